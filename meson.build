@@ -1,0 +1,59 @@
+project(
+  'pqdcore', 'c', 'cython',
+  meson_version: '>=1.3',
+  default_options: ['buildtype=release', 'c_std=c11'],
+)
+
+# Each is src/pqdcore/_kernels/NAME.pyx, built once for every CPU level.
+kernels = []
+
+fs = import('fs')
+py = import('python').find_installation(pure: false)
+cc = meson.get_compiler('c')
+msvc_syntax = cc.get_argument_syntax() == 'msvc'
+
+# A level may use only the instructions that cpu.h checks for.
+levels = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  avx2 = ['-mavx2', '-mfma']
+  avx512 = avx2 + ['-mavx512f', '-mavx512cd', '-mavx512bw', '-mavx512dq', '-mavx512vl']
+  levels += {
+    'avx2': msvc_syntax ? ['/arch:AVX2'] : avx2,
+    'avx512': msvc_syntax ? ['/arch:AVX512'] : avx512,
+  }
+endif
+
+# Fused multiply-add, but no fast-math: the kernels rely on NaN and on the order of their sums.
+math_args = cc.get_supported_arguments(
+  msvc_syntax ? ['/fp:contract'] : ['-ffp-contract=fast', '-fno-math-errno'],
+)
+checked = get_option('boundscheck') ? 'True' : 'False'
+cython_args = [
+  '-I', meson.project_source_root() / 'src',
+  '-X', f'boundscheck=@checked@,initializedcheck=@checked@,wraparound=False,cdivision=True',
+]
+
+modules = {'cpu': ['cpu', []]}
+foreach kernel : kernels
+  foreach level, flags : levels
+    modules += {f'@kernel@_@level@': [kernel, flags]}
+  endforeach
+endforeach
+
+built_in_place = []
+foreach name, recipe : modules
+  py.extension_module(
+    name,
+    fs.copyfile('src/pqdcore/_kernels' / recipe[0] + '.pyx', name + '.pyx'),
+    c_args: math_args + recipe[1],
+    cython_args: cython_args + ['--module-name', 'pqdcore._kernels.' + name],
+    include_directories: 'src/pqdcore/_kernels',
+    dependencies: cc.find_library('m', required: false),
+    limited_api: '3.11',
+    subdir: 'pqdcore/_kernels',
+    install: true,
+  )
+  built_in_place += [f'_kernels/@name@.abi3.so', f'_kernels/@name@.pyd']
+endforeach
+
+install_subdir('src/pqdcore', install_dir: py.get_install_dir(), exclude_files: built_in_place)

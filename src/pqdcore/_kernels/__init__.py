@@ -1,0 +1,50 @@
+"""The compiled kernels, and the choice among their builds.
+
+`_kernels.NAME` is NAME.pyx as built for `LEVEL`, loaded on first use. Look it up at each call, not at
+import: the tests change `LEVEL`.
+"""
+
+import os
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from pqdcore._kernels.cpu import runnable_levels
+from pqdcore.errors import PQDError
+
+LEVELS = runnable_levels()
+"""The CPU levels that this machine can run, slowest first."""
+
+LEVEL = os.environ.get("PQDCORE_CPU", "").strip().lower() or LEVELS[-1]
+"""The level in use: the fastest, unless PQDCORE_CPU names another."""
+
+
+@cache
+def load(kernel: str, level: str) -> ModuleType:
+    """One kernel as built for one CPU level."""
+    # Checked here, not at import, so that the command line can report it like any other bad input.
+    if level not in LEVELS:
+        raise PQDError(
+            f"PQDCORE_CPU is {level!r}, which this machine cannot run. "
+            f"Unset it, or choose from {', '.join(LEVELS)}."
+        )
+    return import_module(f"{__name__}.{kernel}_{level}")
+
+
+@cache
+def _is_kernel(name: str) -> bool:
+    return find_spec(f"{__name__}.{name}_baseline") is not None
+
+
+if TYPE_CHECKING:
+    from pqdcore._kernels import dense as dense
+    from pqdcore._kernels import fista as fista
+    from pqdcore._kernels import wavelet as wavelet
+else:
+
+    def __getattr__(name):
+        if not _is_kernel(name):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return load(name, LEVEL)

@@ -1,0 +1,1 @@
+"""Features of windows: arrays in, arrays out."""
