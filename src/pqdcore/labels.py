@@ -1,0 +1,29 @@
+"""The names of disturbances. A label is "normal", a component, or components joined by "+"."""
+
+NORMAL = "normal"
+NOT_MAINS = "not_mains"
+
+RMS_KINDS = ("sag", "swell", "interruption")
+SHAPE_KINDS = ("harmonics", "oscillatory_transient", "spike", "flicker", "notch")
+COMPONENTS = RMS_KINDS + SHAPE_KINDS
+
+FIFTEEN = (
+    NORMAL,
+    *COMPONENTS,
+    "sag+harmonics",
+    "swell+harmonics",
+    "interruption+harmonics",
+    "flicker+harmonics",
+    "flicker+sag",
+    "flicker+swell",
+)
+
+# The bundled model's window: 10 nominal cycles at 128 samples a cycle, nominal peak 1.
+CYCLE = 128
+WINDOW_CYCLES = 10
+WINDOW = CYCLE * WINDOW_CYCLES
+
+
+def components_of(label: str) -> tuple[str, ...]:
+    """The disturbances that a label names."""
+    return () if label in (NORMAL, NOT_MAINS) else tuple(label.split("+"))

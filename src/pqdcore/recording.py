@@ -1,0 +1,153 @@
+"""A recording: evenly spaced samples, with what the file says about them."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pqdcore.errors import PQDError
+
+
+@dataclass(frozen=True)
+class Channel:
+    """What a file declares about one analog channel. Only the name is certain to be there."""
+
+    name: str
+    unit: str = ""
+    phase: str = ""
+    circuit: str = ""
+    nominal: float | None = None
+    """The declared nominal RMS in `unit`, phase-to-earth or line-to-line."""
+    noise_floor: float = 0.0
+    """The RMS, in `unit`, up to which this input shows only converter noise and pick-up."""
+    to_primary: float = 1.0
+    """The factor from stored values to the primary side of the instrument transformer."""
+    skew: float = 0.0
+    """Seconds by which this channel is sampled after the recording's clock."""
+
+
+class Source(Protocol):
+    """Samples that can be fetched a block at a time, so that a long file need not fit in memory."""
+
+    @property
+    def length(self) -> int:
+        """Samples in each channel."""
+
+    def block(self, rows: Sequence[int], start: int, stop: int) -> NDArray[np.float64]:
+        """Samples start..stop of the given channels, in their units. NaN marks missing data."""
+
+
+@dataclass(frozen=True, eq=False)
+class ArraySource:
+    """A `Source` over a (channels, samples) array of any real type."""
+
+    array: NDArray[np.number]
+
+    @property
+    def length(self) -> int:
+        return int(self.array.shape[1])
+
+    def block(self, rows: Sequence[int], start: int, stop: int) -> NDArray[np.float64]:
+        return np.asarray(self.array[list(rows), start:stop], dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Channels sampled together at `fs` hertz. Missing data is NaN."""
+
+    source: Source
+    fs: float
+    details: tuple[Channel, ...]
+    name: str = "array"
+    station: str = ""
+    frequency: float | None = None
+    """The power frequency that the file declares."""
+    start_time: datetime | None = None
+    notes: tuple[str, ...] = ()
+    """What the reader repaired or assumed."""
+
+    def __post_init__(self) -> None:
+        require_positive("the sample rate", self.fs)
+
+    @classmethod
+    def from_array(cls, samples: ArrayLike, fs: float, channels: Sequence[str] | None = None) -> Recording:
+        """Wrap (samples,) or (channels, samples) without copying. Unnamed channels are ch1, ch2..."""
+        array = as_channels(samples)
+        if array.shape[0] > array.shape[1] > 0:
+            raise PQDError(
+                f"the array has shape {array.shape}, more channels than samples; "
+                "time goes on the last axis, so pass its transpose"
+            )
+        names = default_names(len(array)) if channels is None else tuple(channels)
+        if len(names) != len(array):
+            raise PQDError(f"got {len(names)} channel names for {len(array)} channels; give one name a row")
+        return cls(ArraySource(array), fs, tuple(Channel(name) for name in names))
+
+    @cached_property
+    def channels(self) -> tuple[str, ...]:
+        """Channel names. One that is empty or repeated gains its number, as in "Va #5"."""
+        uses = Counter(channel.name for channel in self.details)
+        return tuple(
+            channel.name if channel.name and uses[channel.name] == 1 else f"{channel.name} #{number}".strip()
+            for number, channel in enumerate(self.details, 1)
+        )
+
+    @property
+    def samples(self) -> NDArray[np.float64]:
+        """All samples, as (channels, samples)."""
+        if isinstance(self.source, ArraySource):
+            return np.asarray(self.source.array, dtype=np.float64)
+        return self.source.block(range(len(self.details)), 0, self.source.length)
+
+    @property
+    def duration(self) -> float:
+        return self.source.length / self.fs
+
+    def loaded(self) -> Recording:
+        """This recording held in memory, no longer tied to its file."""
+        return replace(self, source=ArraySource(self.samples))
+
+
+def default_names(count: int) -> tuple[str, ...]:
+    return tuple(f"ch{number}" for number in range(1, count + 1))
+
+
+def as_channels(samples: ArrayLike) -> NDArray[np.number]:
+    """View real numbers of shape (samples,) or (channels, samples) as two-dimensional."""
+    if np.ma.is_masked(samples):
+        raise PQDError("the array has masked samples; fill them, or analyse the parts between them")
+    try:
+        array = np.asarray(samples)
+    except ValueError as error:
+        raise PQDError("the channels differ in length; give a (channels, samples) array") from error
+    if array.dtype.kind not in "iuf":
+        raise PQDError(f"samples must be real numbers, not {array.dtype}; convert them first")
+    if array.ndim > 2:
+        raise PQDError(f"samples have shape {array.shape}; give (samples,) or (channels, samples)")
+    return np.atleast_2d(array)
+
+
+def require_finite(samples: NDArray[np.number], offset: int = 0) -> None:
+    """Refuse NaN and infinity in (channels, samples) that begin at sample `offset`."""
+    if not (finite := np.isfinite(samples)).all():
+        sample, row = np.argwhere(~finite.T)[0]
+        what = "NaN" if np.isnan(samples[row, sample]) else "infinite"
+        raise PQDError(
+            f"sample {offset + sample} of channel {row + 1} is {what}; repair it, or mark missing data "
+            "as a gap with Stream.gap or with NaN in a Recording"
+        )
+
+
+def require_positive(what: str, value: object) -> float:
+    """Return `value` as a float, if it is a finite number above zero."""
+    if not isinstance(value, int | float | np.integer | np.floating) or not 0 < value < math.inf:
+        raise PQDError(f"{what} is {value!r}; give a finite number above zero")
+    return float(value)
