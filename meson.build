@@ -5,11 +5,12 @@ project(
 )
 
 # Each is src/pqdcore/_kernels/NAME.pyx, built once for every CPU level.
-kernels = []
+kernels = ['dense', 'fista', 'wavelet']
 
 fs = import('fs')
 py = import('python').find_installation(pure: false)
 cc = meson.get_compiler('c')
+libm = cc.find_library('m', required: false)
 msvc_syntax = cc.get_argument_syntax() == 'msvc'
 
 # A level may use only the instructions that cpu.h checks for.
@@ -48,7 +49,7 @@ foreach name, recipe : modules
     c_args: math_args + recipe[1],
     cython_args: cython_args + ['--module-name', 'pqdcore._kernels.' + name],
     include_directories: 'src/pqdcore/_kernels',
-    dependencies: cc.find_library('m', required: false),
+    dependencies: libm,
     limited_api: '3.11',
     subdir: 'pqdcore/_kernels',
     install: true,

@@ -1,0 +1,114 @@
+"""Sums over stretches of a sampled wave: phasors, mean squares and resampled windows.
+
+Each output depends on its own samples alone, summed in a fixed order, so a stream gives the same
+bits however it is chunked. Positions are in samples, and may be fractional.
+"""
+
+import numpy as np
+
+cdef enum:
+    PARTS = 8  # separate partial sums, which the compiler keeps in vector registers
+
+
+cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
+    cdef double part[PARTS]
+    cdef double rest = 0
+    cdef Py_ssize_t i, j, whole = n // PARTS
+    for j in range(PARTS):
+        part[j] = 0
+    for i in range(whole):
+        for j in range(PARTS):
+            part[j] += a[i * PARTS + j] * b[i * PARTS + j]
+    for i in range(whole * PARTS, n):
+        rest += a[i] * b[i]
+    return rest + (
+        ((part[0] + part[4]) + (part[2] + part[6])) + ((part[1] + part[5]) + (part[3] + part[7]))
+    )
+
+
+cdef int require_inside(double first, double last, Py_ssize_t length) except -1:
+    if not 0 <= first <= last < length:
+        raise IndexError("positions lie outside the samples")
+    return 0
+
+
+def correlate(
+    const double[:, ::1] x, const double[:, ::1] taps, Py_ssize_t start, Py_ssize_t hop, Py_ssize_t count
+):
+    """(channels, count, filters): each row of `taps` against x at start, start + hop, ..."""
+    result = np.empty((x.shape[0], count, taps.shape[0]))
+    cdef double[:, :, ::1] out = result
+    cdef Py_ssize_t channel, k, row, width = taps.shape[1]
+    if count:
+        require_inside(start, start + (count - 1) * hop + width - 1, x.shape[1])
+    with nogil:
+        for channel in range(x.shape[0]):
+            for k in range(count):
+                for row in range(taps.shape[0]):
+                    out[channel, k, row] = dot(&x[channel, start + k * hop], &taps[row, 0], width)
+    return result
+
+
+cdef inline double area_past_sample(const double* x, double fraction) noexcept nogil:
+    """The trapezoid rule's area under x² up to `fraction` past x[0], less the squares before x[0]."""
+    cdef double here = x[0] * x[0], slope = x[1] * x[1] - here
+    return here * (0.5 + fraction) + 0.5 * slope * fraction * fraction
+
+
+def mean_squares(const double[:, ::1] x, const double[::1] edges):
+    """(channels, len(edges) - 1): the mean of x² between each edge and the next."""
+    result = np.empty((x.shape[0], edges.shape[0] - 1))
+    cdef double[:, ::1] out = result
+    cdef Py_ssize_t channel, k, a, b
+    cdef const double* row
+    for k in range(out.shape[1]):
+        require_inside(edges[k], edges[k + 1], x.shape[1] - 1)
+    with nogil:
+        for channel in range(x.shape[0]):
+            row = &x[channel, 0]
+            for k in range(out.shape[1]):
+                a, b = <Py_ssize_t>edges[k], <Py_ssize_t>edges[k + 1]
+                out[channel, k] = (
+                    dot(row + a, row + a, b - a)
+                    + area_past_sample(row + b, edges[k + 1] - b)
+                    - area_past_sample(row + a, edges[k] - a)
+                ) / (edges[k + 1] - edges[k])
+    return result
+
+
+def resample(
+    const double[:, ::1] x,
+    const Py_ssize_t[::1] rows,
+    const double[::1] starts,
+    const double[::1] steps,
+    const double[:, ::1] table,
+    Py_ssize_t length,
+):
+    """(len(rows), length) float32: x[rows[k]] at starts[k] + n * steps[k], through a polyphase filter.
+
+    Row p of `table` holds the taps for a position p / (len(table) - 1) past a sample.
+    """
+    result = np.empty((rows.shape[0], length), np.float32)
+    cdef float[:, ::1] out = result
+    cdef Py_ssize_t width = table.shape[1], before = width // 2 - 1, phases = table.shape[0] - 1
+    cdef Py_ssize_t k, n, first, whole
+    cdef double offset, position
+    for k in range(rows.shape[0]):
+        require_inside(rows[k], rows[k], x.shape[0])
+        require_inside(
+            starts[k] - before, starts[k] + (length - 1) * steps[k] + width - before, x.shape[1]
+        )
+    with nogil:
+        for k in range(rows.shape[0]):
+            # Counting from the window's own first sample keeps rounding free of the buffer's origin.
+            first = <Py_ssize_t>starts[k]
+            offset = starts[k] - first
+            for n in range(length):
+                position = offset + n * steps[k]
+                whole = <Py_ssize_t>position
+                out[k, n] = <float>dot(
+                    &x[rows[k], first + whole - before],
+                    &table[<Py_ssize_t>((position - whole) * phases + 0.5), 0],
+                    width,
+                )
+    return result

@@ -1,0 +1,72 @@
+/* One SIMD register of doubles (f64v) or floats (f32v), and the few operations that C's operators lack.
+ * Compilers without GNU vector types (MSVC; clang-cl has them) get registers of one lane. */
+#ifndef PQD_SIMD_H
+#define PQD_SIMD_H
+
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__GNUC__) || defined(__clang__)
+
+#if defined(__AVX512F__)
+#define PQD_BYTES 64
+#define PQD_X86(op) _mm512_##op
+#elif defined(__AVX2__)
+#define PQD_BYTES 32
+#define PQD_X86(op) _mm256_##op
+#elif defined(__SSE2__)
+#define PQD_BYTES 16
+#define PQD_X86(op) _mm_##op
+#elif !defined(PQD_BYTES)
+#define PQD_BYTES 16
+#endif
+
+#ifdef PQD_X86
+#include <immintrin.h>
+#endif
+
+/* Aligned like one lane, so that a register may be read at any position in an array. */
+#define PQD_VECTOR(lane) __attribute__((vector_size(PQD_BYTES), aligned(sizeof(lane)), may_alias))
+#define PQD_MASK(comparison) (comparison)
+#define pqd_prefetch(address) __builtin_prefetch(address, 0, 2)
+
+#else
+#define PQD_VECTOR(lane)
+#define PQD_MASK(comparison) (-(comparison))
+#define pqd_prefetch(address) ((void)0)
+#endif
+
+#define PQD_DEFINE(bits, lane)                                                                          \
+    typedef lane f##bits##v PQD_VECTOR(lane);                                                           \
+    typedef uint##bits##_t u##bits##v PQD_VECTOR(lane);                                                 \
+    enum { PQD_LANES##bits = sizeof(f##bits##v) / sizeof(lane) };                                       \
+    static inline f##bits##v pqd_splat##bits(lane x) { f##bits##v zero = {0}; return x - zero; }        \
+    static inline u##bits##v pqd_bits##bits(f##bits##v x) {                                             \
+        u##bits##v u; memcpy(&u, &x, sizeof u); return u;                                               \
+    }                                                                                                   \
+    static inline f##bits##v pqd_real##bits(u##bits##v u) {                                             \
+        f##bits##v x; memcpy(&x, &u, sizeof x); return x;                                               \
+    }                                                                                                   \
+    static inline f##bits##v pqd_if_less##bits(f##bits##v a, f##bits##v b, f##bits##v yes,              \
+                                               f##bits##v no) {                                         \
+        u##bits##v mask = (u##bits##v)PQD_MASK(a < b);                                                  \
+        return pqd_real##bits((mask & pqd_bits##bits(yes)) | (~mask & pqd_bits##bits(no)));             \
+    }
+
+PQD_DEFINE(64, double)
+PQD_DEFINE(32, float)
+
+/* Each gives its second argument where either is NaN. */
+#ifdef PQD_X86
+#define pqd_min64 PQD_X86(min_pd)
+#define pqd_max64 PQD_X86(max_pd)
+#define pqd_min32 PQD_X86(min_ps)
+#define pqd_max32 PQD_X86(max_ps)
+#else
+static inline f64v pqd_min64(f64v a, f64v b) { return pqd_if_less64(a, b, a, b); }
+static inline f64v pqd_max64(f64v a, f64v b) { return pqd_if_less64(b, a, a, b); }
+static inline f32v pqd_min32(f32v a, f32v b) { return pqd_if_less32(a, b, a, b); }
+static inline f32v pqd_max32(f32v a, f32v b) { return pqd_if_less32(b, a, a, b); }
+#endif
+
+#endif

@@ -1,0 +1,112 @@
+"""Seven statistics of each band of the discrete wavelet transform."""
+
+from collections.abc import Sequence
+from functools import cache
+from numbers import Integral
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pqdcore import _kernels
+from pqdcore.arrays import real_array
+from pqdcore.errors import PQDError
+from pqdcore.parallel import run_blocks
+
+Mode = Literal["periodization", "symmetric"]
+
+STATISTICS = ("mean", "std", "rms", "kurtosis", "entropy", "skewness", "range")
+MAX_LEVELS = 32
+MAX_TAPS = 1024
+
+_BLOCK_SAMPLES = 1 << 18  # Samples converted to float64 at a time.
+
+
+def wavelet_features(
+    windows: ArrayLike,
+    wavelet: str | ArrayLike = "db4",
+    levels: int = 8,
+    mode: Mode = "periodization",
+    workers: int = 1,
+    *,
+    columns: Sequence[int] | NDArray[np.integer] | None = None,
+) -> NDArray[np.float64]:
+    """Describe windows (..., samples) by (..., 7 * (levels + 1)) statistics of their wavelet bands.
+
+    The bands run D1, D2, ... and end with the approximation; `wavelet_feature_names` names the columns.
+    For a band's n coefficients c, with mean m and standard deviation s (over n - 1; 0 if n is 1):
+    kurtosis is mean((c - m)^4) / s^4, skewness is mean((c - m)^3) / s^3, and entropy is -sum(c^2 ln c^2).
+    Kurtosis and skewness are 0 where s is rounding noise, below 1e-12 of the window's Euclidean norm.
+
+    `wavelet` is a PyWavelets name, or the filters that `wavelet_taps` gives. `mode` extends the window's
+    ends as in PyWavelets. `columns` picks columns by number, and only what they need is computed.
+    """
+    samples = real_array(windows, "windows")
+    if samples.ndim == 0 or samples.shape[-1] == 0:
+        raise PQDError(f"The windows have shape {samples.shape}. Give (..., samples), with 1 or more samples.")
+    if mode not in ("periodization", "symmetric"):
+        raise PQDError(f"Unknown mode {mode!r}. Choose 'periodization' or 'symmetric'.")
+    taps = wavelet_taps(wavelet) if isinstance(wavelet, str) else _checked_taps(wavelet)
+    chosen = _checked_columns(columns, _column_count(levels))
+    rows = samples.reshape(-1, samples.shape[-1])
+    out = np.empty((len(rows), len(chosen)))
+
+    def describe(part: slice) -> None:
+        block = rows[part].astype(np.float64, order="C", copy=not rows.flags.aligned)
+        periodic = mode == "periodization"
+        refused = _kernels.wavelet.band_statistics(block, taps, levels, periodic, chosen, out[part])
+        if refused >= 0:
+            cause = "is too large (above 1e50)" if np.isfinite(block[refused]).all() else "holds NaN or infinity"
+            raise PQDError(f"Window {part.start + refused} {cause}. Remove or repair that window.")
+
+    run_blocks(describe, len(rows), block=_BLOCK_SAMPLES // rows.shape[1], workers=workers)
+    return out.reshape(*samples.shape[:-1], len(chosen))
+
+
+def wavelet_feature_names(levels: int = 8) -> list[str]:
+    """The names of `wavelet_features`' columns, from "D1_mean" to "A8_range"."""
+    _column_count(levels)
+    bands = [*(f"D{level}" for level in range(1, levels + 1)), f"A{levels}"]
+    return [f"{band}_{statistic}" for band in bands for statistic in STATISTICS]
+
+
+@cache
+def wavelet_taps(name: str) -> NDArray[np.float64]:
+    """A wavelet's low-pass and high-pass decomposition filters, as a read-only (2, taps) array."""
+    import pywt  # Slow to import, and a caller who holds the taps does not need it.
+
+    try:
+        wavelet = pywt.Wavelet(name)
+    except (TypeError, ValueError) as error:
+        raise PQDError(
+            f"Unknown wavelet {name!r}. Choose one of pywt.wavelist(kind='discrete'), such as 'db4'."
+        ) from error
+    taps = np.array([wavelet.dec_lo, wavelet.dec_hi])
+    taps.flags.writeable = False
+    return taps
+
+
+def _checked_taps(filters: ArrayLike) -> NDArray[np.float64]:
+    taps = np.array(real_array(filters, "wavelet's taps"), np.float64, order="C")
+    fits = taps.ndim == 2 and len(taps) == 2 and taps.shape[1] in range(2, MAX_TAPS + 1, 2)
+    if not (fits and np.isfinite(taps).all()):
+        raise PQDError(
+            f"The wavelet's taps, of shape {taps.shape}, are unusable. Give a name such as 'db4', or a "
+            f"low-pass and a high-pass filter, finite and of one even length up to {MAX_TAPS}."
+        )
+    return taps
+
+
+def _column_count(levels: int) -> int:
+    if not isinstance(levels, (int, Integral)) or not 1 <= levels <= MAX_LEVELS:
+        raise PQDError(f"levels is {levels!r}. Give a whole number from 1 to {MAX_LEVELS}.")
+    return len(STATISTICS) * (int(levels) + 1)
+
+
+def _checked_columns(columns: ArrayLike | None, count: int) -> NDArray[np.intp]:
+    if columns is None:
+        return np.arange(count, dtype=np.intp)
+    chosen = real_array(columns, "columns")
+    if chosen.ndim != 1 or chosen.dtype == bool or not np.isin(chosen, np.arange(count)).all():
+        raise PQDError(f"The columns are not all numbers of columns. Give a list of 0 to {count - 1}.")
+    return chosen.astype(np.intp)

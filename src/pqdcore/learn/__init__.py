@@ -1,0 +1,5 @@
+"""scikit-learn estimators. Importing this package imports scikit-learn; predicting does not need it."""
+
+from pqdcore.learn.classifiers import ELMClassifier, HELMClassifier
+
+__all__ = ["ELMClassifier", "HELMClassifier"]

@@ -1,0 +1,115 @@
+"""The parts of an extreme learning machine, as functions from data to frozen layers.
+
+Each reads its rows in blocks and keeps only their covariance, so memory does not grow with rows x nodes.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore.errors import PQDError
+from pqdcore.learn.fista import fista
+from pqdcore.model.network import Layer, forward
+
+Matrix = NDArray[np.float64]
+
+_BLOCK_ROWS = 2048
+
+
+def mean_and_covariance(rows: Callable[[slice], NDArray[Any]], count: int) -> tuple[Matrix, Matrix]:
+    """The mean and covariance (over `count`) of the rows that `rows(slice)` gives, a block at a time."""
+    if count == 0:
+        raise PQDError("There are no rows to learn from. Give at least one.")
+    with np.errstate(over="ignore", invalid="ignore"):
+        # Sums about the first block's mean do not cancel when a column is nearly constant.
+        origin = rows(slice(0, _BLOCK_ROWS)).mean(axis=0, dtype=np.float64)
+        total, gram = np.zeros_like(origin), np.zeros((len(origin), len(origin)))
+        for start in range(0, count, _BLOCK_ROWS):
+            block = rows(slice(start, start + _BLOCK_ROWS)) - origin
+            total += block.sum(axis=0)
+            gram += block.T @ block
+        shift = total / count
+        covariance = gram / count - np.outer(shift, shift)
+    if not np.isfinite(covariance).all():
+        raise PQDError("The data holds NaN, infinity or values too large to square. Remove or rescale them.")
+    return origin + shift, covariance
+
+
+def sparse_autoencoder(
+    covariance: Matrix, nodes: int, rng: np.random.Generator, *, penalty: float, iterations: int
+) -> Matrix:
+    """Encoding weights (inputs, nodes) for centred data X of this covariance.
+
+    FISTA finds the sparse B that best rebuilds X from a random projection, X W B, and B' is the encoder.
+    `penalty` weighs |B|_1 against the squared error of an average row.
+    """
+    projection = rng.normal(0, len(covariance) ** -0.5, (len(covariance), nodes))
+    cross = projection.T @ covariance
+    return fista(cross @ projection, cross, penalty=penalty, iterations=iterations).T
+
+
+def fit_encoder(
+    x: NDArray[Any],
+    sizes: Sequence[int],
+    rng: np.random.Generator,
+    *,
+    penalty: float = 1e-3,
+    iterations: int = 500,
+) -> Layer:
+    """One linear layer that z-scores x, then applies a sparse autoencoder of each size, z-scoring each.
+
+    The autoencoders are linear, so one pass over x serves them all. With no sizes it only z-scores.
+    """
+    mean, covariance = mean_and_covariance(x.__getitem__, len(x))
+    weights = np.diag(_inverse_spread(covariance.diagonal(), noise=1e-12 * np.abs(mean)))
+    for nodes in sizes:
+        coded = weights.T @ covariance @ weights
+        encoder = sparse_autoencoder(coded, nodes, rng, penalty=penalty, iterations=iterations)
+        variance = np.sum(encoder * (coded @ encoder), axis=0)
+        weights = weights @ encoder * _inverse_spread(variance, noise=1e-9)
+    return Layer(weights, -mean @ weights)
+
+
+def random_layer(inputs: int, nodes: int, rng: np.random.Generator, *, scale: float) -> Layer:
+    """A random tanh layer. For z-scored inputs, the product and the bias each have an RMS near `scale`."""
+    return Layer(rng.normal(0, scale / np.sqrt(inputs), (inputs, nodes)), rng.normal(0, scale, nodes), "tanh")
+
+
+def fit_readout(
+    layers: Sequence[Layer], x: NDArray[Any], targets: NDArray[Any], *, alpha: float, workers: int = 1
+) -> Layer:
+    """The ridge regression of `targets` (n, outputs) on H, the layers' output: (H'H + alpha I)^-1 H'T.
+
+    H and T are centred first, so the bias is not penalised.
+    """
+    if targets.ndim != 2 or len(targets) != len(x):
+        raise PQDError(f"The targets have shape {targets.shape}. Give ({len(x)}, outputs), a row for each of x.")
+    nodes = layers[-1].outputs
+    mean, covariance = mean_and_covariance(
+        lambda part: np.hstack([forward(layers, x[part], workers), targets[part]]), len(x)
+    )
+    gram, cross = covariance[:nodes, :nodes], covariance[:nodes, nodes:]
+    # A ridge below the Gram matrix's own rounding error would leave it singular.
+    ridge = max(alpha / len(x), np.finfo(float).eps * gram.trace(), np.finfo(float).tiny)
+    weights = np.linalg.solve(gram + ridge * np.eye(nodes), cross)
+    return Layer(weights, mean[nodes:] - mean[:nodes] @ weights)
+
+
+def fold(layers: Sequence[Layer]) -> tuple[Layer, ...]:
+    """The same network, with each linear layer merged into the one after it."""
+    folded: list[Layer] = []
+    for layer in layers:
+        if folded and folded[-1].activation == "linear":
+            linear = folded.pop()
+            bias = linear.bias @ layer.weights + layer.bias
+            layer = Layer(linear.weights @ layer.weights, bias, layer.activation)
+        folded.append(layer)
+    return tuple(folded)
+
+
+def _inverse_spread(variance: Matrix, noise: Matrix | float) -> Matrix:
+    """1 / standard deviation, and 0 for a column that varies only by rounding noise."""
+    spread = np.sqrt(np.maximum(variance, 0))
+    return 1 / np.where(spread > noise, spread, np.inf)
