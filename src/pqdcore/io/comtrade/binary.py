@@ -1,0 +1,92 @@
+"""Binary data, fetched from disk a few records at a time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore.errors import PQDError
+from pqdcore.io.comtrade.config import VALUE_TYPES, Config
+from pqdcore.io.comtrade.files import Extent
+from pqdcore.io.timeline import Floats, Mask
+
+_NO_STAMP = 0xFFFFFFFF
+_PADDING = (0, 0x1A1A1A1A, 0xFFFFFFFF)
+"""The sample number of a record that is nothing but padding bytes."""
+
+
+def record_type(encoding: str, analogs: int, statuses: int) -> np.dtype[np.void]:
+    values, words = VALUE_TYPES[encoding], (statuses + 15) // 16
+    return np.dtype(
+        [("number", "<u4"), ("stamp", "<u4"), ("values", values, (analogs,)), ("status", "<u2", (words,))]
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class BinaryTable:
+    data: Extent
+    config: Config
+    dtype: np.dtype[np.void]
+    length: int
+    numbered: bool = False
+    """Whether the sample numbers count up, so that padding can be told from data."""
+
+    def records(self, start: int, stop: int) -> NDArray[np.void]:
+        size = self.dtype.itemsize
+        return np.frombuffer(self.data.read(start * size, (stop - start) * size), self.dtype)
+
+    def clocks(self, records: NDArray[np.void]) -> tuple[Floats, Floats]:
+        numbers, stamps = records["number"].astype(np.float64), records["stamp"].astype(np.float64)
+        stamps[stamps == _NO_STAMP] = np.nan
+        padding = self._padding(records)
+        numbers[padding] = stamps[padding] = np.nan
+        return numbers, stamps
+
+    def missing(self, records: NDArray[np.void]) -> Mask:
+        values = records["values"]
+        if values.dtype.kind == "f":
+            missing: Mask = ~(np.abs(values) < np.finfo(np.float32).max)
+        else:
+            missing = values == np.iinfo(values.dtype).min
+        if self.config.is_1991 and self.config.encoding == "BINARY":
+            # That revision's code, 0xFFFF, is also the everyday value -1.
+            code = values == -1
+            missing |= code & np.array([analog.lowest >= 0 for analog in self.config.analogs])
+            missing[code.all(axis=1) & (values.shape[1] >= 3)] = True
+        missing[self._padding(records)] = True
+        return missing
+
+    def _padding(self, records: NDArray[np.void]) -> NDArray[np.intp]:
+        """The records that were never written: one padding byte throughout."""
+        if not self.numbered:
+            return np.empty(0, np.intp)
+        alike = np.flatnonzero(records["number"] == records["stamp"])
+        if len(alike):
+            alike = alike[np.isin(records["number"][alike], _PADDING)]
+            octets = records[alike].view(np.uint8).reshape(-1, self.dtype.itemsize)
+            alike = alike[(octets == octets[:, :1]).all(axis=1)]
+        # A file numbered from zero may truly open with a record of zeros.
+        opens = len(alike) and alike[0] == 0 and len(records) > 1 and records["number"][1] == 1
+        return alike[1:] if opens else alike
+
+
+def open_binary(data: Extent, config: Config) -> BinaryTable:
+    """Check that the records have the declared layout, as any other would read as plausible noise."""
+    dtype = record_type(config.encoding, len(config.analogs), config.statuses)
+    size = data.size()
+    table = BinaryTable(data, config, dtype, size // dtype.itemsize)
+    numbers = table.records(0, min(table.length, 64))["number"].astype(np.int64)
+    if len(numbers) < 2:
+        return table
+    written = numbers[: np.flatnonzero(~np.isin(numbers, _PADDING)).max(initial=0) + 1]
+    if np.count_nonzero(np.diff(written) == 1) > (len(written) - 1) / 2:
+        return replace(table, numbered=True)
+    if size != config.ends[-1] * dtype.itemsize and np.ptp(numbers) > 0:
+        raise PQDError(
+            f"{data.path.name} does not hold the {config.encoding} records of {len(config.analogs)} analog and "
+            f"{config.statuses} status channels that the configuration declares; "
+            "check that the files belong together, and the data file type"
+        )
+    return table

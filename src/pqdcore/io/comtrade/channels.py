@@ -1,0 +1,53 @@
+"""Describe the analog channels, with the level below which each shows only noise."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pqdcore.io.comtrade.config import Analog, Config
+from pqdcore.io.timeline import Floats
+from pqdcore.recording import Channel
+
+_NOISE_COUNTS = 20
+_PICK_UP_VOLTS = 5.0
+"""What the secondary of a dead voltage transformer may pick up from its neighbours."""
+_RANGE_SHARE = 0.03
+"""No input is ranged so widely that a live signal fills less of it than this."""
+_VOLTS = {"v": 1.0, "volt": 1.0, "volts": 1.0, "kv": 1e3, "\u0432": 1.0, "\u043a\u0432": 1e3}
+
+
+def describe(config: Config, opening: Floats) -> tuple[Channel, ...]:
+    """`opening` is the first stored (rows, channels) values, before scaling, with zero where missing."""
+    whole = (opening == np.rint(opening)).all(axis=0) & (config.encoding != "FLOAT32")
+    peaks: dict[str, float] = {}
+    for analog, low, high in zip(config.analogs, opening.min(axis=0), opening.max(axis=0), strict=True):
+        peaks[analog.unit] = max(peaks.get(analog.unit, 0.0), abs(analog.gain) * (high - low) / 2)
+    return tuple(
+        Channel(
+            analog.name,
+            unit=analog.unit,
+            phase=analog.phase,
+            circuit=analog.circuit,
+            noise_floor=_noise_floor(analog, counted, peaks[analog.unit], config.encoding == "BINARY"),
+            to_primary=analog.ratio if analog.is_secondary else 1.0,
+            skew=analog.skew,
+        )
+        for analog, counted in zip(config.analogs, whole.tolist(), strict=True)
+    )
+
+
+def _noise_floor(analog: Analog, counted: bool, peak: float, sixteen_bit: bool) -> float:
+    """The larger of converter noise and pick-up. `peak` is the largest swing among channels of this unit.
+
+    Ratings and ranges are often wrong, so a level counts only if some channel stands clear of it, or if it
+    is a small part of a range that a converter can really have.
+    """
+    span = analog.highest - analog.lowest
+    counts = min(span if span > 0 else np.inf, 65536 if sixteen_bit else np.inf) / 2
+    scaled = counted and abs(analog.gain) != 1  # With a = 1, whole numbers may be rounded kilovolts.
+    levels = [(_NOISE_COUNTS * abs(analog.gain), scaled)] if counted else []
+    if 50 <= analog.secondary <= 250 and (volts := _VOLTS.get(analog.unit.lower())):
+        pick_up = _PICK_UP_VOLTS / volts * (1.0 if analog.is_secondary else analog.ratio)
+        levels.append((pick_up, scaled and sixteen_bit))
+    floor = max((level for level, trusted in levels if trusted or peak > 4 * level), default=0.0)
+    return float(min(floor, _RANGE_SHARE * counts * abs(analog.gain))) if analog.gain else 0.0

@@ -1,0 +1,59 @@
+"""Time the rows of a record that states its sample rates."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pqdcore.io.timeline import Floats, Indices, Mask, Timeline, doubtful, steps_after
+
+
+@dataclass(frozen=True, eq=False)
+class StatedRates:
+    """The rates govern. Timestamps and sample numbers, which are often wrong, only reveal lost data."""
+
+    periods: Floats
+    ends: Indices
+    """The row after each segment but the last."""
+    tick: float
+
+    def add(self, timeline: Timeline, low: int, numbers: Floats, stamps: Floats, piece: slice) -> None:
+        """Append a piece of the rows that begin at `low`."""
+        counted, stamped = steps_after(numbers), steps_after(stamps)
+        stamped *= self.tick
+        first, last = np.searchsorted(self.ends, [low, low + len(numbers) - 1], side="right")
+        period = float(self.periods[first])
+        if first == last and not (counted > 1).any() and not (stamped > 1.5 * period + self.tick).any():
+            timeline.add_steady(piece.stop - piece.start, period)
+            return
+
+        periods = self.periods[np.searchsorted(self.ends, low + np.arange(len(numbers)), side="right")]
+        jumps = (counted > 1) & ~doubtful(counted) & (np.count_nonzero(counted == 1) > len(counted) / 2)
+        steps = np.where(jumps, counted, 1) * periods
+        following = np.append(periods[1:], periods[-1])
+        longest = 1.5 * np.maximum(periods, following) + self.tick
+        if _agree(stamped, periods, (stamped >= 0) & (stamped <= longest)):
+            late = (stamped > longest) & ~doubtful(stamped)
+            # Writers differ on which rate spans the step between two segments; the timestamps tell.
+            spanned_by_next = np.abs(stamped - following) < np.abs(stamped - periods)
+            steps = np.where(late, stamped, np.where(spanned_by_next & ~jumps, following, steps))
+            jumps |= late
+        timeline.add_steps(steps, periods, jumps, piece, 1e-4 * periods.min())
+
+    def disagreement(self, stamps: Floats) -> list[str]:
+        """A note if the opening timestamps tell of another rate than the first stated one."""
+        steps = np.diff(stamps[: self.ends[0] if len(self.ends) else None]) * self.tick
+        if not len(steps := steps[steps > 0]):
+            return []
+        step, period = float(np.median(steps)), float(self.periods[0])
+        if abs(step - period) <= 0.05 * period + self.tick:
+            return []
+        return [f"the timestamps suggest {1 / step:.6g} Hz; used the stated {1 / period:.6g} Hz"]
+
+
+def _agree(stamped: Floats, periods: Floats, regular: Mask) -> bool:
+    """Whether most timestamps keep pace with the stated rates, so that their jumps can be believed."""
+    if np.count_nonzero(regular) <= len(regular) / 2:
+        return False
+    return bool(abs(np.mean(stamped[regular] / periods[regular]) - 1) < 0.1)

@@ -1,0 +1,21 @@
+"""Bytes to text."""
+
+from __future__ import annotations
+
+from pqdcore.errors import PQDError
+
+
+def decode(data: bytes, encoding: str | None, what: str) -> str:
+    """Decode `data`, the content of `what`, in the given encoding or else the detected one."""
+    if encoding is None:
+        from charset_normalizer import from_bytes
+
+        if (match := from_bytes(data).best()) is None:
+            raise PQDError(f"{what} does not look like text; if it is, name its encoding with --encoding")
+        return str(match)
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except LookupError as error:
+        raise PQDError(f"unknown encoding {encoding!r}; give one such as utf-8, gbk or cp1251") from error
+    except UnicodeError as error:
+        raise PQDError(f"{what} is not {encoding} text; give another --encoding, or none") from error
