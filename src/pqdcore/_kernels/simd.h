@@ -17,7 +17,7 @@
 #elif defined(__SSE2__)
 #define PQD_BYTES 16
 #define PQD_X86(op) _mm_##op
-#elif !defined(PQD_BYTES)
+#else
 #define PQD_BYTES 16
 #endif
 
@@ -68,5 +68,13 @@ static inline f64v pqd_max64(f64v a, f64v b) { return pqd_if_less64(b, a, a, b);
 static inline f32v pqd_min32(f32v a, f32v b) { return pqd_if_less32(a, b, a, b); }
 static inline f32v pqd_max32(f32v a, f32v b) { return pqd_if_less32(b, a, a, b); }
 #endif
+
+/* Load a value once for several uses. GCC would read it from memory again for each. */
+static inline f64v pqd_hold64(f64v x) {
+#ifdef PQD_X86
+    __asm__("" : "+v"(x));
+#endif
+    return x;
+}
 
 #endif

@@ -33,6 +33,7 @@ cdef extern from "simd.h" nogil:
     f32v min32 "pqd_min32"(f32v a, f32v b)
     f64v max64 "pqd_max64"(f64v a, f64v b)
     f32v max32 "pqd_max32"(f32v a, f32v b)
+    f64v hold64 "pqd_hold64"(f64v x)
     void prefetch "pqd_prefetch"(const void* address)
 
 
@@ -42,7 +43,7 @@ ctypedef fused vec:
 
 
 cdef inline f64v load64(const double* values) noexcept nogil:
-    return (<const f64v*>values)[0]
+    return hold64((<const f64v*>values)[0])
 
 
 cdef inline vec spread(const vec* values, Py_ssize_t i) noexcept nogil:

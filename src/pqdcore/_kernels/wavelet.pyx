@@ -29,6 +29,7 @@ cdef struct Bank:
     const double* low
     const double* high
     Py_ssize_t taps
+    Py_ssize_t lead  # Samples that the first output needs from before the signal's start.
     bint periodic
     # Buffers, each with room to run a STRIP past its end.
     double* even
@@ -86,9 +87,9 @@ cdef inline double extended(const double* x, Py_ssize_t n, Py_ssize_t i, bint pe
     return x[n - 1 if periodic else period - 1 - i]
 
 
-cdef inline void deinterleave(const Bank* bank, const double* x, Py_ssize_t n, Py_ssize_t pairs) noexcept nogil:
+cdef void deinterleave(const Bank* bank, const double* x, Py_ssize_t n, Py_ssize_t pairs) noexcept nogil:
     """Deal the extended signal into even and odd samples, so that the filters read with unit stride."""
-    cdef Py_ssize_t lead = bank.taps // 2 - 1 if bank.periodic else bank.taps - 2
+    cdef Py_ssize_t lead = bank.lead
     cdef Py_ssize_t first = (lead + 1) // 2, end = max(first, (n + lead) // 2)
     cdef double* even = bank.even
     cdef double* odd = bank.odd
@@ -122,7 +123,7 @@ cdef Py_ssize_t split(const Bank* bank, const double* x, Py_ssize_t n) noexcept 
     cdef f64v detail[UNROLL]
     cdef Py_ssize_t k, j, u
     deinterleave(bank, x, n, count + half - 1)
-    cdef Bank b = bank[0]
+    cdef Bank b = bank[0]  # A copy, which the stores below cannot alias.
     for k from 0 <= k < count by STRIP:
         for u in range(UNROLL):
             approximation[u] = splat64(0)
@@ -142,7 +143,8 @@ cdef inline double entropy(const double* c, Py_ssize_t n, const double* upcoming
     cdef f64v energy, sums = splat64(0)
     for i from 0 <= i < whole by LANES64:
         prefetch(upcoming + i)
-        energy = load64(c + i) * load64(c + i)
+        energy = load64(c + i)
+        energy *= energy
         sums -= energy * log64(energy)
     if whole < n:
         energy = head(c + whole, n - whole, 0)
@@ -169,23 +171,34 @@ cdef inline void mean_and_range(const double* c, Py_ssize_t n, double* out) noex
     out[<int>RANGE] = greatest(highest) + greatest(-lowest)
 
 
+cdef inline void add_powers(f64v a, f64v b, f64v* sums) noexcept nogil:
+    """Add the second, third and fourth powers of two registers."""
+    cdef f64v a2 = a * a, b2 = b * b
+    sums[0] += a2 + b2
+    sums[1] += a2 * a + b2 * b
+    sums[2] += a2 * a2 + b2 * b2
+
+
 cdef inline void moments(const double* c, Py_ssize_t n, double noise, double* out) noexcept nogil:
     """Taken about the mean in a second pass: raw powers would cancel in a nearly constant band."""
     cdef double mean = out[<int>MEAN]
-    cdef Py_ssize_t i, whole = n - n % LANES64
-    cdef f64v d = head(c + whole, n - whole, mean) - mean
-    cdef f64v square = d * d, second = square, third = square * d, fourth = square * square
-    for i from 0 <= i < whole by LANES64:
-        d = load64(c + i) - mean
-        square = d * d
-        second += square
-        third += square * d
-        fourth += square * square
-    cdef double variance = total(second) / max(n - 1, 1), std = sqrt(variance)
+    cdef Py_ssize_t i, whole = n - n % (2 * LANES64)
+    cdef f64v powers[3]
+    for i in range(3):
+        powers[i] = splat64(0)
+    for i from 0 <= i < whole by 2 * LANES64:
+        add_powers(load64(c + i) - mean, load64(c + i + LANES64) - mean, powers)
+    add_powers(
+        head(c + whole, n - whole, mean) - mean,
+        head(c + whole + LANES64, n - whole - LANES64, mean) - mean,
+        powers,
+    )
+    cdef double second = total(powers[0]), third = total(powers[1]), fourth = total(powers[2])
+    cdef double variance = second / max(n - 1, 1), std = sqrt(variance)
     out[<int>STD] = std
-    out[<int>RMS] = sqrt(total(second) / n + mean * mean)
-    out[<int>KURTOSIS] = total(fourth) / (n * variance * variance) if std > noise else 0
-    out[<int>SKEWNESS] = total(third) / (n * variance * std) if std > noise else 0
+    out[<int>RMS] = sqrt(second / n + mean * mean)
+    out[<int>KURTOSIS] = fourth / (n * variance * variance) if std > noise else 0
+    out[<int>SKEWNESS] = third / (n * variance * std) if std > noise else 0
 
 
 cdef void describe(
@@ -248,8 +261,11 @@ def band_statistics(
     cdef Py_ssize_t room = round_up(n // 2 + 2 * length, STRIP) + STRIP
     storage = scratch(4 * room * sizeof(double))
     cdef double* base = <double*>aligned(storage)
+    cdef Py_ssize_t lead = length // 2 - 1 if periodic else length - 2
+    cdef Py_ssize_t shift = -((lead + 1) // 2) & (LANES64 - 1)  # Aligns the stores of deinterleave.
     cdef Bank bank = Bank(
-        &taps[0, 0], &taps[1, 0], length, periodic, base, base + room, base + 2 * room, base + 3 * room
+        &taps[0, 0], &taps[1, 0], length, lead, periodic,
+        base + shift, base + room + shift, base + 2 * room, base + 3 * room,
     )
     cdef Py_ssize_t refused = -1
     with nogil:

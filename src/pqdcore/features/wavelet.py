@@ -43,7 +43,9 @@ def wavelet_features(
     """
     samples = real_array(windows, "windows")
     if samples.ndim == 0 or samples.shape[-1] == 0:
-        raise PQDError(f"The windows have shape {samples.shape}. Give (..., samples), with 1 or more samples.")
+        raise PQDError(
+            f"The windows have shape {samples.shape}. Give (..., samples), with 1 or more samples."
+        )
     if mode not in ("periodization", "symmetric"):
         raise PQDError(f"Unknown mode {mode!r}. Choose 'periodization' or 'symmetric'.")
     taps = wavelet_taps(wavelet) if isinstance(wavelet, str) else _checked_taps(wavelet)
@@ -56,10 +58,14 @@ def wavelet_features(
         periodic = mode == "periodization"
         refused = _kernels.wavelet.band_statistics(block, taps, levels, periodic, chosen, out[part])
         if refused >= 0:
-            cause = "is too large (above 1e50)" if np.isfinite(block[refused]).all() else "holds NaN or infinity"
+            cause = (
+                "is too large (above 1e50)" if np.isfinite(block[refused]).all() else "holds NaN or infinity"
+            )
             raise PQDError(f"Window {part.start + refused} {cause}. Remove or repair that window.")
 
     run_blocks(describe, len(rows), block=_BLOCK_SAMPLES // rows.shape[1], workers=workers)
+    if not isinstance(wavelet, str) and not np.isfinite(out).all():
+        raise PQDError("The wavelet's taps are so large that the bands overflow. Normalise them.")
     return out.reshape(*samples.shape[:-1], len(chosen))
 
 

@@ -50,7 +50,7 @@ class _RandomLayerClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: ArrayLike) -> NDArray[np.floating[Any]]:
-        """Scores (n, classes), near 1 for the class and 0 for the others; of two, the second less the first."""
+        """Scores (n, classes), near 1 for the class and 0 for others; of two, the second less the first."""
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
@@ -78,8 +78,8 @@ class ELMClassifier(_RandomLayerClassifier):
         self,
         n_hidden: int = 1000,
         *,
-        alpha: float = 1e-2,
-        scale: float = 0.5,
+        alpha: float = 0.01,
+        scale: float = 0.8,
         random_state: RandomState = None,
         workers: int = 1,
     ) -> None:
@@ -106,9 +106,9 @@ class HELMClassifier(_RandomLayerClassifier):
         encoder_sizes: Sequence[int] = (200, 200),
         n_hidden: int = 1000,
         *,
-        alpha: float = 1e-2,
-        scale: float = 0.5,
-        penalty: float = 1e-3,
+        alpha: float = 0.01,
+        scale: float = 0.8,
+        penalty: float = 1e-4,
         iterations: int = 500,
         random_state: RandomState = None,
         workers: int = 1,

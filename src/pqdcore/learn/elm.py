@@ -55,7 +55,7 @@ def fit_encoder(
     sizes: Sequence[int],
     rng: np.random.Generator,
     *,
-    penalty: float = 1e-3,
+    penalty: float = 1e-4,
     iterations: int = 500,
 ) -> Layer:
     """One linear layer that z-scores x, then applies a sparse autoencoder of each size, z-scoring each.
@@ -85,7 +85,9 @@ def fit_readout(
     H and T are centred first, so the bias is not penalised.
     """
     if targets.ndim != 2 or len(targets) != len(x):
-        raise PQDError(f"The targets have shape {targets.shape}. Give ({len(x)}, outputs), a row for each of x.")
+        raise PQDError(
+            f"The targets have shape {targets.shape}. Give ({len(x)}, outputs), a row for each of x."
+        )
     nodes = layers[-1].outputs
     mean, covariance = mean_and_covariance(
         lambda part: np.hstack([forward(layers, x[part], workers), targets[part]]), len(x)

@@ -89,7 +89,7 @@ def forward(layers: Sequence[Layer], x: ArrayLike, workers: int = 1) -> NDArray[
 
     def project(part: slice) -> None:
         with np.errstate(over="ignore"):
-            block = np.require(rows[part], dtype, "CA")
+            block = np.require(rows[part], dtype, ["C", "A"])
         if not np.isfinite(block).all():
             row = part.start + np.isfinite(block).all(axis=1).argmin()
             raise PQDError(
