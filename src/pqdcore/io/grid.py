@@ -118,11 +118,12 @@ def _waveform_runs(timeline: Timeline) -> tuple[Runs, list[str]]:
 def _nearly_even(runs: Runs, fs: float, tolerance: float) -> bool:
     """Whether every run can pass for sampled at `fs`."""
     knots, rows, seconds = runs.spans()
-    if (np.abs(seconds - rows / fs) > _MAX_WANDER * seconds + 2 * tolerance).any():
+    wanders = np.abs(seconds - rows / fs) > _MAX_WANDER * seconds + 2 * tolerance
+    if rows[wanders].sum() > _NODES:  # An odd step or two is a clock being corrected, not a new rate.
         return False
     first = runs.first[np.searchsorted(runs.first, runs.knot_rows[knots], side="right") - 1]
     drift = runs.knot_times[knots + 1] - runs.time_of(first) - (runs.knot_rows[knots + 1] - first) / fs
-    return bool((np.abs(drift) <= _MAX_DRIFT + tolerance).all())
+    return bool((np.abs(drift) <= max(_MAX_DRIFT, 1 / fs) + tolerance).all())
 
 
 def _shorten(blanks: Floats, spare: int, fs: float) -> Indices:

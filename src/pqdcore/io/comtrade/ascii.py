@@ -37,20 +37,21 @@ class TextTable:
         return records["number"], records["stamp"]
 
     def missing(self, records: NDArray[np.void]) -> Mask:
-        return np.isnan(records["values"])
+        values: Floats = records["values"]
+        return np.isnan(values)
 
 
 def open_text(data: Extent, config: Config, encoding: str | None) -> TextTable:
     analogs = len(config.analogs)
     parser = _Parser(data.path.name, 2 + analogs, 2 + analogs + config.statuses)
     text = _text(data, encoding)
-    end = text.rfind("\n") + 1
+    stop = len(text.rstrip("\x00\x1a \t\r\n"))
+    end = text.rfind("\n", 0, stop) + 1
     cells = [np.empty((0, parser.used)), *parser.parse(text, end)]
     # A last line without its newline may be cut mid-number: trust it only if it completes the record.
-    last = text[end:].strip("\x00\x1a \t")
-    if last.count(",") + 1 >= parser.used and sum(map(len, cells)) + 1 >= config.ends[-1]:
+    if "\n" in text[stop:] or sum(map(len, cells)) + 1 >= config.ends[-1]:
         with suppress(PQDError):
-            cells.extend(parser.parse(last, len(last)))
+            cells.extend(parser.parse(text[end:stop], stop - end))
     table = np.concatenate(cells)
     table[~(np.abs(table) < _LARGEST)] = np.nan
     _blank_missing_codes(table[:, 2:], config)

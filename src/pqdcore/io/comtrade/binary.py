@@ -85,8 +85,8 @@ def open_binary(data: Extent, config: Config) -> BinaryTable:
         return replace(table, numbered=True)
     if size != config.ends[-1] * dtype.itemsize and np.ptp(numbers) > 0:
         raise PQDError(
-            f"{data.path.name} does not hold the {config.encoding} records of {len(config.analogs)} analog and "
-            f"{config.statuses} status channels that the configuration declares; "
+            f"{data.path.name} does not hold the {config.encoding} records of {len(config.analogs)} analog "
+            f"and {config.statuses} status channels that the configuration declares; "
             "check that the files belong together, and the data file type"
         )
     return table
