@@ -5,7 +5,7 @@ project(
 )
 
 # Each is src/pqdcore/_kernels/NAME.pyx, built once for every CPU level.
-kernels = ['dense', 'fista', 'wavelet']
+kernels = ['cycles', 'dense', 'fista', 'wavelet', 'waveshape']
 
 fs = import('fs')
 py = import('python').find_installation(pure: false)
@@ -41,7 +41,6 @@ foreach kernel : kernels
   endforeach
 endforeach
 
-built_in_place = []
 foreach name, recipe : modules
   py.extension_module(
     name,
@@ -54,7 +53,17 @@ foreach name, recipe : modules
     subdir: 'pqdcore/_kernels',
     install: true,
   )
-  built_in_place += [f'_kernels/@name@.abi3.so', f'_kernels/@name@.pyd']
 endforeach
 
-install_subdir('src/pqdcore', install_dir: py.get_install_dir(), exclude_files: built_in_place)
+# install_subdir takes no patterns, so list what a used checkout holds that a wheel should not.
+not_shipped = run_command(
+  py, '-c', '''
+import pathlib, sys
+root = pathlib.Path(sys.argv[1])
+for path in root.rglob("*"):
+    if path.suffix in (".h", ".pxd", ".pxi", ".pyc", ".pyd", ".pyx", ".so"):
+        print(path.relative_to(root).as_posix())
+''', meson.project_source_root() / 'src/pqdcore',
+  check: true,
+).stdout().splitlines()
+install_subdir('src/pqdcore', install_dir: py.get_install_dir(), exclude_files: not_shipped)
