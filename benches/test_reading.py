@@ -1,4 +1,4 @@
-"""Reading a COMTRADE pair into memory, against the `comtrade` package in its NumPy mode."""
+"""Reading a COMTRADE pair into memory, against the `comtrade` package, by default and in its NumPy mode."""
 
 import numpy as np
 import pytest

@@ -60,6 +60,11 @@ def test_no_clock_needs_fs(record, stamp):
     assert read(made.pair(), fs=1234.5).fs == 1234.5
 
 
+def test_coarse_timestamps_do_not_contradict_the_stated_rate(record):
+    recording = read(record(stamps=np.arange(320) * 625 // 1000 * 1000).pair())
+    assert (recording.source.length, recording.notes) == (320, ())
+
+
 def test_stated_rate_governs(record):
     made = record(stamps=np.arange(320) * 6250)
     recording = read(made.pair(), fs=5000)

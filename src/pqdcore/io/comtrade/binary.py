@@ -48,8 +48,10 @@ class BinaryTable:
         values = records["values"]
         if values.dtype.kind == "f":
             missing: Mask = ~(np.abs(values) < np.finfo(np.float32).max)
+        elif values.itemsize == 4:
+            missing = values == np.iinfo(np.int32).min
         else:
-            missing = values == np.iinfo(values.dtype).min
+            missing = _find_word(records, np.iinfo(np.int16).min, values.shape[1])
         if self.config.is_1991 and self.config.encoding == "BINARY":
             # That revision's code, 0xFFFF, is also the everyday value -1.
             code = values == -1
@@ -70,6 +72,16 @@ class BinaryTable:
         # A file numbered from zero may truly open with a record of zeros.
         opens = len(alike) and alike[0] == 0 and len(records) > 1 and records["number"][1] == 1
         return alike[1:] if opens else alike
+
+
+def _find_word(records: NDArray[np.void], word: int, analogs: int) -> Mask:
+    """`records["values"] == word`, several times faster for searching the bytes as they lie."""
+    rows, columns = np.divmod(np.flatnonzero(records.view("<i2") == word), records.itemsize // 2)
+    columns -= 4  # The words of the sample number and the timestamp.
+    analog = (columns >= 0) & (columns < analogs)
+    found = np.zeros((len(records), analogs), dtype=bool)
+    found[rows[analog], columns[analog]] = True
+    return found
 
 
 def open_binary(data: Extent, config: Config) -> BinaryTable:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pqdcore.io.comtrade.config import Analog, Config
-from pqdcore.io.timeline import Floats
 from pqdcore.recording import Channel
 
 _NOISE_COUNTS = 20
@@ -16,12 +16,15 @@ _RANGE_SHARE = 0.03
 _VOLTS = {"v": 1.0, "volt": 1.0, "volts": 1.0, "kv": 1e3, "\u0432": 1.0, "\u043a\u0432": 1e3}
 
 
-def describe(config: Config, opening: Floats) -> tuple[Channel, ...]:
-    """`opening` is the first stored (rows, channels) values, before scaling, with zero where missing."""
-    whole = (opening == np.rint(opening)).all(axis=0) & (config.encoding != "FLOAT32")
+def describe(config: Config, opening: NDArray[np.number]) -> tuple[Channel, ...]:
+    """`opening` is the first stored (channels, rows) values, before scaling, with zero where missing."""
+    whole = np.full(len(opening), config.encoding != "FLOAT32")
+    if config.encoding == "ASCII":
+        whole = (opening == np.rint(opening)).all(axis=1)
+    swings = (opening.max(axis=1).astype(np.float64) - opening.min(axis=1)) / 2
     peaks: dict[str, float] = {}
-    for analog, low, high in zip(config.analogs, opening.min(axis=0), opening.max(axis=0), strict=True):
-        peaks[analog.unit] = max(peaks.get(analog.unit, 0.0), abs(analog.gain) * (high - low) / 2)
+    for analog, swing in zip(config.analogs, swings.tolist(), strict=True):
+        peaks[analog.unit] = max(peaks.get(analog.unit, 0.0), abs(analog.gain) * swing)
     return tuple(
         Channel(
             analog.name,

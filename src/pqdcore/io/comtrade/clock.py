@@ -43,10 +43,12 @@ class StatedRates:
 
     def disagreement(self, stamps: Floats) -> list[str]:
         """A note if the opening timestamps tell of another rate than the first stated one."""
-        steps = np.diff(stamps[: self.ends[0] if len(self.ends) else None]) * self.tick
-        if not len(steps := steps[steps > 0]):
+        steps = np.diff(stamps[: self.ends.min(initial=256)]) * self.tick
+        if not (steps > 0).any():
             return []
-        step, period = float(np.median(steps)), float(self.periods[0])
+        # A mean, as a coarse clock steps by zero or by too much; without the wraps and jumps.
+        step = float(steps[(steps >= 0) & (steps <= 2.5 * np.median(steps[steps > 0]))].mean())
+        period = float(self.periods[0])
         if abs(step - period) <= 0.05 * period + self.tick:
             return []
         return [f"the timestamps suggest {1 / step:.6g} Hz; used the stated {1 / period:.6g} Hz"]

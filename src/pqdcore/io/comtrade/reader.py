@@ -24,6 +24,7 @@ from pqdcore.recording import Recording
 
 _PIECE_BYTES = 1 << 19
 """Of records handled at once: few enough to stay in the processor's cache."""
+_OPENING_ROWS = 4096
 
 
 class Table(Protocol):
@@ -80,8 +81,8 @@ def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Record
     length, absent, notes = _reconcile(table, config.ends[-1])
     piece = max(_PIECE_BYTES // table.records(0, 1).itemsize, 256)
 
-    opening = table.records(0, min(length, piece))
-    details = describe(config, np.where(table.missing(opening), 0, opening["values"]).astype(np.float64))
+    opening = table.records(0, min(length, piece, _OPENING_ROWS))
+    details = describe(config, np.where(table.missing(opening), 0, opening["values"]).T.copy())
     stated = None
     if config.rates:
         stated = StatedRates(1 / np.array(config.rates), np.array(config.ends[:-1], np.intp), config.tick)
