@@ -35,4 +35,4 @@ def synthetic_pair(folder, kind, analogs, statuses):
 def test_read(versus, tmp_path, peer, kind, analogs, statuses):
     path = synthetic_pair(tmp_path, kind, analogs, statuses)
     options = {"use_numpy_arrays": peer == "numpy", "use_double_precision": True}
-    versus(lambda: read(path).samples, lambda: comtrade.load(path, **options).analog, rounds=5)
+    versus(lambda: read(path).samples, lambda: comtrade.load(path, **options).analog, rounds=8)
