@@ -39,9 +39,11 @@ def _is_kernel(name: str) -> bool:
 
 
 if TYPE_CHECKING:
+    from pqdcore._kernels import cycles as cycles
     from pqdcore._kernels import dense as dense
     from pqdcore._kernels import fista as fista
     from pqdcore._kernels import wavelet as wavelet
+    from pqdcore._kernels import waveshape as waveshape
 else:
 
     def __getattr__(name):

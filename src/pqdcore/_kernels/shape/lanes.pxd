@@ -1,0 +1,107 @@
+"""The window's geometry, and arithmetic on one window in each SIMD lane."""
+
+from pqdcore._kernels.simd cimport LANES32, f32v, if_less32, log32, max32, min32, splat32
+
+
+cdef extern from * nogil:
+    """
+    #include <math.h>
+    static inline f32v pqd_sqrt32(f32v x) {
+        float lanes[PQD_LANES32];
+        memcpy(lanes, &x, sizeof x);
+        for (int i = 0; i < PQD_LANES32; i++) lanes[i] = sqrtf(lanes[i]);
+        memcpy(&x, lanes, sizeof x);
+        return x;
+    }
+    """
+    f32v root "pqd_sqrt32"(f32v x)
+
+
+cdef enum:
+    CYCLE = 128
+    HALF = 64
+    QUARTER = 32
+    CYCLES = 10
+    WINDOW = 1280
+    QUARTERS = 40
+    FRAMES = 39  # half cycles, a quarter cycle apart
+    SPANS = 37  # whole cycles, a quarter cycle apart
+
+
+cdef struct Tables:
+    float cosine[CYCLE]
+    float sine[CYCLE]
+    float even[QUARTER][QUARTER]  # [sample from a frame's centre][bin], windowed
+    float odd[QUARTER][QUARTER]
+
+
+cdef struct Column:
+    f32v* next  # where the next feature goes
+
+
+cdef inline f32v k(float x) noexcept nogil:
+    """A constant in every lane."""
+    return splat32(x)
+
+
+cdef inline f32v size(f32v x) noexcept nogil:
+    return max32(x, -x)
+
+
+cdef inline f32v clip(f32v x, float low, float high) noexcept nogil:
+    return min32(max32(x, k(low)), k(high))
+
+
+cdef inline f32v length(f32v x, f32v y) noexcept nogil:
+    return root(x * x + y * y)
+
+
+cdef inline float* lane(f32v* values, Py_ssize_t i, Py_ssize_t which) noexcept nogil:
+    return <float*>values + i * LANES32 + which
+
+
+cdef inline void sort(const f32v* values, f32v* ordered, Py_ssize_t count) noexcept nogil:
+    """Insertion without branches, so that each lane sorts its own values."""
+    cdef Py_ssize_t i, j
+    cdef f32v rising, held
+    for i in range(count):
+        rising = values[i]
+        for j in range(i):
+            held = ordered[j]
+            ordered[j] = min32(held, rising)
+            rising = max32(held, rising)
+        ordered[i] = rising
+
+
+cdef inline f32v pick(const f32v* values, Py_ssize_t count, f32v index) noexcept nogil:
+    """values[index] with a different index in each lane; the nearest end where it lies outside."""
+    cdef f32v found = values[0]
+    cdef Py_ssize_t i
+    for i in range(1, count):
+        found = if_less32(index, k(i - 0.5), found, values[i])
+    return found
+
+
+cdef inline f32v argmax(const f32v* values, Py_ssize_t count) noexcept nogil:
+    cdef f32v best = values[0], index = k(0)
+    cdef Py_ssize_t i
+    for i in range(1, count):
+        index = if_less32(best, values[i], k(i), index)
+        best = max32(best, values[i])
+    return index
+
+
+cdef inline void put(Column* out, f32v value) noexcept nogil:
+    out.next[0] = value
+    out.next += 1
+
+
+cdef inline void put_log(Column* out, f32v value, float floor) noexcept nogil:
+    """A size on a log scale. Differences below `floor` mean nothing, and fade out."""
+    put(out, log32(max32(value, k(0)) + k(floor)))
+
+
+cdef inline void put_margin(Column* out, f32v value, float limit, float width) noexcept nogil:
+    """On which side of a limit a value lies, from -1 to 1, with all the resolution near the limit."""
+    cdef f32v distance = value - k(limit)
+    put(out, distance / (size(distance) + k(width)))

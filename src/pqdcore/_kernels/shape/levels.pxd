@@ -1,0 +1,93 @@
+"""How the RMS, the fundamental and the distortion vary from cycle to cycle."""
+
+from pqdcore._kernels.shape.lanes cimport (
+    CYCLE, QUARTER, QUARTERS, SPANS, Column, Tables,
+    k, length, put, put_log, put_margin, root, size, sort,
+)
+from pqdcore._kernels.simd cimport f32v, max32, min32
+
+
+cdef struct Quarters:
+    f32v plain[QUARTERS]
+    f32v square[QUARTERS]
+    f32v cosine[QUARTERS]
+    f32v sine[QUARTERS]
+
+
+cdef inline f32v two(const f32v* values) noexcept nogil:
+    return values[0] + values[1]
+
+
+cdef inline f32v four(const f32v* values) noexcept nogil:
+    return two(values) + two(values + 2)
+
+
+cdef inline void sum_quarters(const f32v* y, const Tables* tables, Quarters* sums) noexcept nogil:
+    cdef Py_ssize_t q, i
+    cdef f32v plain, square, cosine, sine, value
+    for q in range(QUARTERS):
+        plain, square, cosine, sine = k(0), k(0), k(0), k(0)
+        for i in range(QUARTER):
+            value = y[q * QUARTER + i]
+            plain += value
+            square += value * value
+            cosine += value * k(tables.cosine[q % 4 * QUARTER + i])
+            sine += value * k(tables.sine[q % 4 * QUARTER + i])
+        sums.plain[q], sums.square[q], sums.cosine[q], sums.sine[q] = plain, square, cosine, sine
+
+
+cdef inline f32v describe_levels(const f32v* y, const Tables* tables, f32v* amplitude, Column* out) noexcept nogil:
+    """Fills amplitude[SPANS] with the fundamental of each cycle. Returns the standing DC offset."""
+    cdef Quarters sums
+    cdef f32v rms[SPANS]
+    cdef f32v mean[SPANS]
+    cdef f32v purity[SPANS]
+    cdef f32v distortion[SPANS]
+    cdef f32v ordered[SPANS]
+    cdef f32v power, offset
+    cdef Py_ssize_t i
+    sum_quarters(y, tables, &sums)
+    for i in range(SPANS):
+        power = four(sums.square + i) * k(2.0 / CYCLE)
+        rms[i] = root(power)
+        mean[i] = four(sums.plain + i) * k(1.0 / CYCLE)
+        amplitude[i] = length(four(sums.cosine + i), four(sums.sine + i)) * k(2.0 / CYCLE)
+        power -= amplitude[i] * amplitude[i]
+        purity[i] = amplitude[i] / (rms[i] + k(0.01))
+        distortion[i] = root(max32(power - k(2) * mean[i] * mean[i], k(0))) / max32(amplitude[i], k(0.2))
+
+    sort(rms, ordered, SPANS)
+    put(out, min32(ordered[0], k(3)))
+    put(out, min32(ordered[9], k(3)))
+    put(out, min32(ordered[18], k(3)))
+    put(out, min32(ordered[27], k(3)))
+    put(out, min32(ordered[36], k(3)))
+    put_margin(out, ordered[0], 0.1, 0.05)
+    put_margin(out, ordered[0], 0.9, 0.04)
+    put_margin(out, ordered[36], 1.1, 0.04)
+    put_margin(out, ordered[36], 0.12, 0.05)
+    put_margin(out, ordered[9], 2.4, 0.3)
+
+    sort(amplitude, ordered, SPANS)
+    put_log(out, ordered[0], 0.03)
+    put_margin(out, ordered[0], 0.1, 0.015)
+    put_margin(out, ordered[0], 0.9, 0.04)
+    put_margin(out, ordered[36], 1.1, 0.04)
+    put_log(out, ordered[36] - ordered[0], 0.01)
+    put_log(out, ordered[27] - ordered[9], 0.01)
+
+    sort(purity, ordered, SPANS)
+    put(out, ordered[18])
+    put_margin(out, ordered[34], 0.8, 0.1)
+
+    sort(distortion, ordered, SPANS)
+    put_log(out, ordered[4], 0.02)
+    put_log(out, ordered[18], 0.02)
+    put_log(out, ordered[26], 0.02)
+    put_log(out, ordered[36], 0.02)
+
+    sort(mean, ordered, SPANS)
+    offset = ordered[18]
+    put_log(out, size(offset), 0.03)
+    put_log(out, ordered[36] - ordered[0], 0.02)
+    return offset

@@ -1,0 +1,100 @@
+"""Stretching each window so that a cycle of its own frequency is exactly CYCLE samples."""
+
+from libc.math cimport floorf
+
+from pqdcore._kernels.shape.lanes cimport CYCLE, HALF, WINDOW, Tables, clip, k, lane, length
+from pqdcore._kernels.simd cimport LANES32, f32v
+
+
+cdef enum:
+    MARGIN = 32  # samples continued beyond each end; a 3 % stretch uses 22
+    RUN = 16  # outputs that share one whole-sample shift
+    HALVES = 20
+
+
+cdef inline float total(f32v x) noexcept nogil:
+    cdef float sum = 0
+    cdef Py_ssize_t i
+    for i in range(LANES32):
+        sum += lane(&x, 0, i)[0]
+    return sum
+
+
+cdef inline void half_cycle_sums(
+    const float* x, const Tables* tables, f32v* real, f32v* imag, Py_ssize_t which
+) noexcept nogil:
+    """Correlate each half cycle of one window with the nominal fundamental, into lane `which`."""
+    cdef Py_ssize_t half, i, phase
+    cdef f32v along, across, samples
+    for half in range(HALVES):
+        along, across, phase = k(0), k(0), half % 2 * HALF
+        for i in range(HALF // LANES32):
+            samples = (<const f32v*>(x + half * HALF))[i]
+            along += samples * (<const f32v*>(tables.cosine + phase))[i]
+            across -= samples * (<const f32v*>(tables.sine + phase))[i]
+        lane(real, half, which)[0] = total(along) / HALF
+        lane(imag, half, which)[0] = total(across) / HALF
+
+
+cdef inline f32v frequency_error(const f32v* real, const f32v* imag) noexcept nogil:
+    """Actual over nominal frequency, less 1, from how far the phasor turns in a cycle.
+
+    The mean is reweighted against outliers, since phase jumps and the edges of sags also turn it.
+    """
+    cdef f32v turn[HALVES - 3]
+    cdef f32v weight[HALVES - 3]
+    cdef f32v a, b, c, d, across, power, miss, share, top, bottom, mean = k(0)
+    cdef Py_ssize_t i, attempt
+    cdef float tolerance = 0.32
+    for i in range(HALVES - 3):
+        a, b = real[i] + real[i + 1], imag[i] + imag[i + 1]
+        c, d = real[i + 2] + real[i + 3], imag[i + 2] + imag[i + 3]
+        across = d * a - c * b
+        power = length(c * a + d * b, across) + k(1e-6)
+        turn[i] = across / power
+        weight[i] = power * k((i + 2) * (HALVES - 2 - i))  # the middle counts most, as in a line fit
+    for attempt in range(5):
+        top, bottom = k(0), k(0.02)
+        for i in range(HALVES - 3):
+            miss = (turn[i] - mean) * k(1 / tolerance)
+            share = k(1) + miss * miss
+            share = weight[i] / (share * share)
+            top += share * turn[i]
+            bottom += share
+        mean = top / bottom
+        tolerance = max(tolerance / 2, 0.04)
+    return clip((mean + mean * mean * mean * k(1 / 6.0)) * k(1 / 6.2831853), -0.03, 0.03)
+
+
+cdef inline void continue_ends(float* x, float period) noexcept nogil:
+    """Fill the margins with the wave one period further in."""
+    cdef Py_ssize_t i, whole = <Py_ssize_t>period
+    cdef float part = period - whole
+    for i in range(1, MARGIN + 1):
+        x[-i] = (1 - part) * x[whole - i] + part * x[whole - i + 1]
+        x[WINDOW - 1 + i] = (1 - part) * x[WINDOW - 1 + i - whole] + part * x[WINDOW - 2 + i - whole]
+
+
+cdef inline void stretch(float* x, float error, f32v* locked, Py_ssize_t which) noexcept nogil:
+    """Resample one window about its centre, by cubic interpolation, into lane `which`."""
+    cdef float slope = 1 / (1 + error) - 1, shift, t, a, b, c, d
+    cdef float run[RUN]
+    cdef const float* near
+    cdef Py_ssize_t block, first
+    cdef int i
+    continue_ends(x, CYCLE / (1 + error))
+    for block in range(WINDOW // RUN):
+        first = block * RUN
+        shift = slope * (first + RUN // 2 - WINDOW // 2)
+        near = x + first + <Py_ssize_t>floorf(shift)
+        shift -= floorf(shift)
+        for i in range(RUN):
+            t = shift + slope * <float>(i - RUN // 2)
+            a, b, c, d = near[i - 1], near[i], near[i + 1], near[i + 2]
+            run[i] = b + t * (
+                (c - b) + (t - <float>1) * (
+                    <float>0.5 * (a + c) - b + (t + <float>1) * (<float>(1 / 6.0) * (d - a) + <float>0.5 * (b - c))
+                )
+            )
+        for i in range(RUN):
+            lane(locked, first + i, which)[0] = run[i]

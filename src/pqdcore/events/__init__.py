@@ -1,0 +1,1 @@
+"""Detectors with explicit state: measurements and grades in, events out."""

@@ -1,0 +1,107 @@
+"""One disturbance, one event: settling between what the RMS and the wave shape each report."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore.events.event import Event
+from pqdcore.events.shapes import OPEN, TRANSIENTS, Graded
+from pqdcore.labels import RMS_KINDS
+
+# In cycles.
+EDGE = 1.25  # a transient that begins this near a step of the RMS belongs to the step
+BRIEF = 4.1  # the longest trough or crest of flicker
+TRAIN = 8  # transients that go on for longer are no edge
+HISTORY = 40  # kept behind the horizon; it outlasts every wait above
+
+MILD = 0.25  # flicker or a ring moves the RMS no further from nominal than this
+
+
+class Arbiter:
+    """Holds each event until all the windows that bear on it are in, then grades it or drops it."""
+
+    def __init__(self, components: tuple[str, ...], channels: tuple[str, ...], frequency: float) -> None:
+        self._components = components
+        self._channels = channels
+        self._cycle = 1 / frequency
+        self.waiting: list[Event] = []
+        self._steps: list[float] = []
+        self._rings: list[Event] = []
+        self._explained: list[Event] = []
+        self._spans = np.empty((0, 2))
+        self._grades = np.empty((0, len(channels), len(components)))
+        self._earlier: dict[tuple[str, float], NDArray[np.float64]] = {}
+
+    def take_events(self, events: list[Event]) -> None:
+        self.waiting += events
+        self._rings += [event for event in events if event.kind == "oscillatory_transient"]
+
+    def take_steps(self, times: list[float]) -> None:
+        self._steps += times
+
+    def take_grades(self, graded: Graded) -> None:
+        self._spans = np.concatenate([self._spans, np.stack([graded.starts, graded.stops], axis=1)])
+        self._grades = np.concatenate([self._grades, graded.grades])
+
+    def release(self, horizon: float, unfinished: list[Event]) -> list[Event]:
+        """The events that are settled, now that every window beginning before `horizon` is in."""
+        mild = [event for event in self.waiting if event.start < horizon and self._is_explained(event)]
+        self._explained += mild
+        ripe = [event for event in self.waiting if event not in mild and self._due(event) < horizon]
+        self.waiting = [event for event in self.waiting if event not in mild and self._due(event) >= horizon]
+        released = [self.graded(event) for event in ripe if self.stands(event, unfinished)]
+        self._forget(horizon - HISTORY * self._cycle, unfinished + self.waiting)
+        return released
+
+    def stands(self, event: Event, unfinished: list[Event]) -> bool:
+        """Whether an event is more than a side effect of another."""
+        if event.kind not in TRANSIENTS or event.duration > TRAIN * self._cycle:
+            return True
+        near = EDGE * self._cycle
+        rings = self._rings + [other for other in unfinished if other.kind == "oscillatory_transient"]
+        if event.kind == "spike" and any(ring.start < event.end and event.start < ring.end for ring in rings):
+            return False
+        return not any(
+            abs(step - event.start) < near
+            and not any(mild.start - near < step < mild.end + near for mild in self._explained)
+            for step in self._steps
+        )
+
+    def graded(self, event: Event) -> Event:
+        rows = [self._channels.index(name) for name in event.channels]
+        grades = self._highest(event, np.ones(len(self._spans), bool))
+        if grades is None:
+            return event
+        return replace(event, grades=dict(zip(self._components, grades[rows].max(axis=0).tolist(), strict=True)))
+
+    def _due(self, event: Event) -> float:
+        return event.end + (EDGE * self._cycle if event.kind in TRANSIENTS else 0)
+
+    def _is_explained(self, event: Event) -> bool:
+        """Whether a brief, mild sag or swell is only the trough or crest of flicker, or a ring's energy."""
+        if event.kind not in RMS_KINDS or event.duration > BRIEF * self._cycle or abs(event.magnitude - 1) > MILD:
+            return False
+        seen = self._grades[(self._spans[:, 0] <= event.start) & (event.start < self._spans[:, 1])]
+        causes = ("flicker", "oscillatory_transient") if event.kind == "swell" else ("flicker",)
+        if not len(seen) or not {event.kind, *causes} <= set(self._components):
+            return False
+        grades = seen.max(axis=0)[[self._channels.index(name) for name in event.channels]]
+        own, *others = (grades[:, self._components.index(kind)] for kind in (event.kind, *causes))
+        return bool((own < OPEN).all() and (np.max(others, axis=0) > OPEN).all())
+
+    def _highest(self, event: Event, among: NDArray[np.bool_]) -> NDArray[np.float64] | None:
+        """(channels, components): the highest grades of the chosen windows that overlap the event."""
+        seen = list(self._grades[among & (self._spans[:, 0] < event.end) & (event.start < self._spans[:, 1])])
+        if (earlier := self._earlier.get((event.kind, event.start))) is not None:
+            seen.append(earlier)
+        return np.max(seen, axis=0) if seen else None
+
+    def _forget(self, time: float, lasting: list[Event]) -> None:
+        old = self._spans[:, 1] < time
+        highest = {(event.kind, event.start): self._highest(event, old) for event in lasting}
+        self._earlier = {key: grades for key, grades in highest.items() if grades is not None}
+        self._spans, self._grades = self._spans[~old], self._grades[~old]
+        self._steps = [step for step in self._steps if step > time]
+        self._rings = [event for event in self._rings if event.end > time]
+        self._explained = [event for event in self._explained if event.end > time]

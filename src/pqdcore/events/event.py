@@ -1,0 +1,37 @@
+"""One disturbance, as it is reported."""
+
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Event:
+    """A disturbance on one set of phases. Times are seconds from the first sample; sizes are per unit."""
+
+    kind: str
+    start: float
+    duration: float
+    channels: tuple[str, ...]
+    magnitude: float
+    """The worst RMS of a sag, swell or interruption; THD for harmonics; else the disturbance's size."""
+    truncated: bool
+    """It touches an end of the record, or a gap, so it may have lasted longer."""
+    category: str
+    """Its IEEE 1159 category."""
+    magnitudes: dict[str, float] = field(hash=False)
+    """The magnitude on each channel."""
+    grades: dict[str, float] = field(default_factory=dict, hash=False)
+    """The model's highest grade for each component while it lasted."""
+    details: dict[str, float] = field(default_factory=dict, hash=False)
+    """Further measurements, such as a ring's `frequency` or flicker's `rate`, in hertz."""
+    time: datetime | None = None
+    """When it began, where the recording has a start time."""
+
+    @property
+    def end(self) -> float:
+        return self.start + self.duration
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as JSON types."""
+        return asdict(self) | {"channels": list(self.channels), "time": self.time and self.time.isoformat()}

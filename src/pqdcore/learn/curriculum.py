@@ -1,0 +1,61 @@
+"""The generated data on which the bundled model is trained."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore.dsp.windows import complete
+from pqdcore.features.waveshape import waveshape_features
+from pqdcore.labels import COMPONENTS, CYCLE, FIFTEEN, NORMAL, NOT_MAINS, WINDOW, WINDOW_CYCLES, components_of
+from pqdcore.synth import Preset, labelled_windows
+
+KNOWN = {frozenset(components_of(label)) for label in FIFTEEN}
+PAIRS = tuple("+".join(pair) for pair in combinations(COMPONENTS, 2) if frozenset(pair) not in KNOWN)
+TRIPLES = tuple("+".join(triple) for triple in combinations(COMPONENTS, 3) if "interruption" not in triple)
+
+
+class Lesson(NamedTuple):
+    labels: tuple[str, ...]
+    per_class: int
+    preset: Preset = "physical"
+    snr: float | None = None
+    cycles: float = WINDOW_CYCLES
+
+
+STEADY_KINDS = tuple(kind for kind in COMPONENTS if kind != "flicker")
+LESSONS = (
+    *[Lesson((NORMAL, NORMAL, NORMAL, *COMPONENTS, *FIFTEEN[1:], NOT_MAINS), 256)] * 18,
+    *[Lesson(PAIRS, 256)] * 15,
+    Lesson(TRIPLES, 192),
+    *[Lesson(FIFTEEN, 256, "field", snr) for snr in (None, None, None, 60, 50, 45, 40, 35, 32, 30, 28, 26, 24, 22, 21, 20, 20, 20, 19, 18, 16)],
+    *[Lesson(FIFTEEN, 256, "paper", snr) for snr in (None, 50, 40, 30, 24, 20, 20, 18)],
+    *[Lesson((NORMAL, NORMAL, *STEADY_KINDS, NOT_MAINS), 256, cycles=cycles) for cycles in (3, 3.4, 4, 4.7)],
+    *[Lesson((NORMAL, NORMAL, *COMPONENTS, *FIFTEEN[1:]), 192, cycles=cycles) for cycles in (5.2, 6, 6.8, 7.5, 8.3, 9.1)],
+)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Features, with targets for each component and, last, for NOT_MAINS."""
+
+    features: NDArray[np.float32]
+    present: NDArray[np.bool_]
+    doubtful: NDArray[np.bool_]
+
+
+def examples(lessons: tuple[Lesson, ...], seed: int, workers: int) -> Examples:
+    """The same seed gives the same examples, whatever the number of workers."""
+    with ThreadPoolExecutor(workers) as pool:
+        parts = list(pool.map(_prepare, lessons, np.random.default_rng(seed).spawn(len(lessons))))
+    return Examples(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
+
+
+def _prepare(lesson: Lesson, rng: np.random.Generator) -> tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.bool_]]:
+    made = labelled_windows(lesson.per_class, lesson.preset, labels=lesson.labels, snr=lesson.snr, cycles=lesson.cycles, seed=rng)
+    windows = made.windows if lesson.cycles == WINDOW_CYCLES else complete(made.windows, WINDOW, CYCLE)
+    present = np.column_stack([made.present, made.labels == NOT_MAINS])
+    return waveshape_features(windows), present, np.pad(made.doubtful, ((0, 0), (0, 1)))

@@ -1,0 +1,51 @@
+"""A bounded sample of a recording, however long it is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore.recording import Recording
+
+OPENING = 2.0  # seconds read from the start
+PIECE = 0.25  # seconds in each later excerpt
+PIECES = 24
+ENOUGH_FS = 6000  # faster recordings are thinned
+SCAN_VALUES = 1 << 21  # read at a time when the whole recording must be searched
+
+
+@dataclass(frozen=True)
+class Excerpts:
+    """Stretches of the chosen channels, each (channels, samples), in order of time."""
+
+    pieces: list[NDArray[np.float64]]
+    fs: float
+    whole: bool
+
+
+def excerpts(recording: Recording, rows: Sequence[int], also: Sequence[int] = ()) -> Excerpts:
+    """The opening, pieces spread up to the end, and pieces that begin at the samples `also`."""
+    length, fs = recording.source.length, recording.fs
+    opening, piece = round(OPENING * fs), round(PIECE * fs)
+    whole = length <= opening + PIECES * piece
+    spans = [(0, length if whole else opening)]
+    if not whole:
+        starts = {*np.linspace(opening, length - piece, PIECES).astype(int).tolist(), *also}
+        spans += [(start, min(start + piece, length)) for start in sorted(starts)]
+    stride = max(1, int(fs / ENOUGH_FS))
+    pieces = [np.ascontiguousarray(recording.source.block(rows, *span)[:, ::stride]) for span in spans]
+    return Excerpts(pieces, fs / stride, whole)
+
+
+def liveliest(recording: Recording, rows: Sequence[int]) -> list[int]:
+    """For each channel, where the piece that varies most begins. It reads the whole recording."""
+    piece, length = round(PIECE * recording.fs), recording.source.length
+    block = piece * max(1, SCAN_VALUES // (piece * len(rows)))
+    best, where = np.zeros(len(rows)), np.zeros(len(rows), int)
+    for start in range(0, length - piece + 1, block):
+        stop = min(start + block, length // piece * piece)
+        power = np.nan_to_num(recording.source.block(rows, start, stop).reshape(len(rows), -1, piece).var(axis=2))
+        where = np.where(power.max(axis=1) > best, start + piece * power.argmax(axis=1), where)
+        best = np.maximum(best, power.max(axis=1))
+    return [int(start) for start in where]

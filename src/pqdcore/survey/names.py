@@ -1,0 +1,77 @@
+"""What a channel's name, unit and phase field say about it."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from pqdcore.recording import Channel
+
+VOLTS = re.compile(r"[kmк]?(v|volts?|в)(ac|olt.*|rms|pk|peak)?")
+NO_UNIT = re.compile(r"|-|none|n/?a|p\.?u\.?|%|counts?|raw")
+VOLTAGE_NAME = re.compile(r"(?<![a-z])[uv](?:l?[abcrstuvwy]{0,2}[neg]?)(?![a-z])|volt|spannung|tens|电压|напряж")
+CURRENT_NAME = re.compile(r"(?<![a-z])i_?(?:l?[abcrstuvwyneg0-4])(?![a-z])|^i$|curr|\bamps?\b|strom|电流|\bток")
+NEUTRAL_NAME = re.compile(r"(?<![a-z])[uv]_?(?:[neg0o]|n[eg]|en|res)(?![a-z0-9])|neutral|residual|零序|中性")
+NEUTRAL_PHASES = ("n", "0", "e", "g", "ng", "ne")
+
+# The three phases as they are spelt in names, with what must stand before them.
+SCHEMES = (
+    (("ab", "bc", "ca"), ""),
+    (("ab", "bc", "ac"), ""),
+    (("a", "b", "c"), ""),
+    (("а", "в", "с"), ""),  # noqa: RUF001 - Cyrillic
+    (("r", "s", "t"), ""),
+    (("r", "y", "b"), ""),
+    (("u", "v", "w"), ""),
+    (("12", "23", "31"), "[uvl]_?"),
+    (("1", "2", "3"), "(?:[uvl]|phase|voltage)[_ ]?"),
+)
+
+
+def declares_voltage(channel: Channel) -> bool:
+    return bool(VOLTS.fullmatch(channel.unit.strip().lower()) or VOLTAGE_NAME.search(channel.name.lower()))
+
+
+def exclusion(channel: Channel) -> str | None:
+    """Why the channel is no phase voltage, if its labels say so."""
+    name, unit = channel.name.lower(), channel.unit.strip().lower()
+    if not (VOLTS.fullmatch(unit) or NO_UNIT.fullmatch(unit)):
+        return "not a voltage"
+    if CURRENT_NAME.search(name) and not VOLTAGE_NAME.search(name):
+        return "not a voltage"
+    if NEUTRAL_NAME.search(name) or channel.phase.strip().lower() in NEUTRAL_PHASES:
+        return "neutral"
+    return None
+
+
+def phase_of(channel: Channel) -> str:
+    """The phase, "a", "b" or "c", that the phase field or the name gives; else ""."""
+    field = re.fullmatch(r"([abc])[neg]?", channel.phase.strip().lower())
+    match = field or re.search(r"(?<![a-z])[uv]_?([abc])[neg]?(?![a-z])", channel.name.lower())
+    return match[1] if match else ""
+
+
+def named_sets(channels: Sequence[Channel], rows: Sequence[int]) -> list[tuple[int, ...]]:
+    """Sets among `rows` whose labels differ only in the phase."""
+    free, sets = list(rows), []
+    for size in (3, 2):
+        for row in rows:
+            if row in free and (found := next(_siblings(channels, row, free, size), None)):
+                sets.append(found)
+                free = [other for other in free if other not in found]
+    return sets
+
+
+def _siblings(channels: Sequence[Channel], row: int, free: list[int], size: int) -> Iterator[tuple[int, ...]]:
+    name, circuit = channels[row].name.lower(), channels[row].circuit
+    others = sorted((other for other in free if other != row), key=lambda other: (other < row, other))
+    by_name = {channels[other].name.lower(): other for other in reversed(others)}
+    # Two letters or digits alone are too weak a sign, except for the first schemes.
+    for (first, *rest), lead in SCHEMES if size == 3 else SCHEMES[:3]:
+        for match in re.finditer(f"{lead}({first})", name):
+            wanted = (name[: match.start(1)] + phase + name[match.end(1) :] for phase in rest)
+            found = [by_name[sibling] for sibling in wanted if sibling in by_name]
+            if len(found) == size - 1 and (size == 3 or declares_voltage(channels[row])):
+                yield (row, *found)
+    following = [other for other in others if other > row and channels[other].circuit == circuit][: size - 1]
+    phases = {phase_of(channels[other]) for other in (row, *following)} - {""}
+    if len(phases) == size:
+        yield (row, *following)

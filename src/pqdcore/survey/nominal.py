@@ -1,0 +1,84 @@
+"""Estimating the nominal voltage of one set of phases from the levels that it holds."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore.survey.profile import Profile
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+PLATEAU = 0.04  # levels this close are one
+MAX_SWELL = 2.2  # a plateau further below the highest cannot be nominal
+MAX_UNBALANCE = 0.2  # between the lowest and the highest phase; beyond it, the set is faulted
+ROUND_LEVELS = np.array([0.5**0.5, 1, 100 / 3**0.5, 110 / 3**0.5, 110, 120, 220, 230, 240, 400])
+
+
+def estimate_nominal(profile: Profile) -> tuple[Floats, Floats, str]:
+    """Each phase's nominal RMS and standing DC offset, and how they were found."""
+    level = np.sort(profile.rms, axis=0)[len(profile.rms) // 2]
+    live = profile.live.any(axis=0)
+    steady = live & profile.steady()
+    usable = steady if steady.any() else live
+    usable = usable & (level >= level[usable].max() / MAX_SWELL)
+
+    unbalance = 1 - profile.rms.min(axis=0) / np.maximum(profile.rms.max(axis=0), np.finfo(float).tiny)
+    if (least := unbalance[usable].min()) > MAX_UNBALANCE:
+        frames = _healthiest(level, usable)
+        nominal = np.full(len(profile.rms), _despite_fault(profile.phasor[:, frames]))
+        how = "estimated from the sound phases, as the set is unbalanced throughout"
+    elif _fluctuates(level[live], steady[live]):
+        frames = live
+        nominal, how = np.median(profile.rms[:, frames], axis=1), "estimated as the middle of a fluctuating voltage"
+    else:
+        frames = _healthiest(level, usable & (unbalance <= least + 2 * PLATEAU))
+        nominal, how = np.median(profile.rms[:, frames], axis=1), "estimated from the steady voltage"
+    return nominal, np.median(profile.mean[:, frames], axis=1), how
+
+
+def _fluctuates(level: Floats, steady: Mask) -> bool:
+    """Whether the level keeps swinging about its median, so that no plateau is nominal."""
+    swing = level / np.median(level) - 1
+    crossings = np.count_nonzero(np.diff(np.sign(swing[abs(swing) > PLATEAU / 2])))
+    return bool(crossings >= max(2, len(level) / 40) and abs(swing).max() < 0.25 and steady.mean() < 0.7)
+
+
+def _healthiest(level: Floats, usable: Mask) -> Mask:
+    """The first stretch of the plateau that is most likely the undisturbed voltage.
+
+    Recorders open before the event and close after it, events are the lesser part of a long record,
+    and sags are commoner than swells. No one sign is decisive, so each has a vote.
+    """
+    plateaus, rest = [], usable.copy()
+    while rest.any():
+        members = rest & (abs(level - level[rest.argmax()]) <= PLATEAU * level[rest.argmax()])
+        plateaus.append(members)
+        rest &= ~members
+    heights = np.array([np.median(level[members]) for members in plateaus])
+    share = np.sum(plateaus, axis=1) / usable.sum()
+    opens, closes = np.any(np.array(plateaus)[:, :3], axis=1), np.any(np.array(plateaus)[:, -3:], axis=1)
+    highest = heights >= heights[share >= min(0.05, share.max())].max()
+    is_round = (abs(heights[:, None] / ROUND_LEVELS - 1) < 0.005).any(axis=1)
+    best = int(np.argmax(share + 1.1 * opens + 0.9 * closes + 1.5 * (opens & closes) + 0.9 * highest + is_round))
+    # An opening that would be no event beside the winner is simply the voltage before the event.
+    if opens[0] and abs(heights[0] / heights[best] - 1) < 0.09 and share[best] < 0.97:
+        best = 0
+    frames: Mask = plateaus[best]
+    return frames & (np.cumsum(np.diff(frames, prepend=False)) == 1)
+
+
+def _despite_fault(phasors: NDArray[np.complex128]) -> float:
+    """The nominal voltage of phases that are never balanced."""
+    low, *middle, high = np.sort(np.median(abs(phasors), axis=1))
+    if not middle:
+        return float(high)
+    between = np.median(abs(phasors - np.roll(phasors, 1, axis=0)), axis=1)
+    # However the neutral is earthed, an earth fault spares the voltage between the two other phases.
+    earth_fault = between.min() > 0.9 * between.max() or middle[0] - low > high - middle[0]
+    return float(between.max() / np.sqrt(3) if earth_fault and between.max() > 0.8 * high else high)
+
+
+def agreeing(declared: float | None, estimate: float) -> float | None:
+    """The declared nominal, as a line or a phase voltage, if the signal is within 10 % of it."""
+    options = () if not declared else (declared, declared / np.sqrt(3), declared * np.sqrt(3))
+    return next((float(option) for option in options if abs(estimate / option - 1) < 0.1), None)

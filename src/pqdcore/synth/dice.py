@@ -1,0 +1,81 @@
+"""Random columns, one value for each waveform of a batch."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Wave = NDArray[np.float32]
+"""(waveforms, samples), or a (waveforms, 1) column that broadcasts over them."""
+
+TAU = 2 * np.pi
+
+
+def choose(which: NDArray[np.integer], *options: ArrayLike) -> Wave:
+    """Row i of option which[i]. Whole rows are copied, which np.choose cannot do."""
+    chosen = np.empty(np.broadcast_shapes(which.shape, *map(np.shape, options)), np.float32)
+    for number, option in enumerate(options):
+        rows = which[:, 0] == number
+        chosen[rows] = np.broadcast_to(option, chosen.shape)[rows]
+    return chosen
+
+
+def where(rows: NDArray[np.bool_], then: ArrayLike, otherwise: ArrayLike) -> Wave:
+    """As np.where, but always float32: one float64 column would double the cost of all that follows."""
+    return np.where(rows, np.asarray(then, np.float32), np.asarray(otherwise, np.float32))
+
+
+def fraction(x: Wave) -> Wave:
+    """x % 1, many times faster."""
+    return x - np.floor(x)
+
+
+def decay(age: Wave) -> Wave:
+    """exp(-age), and 1 before age 0. It stops short of subnormal numbers, which are very slow."""
+    return np.exp(-np.clip(age, 0, 20))
+
+
+@dataclass
+class Dice:
+    """Draws for `count` waveforms, and keeps the true parameters of what is made from them."""
+
+    rng: np.random.Generator
+    count: int
+    truth: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    doubts: dict[str, NDArray[np.bool_]] = field(default_factory=dict)
+
+    def between(self, low: ArrayLike, high: ArrayLike, columns: int = 1) -> Wave:
+        share = self.rng.random((self.count, columns))
+        return np.asarray(np.add(low, share * np.subtract(high, low)), np.float32)
+
+    def spanning(self, low: ArrayLike, high: ArrayLike) -> Wave:
+        """Even on a log scale."""
+        return np.exp(self.between(np.log(low), np.log(high)))
+
+    def angle(self, columns: int = 1) -> Wave:
+        return self.between(0, TAU, columns)
+
+    def chance(self, probability: float, columns: int = 1) -> NDArray[np.bool_]:
+        return self.between(0, 1, columns) < probability
+
+    def sign(self) -> Wave:
+        return self.among(-1, 1)
+
+    def among(self, *options: ArrayLike) -> Wave:
+        """For each waveform, one of the options, which may be columns or whole waves."""
+        return choose(self.rng.integers(len(options), size=(self.count, 1)), *options)
+
+    def either(self, probability: float, then: ArrayLike, otherwise: ArrayLike) -> Wave:
+        return where(self.chance(probability), then, otherwise)
+
+    def noise(self, columns: int) -> Wave:
+        return self.rng.standard_normal((self.count, columns), np.float32)
+
+    def record(self, component: str, **values: ArrayLike) -> None:
+        for name, value in values.items():
+            self.truth[f"{component}.{name}"] = np.broadcast_to(value, (self.count, 1))[:, 0].astype(float)
+
+    def doubt(self, rows: ArrayLike, *components: str) -> None:
+        """Mark side effects that could fairly be called these components, or not."""
+        for component in components:
+            self.doubts[component] = self.doubts.get(component, False) | np.broadcast_to(rows, (self.count, 1))[:, 0]

@@ -1,0 +1,102 @@
+"""Labelled sets of windows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore.errors import PQDError
+from pqdcore.labels import COMPONENTS, CYCLE, FIFTEEN, NOT_MAINS, WINDOW_CYCLES, components_of
+from pqdcore.synth import foreign, physical, recorder, textbook
+from pqdcore.synth.dice import Dice, Wave
+
+Preset = Literal["physical", "paper", "field"]
+
+MAX_WINDOWS = 2_000_000
+_BATCH = 32  # small enough for the intermediate arrays to stay in cache
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledSet:
+    """Synthetic windows at 128 samples a nominal cycle, nominal peak 1, with the truth about each."""
+
+    windows: NDArray[np.float32]
+    labels: NDArray[np.str_]
+    parameters: dict[str, NDArray[np.float64]]
+    """Such as "sag.magnitude", NaN where absent. Times are in cycles, and rates in oscillations a cycle."""
+    doubtful: NDArray[np.bool_]
+    """(windows, COMPONENTS): a side effect, such as a fault's ringing, that could fairly be called this."""
+
+    @property
+    def present(self) -> NDArray[np.bool_]:
+        """(windows, COMPONENTS): what the labels name."""
+        names, index = np.unique(self.labels, return_inverse=True)
+        table = [[kind in components_of(name) for kind in COMPONENTS] for name in names]
+        return np.array(table, bool).reshape(-1, len(COMPONENTS))[index]
+
+
+def labelled_windows(
+    per_class: int,
+    preset: Preset = "physical",
+    *,
+    labels: Sequence[str] = FIFTEEN,
+    snr: float | None = None,
+    cycles: float = WINDOW_CYCLES,
+    seed: int | np.random.Generator = 0,
+) -> LabelledSet:
+    """Make `per_class` windows for each label, which may join any components with "+".
+
+    "physical" models networks and recorders; without `snr` (dB) each window draws its own noise, and
+    `cycles` may be as few as 3. "paper" and "field" are the textbook equations, noise-free without `snr`:
+    the first at exactly nominal phase, frequency and level, the second with those varied.
+    """
+    _check(per_class, preset, labels, cycles)
+    rng = np.random.default_rng(seed)
+    count = per_class * len(labels)
+    windows = np.empty((count, round(cycles * CYCLE)), np.float32)
+    parameters: dict[str, NDArray[np.float64]] = {}
+    doubtful = np.zeros((count, len(COMPONENTS)), bool)
+    for column, label in enumerate(labels):
+        for first in range(0, per_class, _BATCH):
+            dice = Dice(rng, min(_BATCH, per_class - first))
+            rows = (first + np.arange(dice.count)) * len(labels) + column
+            windows[rows] = _draw(dice, label, preset, snr, cycles)
+            for name, values in dice.truth.items():
+                if name not in parameters:
+                    parameters[name] = np.full(count, np.nan)
+                parameters[name][rows] = values
+            for kind in dice.doubts.keys() - set(components_of(label)):
+                doubtful[rows, COMPONENTS.index(kind)] = dice.doubts[kind]
+    return LabelledSet(windows, np.tile(np.array(labels, str), per_class), parameters, doubtful)
+
+
+def _draw(dice: Dice, label: str, preset: Preset, snr: float | None, cycles: float) -> Wave:
+    if label == NOT_MAINS:
+        return foreign.not_mains(dice, round(cycles * CYCLE))
+    components = tuple(sorted(components_of(label), key=COMPONENTS.index))
+    if preset == "physical":
+        noise = recorder.draw_noise(dice) if snr is None else np.full((dice.count, 1), 0.5**0.5 * 10 ** (-snr / 20), np.float32)
+        return physical.disturbance(dice, components, cycles, noise)
+    return with_noise(dice, textbook.disturbance(dice, components, preset == "field"), snr)
+
+
+def with_noise(dice: Dice, wave: Wave, snr: float | Wave | None) -> Wave:
+    """Add white noise, `snr` dB below each window's own power."""
+    if snr is None:
+        return wave
+    sigma = np.sqrt((wave**2).mean(axis=1, keepdims=True)) * 10 ** (-snr / 20)
+    return np.asarray(wave + sigma * dice.noise(wave.shape[1]), np.float32)
+
+
+def _check(per_class: int, preset: str, labels: Sequence[str], cycles: float) -> None:
+    if preset not in get_args(Preset):
+        raise PQDError(f"unknown preset {preset!r}; choose from {', '.join(get_args(Preset))}")
+    if not 0 <= per_class * len(labels) <= MAX_WINDOWS:
+        raise PQDError(f"{per_class} windows a class is out of range; a set holds up to {MAX_WINDOWS:,} in all")
+    for label in labels:
+        if not set(components_of(label)) <= set(COMPONENTS):
+            raise PQDError(f"unknown label {label!r}; give normal, or join some of {', '.join(COMPONENTS)} with +")
+    if not (3 <= cycles <= WINDOW_CYCLES if preset == "physical" else cycles == WINDOW_CYCLES):
+        raise PQDError(f"cycles is {cycles}; the physical preset makes 3 to 10, and the others 10")

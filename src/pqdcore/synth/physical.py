@@ -1,0 +1,95 @@
+"""A physical model of what a recorder sees: a supply, the disturbances on it, and the instrument."""
+
+import math
+
+import numpy as np
+
+from pqdcore.labels import CYCLE, RMS_KINDS
+from pqdcore.synth import cycle, envelope, recorder, transients
+from pqdcore.synth.dice import TAU, Dice, Wave, where
+from pqdcore.synth.envelope import Change
+
+LOWEST_BANDWIDTH = {"notch": 27, "spike": 27, "oscillatory_transient": 13}  # orders needed to show each
+
+
+def disturbance(dice: Dice, components: tuple[str, ...], cycles: float, noise: Wave) -> Wave:
+    """Recorded windows of `cycles` nominal cycles that hold all of `components`."""
+    t = recorder.timeline(math.ceil(cycles))
+    bandwidth = recorder.draw_bandwidth(dice, max(LOWEST_BANDWIDTH.get(kind, 6.5) for kind in ("", *components)))
+    speed = 1 + dice.either(0.5, dice.between(-0.003, 0.003), dice.between(-0.024, 0.024))
+    phase = (speed + dice.either(0.2, dice.between(-2e-4, 2e-4), 0) * t) * t + dice.between(0, 1)
+    dice.record("supply", frequency=speed, noise=noise, bandwidth=bandwidth)
+
+    changes = _changes(dice, t, phase, components, cycles)
+    gain, extra = envelope.everyday(dice, t, cycles), np.zeros_like(phase)
+    for change in changes:
+        # An event's level is per unit of nominal, whatever the level before it.
+        gain = change.gain + (gain - 1) * np.clip(1 - abs(1 - change.gain) / 0.1, 0, 1) if change is changes[0] else gain * change.gain
+        phase, extra = phase + change.shift, extra + change.extra
+        for edge in (change.start, change.stop):
+            extra += transients.edge_ring(dice, t, edge, change.step, cycles)
+    if "flicker" in components:
+        gain = gain * envelope.flicker(dice, t, cycles, noise, mixed=bool(changes))
+
+    lone = dice.chance(0.55) & ("spike" in components)
+    distortion = _distortion(dice, t, phase, components, cycles, bandwidth, noise, lone)
+    # Distortion from upstream shrinks with the voltage; that of local loads stays while they run.
+    scale = gain if "interruption" in components else np.where(dice.chance(0.25), np.minimum(3 * gain, 1), gain)
+    wave = gain * np.sin(TAU * phase) + scale * distortion + extra
+
+    if "oscillatory_transient" in components:
+        wave += transients.switching_ring(dice, t, _moment(dice, changes, cycles), bandwidth, noise)
+    if "spike" in components:
+        train = dict(dice.truth)
+        wave += lone * dice.either(0.25, 1, 0) * transients.impulse(dice, t, _moment(dice, changes, cycles), bandwidth, noise)
+        wave += lone * transients.impulse(dice, t, _moment(dice, changes, cycles), bandwidth, noise)
+        dice.truth = {name: np.where(lone[:, 0] | ("spike" not in name), value, train.get(name, np.nan)) for name, value in dice.truth.items()}
+    # Loads switch all the time, and leave ticks too small to matter.
+    tick = dice.either(0.15, dice.spanning(0.004, 0.03), 0)
+    wave += transients.ring(dice, t, dice.between(0, cycles), tick, dice.spanning(4, 60), dice.spanning(0.01, 0.5))
+    return recorder.record(dice, wave, bandwidth, noise)[:, : round(cycles * CYCLE)]
+
+
+def _changes(dice: Dice, t: Wave, phase: Wave, components: tuple[str, ...], cycles: float) -> list[Change]:
+    """The RMS events, each in its own part of the window, in any order."""
+    kinds = [kind for kind in RMS_KINDS if kind in components]
+    order = dice.rng.permuted(np.tile(np.arange(len(kinds)), (dice.count, 1)), axis=1)
+    alone = len(components) == 1
+    changes = []
+    for kind, slot in zip(kinds, order.T.astype(np.float32)[..., None], strict=True):
+        first, last = slot * cycles / len(kinds), (slot + 1) * cycles / len(kinds)
+        if kind == "interruption":
+            # Whatever else is in the window needs a live stretch to show in.
+            longest = cycles if alone else (0.8 if components[-1] == "harmonics" else 0.5) * cycles
+            span = envelope.place(dice, first, last, dice.between(1.2, 1.2), longest, cycles)
+            changes.append(envelope.outage(dice, t, span, cycles))
+        else:
+            longest = cycles if set(components) <= {kind, "harmonics"} else 0.75 * cycles
+            span = envelope.place(dice, first, last, dice.either(0.15 * alone, 0.55, 1), longest, cycles)
+            changes.append(envelope.fault(dice, t, phase, kind, span, cycles))
+    return changes
+
+
+def _distortion(
+    dice: Dice, t: Wave, phase: Wave, components: tuple[str, ...], cycles: float, bandwidth: Wave, noise: Wave, lone: np.ndarray
+) -> Wave:
+    """Everything that repeats, some of it beginning or ending within the window."""
+    signalling = dice.either(0.12, dice.spanning(0.002, 0.025), 0) * np.sin(TAU * dice.spanning(3, 40) * t)
+    total = cycle.play(cycle.background(dice, bandwidth), phase) + signalling
+    for kind in ("harmonics", "notch", "spike"):
+        if kind in components:
+            table = cycle.harmonics(dice, bandwidth) if kind == "harmonics" else cycle.pulse_train(dice, kind, bandwidth, noise)
+            partly = dice.chance(0.2) & (cycles > 7) & (len(components) == 1)
+            on = where(partly, envelope.part_of_window(dice, t, cycles, 0.35), 1) * ~(lone & (kind == "spike"))
+            total += on * cycle.play(table, phase)
+    return total
+
+
+def _moment(dice: Dice, changes: list[Change], cycles: float) -> Wave:
+    """When a transient strikes: if it can, while the supply is up and clear of the edges of a sag."""
+    tries = dice.between(0.05, cycles - 0.35, 12)
+    clear = np.ones(tries.shape, bool)
+    for change in changes:
+        clear &= (abs(tries - change.start + 0.25) > 0.9) & (abs(tries - change.stop + 0.25) > 0.9)
+        clear &= (change.step < 0.9) | (tries < change.start) | (tries > change.stop)
+    return np.take_along_axis(tries, clear.argmax(axis=1, keepdims=True), axis=1)

@@ -1,0 +1,105 @@
+"""Three-phase recordings with disturbances at stated times."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore.errors import PQDError
+from pqdcore.labels import COMPONENTS, RMS_KINDS
+from pqdcore.recording import ArraySource, Channel, Recording, require_positive
+from pqdcore.synth.dice import TAU
+
+Floats = NDArray[np.float64]
+
+PHASES = "ABC"
+MAX_SAMPLES = 50_000_000
+DEFAULT_RATES = {"oscillatory_transient": 650.0, "flicker": 8.8}
+
+
+@dataclass(frozen=True)
+class Disturbance:
+    """An event to make, described as `analyze` reports it: seconds, and magnitude per unit."""
+
+    kind: str
+    start: float
+    duration: float
+    magnitude: float
+    phases: str = PHASES
+    rate: float | None = None
+    """Hertz, for a ring or flicker."""
+    phase_jump: float = 0.0
+    """Degrees, for a sag or swell."""
+
+    def __post_init__(self) -> None:
+        if self.kind not in COMPONENTS:
+            raise PQDError(f"unknown kind {self.kind!r}; choose from {', '.join(COMPONENTS)}")
+        if not self.phases or not set(self.phases) <= set(PHASES):
+            raise PQDError(f"phases is {self.phases!r}; give letters from {PHASES}")
+        require_positive("a disturbance's duration", self.duration)
+
+
+EXAMPLE = (
+    Disturbance("sag", 0.5, 0.12, 0.55, "A", phase_jump=-10),
+    Disturbance("oscillatory_transient", 1.205, 0.02, 0.5, "B"),
+    Disturbance("swell", 1.8, 0.2, 1.25, "BC"),
+    Disturbance("harmonics", 2.6, 0.8, 0.12),
+    Disturbance("interruption", 4.0, 0.4, 0.02),
+)
+
+
+def recording(
+    disturbances: Sequence[Disturbance] = EXAMPLE,
+    *,
+    duration: float = 5.0,
+    fs: float = 6400.0,
+    frequency: float = 50.0,
+    nominal: float = 230.0,
+    thd: float = 0.02,
+    snr: float | None = 60.0,
+    seed: int = 0,
+) -> Recording:
+    """A synthetic recording of Va, Vb and Vc, with background distortion `thd` and noise `snr` dB down."""
+    length = round(require_positive("the duration", duration) * require_positive("the sample rate", fs))
+    if length > MAX_SAMPLES:
+        raise PQDError(f"{duration:g} s at {fs:g} Hz is over {MAX_SAMPLES:,} samples; ask for less")
+    require_positive("the frequency", frequency)
+    rng = np.random.default_rng(seed)
+    t, opening = np.arange(length) / fs, rng.random()
+    samples = np.empty((len(PHASES), length))
+    for row, name in enumerate(PHASES):
+        own = [event for event in disturbances if name in event.phases]
+        samples[row] = _phase_voltage(t, frequency * t + opening - row / 3, own, thd, fs / frequency / 2)
+    if snr is not None:
+        samples += 0.5**0.5 * 10 ** (-snr / 20) * rng.standard_normal(samples.shape)
+    samples *= require_positive("the nominal voltage", nominal) * 2**0.5
+    details = tuple(Channel(f"V{name.lower()}", "V", name) for name in PHASES)
+    declared = 50.0 if frequency < 55 else 60.0
+    return Recording(ArraySource(samples), fs, details, "synthetic", "pqdcore synthetic", declared)
+
+
+def _phase_voltage(t: Floats, phase: Floats, events: list[Disturbance], thd: float, nyquist: float) -> Floats:
+    gain, distortion, added = np.ones_like(t), np.full_like(t, thd), np.zeros_like(t)
+    for event in events:
+        during = slice(*np.searchsorted(t, (event.start, event.start + event.duration)))
+        since = t[during] - event.start
+        tone = np.sin(TAU * (event.rate or DEFAULT_RATES.get(event.kind, 0)) * since)
+        if event.kind in RMS_KINDS:
+            gain[during] *= event.magnitude
+            phase[during] += event.phase_jump / 360
+        elif event.kind == "flicker":
+            gain[during] *= 1 + event.magnitude * tone
+        elif event.kind == "harmonics":
+            distortion[during] = event.magnitude
+        elif event.kind == "oscillatory_transient":
+            added[during] += event.magnitude * np.exp(-2 * since / event.duration) * tone
+        elif event.kind == "spike":
+            added[during] += event.magnitude
+        else:
+            cutting = (phase[during] - 0.3) % 0.5 < 0.025
+            added[during] -= event.magnitude * cutting * np.sign(np.sin(TAU * phase[during]))
+    lines = {order: size for order, size in {3: 0.45, 5: 0.75, 7: 0.48}.items() if order < 0.9 * nyquist}
+    norm = np.linalg.norm(list(lines.values()))
+    harmonics = sum(size / norm * np.sin(order * (TAU * phase + 1)) for order, size in lines.items())
+    return np.asarray(gain * (np.sin(TAU * phase) + distortion * harmonics) / np.hypot(1, thd) + added)
