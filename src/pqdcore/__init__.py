@@ -1,0 +1,40 @@
+"""Find and classify power-quality disturbances in voltage waveforms."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from pqdcore.analysis import analyze
+from pqdcore.errors import PQDError
+from pqdcore.events.event import Event
+from pqdcore.events.thresholds import Thresholds
+from pqdcore.features.wavelet import wavelet_features
+from pqdcore.io import read
+from pqdcore.model import Model, load_model
+from pqdcore.recording import Recording
+from pqdcore.report import Report
+
+__version__ = "0.1.0"
+__all__ = [
+    "Event",
+    "Model",
+    "PQDError",
+    "Recording",
+    "Report",
+    "Thresholds",
+    "analyze",
+    "learn",
+    "load_model",
+    "read",
+    "synth",
+    "wavelet_features",
+]
+
+if TYPE_CHECKING:
+    from pqdcore import learn, synth
+else:
+
+    def __getattr__(name):
+        # scikit-learn takes about a second to import, and analysis does not need it.
+        if name in ("learn", "synth"):
+            return import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 
 from pqdcore.dsp.windows import complete
 from pqdcore.features.waveshape import waveshape_features
-from pqdcore.labels import COMPONENTS, CYCLE, FIFTEEN, NORMAL, NOT_MAINS, WINDOW, WINDOW_CYCLES, components_of
+from pqdcore.labels import COMPONENTS, CYCLE, FIFTEEN, NORMAL, NOT_MAINS, RMS_KINDS, WINDOW, WINDOW_CYCLES, components_of
 from pqdcore.synth import Preset, labelled_windows
 
 KNOWN = {frozenset(components_of(label)) for label in FIFTEEN}
 PAIRS = tuple("+".join(pair) for pair in combinations(COMPONENTS, 2) if frozenset(pair) not in KNOWN)
+# The textbook's steps may overlap, so two of them do not make a pair.
+OVERLAYS = tuple(pair for pair in PAIRS if not set(components_of(pair)) <= set(RMS_KINDS))
 TRIPLES = tuple("+".join(triple) for triple in combinations(COMPONENTS, 3) if "interruption" not in triple)
 
 
@@ -28,11 +30,12 @@ class Lesson(NamedTuple):
 
 STEADY_KINDS = tuple(kind for kind in COMPONENTS if kind != "flicker")
 LESSONS = (
-    *[Lesson((NORMAL, NORMAL, NORMAL, *COMPONENTS, *FIFTEEN[1:], NOT_MAINS), 256)] * 18,
-    *[Lesson(PAIRS, 256)] * 15,
+    *[Lesson((*[NORMAL] * 6, *COMPONENTS, *FIFTEEN[1:], NOT_MAINS), 256)] * 30,
+    *[Lesson(PAIRS, 256)] * 20,
+    *[Lesson(OVERLAYS, 256, "field", snr) for snr in (None, 50, 40, 35, 30, 25, 20)],
     Lesson(TRIPLES, 192),
-    *[Lesson(FIFTEEN, 256, "field", snr) for snr in (None, None, None, 60, 50, 45, 40, 35, 32, 30, 28, 26, 24, 22, 21, 20, 20, 20, 19, 18, 16)],
-    *[Lesson(FIFTEEN, 256, "paper", snr) for snr in (None, 50, 40, 30, 24, 20, 20, 18)],
+    *[Lesson(FIFTEEN, 512, "field", snr) for snr in (None, None, None, 60, 50, 45, 40, 35, 32, 30, 28, 26, 24, 22, 21, 20, 20, 20, 19, 18, 16)],
+    *[Lesson(FIFTEEN, 512, "paper", snr) for snr in (None, 50, 40, 30, 24, 20, 20, 18)],
     *[Lesson((NORMAL, NORMAL, *STEADY_KINDS, NOT_MAINS), 256, cycles=cycles) for cycles in (3, 3.4, 4, 4.7)],
     *[Lesson((NORMAL, NORMAL, *COMPONENTS, *FIFTEEN[1:]), 192, cycles=cycles) for cycles in (5.2, 6, 6.8, 7.5, 8.3, 9.1)],
 )

@@ -26,7 +26,7 @@ def background(dice: Dice, bandwidth: Wave) -> Wave:
     shape = dice.either(0.3, 0, 1) * _unit(spread) + dice.either(0.5, 0, dice.between(0, 2)) * _unit(_flat_top(dice, 0.85, 0.99))
     thd = dice.among(0, dice.spanning(0.001, 0.02), dice.between(0, 0.05), dice.between(0.01, 0.05))
     dents = _pulses(dice, dice.spanning(0.005, 0.04), dice.among(1, 2, 6)) * dice.sign()
-    return _table(thd * _unit(shape + 0.01 * _unit(spread), bandwidth)) + dice.either(0.15, dice.between(0, 0.03), 0) * dents
+    return _table(thd * _unit(shape + 0.01 * _unit(spread), bandwidth)) + dice.either(0.15, dice.between(0, 0.025), 0) * dents
 
 
 def harmonics(dice: Dice, bandwidth: Wave) -> Wave:

@@ -45,7 +45,7 @@ def disturbance(dice: Dice, components: tuple[str, ...], cycles: float, noise: W
         wave += lone * transients.impulse(dice, t, _moment(dice, changes, cycles), bandwidth, noise)
         dice.truth = {name: np.where(lone[:, 0] | ("spike" not in name), value, train.get(name, np.nan)) for name, value in dice.truth.items()}
     # Loads switch all the time, and leave ticks too small to matter.
-    tick = dice.either(0.15, dice.spanning(0.004, 0.03), 0)
+    tick = dice.either(0.15, dice.spanning(0.004, 0.025), 0)
     wave += transients.ring(dice, t, dice.between(0, cycles), tick, dice.spanning(4, 60), dice.spanning(0.01, 0.5))
     return recorder.record(dice, wave, bandwidth, noise)[:, : round(cycles * CYCLE)]
 

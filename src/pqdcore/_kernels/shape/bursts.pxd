@@ -142,6 +142,19 @@ cdef inline void describe_clearance(
     put_log(out, pick(calm, QUARTERS, argmax(calm, QUARTERS)), 0.02)
 
 
+cdef inline void describe_polarity(const f32v* high, const f32v* low, const Spectrogram* s, Column* out) noexcept nogil:
+    """The most one-sided and the most two-sided stretch, so that an impulse shows beside a larger ring."""
+    cdef f32v up, down, calm, one_sided = k(0), two_sided = k(0)
+    cdef Py_ssize_t q
+    for q in range(QUARTERS - 2):
+        up, down = max32(max32(high[q], high[q + 1]), high[q + 2]), max32(max32(low[q], low[q + 1]), low[q + 2])
+        calm = min32(s.calm[q], s.calm[q + 1])
+        one_sided = max32(one_sided, calm * max32(high[q + 1] - k(2) * down, low[q + 1] - k(2) * up))
+        two_sided = max32(two_sided, calm * min32(k(2) * up - down, k(2) * down - up))
+    put_log(out, one_sided, 0.02)
+    put_log(out, two_sided - k(2.5) * s.noise, 0.02)
+
+
 cdef inline void describe_impulses(const f32v* residual, const Spectrogram* s, Column* out) noexcept nogil:
     """An impulse stands clear of both sides, unlike a step, and has no opposite swing, unlike a ring."""
     cdef f32v high[QUARTERS]
@@ -163,6 +176,8 @@ cdef inline void describe_impulses(const f32v* residual, const Spectrogram* s, C
     usual = ordered[20]
     put_log(out, ordered[39], 0.02)
     put_log(out, ordered[34], 0.02)
+
+    describe_polarity(high, low, s, out)
 
     at = argmax(calm, QUARTERS)
     put_margin(out, pick(calm, QUARTERS, at) / (usual + k(0.03)), 2, 0.7)

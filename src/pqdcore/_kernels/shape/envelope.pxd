@@ -115,7 +115,7 @@ cdef inline void try_sinusoid(const Folded* f, f32v angle, Sinusoid* best) noexc
     cdef f32v cosine[SIDE]
     cdef f32v sine[SIDE]
     cdef f32v c = k(0), s = k(0), cc = k(0), cs = k(0), dc = k(0), ds = k(0), ss, scale, along, across, gain
-    cdef f32v inverse = k(1) / f.weight
+    cdef f32v inverse = k(1) / f.weight, ridge = k(0.003) * (f.weight + k(1))
     cdef Py_ssize_t i
     sample_sinusoid(angle, cosine, sine)
     for i in range(SIDE):
@@ -126,8 +126,8 @@ cdef inline void try_sinusoid(const Folded* f, f32v angle, Sinusoid* best) noexc
         dc += f.data_sum[i] * cosine[i]
         ds += f.data_difference[i] * sine[i]
     # The ridge keeps a short live stretch from being fitted by a slow, huge swing.
-    ss = f.weight - cc - s * s * inverse + k(0.1)
-    cc, cs = cc - c * c * inverse + k(0.1), cs - c * s * inverse
+    ss = f.weight - cc - s * s * inverse + ridge
+    cc, cs = cc - c * c * inverse + ridge, cs - c * s * inverse
     dc, ds = dc - f.data * c * inverse, ds - f.data * s * inverse
     scale = k(1) / (cc * ss - cs * cs)
     along, across = (dc * ss - ds * cs) * scale, (ds * cc - dc * cs) * scale
@@ -206,7 +206,7 @@ cdef inline void describe_envelope(const f32v* envelope, f32v noise, f32v* swing
     cdef Fit fit, rival
     cdef f32v moves[FRAMES - 2]
     cdef f32v ordered[FRAMES]
-    cdef f32v stepped, swung, floor = k(0.15) * noise + k(0.002)
+    cdef f32v stepped, swung, floor = k(0.1) * noise + k(0.001)
     cdef Py_ssize_t i
     reset(&fit)
     fit_step(envelope, &fit)
@@ -216,6 +216,8 @@ cdef inline void describe_envelope(const f32v* envelope, f32v noise, f32v* swing
     fit_swing(envelope, &rival)
     swung = rival.misfit + floor
     put_log(out, rival.depth, 0.005)
+    put_margin(out, swung / floor, 3.5, 1.5)
+    put_margin(out, stepped / floor, 3.5, 1.5)
 
     # Alternating fits can stall, so one starts from the step and one from the sinusoid.
     for i in range(2):

@@ -1,8 +1,8 @@
 """How the RMS, the fundamental and the distortion vary from cycle to cycle."""
 
 from pqdcore._kernels.shape.lanes cimport (
-    CYCLE, QUARTER, QUARTERS, SPANS, Column, Tables,
-    k, length, put, put_log, put_margin, root, size, sort,
+    CYCLE, FRAMES, HALF, QUARTER, QUARTERS, SPANS, Column, Tables,
+    clip, k, length, put, put_log, put_margin, root, size, sort,
 )
 from pqdcore._kernels.simd cimport f32v, max32, min32
 
@@ -12,6 +12,8 @@ cdef struct Quarters:
     f32v square[QUARTERS]
     f32v cosine[QUARTERS]
     f32v sine[QUARTERS]
+    float own_cosine[4]  # the sums for a wave that is 1 throughout
+    float own_sine[4]
 
 
 cdef inline f32v two(const f32v* values) noexcept nogil:
@@ -25,6 +27,11 @@ cdef inline f32v four(const f32v* values) noexcept nogil:
 cdef inline void sum_quarters(const f32v* y, const Tables* tables, Quarters* sums) noexcept nogil:
     cdef Py_ssize_t q, i
     cdef f32v plain, square, cosine, sine, value
+    for q in range(4):
+        sums.own_cosine[q], sums.own_sine[q] = 0, 0
+        for i in range(q * QUARTER, (q + 1) * QUARTER):
+            sums.own_cosine[q] += tables.cosine[i]
+            sums.own_sine[q] += tables.sine[i]
     for q in range(QUARTERS):
         plain, square, cosine, sine = k(0), k(0), k(0), k(0)
         for i in range(QUARTER):
@@ -34,6 +41,31 @@ cdef inline void sum_quarters(const f32v* y, const Tables* tables, Quarters* sum
             cosine += value * k(tables.cosine[q % 4 * QUARTER + i])
             sine += value * k(tables.sine[q % 4 * QUARTER + i])
         sums.plain[q], sums.square[q], sums.cosine[q], sums.sine[q] = plain, square, cosine, sine
+
+
+cdef inline void describe_live_part(const Quarters* sums, f32v offset, Column* out) noexcept nogil:
+    """The distortion of the strongest half cycles, which shows even if an outage leaves only one."""
+    cdef f32v amplitude[FRAMES]
+    cdef f32v rest[FRAMES]
+    cdef f32v cosine, sine, power, weight, highest = k(0), least = k(1), total = k(0), weights = k(1e-6)
+    cdef Py_ssize_t i
+    for i in range(FRAMES):
+        # Over half a cycle, the offset leaks into the fundamental.
+        cosine = two(sums.cosine + i) - offset * k(sums.own_cosine[i % 4] + sums.own_cosine[(i + 1) % 4])
+        sine = two(sums.sine + i) - offset * k(sums.own_sine[i % 4] + sums.own_sine[(i + 1) % 4])
+        power = two(sums.square + i) - offset * (k(2) * two(sums.plain + i) - k(HALF) * offset)
+        amplitude[i] = length(cosine, sine) * k(2.0 / HALF)
+        rest[i] = root(max32(power * k(2.0 / HALF) - amplitude[i] * amplitude[i], k(0)))
+        highest = max32(highest, amplitude[i])
+    for i in range(FRAMES):
+        weight = clip(k(10) * amplitude[i] / (highest + k(0.01)) - k(8), 0, 1)
+        least = min32(least, rest[i] + k(1) - weight)
+        weight = weight / (rest[i] + k(0.02))
+        total += weight * rest[i]
+        weights += weight
+    put_log(out, least, 0.02)
+    put_log(out, total / weights, 0.02)
+    put_margin(out, least, 0.07, 0.03)
 
 
 cdef inline f32v describe_levels(const f32v* y, const Tables* tables, f32v* amplitude, Column* out) noexcept nogil:
@@ -90,4 +122,5 @@ cdef inline f32v describe_levels(const f32v* y, const Tables* tables, f32v* ampl
     offset = ordered[18]
     put_log(out, size(offset), 0.03)
     put_log(out, ordered[36] - ordered[0], 0.02)
+    describe_live_part(&sums, offset, out)
     return offset

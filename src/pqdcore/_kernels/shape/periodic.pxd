@@ -8,8 +8,7 @@ from pqdcore._kernels.simd cimport f32v, if_less32, max32, min32
 
 
 cdef enum:
-    SMOOTH_ORDERS = 9  # taken off before pulses are sought
-    WRAP = 16
+    WRAP = 8  # samples by which a cycle is continued
 
 
 cdef struct Template:
@@ -21,9 +20,10 @@ cdef struct Template:
 
 
 cdef inline void fold(const f32v* y, const f32v* amplitude, f32v* wave) noexcept nogil:
-    """The mean cycle of the window's live part. Dropping each phase's two extremes leaves out transients."""
+    """The mean cycle of the window's live part. Each phase's extremes are pulled in, to omit transients."""
     cdef f32v weight[CYCLES]
-    cdef f32v square = k(1e-6), cube = k(1e-9), level, norm, mean, miss, low, high, rest
+    cdef f32v square = k(1e-6), cube = k(1e-9), level, norm, mean, miss, low, high
+    cdef f32v next_low, next_high
     cdef Py_ssize_t q, c, n
     for c in range(SPANS):
         square += amplitude[c] * amplitude[c]
@@ -39,12 +39,12 @@ cdef inline void fold(const f32v* y, const f32v* amplitude, f32v* wave) noexcept
             for c in range(CYCLES):
                 mean += weight[c] * y[c * CYCLE + n]
             mean = mean / norm
-            low, high = k(0), k(0)
+            low, high, next_low, next_high = k(0), k(0), k(0), k(0)
             for c in range(CYCLES):
                 miss = weight[c] * (y[c * CYCLE + n] - weight[c] * mean)
+                next_low, next_high = min32(next_low, max32(low, miss)), max32(next_high, min32(high, miss))
                 low, high = min32(low, miss), max32(high, miss)
-            rest = max32(norm - k(1.5), k(3))
-            wave[n] = mean - (low + high) / rest
+            wave[n] = mean - (low - next_low + high - next_high) / max32(norm, k(3))
 
 
 cdef inline void analyse(Template* cycle, const Tables* tables) noexcept nogil:
@@ -109,9 +109,23 @@ cdef inline void describe_harmonics(const Template* cycle, Column* out) noexcept
     put(out, tallest / (band(ordered, 0, 39, 1) + k(0.005)))
 
 
-cdef inline void describe_extremes(const f32v* pulses, Py_ssize_t width, f32v* extremes, Column* out) noexcept nogil:
-    """The largest outward and inward mean over `width` samples."""
-    cdef f32v total = k(0), outward = k(0), inward = k(0), scale = k(1.0 / width)
+cdef inline void take_off(const Template* cycle, const Tables* tables, Py_ssize_t order, f32v* rest) noexcept nogil:
+    cdef Py_ssize_t n, phase
+    for n in range(-WRAP, CYCLE + WRAP):
+        phase = order * n & (CYCLE - 1)
+        rest[n] -= cycle.real[order] * k(tables.cosine[phase]) + cycle.imag[order] * k(tables.sine[phase])
+
+
+cdef inline void turn_outward(const Template* cycle, const f32v* rest, f32v* pulses) noexcept nogil:
+    """Count as positive what adds to the size of the wave, as spikes do and notches do not."""
+    cdef Py_ssize_t n
+    for n in range(CYCLE + WRAP):
+        pulses[n] = if_less32(cycle.quadrature[(n + 3 * QUARTER) % CYCLE], k(0), -rest[n % CYCLE], rest[n % CYCLE])
+
+
+cdef inline void describe_extremes(const f32v* pulses, Py_ssize_t width, f32v* best, Column* out) noexcept nogil:
+    """The largest outward and inward mean over `width` samples. `best` keeps them as matched filters."""
+    cdef f32v total = k(0), outward = k(0), inward = k(0)
     cdef Py_ssize_t n
     for n in range(width - 1):
         total += pulses[n]
@@ -119,60 +133,63 @@ cdef inline void describe_extremes(const f32v* pulses, Py_ssize_t width, f32v* e
         total += pulses[n + width - 1]
         outward, inward = max32(outward, total), max32(inward, -total)
         total -= pulses[n]
-    outward, inward = outward * scale, inward * scale
-    put_log(out, max32(outward, inward), 0.015)
-    put(out, (outward - inward) / (outward + inward + k(0.03)))
-    extremes[0] = max32(extremes[0], outward * k(width ** 0.5))
-    extremes[1] = max32(extremes[1], inward * k(width ** 0.5))
+    best[0], best[1] = max32(best[0], outward / root(k(width))), max32(best[1], inward / root(k(width)))
+    put_log(out, outward / k(width), 0.015)
+    put_log(out, inward / k(width), 0.015)
 
 
-cdef inline void describe_pulses(const Template* cycle, const Tables* tables, f32v noise, Column* out) noexcept nogil:
-    """Pulses count as outward where they add to the size of the wave, as spikes do and notches do not."""
-    cdef f32v sharp[CYCLE + 2 * WRAP]
-    cdef f32v pulses[CYCLE + WRAP]
-    cdef f32v near[9]
-    cdef f32v ordered[9]
-    cdef f32v extremes[2]
-    cdef f32v value, fundamental, square = k(0), cube = k(0), plain = k(0), tallest = k(0), height = k(0)
-    cdef Py_ssize_t n, h
+cdef inline void describe_trains(const f32v* pulses, f32v noise, Column* out) noexcept nogil:
+    cdef f32v best[2]
+    best[0], best[1] = k(0), k(0)
+    describe_extremes(pulses, 1, best, out)
+    describe_extremes(pulses, 2, best, out)
+    describe_extremes(pulses, 3, best, out)
+    describe_extremes(pulses, 5, best, out)
+    put_margin(out, max32(best[0], best[1]) / (noise + k(0.02)), 1.1, 0.3)
+    put_margin(out, (best[0] - best[1]) / (best[0] + best[1] + k(0.03)), 0, 0.15)
+
+
+cdef inline void describe_sparsity(const Template* cycle, const f32v* pulses, Column* out) noexcept nogil:
+    cdef f32v plain = k(0), square = k(0), cube = k(0), tallest = k(0), height = k(0)
+    cdef Py_ssize_t n
     for n in range(CYCLE):
-        value = cycle.wave[n] - k(0.5) * cycle.real[0]
-        for h in range(1, SMOOTH_ORDERS + 1):
-            value -= cycle.real[h] * k(tables.cosine[h * n & (CYCLE - 1)])
-            value -= cycle.imag[h] * k(tables.sine[h * n & (CYCLE - 1)])
-        sharp[WRAP + n] = value
-    for n in range(WRAP):
-        sharp[n], sharp[WRAP + CYCLE + n] = sharp[CYCLE + n], sharp[WRAP + n]
-
-    for n in range(CYCLE + WRAP):
-        pulses[n] = if_less32(cycle.quadrature[(n + 3 * QUARTER) % CYCLE], k(0), -sharp[WRAP + n], sharp[WRAP + n])
-    extremes[0], extremes[1] = k(0), k(0)
-    describe_extremes(pulses, 1, extremes, out)
-    describe_extremes(pulses, 2, extremes, out)
-    describe_extremes(pulses, 4, extremes, out)
-    put_margin(out, extremes[0] / (noise + k(0.02)), 1.3, 0.4)
-    put_margin(out, extremes[1] / (noise + k(0.02)), 1.3, 0.4)
-
-    # A running median takes off the lobes that the missing low orders leave beside a pulse.
-    for n in range(CYCLE):
-        for h in range(9):
-            near[h] = sharp[WRAP + n + 2 * (h - 4)]
-        sort(near, ordered, 9)
-        value, fundamental = sharp[WRAP + n] - ordered[4], cycle.quadrature[(n + 3 * QUARTER) % CYCLE]
-        pulses[n] = if_less32(fundamental, k(0), -value, value)
-        plain += size(value)
-        square += value * value
-        cube += value * value * pulses[n]
-        height = if_less32(tallest, size(value), size(fundamental), height)
-        tallest = max32(tallest, size(value))
-    for n in range(WRAP):
-        pulses[CYCLE + n] = pulses[n]
-    describe_extremes(pulses, 1, extremes, out)
-    describe_extremes(pulses, 3, extremes, out)
-    describe_extremes(pulses, 6, extremes, out)
+        plain += size(pulses[n])
+        square += pulses[n] * pulses[n]
+        cube += pulses[n] * pulses[n] * pulses[n]
+        height = if_less32(tallest, size(pulses[n]), size(cycle.quadrature[(n + 3 * QUARTER) % CYCLE]), height)
+        tallest = max32(tallest, size(pulses[n]))
     square = root(square * k(1.0 / CYCLE)) + k(0.003)
     put_log(out, square, 0)
     put(out, plain * k(1.0 / CYCLE) / square)
     put(out, tallest / square)
     put_margin(out, cube * k(1.0 / CYCLE) / (square * square * square), 0, 1.5)
-    put(out, min32(height, k(0.3)) * tallest / (tallest + k(0.05)))
+    put(out, min32(height, k(0.3)) * tallest / (tallest + k(0.05)))  # near a zero, the sign says little
+
+
+cdef inline void describe_pulses(const Template* cycle, const Tables* tables, f32v noise, Column* out) noexcept nogil:
+    cdef f32v padded[WRAP + CYCLE + WRAP]
+    cdef f32v* rest = &padded[WRAP]
+    cdef f32v sharp[CYCLE]
+    cdef f32v pulses[CYCLE + WRAP]
+    cdef f32v near[9]
+    cdef f32v ordered[9]
+    cdef Py_ssize_t n, i
+    # Each order that is taken off costs a pulse some height, so the first look spares the even ones.
+    for n in range(-WRAP, CYCLE + WRAP):
+        rest[n] = cycle.wave[n & (CYCLE - 1)] - k(0.5) * cycle.real[0]
+    for i in range(4):
+        take_off(cycle, tables, 2 * i + 1, rest)
+    turn_outward(cycle, rest, pulses)
+    describe_trains(pulses, noise, out)
+
+    # The second look is for pulses among harmonics: a running median follows those, but not a pulse.
+    for i in range(1, 4):
+        take_off(cycle, tables, 2 * i, rest)
+    for n in range(CYCLE):
+        for i in range(9):
+            near[i] = rest[n + 2 * (i - 4)]
+        sort(near, ordered, 9)
+        sharp[n] = rest[n] - ordered[4]
+    turn_outward(cycle, sharp, pulses)
+    describe_trains(pulses, noise, out)
+    describe_sparsity(cycle, pulses, out)

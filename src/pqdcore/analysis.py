@@ -1,0 +1,117 @@
+"""A whole recording through the engine."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pqdcore import io
+from pqdcore.engine import MIN_SHAPE_CYCLES
+from pqdcore.errors import PQDError
+from pqdcore.events.event import Event
+from pqdcore.events.shapes import visible_kinds
+from pqdcore.events.thresholds import Thresholds
+from pqdcore.labels import SHAPE_KINDS
+from pqdcore.model import Model, load_model
+from pqdcore.recording import Recording, as_channels, default_names, require_finite
+from pqdcore.report import Gap, Report
+from pqdcore.stream import BLOCK, Stream
+from pqdcore.survey import PhaseSet, Selection, survey
+
+PathLike = str | os.PathLike[str]
+
+
+def analyze(
+    source: PathLike | Recording | ArrayLike,
+    *,
+    fs: float | None = None,
+    frequency: float | None = None,
+    nominal: ArrayLike | None = None,
+    channels: Selection | None = None,
+    model: Model | PathLike | None = None,
+    thresholds: Thresholds | None = None,
+    encoding: str | None = None,
+    workers: int = 1,
+) -> Report:
+    """Find the disturbances in a file, a `Recording`, or an array of (samples,) or (channels, samples).
+
+    An array needs `fs`, in hertz. Whatever else is not given is found from the samples: the power
+    `frequency`, the `nominal` RMS in the samples' unit, and which `channels` are phase voltages.
+    Choose channels by name or by row; for an array, one name for each row names them.
+    """
+    recording, channels = _as_recording(source, fs, channels, encoding)
+    classifier = model if isinstance(model, Model) else load_model(model)
+    plan = survey(recording, frequency, nominal, channels)
+    events: list[Event] = []
+    gaps: list[Gap] = []
+    for phases in plan.sets:
+        stream = Stream(
+            recording.fs, plan.frequency, phases.nominal,
+            channels=phases.channels, model=classifier, thresholds=thresholds, workers=workers,
+        )  # fmt: skip
+        events += _feed(stream, recording, phases, gaps)
+    if recording.start_time:
+        events = [replace(event, time=recording.start_time + timedelta(seconds=event.start)) for event in events]
+    long_enough = recording.duration * plan.frequency >= MIN_SHAPE_CYCLES
+    assessed = visible_kinds(recording.fs / plan.frequency) if long_enough else ()
+    return Report(
+        source=recording.name,
+        station=recording.station,
+        start_time=recording.start_time,
+        fs=float(recording.fs),
+        duration=float(recording.duration),
+        frequency=plan.frequency,
+        frequency_source=plan.frequency_source,
+        sets=list(plan.sets),
+        left_out=plan.left_out,
+        not_assessed=[kind for kind in SHAPE_KINDS if kind not in assessed],
+        gaps=gaps,
+        notes=[*recording.notes, *plan.notes],
+        events=sorted(events, key=lambda event: (event.start, event.kind)),
+    )
+
+
+def _as_recording(
+    source: PathLike | Recording | ArrayLike, fs: float | None, channels: Selection | None, encoding: str | None
+) -> tuple[Recording, Selection | None]:
+    if isinstance(source, Recording):
+        if fs is not None and fs != source.fs:
+            raise PQDError(f"fs is {fs}, but the recording is sampled at {source.fs:g} Hz; leave fs out")
+        return source, channels
+    if isinstance(source, str | os.PathLike):
+        return io.open_recordings(source, fs=fs, encoding=encoding)[0], channels
+    samples = as_channels(source)
+    if fs is None:
+        raise PQDError("an array does not say its sample rate; give it in hertz, as in fs=6400")
+    names = [channels] if isinstance(channels, str) else [] if channels is None or isinstance(channels, int) else list(channels)
+    naming = len(names) == len(samples) and all(isinstance(name, str) for name in names) and set(names) != set(default_names(len(samples)))
+    recording = Recording.from_array(samples, fs, [str(name) for name in names] if naming else None)
+    for start in range(0, samples.shape[1], BLOCK):
+        require_finite(samples[:, start : start + BLOCK], start)
+    return recording, None if naming else channels
+
+
+def _feed(stream: Stream, recording: Recording, phases: PhaseSet, gaps: list[Gap]) -> Iterator[Event]:
+    """Push one set through its stream, adding to `gaps` where any of its channels lacks data."""
+    fs, resumed = recording.fs, -1
+    for start in range(0, recording.source.length, BLOCK):
+        block = recording.source.block(phases.rows, start, min(start + BLOCK, recording.source.length))
+        if any(phases.offsets):
+            block = block - np.array(phases.offsets)[:, None]
+        for first, stop, present in _runs(np.isfinite(block).all(axis=0)):
+            if present:
+                yield from stream.push(block[:, first:stop])
+                continue
+            yield from stream.gap((stop - first) / fs)
+            began = gaps.pop().start if resumed == start + first else (start + first) / fs
+            resumed = start + stop
+            gaps.append(Gap(began, resumed / fs - began, phases.channels))
+    yield from stream.flush()
+
+
+def _runs(flags: NDArray[np.bool_]) -> Iterator[tuple[int, int, bool]]:
+    edges = [0, *(np.flatnonzero(np.diff(flags)) + 1).tolist(), len(flags)]
+    return ((first, stop, bool(flags[first])) for first, stop in zip(edges, edges[1:], strict=False))

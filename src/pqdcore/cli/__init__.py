@@ -1,0 +1,41 @@
+"""The command line. Each command is a module with `configure(parser)` and `run(arguments)`."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from pqdcore import __version__
+from pqdcore.cli import analyze, info, synth
+from pqdcore.cli.common import complain
+from pqdcore.errors import PQDError
+
+COMMANDS = {"analyze": analyze, "synth": synth, "info": info}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="pqdcore", description="Find and classify power-quality disturbances.")
+    parser.add_argument("--version", action="version", version=f"pqdcore {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in COMMANDS.items():
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        command.set_defaults(refuse=command.error)
+        module.configure(command)
+    arguments = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # channel names may lie outside the locale
+    try:
+        status: int = COMMANDS[arguments.command].run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has all it wants. Python would complain as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (PQDError, OSError, MemoryError) as error:
+        complain(str(error) or "out of memory")
+        return 1
+    except KeyboardInterrupt:
+        complain("interrupted")
+        return 130
+    return status

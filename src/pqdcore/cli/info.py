@@ -1,0 +1,27 @@
+"""Show the version, the CPU level in use, and a model."""
+
+import argparse
+
+from pqdcore import __version__, _kernels
+from pqdcore.model import load_model
+from pqdcore.report.wording import printable
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", nargs="?", help="a model file; by default, the bundled model")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    model = load_model(arguments.model)
+    facts = {
+        "pqdcore": __version__,
+        "CPU level": f"{_kernels.LEVEL} (this machine runs {', '.join(_kernels.LEVELS)})",
+        "model": arguments.model or "bundled",
+        "windows": f"{model.shape} at {model.fs / model.frequency:g} samples a cycle",
+        "features": f"{model.layers[0].inputs} ({model.recipe.name})",
+        "layers": ", ".join(f"{layer.outputs} {layer.activation}" for layer in model.layers),
+        "labels": ", ".join(model.labels),
+    }
+    for name, fact in (facts | model.about).items():
+        print(printable(f"{name}: {fact}"))
+    return 0

@@ -1,0 +1,73 @@
+"""Write a synthetic three-phase recording (.cfg) or a labelled set of windows (.npz)."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pqdcore.cli.common import count, names, positive, seed
+from pqdcore.errors import PQDError
+from pqdcore.files import replacing
+from pqdcore.labels import CYCLE, FIFTEEN
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("output", type=Path, help="a .cfg or .npz file")
+    parser.add_argument("--seed", type=seed, default=0)
+    parser.add_argument("--snr", type=float, metavar="DB", help="noise below the signal")
+    parser.add_argument("--force", action="store_true", help="replace a file that exists")
+    recording = parser.add_argument_group("a recording")
+    recording.add_argument("--duration", type=positive, default=5.0, metavar="S", help="default: 5")
+    recording.add_argument("--fs", type=positive, default=6400.0, metavar="HZ", help="default: 6400")
+    recording.add_argument("--frequency", type=positive, default=50.0, metavar="HZ", help="default: 50")
+    recording.add_argument("--nominal", type=positive, default=230.0, metavar="RMS", help="default: 230")
+    recording.add_argument(
+        "--event", action="append", type=names, metavar="KIND,START,DURATION,MAGNITUDE[,PHASES]",
+        help="such as sag,0.5,0.1,0.6,AB; may be repeated; default: five example events",
+    )  # fmt: skip
+    windows = parser.add_argument_group("a labelled set")
+    windows.add_argument("--per-class", type=count, default=100, metavar="N", help="default: 100")
+    windows.add_argument("--preset", choices=("physical", "paper", "field"), default="physical")
+    windows.add_argument("--labels", type=names, default=FIFTEEN, metavar="A,B+C", help="default: the 15 classes")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    path: Path = arguments.output
+    writers = {".cfg": (_write_recording, [path, path.with_suffix(".dat")]), ".npz": (_write_windows, [path])}
+    if path.suffix.lower() not in writers:
+        arguments.refuse("name a .cfg file for a recording, or an .npz file for a labelled set")
+    write, targets = writers[path.suffix.lower()]
+    if not arguments.force and (taken := [target for target in targets if target.exists()]):
+        raise PQDError(f"{taken[0]} exists; choose another name, or add --force")
+    print(f"Wrote {path}: {write(arguments)}")
+    return 0
+
+
+def _write_recording(arguments: argparse.Namespace) -> str:
+    from pqdcore import synth
+    from pqdcore.io import comtrade
+
+    try:
+        events = [
+            synth.Disturbance(kind, float(start), float(duration), float(size), *map(str.upper, phases[:1]))
+            for kind, start, duration, size, *phases in arguments.event or []
+        ]
+    except ValueError as error:
+        arguments.refuse(f"--event takes KIND,START,DURATION,MAGNITUDE[,PHASES]: {error}")
+    options = {name: getattr(arguments, name) for name in ("duration", "fs", "frequency", "nominal", "seed", "snr")}
+    made = synth.recording(events or synth.EXAMPLE, **{name: value for name, value in options.items() if value is not None})
+    comtrade.write(made, arguments.output)
+    return f"a synthetic three-phase recording of {made.duration:g} s"
+
+
+def _write_windows(arguments: argparse.Namespace) -> str:
+    from pqdcore import synth
+
+    made = synth.labelled_windows(
+        arguments.per_class, arguments.preset, labels=arguments.labels, snr=arguments.snr, seed=arguments.seed
+    )
+    arrays: dict[str, Any] = {"windows": made.windows, "labels": made.labels, "fs": 50.0 * CYCLE, "frequency": 50.0}
+    with replacing(arguments.output) as file:
+        np.savez(file, **arrays, **made.parameters)
+    return f"{len(made.labels)} synthetic windows"

@@ -1,0 +1,113 @@
+"""The engine: an unbroken run of per-unit samples in, events out."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore import _kernels
+from pqdcore.dsp import windows
+from pqdcore.dsp.clock import Clock
+from pqdcore.dsp.tape import Tape
+from pqdcore.events.arbiter import Arbiter
+from pqdcore.events.event import Event
+from pqdcore.events.rms import RmsDetector
+from pqdcore.events.shapes import Graded, ShapeDetector, visible_kinds
+from pqdcore.events.thresholds import Thresholds
+from pqdcore.labels import CYCLE, WINDOW, WINDOW_CYCLES
+from pqdcore.model import Model
+
+HOP = WINDOW_CYCLES // 2  # cycles from one window to the next
+MIN_SHAPE_CYCLES = 2.9
+
+
+class Engine:
+    """Analyses one set of phases whose nominal peak is 1. Times are seconds from its first sample."""
+
+    def __init__(
+        self, fs: float, frequency: float, channels: tuple[str, ...], model: Model, thresholds: Thresholds, workers: int
+    ) -> None:
+        self._fs = fs
+        self._channels = len(channels)
+        self._model = model
+        self._workers = workers
+        self._step = fs / frequency / CYCLE
+        self._tape = Tape(len(channels), windows.reach(self._step) + 2)
+        self._clock = Clock(fs / frequency)
+        self._rms = RmsDetector(thresholds, channels, frequency)
+        self._shapes = [
+            ShapeDetector(kind, model.components.index(kind), channels, frequency)
+            for kind in visible_kinds(fs / frequency)
+            if kind in model.components
+        ]
+        self._arbiter = Arbiter(model.components, channels, frequency)
+        self._halves = 0  # half cycles measured
+        self._window = 0  # the cycle at which the next window begins
+
+    def push(self, block: NDArray[np.float64]) -> list[Event]:
+        self._tape.append(block)
+        return self._advance(math.inf)
+
+    def finish(self) -> list[Event]:
+        self._tape.close()
+        return self._advance(self._tape.length / self._fs)
+
+    def _advance(self, end: float) -> list[Event]:
+        self._clock.advance(self._tape)
+        self._measure()
+        measured = self._seconds(self._halves / 2)
+        if self._shapes:
+            self._classify(end)
+        needed = min(self._halves / 2, self._window - HOP if self._shapes else math.inf)
+        unfinished = self._rms.open_events(min(end, self._tape.length / self._fs))
+        if self._tape.closed:
+            self._arbiter.take_events(unfinished)
+            horizon, unfinished = math.inf, []
+        else:
+            horizon = self._seconds(self._window) if self._shapes else measured
+        for detector in self._shapes:
+            self._arbiter.take_events(detector.ended(horizon, end))
+            unfinished += detector.open_events(end)
+        self._tape.forget(float(self._clock.position(needed)))
+        self._clock.forget(needed)
+        return self._arbiter.release(horizon, unfinished)
+
+    def _seconds(self, cycles: float) -> float:
+        return float(self._clock.position(cycles)) / self._fs
+
+    def _measure(self) -> None:
+        edges = self._clock.position(np.arange(self._halves, math.floor(2 * self._clock.cycles) + 1) / 2)
+        edges = edges[edges <= self._tape.length - 1]
+        if len(edges) > 1:
+            squares = _kernels.cycles.mean_squares(self._tape.samples, edges - self._tape.origin)
+            events, steps = self._rms.push(2 * squares, edges[:-1] / self._fs)
+            self._arbiter.take_events(events)
+            self._arbiter.take_steps(steps)
+            self._halves += len(edges) - 1
+
+    def _classify(self, end: float) -> None:
+        cycles, length = self._clock.cycles, WINDOW
+        firsts = np.arange(self._window, math.floor(cycles) - WINDOW_CYCLES + 1, HOP, dtype=float)
+        self._window += HOP * len(firsts)
+        if self._tape.closed and cycles - (self._window + HOP if self._window else 0) > 0.02:
+            # The last window ends with the record.
+            if cycles < MIN_SHAPE_CYCLES:
+                return
+            firsts = np.append(firsts, max(0, cycles - WINDOW_CYCLES))
+            length = min(WINDOW, math.floor(cycles * CYCLE))
+        if not len(firsts):
+            return
+        starts = self._clock.position(firsts)
+        steps = (self._clock.position(firsts + length / CYCLE) - starts) / length
+        rows = np.tile(np.arange(self._channels), len(firsts))
+        samples = windows.cut(
+            self._tape, rows, starts.repeat(self._channels), steps.repeat(self._channels), length, self._step
+        )
+        if length < WINDOW:
+            samples = windows.complete(samples, WINDOW, CYCLE)
+        grades = self._model.grades(samples, workers=self._workers)
+        shape = (len(firsts), self._channels, -1)
+        graded = Graded(starts / self._fs, (starts + WINDOW * steps) / self._fs, samples.reshape(shape), grades.reshape(shape))
+        self._arbiter.take_grades(graded)
+        for detector in self._shapes:
+            detector.push(graded, end)

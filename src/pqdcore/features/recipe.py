@@ -1,0 +1,33 @@
+"""A frozen statement of which features a model takes from its windows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore.errors import PQDError
+from pqdcore.features.waveshape import waveshape_features
+
+# By name and version. A change to what a feature means takes a new version, and the old one stays.
+EXTRACTORS: dict[tuple[str, int], Callable[..., NDArray[np.floating[Any]]]] = {
+    ("waveshape", 1): waveshape_features,
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """An extractor and its settings, which are plain JSON values."""
+
+    name: str
+    version: int = 1
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if (self.name, self.version) not in EXTRACTORS:
+            raise PQDError(f"the features {self.name!r}, version {self.version!r}, are unknown; upgrade pqdcore")
+
+    def __call__(self, windows: NDArray[Any], workers: int = 1) -> NDArray[np.floating[Any]]:
+        """One row of features for each window."""
+        return EXTRACTORS[self.name, self.version](windows, workers=workers, **self.settings)

@@ -1,0 +1,73 @@
+"""Train the bundled model, from generated data alone: python -m pqdcore.learn.bundled OUTPUT"""
+
+import argparse
+import os
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore.features.recipe import Recipe
+from pqdcore.labels import COMPONENTS, CYCLE, FIFTEEN, NOT_MAINS, RMS_KINDS, WINDOW, components_of
+from pqdcore.learn.curriculum import LESSONS, Examples, examples
+from pqdcore.learn.elm import fit_encoder, fit_readout, fold, random_layer
+from pqdcore.learn.tuning import Array, fine_tune
+from pqdcore.model import Model
+from pqdcore.model.network import Layer
+
+LABELS = (*FIFTEEN, NOT_MAINS)
+ENCODERS = (256, 256)
+HIDDEN = 768
+EPOCHS = 24
+
+
+def fitting_labels(present: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """(n, LABELS): those that describe each window best. Of a mixture outside them, its RMS event comes first."""
+    names = (*COMPONENTS, NOT_MAINS)
+    parts = np.array([[name in (label, *components_of(label)) for name in names] for label in LABELS])
+    worth = parts @ np.array([3 if name in RMS_KINDS else 1 for name in names])
+    scores = np.where(~present @ parts.T, -1, worth)
+    return np.asarray(scores == scores.max(axis=1, keepdims=True))
+
+
+def fit(data: Examples, seed: int, epochs: int = EPOCHS) -> Model:
+    """An H-ELM whose layers are then fine-tuned on the log loss, which also calibrates its grades."""
+    rng = np.random.default_rng(seed)
+    fitting, present, sure = fitting_labels(data.present), data.present[:, :-1], ~data.doubtful[:, :-1]
+    scaling = fit_encoder(data.features, (), rng)
+    x = (data.features @ scaling.weights + scaling.bias).astype(np.float32)
+    encoder = fit_encoder(x, ENCODERS, rng)
+    hidden = fold([encoder, random_layer(encoder.outputs, HIDDEN, rng, scale=0.8)])
+    readout = fit_readout(hidden, x, np.hstack([fitting, present]), alpha=1e-3 * len(x))
+    # Least squares aims at 0 and 1; this puts its scores on the scale of log-odds.
+    layers = (*hidden, Layer(8 * readout.weights, 8 * readout.bias - 4))
+
+    def slope(outputs: Array, rows: NDArray[np.intp]) -> Array:
+        scores, odds = outputs[:, : len(LABELS)], outputs[:, len(LABELS) :]
+        label_error = _softmax(scores) - _softmax(np.where(fitting[rows], scores, -np.inf))
+        grade_error = (0.5 + 0.5 * np.tanh(odds / 2) - present[rows]) * sure[rows]
+        return np.hstack([label_error, grade_error])
+
+    if epochs:
+        layers = fine_tune(layers, x, slope, rng, epochs=epochs, rate=3e-3, decay=1e-5)
+    frozen = tuple(layer.astype(np.float32) for layer in fold([scaling, *layers]))
+    about = {"method": "helm, fine-tuned", "training": f"{len(x):,} synthetic windows", "seed": seed}
+    return Model(LABELS, COMPONENTS, (WINDOW,), 50.0 * CYCLE, 50.0, Recipe("waveshape"), frozen, about)
+
+
+def _softmax(scores: Array) -> Array:
+    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("output", help="the model file to write")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--epochs", type=int, default=EPOCHS, help="of fine-tuning; 0 leaves the plain H-ELM")
+    arguments = parser.parse_args()
+    data = examples(LESSONS, arguments.seed, workers=os.cpu_count() or 1)
+    fit(data, arguments.seed, arguments.epochs).save(arguments.output)
+
+
+if __name__ == "__main__":
+    main()

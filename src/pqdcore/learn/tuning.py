@@ -1,0 +1,53 @@
+"""Fine-tuning a frozen network by gradient descent."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore.model.network import Layer
+
+Array = NDArray[np.float32]
+
+BATCH = 512
+WARM_UP = 200  # steps
+
+
+def fine_tune(
+    layers: Sequence[Layer],
+    x: Array,
+    slope: Callable[[Array, NDArray[np.intp]], Array],
+    rng: np.random.Generator,
+    *,
+    epochs: int,
+    rate: float,
+    decay: float,
+) -> tuple[Layer, ...]:
+    """Adam, with a learning rate that falls to zero. x should be z-scored.
+
+    `slope(outputs, rows)` is the loss's gradient at the outputs for those rows of x. That lets a loss leave
+    out doubtful targets, which scikit-learn's network cannot do.
+    """
+    parameters = [np.array(part, np.float32) for layer in layers for part in (layer.weights, layer.bias)]
+    means, squares = ([np.zeros_like(part) for part in parameters] for _ in range(2))
+    batches = max(1, len(x) // BATCH)
+    schedule = (rows for _ in range(epochs) for rows in np.array_split(rng.permutation(len(x)), batches))
+    for step, rows in enumerate(schedule, 1):
+        signals = [x[rows]]
+        for layer, weights, bias in zip(layers, parameters[::2], parameters[1::2], strict=True):
+            total = signals[-1] @ weights + bias
+            signals.append(np.tanh(total) if layer.activation == "tanh" else total)
+        error = slope(signals[-1], rows) / len(rows)
+        gradients: list[Array] = []
+        for number in reversed(range(len(layers))):
+            if layers[number].activation == "tanh":
+                error = error * (1 - signals[number + 1] ** 2)
+            gradients[:0] = signals[number].T @ error + decay * parameters[2 * number], error.sum(axis=0)
+            error = error @ parameters[2 * number].T if number else error
+        size = rate * min(step / WARM_UP, 1) * (1 - step / (epochs * batches)) * (1 - 0.998**step) ** 0.5
+        for parameter, gradient, mean, square in zip(parameters, gradients, means, squares, strict=True):
+            mean += 0.1 * (gradient - mean)
+            square += 0.002 * (gradient * gradient - square)
+            parameter -= size * mean / (np.sqrt(square) + 1e-8)
+    tuned = zip(parameters[::2], parameters[1::2], layers, strict=True)
+    return tuple(Layer(weights, bias, layer.activation) for weights, bias, layer in tuned)

@@ -1,0 +1,117 @@
+"""A model: a feature recipe and a stack of dense layers."""
+
+import math
+import os
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pqdcore.arrays import real_array
+from pqdcore.errors import PQDError
+from pqdcore.features.recipe import Recipe
+from pqdcore.model import archive
+from pqdcore.model.network import Layer, check_stack, forward
+from pqdcore.parallel import run_blocks
+from pqdcore.recording import require_positive
+
+BUNDLED = Path(__file__).with_name("bundled.pqm")
+MAX_WINDOW_VALUES = 1 << 24
+
+_BLOCK_VALUES = 1 << 19  # Samples taken through features and layers at a time.
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Classifies windows of `shape`, sampled at `fs` on a system of `frequency` hertz.
+
+    The last layer gives a score for each of `labels`, then the log-odds of each of `components`.
+    """
+
+    labels: tuple[str, ...]
+    components: tuple[str, ...]
+    shape: tuple[int, ...]
+    fs: float
+    frequency: float
+    recipe: Recipe = field(repr=False)
+    layers: tuple[Layer, ...] = field(repr=False)
+    about: dict[str, Any] = field(default_factory=dict, repr=False)
+    """How it was trained."""
+
+    def __post_init__(self) -> None:
+        require_positive("the model's sample rate", self.fs)
+        require_positive("the model's frequency", self.frequency)
+        check_stack(self.layers)
+        if not self.labels or not all(isinstance(name, str) for name in self.labels + self.components):
+            raise PQDError("the labels and components must be text")
+        if len(self.shape) not in (1, 2) or min(self.shape) < 1 or math.prod(self.shape) > MAX_WINDOW_VALUES:
+            raise PQDError(f"windows of shape {self.shape} are out of range; the most is {MAX_WINDOW_VALUES:,} values")
+        widths = self.recipe(np.zeros((0, *self.shape))).shape[1], len(self.labels) + len(self.components)
+        if widths != (self.layers[0].inputs, self.layers[-1].outputs):
+            raise PQDError("the layers do not fit the features and the labels")
+
+    def predict(self, windows: ArrayLike, workers: int = 1) -> NDArray[np.str_]:
+        """The most likely label of each window."""
+        best: NDArray[np.intp] = self._outputs(windows, workers)[:, : len(self.labels)].argmax(axis=1)
+        return np.array(self.labels)[best]
+
+    def grades(self, windows: ArrayLike, workers: int = 1) -> NDArray[np.float64]:
+        """(n, components): how likely each component is, from 0 to 1, whatever else is present."""
+        return 0.5 + 0.5 * np.tanh(self._outputs(windows, workers)[:, len(self.labels) :] / 2)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        header = {name: getattr(self, name) for name in ("labels", "components", "shape", "fs", "frequency", "about")}
+        header |= {"recipe": asdict(self.recipe), "activations": [layer.activation for layer in self.layers]}
+        arrays = {}
+        for number, layer in enumerate(self.layers):
+            arrays |= {f"weights{number}": layer.weights, f"bias{number}": layer.bias}
+        archive.write(path, header, arrays)
+
+    def _outputs(self, windows: ArrayLike, workers: int) -> NDArray[np.float64]:
+        rows = real_array(windows, "windows")
+        rows = rows[None] if rows.shape == self.shape else rows
+        if rows.shape[1:] != self.shape:
+            raise PQDError(
+                f"the windows have shape {rows.shape}; this model takes (n, {', '.join(map(str, self.shape))}) "
+                f"at {self.fs / self.frequency:g} samples a cycle. For other rates and lengths, use analyze"
+            )
+        out = np.empty((len(rows), self.layers[-1].outputs))
+
+        def run(part: slice) -> None:
+            try:
+                out[part] = forward(self.layers, self.recipe(rows[part]))
+            except PQDError:
+                finite = np.isfinite(rows[part]).reshape(len(out[part]), -1).all(axis=1)
+                if finite.all():
+                    raise
+                raise PQDError(f"window {part.start + finite.argmin()} holds NaN or infinity; remove or repair it") from None
+
+        run_blocks(run, len(rows), block=_BLOCK_VALUES // math.prod(self.shape), workers=workers)
+        return out
+
+
+def load_model(path: str | os.PathLike[str] | None = None) -> Model:
+    """Open a saved model, or the bundled one."""
+    return _bundled() if path is None else _load(Path(path))
+
+
+@cache
+def _bundled() -> Model:
+    return _load(BUNDLED)
+
+
+def _load(path: Path) -> Model:
+    header, arrays = archive.read(path)
+    try:
+        layers = [
+            Layer(arrays[f"weights{number}"], arrays[f"bias{number}"], activation)
+            for number, activation in enumerate(header["activations"])
+        ]
+        labels, components, shape = (tuple(header[name]) for name in ("labels", "components", "shape"))
+        recipe = Recipe(**header["recipe"])
+        return Model(labels, components, shape, header["fs"], header["frequency"], recipe, tuple(layers), header["about"])
+    except (LookupError, TypeError, ValueError) as error:
+        raise archive.damaged(path, error) from error

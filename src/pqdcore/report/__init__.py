@@ -1,0 +1,5 @@
+"""The result of an analysis, and its forms for people and programs."""
+
+from pqdcore.report.result import Gap, Report
+
+__all__ = ["Gap", "Report"]

@@ -1,0 +1,39 @@
+"""A report as a table on a terminal."""
+
+from typing import TextIO
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from pqdcore.report import wording
+from pqdcore.report.result import Report
+
+
+def console(file: TextIO) -> Console:
+    """A console that reads no markup in text, and that does not wrap lines for a pipe."""
+    return Console(file=file, markup=False, emoji=False, highlight=False, width=None if file.isatty() else 1000)
+
+
+def show(report: Report, file: TextIO) -> None:
+    out = console(file)
+    out.print(Text(wording.printable(report.source), "bold"), soft_wrap=True)
+    for line in wording.assumptions(report):
+        out.print("  " + wording.printable(line), soft_wrap=True)
+    if not report.events:
+        out.print("  No events.\n")
+        return
+    numbers = [Column(title, justify="right", no_wrap=True) for title in ("Start (s)", "Duration")]
+    words = [Column(title, overflow="fold") for title in ("Kind", "Size", "Channels", "Category")]
+    table = Table(*numbers, *words, box=box.SIMPLE_HEAD, collapse_padding=True)
+    for event in report.events:
+        table.add_row(
+            f"{event.start:.4f}",
+            ">" * event.truncated + wording.seconds(event.duration),
+            wording.printable(event.kind),
+            wording.size(event),
+            wording.printable(", ".join(event.channels)),
+            event.category,
+        )
+    out.print(table)

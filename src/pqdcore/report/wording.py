@@ -1,0 +1,55 @@
+"""A report's facts as short phrases, shared by the terminal and the page."""
+
+import unicodedata
+
+from pqdcore.events.event import Event
+from pqdcore.labels import RMS_KINDS
+from pqdcore.report.result import Report
+
+MOST_LISTED = 6
+
+
+def printable(text: str) -> str:
+    """The text with control codes and direction overrides spelt out, so that it cannot steer a display."""
+    hidden = ("Cc", "Cf", "Cs", "Zl", "Zp")
+    return "".join(ascii(char)[1:-1] if unicodedata.category(char) in hidden else char for char in text)
+
+
+def seconds(duration: float) -> str:
+    return f"{1000 * duration:.3g} ms" if duration < 0.9995 else f"{duration:.2f} s"
+
+
+def size(event: Event) -> str:
+    if event.kind in RMS_KINDS:
+        return f"{event.magnitude:.3f} pu"
+    if event.kind == "harmonics":
+        return f"THD {100 * event.magnitude:.1f} %"
+    if event.kind == "flicker":
+        return f"±{100 * event.magnitude:.1f} % at {event.details['rate']:.1f} Hz"
+    if event.kind == "oscillatory_transient":
+        return f"{event.magnitude:.2f} pu at {event.details['frequency']:.0f} Hz"
+    return f"{event.magnitude:.2f} pu"
+
+
+def assumptions(report: Report) -> list[str]:
+    """What was analysed, on which basis, and what was not."""
+    began = f", from {report.start_time.isoformat(' ')}" if report.start_time else ""
+    lines = [
+        f"{report.station + ': ' if report.station else ''}{seconds(report.duration)} at {report.fs:.6g} samples/s{began}",
+        f"Frequency: {report.frequency:g} Hz ({report.frequency_source})",
+    ]
+    for phases in report.sets:
+        levels = " / ".join(dict.fromkeys(f"{level:.0f}" if level >= 1000 else f"{level:.4g}" for level in phases.nominal))
+        lines.append(f"{', '.join(phases.channels)}: 1 pu = {f'{levels} {phases.unit}'.strip()} RMS ({phases.nominal_source})")
+    for reason in dict.fromkeys(report.left_out.values()):
+        lines.append(f"Left out ({reason}): {_listed([name for name, why in report.left_out.items() if why == reason])}")
+    if report.not_assessed:
+        lines.append(f"Not assessed, for want of samples: {', '.join(report.not_assessed)}")
+    if report.gaps:
+        gaps = dict.fromkeys(f"{seconds(gap.duration)} at {gap.start:.3f} s" for gap in report.gaps)
+        lines.append(f"Missing data: {_listed(list(gaps))}")
+    return lines + [f"Note: {note}" for note in report.notes]
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:MOST_LISTED]) + (f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else "")
