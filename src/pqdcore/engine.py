@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore import _kernels
-from pqdcore.dsp import windows
 from pqdcore.dsp.clock import Clock
 from pqdcore.dsp.tape import Tape
+from pqdcore.dsp.windows import Windows, reach
 from pqdcore.events.arbiter import Arbiter
 from pqdcore.events.event import Event
 from pqdcore.events.rms import RmsDetector
-from pqdcore.events.shapes import Graded, ShapeDetector, visible_kinds
+from pqdcore.events.shapes import ShapeDetector, visible_kinds
 from pqdcore.events.thresholds import Thresholds
 from pqdcore.labels import CYCLE, WINDOW, WINDOW_CYCLES
 from pqdcore.model import Model
@@ -32,7 +32,7 @@ class Engine:
         self._model = model
         self._workers = workers
         self._step = fs / frequency / CYCLE
-        self._tape = Tape(len(channels), windows.reach(self._step) + 2)
+        self._tape = Tape(len(channels), reach(self._step) + 2)
         self._clock = Clock(fs / frequency)
         self._rms = RmsDetector(thresholds, channels, frequency)
         self._shapes = [
@@ -99,15 +99,8 @@ class Engine:
             return
         starts = self._clock.position(firsts)
         steps = (self._clock.position(firsts + length / CYCLE) - starts) / length
-        rows = np.tile(np.arange(self._channels), len(firsts))
-        samples = windows.cut(
-            self._tape, rows, starts.repeat(self._channels), steps.repeat(self._channels), length, self._step
-        )
-        if length < WINDOW:
-            samples = windows.complete(samples, WINDOW, CYCLE)
-        grades = self._model.grades(samples, workers=self._workers)
-        shape = (len(firsts), self._channels, -1)
-        graded = Graded(starts / self._fs, (starts + WINDOW * steps) / self._fs, samples.reshape(shape), grades.reshape(shape))
-        self._arbiter.take_grades(graded)
-        for detector in self._shapes:
-            detector.push(graded, end)
+        windows = Windows(self._tape, self._fs, starts, steps, self._step, length)
+        every = np.indices((len(starts), self._channels)).reshape(2, -1)
+        grades = self._model.grades(windows.cut(*every), self._workers).reshape(len(starts), self._channels, -1)
+        confirmed = {detector.kind: detector.push(windows, grades, end) for detector in self._shapes}
+        self._arbiter.take_windows(windows.spans, grades, confirmed)

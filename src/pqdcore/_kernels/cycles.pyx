@@ -112,3 +112,25 @@ def resample(
                     width,
                 )
     return result
+
+
+def sharpest_bends(const double[:, ::1] x, const Py_ssize_t[:, ::1] edges, Py_ssize_t gap):
+    """(len(edges), channels, stretches): the largest second difference between each edge and the next."""
+    result = np.zeros((edges.shape[0], x.shape[0], edges.shape[1] - 1))
+    cdef double[:, :, ::1] out = result
+    cdef Py_ssize_t k, channel, j, n
+    cdef const double* row
+    cdef double most
+    for k in range(edges.shape[0]):
+        for j in range(out.shape[2]):
+            require_inside(edges[k, j] - abs(gap), edges[k, j + 1] + abs(gap), x.shape[1])
+    with nogil:
+        for k in range(edges.shape[0]):
+            for channel in range(x.shape[0]):
+                row = &x[channel, 0]
+                for j in range(out.shape[2]):
+                    most = 0
+                    for n in range(edges[k, j], edges[k, j + 1]):
+                        most = max(most, abs(row[n - gap] - 2 * row[n] + row[n + gap]))
+                    out[k, channel, j] = most
+    return result

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.events.event import Event
-from pqdcore.events.shapes import OPEN, TRANSIENTS, Graded
+from pqdcore.events.shapes import OPEN, TRANSIENTS
 from pqdcore.labels import RMS_KINDS
 
 # In cycles.
@@ -15,6 +15,7 @@ BRIEF = 4.1  # the longest trough or crest of flicker
 TRAIN = 8  # transients that go on for longer are no edge
 HISTORY = 40  # kept behind the horizon; it outlasts every wait above
 
+CAUSES = ("flicker", "oscillatory_transient")
 MILD = 0.25  # flicker or a ring moves the RMS no further from nominal than this
 
 
@@ -31,6 +32,7 @@ class Arbiter:
         self._explained: list[Event] = []
         self._spans = np.empty((0, 2))
         self._grades = np.empty((0, len(channels), len(components)))
+        self._causes = np.empty((0, len(channels), len(CAUSES)), bool)
         self._earlier: dict[tuple[str, float], NDArray[np.float64]] = {}
 
     def take_events(self, events: list[Event]) -> None:
@@ -40,9 +42,11 @@ class Arbiter:
     def take_steps(self, times: list[float]) -> None:
         self._steps += times
 
-    def take_grades(self, graded: Graded) -> None:
-        self._spans = np.concatenate([self._spans, np.stack([graded.starts, graded.stops], axis=1)])
-        self._grades = np.concatenate([self._grades, graded.grades])
+    def take_windows(self, spans: NDArray[np.float64], grades: NDArray[np.float64], confirmed: dict[str, NDArray[np.bool_]]) -> None:
+        causes = [confirmed.get(kind, np.zeros(grades.shape[:2], bool)) for kind in CAUSES]
+        self._causes = np.concatenate([self._causes, np.stack(causes, axis=2)])
+        self._spans = np.concatenate([self._spans, spans])
+        self._grades = np.concatenate([self._grades, grades])
 
     def release(self, horizon: float, unfinished: list[Event]) -> list[Event]:
         """The events that are settled, now that every window beginning before `horizon` is in."""
@@ -82,13 +86,15 @@ class Arbiter:
         """Whether a brief, mild sag or swell is only the trough or crest of flicker, or a ring's energy."""
         if event.kind not in RMS_KINDS or event.duration > BRIEF * self._cycle or abs(event.magnitude - 1) > MILD:
             return False
-        seen = self._grades[(self._spans[:, 0] <= event.start) & (event.start < self._spans[:, 1])]
-        causes = ("flicker", "oscillatory_transient") if event.kind == "swell" else ("flicker",)
-        if not len(seen) or not {event.kind, *causes} <= set(self._components):
+        seen = (self._spans[:, 0] <= event.start) & (event.start < self._spans[:, 1])
+        if not seen.any() or event.kind not in self._components:
             return False
-        grades = seen.max(axis=0)[[self._channels.index(name) for name in event.channels]]
-        own, *others = (grades[:, self._components.index(kind)] for kind in (event.kind, *causes))
-        return bool((own < OPEN).all() and (np.max(others, axis=0) > OPEN).all())
+        own = self._grades[seen, :, self._components.index(event.kind)].max(axis=0)
+        flickers, rings = self._causes[seen].any(axis=0).T
+        affected, crossed = flickers | (rings & (event.kind == "swell")), np.isin(self._channels, event.channels)
+        # Flicker moves its phases together. After an earth fault they beat in turn, and each swing counts.
+        together = np.array([(level - 1) / (event.magnitude - 1) > 0.3 for level in event.magnitudes.values()])
+        return bool((affected & (own < OPEN))[crossed].all() and together[flickers].all())
 
     def _highest(self, event: Event, among: NDArray[np.bool_]) -> NDArray[np.float64] | None:
         """(channels, components): the highest grades of the chosen windows that overlap the event."""
@@ -101,7 +107,7 @@ class Arbiter:
         old = self._spans[:, 1] < time
         highest = {(event.kind, event.start): self._highest(event, old) for event in lasting}
         self._earlier = {key: grades for key, grades in highest.items() if grades is not None}
-        self._spans, self._grades = self._spans[~old], self._grades[~old]
+        self._spans, self._grades, self._causes = self._spans[~old], self._grades[~old], self._causes[~old]
         self._steps = [step for step in self._steps if step > time]
         self._rings = [event for event in self._rings if event.end > time]
         self._explained = [event for event in self._explained if event.end > time]

@@ -134,6 +134,8 @@ class Track:
         holds a level between two larger moves.
         """
         count = run.values.shape[1]
+        if count <= 2:  # as many values as can straddle one instant
+            return slice(0)
         lead = run.values[:, :1] if run.before is None else run.before
         trail = run.values[:, -1:] if after is None else after
         path = np.concatenate([lead, run.values, trail], axis=1)

@@ -1,41 +1,46 @@
 """Joining what overlapping windows and the phases of a set show into events of wave shape."""
 
-import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pqdcore.dsp.windows import Windows
+from pqdcore.events import bursts, measures
 from pqdcore.events.categories import SHAPE_CATEGORIES
 from pqdcore.events.event import Event
-from pqdcore.events.measures import MEASURES, Finding
+from pqdcore.events.measures import Finding
 from pqdcore.labels import WINDOW_CYCLES
 
 TRANSIENTS = ("oscillatory_transient", "spike")
 OPEN = 0.5  # the grade that begins an event
 HOLD = 0.05  # the grade that keeps a lasting one going, so that a borderline level is one event
+BATCH = 64  # windows measured at a time
 
-MIN_SAMPLES_PER_CYCLE = {"harmonics": 16, "flicker": 16, "oscillatory_transient": 32, "spike": 64, "notch": 64}
-PAUSE = {"harmonics": 3, "flicker": 4, "oscillatory_transient": 0.5, "spike": 1.25, "notch": 3}  # cycles
-RATE_NAMES = {"oscillatory_transient": "frequency", "flicker": "rate"}
+
+class Kind(NamedTuple):
+    measure: Callable[[measures.Floats], list[list[Finding]]]
+    samples_per_cycle: int
+    """The fewest that can show it."""
+    pause: float
+    """Findings no more than this many cycles apart are one event."""
+    rate_name: str = ""
+
+
+KINDS = {
+    "harmonics": Kind(measures.harmonics, 16, 3),
+    "oscillatory_transient": Kind(bursts.rings, 32, 0.5, "frequency"),
+    "spike": Kind(bursts.spikes, 64, 1.25),
+    "flicker": Kind(measures.flicker, 16, 4, "rate"),
+    "notch": Kind(measures.notches, 64, 3),
+}
 
 
 def visible_kinds(samples_per_cycle: float) -> tuple[str, ...]:
     """The kinds of wave shape that a sample rate can show."""
-    return tuple(kind for kind in MEASURES if samples_per_cycle >= 0.97 * MIN_SAMPLES_PER_CYCLE[kind])
-
-
-@dataclass(frozen=True)
-class Graded:
-    """Consecutive windows of one set, and the model's verdict on each."""
-
-    starts: NDArray[np.float64]
-    stops: NDArray[np.float64]
-    """Seconds. A short record's window reaches past its end."""
-    samples: NDArray[np.float32]
-    """(windows, channels, samples)"""
-    grades: NDArray[np.float64]
-    """(windows, channels, components)"""
+    return tuple(name for name, kind in KINDS.items() if samples_per_cycle >= 0.97 * kind.samples_per_cycle)
 
 
 @dataclass
@@ -59,27 +64,46 @@ class ShapeDetector:
         self.kind = kind
         self._column = column
         self._channels = channels
-        self._pause = PAUSE[kind] / frequency
+        self._pause = KINDS[kind].pause / frequency
         self._cycle = 1 / frequency
         self._episodes: list[Episode] = []
 
-    def push(self, graded: Graded, end: float) -> None:
-        """Take more windows. `end` is the end of the record in seconds, or infinity while it goes on."""
-        grades = graded.grades[..., self._column]
-        transient = self.kind in TRANSIENTS
-        windows, channels = np.nonzero(grades > (OPEN if transient else HOLD))
-        if not len(windows) or (not self._episodes and grades.max() <= OPEN):
-            return
-        measured = MEASURES[self.kind](graded.samples[windows, channels].astype(np.float64))
-        for window, channel, findings in zip(windows.tolist(), channels.tolist(), measured, strict=True):
-            start, stop = float(graded.starts[window]), float(graded.stops[window])
+    def push(self, windows: Windows, grades: NDArray[np.float64], end: float) -> NDArray[np.bool_]:
+        """Take more windows and their (windows, channels, components) grades.
+
+        `end` is the end of the record in seconds, or infinity while it goes on. Returns, for each window
+        and channel, whether the kind was both graded and measured there.
+        """
+        confirmed = np.zeros(grades.shape[:2], bool)
+        for window, channel, opens, finding in self._findings(windows, grades[..., self._column]):
+            start, stop = windows.spans[window].tolist()
             cycle = (stop - start) / WINDOW_CYCLES
-            for finding in findings:
-                span = start + finding.start * cycle, min(start + finding.stop * cycle, end)
-                # A scrap at a window's edge is better judged by the neighbour that sees all of it.
-                scrap = (finding.stop <= 1 and start > 0) or (finding.start >= WINDOW_CYCLES - 1 and stop < end - cycle / 2)
-                if span[0] < span[1] and not (transient and scrap):
-                    self._add(*span, channel, finding._replace(rate=finding.rate / cycle), grades[window, channel] > OPEN)
+            span = start + finding.start * cycle, min(start + finding.stop * cycle, end)
+            # A scrap at a window's edge is better judged by the neighbour that sees all of it.
+            scrap = (finding.stop <= 1 and start > 0) or (finding.start >= WINDOW_CYCLES - 1 and stop < end - cycle / 2)
+            # What the record's edge cuts short may as well be a step as an impulse.
+            cut_off = finding.stop - finding.start < 1 and (span[0] == 0 or span[1] > end - cycle / 16)
+            if span[0] < span[1] and not (scrap and self.kind in TRANSIENTS) and not (cut_off and self.kind == "spike"):
+                self._add(*span, channel, finding._replace(rate=finding.rate / cycle), opens)
+                confirmed[window, channel] |= opens
+        return confirmed
+
+    def _findings(self, windows: Windows, grades: NDArray[np.float64]) -> Iterator[tuple[int, int, bool, Finding]]:
+        """Window, channel, whether it may open an event, and finding; in order of time."""
+        transient = self.kind in TRANSIENTS
+        searches = [(KINDS[self.kind].measure, grades > (OPEN if transient else HOLD))]
+        if self.kind == "oscillatory_transient":
+            searches.append((bursts.fast_rings, windows.sharp() & (grades <= OPEN)))
+        elif not self._episodes and grades.max() <= OPEN:
+            return
+        found = {}
+        for measure, chosen in searches:
+            for batch in np.array_split(np.argwhere(chosen), 1 + chosen.sum() // BATCH) if chosen.any() else ():
+                samples = windows.cut(*batch.T, detailed=transient).astype(np.float64)
+                found |= dict(zip(map(tuple, batch.tolist()), measure(samples), strict=True))
+        for window, channel in sorted(found):
+            for finding in found[window, channel]:
+                yield window, channel, transient or grades[window, channel] > OPEN, finding
 
     def ended(self, horizon: float, end: float) -> list[Event]:
         """Hand over the events that no window from `horizon` on can extend."""
@@ -116,5 +140,5 @@ class ShapeDetector:
             truncated=bool(episode.start < slack or episode.end > end - slack),
             category=SHAPE_CATEGORIES[self.kind],
             magnitudes=sizes,
-            details={} if math.isnan(worst.rate) else {RATE_NAMES[self.kind]: float(worst.rate)},
+            details={name: float(worst.rate)} if (name := KINDS[self.kind].rate_name) else {},
         )

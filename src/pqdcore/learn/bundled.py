@@ -16,8 +16,8 @@ from pqdcore.model.network import Layer
 
 LABELS = (*FIFTEEN, NOT_MAINS)
 ENCODERS = (256, 256)
-HIDDEN = 768
-EPOCHS = 24
+HIDDEN = 512
+EPOCHS = 30
 
 
 def fitting_labels(present: NDArray[np.bool_]) -> NDArray[np.bool_]:

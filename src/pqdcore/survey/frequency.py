@@ -2,25 +2,32 @@
 
 import numpy as np
 
-from pqdcore.survey.excerpts import PIECE, Excerpts
+from pqdcore.survey.excerpts import Excerpts
 
 SYSTEMS = (50.0, 60.0)
+SPAN = 0.1  # seconds in which the frequency is judged
 SEARCH = (40.0, 70.0)
 
 
-def strongest_frequency(sample: Excerpts, low: float, high: float) -> float:
-    """The frequency between `low` and `high` with most power, each channel having an equal say."""
-    length = min(round(PIECE * sample.fs), *(piece.shape[1] for piece in sample.pieces))
-    stride = max(1, int(sample.fs / (8 * high)))
+def mains_frequency(sample: Excerpts, low: float, high: float) -> float:
+    """The frequency, between `low` and `high`, of the stretch that looks most like a healthy supply.
+
+    The strongest overall will not do: a tripped line may ring at another frequency for most of a record.
+    """
+    length = min(round(SPAN * SEARCH[0] / low * sample.fs), *(piece.shape[1] for piece in sample.pieces))
+    stride = max(1, int(sample.fs / (12 * high)))
     parts = [piece[:, : piece.shape[1] // length * length].reshape(len(piece), -1, length) for piece in sample.pieces]
-    x = np.concatenate(parts, axis=1)[..., ::stride]
-    x = np.nan_to_num(x)
-    x = x - x.mean(axis=2, keepdims=True)
-    x /= np.sqrt((x * x).sum(axis=(1, 2), keepdims=True)) + np.finfo(float).tiny
+    x = np.nan_to_num(np.concatenate([part[..., ::stride] for part in parts], axis=1))
+    x -= x.mean(axis=2, keepdims=True)
     grid = np.linspace(low, high, 61)
     angle = 2 * np.pi * stride / sample.fs * np.arange(x.shape[2])[:, None] * grid
-    x *= np.hanning(x.shape[2])
-    return float(grid[((x @ np.cos(angle)) ** 2 + (x @ np.sin(angle)) ** 2).sum(axis=(0, 1)).argmax()])
+    # (channels, spans, grid): the energy of a steady sinusoid at each frequency
+    tone = ((x @ np.cos(angle)) ** 2 + (x @ np.sin(angle)) ** 2) * (2 / x.shape[2])
+    energy = (x * x).sum(axis=2, keepdims=True) + np.finfo(float).tiny
+    score = (np.sqrt(energy / energy.max(axis=1, keepdims=True)) * (tone / energy) ** 4).sum(axis=0)
+    best = score.argmax(axis=1)
+    usual = abs(grid[best, None] - SYSTEMS).min(axis=1) <= 1
+    return float(grid[best[np.argmax(score.max(axis=1) * (1 + usual))]])
 
 
 def system_frequency(measured: float, declared: float | None) -> float:

@@ -9,7 +9,7 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 PLATEAU = 0.04  # levels this close are one
-MAX_SWELL = 2.2  # a plateau further below the highest cannot be nominal
+MAX_SWELL = 2.5  # a plateau further below the highest cannot be nominal
 MAX_UNBALANCE = 0.2  # between the lowest and the highest phase; beyond it, the set is faulted
 ROUND_LEVELS = np.array([0.5**0.5, 1, 100 / 3**0.5, 110 / 3**0.5, 110, 120, 220, 230, 240, 400])
 
@@ -19,10 +19,12 @@ def estimate_nominal(profile: Profile) -> tuple[Floats, Floats, str]:
     level = np.sort(profile.rms, axis=0)[len(profile.rms) // 2]
     live = profile.live.any(axis=0)
     steady = live & profile.steady()
-    usable = steady if steady.any() else live
-    usable = usable & (level >= level[usable].max() / MAX_SWELL)
+    plausible = live & (level >= level[live].max() / MAX_SWELL)
+    usable = plausible & steady if (plausible & steady).any() else live & (level >= 0.9 * level[live].max())
 
     unbalance = 1 - profile.rms.min(axis=0) / np.maximum(profile.rms.max(axis=0), np.finfo(float).tiny)
+    if live[0] and unbalance[0] < 2 * PLATEAU and unbalance[usable].min() > MAX_UNBALANCE:
+        usable[0] = True  # the fault came too early for the voltage before it to look steady
     if (least := unbalance[usable].min()) > MAX_UNBALANCE:
         frames = _healthiest(level, usable)
         nominal = np.full(len(profile.rms), _despite_fault(profile.phasor[:, frames]))

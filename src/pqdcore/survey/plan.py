@@ -10,7 +10,7 @@ from pqdcore.dsp.limits import MIN_CYCLES, check_rate, per_channel
 from pqdcore.errors import PQDError
 from pqdcore.recording import Channel, Recording, require_positive
 from pqdcore.survey.excerpts import Excerpts, excerpts, liveliest
-from pqdcore.survey.frequency import SEARCH, SYSTEMS, strongest_frequency, system_frequency
+from pqdcore.survey.frequency import SEARCH, SYSTEMS, mains_frequency, system_frequency
 from pqdcore.survey.names import declares_voltage, exclusion
 from pqdcore.survey.nominal import agreeing, estimate_nominal
 from pqdcore.survey.profile import Profile
@@ -58,6 +58,9 @@ def survey(
     details = [recording.details[row] for row in rows]
 
     sample = excerpts(recording, rows)
+    present = sum(int(np.isfinite(piece).any(axis=0).sum()) for piece in sample.pieces) / sample.fs
+    if sample.whole and present < MIN_CYCLES / max(SYSTEMS) < 0.9 * recording.duration:
+        raise PQDError(f"the record is too short: all but {1000 * present:.3g} ms of it is missing; fetch the whole file")
     measured, profile = _measure(sample, expected)
     if not sample.whole and (unseen := [row for row, level in zip(rows, profile.levels(), strict=True) if not level]):
         measured, profile = _measure(excerpts(recording, rows, liveliest(recording, unseen)), expected)
@@ -70,10 +73,11 @@ def survey(
         sets = grouped
     given = None if nominal is None else _spread(nominal, grouped, sets, len(rows))
     if not profile.levels().any() or not sets:
-        if given is None or not (np.hypot(profile.rms, profile.mean) < 0.1 * given.max()).all():
+        if given is None or np.median(np.hypot(profile.rms, profile.mean)) > 0.1 * given.max():
             raise _no_voltage(recording, reasons | dict.fromkeys(rows, "no mains voltage"))
-        # With the nominal known, a record that is dead throughout is an outage.
-        sets, measured = grouped, recording.frequency or min(SYSTEMS)
+        # With the nominal known, a record that is dead nearly throughout is an outage.
+        glimpsed = (abs(profile.phasor) > 0.05 * given.max()).any()
+        sets, measured = grouped, measured if glimpsed else expected or recording.frequency or min(SYSTEMS)
         reasons = {row: reason for row, reason in reasons.items() if row not in rows}
 
     notes: list[str] = []
@@ -98,7 +102,7 @@ def _require_analysable(recording: Recording, lowest: float, highest: float) -> 
 
 
 def _measure(sample: Excerpts, expected: float | None) -> tuple[float, Profile]:
-    measured = strongest_frequency(sample, *((0.75 * expected, 1.3 * expected) if expected else SEARCH))
+    measured = mains_frequency(sample, *((0.75 * expected, 1.3 * expected) if expected else SEARCH))
     return measured, Profile.of(sample, measured)
 
 
@@ -181,7 +185,7 @@ def _phase_set(
 
 
 def _no_voltage(recording: Recording, reasons: dict[int, str]) -> PQDError:
-    found = [f"{recording.channels[row]} ({reasons[row]})" for row in sorted(reasons)]
+    found = [f"{recording.channels[row]} ({reasons[row]})" for row in sorted(reasons, key=reasons.__getitem__)]
     return PQDError(
         f"no voltage channel carries a mains waveform: {_some(found, 8) or 'there are no analog channels'}. "
         "Check the sample rate, or name the channels and the frequency (--channels, --frequency)"

@@ -37,7 +37,7 @@ def gate(t: Wave, start: Wave, stop: Wave, ramp: Wave | float = 1e-3) -> Wave:
     return np.clip(np.minimum(t - start, stop - t) / ramp + 1, 0, 1)
 
 
-def fault(dice: Dice, t: Wave, phase: Wave, kind: str, span: tuple[Wave, Wave], cycles: float) -> Change:
+def fault(dice: Dice, t: Wave, phase: Wave, kind: str, span: tuple[Wave, Wave], cycles: float, alone: bool) -> Change:
     """A sag or swell: level, drifting, in two stages, recovering, intermittent or running down."""
     start, stop = span
     first, last = np.maximum(start, 0), np.minimum(stop, cycles)
@@ -67,12 +67,23 @@ def fault(dice: Dice, t: Wave, phase: Wave, kind: str, span: tuple[Wave, Wave], 
     # Inrush and arcs distort the wave, and an unearthed network's neutral drifts after a fault.
     crest = np.square(np.square(np.maximum(np.sin(TAU * phase + dice.angle()), 0)))
     rough = where(form == 6, dice.between(0, 0.5), dice.either(0.2, dice.between(0, 0.25), 0)) * step
-    offset = dice.either(0.25, dice.between(-0.6, 0.6), 0) * step
+    offset = dice.either(0.25, dice.between(-1, 1) * (0.6 if sag else 1.5), 0) * step
     swing = decay(since / dice.spanning(0.3, 6)) * np.cos(TAU * dice.between(0, 0.5) * since)
     extra = rough * depth * (crest - 3 / 16) * dice.sign() + offset * inside * swing * np.minimum(level + 0.1, 1)
-    dice.doubt(rough > 0.08 * level, "harmonics")
-    dice.doubt((form == 5) & (last - first > 2.5), "flicker")
+    # A tripped line holds its charge or, with a shunt reactor, rings on below the mains frequency.
+    tripped = dice.chance(0.3 * alone) & (stop > cycles) & (last - first > 2.5)
+    pitch, beat = dice.between(0.5, 0.92), dice.either(0.3, 0, dice.between(0, 0.6))
+    modes = np.sin(TAU * pitch * since + dice.angle()) + beat * np.sin(TAU * (pitch + dice.between(-0.25, 0.25)) * since + dice.angle())
+    modes *= 1 / (1 + beat) if sag else 1 / (1 - beat / 2)
+    charge = 0.7 * dice.sign() + dice.between(0, 0.3) * modes
+    modes = where(dice.chance(0.3 * sag) & (start > 0), charge, modes)
+    ringing = np.maximum(level, 0.3) * decay(since / dice.spanning(12, where(start > 0, 100, 25))) * modes
+    depth, extra = where(tripped, inside / (1 - level), depth), where(tripped, inside * ringing, extra)
+    dice.doubt(tripped & (not sag or beat > 0.3), "sag", "interruption")
+    dice.doubt(~tripped & (rough > 0.08 * level), "harmonics")
+    dice.doubt(~tripped & (form == 5) & (last - first > 2.5), "flicker")
     dice.doubt(last - first < 1, "spike")
+    dice.doubt(abs(offset) > 0.3, "swell", "sag")
     dice.record(kind, start=start, duration=stop - start, magnitude=level)
     return Change(start, stop, step, 1 + (level - 1) * depth, shift, extra)
 
@@ -86,14 +97,20 @@ def outage(dice: Dice, t: Wave, span: tuple[Wave, Wave], cycles: float) -> Chang
     since = np.maximum(t - first, 0)
 
     # What the line holds dies away before the last cycle and a half.
-    lifetime = np.maximum(last - first - 1.5, 0.01) / 4 * dice.between(0.1, 1)
+    lifetime = np.maximum(last - first - 1.5, 0.01) / 4 * dice.between(0.1, 1) * where(start < 0, 1.5, 1)
     slow = dice.chance(0.4) & (last - first > 2.5)
     held = slow * where(start < 0, dice.spanning(0.02, 1), dice.either(0.5, 1, dice.between(0.3, 1)))
     fade = held * decay(2 * (since / lifetime / 2) ** dice.between(1, 2))
     turning = dice.chance(0.6)
-    shift = -dice.between(0, 0.4) * since * np.minimum(since / (4 * lifetime), 1) * turning * slow * inside * (fade > 0.002)
+    shift = -np.minimum(dice.between(0, 0.3) + dice.between(0, 0.1) * since, 0.5) * since * turning * slow * inside * (fade > 0.002)
     charge = ~turning * fade * np.cos(TAU * dice.spanning(0.03, 0.9) * since + dice.angle())
     wander = dice.either(0.5, dice.spanning(0.001, 0.04), 0) * np.cos(TAU * dice.spanning(0.01, 0.5) * t + dice.angle())
+    # A voltage transformer that saturates on the trapped charge swings it slowly to and fro.
+    swinging = dice.chance(0.25) & (last - first > 6)
+    sway = np.sin(TAU * dice.spanning(0.03, 0.2) * (t - dice.between(first + 1, last - 1)))
+    sway = np.tanh(dice.spanning(1, 8) * sway * sway * sway) * decay(since / dice.spanning(4, 30))
+    wander += swinging * dice.sign() * dice.between(0.08, 0.6) * sway
+    dice.doubt(swinging, "sag")
     dice.doubt(slow & (held > 0.08), "sag")
     dice.record("interruption", start=start, duration=stop - start, magnitude=level)
     gain = 1 + inside * (np.maximum(level, turning * fade) - 1)

@@ -66,7 +66,7 @@ def _changes(dice: Dice, t: Wave, phase: Wave, components: tuple[str, ...], cycl
         else:
             longest = cycles if set(components) <= {kind, "harmonics"} else 0.75 * cycles
             span = envelope.place(dice, first, last, dice.either(0.15 * alone, 0.55, 1), longest, cycles)
-            changes.append(envelope.fault(dice, t, phase, kind, span, cycles))
+            changes.append(envelope.fault(dice, t, phase, kind, span, cycles, alone))
     return changes
 
 
