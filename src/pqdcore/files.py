@@ -22,4 +22,6 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         finally:
             temporary.unlink(missing_ok=True)
     except OSError as error:
-        raise PQDError(f"cannot write {path}: {error.strerror}; check the folder and the free space") from error
+        raise PQDError(
+            f"cannot write {path}: {error.strerror}; check the folder and the free space"
+        ) from error

@@ -40,6 +40,7 @@ def correlate(
     cdef double[:, :, ::1] out = result
     cdef Py_ssize_t channel, k, row, width = taps.shape[1]
     if count:
+        require_inside(start, start + (count - 1) * hop, x.shape[1])
         require_inside(start, start + (count - 1) * hop + width - 1, x.shape[1])
     with nogil:
         for channel in range(x.shape[0]):
@@ -95,6 +96,7 @@ def resample(
     cdef double offset, position
     for k in range(rows.shape[0]):
         require_inside(rows[k], rows[k], x.shape[0])
+        require_inside(0, steps[k], x.shape[1])
         require_inside(
             starts[k] - before, starts[k] + (length - 1) * steps[k] + width - before, x.shape[1]
         )

@@ -26,7 +26,9 @@ class Recipe:
 
     def __post_init__(self) -> None:
         if (self.name, self.version) not in EXTRACTORS:
-            raise PQDError(f"the features {self.name!r}, version {self.version!r}, are unknown; upgrade pqdcore")
+            raise PQDError(
+                f"the features {self.name!r}, version {self.version!r}, are unknown; upgrade pqdcore"
+            )
 
     def __call__(self, windows: NDArray[Any], workers: int = 1) -> NDArray[np.floating[Any]]:
         """One row of features for each window."""

@@ -21,9 +21,9 @@ def waveshape_features(windows: ArrayLike, workers: int = 1) -> NDArray[np.float
     dtype = np.float32 if rows.dtype == np.float32 else np.float64
 
     def describe(part: slice) -> None:
-        refused = _kernels.waveshape.features(np.require(rows[part], dtype, "CA"), out[part])
+        refused = _kernels.waveshape.features(np.require(rows[part], dtype, ["C", "A"]), out[part])
         if refused >= 0:
-            raise PQDError(f"Window {part.start + refused} holds NaN or infinity. Remove or repair that window.")
+            raise PQDError(f"Window {part.start + refused} holds NaN or infinity. Remove or repair it.")
 
     run_blocks(describe, len(rows), block=_BLOCK_WINDOWS, workers=workers)
     return out

@@ -21,7 +21,7 @@ EPOCHS = 30
 
 
 def fitting_labels(present: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """(n, LABELS): those that describe each window best. Of a mixture outside them, its RMS event comes first."""
+    """(n, LABELS): those that describe each window best. In other mixtures, the RMS event comes first."""
     names = (*COMPONENTS, NOT_MAINS)
     parts = np.array([[name in (label, *components_of(label)) for name in names] for label in LABELS])
     worth = parts @ np.array([3 if name in RMS_KINDS else 1 for name in names])

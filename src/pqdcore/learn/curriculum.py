@@ -10,7 +10,17 @@ from numpy.typing import NDArray
 
 from pqdcore.dsp.windows import complete
 from pqdcore.features.waveshape import waveshape_features
-from pqdcore.labels import COMPONENTS, CYCLE, FIFTEEN, NORMAL, NOT_MAINS, RMS_KINDS, WINDOW, WINDOW_CYCLES, components_of
+from pqdcore.labels import (
+    COMPONENTS,
+    CYCLE,
+    FIFTEEN,
+    NORMAL,
+    NOT_MAINS,
+    RMS_KINDS,
+    WINDOW,
+    WINDOW_CYCLES,
+    components_of,
+)
 from pqdcore.synth import Preset, labelled_windows
 
 KNOWN = {frozenset(components_of(label)) for label in FIFTEEN}
@@ -29,15 +39,25 @@ class Lesson(NamedTuple):
 
 
 STEADY_KINDS = tuple(kind for kind in COMPONENTS if kind != "flicker")
+FIELD_SNRS = (None, None, None, 60, 50, 45, 40, 35, 32, 30, 28, 26, 24, 22, 21, 20, 20, 20, 19, 18, 16)
+SHORT_CYCLES = (5.2, 6, 6.8, 7.5, 8.3, 9.1)
 LESSONS = (
+    # The physical model's classes. Healthy mains and lone components are commonest, so they are repeated.
     *[Lesson((*[NORMAL] * 6, *COMPONENTS, *FIFTEEN[1:], NOT_MAINS), 256)] * 30,
+    # Pairs outside the 15 classes, so that each grade is independent of the others.
     *[Lesson(PAIRS, 256)] * 20,
+    # Those pairs as the textbook's equations make them.
     *[Lesson(OVERLAYS, 256, "field", snr) for snr in (None, 50, 40, 35, 30, 25, 20)],
+    # A few triples, so that a third component does not hide the other two.
     Lesson(TRIPLES, 192),
-    *[Lesson(FIFTEEN, 512, "field", snr) for snr in (None, None, None, 60, 50, 45, 40, 35, 32, 30, 28, 26, 24, 22, 21, 20, 20, 20, 19, 18, 16)],
+    # The textbook's classes at any phase, frequency and level; most near 20 dB, where they are hardest.
+    *[Lesson(FIFTEEN, 512, "field", snr) for snr in FIELD_SNRS],
+    # The same at exactly nominal phase, frequency and level.
     *[Lesson(FIFTEEN, 512, "paper", snr) for snr in (None, 50, 40, 30, 24, 20, 20, 18)],
+    # Records too short to show flicker, completed to a window as `analyze` does.
     *[Lesson((NORMAL, NORMAL, *STEADY_KINDS, NOT_MAINS), 256, cycles=cycles) for cycles in (3, 3.4, 4, 4.7)],
-    *[Lesson((NORMAL, NORMAL, *COMPONENTS, *FIFTEEN[1:]), 192, cycles=cycles) for cycles in (5.2, 6, 6.8, 7.5, 8.3, 9.1)],
+    # Short records that can show every class.
+    *[Lesson((NORMAL, NORMAL, *COMPONENTS, *FIFTEEN[1:]), 192, cycles=cycles) for cycles in SHORT_CYCLES],
 )
 
 
@@ -57,8 +77,12 @@ def examples(lessons: tuple[Lesson, ...], seed: int, workers: int) -> Examples:
     return Examples(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
 
 
-def _prepare(lesson: Lesson, rng: np.random.Generator) -> tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.bool_]]:
-    made = labelled_windows(lesson.per_class, lesson.preset, labels=lesson.labels, snr=lesson.snr, cycles=lesson.cycles, seed=rng)
+def _prepare(
+    lesson: Lesson, rng: np.random.Generator
+) -> tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.bool_]]:
+    made = labelled_windows(
+        lesson.per_class, lesson.preset, labels=lesson.labels, snr=lesson.snr, cycles=lesson.cycles, seed=rng
+    )
     windows = made.windows if lesson.cycles == WINDOW_CYCLES else complete(made.windows, WINDOW, CYCLE)
     present = np.column_stack([made.present, made.labels == NOT_MAINS])
     return waveshape_features(windows), present, np.pad(made.doubtful, ((0, 0), (0, 1)))

@@ -33,17 +33,9 @@ def fine_tune(
     batches = max(1, len(x) // BATCH)
     schedule = (rows for _ in range(epochs) for rows in np.array_split(rng.permutation(len(x)), batches))
     for step, rows in enumerate(schedule, 1):
-        signals = [x[rows]]
-        for layer, weights, bias in zip(layers, parameters[::2], parameters[1::2], strict=True):
-            total = signals[-1] @ weights + bias
-            signals.append(np.tanh(total) if layer.activation == "tanh" else total)
-        error = slope(signals[-1], rows) / len(rows)
-        gradients: list[Array] = []
-        for number in reversed(range(len(layers))):
-            if layers[number].activation == "tanh":
-                error = error * (1 - signals[number + 1] ** 2)
-            gradients[:0] = signals[number].T @ error + decay * parameters[2 * number], error.sum(axis=0)
-            error = error @ parameters[2 * number].T if number else error
+        signals = _signals(layers, parameters, x[rows])
+        error = slope(signals[-1], rows) / np.float32(len(rows))
+        gradients = _gradients(layers, parameters, signals, error, decay)
         size = rate * min(step / WARM_UP, 1) * (1 - step / (epochs * batches)) * (1 - 0.998**step) ** 0.5
         for parameter, gradient, mean, square in zip(parameters, gradients, means, squares, strict=True):
             mean += 0.1 * (gradient - mean)
@@ -51,3 +43,26 @@ def fine_tune(
             parameter -= size * mean / (np.sqrt(square) + 1e-8)
     tuned = zip(parameters[::2], parameters[1::2], layers, strict=True)
     return tuple(Layer(weights, bias, layer.activation) for weights, bias, layer in tuned)
+
+
+def _signals(layers: Sequence[Layer], parameters: list[Array], x: Array) -> list[Array]:
+    """x, then each layer's output. `parameters` holds the weights and the bias of each layer in turn."""
+    signals = [x]
+    for layer, weights, bias in zip(layers, parameters[::2], parameters[1::2], strict=True):
+        total = signals[-1] @ weights + bias
+        signals.append(np.tanh(total) if layer.activation == "tanh" else total)
+    return signals
+
+
+def _gradients(
+    layers: Sequence[Layer], parameters: list[Array], signals: list[Array], error: Array, decay: float
+) -> list[Array]:
+    """Carry the gradient at the outputs back to each parameter, adding the weights' decay."""
+    gradients: list[Array] = []
+    for number in reversed(range(len(layers))):
+        weights = parameters[2 * number]
+        if layers[number].activation == "tanh":
+            error = error * (1 - signals[number + 1] ** 2)
+        gradients[:0] = signals[number].T @ error + decay * weights, error.sum(axis=0)
+        error = error @ weights.T if number else error
+    return gradients

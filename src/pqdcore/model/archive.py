@@ -5,7 +5,6 @@ import json
 import math
 import os
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +49,10 @@ def read(path: Path) -> tuple[dict[str, Any], Arrays]:
                 raise ValueError("it is some other kind of file")
             names = [name for name in archive.namelist() if name.endswith(".npy")]
             newer = header["version"] > VERSION
-            arrays = {} if newer else {name.removesuffix(".npy"): _array(archive.read(name)) for name in names}
-    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, LookupError, RuntimeError, TypeError, ValueError) as error:
+            arrays = (
+                {} if newer else {name.removesuffix(".npy"): _array(archive.read(name)) for name in names}
+            )
+    except Exception as error:  # zipfile, its decompressors and NumPy's header parser raise a dozen kinds.
         raise damaged(path, error) from error
     if newer:
         raise PQDError(f"the model {path} has format version {header['version']}; upgrade pqdcore to open it")
@@ -67,6 +68,10 @@ def _array(content: bytes) -> NDArray[np.floating[Any]]:
     buffer = io.BytesIO(content)
     np.lib.format.read_magic(buffer)
     shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(buffer)
-    if dtype.kind != "f" or fortran_order or math.prod(shape) * dtype.itemsize != len(content) - buffer.tell():
+    if (
+        dtype.kind != "f"
+        or fortran_order
+        or math.prod(shape) * dtype.itemsize != len(content) - buffer.tell()
+    ):
         raise ValueError("an array does not match its header")
     return np.frombuffer(content, dtype, offset=buffer.tell()).reshape(shape)

@@ -42,13 +42,18 @@ class Model:
     """How it was trained."""
 
     def __post_init__(self) -> None:
-        require_positive("the model's sample rate", self.fs)
-        require_positive("the model's frequency", self.frequency)
+        # As plain floats, since JSON cannot hold NumPy's.
+        object.__setattr__(self, "fs", require_positive("the model's sample rate", self.fs))
+        object.__setattr__(self, "frequency", require_positive("the model's frequency", self.frequency))
         check_stack(self.layers)
         if not self.labels or not all(isinstance(name, str) for name in self.labels + self.components):
             raise PQDError("the labels and components must be text")
+        if not all(isinstance(size, int) for size in self.shape):
+            raise PQDError(f"the window's shape is {self.shape}; give whole numbers")
         if len(self.shape) not in (1, 2) or min(self.shape) < 1 or math.prod(self.shape) > MAX_WINDOW_VALUES:
-            raise PQDError(f"windows of shape {self.shape} are out of range; the most is {MAX_WINDOW_VALUES:,} values")
+            raise PQDError(
+                f"windows of shape {self.shape} are out of range; the most is {MAX_WINDOW_VALUES:,} values"
+            )
         widths = self.recipe(np.zeros((0, *self.shape))).shape[1], len(self.labels) + len(self.components)
         if widths != (self.layers[0].inputs, self.layers[-1].outputs):
             raise PQDError("the layers do not fit the features and the labels")
@@ -63,9 +68,10 @@ class Model:
         return 0.5 + 0.5 * np.tanh(self._outputs(windows, workers)[:, len(self.labels) :] / 2)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        header = {name: getattr(self, name) for name in ("labels", "components", "shape", "fs", "frequency", "about")}
+        plain = ("labels", "components", "shape", "fs", "frequency", "about")
+        header = {name: getattr(self, name) for name in plain}
         header |= {"recipe": asdict(self.recipe), "activations": [layer.activation for layer in self.layers]}
-        arrays = {}
+        arrays: archive.Arrays = {}
         for number, layer in enumerate(self.layers):
             arrays |= {f"weights{number}": layer.weights, f"bias{number}": layer.bias}
         archive.write(path, header, arrays)
@@ -74,8 +80,9 @@ class Model:
         rows = real_array(windows, "windows")
         rows = rows[None] if rows.shape == self.shape else rows
         if rows.shape[1:] != self.shape:
+            sizes = ", ".join(map(str, self.shape))
             raise PQDError(
-                f"the windows have shape {rows.shape}; this model takes (n, {', '.join(map(str, self.shape))}) "
+                f"the windows have shape {rows.shape}; this model takes (n, {sizes}) "
                 f"at {self.fs / self.frequency:g} samples a cycle. For other rates and lengths, use analyze"
             )
         out = np.empty((len(rows), self.layers[-1].outputs))
@@ -87,7 +94,9 @@ class Model:
                 finite = np.isfinite(rows[part]).reshape(len(out[part]), -1).all(axis=1)
                 if finite.all():
                     raise
-                raise PQDError(f"window {part.start + finite.argmin()} holds NaN or infinity; remove or repair it") from None
+                raise PQDError(
+                    f"window {part.start + finite.argmin()} holds NaN or infinity; remove or repair it"
+                ) from None
 
         run_blocks(run, len(rows), block=_BLOCK_VALUES // math.prod(self.shape), workers=workers)
         return out
@@ -112,6 +121,7 @@ def _load(path: Path) -> Model:
         ]
         labels, components, shape = (tuple(header[name]) for name in ("labels", "components", "shape"))
         recipe = Recipe(**header["recipe"])
-        return Model(labels, components, shape, header["fs"], header["frequency"], recipe, tuple(layers), header["about"])
-    except (LookupError, TypeError, ValueError) as error:
+        fs, frequency, about = header["fs"], header["frequency"], header["about"]
+        return Model(labels, components, shape, fs, frequency, recipe, tuple(layers), about)
+    except (LookupError, OverflowError, TypeError, ValueError) as error:
         raise archive.damaged(path, error) from error

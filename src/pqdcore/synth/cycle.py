@@ -1,5 +1,7 @@
 """What repeats every cycle: background distortion, harmonics and pulse trains, as tables over phase."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,7 +12,7 @@ PHASE = np.arange(POINTS, dtype=np.float32) / POINTS
 SINE = np.sin(TAU * PHASE)
 ORDERS = np.arange(2, 41)
 
-Spectrum = NDArray[np.complex64]
+Spectrum = NDArray[np.complexfloating[Any, Any]]
 
 
 def play(table: Wave, phase: Wave) -> Wave:
@@ -23,23 +25,25 @@ def background(dice: Dice, bandwidth: Wave) -> Wave:
     """The distortion of healthy mains: up to 5 % THD, with the odd small commutation dent."""
     slope = ORDERS ** -dice.between(0.3, 2.2) * np.where(ORDERS % 2, 1, dice.spanning(0.02, 0.8))
     spread = _scattered(dice, slope * np.exp(dice.noise(len(ORDERS)) * dice.between(0.3, 1.2)))
-    shape = dice.either(0.3, 0, 1) * _unit(spread) + dice.either(0.5, 0, dice.between(0, 2)) * _unit(_flat_top(dice, 0.85, 0.99))
+    scattered = dice.either(0.3, 0, 1) * _unit(spread)
+    flattened = dice.either(0.5, 0, dice.between(0, 2)) * _unit(_flat_top(dice, 0.85, 0.99))
     thd = dice.among(0, dice.spanning(0.001, 0.02), dice.between(0, 0.05), dice.between(0.01, 0.05))
     dents = _pulses(dice, dice.spanning(0.005, 0.04), dice.among(1, 2, 6)) * dice.sign()
-    return _table(thd * _unit(shape + 0.01 * _unit(spread), bandwidth)) + dice.either(0.15, dice.between(0, 0.025), 0) * dents
+    spectrum = thd * _unit(scattered + flattened + 0.01 * _unit(spread), bandwidth)
+    return _table(spectrum) + dice.either(0.15, dice.between(0, 0.025), 0) * dents
 
 
 def harmonics(dice: Dice, bandwidth: Wave) -> Wave:
-    """Distortion beyond the planning levels, from single-phase loads, converters, resonance or saturation."""
+    """Distortion beyond planning levels, from single-phase loads, converters, resonance or saturation."""
     count, odd = len(ORDERS), ORDERS % 2 == 1
     loose = dice.between(0.15, 1, count)
     resonance = np.round(dice.spanning(2, np.minimum(25, 0.8 * bandwidth)))
     sizes = dice.among(
-        loose * odd * (ORDERS <= dice.among(5, 7, 7, 9, 13)),
+        loose * odd * (dice.among(5, 7, 7, 9, 13) >= ORDERS),
         loose * odd * ORDERS ** -dice.between(1, 2.5),
-        loose * np.isin(ORDERS % 6, (1, 5)) * (ORDERS <= dice.among(7, 13, 13, 25)) / ORDERS,
-        (ORDERS == resonance) + 0.3 * loose * odd / ORDERS,
-        loose * (ORDERS <= dice.between(3, 13)) * ORDERS ** -dice.between(0, 1.5),
+        loose * np.isin(ORDERS % 6, (1, 5)) * (dice.among(7, 13, 13, 25) >= ORDERS) / ORDERS,
+        (resonance == ORDERS) + 0.3 * loose * odd / ORDERS,
+        loose * (dice.between(3, 13) >= ORDERS) * ORDERS ** -dice.between(0, 1.5),
         loose * (dice.chance(0.2, count) & (ORDERS <= 19)) + 0.1 * (ORDERS == 5),
     )
     spectrum = np.where(dice.chance(0.08), _flat_top(dice, 0.4, 0.85), _scattered(dice, sizes))
@@ -57,7 +61,7 @@ def pulse_train(dice: Dice, kind: str, bandwidth: Wave, noise: Wave) -> Wave:
     dice.record(kind, magnitude=size, width=width, pulses=count)
     train = _pulses(dice, width, count)
     if kind == "spike":
-        return size * train
+        return np.asarray(size * train)
     # A real notch is deepest where the voltage is high.
     share = np.where(dice.chance(0.3) & (count > 3), np.maximum(abs(SINE), 0.3), 1)
     return np.asarray(-size * share * train, np.float32)
@@ -92,7 +96,7 @@ def _flat_top(dice: Dice, low: float, high: float) -> Spectrum:
 
 
 def _unit(spectrum: Spectrum, bandwidth: Wave | float = np.inf) -> Spectrum:
-    spectrum = spectrum * (ORDERS <= 0.9 * bandwidth)
+    spectrum = spectrum * (0.9 * bandwidth >= ORDERS)
     return np.asarray(spectrum / (np.linalg.norm(spectrum, axis=1, keepdims=True) + 1e-12))
 
 

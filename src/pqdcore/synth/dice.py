@@ -1,14 +1,31 @@
 """Random columns, one value for each waveform of a batch."""
 
 from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Wave = NDArray[np.float32]
-"""(waveforms, samples), or a (waveforms, 1) column that broadcasts over them."""
+from pqdcore.errors import PQDError
+
+Wave = NDArray[np.floating[Any]]
+"""(waveforms, samples), or a (waveforms, 1) column that broadcasts over them. Mostly float32, for speed."""
 
 TAU = 2 * np.pi
+LOWEST_SNR = -100
+
+
+def generator(seed: int | np.random.Generator) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError) as error:
+        raise PQDError(f"the seed is {seed!r}; give a whole number, 0 or more") from error
+
+
+def require_snr(snr: float | None) -> None:
+    if snr is not None and not (isinstance(snr, float | Real) and snr >= LOWEST_SNR):
+        raise PQDError(f"snr is {snr!r}; give decibels, {LOWEST_SNR} or more")
 
 
 def choose(which: NDArray[np.integer], *options: ArrayLike) -> Wave:
@@ -77,5 +94,6 @@ class Dice:
 
     def doubt(self, rows: ArrayLike, *components: str) -> None:
         """Mark side effects that could fairly be called these components, or not."""
+        marked = np.broadcast_to(rows, (self.count, 1))[:, 0]
         for component in components:
-            self.doubts[component] = self.doubts.get(component, False) | np.broadcast_to(rows, (self.count, 1))[:, 0]
+            self.doubts[component] = self.doubts.get(component, False) | marked

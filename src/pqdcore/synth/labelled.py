@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Literal, get_args
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from pqdcore.errors import PQDError
 from pqdcore.labels import COMPONENTS, CYCLE, FIFTEEN, NOT_MAINS, WINDOW_CYCLES, components_of
 from pqdcore.synth import foreign, physical, recorder, textbook
-from pqdcore.synth.dice import Dice, Wave
+from pqdcore.synth.dice import Dice, Wave, generator, require_snr
 
 Preset = Literal["physical", "paper", "field"]
 
@@ -53,7 +54,8 @@ def labelled_windows(
     the first at exactly nominal phase, frequency and level, the second with those varied.
     """
     _check(per_class, preset, labels, cycles)
-    rng = np.random.default_rng(seed)
+    require_snr(snr)
+    rng = generator(seed)
     count = per_class * len(labels)
     windows = np.empty((count, round(cycles * CYCLE)), np.float32)
     parameters: dict[str, NDArray[np.float64]] = {}
@@ -75,9 +77,9 @@ def labelled_windows(
 def _draw(dice: Dice, label: str, preset: Preset, snr: float | None, cycles: float) -> Wave:
     if label == NOT_MAINS:
         return foreign.not_mains(dice, round(cycles * CYCLE))
-    components = tuple(sorted(components_of(label), key=COMPONENTS.index))
+    components = tuple(sorted(set(components_of(label)), key=COMPONENTS.index))
     if preset == "physical":
-        noise = recorder.draw_noise(dice) if snr is None else np.full((dice.count, 1), 0.5**0.5 * 10 ** (-snr / 20), np.float32)
+        noise = recorder.draw_noise(dice) if snr is None else recorder.noise_level(dice, snr)
         return physical.disturbance(dice, components, cycles, noise)
     return with_noise(dice, textbook.disturbance(dice, components, preset == "field"), snr)
 
@@ -93,10 +95,17 @@ def with_noise(dice: Dice, wave: Wave, snr: float | Wave | None) -> Wave:
 def _check(per_class: int, preset: str, labels: Sequence[str], cycles: float) -> None:
     if preset not in get_args(Preset):
         raise PQDError(f"unknown preset {preset!r}; choose from {', '.join(get_args(Preset))}")
-    if not 0 <= per_class * len(labels) <= MAX_WINDOWS:
-        raise PQDError(f"{per_class} windows a class is out of range; a set holds up to {MAX_WINDOWS:,} in all")
+    if isinstance(labels, str):
+        raise PQDError(f"labels is the text {labels!r}; give a list, such as [{labels!r}]")
+    if not isinstance(per_class, int | Integral) or not 0 <= per_class * max(len(labels), 1) <= MAX_WINDOWS:
+        raise PQDError(
+            f"{per_class!r} windows a class is out of range; give a count, up to {MAX_WINDOWS:,} in all"
+        )
     for label in labels:
-        if not set(components_of(label)) <= set(COMPONENTS):
-            raise PQDError(f"unknown label {label!r}; give normal, or join some of {', '.join(COMPONENTS)} with +")
-    if not (3 <= cycles <= WINDOW_CYCLES if preset == "physical" else cycles == WINDOW_CYCLES):
+        if not isinstance(label, str) or not set(components_of(label)) <= set(COMPONENTS):
+            raise PQDError(
+                f"unknown label {label!r}; give normal, or join some of {', '.join(COMPONENTS)} with +"
+            )
+    fewest = 3 if preset == "physical" else WINDOW_CYCLES
+    if not isinstance(cycles, float | Real) or not fewest <= cycles <= WINDOW_CYCLES:
         raise PQDError(f"cycles is {cycles}; the physical preset makes 3 to 10, and the others 10")

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pqdcore.labels import CYCLE, RMS_KINDS
 from pqdcore.synth import cycle, envelope, recorder, transients
@@ -15,7 +16,9 @@ LOWEST_BANDWIDTH = {"notch": 27, "spike": 27, "oscillatory_transient": 13}  # or
 def disturbance(dice: Dice, components: tuple[str, ...], cycles: float, noise: Wave) -> Wave:
     """Recorded windows of `cycles` nominal cycles that hold all of `components`."""
     t = recorder.timeline(math.ceil(cycles))
-    bandwidth = recorder.draw_bandwidth(dice, max(LOWEST_BANDWIDTH.get(kind, 6.5) for kind in ("", *components)))
+    bandwidth = recorder.draw_bandwidth(
+        dice, max(LOWEST_BANDWIDTH.get(kind, 6.5) for kind in ("", *components))
+    )
     speed = 1 + dice.either(0.5, dice.between(-0.003, 0.003), dice.between(-0.024, 0.024))
     phase = (speed + dice.either(0.2, dice.between(-2e-4, 2e-4), 0) * t) * t + dice.between(0, 1)
     dice.record("supply", frequency=speed, noise=noise, bandwidth=bandwidth)
@@ -23,8 +26,7 @@ def disturbance(dice: Dice, components: tuple[str, ...], cycles: float, noise: W
     changes = _changes(dice, t, phase, components, cycles)
     gain, extra = envelope.everyday(dice, t, cycles), np.zeros_like(phase)
     for change in changes:
-        # An event's level is per unit of nominal, whatever the level before it.
-        gain = change.gain + (gain - 1) * np.clip(1 - abs(1 - change.gain) / 0.1, 0, 1) if change is changes[0] else gain * change.gain
+        gain = _override(gain, change.gain) if change is changes[0] else gain * change.gain
         phase, extra = phase + change.shift, extra + change.extra
         for edge in (change.start, change.stop):
             extra += transients.edge_ring(dice, t, edge, change.step, cycles)
@@ -34,20 +36,46 @@ def disturbance(dice: Dice, components: tuple[str, ...], cycles: float, noise: W
     lone = dice.chance(0.55) & ("spike" in components)
     distortion = _distortion(dice, t, phase, components, cycles, bandwidth, noise, lone)
     # Distortion from upstream shrinks with the voltage; that of local loads stays while they run.
-    scale = gain if "interruption" in components else np.where(dice.chance(0.25), np.minimum(3 * gain, 1), gain)
+    scale = (
+        gain if "interruption" in components else np.where(dice.chance(0.25), np.minimum(3 * gain, 1), gain)
+    )
     wave = gain * np.sin(TAU * phase) + scale * distortion + extra
 
     if "oscillatory_transient" in components:
         wave += transients.switching_ring(dice, t, _moment(dice, changes, cycles), bandwidth, noise)
     if "spike" in components:
-        train = dict(dice.truth)
-        wave += lone * dice.either(0.25, 1, 0) * transients.impulse(dice, t, _moment(dice, changes, cycles), bandwidth, noise)
-        wave += lone * transients.impulse(dice, t, _moment(dice, changes, cycles), bandwidth, noise)
-        dice.truth = {name: np.where(lone[:, 0] | ("spike" not in name), value, train.get(name, np.nan)) for name, value in dice.truth.items()}
+        _add_lone_spikes(dice, wave, t, lone, changes, cycles, bandwidth, noise)
     # Loads switch all the time, and leave ticks too small to matter.
     tick = dice.either(0.15, dice.spanning(0.004, 0.025), 0)
-    wave += transients.ring(dice, t, dice.between(0, cycles), tick, dice.spanning(4, 60), dice.spanning(0.01, 0.5))
+    wave += transients.ring(
+        dice, t, dice.between(0, cycles), tick, dice.spanning(4, 60), dice.spanning(0.01, 0.5)
+    )
     return recorder.record(dice, wave, bandwidth, noise)[:, : round(cycles * CYCLE)]
+
+
+def _override(everyday: Wave, event: Wave) -> Wave:
+    """An event's level is per unit of nominal, so the everyday offset fades out as the event takes hold."""
+    remaining = np.clip(1 - abs(1 - event) / 0.1, 0, 1)
+    return np.asarray(event + (everyday - 1) * remaining)
+
+
+def _add_lone_spikes(
+    dice: Dice,
+    wave: Wave,
+    t: Wave,
+    lone: NDArray[np.bool_],
+    changes: list[Change],
+    cycles: float,
+    bandwidth: Wave,
+    noise: Wave,
+) -> None:
+    """One impulse, or at times two, in the `lone` rows. The others keep their pulse train, and its truth."""
+    train = dict(dice.truth)
+    for rows in (lone * dice.either(0.25, 1, 0), lone):
+        wave += rows * transients.impulse(dice, t, _moment(dice, changes, cycles), bandwidth, noise)
+    for name, impulse in dice.truth.items():
+        if name.startswith("spike."):
+            dice.truth[name] = np.where(lone[:, 0], impulse, train.get(name, np.nan))
 
 
 def _changes(dice: Dice, t: Wave, phase: Wave, components: tuple[str, ...], cycles: float) -> list[Change]:
@@ -71,16 +99,29 @@ def _changes(dice: Dice, t: Wave, phase: Wave, components: tuple[str, ...], cycl
 
 
 def _distortion(
-    dice: Dice, t: Wave, phase: Wave, components: tuple[str, ...], cycles: float, bandwidth: Wave, noise: Wave, lone: np.ndarray
+    dice: Dice,
+    t: Wave,
+    phase: Wave,
+    components: tuple[str, ...],
+    cycles: float,
+    bandwidth: Wave,
+    noise: Wave,
+    lone: NDArray[np.bool_],
 ) -> Wave:
     """Everything that repeats, some of it beginning or ending within the window."""
     signalling = dice.either(0.12, dice.spanning(0.002, 0.025), 0) * np.sin(TAU * dice.spanning(3, 40) * t)
     total = cycle.play(cycle.background(dice, bandwidth), phase) + signalling
     for kind in ("harmonics", "notch", "spike"):
         if kind in components:
-            table = cycle.harmonics(dice, bandwidth) if kind == "harmonics" else cycle.pulse_train(dice, kind, bandwidth, noise)
+            table = (
+                cycle.harmonics(dice, bandwidth)
+                if kind == "harmonics"
+                else cycle.pulse_train(dice, kind, bandwidth, noise)
+            )
             partly = dice.chance(0.2) & (cycles > 7) & (len(components) == 1)
-            on = where(partly, envelope.part_of_window(dice, t, cycles, 0.35), 1) * ~(lone & (kind == "spike"))
+            on = where(partly, envelope.part_of_window(dice, t, cycles, 0.35), 1) * ~(
+                lone & (kind == "spike")
+            )
             total += on * cycle.play(table, phase)
     return total
 

@@ -22,8 +22,19 @@ def draw_bandwidth(dice: Dice, lowest: float) -> Wave:
 
 def draw_noise(dice: Dice) -> Wave:
     """Per-unit RMS, from 10 dB below the supply to none."""
-    snr = dice.among(dice.between(10, 30), dice.between(18, 45), dice.between(30, 60), dice.between(40, 80), dice.between(50, 120))
-    return np.asarray(0.5**0.5 * 10 ** (-snr / 20), np.float32)
+    snr = dice.among(
+        dice.between(10, 30),
+        dice.between(18, 45),
+        dice.between(30, 60),
+        dice.between(40, 80),
+        dice.between(50, 120),
+    )
+    return noise_level(dice, snr)
+
+
+def noise_level(dice: Dice, snr: Wave | float) -> Wave:
+    """The per-unit RMS that lies `snr` dB below the nominal supply."""
+    return np.full((dice.count, 1), 0.5**0.5 * 10 ** (-snr / 20), np.float32)
 
 
 def record(dice: Dice, wave: Wave, bandwidth: Wave, noise: Wave) -> Wave:

@@ -13,7 +13,7 @@ def carrier(dice: Dice, t: Wave, distorted: bool, field: bool) -> tuple[Wave, Wa
     """The phase in cycles, and the wave. Only in the field do phase, frequency and background vary."""
     phase = t * dice.between(1 - 0.01 * field, 1 + 0.01 * field) + field * dice.between(0, 1)
     wave = np.sin(TAU * phase)
-    lines = []
+    lines: list[tuple[int, Wave]] = []
     if distorted:
         sizes = dice.between(0.05, 0.15, 3)
         dice.record("harmonics", thd=np.linalg.norm(sizes, axis=1, keepdims=True))

@@ -1,7 +1,9 @@
 """Three-phase recordings with disturbances at stated times."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 from pqdcore.errors import PQDError
 from pqdcore.labels import COMPONENTS, RMS_KINDS
 from pqdcore.recording import ArraySource, Channel, Recording, require_positive
-from pqdcore.synth.dice import TAU
+from pqdcore.synth.dice import TAU, generator, require_snr
 
 Floats = NDArray[np.float64]
 
@@ -38,6 +40,12 @@ class Disturbance:
         if not self.phases or not set(self.phases) <= set(PHASES):
             raise PQDError(f"phases is {self.phases!r}; give letters from {PHASES}")
         require_positive("a disturbance's duration", self.duration)
+        for name in ("start", "magnitude", "phase_jump"):
+            value = getattr(self, name)
+            if not isinstance(value, Real) or not math.isfinite(value):
+                raise PQDError(f"a disturbance's {name} is {value!r}; give a finite number")
+        if self.rate is not None:
+            require_positive("a disturbance's rate", self.rate)
 
 
 EXAMPLE = (
@@ -61,11 +69,14 @@ def recording(
     seed: int = 0,
 ) -> Recording:
     """A synthetic recording of Va, Vb and Vc, with background distortion `thd` and noise `snr` dB down."""
-    length = round(require_positive("the duration", duration) * require_positive("the sample rate", fs))
-    if length > MAX_SAMPLES:
+    if require_positive("the duration", duration) * require_positive("the sample rate", fs) > MAX_SAMPLES:
         raise PQDError(f"{duration:g} s at {fs:g} Hz is over {MAX_SAMPLES:,} samples; ask for less")
     require_positive("the frequency", frequency)
-    rng = np.random.default_rng(seed)
+    require_snr(snr)
+    if not isinstance(thd, float | Real) or not 0 <= thd < math.inf:
+        raise PQDError(f"thd is {thd!r}; give a finite ratio, 0 or more")
+    length = round(duration * fs)
+    rng = generator(seed)
     t, opening = np.arange(length) / fs, rng.random()
     samples = np.empty((len(PHASES), length))
     for row, name in enumerate(PHASES):

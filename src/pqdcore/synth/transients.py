@@ -10,7 +10,7 @@ def ring(dice: Dice, t: Wave, start: Wave, size: Wave, rate: Wave, lifetime: Wav
     since = np.clip(t - start, 0, 12)
     wave = np.sin(TAU * rate * since + dice.either(0.5, 0, dice.angle()))
     wave += dice.either(0.3, dice.between(0, 0.5), 0) * np.sin(TAU * rate * dice.spanning(0.5, 3) * since)
-    return dice.sign() * size * (t >= start) * decay(since / lifetime) * wave
+    return np.asarray(dice.sign() * size * (t >= start) * decay(since / lifetime) * wave)
 
 
 def switching_ring(dice: Dice, t: Wave, start: Wave, bandwidth: Wave, noise: Wave) -> Wave:

@@ -64,7 +64,9 @@ cdef inline void mark_steps(const Modulation* m, const f32v* swing, Spectrogram*
         s.calm[frame] = k(1) / (k(1) + level * level * k(1 / 36.0))
 
 
-cdef inline void describe_band(const Spectrogram* s, Py_ssize_t low, Py_ssize_t stop, Column* out) noexcept nogil:
+cdef inline void describe_band(
+    const Spectrogram* s, Py_ssize_t low, Py_ssize_t stop, Column* out
+) noexcept nogil:
     """The band's usual level, and its strongest line over a half, one and two cycles."""
     cdef f32v level[FRAMES]
     cdef f32v ordered[FRAMES]
@@ -142,12 +144,15 @@ cdef inline void describe_clearance(
     put_log(out, pick(calm, QUARTERS, argmax(calm, QUARTERS)), 0.02)
 
 
-cdef inline void describe_polarity(const f32v* high, const f32v* low, const Spectrogram* s, Column* out) noexcept nogil:
+cdef inline void describe_polarity(
+    const f32v* high, const f32v* low, const Spectrogram* s, Column* out
+) noexcept nogil:
     """The most one-sided and the most two-sided stretch, so that an impulse shows beside a larger ring."""
     cdef f32v up, down, calm, one_sided = k(0), two_sided = k(0)
     cdef Py_ssize_t q
     for q in range(QUARTERS - 2):
-        up, down = max32(max32(high[q], high[q + 1]), high[q + 2]), max32(max32(low[q], low[q + 1]), low[q + 2])
+        up = max32(max32(high[q], high[q + 1]), high[q + 2])
+        down = max32(max32(low[q], low[q + 1]), low[q + 2])
         calm = min32(s.calm[q], s.calm[q + 1])
         one_sided = max32(one_sided, calm * max32(high[q + 1] - k(2) * down, low[q + 1] - k(2) * up))
         two_sided = max32(two_sided, calm * min32(k(2) * up - down, k(2) * down - up))

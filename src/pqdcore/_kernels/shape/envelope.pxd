@@ -93,7 +93,9 @@ cdef inline void sample_sinusoid(f32v angle, f32v* cosine, f32v* sine) noexcept 
     cdef f32v square = angle * angle, twice
     cdef Py_ssize_t i
     cosine[0], sine[0] = k(1), k(0)
-    cosine[1] = k(1) + square * (k(-1 / 2.0) + square * (k(1 / 24.0) + square * (k(-1 / 720.0) + square * k(1 / 40320.0))))
+    cosine[1] = k(1) + square * (
+        k(-1 / 2.0) + square * (k(1 / 24.0) + square * (k(-1 / 720.0) + square * k(1 / 40320.0)))
+    )
     sine[1] = angle * (k(1) + square * (k(-1 / 6.0) + square * (k(1 / 120.0) + square * k(-1 / 5040.0))))
     twice = cosine[1] + cosine[1]
     for i in range(2, SIDE):
@@ -161,7 +163,7 @@ cdef inline void fit_swing(const f32v* envelope, Fit* fit) noexcept nogil:
     best.angle, best.along, best.across, best.offset, best.gain = k(0.125), k(0), k(0), k(1), k(-1)
     for i in range(14):
         try_sinusoid(&f, k(0.125 + spacing * i), &best)
-    for i in range(3):
+    for _ in range(3):
         spacing, centre = spacing / 2, best.angle
         try_sinusoid(&f, centre - k(spacing), &best)
         try_sinusoid(&f, centre + k(spacing), &best)
@@ -220,7 +222,7 @@ cdef inline void describe_envelope(const f32v* envelope, f32v noise, f32v* swing
     put_margin(out, stepped / floor, 3.5, 1.5)
 
     # Alternating fits can stall, so one starts from the step and one from the sinusoid.
-    for i in range(2):
+    for _ in range(2):
         fit_swing(envelope, &fit)
         fit_step(envelope, &fit)
         fit_step(envelope, &rival)

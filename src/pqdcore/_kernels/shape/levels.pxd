@@ -68,7 +68,9 @@ cdef inline void describe_live_part(const Quarters* sums, f32v offset, Column* o
     put_margin(out, least, 0.07, 0.03)
 
 
-cdef inline f32v describe_levels(const f32v* y, const Tables* tables, f32v* amplitude, Column* out) noexcept nogil:
+cdef inline f32v describe_levels(
+    const f32v* y, const Tables* tables, f32v* amplitude, Column* out
+) noexcept nogil:
     """Fills amplitude[SPANS] with the fundamental of each cycle. Returns the standing DC offset."""
     cdef Quarters sums
     cdef f32v rms[SPANS]

@@ -44,7 +44,7 @@ cdef inline f32v frequency_error(const f32v* real, const f32v* imag) noexcept no
     cdef f32v turn[HALVES - 3]
     cdef f32v weight[HALVES - 3]
     cdef f32v a, b, c, d, across, power, miss, share, top, bottom, mean = k(0)
-    cdef Py_ssize_t i, attempt
+    cdef Py_ssize_t i
     cdef float tolerance = 0.32
     for i in range(HALVES - 3):
         a, b = real[i] + real[i + 1], imag[i] + imag[i + 1]
@@ -53,7 +53,7 @@ cdef inline f32v frequency_error(const f32v* real, const f32v* imag) noexcept no
         power = length(c * a + d * b, across) + k(1e-6)
         turn[i] = across / power
         weight[i] = power * k((i + 2) * (HALVES - 2 - i))  # the middle counts most, as in a line fit
-    for attempt in range(5):
+    for _ in range(5):
         top, bottom = k(0), k(0.02)
         for i in range(HALVES - 3):
             miss = (turn[i] - mean) * k(1 / tolerance)
@@ -77,7 +77,7 @@ cdef inline void continue_ends(float* x, float period) noexcept nogil:
 
 cdef inline void stretch(float* x, float error, f32v* locked, Py_ssize_t which) noexcept nogil:
     """Resample one window about its centre, by cubic interpolation, into lane `which`."""
-    cdef float slope = 1 / (1 + error) - 1, shift, t, a, b, c, d
+    cdef float slope = 1 / (1 + error) - 1, shift, t, a, b, c, d, bend, twist
     cdef float run[RUN]
     cdef const float* near
     cdef Py_ssize_t block, first
@@ -91,10 +91,8 @@ cdef inline void stretch(float* x, float error, f32v* locked, Py_ssize_t which) 
         for i in range(RUN):
             t = shift + slope * <float>(i - RUN // 2)
             a, b, c, d = near[i - 1], near[i], near[i + 1], near[i + 2]
-            run[i] = b + t * (
-                (c - b) + (t - <float>1) * (
-                    <float>0.5 * (a + c) - b + (t + <float>1) * (<float>(1 / 6.0) * (d - a) + <float>0.5 * (b - c))
-                )
-            )
+            bend = <float>0.5 * (a + c) - b
+            twist = <float>(1 / 6.0) * (d - a) + <float>0.5 * (b - c)
+            run[i] = b + t * ((c - b) + (t - <float>1) * (bend + (t + <float>1) * twist))
         for i in range(RUN):
             lane(locked, first + i, which)[0] = run[i]

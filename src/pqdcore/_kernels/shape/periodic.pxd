@@ -109,21 +109,30 @@ cdef inline void describe_harmonics(const Template* cycle, Column* out) noexcept
     put(out, tallest / (band(ordered, 0, 39, 1) + k(0.005)))
 
 
-cdef inline void take_off(const Template* cycle, const Tables* tables, Py_ssize_t order, f32v* rest) noexcept nogil:
+cdef inline void take_off(
+    const Template* cycle, const Tables* tables, Py_ssize_t order, f32v* rest
+) noexcept nogil:
     cdef Py_ssize_t n, phase
     for n in range(-WRAP, CYCLE + WRAP):
         phase = order * n & (CYCLE - 1)
         rest[n] -= cycle.real[order] * k(tables.cosine[phase]) + cycle.imag[order] * k(tables.sine[phase])
 
 
+cdef inline f32v fundamental(const Template* cycle, Py_ssize_t n) noexcept nogil:
+    """The unit fundamental at sample n."""
+    return cycle.quadrature[(n + 3 * QUARTER) % CYCLE]
+
+
 cdef inline void turn_outward(const Template* cycle, const f32v* rest, f32v* pulses) noexcept nogil:
     """Count as positive what adds to the size of the wave, as spikes do and notches do not."""
     cdef Py_ssize_t n
     for n in range(CYCLE + WRAP):
-        pulses[n] = if_less32(cycle.quadrature[(n + 3 * QUARTER) % CYCLE], k(0), -rest[n % CYCLE], rest[n % CYCLE])
+        pulses[n] = if_less32(fundamental(cycle, n), k(0), -rest[n % CYCLE], rest[n % CYCLE])
 
 
-cdef inline void describe_extremes(const f32v* pulses, Py_ssize_t width, f32v* best, Column* out) noexcept nogil:
+cdef inline void describe_extremes(
+    const f32v* pulses, Py_ssize_t width, f32v* best, Column* out
+) noexcept nogil:
     """The largest outward and inward mean over `width` samples. `best` keeps them as matched filters."""
     cdef f32v total = k(0), outward = k(0), inward = k(0)
     cdef Py_ssize_t n
@@ -156,7 +165,7 @@ cdef inline void describe_sparsity(const Template* cycle, const f32v* pulses, Co
         plain += size(pulses[n])
         square += pulses[n] * pulses[n]
         cube += pulses[n] * pulses[n] * pulses[n]
-        height = if_less32(tallest, size(pulses[n]), size(cycle.quadrature[(n + 3 * QUARTER) % CYCLE]), height)
+        height = if_less32(tallest, size(pulses[n]), size(fundamental(cycle, n)), height)
         tallest = max32(tallest, size(pulses[n]))
     square = root(square * k(1.0 / CYCLE)) + k(0.003)
     put_log(out, square, 0)
@@ -166,7 +175,9 @@ cdef inline void describe_sparsity(const Template* cycle, const f32v* pulses, Co
     put(out, min32(height, k(0.3)) * tallest / (tallest + k(0.05)))  # near a zero, the sign says little
 
 
-cdef inline void describe_pulses(const Template* cycle, const Tables* tables, f32v noise, Column* out) noexcept nogil:
+cdef inline void describe_pulses(
+    const Template* cycle, const Tables* tables, f32v noise, Column* out
+) noexcept nogil:
     cdef f32v padded[WRAP + CYCLE + WRAP]
     cdef f32v* rest = &padded[WRAP]
     cdef f32v sharp[CYCLE]
