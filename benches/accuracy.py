@@ -5,6 +5,7 @@ The public data and the textbook yardstick come from the folder in PQDCORE_DATA 
 
 import argparse
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 from yardsticks import data_folder, print_confusion, textbook
@@ -41,48 +42,81 @@ def measured_windows(model):
 def other_generator(model):
     print("\n# Another generator through analyze (synthetic, the publisher's labels)")
     data = np.load(data_folder() / "other_generator.npz")
-    reports = [pqdcore.analyze(record, fs=float(data["fs"]), nominal=0.5**0.5, model=model) for record in data["records"]]
-    kinds = np.array(["+".join(sorted({event.kind for event in report.events})) or "normal" for report in reports])
+    reports = [
+        pqdcore.analyze(record, fs=float(data["fs"]), nominal=0.5**0.5, model=model)
+        for record in data["records"]
+    ]
+    kinds = np.array(
+        ["+".join(sorted({event.kind for event in report.events})) or "normal" for report in reports]
+    )
     print(f"exactly the label: {100 * np.mean(kinds == data['labels']):.2f} % of {len(kinds)}")
     print_confusion(data["labels"], kinds)
 
 
+def steady_opening(samples, cycle):
+    """The samples before any channel's RMS moves by 2 %, or its shape by 4 % of the peak in a cycle."""
+    samples = samples[:, : np.append(np.isnan(samples).any(axis=0), True).argmax()]
+    time = np.arange(samples.shape[1])
+    first = np.sqrt((samples[:, : round(2 * cycle)] ** 2).mean(axis=1, keepdims=True))
+    earlier = [
+        np.array([np.interp(time - back * cycle, time, row, left=np.nan) for row in samples])
+        for back in (1, 2)
+    ]
+    power = np.array(
+        [np.convolve(row**2, np.ones(round(2 * cycle)) / round(2 * cycle), "valid") for row in samples]
+    )
+    moved = np.pad((abs(np.sqrt(power) - first) > 0.02 * first).any(axis=0), (round(2 * cycle) - 1, 0))
+    changed = (abs(samples - 2 * earlier[0] + earlier[1]) > 0.04 * np.sqrt(2) * first).any(axis=0)
+    return samples[:, : max(0, np.append(moved | changed, True).argmax() - round(cycle))]
+
+
 def steady_stretches(model):
-    """Each recording up to shortly before its first RMS crossing, as expected.tsv lists it."""
-    print("\n# Steady stretches of measured recordings (chosen by rule)")
+    print("\n# Steady openings of measured recordings (chosen by rule)")
     folder = data_folder()
-    table = np.genfromtxt(folder / "comtrade/expected.tsv", delimiter="\t", names=True, dtype=None, encoding="utf-8")
-    stretches = []
-    for name in np.unique(table["file_"]):
-        rows, recording = table[table["file_"] == name], pqdcore.read(folder / name)
-        stop = np.nanmin([*rows["first_crossing_s"], recording.duration + 0.04]) - 0.04
-        stretches.append((name, recording.samples[rows["analog_channel"] - 1, : int(stop * recording.fs)], recording.fs))
-    faults = np.load(folder / "transmission_faults.npz")
-    for number, volts in enumerate(faults["volts"]):
-        rms = np.sqrt((volts[:, : volts.shape[1] // 128 * 128].reshape(3, -1, 128).astype(float) ** 2).mean(axis=2))
-        cycles = (abs(rms / rms[:, :1] - 1) > 0.02).any(axis=0).argmax() - 1
-        stretches.append((f"transmission_faults {number}", volts[:, : max(cycles, 0) * 128], float(faults["fs"])))
-    for name, samples, fs in stretches:
-        if samples.shape[1] >= 0.06 * fs:
-            events = pqdcore.analyze(samples, fs=fs, model=model).events
-            found = ", ".join(f"{event.kind} at {event.start:.2f} s" for event in events) or "no events"
-            print(f"{name}: {len(samples)} channels, {samples.shape[1] / fs:.2f} s: {found}")
+    records = [
+        (f"transmission fault {number}", volts.astype(float), 6400, 50)
+        for number, volts in enumerate(np.load(folder / "transmission_faults.npz")["volts"])
+    ]
+    records += [
+        (f"feeder fault {number}", record[4:].astype(float), 4096, 50)
+        for number, record in enumerate(np.load(folder / "feeder_faults.npz")["records"])
+    ]
+    for path in sorted(folder.glob("comtrade/*/*.[cC][fF][gG]")):
+        with suppress(pqdcore.PQDError):
+            recording = pqdcore.read(path)
+            report = pqdcore.analyze(recording, model=model)
+            records += [
+                (path.name, recording.samples[list(phases.rows)], recording.fs, report.frequency)
+                for phases in report.sets
+            ]
+    count = seconds = alarms = 0
+    for name, samples, fs, frequency in records:
+        steady = steady_opening(samples, fs / frequency)
+        if steady.shape[1] >= 3 * fs / frequency:
+            with suppress(pqdcore.PQDError):  # a dead line is steady too
+                for event in pqdcore.analyze(steady, fs=fs, model=model).events:
+                    alarms += 1
+                    print(f"  {name}: {event.kind} of {event.magnitude:.3f} at {event.start:.2f} s")
+                count, seconds = count + 1, seconds + steady.shape[1] / fs
+    print(f"{alarms} events in {count} stretches of {seconds:.1f} s in all")
     data = np.load(folder / "measured_windows.npz")
     healthy = data["windows"][data["labels"] == "normal"]
-    alarms = Counter(event.kind for window in healthy for event in pqdcore.analyze(window, fs=6400, model=model).events)
-    print(f"{len(healthy)} healthy windows as records: {dict(alarms) or 'no events'}")
+    kinds = Counter(
+        event.kind for window in healthy for event in pqdcore.analyze(window, fs=6400, model=model).events
+    )
+    print(f"{len(healthy)} healthy windows as records: {dict(kinds) or 'no events'}")
     for event in pqdcore.analyze(folder / "comtrade/ieeecomtrade/keating_1999.CFG", model=model).events:
-        print(f"ieeecomtrade: {event.kind} at {event.start:.4f} s, {event.magnitude:.2f} pu, {event.details}")
+        print(f"ieeecomtrade: {event.kind} at {event.start:.4f} s, {event.magnitude:.2f} pu")
 
 
 def pairs(model):
-    print("\n# Pairs outside the 15 classes (synthetic, labelled by pqdcore.synth): both above 0.5, and no other")
+    print("\n# Pairs outside the 15 classes (synthetic, pqdcore.synth's labels): just those two above 0.5")
     for preset, labels, snr in (("physical", PAIRS, 40), ("field", OVERLAYS, 40), ("physical", PAIRS, None)):
         made = synth.labelled_windows(300, preset, labels=labels, snr=snr, seed=SEED)
         agrees = (model.grades(made.windows) > 0.5) == made.present
         right, lenient = agrees.all(axis=1), (agrees | made.doubtful).all(axis=1)
         print(
-            f"{preset}, {f'{snr} dB' if snr else '10 to 120 dB'}: {100 * right.mean():.2f} % of {len(right)}; "
+            f"{preset}, {snr or '10 to 120'} dB: {100 * right.mean():.2f} % of {len(right)}; "
             f"{100 * lenient.mean():.2f} % if a side effect that the generator added may show"
         )
         print("  " + ", ".join(f"{label} {100 * right[made.labels == label].mean():.0f}" for label in labels))
@@ -94,9 +128,13 @@ def calibration(model):
     grades, present = model.grades(made.windows)[~made.doubtful], made.present[~made.doubtful]
     for low, high in ((0, 0.05), (0.05, 0.3), (0.3, 0.5), (0.5, 0.7), (0.7, 0.95), (0.95, 1.01)):
         chosen = (grades >= low) & (grades < high)
-        print(f"mean grade {grades[chosen].mean():.3f}: present in {present[chosen].mean():.3f} of {chosen.sum()}")
+        print(
+            f"mean grade {grades[chosen].mean():.3f}: true in {present[chosen].mean():.3f} of {chosen.sum()}"
+        )
     foreign = synth.labelled_windows(5000, labels=[NOT_MAINS], seed=SEED + 2).windows
-    called = Counter("disturbance" if components_of(label) else str(label) for label in model.predict(foreign))
+    called = Counter(
+        "disturbance" if components_of(label) else str(label) for label in model.predict(foreign)
+    )
     print(f"{len(foreign)} signals that are not mains: {dict(called)}")
 
 

@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -27,3 +30,11 @@ AWKWARD = {
 def awkward(request):
     """Turns a 2-D float64 array into each other form that a caller may pass."""
     return AWKWARD[request.param]
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """The folder of public recordings."""
+    if not os.environ.get("PQDCORE_DATA"):
+        pytest.skip("PQDCORE_DATA is not set")
+    return Path(os.environ["PQDCORE_DATA"])

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -54,7 +55,9 @@ def analyze(
         )  # fmt: skip
         events += _feed(stream, recording, phases, gaps)
     if recording.start_time:
-        events = [replace(event, time=recording.start_time + timedelta(seconds=event.start)) for event in events]
+        events = [
+            replace(event, time=recording.start_time + timedelta(seconds=event.start)) for event in events
+        ]
     long_enough = recording.duration * plan.frequency >= MIN_SHAPE_CYCLES
     assessed = visible_kinds(recording.fs / plan.frequency) if long_enough else ()
     return Report(
@@ -75,7 +78,10 @@ def analyze(
 
 
 def _as_recording(
-    source: PathLike | Recording | ArrayLike, fs: float | None, channels: Selection | None, encoding: str | None
+    source: PathLike | Recording | ArrayLike,
+    fs: float | None,
+    channels: Selection | None,
+    encoding: str | None,
 ) -> tuple[Recording, Selection | None]:
     if isinstance(source, Recording):
         if fs is not None and fs != source.fs:
@@ -86,8 +92,18 @@ def _as_recording(
     samples = as_channels(source)
     if fs is None:
         raise PQDError("an array does not say its sample rate; give it in hertz, as in fs=6400")
-    names = [channels] if isinstance(channels, str) else [] if channels is None or isinstance(channels, int) else list(channels)
-    naming = len(names) == len(samples) and all(isinstance(name, str) for name in names) and set(names) != set(default_names(len(samples)))
+    names = (
+        [channels]
+        if isinstance(channels, str)
+        else []
+        if channels is None or isinstance(channels, int)
+        else list(channels)
+    )
+    naming = (
+        len(names) == len(samples)
+        and all(isinstance(name, str) for name in names)
+        and set(names) != set(default_names(len(samples)))
+    )
     recording = Recording.from_array(samples, fs, [str(name) for name in names] if naming else None)
     for start in range(0, samples.shape[1], BLOCK):
         require_finite(samples[:, start : start + BLOCK], start)
@@ -101,7 +117,7 @@ def _feed(stream: Stream, recording: Recording, phases: PhaseSet, gaps: list[Gap
         block = recording.source.block(phases.rows, start, min(start + BLOCK, recording.source.length))
         if any(phases.offsets):
             block = block - np.array(phases.offsets)[:, None]
-        for first, stop, present in _runs(np.isfinite(block).all(axis=0)):
+        for first, stop, present in _runs(np.isfinite(block.sum(axis=0))):
             if present:
                 yield from stream.push(block[:, first:stop])
                 continue
@@ -114,4 +130,4 @@ def _feed(stream: Stream, recording: Recording, phases: PhaseSet, gaps: list[Gap
 
 def _runs(flags: NDArray[np.bool_]) -> Iterator[tuple[int, int, bool]]:
     edges = [0, *(np.flatnonzero(np.diff(flags)) + 1).tolist(), len(flags)]
-    return ((first, stop, bool(flags[first])) for first, stop in zip(edges, edges[1:], strict=False))
+    return ((first, stop, bool(flags[first])) for first, stop in pairwise(edges))

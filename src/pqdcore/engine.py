@@ -25,7 +25,13 @@ class Engine:
     """Analyses one set of phases whose nominal peak is 1. Times are seconds from its first sample."""
 
     def __init__(
-        self, fs: float, frequency: float, channels: tuple[str, ...], model: Model, thresholds: Thresholds, workers: int
+        self,
+        fs: float,
+        frequency: float,
+        channels: tuple[str, ...],
+        model: Model,
+        thresholds: Thresholds,
+        workers: int,
     ) -> None:
         self._fs = fs
         self._channels = len(channels)
@@ -101,6 +107,8 @@ class Engine:
         steps = (self._clock.position(firsts + length / CYCLE) - starts) / length
         windows = Windows(self._tape, self._fs, starts, steps, self._step, length)
         every = np.indices((len(starts), self._channels)).reshape(2, -1)
-        grades = self._model.grades(windows.cut(*every), self._workers).reshape(len(starts), self._channels, -1)
+        grades = self._model.grades(windows.cut(*every), self._workers).reshape(
+            len(starts), self._channels, -1
+        )
         confirmed = {detector.kind: detector.push(windows, grades, end) for detector in self._shapes}
         self._arbiter.take_windows(windows.spans, grades, confirmed)

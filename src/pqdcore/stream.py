@@ -66,7 +66,9 @@ class Stream:
     def _per_unit(self, samples: NDArray[np.number]) -> NDArray[np.float64]:
         scaled = np.multiply(samples, self._scale, dtype=np.float64, order="C")
         if abs(scaled).max() > MAX_PER_UNIT:
-            raise PQDError("a sample is over a million times the nominal voltage; check the nominal and the unit")
+            raise PQDError(
+                "a sample is over a million times the nominal voltage; check the nominal and the unit"
+            )
         return scaled
 
     def _placed(self, events: list[Event]) -> list[Event]:

@@ -15,7 +15,9 @@ COMMANDS = {"analyze": analyze, "synth": synth, "info": info}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="pqdcore", description="Find and classify power-quality disturbances.")
+    parser = argparse.ArgumentParser(
+        prog="pqdcore", description="Find and classify power-quality disturbances."
+    )
     parser.add_argument("--version", action="version", version=f"pqdcore {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in COMMANDS.items():

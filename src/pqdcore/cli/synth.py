@@ -29,7 +29,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     windows = parser.add_argument_group("a labelled set")
     windows.add_argument("--per-class", type=count, default=100, metavar="N", help="default: 100")
     windows.add_argument("--preset", choices=("physical", "paper", "field"), default="physical")
-    windows.add_argument("--labels", type=names, default=FIFTEEN, metavar="A,B+C", help="default: the 15 classes")
+    windows.add_argument(
+        "--labels", type=names, default=FIFTEEN, metavar="A,B+C", help="default: the 15 classes"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -50,13 +52,19 @@ def _write_recording(arguments: argparse.Namespace) -> str:
 
     try:
         events = [
-            synth.Disturbance(kind, float(start), float(duration), float(size), *map(str.upper, phases[:1]))
+            synth.Disturbance(
+                kind, float(start), float(duration), float(size), "".join(phases).upper() or "ABC"
+            )
             for kind, start, duration, size, *phases in arguments.event or []
         ]
     except ValueError as error:
         arguments.refuse(f"--event takes KIND,START,DURATION,MAGNITUDE[,PHASES]: {error}")
-    options = {name: getattr(arguments, name) for name in ("duration", "fs", "frequency", "nominal", "seed", "snr")}
-    made = synth.recording(events or synth.EXAMPLE, **{name: value for name, value in options.items() if value is not None})
+    options = {
+        name: getattr(arguments, name) for name in ("duration", "fs", "frequency", "nominal", "seed", "snr")
+    }
+    made = synth.recording(
+        events or synth.EXAMPLE, **{name: value for name, value in options.items() if value is not None}
+    )
     comtrade.write(made, arguments.output)
     return f"a synthetic three-phase recording of {made.duration:g} s"
 
@@ -67,7 +75,12 @@ def _write_windows(arguments: argparse.Namespace) -> str:
     made = synth.labelled_windows(
         arguments.per_class, arguments.preset, labels=arguments.labels, snr=arguments.snr, seed=arguments.seed
     )
-    arrays: dict[str, Any] = {"windows": made.windows, "labels": made.labels, "fs": 50.0 * CYCLE, "frequency": 50.0}
+    arrays: dict[str, Any] = {
+        "windows": made.windows,
+        "labels": made.labels,
+        "fs": 50.0 * CYCLE,
+        "frequency": 50.0,
+    }
     with replacing(arguments.output) as file:
-        np.savez(file, **arrays, **made.parameters)
+        np.savez(file, **(arrays | made.parameters))
     return f"{len(made.labels)} synthetic windows"

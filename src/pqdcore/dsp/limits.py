@@ -25,5 +25,7 @@ def per_channel(nominal: ArrayLike, channels: int) -> NDArray[np.float64]:
     """Each channel's nominal RMS, from one value for all or one for each."""
     values = [require_positive("the nominal voltage", value) for value in np.ravel(nominal).tolist()]
     if len(values) not in (1, channels):
-        raise PQDError(f"got {len(values)} nominal voltages for {channels} channels; give one, or one for each")
+        raise PQDError(
+            f"got {len(values)} nominal voltages for {channels} channels; give one, or one for each"
+        )
     return np.array(np.broadcast_to(values, channels))

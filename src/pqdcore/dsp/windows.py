@@ -58,7 +58,9 @@ class Windows:
         """The multiple of CYCLE samples a cycle that keeps what the recorder saw."""
         return min(MAX_DETAIL, math.ceil(self.nominal_step - 0.25)) or 1
 
-    def cut(self, windows: NDArray[np.intp], channels: NDArray[np.intp], detailed: bool = False) -> NDArray[np.float32]:
+    def cut(
+        self, windows: NDArray[np.intp], channels: NDArray[np.intp], detailed: bool = False
+    ) -> NDArray[np.float32]:
         """One row for each pair of window and channel."""
         factor = self.detail if detailed else 1
         samples = _kernels.cycles.resample(
@@ -76,9 +78,13 @@ class Windows:
         if self.detail == 1:
             return np.zeros((len(self.starts), len(self.tape.samples)), bool)
         cycles = self.length // CYCLE
-        edges = (self.starts[:, None] + self.steps[:, None] * np.linspace(0, self.length - 1, cycles + 1)).astype(np.intp)
-        bends = _kernels.cycles.sharpest_bends(self.tape.samples, edges - self.tape.origin, round(self.nominal_step / 3) or 1)
-        return np.asarray(bends.max(axis=2) > np.maximum(0.05, 2.5 * np.median(bends, axis=2)))
+        edges = (
+            self.starts[:, None] + self.steps[:, None] * np.linspace(0, self.length - 1, cycles + 1)
+        ).astype(np.intp)
+        bends = _kernels.cycles.sharpest_bends(
+            self.tape.samples, edges - self.tape.origin, round(self.nominal_step / 3) or 1
+        )
+        return np.asarray(bends.max(axis=2) > np.maximum(0.05, 2.5 * np.sort(bends)[..., (cycles - 1) // 3]))
 
 
 def complete(windows: NDArray[np.float32], length: int, cycle: int) -> NDArray[np.float32]:

@@ -42,7 +42,9 @@ class Arbiter:
     def take_steps(self, times: list[float]) -> None:
         self._steps += times
 
-    def take_windows(self, spans: NDArray[np.float64], grades: NDArray[np.float64], confirmed: dict[str, NDArray[np.bool_]]) -> None:
+    def take_windows(
+        self, spans: NDArray[np.float64], grades: NDArray[np.float64], confirmed: dict[str, NDArray[np.bool_]]
+    ) -> None:
         causes = [confirmed.get(kind, np.zeros(grades.shape[:2], bool)) for kind in CAUSES]
         self._causes = np.concatenate([self._causes, np.stack(causes, axis=2)])
         self._spans = np.concatenate([self._spans, spans])
@@ -77,23 +79,34 @@ class Arbiter:
         grades = self._highest(event, np.ones(len(self._spans), bool))
         if grades is None:
             return event
-        return replace(event, grades=dict(zip(self._components, grades[rows].max(axis=0).tolist(), strict=True)))
+        return replace(
+            event, grades=dict(zip(self._components, grades[rows].max(axis=0).tolist(), strict=True))
+        )
 
     def _due(self, event: Event) -> float:
         return event.end + (EDGE * self._cycle if event.kind in TRANSIENTS else 0)
 
     def _is_explained(self, event: Event) -> bool:
         """Whether a brief, mild sag or swell is only the trough or crest of flicker, or a ring's energy."""
-        if event.kind not in RMS_KINDS or event.duration > BRIEF * self._cycle or abs(event.magnitude - 1) > MILD:
+        if (
+            event.kind not in RMS_KINDS
+            or event.duration > BRIEF * self._cycle
+            or abs(event.magnitude - 1) > MILD
+        ):
             return False
         seen = (self._spans[:, 0] <= event.start) & (event.start < self._spans[:, 1])
         if not seen.any() or event.kind not in self._components:
             return False
         own = self._grades[seen, :, self._components.index(event.kind)].max(axis=0)
-        flickers, rings = self._causes[seen].any(axis=0).T
-        affected, crossed = flickers | (rings & (event.kind == "swell")), np.isin(self._channels, event.channels)
+        flickers, rings = self._causes[seen].max(axis=0).T
+        affected, crossed = (
+            flickers | (rings & (event.kind == "swell")),
+            np.isin(self._channels, event.channels),
+        )
         # Flicker moves its phases together. After an earth fault they beat in turn, and each swing counts.
-        together = np.array([(level - 1) / (event.magnitude - 1) > 0.3 for level in event.magnitudes.values()])
+        together = np.array(
+            [(level - 1) / (event.magnitude - 1) > 0.3 for level in event.magnitudes.values()]
+        )
         return bool((affected & (own < OPEN))[crossed].all() and together[flickers].all())
 
     def _highest(self, event: Event, among: NDArray[np.bool_]) -> NDArray[np.float64] | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqdcore.events.measures import LIVE, MIN_PULSE, Finding, Floats, by_cycle, carrier, pulse_trains
+from pqdcore.events.measures import LIVE, MIN_PULSE, Finding, Floats, by_cycle, carrier, notches, pulse_trains
 from pqdcore.labels import CYCLE, WINDOW_CYCLES
 
 MIN_RING = 0.06  # per unit
@@ -34,12 +34,12 @@ def fast_rings(windows: Floats) -> list[list[Finding]]:
 
 def spikes(windows: Floats) -> list[list[Finding]]:
     """Lone impulses, and trains of them."""
-    trains = pulse_trains(windows[:, :: windows.shape[1] // (WINDOW_CYCLES * CYCLE)], 1)
+    plain = windows[:, :: windows.shape[1] // (WINDOW_CYCLES * CYCLE)]
     findings = []
-    for train, found in zip(trains, _find(windows), strict=True):
+    for train, notch, found in zip(pulse_trains(plain, 1), notches(plain), _find(windows), strict=True):
         lone = _of_form(found, False)
-        # The jitter of a train's edges leaves small bursts of its own.
-        tall = train and train[0].size > 0.5 * max((burst.size for burst in lone), default=0)
+        # A notch's overshoot is no train, and the jitter of a train's edges is no lone impulse.
+        tall = train and train[0].size > 0.3 * max((other.size for other in lone + notch), default=0)
         findings.append(train if tall else lone)
     return findings
 
@@ -55,18 +55,23 @@ def _find(windows: Floats) -> list[list[Burst]]:
     cycle = windows.shape[1] // WINDOW_CYCLES
     turning = np.tile(carrier(cycle), WINDOW_CYCLES)
     total = np.cumsum(np.pad(windows * turning.conj(), ((0, 0), (1, 0))), axis=1)
-    phasor = np.pad((total[:, cycle:] - total[:, :-cycle]) / (cycle / 2), ((0, 0), (cycle // 2, cycle // 2 - 1)), "edge")
+    phasor = np.pad(
+        (total[:, cycle:] - total[:, :-cycle]) / (cycle / 2), ((0, 0), (cycle // 2, cycle // 2 - 1)), "edge"
+    )
     rest = by_cycle(windows - (phasor * turning).real)
     level = by_cycle(abs(phasor))
     shape = np.median(rest / np.maximum(level, LIVE), axis=1, keepdims=True)
-    return [_bursts(left.ravel(), whole.ravel()) for left, whole in zip(rest - level * shape, rest, strict=True)]
+    return [
+        _bursts(left.ravel(), whole.ravel()) for left, whole in zip(rest - level * shape, rest, strict=True)
+    ]
 
 
 def _bursts(rest: Floats, distortion: Floats) -> list[Burst]:
     """The stretches of one window's aperiodic part that stand out."""
     cycle = len(rest) // WINDOW_CYCLES
     peaks = abs(rest).reshape(WINDOW_CYCLES * SLOTS, -1).max(axis=1)
-    floor = max(2.2 * np.quantile(peaks, 0.4), 0.15 * peaks.max(), MIN_PULSE / 2)
+    quiet = float(np.sort(peaks)[len(peaks) * 2 // 5])
+    floor = max(2.2 * quiet, 0.15 * peaks.max(), MIN_PULSE / 2)
     loud = np.flatnonzero(peaks >= min(floor, 0.8 * peaks.max()))
     bursts = []
     for slots in np.split(loud, np.flatnonzero(np.diff(loud) > 3) + 1):
@@ -74,14 +79,31 @@ def _bursts(rest: Floats, distortion: Floats) -> list[Burst]:
         during = slice(int(start * cycle), int(stop * cycle))
         part = rest[during]
         size = float(abs(part).max())
-        # Where a notch or a harmonic has merely stopped, the wave itself is clean.
-        if size > MIN_PULSE and np.minimum(abs(part), abs(distortion[during])).max() > 0.4 * size:
+        if size > MIN_PULSE and not _belongs_to_distortion(part, distortion, during, cycle):
             swings = min(part.max(), -part.min()) > 0.33 * size
             fast = _above_band(part, cycle)
-            fast_ring = cycle > CYCLE and abs(fast).max() > max(MIN_RING, 0.4 * size) and _resonates(fast)
+            fast_ring = (
+                cycle > CYCLE
+                and abs(fast).max() > max(MIN_RING, 0.4 * size)
+                and _resonates(fast, cycle, quiet)
+            )
             rate = _rate(fast if fast_ring else part, cycle)
             bursts.append(Burst(Finding(start, stop, size, size, rate), swings or fast_ring, fast_ring))
     return bursts
+
+
+def _belongs_to_distortion(part: Floats, distortion: Floats, during: slice, cycle: int) -> bool:
+    """Whether a burst only marks where notches or harmonics begin or end within the window."""
+    if np.minimum(abs(part), abs(distortion[during])).max() < 0.4 * abs(part).max():
+        return True  # the wave itself is clean there
+    if 3 * cycle < during.start and during.stop < len(distortion) - 3 * cycle:
+        return False
+    # Near the window's edge, it may be the last or the first of a train that lies mostly outside.
+    own, others = (
+        distortion[during][:cycle],
+        (np.roll(distortion, by)[during][:cycle] for by in (-cycle, cycle)),
+    )
+    return any(np.linalg.norm(own - other) < 0.35 * np.linalg.norm(own) for other in others)
 
 
 def _above_band(part: Floats, cycle: int) -> Floats:
@@ -90,12 +112,12 @@ def _above_band(part: Floats, cycle: int) -> Floats:
     return part - np.convolve(np.pad(part, width // 2, "edge"), np.full(width, 1 / width), "valid")
 
 
-def _resonates(part: Floats) -> bool:
-    """Whether it swings five times or more, and at one pitch, as the corners of a step or pulse do not."""
-    swings = 1 + np.count_nonzero(np.diff(np.sign(part[abs(part) > 0.15 * abs(part).max()])))
-    likeness = np.fft.irfft(abs(np.fft.rfft(part, 2 * len(part))) ** 2)[: len(part)]
-    first_opposed = np.argmax(likeness < 0)
-    return bool(swings >= 5 and likeness[first_opposed:].max() > 0.3 * likeness[0])
+def _resonates(part: Floats, cycle: int, noise: float) -> bool:
+    """Whether it swings six times in quick succession, which the corners of a step or a pulse do not."""
+    part = np.convolve(part, (0.25, 0.5, 0.25))  # an interpolated corner rings at the recorder's Nyquist rate
+    loud = np.flatnonzero(abs(part) > max(0.12 * abs(part).max(), noise))
+    turns = loud[1:][np.diff(np.sign(part[loud])) != 0]
+    return bool((turns[4:] - turns[:-4] < cycle / 12).any())
 
 
 def _rate(part: Floats, cycle: int) -> float:

@@ -3,7 +3,6 @@
 The model says that a kind is present; these measure it. Windows are ten cycles, locked to the mains.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +49,9 @@ def _supplied(phasors: NDArray[np.complexfloating]) -> NDArray[np.bool_]:
 def _span(active: NDArray[np.bool_], size: float, weight: float, rate: float = np.nan) -> list[Finding]:
     """One finding from the first to the last active slot, if there is any."""
     slots = np.flatnonzero(active) * (WINDOW_CYCLES / len(active))
-    return [Finding(slots[0], slots[-1] + WINDOW_CYCLES / len(active), size, weight, rate)] if len(slots) else []
+    return (
+        [Finding(slots[0], slots[-1] + WINDOW_CYCLES / len(active), size, weight, rate)] if len(slots) else []
+    )
 
 
 def harmonics(windows: Floats) -> list[list[Finding]]:
@@ -60,7 +61,9 @@ def harmonics(windows: Floats) -> list[list[Finding]]:
     relative = spectra[..., 1:] / np.maximum(level, LIVE)[..., None]
     distortion = np.linalg.norm(relative, axis=2) * _supplied(spectra[..., 0])
     # The two highest may be the edges of a sag.
-    active = distortion > np.maximum(0.9 * MIN_THD, 0.6 * np.sort(distortion)[:, -3:-2])
+    typical = np.sort(distortion)[:, -3:-2]
+    active = distortion > np.maximum(0.9 * MIN_THD, 0.6 * typical)
+    lasting = (abs(distortion - typical) < 0.25 * typical).sum(axis=1) >= 3  # unlike a ring, which dies away
     uniform = active.all(axis=1) & (np.ptp(level, axis=1) < 0.05)
 
     power = abs(np.fft.rfft(windows)) ** 2
@@ -70,7 +73,7 @@ def harmonics(windows: Floats) -> list[list[Finding]]:
     for k in np.flatnonzero(~uniform & active.any(axis=1)):
         kept = relative[k, active[k]]
         thd[k] = np.linalg.norm([np.median(kept.real, axis=0), np.median(kept.imag, axis=0)])
-    found = (active.sum(axis=1) >= 3) & (thd > MIN_THD)
+    found = lasting & (thd > MIN_THD)
     return [_span(active[k] & found[k], thd[k], thd[k] + uniform[k]) for k in range(len(windows))]
 
 
@@ -82,7 +85,9 @@ def flicker(windows: Floats) -> list[list[Finding]]:
     """
     envelope = np.sqrt(2 * (windows.reshape(len(windows), 2 * WINDOW_CYCLES, -1) ** 2).mean(axis=2))
     changes = np.diff(np.log(np.maximum(envelope, LIVE)))
-    smooth = (abs(changes) < 2 * np.sort(abs(changes))[:, -5:-4]) & (np.minimum(envelope[:, 1:], envelope[:, :-1]) > LIVE)
+    smooth = (abs(changes) < 2 * np.sort(abs(changes))[:, -5:-4]) & (
+        np.minimum(envelope[:, 1:], envelope[:, :-1]) > LIVE
+    )
     changes *= smooth
     rates = np.arange(0.05, 0.7, 0.004)
     angle = np.pi * rates[:, None] * np.arange(changes.shape[1])
@@ -98,9 +103,13 @@ def flicker(windows: Floats) -> list[list[Finding]]:
         rate, swing = rates[best], np.hypot(*fits[k, best])
         # Differencing and the half-cycle mean each scale a sinusoid by a known factor.
         depth = np.tanh(swing / (2 * np.sin(np.pi * rate / 2))) / np.sinc(rate / 2)
-        found = MODULATION[0] < depth < MODULATION[1] and 0.06 < rate < 0.62 and explained[k, best] > needed[k]
+        found = (
+            MODULATION[0] < depth < MODULATION[1] and 0.06 < rate < 0.62 and explained[k, best] > needed[k]
+        )
         moving = np.pad(abs(changes[k]) > 0.3 * swing, 1)
-        findings.append(_span((moving[1:] | moving[:-1]) & found, depth, explained[k, best] * smooth[k].mean(), rate))
+        findings.append(
+            _span((moving[1:] | moving[:-1]) & found, depth, explained[k, best] * smooth[k].mean(), rate)
+        )
     return findings
 
 
@@ -119,7 +128,7 @@ def pulse_trains(windows: Floats, outward: int) -> list[list[Finding]]:
         phase = np.sort(pulse, axis=0)[-4:-1].mean(axis=0).argmax()
         heights = pulse.take(range(phase - 1, phase + 2), axis=1, mode="wrap").max(axis=1)
         active = heights > max(MIN_PULSE, 0.5 * np.sort(heights)[-3])
-        size = float(np.median(heights[active])) if active.sum() >= 3 else 0.0
+        size = float(np.median(heights[active])) if active.sum() >= 4 else 0.0
         findings.append(_span(active & (size > 0), size, size))
     return findings
 

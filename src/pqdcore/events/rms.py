@@ -13,6 +13,7 @@ from pqdcore.events.thresholds import Thresholds
 Floats = NDArray[np.float64]
 
 EDGE_VALUES = 60  # a fall into an outage that takes over 30 cycles is a sag in its own right
+HOLD = 0.1  # the most, in proportion, that a fault's level moves in half a cycle
 STEP = 0.05  # a change of RMS, within a cycle, that can set the network ringing
 
 
@@ -53,7 +54,7 @@ class Track:
             self._run = Run(int(depths[0]), times[int(late)], values[:, :0], truncated=not late)
         events: list[Event] = []
         done = 0
-        for k in np.flatnonzero(np.diff(depths, prepend=self._run.depth)):
+        for k in np.flatnonzero(np.diff(depths, prepend=self._run.depth)).tolist():
             run, depth = self._run, int(depths[k])
             self._keep(run, values[:, done:k])
             # The change lies within the value's cycle; its first half tells on which side.
@@ -79,7 +80,7 @@ class Track:
     def _crossed(self, values: Floats, margin: float) -> Iterator[NDArray[np.bool_]]:
         for kind in self._kinds:
             beyond = self._beyond(values, kind, margin)
-            yield beyond.all(axis=0) if kind == "interruption" else beyond.any(axis=0)
+            yield beyond.sum(axis=0) >= (len(values) if kind == "interruption" else 1)
 
     def _depth(self, values: Floats, margin: float) -> NDArray[np.intp]:
         return np.asarray(np.sum(list(self._crossed(values, margin)), axis=0))
@@ -112,7 +113,7 @@ class Track:
         if run.depth == 1 and (run.after_outage or before_outage):
             values = values[:, self._fault(run, after, before_outage)]
         kind = self._kinds[run.depth - 1]
-        if not values.size or not (crossed := self._beyond(values, kind, 0).any(axis=1)).any():
+        if not values.size or not (crossed := self._beyond(self._worst(values), kind, 0)).any():
             return
         worst = self._worst(values)
         duration = float(end - run.start)
@@ -144,12 +145,14 @@ class Track:
         moves[0] = np.inf if run.before is None else moves[0]
         moves[-1] = np.inf if after is None else moves[-1]
         flanks = np.minimum(np.maximum.accumulate(moves), np.maximum.accumulate(moves[::-1])[::-1])
-        if count > EDGE_VALUES:
-            flanks[:] = moves[np.isfinite(moves)].max()
-        holds = np.flatnonzero(moves < 0.3 * flanks)  # move i leads from value i - 1 to value i
+        holds = np.flatnonzero(
+            moves < np.minimum(0.3 * flanks, HOLD)
+        )  # move i leads from value i - 1 to value i
         if not holds.size:
             return slice(0, count if count > EDGE_VALUES else 0)
-        return slice(holds[0] - 1 if run.after_outage and holds[0] else 0, holds[-1] + 1 if before_outage else count)
+        # The outer value of the first and of the last hold may still reach into the outage.
+        first, stop = holds[0] if run.after_outage else 0, holds[-1] if before_outage else count
+        return slice(first, max(stop, first + 1))
 
 
 class RmsDetector:
@@ -182,7 +185,9 @@ class RmsDetector:
     def _steps(self, values: Floats, disturbed: NDArray[np.bool_]) -> NDArray[np.bool_]:
         recent = values[:, [0, 0]] if self._recent is None else self._recent
         path = np.concatenate([recent, values], axis=1)
-        was = np.concatenate([[self._was_disturbed if self._recent is not None else disturbed[0]], disturbed[:-1]])
+        was = np.concatenate(
+            [[self._was_disturbed if self._recent is not None else disturbed[0]], disturbed[:-1]]
+        )
         self._recent, self._was_disturbed = path[:, -2:], bool(disturbed[-1])
         moved = (abs(path[:, 2:] - path[:, :-2]) > STEP).any(axis=0)
         return np.asarray((disturbed != was) | (disturbed & moved))

@@ -27,10 +27,12 @@ class Kind(NamedTuple):
     pause: float
     """Findings no more than this many cycles apart are one event."""
     rate_name: str = ""
+    opening_size: float = 0
+    """Smaller findings only keep an event going."""
 
 
 KINDS = {
-    "harmonics": Kind(measures.harmonics, 16, 3),
+    "harmonics": Kind(measures.harmonics, 16, 3, opening_size=0.065),
     "oscillatory_transient": Kind(bursts.rings, 32, 0.5, "frequency"),
     "spike": Kind(bursts.spikes, 64, 1.25),
     "flicker": Kind(measures.flicker, 16, 4, "rate"),
@@ -80,15 +82,23 @@ class ShapeDetector:
             cycle = (stop - start) / WINDOW_CYCLES
             span = start + finding.start * cycle, min(start + finding.stop * cycle, end)
             # A scrap at a window's edge is better judged by the neighbour that sees all of it.
-            scrap = (finding.stop <= 1 and start > 0) or (finding.start >= WINDOW_CYCLES - 1 and stop < end - cycle / 2)
+            scrap = (finding.stop <= 2 and start > 0) or (
+                finding.start >= WINDOW_CYCLES - 2 and stop < end - cycle / 2
+            )
             # What the record's edge cuts short may as well be a step as an impulse.
             cut_off = finding.stop - finding.start < 1 and (span[0] == 0 or span[1] > end - cycle / 16)
-            if span[0] < span[1] and not (scrap and self.kind in TRANSIENTS) and not (cut_off and self.kind == "spike"):
+            if (
+                span[0] < span[1]
+                and not (scrap and self.kind in TRANSIENTS)
+                and not (cut_off and self.kind == "spike")
+            ):
                 self._add(*span, channel, finding._replace(rate=finding.rate / cycle), opens)
                 confirmed[window, channel] |= opens
         return confirmed
 
-    def _findings(self, windows: Windows, grades: NDArray[np.float64]) -> Iterator[tuple[int, int, bool, Finding]]:
+    def _findings(
+        self, windows: Windows, grades: NDArray[np.float64]
+    ) -> Iterator[tuple[int, int, bool, Finding]]:
         """Window, channel, whether it may open an event, and finding; in order of time."""
         transient = self.kind in TRANSIENTS
         searches = [(KINDS[self.kind].measure, grades > (OPEN if transient else HOLD))]
@@ -96,14 +106,19 @@ class ShapeDetector:
             searches.append((bursts.fast_rings, windows.sharp() & (grades <= OPEN)))
         elif not self._episodes and grades.max() <= OPEN:
             return
-        found = {}
+        found: dict[tuple[int, ...], list[Finding]] = {}
         for measure, chosen in searches:
-            for batch in np.array_split(np.argwhere(chosen), 1 + chosen.sum() // BATCH) if chosen.any() else ():
-                samples = windows.cut(*batch.T, detailed=transient).astype(np.float64)
+            for batch in (
+                np.array_split(np.argwhere(chosen), 1 + chosen.sum() // BATCH) if chosen.any() else ()
+            ):
+                samples = windows.cut(batch[:, 0], batch[:, 1], detailed=transient).astype(np.float64)
                 found |= dict(zip(map(tuple, batch.tolist()), measure(samples), strict=True))
         for window, channel in sorted(found):
             for finding in found[window, channel]:
-                yield window, channel, transient or grades[window, channel] > OPEN, finding
+                opens = transient or (
+                    grades[window, channel] > OPEN and finding.size > KINDS[self.kind].opening_size
+                )
+                yield window, channel, opens, finding
 
     def ended(self, horizon: float, end: float) -> list[Event]:
         """Hand over the events that no window from `horizon` on can extend."""
@@ -115,11 +130,17 @@ class ShapeDetector:
         return [self._event(episode, end) for episode in self._episodes]
 
     def _add(self, start: float, end: float, channel: int, finding: Finding, opens: bool) -> None:
-        apart = [other for other in self._episodes if start > other.end + self._pause or other.start > end + self._pause]
+        apart = [
+            other
+            for other in self._episodes
+            if start > other.end + self._pause or other.start > end + self._pause
+        ]
         joined = [other for other in self._episodes if other not in apart]
         if not joined and not opens:
             return
-        episode = Episode(min([start, *(other.start for other in joined)]), max([end, *(other.end for other in joined)]))
+        episode = Episode(
+            min([start, *(other.start for other in joined)]), max([end, *(other.end for other in joined)])
+        )
         for other in joined:
             for known in other.best.items():
                 episode.take(*known)
@@ -129,7 +150,9 @@ class ShapeDetector:
 
     def _event(self, episode: Episode, end: float) -> Event:
         worst = max(episode.best.values(), key=lambda finding: finding.size)
-        sizes = {self._channels[channel]: float(episode.best[channel].size) for channel in sorted(episode.best)}
+        sizes = {
+            self._channels[channel]: float(episode.best[channel].size) for channel in sorted(episode.best)
+        }
         slack = self._cycle / (16 if self.kind in TRANSIENTS else 1)
         return Event(
             kind=self.kind,

@@ -45,7 +45,11 @@ class Report:
     @property
     def nominal(self) -> dict[str, float]:
         """The RMS that was taken as 1 per unit on each channel."""
-        return {name: rms for phases in self.sets for name, rms in zip(phases.channels, phases.nominal, strict=True)}
+        return {
+            name: rms
+            for phases in self.sets
+            for name, rms in zip(phases.channels, phases.nominal, strict=True)
+        }
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, ready for `json.dumps`."""

@@ -13,7 +13,9 @@ from pqdcore.report.result import Report
 
 def console(file: TextIO) -> Console:
     """A console that reads no markup in text, and that does not wrap lines for a pipe."""
-    return Console(file=file, markup=False, emoji=False, highlight=False, width=None if file.isatty() else 1000)
+    return Console(
+        file=file, markup=False, emoji=False, highlight=False, width=None if file.isatty() else 1000
+    )
 
 
 def show(report: Report, file: TextIO) -> None:

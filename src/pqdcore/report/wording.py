@@ -34,15 +34,20 @@ def size(event: Event) -> str:
 def assumptions(report: Report) -> list[str]:
     """What was analysed, on which basis, and what was not."""
     began = f", from {report.start_time.isoformat(' ')}" if report.start_time else ""
+    station = f"{report.station}: " if report.station else ""
     lines = [
-        f"{report.station + ': ' if report.station else ''}{seconds(report.duration)} at {report.fs:.6g} samples/s{began}",
+        f"{station}{seconds(report.duration)} at {report.fs:.6g} samples/s{began}",
         f"Frequency: {report.frequency:g} Hz ({report.frequency_source})",
     ]
     for phases in report.sets:
-        levels = " / ".join(dict.fromkeys(f"{level:.0f}" if level >= 1000 else f"{level:.4g}" for level in phases.nominal))
-        lines.append(f"{', '.join(phases.channels)}: 1 pu = {f'{levels} {phases.unit}'.strip()} RMS ({phases.nominal_source})")
+        levels = " / ".join(
+            dict.fromkeys(f"{level:.0f}" if level >= 1000 else f"{level:.4g}" for level in phases.nominal)
+        )
+        levels = f"{levels} {phases.unit}".strip()
+        lines.append(f"{', '.join(phases.channels)}: 1 pu = {levels} RMS ({phases.nominal_source})")
     for reason in dict.fromkeys(report.left_out.values()):
-        lines.append(f"Left out ({reason}): {_listed([name for name, why in report.left_out.items() if why == reason])}")
+        names = [name for name, why in report.left_out.items() if why == reason]
+        lines.append(f"Left out ({reason}): {_listed(names)}")
     if report.not_assessed:
         lines.append(f"Not assessed, for want of samples: {', '.join(report.not_assessed)}")
     if report.gaps:
@@ -52,4 +57,6 @@ def assumptions(report: Report) -> list[str]:
 
 
 def _listed(names: list[str]) -> str:
-    return ", ".join(names[:MOST_LISTED]) + (f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else "")
+    return ", ".join(names[:MOST_LISTED]) + (
+        f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
+    )

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pqdcore.errors import PQDError
 from pqdcore.recording import Recording
 
 OPENING = 2.0  # seconds read from the start
 PIECE = 0.25  # seconds in each later excerpt
 PIECES = 24
 ENOUGH_FS = 6000  # faster recordings are thinned
+MAX_VALUE = 1e30
 SCAN_VALUES = 1 << 21  # read at a time when the whole recording must be searched
 
 
@@ -35,6 +37,10 @@ def excerpts(recording: Recording, rows: Sequence[int], also: Sequence[int] = ()
         spans += [(start, min(start + piece, length)) for start in sorted(starts)]
     stride = max(1, int(fs / ENOUGH_FS))
     pieces = [np.ascontiguousarray(recording.source.block(rows, *span)[:, ::stride]) for span in spans]
+    if any((abs(piece[np.isfinite(piece)]) > MAX_VALUE).any() for piece in pieces):
+        raise PQDError(
+            f"a sample is too large to be a voltage (above {MAX_VALUE:g}); check the scale factors"
+        )
     return Excerpts(pieces, fs / stride, whole)
 
 
@@ -45,7 +51,9 @@ def liveliest(recording: Recording, rows: Sequence[int]) -> list[int]:
     best, where = np.zeros(len(rows)), np.zeros(len(rows), int)
     for start in range(0, length - piece + 1, block):
         stop = min(start + block, length // piece * piece)
-        power = np.nan_to_num(recording.source.block(rows, start, stop).reshape(len(rows), -1, piece).var(axis=2))
+        power = np.nan_to_num(
+            recording.source.block(rows, start, stop).reshape(len(rows), -1, piece).var(axis=2)
+        )
         where = np.where(power.max(axis=1) > best, start + piece * power.argmax(axis=1), where)
         best = np.maximum(best, power.max(axis=1))
     return [int(start) for start in where]

@@ -16,7 +16,10 @@ def mains_frequency(sample: Excerpts, low: float, high: float) -> float:
     """
     length = min(round(SPAN * SEARCH[0] / low * sample.fs), *(piece.shape[1] for piece in sample.pieces))
     stride = max(1, int(sample.fs / (12 * high)))
-    parts = [piece[:, : piece.shape[1] // length * length].reshape(len(piece), -1, length) for piece in sample.pieces]
+    parts = [
+        piece[:, : piece.shape[1] // length * length].reshape(len(piece), -1, length)
+        for piece in sample.pieces
+    ]
     x = np.nan_to_num(np.concatenate([part[..., ::stride] for part in parts], axis=1))
     x -= x.mean(axis=2, keepdims=True)
     grid = np.linspace(low, high, 61)

@@ -7,8 +7,12 @@ from pqdcore.recording import Channel
 
 VOLTS = re.compile(r"[kmк]?(v|volts?|в)(ac|olt.*|rms|pk|peak)?")
 NO_UNIT = re.compile(r"|-|none|n/?a|p\.?u\.?|%|counts?|raw")
-VOLTAGE_NAME = re.compile(r"(?<![a-z])[uv](?:l?[abcrstuvwy]{0,2}[neg]?)(?![a-z])|volt|spannung|tens|电压|напряж")
-CURRENT_NAME = re.compile(r"(?<![a-z])i_?(?:l?[abcrstuvwyneg0-4])(?![a-z])|^i$|curr|\bamps?\b|strom|电流|\bток")
+VOLTAGE_NAME = re.compile(
+    r"(?<![a-z])[uv](?:l?[abcrstuvwy]{0,2}[neg]?)(?![a-z])|volt|spannung|tens|电压|напряж"
+)
+CURRENT_NAME = re.compile(
+    r"(?<![a-z])i_?(?:l?[abcrstuvwyneg0-4])(?![a-z])|^i$|curr|\bamps?\b|strom|电流|\bток"  # noqa: RUF001
+)
 NEUTRAL_NAME = re.compile(r"(?<![a-z])[uv]_?(?:[neg0o]|n[eg]|en|res)(?![a-z0-9])|neutral|residual|零序|中性")
 NEUTRAL_PHASES = ("n", "0", "e", "g", "ng", "ne")
 

@@ -17,7 +17,7 @@ ROUND_LEVELS = np.array([0.5**0.5, 1, 100 / 3**0.5, 110 / 3**0.5, 110, 120, 220,
 def estimate_nominal(profile: Profile) -> tuple[Floats, Floats, str]:
     """Each phase's nominal RMS and standing DC offset, and how they were found."""
     level = np.sort(profile.rms, axis=0)[len(profile.rms) // 2]
-    live = profile.live.any(axis=0)
+    live = profile.live.sum(axis=0) > 0
     steady = live & profile.steady()
     plausible = live & (level >= level[live].max() / MAX_SWELL)
     usable = plausible & steady if (plausible & steady).any() else live & (level >= 0.9 * level[live].max())
@@ -31,7 +31,10 @@ def estimate_nominal(profile: Profile) -> tuple[Floats, Floats, str]:
         how = "estimated from the sound phases, as the set is unbalanced throughout"
     elif _fluctuates(level[live], steady[live]):
         frames = live
-        nominal, how = np.median(profile.rms[:, frames], axis=1), "estimated as the middle of a fluctuating voltage"
+        nominal, how = (
+            np.median(profile.rms[:, frames], axis=1),
+            "estimated as the middle of a fluctuating voltage",
+        )
     else:
         frames = _healthiest(level, usable & (unbalance <= least + 2 * PLATEAU))
         nominal, how = np.median(profile.rms[:, frames], axis=1), "estimated from the steady voltage"
@@ -61,7 +64,9 @@ def _healthiest(level: Floats, usable: Mask) -> Mask:
     opens, closes = np.any(np.array(plateaus)[:, :3], axis=1), np.any(np.array(plateaus)[:, -3:], axis=1)
     highest = heights >= heights[share >= min(0.05, share.max())].max()
     is_round = (abs(heights[:, None] / ROUND_LEVELS - 1) < 0.005).any(axis=1)
-    best = int(np.argmax(share + 1.1 * opens + 0.9 * closes + 1.5 * (opens & closes) + 0.9 * highest + is_round))
+    best = int(
+        np.argmax(share + 1.1 * opens + 0.9 * closes + 1.5 * (opens & closes) + 0.9 * highest + is_round)
+    )
     # An opening that would be no event beside the winner is simply the voltage before the event.
     if opens[0] and abs(heights[0] / heights[best] - 1) < 0.09 and share[best] < 0.97:
         best = 0

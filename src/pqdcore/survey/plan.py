@@ -60,9 +60,13 @@ def survey(
     sample = excerpts(recording, rows)
     present = sum(int(np.isfinite(piece).any(axis=0).sum()) for piece in sample.pieces) / sample.fs
     if sample.whole and present < MIN_CYCLES / max(SYSTEMS) < 0.9 * recording.duration:
-        raise PQDError(f"the record is too short: all but {1000 * present:.3g} ms of it is missing; fetch the whole file")
+        raise PQDError(
+            f"the record is too short: all but {1000 * present:.3g} ms is missing; fetch the whole file"
+        )
     measured, profile = _measure(sample, expected)
-    if not sample.whole and (unseen := [row for row, level in zip(rows, profile.levels(), strict=True) if not level]):
+    if not sample.whole and (
+        unseen := [row for row, level in zip(rows, profile.levels(), strict=True) if not level]
+    ):
         measured, profile = _measure(excerpts(recording, rows, liveliest(recording, unseen)), expected)
 
     grouped = group(details, profile)
@@ -84,7 +88,13 @@ def survey(
     return Survey(
         *_settle_frequency(expected, measured, recording.frequency, notes),
         tuple(
-            _phase_set(recording, [rows[index] for index in found], profile.rows(found), given if given is None else given[list(found)], notes)
+            _phase_set(
+                recording,
+                [rows[index] for index in found],
+                profile.rows(found),
+                given if given is None else given[list(found)],
+                notes,
+            )
             for found in sets
         ),
         {recording.channels[row]: reasons[row] for row in sorted(reasons)},
@@ -121,7 +131,12 @@ def _selected(recording: Recording, channels: Selection) -> list[int]:
     """Rows for names in any letter case, numbers from 1 as text, or row indices from 0 as integers."""
     names = recording.channels
     known: dict[str | int, int] = {}
-    for spell in (lambda row: row, lambda row: str(row + 1), lambda row: names[row].lower(), names.__getitem__):
+    for spell in (
+        lambda row: row,
+        lambda row: str(row + 1),
+        lambda row: names[row].lower(),
+        names.__getitem__,
+    ):
         known |= {spell(row): row for row in range(len(names))}
     rows = []
     for wanted in [channels] if isinstance(channels, str | int) else channels:
@@ -150,12 +165,18 @@ def _settle_frequency(
     frequency = given or system_frequency(measured, declared)
     stated = given or declared
     if stated and abs(measured / stated - 1) > 0.12:
-        notes.append(f"the frequency is stated as {stated:g} Hz, but the wave runs at about {measured:.0f} Hz")
+        notes.append(
+            f"the frequency is stated as {stated:g} Hz, but the wave runs at about {measured:.0f} Hz"
+        )
     return frequency, "given" if given else "declared" if frequency == declared else "measured"
 
 
 def _phase_set(
-    recording: Recording, rows: list[int], profile: Profile, given: NDArray[np.float64] | None, notes: list[str]
+    recording: Recording,
+    rows: list[int],
+    profile: Profile,
+    given: NDArray[np.float64] | None,
+    notes: list[str],
 ) -> PhaseSet:
     names = tuple(recording.channels[row] for row in rows)
     first: Channel = recording.details[rows[0]]
@@ -163,7 +184,9 @@ def _phase_set(
     if profile.levels().any():
         estimate, offsets, source = estimate_nominal(profile)
     elif given is None:
-        raise PQDError(f"{_some(names, 3)} never shows mains voltage; leave it out, or give the nominal voltage")
+        raise PQDError(
+            f"{_some(names, 3)} never shows mains voltage; leave it out, or give the nominal voltage"
+        )
     else:
         estimate, offsets, source = dead, dead, ""
     nominal, typical = estimate, float(np.median(estimate))
@@ -185,7 +208,9 @@ def _phase_set(
 
 
 def _no_voltage(recording: Recording, reasons: dict[int, str]) -> PQDError:
-    found = [f"{recording.channels[row]} ({reasons[row]})" for row in sorted(reasons, key=reasons.__getitem__)]
+    found = [
+        f"{recording.channels[row]} ({reasons[row]})" for row in sorted(reasons, key=reasons.__getitem__)
+    ]
     return PQDError(
         f"no voltage channel carries a mains waveform: {_some(found, 8) or 'there are no analog channels'}. "
         "Check the sample rate, or name the channels and the frequency (--channels, --frequency)"

@@ -33,7 +33,9 @@ class Profile:
         for piece in sample.pieces:
             count = max(0, (piece.shape[1] - 2 * cycle) // hop + 1)
             squares = _kernels.cycles.correlate(piece * piece, weights, 0, hop, count)
-            parts.append(np.concatenate([_kernels.cycles.correlate(piece, taps, 0, hop, count), squares], axis=2))
+            parts.append(
+                np.concatenate([_kernels.cycles.correlate(piece, taps, 0, hop, count), squares], axis=2)
+            )
         real, imag, mean, square = np.nan_to_num(np.concatenate(parts, axis=1)).transpose(2, 0, 1)
         return cls(np.sqrt(np.maximum(square - mean**2, 0)), mean, real + 1j * imag)
 

@@ -37,7 +37,8 @@ def drop_idle(
         if levels[row] < PICK_UP * levels[peers].max() and purity[row] < 0.99:
             levels[row] = 0
 
-    kept, reasons = [], {}
+    kept: list[tuple[int, ...]] = []
+    reasons: dict[int, str] = {}
     for found in sets:
         live = tuple(row for row in found if levels[row] > PICK_UP * levels[list(found)].max())
         if len(found) == 3 and len(live) == 2 and _neutral_displaced(profile.rows(live)):

@@ -1,0 +1,145 @@
+import numpy as np
+import pytest
+
+import pqdcore
+from waves import FS, events, kinds, levels, mains, noisy, ring, time
+
+T = time(2)
+ANGLE = 2 * np.pi * 50 * T + 0.3
+
+
+def notches(angle, depth, width=0.03):
+    return -np.sqrt(2) * depth * np.sign(np.sin(angle)) * ((angle / (2 * np.pi) - 0.15) % 0.5 < width)
+
+
+@pytest.mark.parametrize("start", [0.031, 0.5, 0.595, 0.6, 0.603, 0.65, 0.699, 1.95])
+@pytest.mark.parametrize("fs", [3200, 6400, 10000, 25600])
+def test_a_ring_is_found_once_wherever_it_falls(start, fs):
+    t = time(2, fs)
+    (event,) = events(noisy(mains(t, 1) + ring(t, start)), fs)
+    assert event.kind == "oscillatory_transient"
+    assert event.start == pytest.approx(start, abs=0.005)
+    assert event.magnitude == pytest.approx(0.46, abs=0.05)
+    assert event.details["frequency"] == pytest.approx(700, rel=0.05)
+
+
+@pytest.mark.parametrize("frequency", [4000, 7000])
+def test_a_fast_recorder_shows_rings_above_the_models_band(frequency):
+    t = time(1, 25600)
+    (event,) = events(noisy(mains(t, 1) + ring(t, 0.413, 0.3, frequency, 0.001)), 25600)
+    assert event.kind == "oscillatory_transient"
+    assert event.details["frequency"] == pytest.approx(frequency, rel=0.05)
+
+
+@pytest.mark.parametrize("start", [0.5, 0.5997, 0.6, 0.647, 1.005])
+@pytest.mark.parametrize("size", [0.6, -0.3])
+@pytest.mark.parametrize("fs", [6400, 25600])
+def test_an_impulse_is_one_spike(start, size, fs):
+    t = time(2, fs)
+    (event,) = events(
+        noisy(mains(t, 1) + np.sqrt(2) * size * (levels(t, (start, start + 0.0006, 2)) - 1)), fs
+    )
+    assert event.kind == "spike"
+    assert event.start == pytest.approx(start, abs=0.005)
+    assert event.magnitude == pytest.approx(abs(size), rel=0.25)
+
+
+def test_two_rings_in_one_window_are_two_events():
+    found = events(mains(T, 1) + ring(T, 0.52) + ring(T, 0.6, 0.3))
+    assert [event.start for event in found] == pytest.approx([0.52, 0.6], abs=0.005)
+
+
+def test_a_ring_on_all_phases_is_one_event():
+    (event,) = events(mains(T, 1, 1, 1) + ring(T, 0.52) * np.array([[1], [-0.5], [-0.5]]))
+    assert event.channels == ("ch1", "ch2", "ch3")
+
+
+def test_a_ring_that_lifts_the_rms_is_no_swell():
+    assert kinds(mains(T, 1) + ring(T, 0.5, 0.75, lifetime=0.035)) == ["oscillatory_transient"]
+
+
+def test_a_sags_edges_are_no_events_but_a_ring_inside_it_is():
+    x = mains(T, levels(T, (0.505, 1.005, 0.5)), 1, 1) + ring(T, 0.505, 0.3) + ring(T, 1.005, 0.3)
+    assert kinds(noisy(x)) == ["sag"]
+    assert kinds(noisy(x + ring(T, 0.75))) == ["sag", "oscillatory_transient"]
+
+
+@pytest.mark.parametrize("frequency", [46, 49.3, 50, 60.4])
+def test_harmonics_are_timed_and_measured(frequency):
+    angle = 2 * np.pi * frequency * T
+    added = (
+        np.sqrt(2)
+        * (0.08 * np.sin(5 * angle) + 0.06 * np.sin(11 * angle + 1))
+        * (levels(T, (0.53, 1.37, 2)) - 1)
+    )
+    (event,) = events(noisy(mains(T, 1, frequency=frequency) + added))
+    assert (event.kind, event.truncated) == ("harmonics", False)
+    assert (event.start, event.end) == pytest.approx((0.53, 1.37), abs=0.025)
+    assert event.magnitude == pytest.approx(0.1, abs=0.002)
+
+
+def test_borderline_distortion_for_minutes_is_one_event():
+    t = time(180, 3200)
+    thd = 0.068 + 0.008 * np.sin(t)
+    (event,) = events(noisy(mains(t, 1) + np.sqrt(2) * thd * np.sin(500 * np.pi * t), 40), 3200)
+    assert event.kind == "harmonics"
+    assert event.duration > 179
+
+
+@pytest.mark.parametrize(("depth", "rate"), [(0.04, 8.8), (0.08, 20), (0.15, 6), (0.2, 12)])
+def test_flicker_is_one_event_and_not_a_string_of_sags(depth, rate):
+    gain = 1 + depth * np.sin(2 * np.pi * rate * T)
+    (event,) = events(noisy(mains(T, gain, gain, gain)), nominal=None)
+    assert event.kind == "flicker"
+    assert (event.magnitude, event.details["rate"]) == pytest.approx((depth, rate), rel=0.1)
+    assert event.duration > 1.9
+
+
+def test_a_sag_amid_flicker_is_still_reported():
+    gain = (1 + 0.06 * np.sin(2 * np.pi * 10 * T)) * levels(T, (0.9, 0.97, 0.6))
+    flicker, sag = events(mains(T, gain))
+    assert (flicker.kind, sag.kind) == ("flicker", "sag")
+    assert flicker.magnitude == pytest.approx(0.06, abs=0.01)
+
+
+@pytest.mark.parametrize(("sign", "kind"), [(1, "notch"), (-1, "spike")])
+def test_a_pulse_train_is_one_event_with_its_depth(sign, kind):
+    added = sign * notches(ANGLE, 0.25) * (levels(T, (0.45, 1.53, 2)) - 1)
+    (event,) = events(noisy(mains(T, 1) + added))
+    assert event.kind == kind
+    assert (event.start, event.end) == pytest.approx((0.45, 1.53), abs=0.03)
+    assert event.magnitude == pytest.approx(0.25, abs=0.04)
+
+
+@pytest.mark.parametrize("cycles", [3, 3.6, 5, 7.8, 10, 10.4])
+def test_short_records_are_classified(cycles):
+    t = time(cycles / 50)
+    assert kinds(noisy(mains(t, 1))) == []
+    assert kinds(noisy(mains(t, 1) + ring(t, 0.025))) == ["oscillatory_transient"]
+    assert kinds(noisy(mains(t, 1) + 0.2 * np.sin(500 * np.pi * t))) == ["harmonics"]
+
+
+@pytest.mark.parametrize(
+    ("fs", "hidden"),
+    [
+        (400, ["harmonics", "oscillatory_transient", "spike", "flicker", "notch"]),
+        (800, ["oscillatory_transient", "spike", "notch"]),
+        (1600, ["spike", "notch"]),
+        (FS, []),
+    ],
+)
+def test_what_the_rate_cannot_show_is_not_assessed(fs, hidden):
+    t = time(2, fs)
+    report = pqdcore.analyze(mains(t, levels(t, (1, 1.2, 0.6))), fs=fs)
+    assert (report.not_assessed, [event.kind for event in report.events]) == (hidden, ["sag"])
+
+
+@pytest.mark.parametrize("snr", [25, 40, 70])
+@pytest.mark.parametrize("fs", [1000, 6400, 12800])
+def test_healthy_distorted_mains_has_no_events(snr, fs):
+    t = time(20, fs)
+    angle = 2 * np.pi * (50 * t + 0.05 * np.sin(t)) - np.arange(3)[:, None] * 2 * np.pi / 3
+    x = np.sqrt(2) * (
+        np.sin(angle) + 0.015 * np.sin(3 * angle) + 0.035 * np.sin(5 * angle + 2) + 0.02 * np.sin(7 * angle)
+    )
+    assert kinds(noisy(x, snr), fs) == []

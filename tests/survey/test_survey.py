@@ -1,0 +1,168 @@
+import numpy as np
+import pytest
+
+from pqdcore import PQDError, Recording
+from pqdcore.recording import ArraySource, Channel
+from pqdcore.survey import survey
+from waves import FS, levels, mains, noisy, time
+
+T = time(1)
+HEALTHY = mains(T, 1, 1, 1)
+
+
+def recording(samples, *channels, frequency=None):
+    details = tuple(Channel(*[c] if isinstance(c, str) else c) for c in channels)
+    return Recording(ArraySource(np.asarray(samples)), FS, details, frequency=frequency)
+
+
+def sets(made, **options):
+    return [phases.channels for phases in survey(made, **options).sets]
+
+
+def nominal(x, fs=FS):
+    (phases,) = survey(Recording.from_array(noisy(x, 60) * 317, fs)).sets
+    return np.array(phases.nominal) / 317
+
+
+def test_only_phase_voltages_are_picked():
+    residual = levels(T, (0.3, 0.6, 2)) - 1
+    samples = [
+        *HEALTHY * 50,
+        *HEALTHY * 60,
+        HEALTHY[0] * residual * 90,
+        110 + 0.2 * HEALTHY[0],
+        T * 0 + 60,
+        noisy(T * 0),
+        HEALTHY[0] * 60,
+    ]
+    names = [
+        ("Ia", "A"),
+        ("Ib", "A"),
+        ("Ic", "A"),
+        *[(name, "V") for name in ("Va", "Vb", "Vc", "3U0", "VDC", "Va Mag", "Vspare", "Vsync")],
+    ]
+    plan = survey(recording(samples, *names))
+    assert [phases.channels for phases in plan.sets] == [("Va", "Vb", "Vc")]
+    assert plan.left_out == {
+        **dict.fromkeys(("Ia", "Ib", "Ic"), "not a voltage"),
+        **dict.fromkeys(("VDC", "Va Mag", "Vspare"), "no mains voltage"),
+        "3U0": "neutral",
+        "Vsync": "not one of a set of phases",
+    }
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "Va Vb Vc",
+        "UL1 UL2 UL3",
+        "U1 U2 U3",
+        "Vab Vbc Vca",
+        "U12 U23 U31",
+        "VR VS VT",
+        "v_r v_y v_b",
+        "x y z",
+        "ch1 ch2 ch3",
+    ],
+)
+def test_two_sets_stay_apart(names):
+    first, second = ([f"{bus} {name}" for name in names.split()] for bus in ("west", "east"))
+    assert sets(recording([*HEALTHY, *HEALTHY], *first, *second)) == [tuple(first), tuple(second)]
+
+
+def test_interleaved_sets_are_sorted_out():
+    made = recording(np.repeat(HEALTHY, 2, axis=0), "Va1", "Va2", "Vb1", "Vb2", "Vc1", "Vc2")
+    assert sets(made) == [("Va1", "Vb1", "Vc1"), ("Va2", "Vb2", "Vc2")]
+
+
+def test_currents_are_told_by_name_without_units():
+    assert sets(recording([*HEALTHY, *HEALTHY], "IL1", "IL2", "IL3", "L1", "L2", "L3")) == [
+        ("L1", "L2", "L3")
+    ]
+
+
+def test_an_unnamed_neutral_and_an_unwired_phase_are_left_out():
+    assert sets(Recording.from_array([*HEALTHY, 0.04 * HEALTHY[0]], FS)) == [("ch1", "ch2", "ch3")]
+    assert sets(recording(noisy(mains(T, 1, 1, 0)), "Va", "Vb", "Vc")) == [("Va", "Vb")]
+
+
+@pytest.mark.parametrize("chosen", [["Vb", "vc"], ["2", "3"], [1, 2]])
+def test_channels_can_be_chosen(chosen):
+    assert sets(recording(HEALTHY, "Va", "Vb", "Vc"), channels=chosen) == [("Vb", "Vc")]
+
+
+@pytest.mark.parametrize(("actual", "declared", "expected", "source"), [
+    (50, None, 50, "measured"), (59.7, None, 60, "measured"), (60, 50, 60, "measured"),
+    (47, 50, 50, "declared"), (50, 0, 50, "measured"), (64, 60, 60, "declared"),
+])  # fmt: skip
+def test_frequency(actual, declared, expected, source):
+    plan = survey(recording(mains(T, 1, frequency=actual), "V", frequency=declared))
+    assert (plan.frequency, plan.frequency_source) == (expected, source)
+
+
+def test_a_tripped_lines_ringing_is_not_the_frequency():
+    x = np.where(
+        T < 0.2, mains(T, 1, 1, 1, frequency=60), mains(T, 1.1, 0.7, 0.7, frequency=46) * np.exp(-T / 2)
+    )
+    assert survey(Recording.from_array(x, FS)).frequency == 60
+
+
+@pytest.mark.parametrize("phases", [1, 3])
+@pytest.mark.parametrize(
+    "spans",
+    [
+        [(0, 0.2, 0.6)],
+        [(0, 0.7, 0.8)],
+        [(0.1, 1, 0.7)],
+        [(0.1, 0.9, 1.3)],
+        [(0.05, 1, 0.03)],
+        [(0.035, 1, 0.05)],
+        [(0, 0.8, 0)],
+        [(0, 0.5, 0.04)],
+        [(0.1, 0.2, 0.5), (0.2, 1, 0)],
+        [(0.3, 1, 1.04)],
+    ],
+    ids=str,
+)
+def test_nominal_despite_events(spans, phases):
+    assert nominal(mains(T, *[levels(T, *spans)] * phases)) == pytest.approx(1, abs=0.015)
+
+
+def test_nominal_when_one_phase_swells_to_the_end():
+    assert nominal(mains(T, levels(T, (0.1, 1, 1.4)), 1, 1)) == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("share", [1, 0.6])
+def test_nominal_with_an_earth_fault_from_the_first_sample(share):
+    assert nominal(HEALTHY - share * HEALTHY[0]) == pytest.approx([1, 1, 1], abs=0.01)
+    assert nominal(mains(T, 0.3, 1, 1)) == pytest.approx([1, 1, 1], abs=0.01)
+
+
+def test_each_phase_keeps_its_own_gain():
+    assert nominal(mains(T, 1, 1.06, 0.97)) == pytest.approx([1, 1.06, 0.97], abs=0.002)
+
+
+def test_a_brief_energisation_in_a_long_record_is_found():
+    t = time(120, 800)
+    assert nominal(mains(t, 1 - levels(t, (61.3, 61.9, 0))), 800) == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize(("declared", "expected"), [(240, 240), (240 * 3**0.5, 240), (11000, 230)])
+def test_a_declared_nominal_is_used_where_the_signal_agrees(declared, expected):
+    (phases,) = survey(recording(230 * HEALTHY[:1], ("V", "V", "", "", declared))).sets
+    assert phases.nominal == pytest.approx([expected], rel=1e-3)
+
+
+def test_a_converters_offset_is_taken_off():
+    (phases,) = survey(Recording.from_array((2048 + 1000 * HEALTHY[0]).astype(np.int16), FS)).sets
+    assert (*phases.nominal, *phases.offsets) == pytest.approx((1000, 2048), abs=1)
+
+
+@pytest.mark.parametrize("fs", [400, FS])
+@pytest.mark.parametrize(
+    "make",
+    [lambda t: noisy(0 * t, 0), lambda t: 0 * t, lambda t: 0 * t + 5, lambda t: np.sin(2 * np.pi * 150 * t)],
+)
+def test_what_is_not_mains_is_refused(make, fs):
+    with pytest.raises(PQDError, match="no voltage channel"):
+        survey(Recording.from_array(make(time(30, fs)), fs))

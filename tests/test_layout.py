@@ -1,0 +1,47 @@
+import ast
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+
+import pqdcore
+
+# Each may import only from the lines above it.
+LAYERS = [
+    "errors",
+    "_kernels arrays parallel files labels",
+    "recording",
+    "io dsp",
+    "synth features survey",
+    "model",
+    "learn events",
+    "engine report",
+    "stream",
+    "analysis",
+    "cli",
+    "__main__",
+]
+
+
+def test_imports_run_one_way():
+    rank = {name: number for number, line in enumerate(LAYERS) for name in line.split()}
+    root = Path(pqdcore.__file__).parent
+    for path in set(root.rglob("*.py")) - {root / "__init__.py"}:
+        own = path.relative_to(root).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("pqdcore"):
+                for name in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
+                    assert name in (own, "__version__") or rank[name] < rank[own], f"{path} imports {name}"
+
+
+def test_analysis_imports_nothing_heavy():
+    code = (
+        "import sys, numpy as np, pqdcore, pqdcore.cli;"
+        "pqdcore.analyze(np.sin(np.arange(6400) * np.pi / 64), fs=6400);"
+        "print({'sklearn', 'scipy', 'rich', 'matplotlib', 'pywt', 'pandas'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_version_is_the_packages():
+    assert pqdcore.__version__ == metadata.version("pqdcore")
