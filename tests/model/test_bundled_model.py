@@ -43,14 +43,13 @@ def test_mixtures_outside_the_classes_are_graded_and_the_grades_are_calibrated()
         assert made.present[chosen].mean() == pytest.approx(grades[chosen].mean(), abs=0.15)
 
 
-@pytest.mark.parametrize("kind", ["noise", "DC", "400 Hz"])
+@pytest.mark.parametrize("kind", ["noise", "DC", "400 Hz", "35 Hz", "75 Hz"])
 def test_what_is_no_mains_is_neither_normal_nor_a_confident_disturbance(kind):
     rng = np.random.default_rng(SEED)
     waves = {
         "noise": rng.standard_normal((60, 1280)),
         "DC": rng.choice([-1, 1], (60, 1)) * np.ones(1280),
-        "400 Hz": np.sin(2 * np.pi * (8 * T + rng.random((60, 1)))),
-    }
+    } | {f"{hz} Hz": np.sin(2 * np.pi * (hz / 50 * T + rng.random((60, 1)))) for hz in (35, 75, 400)}
     windows = np.geomspace(0.2, 300, 60)[:, None] * waves[kind]
     assert "normal" not in load_model().predict(windows)
     assert load_model().grades(windows).max() < 0.5

@@ -80,7 +80,8 @@ def _write_windows(arguments: argparse.Namespace) -> str:
         "labels": made.labels,
         "fs": 50.0 * CYCLE,
         "frequency": 50.0,
+        **made.parameters,
     }
     with replacing(arguments.output) as file:
-        np.savez(file, **(arrays | made.parameters))
+        np.savez(file, **arrays)
     return f"{len(made.labels)} synthetic windows"

@@ -9,6 +9,9 @@ from pqdcore.errors import PQDError
 from pqdcore.labels import WINDOW
 from pqdcore.parallel import run_blocks
 
+FOREIGN = 0
+"""The column that is 1 where a window plainly holds no mains voltage, and else 0."""
+
 _BLOCK_WINDOWS = 512
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.features.recipe import Recipe
+from pqdcore.features.waveshape import FOREIGN
 from pqdcore.labels import COMPONENTS, CYCLE, FIFTEEN, NOT_MAINS, RMS_KINDS, WINDOW, components_of
 from pqdcore.learn.curriculum import LESSONS, Examples, examples
 from pqdcore.learn.elm import fit_encoder, fit_readout, fold, random_layer
@@ -49,9 +50,20 @@ def fit(data: Examples, seed: int, epochs: int = EPOCHS) -> Model:
 
     if epochs:
         layers = fine_tune(layers, x, slope, rng, epochs=epochs, rate=3e-3, decay=1e-5)
-    frozen = tuple(layer.astype(np.float32) for layer in fold([scaling, *layers]))
+    frozen = tuple(layer.astype(np.float32) for layer in _with_veto(*fold([scaling, *layers])))
     about = {"method": "helm, fine-tuned", "training": f"{len(x):,} synthetic windows", "seed": seed}
     return Model(LABELS, COMPONENTS, (WINDOW,), 50.0 * CYCLE, 50.0, Recipe("waveshape"), frozen, about)
+
+
+def _with_veto(hidden: Layer, readout: Layer) -> tuple[Layer, Layer]:
+    """Add a node by which the FOREIGN feature overrules the rest, even far from all training data."""
+    only_foreign = 20.0 * (np.arange(hidden.inputs) == FOREIGN)
+    sway = 2 * (abs(readout.weights).sum(axis=0) + abs(readout.bias)).max()
+    verdict = sway * np.array([label == NOT_MAINS for label in LABELS] + [-1] * len(COMPONENTS))
+    return (
+        Layer(np.column_stack([hidden.weights, only_foreign]), np.append(hidden.bias, 0), "tanh"),
+        Layer(np.vstack([readout.weights, verdict]), readout.bias),
+    )
 
 
 def _softmax(scores: Array) -> Array:

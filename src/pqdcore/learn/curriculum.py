@@ -45,7 +45,7 @@ LESSONS = (
     # The physical model's classes. Healthy mains and lone components are commonest, so they are repeated.
     *[Lesson((*[NORMAL] * 6, *COMPONENTS, *FIFTEEN[1:], NOT_MAINS), 256)] * 30,
     # Pairs outside the 15 classes, so that each grade is independent of the others.
-    *[Lesson(PAIRS, 256)] * 20,
+    *[Lesson(PAIRS, 256)] * 28,
     # Those pairs as the textbook's equations make them.
     *[Lesson(OVERLAYS, 256, "field", snr) for snr in (None, 50, 40, 35, 30, 25, 20)],
     # A few triples, so that a third component does not hide the other two.

@@ -107,7 +107,8 @@ def _require_analysable(recording: Recording, lowest: float, highest: float) -> 
     if recording.source.length + 1 < MIN_CYCLES * recording.fs / highest:
         raise PQDError(
             f"the record is too short: {recording.source.length} samples at {recording.fs:g} Hz last "
-            f"{1000 * recording.duration:.3g} ms; give at least {MIN_CYCLES} cycles, and check the sample rate"
+            f"{1000 * recording.duration:.3g} ms; "
+            f"give at least {MIN_CYCLES} cycles, and check the sample rate"
         )
 
 

@@ -18,14 +18,23 @@ def _live_part(y):
     return [log(least, 0.02), log(weight @ rest / (weight.sum() + 1e-6), 0.02), margin(least, 0.07, 0.03)]
 
 
+def _foreign(y, rms, purity):
+    phasor = frames(y * np.exp(1j * ANGLE), CYCLE).mean(axis=1)
+    alike = abs(np.angle(phasor[4:] * phasor[:-4].conj())) < np.arctan(0.3)
+    mains = rms.min() < 2.5 and (alike & (np.minimum(purity[4:], purity[:-4]) >= 0.7)).any()
+    return float(rms.min() > max(0.11, 0.625 * rms.max()) and not mains)
+
+
 def describe(y):
     """The columns, the fundamental of each cycle, and the DC offset."""
     rms, fundamental = _rms_and_fundamental(y, CYCLE)
     mean = frames(y, CYCLE).mean(axis=1)
     purity = fundamental / (rms + 0.01)
     distortion = np.sqrt(np.maximum(rms**2 - fundamental**2 - 2 * mean**2, 0)) / np.maximum(fundamental, 0.2)
+    foreign = _foreign(y, rms, purity)
     rms, amplitude, purity, distortion, mean = np.sort([rms, fundamental, purity, distortion, mean])
     columns = [
+        foreign,
         np.minimum(rms[::9], 3),
         margin(rms[[0, 0, 36, 36, 9]], [0.1, 0.9, 1.1, 0.12, 2.4], [0.05, 0.04, 0.04, 0.05, 0.3]),
         log(amplitude[0], 0.03),

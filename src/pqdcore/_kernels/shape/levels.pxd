@@ -4,7 +4,7 @@ from pqdcore._kernels.shape.lanes cimport (
     CYCLE, FRAMES, HALF, QUARTER, QUARTERS, SPANS, Column, Tables,
     clip, k, length, put, put_log, put_margin, root, size, sort,
 )
-from pqdcore._kernels.simd cimport f32v, max32, min32
+from pqdcore._kernels.simd cimport f32v, if_less32, max32, min32
 
 
 cdef struct Quarters:
@@ -68,6 +68,21 @@ cdef inline void describe_live_part(const Quarters* sums, f32v offset, Column* o
     put_margin(out, least, 0.07, 0.03)
 
 
+cdef inline f32v foreign(const Quarters* sums, const f32v* rms, const f32v* purity) noexcept nogil:
+    """1 for a steady signal that is too large for per unit, or in which no two cycles look like mains."""
+    cdef f32v a, b, c, d, alike, lowest = rms[0], highest = rms[0], mains = k(0)
+    cdef Py_ssize_t i
+    for i in range(SPANS):
+        lowest, highest = min32(lowest, rms[i]), max32(highest, rms[i])
+    for i in range(SPANS - 4):
+        a, b = four(sums.cosine + i), four(sums.sine + i)
+        c, d = four(sums.cosine + i + 4), four(sums.sine + i + 4)
+        alike = if_less32(size(a * d - b * c), k(0.3) * (a * c + b * d), k(1), k(0))
+        mains = max32(mains, alike * min32(purity[i], purity[i + 4]))
+    mains = if_less32(lowest, k(2.5), mains, k(0))
+    return if_less32(max32(k(0.11), highest * k(0.625)), lowest, if_less32(mains, k(0.7), k(1), k(0)), k(0))
+
+
 cdef inline f32v describe_levels(
     const f32v* y, const Tables* tables, f32v* amplitude, Column* out
 ) noexcept nogil:
@@ -90,6 +105,7 @@ cdef inline f32v describe_levels(
         purity[i] = amplitude[i] / (rms[i] + k(0.01))
         distortion[i] = root(max32(power - k(2) * mean[i] * mean[i], k(0))) / max32(amplitude[i], k(0.2))
 
+    put(out, foreign(&sums, rms, purity))
     sort(rms, ordered, SPANS)
     put(out, min32(ordered[0], k(3)))
     put(out, min32(ordered[9], k(3)))
