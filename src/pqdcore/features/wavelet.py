@@ -49,7 +49,7 @@ def wavelet_features(
     if mode not in ("periodization", "symmetric"):
         raise PQDError(f"Unknown mode {mode!r}. Choose 'periodization' or 'symmetric'.")
     taps = wavelet_taps(wavelet) if isinstance(wavelet, str) else _checked_taps(wavelet)
-    chosen = _checked_columns(columns, _column_count(levels))
+    chosen = checked_columns(columns, column_count(levels))
     rows = samples.reshape(-1, samples.shape[-1])
     out = np.empty((len(rows), len(chosen)))
 
@@ -71,7 +71,7 @@ def wavelet_features(
 
 def wavelet_feature_names(levels: int = 8) -> list[str]:
     """The names of `wavelet_features`' columns, from "D1_mean" to "A8_range"."""
-    _column_count(levels)
+    column_count(levels)
     bands = [*(f"D{level}" for level in range(1, levels + 1)), f"A{levels}"]
     return [f"{band}_{statistic}" for band in bands for statistic in STATISTICS]
 
@@ -103,13 +103,13 @@ def _checked_taps(filters: ArrayLike) -> NDArray[np.float64]:
     return taps
 
 
-def _column_count(levels: int) -> int:
+def column_count(levels: int) -> int:
     if not isinstance(levels, (int, Integral)) or not 1 <= levels <= MAX_LEVELS:
         raise PQDError(f"levels is {levels!r}. Give a whole number from 1 to {MAX_LEVELS}.")
     return len(STATISTICS) * (int(levels) + 1)
 
 
-def _checked_columns(columns: ArrayLike | None, count: int) -> NDArray[np.intp]:
+def checked_columns(columns: ArrayLike | None, count: int) -> NDArray[np.intp]:
     if columns is None:
         return np.arange(count, dtype=np.intp)
     chosen = real_array(columns, "columns")
