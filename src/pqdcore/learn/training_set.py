@@ -1,0 +1,19 @@
+"""Labelled windows, checked and ready for a training method."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    windows: NDArray[np.floating[Any]]
+    """(n, samples) or (n, channels, samples), all finite."""
+    labels: NDArray[np.str_]
+    """Two classes or more, with two windows or more of each."""
+    groups: NDArray[np.intp]
+    """The recording that each window came from. No split may part a group."""
+    fs: float
+    frequency: float
