@@ -1,0 +1,158 @@
+"""More windows for rare classes, by random crops, added noise and reversal."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pqdcore.arrays import real_array
+from pqdcore.errors import PQDError
+from pqdcore.synth.dice import Wave, generator
+from pqdcore.synth.likeness import Likeness
+
+Operation = Literal["crop", "noise", "reverse"]
+
+OPERATIONS: tuple[Operation, ...] = get_args(Operation)
+MAX_NEW_VALUES = 1 << 30
+MOST_CROPPED = 0.3  # of a window
+MOST_NOISE = 0.5  # of the window's own noise; more would let a classifier know a rare class by its noise
+ATTEMPTS = 8
+
+_BATCH = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Augmented:
+    """The given windows, unchanged and in order, then the new ones."""
+
+    windows: Wave
+    labels: NDArray[Any]
+    groups: NDArray[Any]
+    """A new window is in its source's group, so a split by groups never parts the two."""
+    sources: NDArray[np.intp]
+    """The row of the given window that each row is, or was made from."""
+    rejected: int
+    """Attempts that no longer looked like their class."""
+    copied: int
+    """New windows that are plain copies, because every attempt at them was rejected."""
+
+
+def augment(
+    windows: ArrayLike,
+    labels: ArrayLike,
+    *,
+    groups: ArrayLike | None = None,
+    seed: int | np.random.Generator = 0,
+    per_class: int | None = None,
+    cycle: float | None = None,
+    operations: Collection[Operation] = OPERATIONS,
+    check: bool = True,
+) -> Augmented:
+    """Bring each class up to `per_class` windows; by default, to the size of the largest.
+
+    Give training windows only, (n, samples) or (n, channels, samples): augmenting before a split leaks.
+    Without `groups`, each window is its own group. `cycle` is the samples in a mains cycle; without it, the
+    strongest frequency is taken. With `check`, a new window must still look like its class.
+    """
+    given, names, owners = _checked(windows, labels, groups)
+    _check_options(per_class, cycle, operations)
+    rng = generator(seed)
+    classes = np.unique(names, return_inverse=True)[1]
+    counts = np.bincount(classes).tolist()
+    lacking = [max(0, int(per_class or max(counts)) - count) for count in counts]
+    if sum(lacking) * given[0].size > MAX_NEW_VALUES:
+        raise PQDError(
+            f"{sum(lacking):,} new windows would pass the limit of {MAX_NEW_VALUES:,} values; lower per_class"
+        )
+    # Each member of a class takes its turn, so that none outweighs the rest.
+    turns = [np.resize(rng.permutation(np.flatnonzero(classes == c)), more) for c, more in enumerate(lacking)]
+    sources = np.concatenate([np.arange(len(given)), *turns])
+    out = given[sources].astype(np.float32 if given.dtype == np.float32 else np.float64, copy=False)
+    rejected = copied = 0
+    if sum(lacking):
+        cycle = cycle or strongest_period(given)
+        likeness = Likeness(given, classes, cycle, rng) if check else None
+        for first in range(len(given), len(out), _BATCH):
+            rows = np.arange(first, min(first + _BATCH, len(out)))
+            for _ in range(ATTEMPTS):
+                altered = np.array([_altered(out[row], operations, cycle, rng) for row in rows])
+                good = likeness.accepts(altered, sources[rows]) if likeness else np.ones(len(rows), bool)
+                out[rows[good]], rows = altered[good], rows[~good]
+                rejected += len(rows)
+                if not len(rows):
+                    break
+            copied += len(rows)
+    return Augmented(out, names[sources], owners[sources], sources, rejected, copied)
+
+
+def cropped(window: Wave, cycles: int, cycle: float) -> Wave:
+    """Cut `cycles` from the start, or if negative from the end, and repeat the cycle at the other end.
+
+    Stretching the rest would change its frequencies, and cutting part of a cycle would change its phase.
+    """
+    last = window.shape[-1] - 1
+    time = np.arange(last + 1) + round(cycles * cycle)
+    time = time + cycle * (
+        np.ceil(np.maximum(-time, 0) / cycle) - np.ceil(np.maximum(time - last, 0) / cycle)
+    )
+    before = np.clip(time.astype(int), 0, last - 1)
+    return window[..., before] * (before + 1 - time) + window[..., before + 1] * (time - before)
+
+
+def noise_floor(window: Wave) -> Wave:
+    """Each channel's white noise, as a standard deviation. Third differences hold little else."""
+    if window.shape[-1] < 4:
+        return np.zeros((*window.shape[:-1], 1))
+    return np.median(abs(np.diff(window, 3)), axis=-1, keepdims=True) / (0.6745 * 20**0.5)
+
+
+def strongest_period(windows: NDArray[Any]) -> float:
+    """In samples, from the mean spectrum of some of the windows."""
+    some = windows[:: -(-len(windows) // 32)].astype(float)
+    length = some.shape[-1]
+    tapered = (some - some.mean(axis=-1, keepdims=True)).reshape(-1, length) * np.hanning(length)
+    correlation = np.fft.irfft((abs(np.fft.rfft(tapered, 2 * length)) ** 2).sum(axis=0))[:length]
+    correlation[0] /= 2
+    power = np.fft.rfft(correlation, 64 * length).real  # The same spectrum, on a fine grid.
+    return 64 * length / (1 + int(power[1:].argmax()))
+
+
+def _altered(window: Wave, operations: Collection[Operation], cycle: float, rng: np.random.Generator) -> Wave:
+    """A random choice of the operations, at least one."""
+    chosen = rng.permutation(sorted(operations))[: rng.integers(len(operations)) + 1]
+    most = int(MOST_CROPPED * window.shape[-1] / cycle)
+    if "crop" in chosen and most:
+        window = cropped(window, rng.choice([-1, 1]) * rng.integers(1, most + 1), cycle)
+    if "reverse" in chosen:
+        window = window[..., ::-1]
+    if "noise" in chosen:
+        window = window + rng.uniform(0, MOST_NOISE) * noise_floor(window) * rng.normal(size=window.shape)
+    return window
+
+
+def _checked(
+    windows: ArrayLike, labels: ArrayLike, groups: ArrayLike | None
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    given = real_array(windows, "windows")
+    if given.ndim not in (2, 3) or given.size == 0:
+        raise PQDError(f"the windows have shape {given.shape}; give (n, samples) or (n, channels, samples)")
+    finite = np.isfinite(given).reshape(len(given), -1).all(axis=1)
+    if not finite.all():
+        raise PQDError(f"window {finite.argmin()} holds NaN or infinity; remove or repair it")
+    names, owners = np.asarray(labels), np.arange(len(given)) if groups is None else np.asarray(groups)
+    for name, values in (("labels", names), ("groups", owners)):
+        if values.shape != (len(given),):
+            raise PQDError(f"the {name} have shape {values.shape}; give one for each of {len(given)} windows")
+    return given, names, owners
+
+
+def _check_options(per_class: object, cycle: object, operations: Collection[str]) -> None:
+    if per_class is not None and not (isinstance(per_class, Integral) and int(per_class) > 0):
+        raise PQDError(f"per_class is {per_class!r}; give a whole number, 1 or more")
+    if cycle is not None and not (isinstance(cycle, Real) and 2 <= float(cycle) < np.inf):
+        raise PQDError(f"cycle is {cycle!r}; give the samples in a mains cycle, 2 or more")
+    if not operations or not set(operations) <= set(OPERATIONS):
+        raise PQDError(f"operations is {operations!r}; give a list of some of {', '.join(OPERATIONS)}")
