@@ -25,5 +25,8 @@ WINDOW = CYCLE * WINDOW_CYCLES
 
 
 def components_of(label: str) -> tuple[str, ...]:
-    """The disturbances that a label names."""
-    return () if label in (NORMAL, NOT_MAINS) else tuple(label.split("+"))
+    """The disturbances that a label names. One such as "A+" is no mixture."""
+    if label.lower() in (NORMAL, NOT_MAINS):
+        return ()
+    parts = tuple(part.strip() for part in label.split("+"))
+    return parts if all(parts) else (label,)

@@ -48,7 +48,7 @@ def freeze(
     weights, bias = readout.weights, readout.bias
     if odds is None and names:
         scores, labels = held_out or (forward(layers, recipe(data.windows)), data.labels)
-        if not len(labels) or len(np.unique(labels)) < readout.outputs:
+        if len(np.unique(labels)) < readout.outputs:
             # A class that could not be held out still needs its grade.
             absent = ~np.isin(data.labels, labels)
             scores = np.vstack([scores, forward(layers, recipe(data.windows[absent]))])

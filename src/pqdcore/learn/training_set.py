@@ -12,7 +12,7 @@ class TrainingSet:
     windows: NDArray[np.floating[Any]]
     """(n, samples) or (n, channels, samples), all finite."""
     labels: NDArray[np.str_]
-    """Two classes or more, with two windows or more of each."""
+    """Two classes or more. A fold of a small set may have only one window of a class."""
     groups: NDArray[np.intp]
     """The recording that each window came from. No split may part a group."""
     fs: float
