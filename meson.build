@@ -5,7 +5,7 @@ project(
 )
 
 # Each is src/pqdcore/_kernels/NAME.pyx, built once for every CPU level.
-kernels = ['cycles', 'dense', 'fista', 'wavelet', 'waveshape']
+kernels = ['ambiguity', 'cycles', 'dense', 'fista', 'wavelet', 'waveshape']
 
 fs = import('fs')
 py = import('python').find_installation(pure: false)

@@ -7,6 +7,7 @@ from pqdcore.analysis import analyze
 from pqdcore.errors import PQDError
 from pqdcore.events.event import Event
 from pqdcore.events.thresholds import Thresholds
+from pqdcore.features.ambiguity import ambiguity_plane, ambiguity_points
 from pqdcore.features.wavelet import wavelet_features
 from pqdcore.io import read
 from pqdcore.model import Model, load_model
@@ -21,6 +22,8 @@ __all__ = [
     "Recording",
     "Report",
     "Thresholds",
+    "ambiguity_plane",
+    "ambiguity_points",
     "analyze",
     "learn",
     "load_model",

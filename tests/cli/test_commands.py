@@ -60,6 +60,14 @@ def test_synth_writes_a_labelled_set(run):
         assert np.isnan(made["sag.magnitude"]).tolist() == [False, True] * 2
 
 
+def test_synth_writes_the_seven_classes(run):
+    run("synth", "set.npz", "--per-class", 2, "--classes", 7)
+    with np.load("set.npz") as made:
+        assert (made["windows"].shape, len(set(made["labels"])), made["fs"]) == ((14, 1280), 7, 12800)
+    status, _, err = run("synth", "other.npz", "--classes", 7, "--preset", "physical")
+    assert (status, "choose paper or field" in err) == (1, True)
+
+
 def test_info_shows_the_cpu_level(run):
     assert f"CPU level: {_kernels.LEVEL}" in run("info")[1]
 

@@ -39,6 +39,7 @@ def _is_kernel(name: str) -> bool:
 
 
 if TYPE_CHECKING:
+    from pqdcore._kernels import ambiguity as ambiguity
     from pqdcore._kernels import cycles as cycles
     from pqdcore._kernels import dense as dense
     from pqdcore._kernels import fista as fista

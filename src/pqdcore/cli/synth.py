@@ -9,7 +9,6 @@ import numpy as np
 from pqdcore.cli.common import count, names, positive, seed
 from pqdcore.errors import PQDError
 from pqdcore.files import replacing
-from pqdcore.labels import CYCLE, FIFTEEN
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,10 +27,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     windows = parser.add_argument_group("a labelled set")
     windows.add_argument("--per-class", type=count, default=100, metavar="N", help="default: 100")
-    windows.add_argument("--preset", choices=("physical", "paper", "field"), default="physical")
     windows.add_argument(
-        "--labels", type=names, default=FIFTEEN, metavar="A,B+C", help="default: the 15 classes"
+        "--classes", type=int, choices=(15, 7), default=15,
+        help="15 in windows of 10 cycles (default), or the ambiguity method's 7 in windows of 5",
+    )  # fmt: skip
+    windows.add_argument(
+        "--preset", choices=("physical", "paper", "field"), help="default: physical, or field for 7 classes"
     )
+    windows.add_argument("--labels", type=names, metavar="A,B+C", help="default: all the classes")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -72,13 +75,13 @@ def _write_recording(arguments: argparse.Namespace) -> str:
 def _write_windows(arguments: argparse.Namespace) -> str:
     from pqdcore import synth
 
-    made = synth.labelled_windows(
-        arguments.per_class, arguments.preset, labels=arguments.labels, snr=arguments.snr, seed=arguments.seed
-    )
+    options = {name: getattr(arguments, name) for name in ("per_class", "preset", "labels", "snr", "seed")}
+    make = synth.seven_classes if arguments.classes == 7 else synth.labelled_windows
+    made = make(**{name: value for name, value in options.items() if value is not None})
     arrays: dict[str, Any] = {
         "windows": made.windows,
         "labels": made.labels,
-        "fs": 50.0 * CYCLE,
+        "fs": made.fs,
         "frequency": 50.0,
         **made.parameters,
     }

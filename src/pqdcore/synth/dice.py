@@ -92,6 +92,13 @@ class Dice:
         for name, value in values.items():
             self.truth[f"{component}.{name}"] = np.broadcast_to(value, (self.count, 1))[:, 0].astype(float)
 
+    def tell(self, parameters: dict[str, NDArray[np.float64]], rows: NDArray[np.intp], total: int) -> None:
+        """Copy the truth into `rows` of a whole set's columns."""
+        for name, values in self.truth.items():
+            if name not in parameters:
+                parameters[name] = np.full(total, np.nan)
+            parameters[name][rows] = values
+
     def doubt(self, rows: ArrayLike, *components: str) -> None:
         """Mark side effects that could fairly be called these components, or not."""
         marked = np.broadcast_to(rows, (self.count, 1))[:, 0]

@@ -1,9 +1,9 @@
 """Labelled sets of windows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Literal, get_args
+from typing import ClassVar, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,7 @@ class LabelledSet:
     """Such as "sag.magnitude", NaN where absent. Times are in cycles, and rates in oscillations a cycle."""
     doubtful: NDArray[np.bool_]
     """(windows, COMPONENTS): a side effect, such as a fault's ringing, that could fairly be called this."""
+    fs: ClassVar[float] = 50.0 * CYCLE
 
     @property
     def present(self) -> NDArray[np.bool_]:
@@ -60,18 +61,22 @@ def labelled_windows(
     windows = np.empty((count, round(cycles * CYCLE)), np.float32)
     parameters: dict[str, NDArray[np.float64]] = {}
     doubtful = np.zeros((count, len(COMPONENTS)), bool)
+    for label, rows, dice in batches(per_class, labels, rng):
+        windows[rows] = _draw(dice, label, preset, snr, cycles)
+        dice.tell(parameters, rows, count)
+        for kind in dice.doubts.keys() - set(components_of(label)):
+            doubtful[rows, COMPONENTS.index(kind)] = dice.doubts[kind]
+    return LabelledSet(windows, np.tile(np.array(labels, str), per_class), parameters, doubtful)
+
+
+def batches(
+    per_class: int, labels: Sequence[str], rng: np.random.Generator
+) -> Iterator[tuple[str, NDArray[np.intp], Dice]]:
+    """A label, some of its rows in a set that cycles through the labels, and the dice for those rows."""
     for column, label in enumerate(labels):
         for first in range(0, per_class, _BATCH):
             dice = Dice(rng, min(_BATCH, per_class - first))
-            rows = (first + np.arange(dice.count)) * len(labels) + column
-            windows[rows] = _draw(dice, label, preset, snr, cycles)
-            for name, values in dice.truth.items():
-                if name not in parameters:
-                    parameters[name] = np.full(count, np.nan)
-                parameters[name][rows] = values
-            for kind in dice.doubts.keys() - set(components_of(label)):
-                doubtful[rows, COMPONENTS.index(kind)] = dice.doubts[kind]
-    return LabelledSet(windows, np.tile(np.array(labels, str), per_class), parameters, doubtful)
+            yield label, (first + np.arange(dice.count)) * len(labels) + column, dice
 
 
 def _draw(dice: Dice, label: str, preset: Preset, snr: float | None, cycles: float) -> Wave:
@@ -92,9 +97,7 @@ def with_noise(dice: Dice, wave: Wave, snr: float | Wave | None) -> Wave:
     return np.asarray(wave + sigma * dice.noise(wave.shape[1]), np.float32)
 
 
-def _check(per_class: int, preset: str, labels: Sequence[str], cycles: float) -> None:
-    if preset not in get_args(Preset):
-        raise PQDError(f"unknown preset {preset!r}; choose from {', '.join(get_args(Preset))}")
+def require_labels(per_class: int, labels: Sequence[str], components: Sequence[str]) -> None:
     if isinstance(labels, str):
         raise PQDError(f"labels is the text {labels!r}; give a list, such as [{labels!r}]")
     if not isinstance(per_class, int | Integral) or not 0 <= per_class * max(len(labels), 1) <= MAX_WINDOWS:
@@ -102,10 +105,16 @@ def _check(per_class: int, preset: str, labels: Sequence[str], cycles: float) ->
             f"{per_class!r} windows a class is out of range; give a count, up to {MAX_WINDOWS:,} in all"
         )
     for label in labels:
-        if not isinstance(label, str) or not set(components_of(label)) <= set(COMPONENTS):
+        if not isinstance(label, str) or not set(components_of(label)) <= set(components):
             raise PQDError(
-                f"unknown label {label!r}; give normal, or join some of {', '.join(COMPONENTS)} with +"
+                f"unknown label {label!r}; give normal, or join some of {', '.join(components)} with +"
             )
+
+
+def _check(per_class: int, preset: str, labels: Sequence[str], cycles: float) -> None:
+    if preset not in get_args(Preset):
+        raise PQDError(f"unknown preset {preset!r}; choose from {', '.join(get_args(Preset))}")
+    require_labels(per_class, labels, COMPONENTS)
     fewest = 3 if preset == "physical" else WINDOW_CYCLES
     if not isinstance(cycles, float | Real) or not fewest <= cycles <= WINDOW_CYCLES:
         raise PQDError(f"cycles is {cycles}; the physical preset makes 3 to 10, and the others 10")

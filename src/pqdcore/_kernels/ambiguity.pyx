@@ -1,0 +1,190 @@
+"""The instantaneous autocorrelation R[lag, t] = x[t] x[(t + lag) mod n], and its Fourier transform over t.
+
+The plane has lags in the lanes, and chosen points have windows there. Complex arrays come as pairs of
+doubles. Each function gives the first window with NaN, infinite or overflowing samples, or -1.
+"""
+
+from libc.string cimport memcpy
+
+from pqdcore._kernels.fourier cimport Complex, Root, find_places, transform, transformable
+from pqdcore._kernels.memory cimport aligned, scratch
+from pqdcore._kernels.simd cimport LANES64, f64v, load64, splat64
+
+
+cdef enum:
+    LAGS = 2 * LANES64  # In one transform: half as its real part, and half as its imaginary part.
+    UNROLL = 2  # Registers of windows that share each root.
+    GROUP = UNROLL * LANES64
+
+
+cdef double MAX_ENERGY = 1e100
+
+
+cdef inline bint usable(const double* x, Py_ssize_t n) noexcept nogil:
+    cdef f64v sums = splat64(0)
+    cdef double energy = 0
+    cdef Py_ssize_t t, whole = n - n % LANES64
+    for t from 0 <= t < whole by LANES64:
+        sums += load64(x + t) * load64(x + t)
+    for t in range(whole, n):
+        energy += x[t] * x[t]
+    for t in range(LANES64):
+        energy += (<double*>&sums)[t]
+    return energy <= MAX_ENERGY
+
+
+cdef inline void repeat(const double* x, Py_ssize_t n, double* twice) noexcept nogil:
+    """Two periods, so that t + lag needs no modulus."""
+    memcpy(twice, x, n * sizeof(double))
+    memcpy(twice + n, x, n * sizeof(double))
+
+
+def autocorrelation(const double[:, ::1] windows, double[:, :, ::1] out):
+    """Fill `out` (windows, lags, n) with R."""
+    cdef Py_ssize_t count = windows.shape[0], n = windows.shape[1], lags = out.shape[1]
+    if not 1 <= lags <= n or out.shape[0] != count or out.shape[2] != n:
+        raise ValueError("out does not fit the windows")
+    storage = scratch(2 * n * sizeof(double))
+    cdef double* x = <double*>aligned(storage)
+    cdef double* row
+    cdef Py_ssize_t i, lag, t, refused = -1
+    with nogil:
+        for i in range(count):
+            if not usable(&windows[i, 0], n):
+                refused = i
+                break
+            repeat(&windows[i, 0], n, x)
+            for lag in range(lags):
+                row = &out[i, lag, 0]
+                for t in range(n):
+                    row[t] = x[t] * x[t + lag]
+    return refused
+
+
+cdef inline void correlate(const double* x, Py_ssize_t n, Py_ssize_t lag, Complex* z) noexcept nogil:
+    """Half of R, for LAGS lags from `lag` on. The half spares `separate` its division."""
+    cdef double half
+    cdef Py_ssize_t t
+    for t in range(n):
+        half = 0.5 * x[t]
+        z[t].re = half * load64(x + t + lag)
+        z[t].im = half * load64(x + t + lag + LANES64)
+
+
+cdef inline void separate(
+    const Complex* z, Py_ssize_t n, const Py_ssize_t* places, Complex* real, Complex* imaginary
+) noexcept nogil:
+    """The spectra of z's two parts, by their symmetry about doppler 0."""
+    cdef Complex a, b
+    cdef Py_ssize_t doppler
+    for doppler in range(n // 2 + 1):
+        a, b = z[places[doppler]], z[places[n - doppler if doppler else 0]]
+        real[doppler].re, real[doppler].im = a.re + b.re, a.im - b.im
+        imaginary[doppler].re, imaginary[doppler].im = a.im + b.im, b.re - a.re
+
+
+cdef inline void take_lane(
+    const Complex* values, Py_ssize_t count, Py_ssize_t lane, double* out
+) noexcept nogil:
+    cdef const double* scalars = <const double*>values + lane
+    cdef double re, im
+    cdef Py_ssize_t k
+    for k in range(count):
+        re, im = scalars[2 * k * LANES64], scalars[(2 * k + 1) * LANES64]
+        out[2 * k], out[2 * k + 1] = re, im
+
+
+def has_plane(Py_ssize_t n):
+    """Whether `plane` takes windows of n samples: it does unless n has a large prime factor."""
+    return transformable(n)
+
+
+def plane(const double[:, ::1] windows, const double[::1] roots, double[:, :, ::1] out):
+    """Fill `out` (windows, lags, dopplers) with the plane. `roots` holds exp(-2 pi i k / n)."""
+    cdef Py_ssize_t count = windows.shape[0], n = windows.shape[1], lags = out.shape[1], dopplers = n // 2 + 1
+    if not transformable(n) or roots.shape[0] != 2 * n:
+        raise ValueError("the windows or roots are out of range")
+    if lags > n or out.shape[0] != count or out.shape[2] != 2 * dopplers:
+        raise ValueError("out does not fit the windows")
+    storage = scratch((n + 2 * dopplers) * sizeof(Complex) + (3 * n + LAGS) * sizeof(double))
+    cdef Complex* z = <Complex*>aligned(storage)
+    cdef Complex* spectra = z + n
+    cdef double* x = <double*>(spectra + 2 * dopplers)
+    cdef Py_ssize_t* places = <Py_ssize_t*>(x + 2 * n + LAGS)
+    cdef Py_ssize_t i, lag, j, refused = -1
+    with nogil:
+        find_places(n, places)
+        for i in range(count):
+            if not usable(&windows[i, 0], n):
+                refused = i
+                break
+            repeat(&windows[i, 0], n, x)
+            for lag from 0 <= lag < lags by LAGS:
+                correlate(x, n, lag, z)
+                transform(z, n, <const Root*>&roots[0])
+                separate(z, n, places, spectra, spectra + dopplers)
+                for j in range(min(<Py_ssize_t>LAGS, lags - lag)):
+                    take_lane(spectra + j // LANES64 * dopplers, dopplers, j % LANES64, &out[i, lag + j, 0])
+    return refused
+
+
+cdef inline void transform_at(
+    const f64v* x, Py_ssize_t n, const Root* roots, Py_ssize_t lag, Py_ssize_t doppler, Complex* out
+) noexcept nogil:
+    """One point, for a GROUP of windows that run on for half a period. Times t and n - t share a root."""
+    cdef const f64v* later = x + lag * UNROLL
+    cdef Complex sums[UNROLL]
+    cdef f64v early, late
+    cdef Root root
+    cdef Py_ssize_t t, u, angle = 0
+    for u in range(UNROLL):
+        sums[u].re, sums[u].im = x[u] * later[u], splat64(0)
+        if n % 2 == 0:
+            sums[u].re += (-1.0 if doppler % 2 else 1.0) * x[n // 2 * UNROLL + u] * later[n // 2 * UNROLL + u]
+    for t in range(1, (n + 1) // 2):
+        angle += doppler
+        angle = angle - n if angle >= n else angle
+        root = roots[angle]
+        for u in range(UNROLL):
+            early = x[t * UNROLL + u] * later[t * UNROLL + u]
+            late = x[(n - t) * UNROLL + u] * later[(n - t) * UNROLL + u]
+            sums[u].re += root.re * (early + late)
+            sums[u].im += root.im * (early - late)
+    for u in range(UNROLL):
+        out[u] = sums[u]
+
+
+def points(
+    const double[:, ::1] windows, const double[::1] roots, const Py_ssize_t[:, ::1] chosen, double[:, ::1] out
+):
+    """Fill `out` (windows, points) with the plane at each (lag, doppler) of `chosen`."""
+    cdef Py_ssize_t count = windows.shape[0], n = windows.shape[1], wanted = chosen.shape[0]
+    cdef Py_ssize_t first, i, k, t, present
+    if n < 1 or roots.shape[0] != 2 * n or chosen.shape[1] != 2:
+        raise ValueError("the windows, roots or points are out of range")
+    if out.shape[0] != count or out.shape[1] != 2 * wanted:
+        raise ValueError("out does not fit the windows and points")
+    for k in range(wanted):
+        if not (0 <= chosen[k, 0] <= n // 2 and 0 <= chosen[k, 1] <= n // 2):
+            raise ValueError("a point is out of range")
+
+    storage = scratch((n + n // 2) * GROUP * sizeof(double))
+    cdef double* x = <double*>aligned(storage)
+    cdef Complex sums[UNROLL]
+    cdef Py_ssize_t refused = -1
+    with nogil:
+        for first from 0 <= first < count by GROUP:
+            present = min(<Py_ssize_t>GROUP, count - first)
+            for i in range(present):
+                if refused < 0 and not usable(&windows[first + i, 0], n):
+                    refused = first + i
+                for t in range(n):
+                    x[t * GROUP + i] = windows[first + i, t]
+            if refused >= 0:
+                break
+            memcpy(x + n * GROUP, x, n // 2 * GROUP * sizeof(double))
+            for k in range(wanted):
+                transform_at(<const f64v*>x, n, <const Root*>&roots[0], chosen[k, 0], chosen[k, 1], sums)
+                for i in range(present):
+                    take_lane(sums + i // LANES64, 1, i % LANES64, &out[first + i, 2 * k])
+    return refused

@@ -1,0 +1,50 @@
+"""Low-pass windows and keep every few samples."""
+
+from numbers import Integral
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike, NDArray
+
+from pqdcore.arrays import real_array
+from pqdcore.errors import PQDError
+from pqdcore.parallel import run_blocks
+
+REACH = 10  # Of the filter to each side, in samples of the result.
+MAX_FACTOR = 1 << 16
+
+_BLOCK_SAMPLES = 1 << 17
+
+
+def decimate(windows: ArrayLike, factor: int = 8, workers: int = 1) -> NDArray[np.float64]:
+    """Samples 0, factor, 2 factor... of windows (..., samples), less what those could not hold.
+
+    The filter is a Hamming-windowed sinc without delay, at half gain at the new Nyquist frequency. Each end
+    is extended by turning the wave about its last point, which adds neither a step nor a kink.
+    """
+    samples = real_array(windows, "windows")
+    if samples.ndim == 0 or samples.shape[-1] == 0:
+        raise PQDError(
+            f"The windows have shape {samples.shape}. Give (..., samples), with 1 or more samples."
+        )
+    length = samples.shape[-1]
+    if not isinstance(factor, (int, Integral)) or not 1 <= factor <= min(length, MAX_FACTOR):
+        raise PQDError(f"factor is {factor!r}. Give a whole number from 1 to {min(length, MAX_FACTOR)}.")
+    factor = int(factor)
+    reach = REACH * factor if factor > 1 else 0
+    taps = np.sinc(np.arange(-reach, reach + 1) / factor) * np.hamming(2 * reach + 1)
+    taps /= taps.sum()
+    rows = samples.reshape(-1, length)
+    out = np.empty((len(rows), -(-length // factor)))
+
+    def run(part: slice) -> None:
+        block = rows[part].astype(np.float64, order="C")
+        if not (finite := np.isfinite(block).all(axis=1)).all():
+            window = (part.start + finite.argmin()) // (samples[0].size // length if samples.ndim > 1 else 1)
+            raise PQDError(f"Window {window} holds NaN or infinity. Remove or repair that window.")
+        extended = np.pad(block, [(0, 0), (reach, reach)], "reflect", reflect_type="odd")
+        # Unlike a matrix product, this gives a window the same bits whatever others come with it.
+        np.vecdot(sliding_window_view(extended, len(taps), axis=1)[:, ::factor], taps, out=out[part])
+
+    run_blocks(run, len(rows), block=_BLOCK_SAMPLES // length, workers=workers)
+    return out.reshape(*samples.shape[:-1], out.shape[1])
