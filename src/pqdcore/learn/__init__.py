@@ -1,6 +1,20 @@
 """scikit-learn estimators. Importing this package imports scikit-learn; predicting does not need it."""
 
 from pqdcore.learn.ambiguity import AmbiguityFeatures
+from pqdcore.learn.augmented import AugmentedClassifier
 from pqdcore.learn.classifiers import ELMClassifier, HELMClassifier
+from pqdcore.learn.rivals import PCASVMClassifier, PNNClassifier
+from pqdcore.learn.swarm import SwarmSelector
+from pqdcore.learn.wavelet import SignedLogScaler, WaveletFeatures
 
-__all__ = ["AmbiguityFeatures", "ELMClassifier", "HELMClassifier"]
+__all__ = [
+    "AmbiguityFeatures",
+    "AugmentedClassifier",
+    "ELMClassifier",
+    "HELMClassifier",
+    "PCASVMClassifier",
+    "PNNClassifier",
+    "SignedLogScaler",
+    "SwarmSelector",
+    "WaveletFeatures",
+]

@@ -1,22 +1,26 @@
 """Extreme learning machines as scikit-learn classifiers."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from numbers import Integral, Real
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from pqdcore.errors import PQDError
-from pqdcore.learn.elm import fit_encoder, fit_readout, fold, random_layer
+from pqdcore.learn.elm import fit_encoder, fit_readout, fold, random_layer, with_peak
+from pqdcore.learn.parameters import (
+    RandomState,
+    check_amount,
+    check_count,
+    draw_seed,
+    new_rows,
+    training_rows,
+)
 from pqdcore.model.network import Layer, forward
 
-RandomState = int | np.random.RandomState | None
+Scaling = Literal["rms", "peak"]
 
 
 class _RandomLayerClassifier(ClassifierMixin, BaseEstimator):
@@ -25,6 +29,7 @@ class _RandomLayerClassifier(ClassifierMixin, BaseEstimator):
     n_hidden: int
     alpha: float
     scale: float
+    scaling: Scaling
     random_state: RandomState
     workers: int
 
@@ -32,18 +37,18 @@ class _RandomLayerClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        _check_count("n_hidden", self.n_hidden)
-        _check_amount("alpha", self.alpha)
-        _check_amount("scale", self.scale)
-        with _as_pqd_error():
-            x, labels = validate_data(self, X, y, dtype=[np.float64, np.float32])
-            check_classification_targets(labels)
-            rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        check_count("n_hidden", self.n_hidden)
+        check_amount("alpha", self.alpha)
+        check_amount("scale", self.scale)
+        if self.scaling not in get_args(Scaling):
+            raise PQDError(f"scaling is {self.scaling!r}. Choose 'rms' or 'peak'.")
+        x, labels = training_rows(self, X, y)
+        rng = np.random.default_rng(draw_seed(self.random_state))
         classes, indices = np.unique(labels, return_inverse=True)
-        if len(classes) < 2:
-            raise PQDError("The labels hold only one class. Give examples of two or more.")
         encoder = self._fit_encoder(x, rng)
         hidden = fold([encoder, random_layer(encoder.outputs, self.n_hidden, rng, scale=self.scale)])
+        if self.scaling == "peak":
+            hidden = (with_peak(hidden[0], x, self.scale, self.workers),)
         targets = indices[:, None] == np.arange(len(classes))
         self.layers_ = (*hidden, fit_readout(hidden, x, targets, alpha=self.alpha, workers=self.workers))
         self.classes_: NDArray[Any] = classes
@@ -60,16 +65,15 @@ class _RandomLayerClassifier(ClassifierMixin, BaseEstimator):
 
     def _scores(self, X: ArrayLike) -> NDArray[np.floating[Any]]:
         check_is_fitted(self, "layers_")
-        with _as_pqd_error():
-            x = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
-        return forward(self.layers_, x, self.workers)
+        return forward(self.layers_, new_rows(self, X), self.workers)
 
 
 class ELMClassifier(_RandomLayerClassifier):
     """Extreme learning machine: z-scores, a random tanh layer and a ridge read-out.
 
-    `n_hidden` counts the tanh nodes, `scale` sets the RMS of their input, and `alpha` is added to the
-    diagonal of the read-out's Gram matrix.
+    `n_hidden` counts the tanh nodes, and `alpha` is added to the diagonal of the read-out's Gram matrix.
+    `scale` sets the RMS of the nodes' input or, with `scaling="peak"`, its largest size over the training
+    rows. The latter is the S of the H-ELM papers.
 
     After `fit`, `forward(layers_, X)` gives a score for each of `classes_` from the raw features.
     """
@@ -80,12 +84,14 @@ class ELMClassifier(_RandomLayerClassifier):
         *,
         alpha: float = 0.01,
         scale: float = 0.8,
+        scaling: Scaling = "rms",
         random_state: RandomState = None,
         workers: int = 1,
     ) -> None:
         self.n_hidden = n_hidden
         self.alpha = alpha
         self.scale = scale
+        self.scaling = scaling
         self.random_state = random_state
         self.workers = workers
 
@@ -108,6 +114,7 @@ class HELMClassifier(_RandomLayerClassifier):
         *,
         alpha: float = 0.01,
         scale: float = 0.8,
+        scaling: Scaling = "rms",
         penalty: float = 1e-4,
         iterations: int = 500,
         random_state: RandomState = None,
@@ -117,38 +124,33 @@ class HELMClassifier(_RandomLayerClassifier):
         self.n_hidden = n_hidden
         self.alpha = alpha
         self.scale = scale
+        self.scaling = scaling
         self.penalty = penalty
         self.iterations = iterations
         self.random_state = random_state
         self.workers = workers
 
+    @classmethod
+    def published(cls, *, random_state: RandomState = None, workers: int = 1) -> Self:
+        """The wavelet paper's Table 7: N1 = N2 = 10, N3 = 290, P = 2^-30 and S = 0.8."""
+        return cls(
+            (10, 10),
+            290,
+            alpha=2.0**-30,
+            scale=0.8,
+            scaling="peak",
+            random_state=random_state,
+            workers=workers,
+        )
+
     def _fit_encoder(self, x: NDArray[Any], rng: np.random.Generator) -> Layer:
         if np.ndim(self.encoder_sizes) != 1:
             raise PQDError(f"encoder_sizes is {self.encoder_sizes!r}. Give a sequence, such as (200, 200).")
         for size in self.encoder_sizes:
-            _check_count("One of encoder_sizes", size)
-        _check_count("iterations", self.iterations)
-        _check_amount("penalty", self.penalty)
+            check_count("One of encoder_sizes", size)
+        check_count("iterations", self.iterations)
+        check_amount("penalty", self.penalty)
         encoder = fit_encoder(x, self.encoder_sizes, rng, penalty=self.penalty, iterations=self.iterations)
         if not encoder.weights.any() and np.ptp(x, axis=0).any():
             raise PQDError(f"A penalty of {self.penalty} shrinks every weight to zero. Give a smaller one.")
         return encoder
-
-
-def _check_count(name: str, value: object) -> None:
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise PQDError(f"{name} is {value!r}. Give a whole number, 1 or more.")
-
-
-def _check_amount(name: str, value: object) -> None:
-    if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
-        raise PQDError(f"{name} is {value!r}. Give a finite number, 0 or more.")
-
-
-@contextmanager
-def _as_pqd_error() -> Iterator[None]:
-    """scikit-learn's messages already name the cause and the remedy."""
-    try:
-        yield
-    except ValueError as error:
-        raise PQDError(str(error)) from error

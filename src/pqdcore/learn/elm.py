@@ -77,6 +77,14 @@ def random_layer(inputs: int, nodes: int, rng: np.random.Generator, *, scale: fl
     return Layer(rng.normal(0, scale / np.sqrt(inputs), (inputs, nodes)), rng.normal(0, scale, nodes), "tanh")
 
 
+def with_peak(layer: Layer, x: NDArray[Any], peak: float, workers: int = 1) -> Layer:
+    """The layer, scaled so that over the rows of x its activation's input is at most `peak` in size."""
+    linear = [Layer(layer.weights, layer.bias)]
+    blocks = (x[start : start + _BLOCK_ROWS] for start in range(0, len(x), _BLOCK_ROWS))
+    gain = peak / (max(abs(forward(linear, block, workers)).max() for block in blocks) or 1)
+    return Layer(gain * layer.weights, gain * layer.bias, layer.activation)
+
+
 def fit_readout(
     layers: Sequence[Layer], x: NDArray[Any], targets: NDArray[Any], *, alpha: float, workers: int = 1
 ) -> Layer:

@@ -1,0 +1,88 @@
+"""Augmentation as a meta-estimator, so that it sees the training fold only."""
+
+from collections.abc import Callable, Collection
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import has_fit_parameter
+
+from pqdcore.learn.parameters import RandomState, draw_seed, new_rows, training_rows
+from pqdcore.synth.augmentation import OPERATIONS, Operation, augment
+
+
+def _inner_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+class AugmentedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Fits `estimator`, a classifier of windows, on a training set that `synth.augment` has balanced.
+
+    Windows to predict pass through untouched. Any step of `estimator` that takes `groups` is given them,
+    with each new window in its source's group, so that an inner split does not leak either.
+    """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    def __init__(
+        self,
+        estimator: BaseEstimator,
+        *,
+        per_class: int | None = None,
+        cycle: float | None = None,
+        operations: Collection[Operation] = OPERATIONS,
+        check: bool = True,
+        random_state: RandomState = None,
+    ) -> None:
+        self.estimator = estimator
+        self.per_class = per_class
+        self.cycle = cycle
+        self.operations = operations
+        self.check = check
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        windows, labels = training_rows(self, X, y, allow_nd=True)
+        options = {name: getattr(self, name) for name in ("per_class", "cycle", "operations", "check")}
+        more = augment(windows, labels, groups=groups, seed=draw_seed(self.random_state), **options)
+        grouping = dict.fromkeys(_group_keywords(self.estimator), more.groups)
+        self.estimator_ = clone(self.estimator).fit(more.windows, more.labels, **grouping)
+        self.classes_ = np.unique(labels)
+        return self
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        return self._ask("predict", X)
+
+    @available_if(_inner_has("predict_proba"))
+    def predict_proba(self, X: ArrayLike) -> NDArray[Any]:
+        return self._ask("predict_proba", X)
+
+    @available_if(_inner_has("decision_function"))
+    def decision_function(self, X: ArrayLike) -> NDArray[Any]:
+        return self._ask("decision_function", X)
+
+    def _ask(self, method: str, X: ArrayLike) -> NDArray[Any]:
+        windows = new_rows(self, X, allow_nd=True)
+        return getattr(self.estimator_, method)(windows)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+def _group_keywords(estimator: object) -> list[str]:
+    """The keywords of `estimator.fit` by which groups reach every part of it that splits rows."""
+    if get_config()["enable_metadata_routing"]:
+        return list(get_routing_for_object(estimator).consumes("fit", ["groups"]))
+    if isinstance(estimator, Pipeline):
+        return [f"{name}__{keyword}" for name, step in estimator.steps for keyword in _group_keywords(step)]
+    if isinstance(estimator, GridSearchCV | RandomizedSearchCV):
+        return ["groups", *_group_keywords(estimator.estimator)]
+    return ["groups"] if has_fit_parameter(estimator, "groups") else []

@@ -1,0 +1,67 @@
+"""Wavelet statistics, a particle swarm to choose among them, and an H-ELM."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore.features.recipe import Recipe
+from pqdcore.features.wavelet import MAX_LEVELS, wavelet_taps
+from pqdcore.learn.classifiers import HELMClassifier
+from pqdcore.learn.freezing import freeze
+from pqdcore.learn.splits import folds, holdout
+from pqdcore.learn.swarm import SwarmSelector
+from pqdcore.learn.training_set import TrainingSet
+from pqdcore.learn.wavelet import SignedLogScaler, WaveletFeatures
+from pqdcore.model import Model
+from pqdcore.model.network import forward
+
+# The H-ELM's scale and alpha, from smooth to supple.
+SETTINGS = ((0.5, 10.0), (0.8, 1.0), (0.8, 0.1), (0.8, 0.01), (1.2, 0.01))
+
+
+def fit(data: TrainingSet, seed: int, workers: int) -> Model:
+    levels = _levels(data.fs / data.frequency, data.windows.shape[-1])
+    features = WaveletFeatures(levels=levels, workers=workers)
+    raw = features.fit_transform(data.windows)
+    scaler = SignedLogScaler().fit(raw)
+    x = np.asarray(scaler.transform(raw))
+    columns = np.arange(x.shape[1])
+    if folds(data.labels, data.groups, 2, seed):  # With nothing to hold out, no choice can be judged.
+        selector = SwarmSelector(random_state=seed, workers=workers).fit(x, data.labels, data.groups)
+        columns = selector.get_support(indices=True)
+    x = x[:, columns]
+
+    train, test = holdout(data.labels, data.groups, 1 / 3, seed)
+    trials = [
+        HELMClassifier(scale=scale, alpha=alpha, random_state=seed, workers=workers)
+        for scale, alpha in SETTINGS
+    ]
+    best = max(
+        trials, key=lambda trial: trial.fit(x[train], data.labels[train]).score(x[test], data.labels[test])
+    )
+    held_out: tuple[NDArray[Any], NDArray[np.str_]] = forward(best.layers_, x[test]), data.labels[test]
+    best.fit(x, data.labels)
+
+    settings = {
+        "wavelet": wavelet_taps(features.wavelet).tolist(),
+        "levels": levels,
+        "mode": features.mode,
+        "columns": columns.tolist(),
+        "centres": scaler.centres_[columns].tolist(),
+        "spreads": scaler.spreads_[columns].tolist(),
+    }
+    about = {
+        "method": "dwt-pso-helm",
+        "features": features.get_feature_names_out()[columns].tolist(),
+        "scale": best.scale,
+        "alpha": best.alpha,
+        "seed": seed,
+    }
+    return freeze(data, Recipe("wavelet", 1, settings), best.layers_, about, held_out=held_out)
+
+
+def _levels(cycle: float, samples: int) -> int:
+    """One level below the fundamental, as the paper's 8 are at 128 samples a cycle, if the window allows."""
+    return max(1, min(round(math.log2(cycle)) + 1, samples.bit_length() - 2, MAX_LEVELS))

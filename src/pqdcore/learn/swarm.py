@@ -1,0 +1,197 @@
+"""Feature selection by a binary particle swarm."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, clone
+from sklearn.feature_selection import SelectorMixin
+from sklearn.metrics import check_scoring
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from sklearn.utils.validation import check_is_fitted
+
+from pqdcore.errors import PQDError
+from pqdcore.learn.parameters import RandomState, as_pqd_error, check_count, draw_seed, training_rows
+from pqdcore.learn.ranking import forward_ranking
+from pqdcore.learn.splits import Rows, folds
+from pqdcore.parallel import run_blocks
+
+Mask = NDArray[np.bool_]
+Scores = NDArray[np.float64]
+
+FIRST_SIZES = (6, 24)  # features in the smallest and the largest first particle
+PULL = 4.0  # the greatest pull towards each of the two bests
+FLIPS = 1.0  # bits that a settled particle still sets a step, and clears, on average
+FOLDS = 3
+
+
+def fly(
+    fitness: Callable[[Mask], Scores], masks: Mask, rng: np.random.Generator
+) -> Iterator[tuple[Mask, float]]:
+    """Kennedy and Eberhart's binary swarm. Gives the best mask so far and its fitness, step after step.
+
+    `masks` holds each particle's first position, and `fitness` scores such an array. A velocity is the
+    log-odds that a bit is set.
+    """
+    bests, records = masks.copy(), np.full(len(masks), -np.inf)
+    velocities = np.where(masks, np.inf, -np.inf)
+    while True:
+        scores = fitness(masks)
+        better = scores > records
+        bests[better], records[better] = masks[better], scores[better]
+        leader = bests[records.argmax()].copy()
+        yield leader, float(records.max())
+        own, shared = rng.uniform(0, PULL, (2, *masks.shape))
+        here = masks.astype(float)
+        # Separate limits, or a small subset of many features would gain bits faster than it lost them.
+        lowest, highest = -np.log(max((~leader).sum() / FLIPS, 3)), np.log(max(leader.sum() / FLIPS, 3))
+        velocities = np.clip(velocities, lowest, highest) + own * (bests - here) + shared * (leader - here)
+        draws = velocities + rng.logistic(size=masks.shape)
+        masks = (draws > 0) | (draws == draws.max(axis=1, keepdims=True))  # Never empty.
+
+
+class SwarmSelector(SelectorMixin, BaseEstimator):
+    """Keeps the columns on which `estimator` scores best on held-out rows, as a particle swarm finds them.
+
+    The default is the paper's: the accuracy of an SVM, here on z-scores. `scoring` is as in `GridSearchCV`.
+    `particles` masks are tried at each of `steps`; one tried before is not fitted again, and a perfect score
+    ends the search. Each trial is fitted on at most `max_rows` rows and scored on as many others, by
+    cross-validation where there are few. No split parts one of `groups`.
+
+    The result depends on `random_state` but not on `workers`. `progress` draws a bar on standard error.
+    After `fit`: `support_`, its `score_` (the best of many, so optimistic), the best score at each step in
+    `history_`, and the count of `evaluations_`.
+    """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    def __init__(
+        self,
+        estimator: BaseEstimator | None = None,
+        *,
+        particles: int = 12,
+        steps: int = 40,
+        scoring: str | Callable[..., float] | None = None,
+        max_rows: int = 1500,
+        random_state: RandomState = None,
+        workers: int = 1,
+        progress: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.particles = particles
+        self.steps = steps
+        self.scoring = scoring
+        self.max_rows = max_rows
+        self.random_state = random_state
+        self.workers = workers
+        self.progress = progress
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        for name in ("particles", "steps", "max_rows"):
+            check_count(name, getattr(self, name))
+        x, labels = training_rows(self, X, y)
+        owners = np.arange(len(x)) if groups is None else np.asarray(groups)
+        if owners.shape != labels.shape:
+            raise PQDError(f"The groups have shape {owners.shape}. Give one for each of {len(x)} rows.")
+        seed = draw_seed(self.random_state)
+        splits = _trial_splits(labels, owners, self.max_rows, seed)
+        score = self._scorer(x, labels, splits, seed)
+        known: dict[bytes, float] = {}
+
+        def fitness(masks: Mask) -> Scores:
+            new = list({mask.tobytes(): mask for mask in masks if mask.tobytes() not in known}.values())
+
+            def try_out(part: slice) -> None:
+                known[new[part.start].tobytes()] = score(new[part.start])
+
+            run_blocks(try_out, len(new), block=1, workers=self.workers)
+            return np.array([known[mask.tobytes()] for mask in masks])
+
+        flight = fly(
+            fitness, _first_masks(x, labels, *splits[0], self.particles), np.random.default_rng(seed)
+        )
+        history = []
+        for _ in self._steps():
+            support, best = next(flight)
+            history.append(best)
+            if best == 1:
+                break
+        if not np.isfinite(best):
+            raise PQDError("No choice of features had a finite score. Check the estimator and the scoring.")
+        self.support_, self.score_, self.history_ = support, best, np.array(history)
+        self.evaluations_ = len(known)
+        return self
+
+    def _scorer(
+        self, x: NDArray[Any], labels: NDArray[Any], splits: list[tuple[Rows, Rows]], seed: int
+    ) -> Callable[[Mask], float]:
+        judge = SVC(C=100) if self.estimator is None else clone(self.estimator)
+        parameters = judge.get_params()
+        unseeded = [name for name in parameters if name.endswith("random_state") and parameters[name] is None]
+        judge.set_params(**dict.fromkeys(unseeded, seed))
+        with as_pqd_error():
+            scorer = check_scoring(judge, self.scoring)
+        parts = []
+        for train, test in splits:
+            scaler = StandardScaler(with_mean=self.estimator is None, with_std=self.estimator is None)
+            parts.append(
+                (scaler.fit_transform(x[train]), labels[train], scaler.transform(x[test]), labels[test])
+            )
+
+        def score(mask: Mask) -> float:
+            scores = [
+                scorer(clone(judge).fit(seen[:, mask], taught), unseen[:, mask], truth)
+                for seen, taught, unseen, truth in parts
+            ]
+            return float(np.average(scores, weights=[len(test) for _, test in splits]))
+
+        return score
+
+    def _steps(self) -> Iterator[int]:
+        if not self.progress:
+            yield from range(self.steps)
+            return
+
+        from rich.console import Console
+        from rich.progress import track
+
+        yield from track(range(self.steps), "Selecting features", console=Console(stderr=True))
+
+    def _get_support_mask(self) -> Mask:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _first_masks(x: NDArray[Any], labels: NDArray[Any], train: Rows, test: Rows, particles: int) -> Mask:
+    """The best few features of a quick ranking, then more and more. A random start needs far more steps."""
+    scaler = StandardScaler().fit(x[train])
+    seen, unseen = scaler.transform(x[train]), scaler.transform(x[test])
+    order = forward_ranking(seen, labels[train], unseen, labels[test], FIRST_SIZES[1])
+    sizes = np.geomspace(min(FIRST_SIZES[0], -(-len(order) // 4)), len(order), particles).round().astype(int)
+    return np.array([np.isin(np.arange(x.shape[1]), order[:size]) for size in sizes])
+
+
+def _trial_splits(
+    labels: NDArray[Any], groups: NDArray[Any], most: int, seed: int
+) -> list[tuple[Rows, Rows]]:
+    """As many folds as hold out about `most` rows, each part cut down to about that many."""
+    splits = folds(labels, groups, FOLDS, seed)[: max(1, FOLDS * most // len(labels))]
+    if not splits:
+        raise PQDError(
+            "No rows can be held out, because each class lies in one group. Give two or more groups of a class."
+        )
+    rng = np.random.default_rng(seed)
+
+    def some(rows: Rows) -> Rows:
+        members = (rng.permutation(rows[labels[rows] == label]) for label in np.unique(labels[rows]))
+        return np.concatenate([own[: -(-len(own) * most // len(rows))] for own in members])
+
+    return [(some(train), some(test)) for train, test in splits]
