@@ -53,8 +53,18 @@ def test_the_narrowest_autoencoder_bounds_the_rank():
     assert np.linalg.matrix_rank(fitted.layers_[0].weights) == 3
 
 
-def test_memory_does_not_grow_with_rows_times_nodes(classifier):
+def test_the_published_preset_scales_the_largest_tanh_input_to_s():
+    x = np.random.default_rng(0).standard_t(3, size=(5000, 14))
+    hidden = HELMClassifier.published(random_state=0).fit(x, x[:, 0] > 0).layers_[0]
+    assert (hidden.outputs, np.linalg.matrix_rank(hidden.weights)) == (290, 10)
+    assert abs(x @ hidden.weights + hidden.bias).max() == pytest.approx(0.8)
+    check_estimator(HELMClassifier.published(), on_skip=None)
+
+
+@pytest.mark.parametrize("scaling", ["rms", "peak"])
+def test_memory_does_not_grow_with_rows_times_nodes(classifier, scaling):
     x, labels = rings(60_000)
+    classifier.set_params(scaling=scaling)
     tracemalloc.start()
     classifier.fit(x, labels)
     peak = tracemalloc.get_traced_memory()[1]
@@ -68,6 +78,7 @@ def test_memory_does_not_grow_with_rows_times_nodes(classifier):
         {"n_hidden": 0},
         {"alpha": -1},
         {"scale": np.nan},
+        {"scaling": "max"},
         {"encoder_sizes": 10},
         {"encoder_sizes": (10, 0)},
         {"iterations": 0},

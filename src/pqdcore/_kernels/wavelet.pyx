@@ -115,14 +115,11 @@ cdef inline void add_tap(
         detail[u] += high * values
 
 
-cdef Py_ssize_t split(const Bank* bank, const double* x, Py_ssize_t n) noexcept nogil:
-    """One level: filter and halve x into the bank's approximation and detail. Gives their length."""
+cdef inline void both_filters(const Bank* bank, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t half = bank.taps // 2, last = bank.taps - 1
-    cdef Py_ssize_t count = (n + 1) // 2 if bank.periodic else (n + last) // 2
     cdef f64v approximation[UNROLL]
     cdef f64v detail[UNROLL]
     cdef Py_ssize_t k, j, u
-    deinterleave(bank, x, n, count + half - 1)
     cdef Bank b = bank[0]  # A copy, which the stores below cannot alias.
     for k from 0 <= k < count by STRIP:
         for u in range(UNROLL):
@@ -134,6 +131,36 @@ cdef Py_ssize_t split(const Bank* bank, const double* x, Py_ssize_t n) noexcept 
         for u in range(UNROLL):
             (<f64v*>(b.approximation + k))[u] = approximation[u]
             (<f64v*>(b.detail + k))[u] = detail[u]
+
+
+cdef void one_filter(const Bank* bank, const double* taps, Py_ssize_t count, double* out) noexcept nogil:
+    """Half of both_filters, summed in the same order, so that a subset equals the full table to the bit."""
+    cdef Py_ssize_t half = bank.taps // 2, last = bank.taps - 1
+    cdef const double* even = bank.even
+    cdef const double* odd = bank.odd
+    cdef f64v sums[UNROLL]
+    cdef Py_ssize_t k, j, u
+    for k from 0 <= k < count by STRIP:
+        for u in range(UNROLL):
+            sums[u] = splat64(0)
+        for j in range(half):
+            for u in range(UNROLL):
+                sums[u] += taps[last - 2 * j] * load64(even + k + j + u * LANES64)
+                sums[u] += taps[last - 2 * j - 1] * load64(odd + k + j + u * LANES64)
+        for u in range(UNROLL):
+            (<f64v*>(out + k))[u] = sums[u]
+
+
+cdef Py_ssize_t split(const Bank* bank, const double* x, Py_ssize_t n, bint low, bint high) noexcept nogil:
+    """One level: filter and halve x into the approximation (`low`), the detail or both. Gives the length."""
+    cdef Py_ssize_t count = (n + 1) // 2 if bank.periodic else (n + bank.taps - 1) // 2
+    deinterleave(bank, x, n, count + bank.taps // 2 - 1)
+    if low and high:
+        both_filters(bank, count)
+    elif low:
+        one_filter(bank, bank.low, count, bank.approximation)
+    else:
+        one_filter(bank, bank.high, count, bank.detail)
     return count
 
 
@@ -223,7 +250,7 @@ cdef bint describe_window(
     if not size <= MAX_NORM:
         return False
     for level in range(depth):
-        n = split(bank, x, n)
+        n = split(bank, x, n, level + 1 < depth or wanted[levels] != 0, wanted[level] != 0)
         x = bank.approximation
         describe(bank.detail, n, wanted[level], noise, upcoming, table + level * STATISTICS)
         upcoming += n

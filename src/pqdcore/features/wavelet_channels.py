@@ -39,9 +39,14 @@ def wavelet_rows(
         out[:, mine] = wavelet_features(
             channels[:, channel], wavelet, levels, mode, workers, columns=own[mine]
         )
-    return out if centres is None or spreads is None else signed_log(out, centres, spreads)
+    return out if centres is None and spreads is None else signed_log(out, centres, spreads)
 
 
-def signed_log(x: NDArray[Any], centres: ArrayLike, spreads: ArrayLike) -> NDArray[np.float64]:
+def signed_log(x: NDArray[Any], centres: ArrayLike | None, spreads: ArrayLike | None) -> NDArray[np.float64]:
     """Linear within a spread of each column's centre, and logarithmic beyond it on both sides."""
-    return np.arcsinh((x - np.asarray(centres, float)) / np.asarray(spreads, float))
+    centre, spread = np.asarray(centres, float), np.asarray(spreads, float)
+    if not (
+        centre.shape == spread.shape == x.shape[1:] and (np.isfinite(centre + spread) & (spread > 0)).all()
+    ):
+        raise PQDError("The scaling is unusable. Give each column a finite centre and a spread above 0.")
+    return np.arcsinh((x - centre) / spread)

@@ -59,11 +59,11 @@ class AugmentedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         return self._ask("predict", X)
 
-    @available_if(_inner_has("predict_proba"))
+    @available_if(_inner_has("predict_proba"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: ArrayLike) -> NDArray[Any]:
         return self._ask("predict_proba", X)
 
-    @available_if(_inner_has("decision_function"))
+    @available_if(_inner_has("decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: ArrayLike) -> NDArray[Any]:
         return self._ask("decision_function", X)
 

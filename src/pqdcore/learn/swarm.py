@@ -56,6 +56,7 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
     """Keeps the columns on which `estimator` scores best on held-out rows, as a particle swarm finds them.
 
     The default is the paper's: the accuracy of an SVM, here on z-scores. `scoring` is as in `GridSearchCV`.
+    The particles start on the best few features of a quick ranking, `forward_ranking`.
     `particles` masks are tried at each of `steps`; one tried before is not fitted again, and a perfect score
     ends the search. Each trial is fitted on at most `max_rows` rows and scored on as many others, by
     cross-validation where there are few. No split parts one of `groups`.
@@ -185,9 +186,7 @@ def _trial_splits(
     """As many folds as hold out about `most` rows, each part cut down to about that many."""
     splits = folds(labels, groups, FOLDS, seed)[: max(1, FOLDS * most // len(labels))]
     if not splits:
-        raise PQDError(
-            "No rows can be held out, because each class lies in one group. Give two or more groups of a class."
-        )
+        raise PQDError("No rows can be held out, because each class lies in one group. Give more groups.")
     rng = np.random.default_rng(seed)
 
     def some(rows: Rows) -> Rows:

@@ -90,14 +90,18 @@ class SignedLogScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         with as_pqd_error():
             x = validate_data(self, X, dtype=np.float64)
         self.centres_ = np.median(x, axis=0)
-        distances = abs(x - self.centres_)
-        # Where most rows agree, the median would magnify rounding noise.
-        spreads = np.maximum(np.median(distances, axis=0), 1e-2 * distances.mean(axis=0))
-        self.spreads_ = np.where(spreads > 1e-12 * abs(self.centres_), spreads, 1 + abs(self.centres_))
+        self.spreads_ = np.array([_spread(*pair) for pair in zip(x.T, self.centres_, strict=True)])
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float64]:
         return signed_log(new_rows(self, X), self.centres_, self.spreads_)
+
+
+def _spread(column: NDArray[np.float64], centre: float) -> float:
+    """Rows that equal the centre but for rounding are left out, since they may be most of them."""
+    distances = abs(column - centre)
+    apart = distances[distances > 1e-12 * abs(column).max()]
+    return float(np.median(apart)) if len(apart) else 1 + abs(centre)
 
 
 def _numbers(columns: Sequence[str] | ArrayLike | None, names: list[str]) -> NDArray[np.intp]:
@@ -111,5 +115,5 @@ def _numbers(columns: Sequence[str] | ArrayLike | None, names: list[str]) -> NDA
             raise PQDError(
                 f"Unknown column {unknown[0]!r}. The names run from {names[0]!r} to {names[-1]!r}."
             )
-        chosen = np.array([names.index(name) for name in chosen])
+        chosen = np.array([names.index(str(name)) for name in chosen])
     return checked_columns(chosen, len(names))

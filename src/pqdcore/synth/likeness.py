@@ -18,7 +18,7 @@ _BLOCK_VALUES = 1 << 18
 
 
 def traits(windows: NDArray[Any], cycle: float) -> Matrix:
-    """For each channel and band: the envelope's low, mean and peak level, and whether it rises or falls faster.
+    """For each channel and band: the envelope's low, mean and peak, and whether it rises or falls faster.
 
     The last changes sign when time is reversed, so it tells a decaying ring from a growing one.
     """

@@ -1,10 +1,8 @@
 """Wavelet statistics, a particle swarm to choose among them, and an H-ELM."""
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pqdcore.features.recipe import Recipe
 from pqdcore.features.wavelet import MAX_LEVELS, wavelet_taps
@@ -41,7 +39,7 @@ def fit(data: TrainingSet, seed: int, workers: int) -> Model:
     best = max(
         trials, key=lambda trial: trial.fit(x[train], data.labels[train]).score(x[test], data.labels[test])
     )
-    held_out: tuple[NDArray[Any], NDArray[np.str_]] = forward(best.layers_, x[test]), data.labels[test]
+    held_out = forward(best.layers_, x[test]), data.labels[test]
     best.fit(x, data.labels)
 
     settings = {
