@@ -7,12 +7,13 @@ from pqdcore import ambiguity_plane, ambiguity_points
 
 LATER = (np.arange(81)[:, None] + np.arange(160)) % 160
 POINTS = np.random.default_rng(1).integers(81, size=(40, 2))
+# The peer reuses its arrays. With new ones, page faults can make it several times slower.
+PRODUCTS, PLANES = np.empty((16, 81, 160)), np.empty((16, 81, 81), complex)
 
 
 def peer(windows):
-    products = windows.take(LATER, axis=1)
-    products *= windows[:, None]
-    return np.fft.rfft(products)
+    windows.take(LATER, axis=1, out=PRODUCTS, mode="clip")
+    return np.fft.rfft(np.multiply(PRODUCTS, windows[:, None], out=PRODUCTS), out=PLANES)
 
 
 def noise(count):

@@ -6,7 +6,7 @@ doubles. Each function gives the first window with NaN, infinite or overflowing 
 
 from libc.string cimport memcpy
 
-from pqdcore._kernels.fourier cimport Complex, Root, find_places, transform, transformable
+from pqdcore._kernels.fourier cimport Complex, Root, find_places, get, transform, transformable
 from pqdcore._kernels.memory cimport aligned, scratch
 from pqdcore._kernels.simd cimport LANES64, f64v, load64, splat64
 
@@ -71,27 +71,24 @@ cdef inline void correlate(const double* x, Py_ssize_t n, Py_ssize_t lag, Comple
         z[t].im = half * load64(x + t + lag + LANES64)
 
 
+cdef inline void scatter(f64v re, f64v im, Py_ssize_t rows, double* out, Py_ssize_t stride) noexcept nogil:
+    """Lane i goes to row i of `out`, if there is one."""
+    cdef Py_ssize_t lane
+    for lane in range(LANES64):
+        if lane < rows:
+            out[lane * stride], out[lane * stride + 1] = (<double*>&re)[lane], (<double*>&im)[lane]
+
+
 cdef inline void separate(
-    const Complex* z, Py_ssize_t n, const Py_ssize_t* places, Complex* real, Complex* imaginary
+    const Complex* z, Py_ssize_t n, const Py_ssize_t* places, Py_ssize_t rows, double* out
 ) noexcept nogil:
-    """The spectra of z's two parts, by their symmetry about doppler 0."""
+    """Rows of the plane: the spectra of z's two parts, told apart by their symmetry about doppler 0."""
     cdef Complex a, b
-    cdef Py_ssize_t doppler
+    cdef Py_ssize_t doppler, stride = 2 * (n // 2 + 1)
     for doppler in range(n // 2 + 1):
-        a, b = z[places[doppler]], z[places[n - doppler if doppler else 0]]
-        real[doppler].re, real[doppler].im = a.re + b.re, a.im - b.im
-        imaginary[doppler].re, imaginary[doppler].im = a.im + b.im, b.re - a.re
-
-
-cdef inline void take_lane(
-    const Complex* values, Py_ssize_t count, Py_ssize_t lane, double* out
-) noexcept nogil:
-    cdef const double* scalars = <const double*>values + lane
-    cdef double re, im
-    cdef Py_ssize_t k
-    for k in range(count):
-        re, im = scalars[2 * k * LANES64], scalars[(2 * k + 1) * LANES64]
-        out[2 * k], out[2 * k + 1] = re, im
+        a, b = get(z + places[doppler]), get(z + places[n - doppler if doppler else 0])
+        scatter(a.re + b.re, a.im - b.im, rows, out + 2 * doppler, stride)
+        scatter(a.im + b.im, b.re - a.re, rows - LANES64, out + 2 * doppler + LANES64 * stride, stride)
 
 
 def has_plane(Py_ssize_t n):
@@ -106,12 +103,11 @@ def plane(const double[:, ::1] windows, const double[::1] roots, double[:, :, ::
         raise ValueError("the windows or roots are out of range")
     if lags > n or out.shape[0] != count or out.shape[2] != 2 * dopplers:
         raise ValueError("out does not fit the windows")
-    storage = scratch((n + 2 * dopplers) * sizeof(Complex) + (3 * n + LAGS) * sizeof(double))
+    storage = scratch(n * sizeof(Complex) + (3 * n + LAGS) * sizeof(double))
     cdef Complex* z = <Complex*>aligned(storage)
-    cdef Complex* spectra = z + n
-    cdef double* x = <double*>(spectra + 2 * dopplers)
+    cdef double* x = <double*>(z + n)
     cdef Py_ssize_t* places = <Py_ssize_t*>(x + 2 * n + LAGS)
-    cdef Py_ssize_t i, lag, j, refused = -1
+    cdef Py_ssize_t i, lag, refused = -1
     with nogil:
         find_places(n, places)
         for i in range(count):
@@ -122,9 +118,7 @@ def plane(const double[:, ::1] windows, const double[::1] roots, double[:, :, ::
             for lag from 0 <= lag < lags by LAGS:
                 correlate(x, n, lag, z)
                 transform(z, n, <const Root*>&roots[0])
-                separate(z, n, places, spectra, spectra + dopplers)
-                for j in range(min(<Py_ssize_t>LAGS, lags - lag)):
-                    take_lane(spectra + j // LANES64 * dopplers, dopplers, j % LANES64, &out[i, lag + j, 0])
+                separate(z, n, places, lags - lag, &out[i, lag, 0])
     return refused
 
 
@@ -142,8 +136,8 @@ cdef inline void transform_at(
         if n % 2 == 0:
             sums[u].re += (-1.0 if doppler % 2 else 1.0) * x[n // 2 * UNROLL + u] * later[n // 2 * UNROLL + u]
     for t in range(1, (n + 1) // 2):
-        angle += doppler
-        angle = angle - n if angle >= n else angle
+        angle += doppler - n
+        angle += n & -<Py_ssize_t>(angle < 0)  # The modulus, without a branch to mispredict.
         root = roots[angle]
         for u in range(UNROLL):
             early = x[t * UNROLL + u] * later[t * UNROLL + u]
@@ -171,6 +165,7 @@ def points(
     storage = scratch((n + n // 2) * GROUP * sizeof(double))
     cdef double* x = <double*>aligned(storage)
     cdef Complex sums[UNROLL]
+    cdef Complex value
     cdef Py_ssize_t refused = -1
     with nogil:
         for first from 0 <= first < count by GROUP:
@@ -185,6 +180,7 @@ def points(
             memcpy(x + n * GROUP, x, n // 2 * GROUP * sizeof(double))
             for k in range(wanted):
                 transform_at(<const f64v*>x, n, <const Root*>&roots[0], chosen[k, 0], chosen[k, 1], sums)
-                for i in range(present):
-                    take_lane(sums + i // LANES64, 1, i % LANES64, &out[first + i, 2 * k])
+                for i from 0 <= i < present by LANES64:
+                    value = sums[i // LANES64]
+                    scatter(value.re, value.im, present - i, &out[first + i, 2 * k], 2 * wanted)
     return refused

@@ -1,10 +1,10 @@
 """A mixed-radix Fourier transform of one independent sequence in each lane, in place."""
 
-from pqdcore._kernels.simd cimport f64v, splat64
+from pqdcore._kernels.simd cimport f64v, hold64, splat64
 
 
 cdef enum:
-    MAX_RADIX = 61  # An odd radix costs its square. Above this, NumPy's chirp transform is quicker.
+    MAX_RADIX = 61  # An odd radix costs its square, so larger primes are left to NumPy.
 
 
 cdef struct Complex:
@@ -46,6 +46,15 @@ cdef inline void find_places(Py_ssize_t n, Py_ssize_t* places) noexcept nogil:
         known *= radix
 
 
+cdef inline Complex get(const Complex* z) noexcept nogil:
+    return Complex(hold64(z.re), hold64(z.im))
+
+
+cdef inline void fold(Complex* a, Complex* b) noexcept nogil:
+    """Their sum and their difference."""
+    a.re, a.im, b.re, b.im = a.re + b.re, a.im + b.im, a.re - b.re, a.im - b.im
+
+
 cdef inline void put(Complex* z, f64v re, f64v im, const Root* turn, bint turned) noexcept nogil:
     cdef double cosine = turn.re, sine = turn.im
     z.re = re * cosine - im * sine if turned else re
@@ -53,19 +62,39 @@ cdef inline void put(Complex* z, f64v re, f64v im, const Root* turn, bint turned
 
 
 cdef inline void butterfly2(Complex* z, Py_ssize_t gap, const Root* roots, Py_ssize_t turn) noexcept nogil:
-    cdef Complex a = z[0], b = z[gap]
-    put(z, a.re + b.re, a.im + b.im, roots, False)
-    put(z + gap, a.re - b.re, a.im - b.im, roots + turn, turn)
+    cdef Complex a = get(z), b = get(z + gap)
+    fold(&a, &b)
+    put(z, a.re, a.im, roots, False)
+    put(z + gap, b.re, b.im, roots + turn, turn != 0)
 
 
 cdef inline void butterfly4(Complex* z, Py_ssize_t gap, const Root* roots, Py_ssize_t turn) noexcept nogil:
-    cdef Complex a = z[0], b = z[gap], c = z[2 * gap], d = z[3 * gap]
-    a.re, a.im, c.re, c.im = a.re + c.re, a.im + c.im, a.re - c.re, a.im - c.im
-    b.re, b.im, d.re, d.im = b.re + d.re, b.im + d.im, b.re - d.re, b.im - d.im
+    cdef Complex a = get(z), b = get(z + gap), c = get(z + 2 * gap), d = get(z + 3 * gap)
+    fold(&a, &c)
+    fold(&b, &d)
     put(z, a.re + b.re, a.im + b.im, roots, False)
-    put(z + gap, c.re + d.im, c.im - d.re, roots + turn, turn)
-    put(z + 2 * gap, a.re - b.re, a.im - b.im, roots + 2 * turn, turn)
-    put(z + 3 * gap, c.re - d.im, c.im + d.re, roots + 3 * turn, turn)
+    put(z + gap, c.re + d.im, c.im - d.re, roots + turn, turn != 0)
+    put(z + 2 * gap, a.re - b.re, a.im - b.im, roots + 2 * turn, turn != 0)
+    put(z + 3 * gap, c.re - d.im, c.im + d.re, roots + 3 * turn, turn != 0)
+
+
+cdef inline void butterfly5(Complex* z, Py_ssize_t gap, const Root* roots, Py_ssize_t turn) noexcept nogil:
+    """`butterfly_odd`, written out."""
+    cdef double cos1 = 0.30901699437494745, sin1 = 0.9510565162951535  # Of a fifth of a turn,
+    cdef double cos2 = -0.8090169943749475, sin2 = 0.5877852522924731  # and of two.
+    cdef Complex a = get(z), b = get(z + gap), c = get(z + 2 * gap)
+    cdef Complex d = get(z + 3 * gap), e = get(z + 4 * gap), even, odd
+    fold(&b, &e)
+    fold(&c, &d)
+    put(z, a.re + b.re + c.re, a.im + b.im + c.im, roots, False)
+    even.re, even.im = a.re + cos1 * b.re + cos2 * c.re, a.im + cos1 * b.im + cos2 * c.im
+    odd.re, odd.im = sin1 * e.re + sin2 * d.re, sin1 * e.im + sin2 * d.im
+    put(z + gap, even.re + odd.im, even.im - odd.re, roots + turn, turn != 0)
+    put(z + 4 * gap, even.re - odd.im, even.im + odd.re, roots + 4 * turn, turn != 0)
+    even.re, even.im = a.re + cos2 * b.re + cos1 * c.re, a.im + cos2 * b.im + cos1 * c.im
+    odd.re, odd.im = sin2 * e.re - sin1 * d.re, sin2 * e.im - sin1 * d.im
+    put(z + 2 * gap, even.re + odd.im, even.im - odd.re, roots + 2 * turn, turn != 0)
+    put(z + 3 * gap, even.re - odd.im, even.im + odd.re, roots + 3 * turn, turn != 0)
 
 
 cdef inline void butterfly_odd(
@@ -91,8 +120,8 @@ cdef inline void butterfly_odd(
             root = roots[angle * arc]
             even.re, even.im = even.re + root.re * sums[j].re, even.im + root.re * sums[j].im
             odd.re, odd.im = odd.re - root.im * differences[j].im, odd.im + root.im * differences[j].re
-        put(z + q * gap, even.re + odd.re, even.im + odd.im, roots + q * turn, turn)
-        put(z + (radix - q) * gap, even.re - odd.re, even.im - odd.im, roots + (radix - q) * turn, turn)
+        put(z + q * gap, even.re + odd.re, even.im + odd.im, roots + q * turn, turn != 0)
+        put(z + (radix - q) * gap, even.re - odd.re, even.im - odd.im, roots + (radix - q) * turn, turn != 0)
 
 
 cdef inline void stage(
@@ -101,17 +130,21 @@ cdef inline void stage(
     """Split each transform of length `span` into `radix` shorter ones."""
     cdef Py_ssize_t gap = span // radix, blocks = n // span, arc = n // radix
     cdef Py_ssize_t j, block
-    for j in range(gap):
-        for block in range(blocks):
-            if radix == 4:
+    if radix == 4:  # Tested outside the loops, so that each keeps its operands in registers.
+        for j in range(gap):
+            for block in range(blocks):
                 butterfly4(z + block * span + j, gap, roots, j * blocks)
-            elif radix == 2:
+    elif radix == 2:
+        for j in range(gap):
+            for block in range(blocks):
                 butterfly2(z + block * span + j, gap, roots, j * blocks)
-            elif radix == 3:  # A constant radix unrolls.
-                butterfly_odd(z + block * span + j, gap, roots, j * blocks, 3, arc)
-            elif radix == 5:
-                butterfly_odd(z + block * span + j, gap, roots, j * blocks, 5, arc)
-            else:
+    elif radix == 5:
+        for j in range(gap):
+            for block in range(blocks):
+                butterfly5(z + block * span + j, gap, roots, j * blocks)
+    else:
+        for j in range(gap):
+            for block in range(blocks):
                 butterfly_odd(z + block * span + j, gap, roots, j * blocks, radix, arc)
 
 

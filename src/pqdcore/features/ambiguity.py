@@ -111,6 +111,9 @@ def _checked_points(points: ArrayLike, sizes: tuple[int, ...], axes: str) -> NDA
     chosen = chosen.reshape(0, len(sizes)) if chosen.shape == (0,) else chosen
     if chosen.ndim != 2 or chosen.shape[1] != len(sizes) or chosen.dtype.kind == "b":
         raise PQDError(f"The points are {chosen.dtype} of shape {chosen.shape}. Give rows of ({axes}).")
+    # The usual case in one step, as checks cost a small call as much as its sums. Unsigned, -1 is huge.
+    if chosen.dtype == np.intp and chosen.view(np.uintp).max(initial=0) < min(sizes):
+        return chosen.copy()
     fits = (chosen >= 0) & (chosen < sizes)
     if chosen.dtype.kind == "f":
         fits &= chosen == np.floor(chosen)

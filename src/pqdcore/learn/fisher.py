@@ -49,7 +49,7 @@ def choose_points(
 
 
 def _magnitudes(windows: Floats, shape: tuple[int, int, int], workers: int) -> Floats:
-    return abs(ambiguity_plane(windows, workers, lags=shape[1])).reshape(len(windows), -1)
+    return np.abs(ambiguity_plane(windows, workers, lags=shape[1])).reshape(len(windows), -1)
 
 
 def _blocks(windows: Floats, shape: tuple[int, int, int]) -> list[Floats]:
