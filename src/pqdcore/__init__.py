@@ -25,19 +25,27 @@ __all__ = [
     "ambiguity_plane",
     "ambiguity_points",
     "analyze",
+    "cross_validate",
+    "evaluate",
     "learn",
     "load_model",
     "read",
     "synth",
+    "train",
     "wavelet_features",
 ]
 
 if TYPE_CHECKING:
     from pqdcore import learn, synth
+    from pqdcore.learn.evaluation import cross_validate, evaluate
+    from pqdcore.learn.training import train
 else:
 
     def __getattr__(name):
         # scikit-learn takes about a second to import, and analysis does not need it.
         if name in ("learn", "synth"):
             return import_module(f"{__name__}.{name}")
+        homes = {"train": "training", "evaluate": "evaluation", "cross_validate": "evaluation"}
+        if name in homes:
+            return getattr(import_module(f"{__name__}.learn.{homes[name]}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -17,10 +17,12 @@ from pqdcore.events.shapes import visible_kinds
 from pqdcore.events.thresholds import Thresholds
 from pqdcore.labels import SHAPE_KINDS
 from pqdcore.model import Model, load_model
+from pqdcore.model.intake import Intake
+from pqdcore.model.wiring import check_feed, wire
 from pqdcore.recording import Recording, as_channels, default_names, require_finite
 from pqdcore.report import Gap, Report
-from pqdcore.stream import BLOCK, Stream
-from pqdcore.survey import PhaseSet, Selection, survey
+from pqdcore.stream import BLOCK, LabelStream, RmsStream, Stream
+from pqdcore.survey import PhaseSet, Selection, Survey, survey
 
 PathLike = str | os.PathLike[str]
 
@@ -45,21 +47,34 @@ def analyze(
     """
     recording, channels = _as_recording(source, fs, channels, encoding)
     classifier = model if isinstance(model, Model) else load_model(model)
-    plan = survey(recording, frequency, nominal, channels)
-    events: list[Event] = []
     gaps: list[Gap] = []
-    for phases in plan.sets:
-        stream = Stream(
+    runs: list[tuple[type[Stream], PhaseSet, list[Gap]]]
+    if classifier.intake:
+        plan, feeds = wire(classifier.intake, recording, frequency, nominal, channels)
+        notes = check_feed(classifier, recording.fs, plan.frequency, recording.duration)
+        notes += _model_notes(classifier.intake, plan, feeds)
+        runs = [(RmsStream, phases, gaps) for phases in plan.sets]
+        runs += [(LabelStream, feed, [] if classifier.intake.phases_only else gaps) for feed in feeds]
+        fed = {name for feed in feeds for name in feed.channels}
+        plan = replace(plan, left_out={name: why for name, why in plan.left_out.items() if name not in fed})
+        unseen = []
+    else:
+        plan, notes = survey(recording, frequency, nominal, channels), []
+        runs = [(Stream, phases, gaps) for phases in plan.sets]
+        long_enough = recording.duration * plan.frequency >= MIN_SHAPE_CYCLES
+        assessed = visible_kinds(recording.fs / plan.frequency) if long_enough else ()
+        unseen = [kind for kind in SHAPE_KINDS if kind not in assessed]
+    events: list[Event] = []
+    for streaming, phases, missing in runs:
+        stream = streaming(
             recording.fs, plan.frequency, phases.nominal,
             channels=phases.channels, model=classifier, thresholds=thresholds, workers=workers,
         )  # fmt: skip
-        events += _feed(stream, recording, phases, gaps)
+        events += _feed(stream, recording, phases, missing)
     if recording.start_time:
         events = [
             replace(event, time=recording.start_time + timedelta(seconds=event.start)) for event in events
         ]
-    long_enough = recording.duration * plan.frequency >= MIN_SHAPE_CYCLES
-    assessed = visible_kinds(recording.fs / plan.frequency) if long_enough else ()
     return Report(
         source=recording.name,
         station=recording.station,
@@ -70,11 +85,21 @@ def analyze(
         frequency_source=plan.frequency_source,
         sets=list(plan.sets),
         left_out=plan.left_out,
-        not_assessed=[kind for kind in SHAPE_KINDS if kind not in assessed],
+        not_assessed=unseen,
         gaps=gaps,
-        notes=[*recording.notes, *plan.notes],
+        notes=[*recording.notes, *plan.notes, *notes],
         events=sorted(events, key=lambda event: (event.start, event.kind)),
     )
+
+
+def _model_notes(intake: Intake, plan: Survey, feeds: list[PhaseSet]) -> list[str]:
+    fed = [name for feed in feeds for name in feed.channels]
+    notes = [f"the trained model judged {', '.join(fed)}"]
+    if unfed := [name for phases in plan.sets for name in phases.channels if name not in fed]:
+        notes.append(f"only the RMS of {', '.join(unfed)} was assessed")
+    if not intake.normal:
+        notes.append("the model has no normal class, so it gives every disturbance one of its labels")
+    return notes
 
 
 def _as_recording(

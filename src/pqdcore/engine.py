@@ -22,14 +22,17 @@ MIN_SHAPE_CYCLES = 2.9
 
 
 class Engine:
-    """Analyses one set of phases whose nominal peak is 1. Times are seconds from its first sample."""
+    """Analyses one set of phases whose nominal peak is 1. Times are seconds from its first sample.
+
+    Without a model, it only measures.
+    """
 
     def __init__(
         self,
         fs: float,
         frequency: float,
         channels: tuple[str, ...],
-        model: Model,
+        model: Model | None,
         thresholds: Thresholds,
         workers: int,
     ) -> None:
@@ -41,12 +44,13 @@ class Engine:
         self._tape = Tape(len(channels), reach(self._step) + 2)
         self._clock = Clock(fs / frequency)
         self._rms = RmsDetector(thresholds, channels, frequency)
+        components = model.components if model else ()
         self._shapes = [
-            ShapeDetector(kind, model.components.index(kind), channels, frequency)
+            ShapeDetector(kind, components.index(kind), channels, frequency)
             for kind in visible_kinds(fs / frequency)
-            if kind in model.components
+            if kind in components
         ]
-        self._arbiter = Arbiter(model.components, channels, frequency)
+        self._arbiter = Arbiter(components, channels, frequency)
         self._halves = 0  # half cycles measured
         self._window = 0  # the cycle at which the next window begins
 
@@ -62,8 +66,8 @@ class Engine:
         self._clock.advance(self._tape)
         self._measure()
         measured = self._seconds(self._halves / 2)
-        if self._shapes:
-            self._classify(end)
+        if self._model and self._shapes:
+            self._classify(self._model, end)
         needed = min(self._halves / 2, self._window - HOP if self._shapes else math.inf)
         unfinished = self._rms.open_events(min(end, self._tape.length / self._fs))
         if self._tape.closed:
@@ -91,7 +95,7 @@ class Engine:
             self._arbiter.take_steps(steps)
             self._halves += len(edges) - 1
 
-    def _classify(self, end: float) -> None:
+    def _classify(self, model: Model, end: float) -> None:
         cycles, length = self._clock.cycles, WINDOW
         firsts = np.arange(self._window, math.floor(cycles) - WINDOW_CYCLES + 1, HOP, dtype=float)
         self._window += HOP * len(firsts)
@@ -107,8 +111,6 @@ class Engine:
         steps = (self._clock.position(firsts + length / CYCLE) - starts) / length
         windows = Windows(self._tape, self._fs, starts, steps, self._step, length)
         every = np.indices((len(starts), self._channels)).reshape(2, -1)
-        grades = self._model.grades(windows.cut(*every), self._workers).reshape(
-            len(starts), self._channels, -1
-        )
+        grades = model.grades(windows.cut(*every), self._workers).reshape(len(starts), self._channels, -1)
         confirmed = {detector.kind: detector.push(windows, grades, end) for detector in self._shapes}
         self._arbiter.take_windows(windows.spans, grades, confirmed)

@@ -18,6 +18,8 @@ FIFTEEN = (
     "flicker+swell",
 )
 
+METHODS = ("helm", "dwt-pso-helm", "ambiguity-mlp")  # of training
+
 # The bundled model's window: 10 nominal cycles at 128 samples a cycle, nominal peak 1.
 CYCLE = 128
 WINDOW_CYCLES = 10

@@ -7,11 +7,11 @@ import sys
 from collections.abc import Sequence
 
 from pqdcore import __version__
-from pqdcore.cli import analyze, info, synth
+from pqdcore.cli import analyze, evaluate, info, synth, train
 from pqdcore.cli.common import complain
 from pqdcore.errors import PQDError
 
-COMMANDS = {"analyze": analyze, "synth": synth, "info": info}
+COMMANDS = {"analyze": analyze, "train": train, "evaluate": evaluate, "synth": synth, "info": info}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

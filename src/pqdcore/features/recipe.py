@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
 from pqdcore.features.ambiguity import ambiguity_features
+from pqdcore.features.general import general_features
 from pqdcore.features.wavelet_channels import wavelet_rows
 from pqdcore.features.waveshape import waveshape_features
 
 # By name and version. A change to what a feature means takes a new version, and the old one stays.
 EXTRACTORS: dict[tuple[str, int], Callable[..., NDArray[np.floating[Any]]]] = {
     ("ambiguity", 1): ambiguity_features,
+    ("general", 1): general_features,
     ("waveshape", 1): waveshape_features,
     ("wavelet", 1): wavelet_rows,
 }

@@ -1,6 +1,6 @@
 """Labelled windows, checked and ready for a training method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,3 +17,10 @@ class TrainingSet:
     """The recording that each window came from. No split may part a group."""
     fs: float
     frequency: float
+    channels: tuple[str, ...] = ()
+    """Their names, if known."""
+    peaks: tuple[float | None, ...] = ()
+    """Each channel's nominal peak, where all the windows share one."""
+
+    def rows(self, rows: NDArray[np.intp]) -> "TrainingSet":
+        return replace(self, windows=self.windows[rows], labels=self.labels[rows], groups=self.groups[rows])

@@ -14,6 +14,7 @@ from pqdcore.arrays import real_array
 from pqdcore.errors import PQDError
 from pqdcore.features.recipe import Recipe
 from pqdcore.model import archive
+from pqdcore.model.intake import Intake
 from pqdcore.model.network import Layer, check_stack, forward
 from pqdcore.parallel import run_blocks
 from pqdcore.recording import require_positive
@@ -40,6 +41,8 @@ class Model:
     layers: tuple[Layer, ...] = field(repr=False)
     about: dict[str, Any] = field(default_factory=dict, repr=False)
     """How it was trained."""
+    intake: Intake | None = field(default=None, repr=False)
+    """How recordings are to feed it. Without one, it takes the bundled model's windows and components."""
 
     def __post_init__(self) -> None:
         # As plain floats, since JSON cannot hold NumPy's.
@@ -54,27 +57,42 @@ class Model:
             raise PQDError(
                 f"windows of shape {self.shape} are out of range; the most is {MAX_WINDOW_VALUES:,} values"
             )
+        if self.intake and len(self.intake.inputs) != math.prod(self.shape[:-1]):
+            raise PQDError("the intake does not fit the windows")
         widths = self.recipe(np.zeros((0, *self.shape))).shape[1], len(self.labels) + len(self.components)
         if widths != (self.layers[0].inputs, self.layers[-1].outputs):
             raise PQDError("the layers do not fit the features and the labels")
 
     def predict(self, windows: ArrayLike, workers: int = 1) -> NDArray[np.str_]:
         """The most likely label of each window."""
-        best: NDArray[np.intp] = self._outputs(windows, workers)[:, : len(self.labels)].argmax(axis=1)
-        return np.array(self.labels)[best]
+        return self._labels(self._outputs(windows, workers))
 
     def grades(self, windows: ArrayLike, workers: int = 1) -> NDArray[np.float64]:
         """(n, components): how likely each component is, from 0 to 1, whatever else is present."""
-        return 0.5 + 0.5 * np.tanh(self._outputs(windows, workers)[:, len(self.labels) :] / 2)
+        return self._grades(self._outputs(windows, workers))
+
+    def classify(self, windows: ArrayLike, workers: int = 1) -> tuple[NDArray[np.str_], NDArray[np.float64]]:
+        """`predict` and `grades`, for the cost of one."""
+        outputs = self._outputs(windows, workers)
+        return self._labels(outputs), self._grades(outputs)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         plain = ("labels", "components", "shape", "fs", "frequency", "about")
         header = {name: getattr(self, name) for name in plain}
         header |= {"recipe": asdict(self.recipe), "activations": [layer.activation for layer in self.layers]}
+        if self.intake:
+            header["intake"] = asdict(self.intake)
         arrays: archive.Arrays = {}
         for number, layer in enumerate(self.layers):
             arrays |= {f"weights{number}": layer.weights, f"bias{number}": layer.bias}
         archive.write(path, header, arrays)
+
+    def _labels(self, outputs: NDArray[np.float64]) -> NDArray[np.str_]:
+        best: NDArray[np.intp] = outputs[:, : len(self.labels)].argmax(axis=1)
+        return np.array(self.labels)[best]
+
+    def _grades(self, outputs: NDArray[np.float64]) -> NDArray[np.float64]:
+        return 0.5 + 0.5 * np.tanh(outputs[:, len(self.labels) :] / 2)
 
     def _outputs(self, windows: ArrayLike, workers: int) -> NDArray[np.float64]:
         rows = real_array(windows, "windows")
@@ -122,6 +140,7 @@ def _load(path: Path) -> Model:
         labels, components, shape = (tuple(header[name]) for name in ("labels", "components", "shape"))
         recipe = Recipe(**header["recipe"])
         fs, frequency, about = header["fs"], header["frequency"], header["about"]
-        return Model(labels, components, shape, fs, frequency, recipe, tuple(layers), about)
+        intake = Intake.from_dict(header["intake"]) if "intake" in header else None
+        return Model(labels, components, shape, fs, frequency, recipe, tuple(layers), about, intake)
     except (LookupError, OverflowError, TypeError, ValueError) as error:
         raise archive.damaged(path, error) from error

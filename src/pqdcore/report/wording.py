@@ -24,9 +24,9 @@ def size(event: Event) -> str:
         return f"{event.magnitude:.3f} pu"
     if event.kind == "harmonics":
         return f"THD {100 * event.magnitude:.1f} %"
-    if event.kind == "flicker":
+    if event.kind == "flicker" and event.details:
         return f"±{100 * event.magnitude:.1f} % at {event.details['rate']:.1f} Hz"
-    if event.kind == "oscillatory_transient":
+    if event.kind == "oscillatory_transient" and event.details:
         return f"{event.magnitude:.2f} pu at {event.details['frequency']:.0f} Hz"
     return f"{event.magnitude:.2f} pu"
 

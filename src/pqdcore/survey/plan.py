@@ -54,7 +54,7 @@ def survey(
     """Work out whichever of the frequency, the nominal voltage and the channels is not given."""
     expected = require_positive("the frequency", frequency) if frequency is not None else None
     _require_analysable(recording, expected or min(SYSTEMS), expected or max(SYSTEMS))
-    rows, reasons = _candidates(recording) if channels is None else (_selected(recording, channels), {})
+    rows, reasons = _candidates(recording) if channels is None else (selected(recording, channels), {})
     details = [recording.details[row] for row in rows]
 
     sample = excerpts(recording, rows)
@@ -128,7 +128,7 @@ def _candidates(recording: Recording) -> tuple[list[int], dict[int, str]]:
     return declared or rows, reasons
 
 
-def _selected(recording: Recording, channels: Selection) -> list[int]:
+def selected(recording: Recording, channels: Selection) -> list[int]:
     """Rows for names in any letter case, numbers from 1 as text, or row indices from 0 as integers."""
     names = recording.channels
     known: dict[str | int, int] = {}

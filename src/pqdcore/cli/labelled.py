@@ -1,0 +1,44 @@
+"""The options that `train` and `evaluate` share."""
+
+import argparse
+import os
+from typing import Any
+
+from pqdcore.cli.common import count, names, positive, seed
+from pqdcore.labels import METHODS
+
+READING = ("fs", "frequency", "nominal", "channels", "workers")
+TRAINING = ("method", "seed", "normal", "cycles", "augment")
+
+
+def add_options(parser: argparse.ArgumentParser, training_title: str) -> None:
+    parser.add_argument(
+        "data", help="an .npz file of labelled windows, or a folder with one sub-folder a class"
+    )
+    parser.add_argument(
+        "--workers", type=count, default=os.cpu_count() or 1, metavar="N", help="default: all"
+    )
+    found = parser.add_argument_group("found from the data unless given")
+    found.add_argument("--fs", type=positive, metavar="HZ", help="sample rate")
+    found.add_argument("--frequency", type=positive, metavar="HZ", help="power frequency")
+    found.add_argument(
+        "--nominal", type=positive, metavar="RMS", help="nominal voltage, in the samples' unit"
+    )
+    found.add_argument(
+        "--channels",
+        type=names,
+        metavar="A,B,C",
+        help="the windows' channels, or those to take from a folder",
+    )
+    training = parser.add_argument_group(training_title)
+    training.add_argument("--method", choices=METHODS, help="default: helm")
+    training.add_argument("--seed", type=seed, help="default: 0")
+    training.add_argument("--normal", metavar="LABEL", help="the label that means no disturbance")
+    training.add_argument(
+        "--cycles", type=positive, metavar="N", help="length of the windows cut from a folder"
+    )
+    training.add_argument("--augment", action="store_true", default=None, help="balance rare classes")
+
+
+def given(arguments: argparse.Namespace, options: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name in options if (value := getattr(arguments, name)) is not None}

@@ -1,0 +1,41 @@
+"""Train a model on labelled windows or recordings."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from pqdcore.cli.labelled import READING, TRAINING, add_options, given
+from pqdcore.errors import PQDError
+from pqdcore.report.wording import printable
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_options(parser, "training")
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path("model.pqm"), metavar="FILE", help="default: model.pqm"
+    )
+    parser.add_argument("--force", action="store_true", help="replace a file that exists")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from pqdcore.learn.training import train
+
+    _require_writable(arguments)
+    model = train(arguments.data, **given(arguments, READING + TRAINING))
+    _require_writable(arguments)  # another run may have taken the name meanwhile
+    model.save(arguments.output)
+    summary = f"{model.about['method']} on {model.about['training']}, labels {', '.join(model.labels)}"
+    print(printable(f"Wrote {arguments.output}: {summary}"))
+    return 0
+
+
+def _require_writable(arguments: argparse.Namespace) -> None:
+    path: Path = arguments.output
+    if path.is_dir() or path.resolve() == Path(arguments.data).resolve():
+        raise PQDError(f"{path} is {'a folder' if path.is_dir() else 'the data'}; name a file for the model")
+    if path.exists() and not arguments.force:
+        raise PQDError(f"{path} exists; choose another name, or add --force")
+    try:
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise PQDError(f"cannot write {path}: {error.strerror}; check the folder") from error

@@ -1,0 +1,131 @@
+"""How often a model, or a method, is right on labelled data."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pqdcore.errors import PQDError
+from pqdcore.learn import splits
+from pqdcore.learn.gathering import Source, gather, is_folder
+from pqdcore.learn.training import Trainer, require_learnable
+from pqdcore.learn.training_set import TrainingSet
+from pqdcore.model import Model, load_model
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """A true and a predicted label for each window or, of a folder, each recording."""
+
+    truth: NDArray[np.str_]
+    predicted: NDArray[np.str_]
+    unit: str
+    """Either "windows" or "recordings"."""
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The true classes, then any that were only predicted."""
+        return tuple(dict.fromkeys([*np.unique(self.truth).tolist(), *np.unique(self.predicted).tolist()]))
+
+    @property
+    def confusion(self) -> NDArray[np.intp]:
+        """Counts, with a row for each of `labels` as the truth and a column for each as predicted."""
+        pairs, labels = Counter(zip(self.truth.tolist(), self.predicted.tolist(), strict=True)), self.labels
+        return np.array([[pairs[true, guess] for guess in labels] for true in labels], np.intp)
+
+    @property
+    def accuracy(self) -> float:
+        return float(np.mean(self.truth == self.predicted))
+
+    @property
+    def recall(self) -> dict[str, float]:
+        """The share of each true class that was found."""
+        classes = np.unique(self.truth).tolist()
+        return {label: float(np.mean(self.predicted[self.truth == label] == label)) for label in classes}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary, ready for `json.dumps`."""
+        return {
+            "unit": self.unit,
+            "count": len(self.truth),
+            "accuracy": self.accuracy,
+            "recall": self.recall,
+            "labels": list(self.labels),
+            "confusion": self.confusion.tolist(),
+        }
+
+
+def evaluate(
+    windows: Source,
+    labels: ArrayLike | None = None,
+    *,
+    model: Model | str | os.PathLike[str] | None = None,
+    fs: float | None = None,
+    frequency: float | None = None,
+    channels: Sequence[str] | None = None,
+    nominal: float | None = None,
+    workers: int = 1,
+) -> Evaluation:
+    """Score a model, by default the bundled one, on windows, an .npz file or a folder of classes."""
+    model = model if isinstance(model, Model) else load_model(model)
+    data = gather(
+        windows, labels, fs=fs, frequency=frequency, channels=channels, nominal=nominal, model=model
+    )
+    has, wants = data.fs / data.frequency, model.fs / model.frequency
+    if abs(has / wants - 1) > 0.01:
+        raise PQDError(
+            f"the windows have {has:.4g} samples a cycle, and the model takes {wants:.4g}; "
+            "resample them, or train a model on windows like these"
+        )
+    named = [channel.name for channel in model.intake.inputs] if model.intake else []
+    if len(named) > 1 and sorted(named) == sorted(data.channels):
+        data = replace(data, windows=data.windows[:, [data.channels.index(name) for name in named]])
+    return _scored(data, model.predict(data.windows, workers), is_folder(windows))
+
+
+def cross_validate(
+    windows: Source,
+    labels: ArrayLike | None = None,
+    *,
+    folds: int = 5,
+    method: str = "helm",
+    seed: int = 0,
+    normal: str | int | None = None,
+    augment: bool = False,
+    workers: int = 1,
+    **options: Any,
+) -> Evaluation:
+    """Score a method: each window is judged by a model that never saw its group. The options are `train`'s.
+
+    All choosing and augmenting happens inside each training part.
+    """
+    trainer = Trainer(method, seed, normal, augment, workers)
+    if not isinstance(folds, int | Integral) or folds < 2:
+        raise PQDError(f"folds is {folds!r}; give a whole number, 2 or more")
+    data = gather(windows, labels, **options)
+    require_learnable(data, is_folder(windows))
+    predicted, unjudged = data.labels.copy(), np.ones(len(data.labels), bool)
+    parts = splits.folds(data.labels, data.groups, min(folds, len(predicted)), seed)
+    for _, held in parts:
+        unjudged[held] = False
+    if unjudged.any():
+        raise PQDError(
+            f"a group with the label {str(data.labels[unjudged][0])!r} cannot be held out, as training would "
+            "lack a class; give each class two groups or more"
+        )
+    for known, held in parts:
+        predicted[held] = trainer.fit(data.rows(known)).predict(data.windows[held], workers)
+    return _scored(data, predicted, is_folder(windows))
+
+
+def _scored(data: TrainingSet, predicted: NDArray[np.str_], by_recording: bool) -> Evaluation:
+    if not by_recording:
+        return Evaluation(data.labels, predicted, "windows")
+    firsts = np.unique(data.groups, return_index=True)[1]
+    votes = [Counter(part.tolist()).most_common(1)[0][0] for part in np.split(predicted, firsts[1:])]
+    return Evaluation(data.labels[firsts], np.array(votes), "recordings")

@@ -1,0 +1,205 @@
+"""Labelled windows from a folder of recordings, with one sub-folder a class."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore import io
+from pqdcore.dsp.cutting import SHORTEST, Cutter
+from pqdcore.errors import PQDError
+from pqdcore.features.unrest import NOTICEABLE, Unrest
+from pqdcore.io.folders import is_visible, recording_files
+from pqdcore.labels import WINDOW_CYCLES
+from pqdcore.learn.training_set import TrainingSet
+from pqdcore.model import Model
+from pqdcore.model.intake import Intake
+from pqdcore.model.wiring import check_feed, wire
+from pqdcore.recording import Recording, require_positive
+from pqdcore.survey import PhaseSet, Selection, survey
+from pqdcore.survey.plan import selected
+
+MOST_WINDOWS = 8  # from one recording
+MOST_RATE = 256  # samples a cycle
+WHOLE_CYCLES = 20  # Recordings up to this long are one window.
+BLOCK = 1 << 17  # samples read at a time
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user says of every recording. The rest is found from each file."""
+
+    fs: float | None = None
+    frequency: float | None = None
+    nominal: float | None = None
+    channels: Selection | None = None
+
+
+@dataclass(frozen=True)
+class Example:
+    label: str
+    recording: Recording
+    frequency: float
+    feeds: Sequence[PhaseSet]
+
+
+def training_set(folder: str | os.PathLike[str], reading: Reading, cycles: float | None) -> TrainingSet:
+    """Voltages in per unit, at the lowest rate among the recordings. Each recording is a group."""
+    examples = []
+    for label, recording in _recordings(folder, reading.fs):
+        with _naming(recording.name):
+            examples.append(_surveyed(label, recording, reading))
+    names: tuple[str, ...] = ()
+    if reading.channels is not None:
+        names = examples[0].feeds[0].channels
+    elif all(any(len(feed.rows) == 3 for feed in example.feeds) for example in examples):
+        examples = [
+            replace(one, feeds=[feed for feed in one.feeds if len(feed.rows) == 3]) for one in examples
+        ]
+        names = ("Va", "Vb", "Vc")
+    # Where a channel has no nominal, its recordings say so by a nominal of NaN.
+    voltages = np.isfinite([example.feeds[0].nominal[: len(names) or 1] for example in examples]).min(axis=0)
+    peaks = tuple(1.0 if voltage else None for voltage in voltages)
+
+    lengths = [example.recording.duration * example.frequency for example in examples]
+    if cycles is None:
+        usual = float(np.median(lengths))
+        cycles = math.floor(min(usual if usual <= WHOLE_CYCLES else WINDOW_CYCLES, min(lengths) / SHORTEST))
+    elif not 1 <= require_positive("cycles", cycles) <= min(lengths) / SHORTEST:
+        raise PQDError(
+            f"cycles is {cycles:g}, and {examples[np.argmin(lengths)].recording.name} lasts "
+            f"{min(lengths):.3g}; give 1 to {min(lengths) / SHORTEST:.3g}"
+        )
+    cycle = min(MOST_RATE, *(example.recording.fs / example.frequency for example in examples))
+    length, frequency = round(cycles * cycle), examples[0].frequency
+    found = []
+    for example in examples:
+        feeds = [replace(feed, nominal=_or_raw(feed.nominal, voltages)) for feed in example.feeds]
+        with _naming(example.recording.name):
+            found.append(_telling(replace(example, feeds=feeds), None, peaks, length, cycle))
+    shape = (len(peaks), length) if len(peaks) > 1 else (length,)
+    return replace(_joined(examples, found, shape, cycle * frequency, frequency), channels=names, peaks=peaks)
+
+
+def windows_for(model: Model, folder: str | os.PathLike[str], reading: Reading) -> TrainingSet:
+    """The same choice of windows, in the shape, rate and scale of a model."""
+    intake, examples, found = model.intake or Intake(), [], []
+    for label, recording in _recordings(folder, reading.fs):
+        with _naming(recording.name):
+            plan, feeds = wire(intake, recording, reading.frequency, reading.nominal, reading.channels)
+            check_feed(model, recording.fs, plan.frequency, recording.duration)
+            examples.append(Example(label, recording, plan.frequency, feeds))
+            found.append(
+                _telling(examples[-1], intake, intake.peaks, model.shape[-1], model.fs / model.frequency)
+            )
+    return _joined(examples, found, model.shape, model.fs, model.frequency)
+
+
+def _recordings(folder: str | os.PathLike[str], fs: float | None) -> Iterator[tuple[str, Recording]]:
+    root, files = Path(folder), recording_files(folder)
+    layout = f"put {', '.join(io.FORMATS)} files in one sub-folder for each class"
+    if not files or (stray := next((file for file in files if file.parent == root), None)):
+        raise PQDError(
+            f"{stray} is in no class; {layout}" if files else f"{root} has no recordings; {layout}"
+        )
+    labels = [file.relative_to(root).parts[0] for file in files]
+    for child in sorted(root.iterdir()):
+        if child.is_dir() and is_visible(child.name) and child.name not in labels:
+            raise PQDError(f"{child} has no recordings of its own; remove it, or {layout}")
+    for label, file in zip(labels, files, strict=True):
+        with _naming(file):
+            recordings = io.open_recordings(file, fs=fs)
+        yield from ((label, recording) for recording in recordings)
+
+
+@contextmanager
+def _naming(path: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except PQDError as error:
+        raise PQDError(f"{path}: {error}") from error
+
+
+def _surveyed(label: str, recording: Recording, reading: Reading) -> Example:
+    """Its sets of phases or, where channels are chosen, those as one set."""
+    plan = survey(recording, reading.frequency, reading.nominal)
+    if reading.channels is None:
+        return Example(label, recording, plan.frequency, plan.sets)
+    rows = selected(recording, reading.channels)
+    levels = {row: level for one in plan.sets for row, level in zip(one.rows, one.nominal, strict=True)}
+    offsets = {row: offset for one in plan.sets for row, offset in zip(one.rows, one.offsets, strict=True)}
+    feed = PhaseSet(
+        tuple(recording.channels[row] for row in rows), tuple(rows),
+        tuple(levels.get(row, np.nan) for row in rows), "", "", tuple(offsets.get(row, 0.0) for row in rows),
+    )  # fmt: skip
+    return Example(label, recording, plan.frequency, [feed])
+
+
+def _or_raw(nominal: Sequence[float], voltages: NDArray[np.bool_]) -> tuple[float, ...]:
+    """The nominal of each voltage, and for other channels one that leaves them as recorded."""
+    return tuple(np.where(voltages, nominal, 0.5**0.5).tolist())
+
+
+def _telling(
+    example: Example, intake: Intake | None, peaks: Sequence[float | None], length: int, cycle: float
+) -> NDArray[np.float32]:
+    """The windows that show what the recording was kept for, since most of a fault record is healthy.
+
+    Those are the ones far more disturbed than its calmest; in a steady recording, any.
+    The label plays no part.
+    """
+
+    def batches() -> Iterator[NDArray[np.float32]]:
+        source = example.recording.source
+        for feed in example.feeds:
+            gains = (intake.gains(feed.nominal) if intake else 1) / (np.sqrt(2) * np.array(feed.nominal))
+            cutter = Cutter(len(feed.rows), length, example.recording.fs / example.frequency / cycle, cycle)
+            for start in range(0, source.length, BLOCK):
+                block = source.block(feed.rows, start, min(start + BLOCK, source.length))
+                cut = list(cutter.push(np.ascontiguousarray(((block.T - feed.offsets) * gains).T)))
+                cut += cutter.finish() if start + BLOCK >= source.length else ()
+                for _, windows in cut:
+                    rows = windows.reshape(-1, len(peaks), length)
+                    yield rows[np.isfinite(rows).all(axis=(1, 2))]
+
+    found = [_scores(rows, cycle, peaks) for rows in batches() if len(rows)]
+    if not found:
+        raise PQDError("every window of it has missing data; leave it out, or choose fewer cycles")
+    # The voltages decide, unless they are steady.
+    for scores in np.hstack(found):
+        calmest, reach = scores.min(), np.ptp(scores)
+        if stands_out := reach > NOTICEABLE + calmest / 4:
+            break
+    chosen = np.flatnonzero(scores >= calmest + 0.6 * reach * stands_out)
+    wanted = np.zeros(len(scores), bool)
+    wanted[chosen[np.linspace(0, len(chosen) - 1, MOST_WINDOWS).round().astype(int)]] = True
+    kept = []
+    for rows in batches():
+        kept.append(rows[wanted[: len(rows)]])
+        wanted = wanted[len(rows) :]
+    return np.concatenate(kept)
+
+
+def _scores(rows: NDArray[np.float32], cycle: float, peaks: Sequence[float | None]) -> NDArray[np.float64]:
+    """(2, windows): how disturbed the voltages are, and how much any channel changes. Edges count half."""
+    unrest = Unrest.of(rows, cycle, peaks)
+    voltages = unrest.size * np.array([peak is not None for peak in peaks])[:, None]
+    inner = (unrest.edges[:, 0] >= 0.1) & (unrest.edges[:, 1] <= 0.9)
+    return np.asarray((np.stack([voltages, unrest.change]) * np.where(inner, 1, 0.5)).max(axis=(2, 3)))
+
+
+def _joined(
+    examples: list[Example],
+    found: list[NDArray[np.float32]],
+    shape: tuple[int, ...],
+    fs: float,
+    frequency: float,
+) -> TrainingSet:
+    groups = np.repeat(np.arange(len(found)), [len(windows) for windows in found])
+    labels = np.array([example.label for example in examples])[groups]
+    return TrainingSet(np.concatenate(found).reshape(-1, *shape), labels, groups, fs, frequency)

@@ -1,0 +1,86 @@
+"""Labelled data, from arrays, an .npz file or a folder."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pqdcore.dsp.limits import check_rate
+from pqdcore.errors import PQDError
+from pqdcore.io.labelled import read_labelled
+from pqdcore.learn import folders
+from pqdcore.learn.checking import checked_names, checked_windows
+from pqdcore.learn.training_set import TrainingSet
+from pqdcore.model import Model
+from pqdcore.recording import Channel, require_positive
+from pqdcore.survey.excerpts import Excerpts
+from pqdcore.survey.frequency import SEARCH, SYSTEMS, mains_frequency, system_frequency
+from pqdcore.survey.names import exclusion
+
+Source = ArrayLike | str | os.PathLike[str]
+
+
+def is_folder(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike) and os.path.isdir(source)
+
+
+def gather(
+    source: Source,
+    labels: ArrayLike | None,
+    *,
+    fs: float | None = None,
+    frequency: float | None = None,
+    groups: ArrayLike | None = None,
+    channels: Sequence[str] | None = None,
+    nominal: float | None = None,
+    cycles: float | None = None,
+    model: Model | None = None,
+) -> TrainingSet:
+    """The options are those of `train`. With a `model`, the windows are to be shown to it."""
+    path = source if isinstance(source, str | os.PathLike) else None
+    if path is not None and is_folder(path):
+        if labels is not None or groups is not None:
+            raise PQDError("a folder's sub-folders are its labels, and its files its groups; leave those out")
+        reading = folders.Reading(fs, frequency, nominal, channels)
+        return (
+            folders.windows_for(model, path, reading)
+            if model
+            else folders.training_set(path, reading, cycles)
+        )
+    if cycles is not None:
+        raise PQDError("cycles sets the windows that are cut from a folder; leave it out for ready windows")
+    given = {"labels": labels, "fs": fs, "frequency": frequency, "groups": groups, "channels": channels}
+    facts: dict[str, Any] = {"windows": source} if path is None else read_labelled(path)
+    facts |= {name: value for name, value in given.items() if value is not None}
+    if model:
+        facts.setdefault("fs", model.fs)
+    windows = checked_windows(facts["windows"])
+    count, width = len(windows), windows[0].size // windows.shape[-1]
+    texts = checked_names(facts.get("labels"), count, "labels")
+    owners = checked_names(facts["groups"], count, "groups") if "groups" in facts else np.arange(count)
+    names: list[str] = []
+    if "channels" in facts:
+        names = checked_names(np.atleast_1d(facts["channels"]), width, "names", "channels").tolist()
+        if len({name.lower() for name in names}) < width:
+            raise PQDError(f"the channels are named {', '.join(names)}; give each a name of its own")
+    if "fs" not in facts:
+        raise PQDError(
+            "the windows do not say their sample rate; give it in hertz, as in fs=6400 or --fs 6400"
+        )
+    rate = require_positive("the sample rate", facts["fs"])
+    if "frequency" not in facts:
+        facts["frequency"] = model.frequency if model and rate == model.fs else _frequency(windows, rate)
+    check_rate(rate, facts["frequency"])
+    peak = None if nominal is None else 2**0.5 * require_positive("the nominal voltage", nominal)
+    peaks = tuple(None if exclusion(Channel(name)) else peak for name in names or [""] * width)
+    members = np.unique(owners, return_inverse=True)[1]
+    return TrainingSet(windows, texts, members, rate, float(facts["frequency"]), tuple(names), peaks)
+
+
+def _frequency(windows: NDArray[Any], fs: float) -> float:
+    """50 or 60 Hz, by a sample of the windows."""
+    check_rate(fs, min(SYSTEMS))
+    rows = windows[:: max(1, len(windows) // 32)].reshape(-1, windows.shape[-1]).astype(np.float64)
+    return system_frequency(mains_frequency(Excerpts([rows], fs, whole=False), *SEARCH), None)

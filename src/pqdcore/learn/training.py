@@ -1,0 +1,101 @@
+"""Training a model on a user's own labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib import import_module
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pqdcore import synth
+from pqdcore.errors import PQDError
+from pqdcore.labels import METHODS, NORMAL
+from pqdcore.learn.checking import check_classes, checked_names
+from pqdcore.learn.gathering import Source, gather, is_folder
+from pqdcore.learn.levels import find_inputs, find_intake
+from pqdcore.learn.training_set import TrainingSet
+from pqdcore.model import Model
+
+NORMAL_NAMES = (NORMAL, "healthy", "clean", "ok", "none")
+
+
+def train(
+    windows: Source,
+    labels: ArrayLike | None = None,
+    *,
+    fs: float | None = None,
+    frequency: float | None = None,
+    method: str = "helm",
+    seed: int = 0,
+    groups: ArrayLike | None = None,
+    channels: Sequence[str] | None = None,
+    nominal: float | None = None,
+    normal: str | int | None = None,
+    cycles: float | None = None,
+    augment: bool = False,
+    workers: int = 1,
+) -> Model:
+    """Train on windows of (n, samples) or (n, channels, samples), an .npz file, or a folder of classes.
+
+    Windows need `labels` and `fs`. `groups` names the recording that each came from, so that no validation
+    parts one. `channels` names the windows' channels, or chooses a folder's. `normal` is the label that
+    means no disturbance. `cycles` is the length of the windows cut from a folder. `augment` brings rare
+    classes up to the largest. The same seed gives the same model, whatever `workers`.
+    """
+    trainer = Trainer(method, seed, normal, augment, workers)
+    data = gather(
+        windows, labels,
+        fs=fs, frequency=frequency, groups=groups, channels=channels, nominal=nominal, cycles=cycles,
+    )  # fmt: skip
+    require_learnable(data, is_folder(windows))
+    return trainer.fit(data)
+
+
+def require_learnable(data: TrainingSet, by_recording: bool) -> None:
+    if by_recording:
+        check_classes(data.labels[np.unique(data.groups, return_index=True)[1]], "recording")
+    else:
+        check_classes(data.labels, "window")
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """A method and its options."""
+
+    method: str
+    seed: int
+    normal: str | int | None
+    augment: bool
+    workers: int
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise PQDError(f"unknown method {self.method!r}; choose from {', '.join(METHODS)}")
+        if not isinstance(self.seed, int | Integral) or not 0 <= self.seed < 2**32:
+            raise PQDError(f"the seed is {self.seed!r}; give a whole number from 0 to 2^32 - 1")
+
+    def fit(self, data: TrainingSet) -> Model:
+        seed, normal = int(self.seed), self._normal(np.unique(data.labels).tolist())
+        inputs = find_inputs(data, normal)
+        data = replace(data, peaks=tuple(channel.peak for channel in inputs))
+        intake = find_intake(data, inputs, normal)
+        about = {"method": self.method, "training": f"{len(data.labels):,} windows", "seed": seed}
+        if self.augment:
+            cycle = data.fs / data.frequency
+            more = synth.augment(data.windows, data.labels, groups=data.groups, seed=seed, cycle=cycle)
+            about["augmented to"] = f"{len(more.labels):,} windows"
+            data = replace(data, windows=more.windows, labels=more.labels, groups=more.groups)
+        module = import_module(f"pqdcore.learn.methods.{self.method.replace('-', '_')}")
+        model: Model = module.fit(data, seed, self.workers)
+        return replace(model, intake=intake, about=model.about | about)
+
+    def _normal(self, classes: list[str]) -> tuple[str, ...]:
+        if self.normal is None:
+            return tuple(label for label in classes if label.lower() in NORMAL_NAMES)
+        (label,) = checked_names([self.normal], 1, "normal labels").tolist()
+        if label not in classes:
+            raise PQDError(
+                f"no window is labelled {label!r}; choose the normal one from {', '.join(classes)}"
+            )
+        return (label,)

@@ -1,0 +1,77 @@
+"""What a trained model remembers of its windows, so that it can be shown like ones from any recording."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pqdcore.errors import PQDError
+from pqdcore.labels import NORMAL
+
+
+@dataclass(frozen=True)
+class Input:
+    """One channel of the windows. Its undisturbed peak lay between `low` and `high`."""
+
+    name: str
+    """Empty where none was given."""
+    voltage: bool
+    """Whether it is known or taken to be a phase voltage."""
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not 0 < self.low <= self.high < math.inf:
+            raise PQDError(f"{self} does not describe a channel")
+
+    @property
+    def peak(self) -> float | None:
+        """The nominal peak, if all the windows had the same."""
+        return self.low if self.low == self.high else None
+
+
+@dataclass(frozen=True)
+class Intake:
+    inputs: tuple[Input, ...] = (Input("", True, 1.0, 1.0),)
+    normal: tuple[str, ...] = (NORMAL,)
+    """The labels that mean no disturbance."""
+    onset: tuple[float, float] = (0.5, 1.0)
+    """Where disturbances began, as shares of the window: the usual place, and the spread about it."""
+    floors: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """For each other label: a change and a size well below those of its mildest training windows."""
+
+    def __post_init__(self) -> None:
+        if np.array([self.onset, *self.floors.values()], float).shape[1:] != (2,) or not self.inputs:
+            raise PQDError("the intake is incomplete")
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Intake":
+        inputs = tuple(Input(**channel) for channel in stored["inputs"])
+        floors = {label: tuple(floor) for label, floor in dict(stored["floors"]).items()}
+        return cls(inputs, tuple(stored["normal"]), tuple(stored["onset"]), floors)
+
+    @property
+    def peaks(self) -> tuple[float | None, ...]:
+        return tuple(channel.peak for channel in self.inputs)
+
+    @property
+    def phases_only(self) -> bool:
+        """Whether a set of phase voltages is all that it needs."""
+        return len(self.inputs) <= 3 and all(channel.voltage for channel in self.inputs)
+
+    def takes(self, channels: int) -> bool:
+        """A model of one channel takes any number, each by itself."""
+        return len(self.inputs) in (1, channels)
+
+    def too_calm(self, label: str, change: float, size: float) -> bool:
+        """Whether a window cannot bear out its label. A model with no normal class is held to more."""
+        least_change, least_size = self.floors.get(label, (0, 0))
+        short = change < least_change, size < least_size
+        return all(short) if self.normal else any(short)
+
+    def gains(self, nominal: ArrayLike) -> NDArray[np.float64]:
+        """From per unit to the windows' scale: of the levels seen, the nearest to each channel's own."""
+        low, high = np.array([(channel.low, channel.high) for channel in self.inputs]).T
+        return np.asarray(np.clip(np.sqrt(2) * np.asarray(nominal, float), low, high))

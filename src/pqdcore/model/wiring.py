@@ -1,0 +1,119 @@
+"""Which channels of a recording feed a trained model."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pqdcore.dsp.cutting import SHORTEST
+from pqdcore.errors import PQDError
+from pqdcore.model.frozen import Model
+from pqdcore.model.intake import Intake
+from pqdcore.recording import Recording, default_names
+from pqdcore.survey import PhaseSet, Selection, Survey, survey
+from pqdcore.survey.excerpts import excerpts
+from pqdcore.survey.names import declares_voltage
+from pqdcore.survey.plan import selected
+from pqdcore.survey.profile import Profile
+
+SLOWEST = 0.4  # of the model's samples a cycle
+AMPLE = 100  # samples a cycle that serve any model
+LEEWAY = 10  # the factor by which a channel with no nominal may lie outside the levels seen in training
+
+
+def wire(
+    intake: Intake,
+    recording: Recording,
+    frequency: float | None = None,
+    nominal: ArrayLike | None = None,
+    channels: Selection | None = None,
+) -> tuple[Survey, list[PhaseSet]]:
+    """The recording's survey, and each group of channels that makes a window, in the model's order."""
+    names = [channel.name for channel in intake.inputs]
+    if intake.phases_only:
+        plan = survey(recording, frequency, nominal, channels)
+        if fitting := [phases for phases in plan.sets if intake.takes(len(phases.rows))]:
+            return plan, [_in_order(phases, names) for phases in fitting]
+    if all(names) and recording.channels == default_names(len(names)) and channels is None:
+        details = (
+            replace(channel, name=name) for channel, name in zip(recording.details, names, strict=True)
+        )
+        recording = replace(recording, details=tuple(details))
+    rows = _rows(names, recording, channels)
+    plan = survey(recording, frequency, nominal)
+    return plan, [_mixed(intake, recording, plan, rows)]
+
+
+def check_feed(model: Model, fs: float, frequency: float, duration: float = np.inf) -> list[str]:
+    """Refuse samples too sparse or too few for the model. Returns notes on those that fall a little short."""
+    has, wants = fs / frequency, model.fs / model.frequency
+    cycles, window = duration * frequency, model.shape[-1] / wants
+    rate = f"the recording has {has:.4g} samples a cycle, and the model was trained on {wants:.4g}"
+    length = f"the recording lasts {cycles:.3g} cycles, and the model's window {window:.3g}"
+    if has < min(SLOWEST * wants, AMPLE):
+        raise PQDError(f"{rate}; train a model at this rate, or use the bundled one")
+    if cycles < SHORTEST * window:
+        raise PQDError(f"{length}; give at least {SHORTEST * window:.3g}, or train on shorter windows")
+    notes = [f"{rate}; finer detail is lost on it"] if has < 0.95 * wants else []
+    return notes + ([f"{length}; its last cycle was repeated"] if cycles < 0.99 * window else [])
+
+
+def _in_order(phases: PhaseSet, names: list[str]) -> PhaseSet:
+    """The set in the order of `names`, if those are its names."""
+    own, wanted = [name.lower() for name in phases.channels], [name.lower() for name in names]
+    if sorted(own) != sorted(wanted):
+        return phases
+    order = [own.index(name) for name in wanted]
+    fields = ("channels", "rows", "nominal", "offsets")
+    return replace(phases, **{key: tuple(getattr(phases, key)[i] for i in order) for key in fields})  # type: ignore[arg-type]
+
+
+def _rows(names: list[str], recording: Recording, channels: Selection | None) -> list[int]:
+    """Those chosen, else those of the same names, else all of them if the model's are unnamed."""
+    known = {name.lower() for name in recording.channels}
+    if channels is not None:
+        rows = selected(recording, channels)
+        if {recording.channels[row].lower() for row in rows} == {name.lower() for name in names}:
+            rows = selected(recording, names)
+    elif all(name.lower() in known for name in names):
+        rows = selected(recording, names)
+    else:
+        rows = [] if all(names) else list(range(len(recording.channels)))
+    if len(rows) != len(names):
+        listed = f" ({', '.join(names)})" if all(names) else ""
+        raise PQDError(
+            f"the model takes {len(names)} channels{listed}, and the recording has "
+            f"{', '.join(recording.channels[:30])}; choose {len(names)} in the model's order (--channels), "
+            "or train a model on these"
+        )
+    return rows
+
+
+def _mixed(intake: Intake, recording: Recording, plan: Survey, rows: list[int]) -> PhaseSet:
+    """Phase voltages go in by their nominal. Other channels go in as they were recorded."""
+    surveyed = {
+        row: (level, offset)
+        for phases in plan.sets
+        for row, level, offset in zip(phases.rows, phases.nominal, phases.offsets, strict=True)
+    }
+    scales, raw = [], {}
+    for row, wanted in zip(rows, intake.inputs, strict=True):
+        if row in surveyed and (wanted.voltage or declares_voltage(recording.details[row])):
+            scales.append(surveyed[row])
+        else:
+            scales.append((wanted.low / np.sqrt(2), 0.0))  # which `Intake.gains` undoes
+            raw[row] = wanted
+    if raw:
+        peaks = np.sqrt(2) * Profile.of(excerpts(recording, list(raw)), plan.frequency).rms
+        leeway = np.array([2 if wanted.peak else LEEWAY for wanted in raw.values()])
+        above = np.quantile(peaks, 0.1, axis=1) > leeway * [wanted.high for wanted in raw.values()]
+        below = peaks.max(axis=1) * leeway < [wanted.low for wanted in raw.values()]
+        if above.any() or below.all():
+            row, wanted = list(raw.items())[above.argmax()]
+            raise PQDError(
+                f"{recording.channels[row]} peaks at about {np.median(peaks[above.argmax()]):.3g}, but in "
+                f"training it lay between {wanted.low:.3g} and {wanted.high:.3g}; check its unit and the "
+                "order of the channels"
+            )
+    levels, offsets = zip(*scales, strict=True)
+    return PhaseSet(tuple(recording.channels[row] for row in rows), tuple(rows), levels, "", "", offsets)
