@@ -95,6 +95,12 @@ def test_flicker_is_one_event_and_not_a_string_of_sags(depth, rate):
     assert event.duration > 1.9
 
 
+def test_the_beating_of_a_tripped_phase_is_no_flicker():
+    x = mains(T, 1, 1, levels(T, (0.5, 2, 0.4)))
+    x[2] += 0.08 * np.sin(2 * np.pi * 42 * T) * (T > 0.5)
+    assert kinds(noisy(x)) == ["sag"]
+
+
 def test_a_sag_amid_flicker_is_still_reported():
     gain = (1 + 0.06 * np.sin(2 * np.pi * 10 * T)) * levels(T, (0.9, 0.97, 0.6))
     flicker, sag = events(mains(T, gain))

@@ -98,6 +98,8 @@ def flicker(windows: Floats) -> list[list[Finding]]:
     explained = (fits * moments).sum(axis=2) / ((changes**2).sum(axis=1, keepdims=True) + 1e-12)
     # In the thick of a fault, only a clean tone is flicker.
     needed = np.where(envelope.min(axis=1) < 0.55 * envelope.max(axis=1), 0.8, 0.35)
+    # A tripped line rings at its own frequency, and beats against what its neighbours induce.
+    needed[envelope.max(axis=1) < 0.7] = np.inf
     findings = []
     for k, best in enumerate(explained.argmax(axis=1)):
         rate, swing = rates[best], np.hypot(*fits[k, best])
