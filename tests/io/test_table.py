@@ -1,0 +1,253 @@
+"""Text tables, as instruments and spreadsheets save them, give the samples of a clean one."""
+
+import random
+import time
+import tracemalloc
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+
+from pqdcore.errors import PQDError
+from pqdcore.io import read
+
+pytestmark = pytest.mark.filterwarnings("error")
+FS = 6400
+T = np.arange(640) / FS
+START = datetime(2024, 3, 25, 23, 59, 59, 950000)
+
+
+def wave(t):
+    return np.round(1325 * np.sin(2 * np.pi * 50 * t + np.array([[0.3], [-1.8]])), 2)
+
+
+V = wave(T)
+
+
+def rows(form="{t:.8f},{a},{b}", times=T, start=START):
+    return "".join(
+        form.format(n=n, t=t, ms=t * 1e3, us=t * 1e6, a=a, b=b, at=start + timedelta(seconds=t)) + "\n"
+        for n, (t, a, b) in enumerate(zip(times.tolist(), *wave(times).tolist(), strict=True))
+    )
+
+
+def edited(text, line, new):
+    lines = text.split("\n")
+    lines[line] = new
+    return "\n".join(lines)
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, saved_as="utf-8", **options):
+        (tmp_path / "t.csv").write_bytes(text.encode(saved_as))
+        return read(tmp_path / "t.csv", **options)
+
+    return load
+
+
+HEAD = "time,Ua,Ub\n"
+CLEAN = HEAD + rows()
+NAMED = {
+    "clean": CLEAN,
+    "titles and footer": "Bay 4\nDate,2024-01-02\n640,2\n\n" + CLEAN + "\nMean,0.1,0.2\nEnd of data\n",
+    "comments": "# made by a logger\n# " + HEAD + rows().replace("\n", "\n# note, 1, 2\n\n", 1),
+    "empty rows and columns": ",time,,Ua,Ub,\n" + rows(",{t:.8f},,{a},{b},\n,,,,,"),
+    "trailing separator": HEAD + rows("{t:.8f},{a},{b},"),
+    "quotes": '"time","Ua","Ub"\n' + rows('"{t:.8f}","{a}","{b}"'),
+    "declared separator": "sep=;\n" + CLEAN.replace(",", ";"),
+    **{f"separator {mark!r}": CLEAN.replace(",", mark) for mark in ("\t", "|", "   ", ", ")},
+    **{f"decimal comma {mark!r}": CLEAN.replace(",", mark).replace(".", ",") for mark in ";\t "},
+    "thousands": HEAD + rows('{t:.8f},"{a:,}","{b:,}"'),
+    "german": "Zeit;Ua;Ub\n" + rows("{t:.8f};{a:,};{b:,}").translate(str.maketrans(".,", ",.")),
+    "minus": CLEAN.replace("-", "\u2212"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "no last break": CLEAN.rstrip(),
+    "status": "time,state,Ua,Ub\n" + rows("{t:.8f},OK,{a},{b}"),
+    "pandas": ",time,Ua,Ub\n" + rows("{n},{t:.8f},{a},{b}"),
+    "r": '"time","Ua","Ub"\n' + "".join(f'"{n}",{row}\n' for n, row in enumerate(rows().split(), 1)),
+    "time last": "Ua,Ub,time\n" + rows("{a},{b},{t:.8f}"),
+    **{
+        f"ms as {name}": f"{name},Ua,Ub\n" + rows("{ms},{a},{b}")
+        for name in ("t [ms]", "time_ms", "t/ms", "t")
+    },
+    "us": "Time (µs),Ua,Ub\n" + rows("{us:.0f},{a},{b}"),
+    "four decimals": HEAD + rows("{t:.4f},{a},{b}"),
+    "three decimals": HEAD + rows("{t:.3f},{a},{b}"),
+    "three digits": HEAD + rows("{t:.2e},{a},{b}"),
+    "newest first": HEAD + "\n".join(rows().split()[::-1]) + "\n",
+    "row twice": CLEAN + CLEAN.split()[-1] + "\n",
+    "in rows": "\n".join(map(",".join, zip(*(line.split(",") for line in CLEAN.split()), strict=True))),
+    "stated rate": "Sample rate: 6.4 kHz\nUa,Ub\n" + rows("{a},{b}"),
+    "rigol": "X,Ua,Ub,Start,Increment,\nSequence,Volt,Volt,-1e-2,1.5625e-04,\n" + rows("{n},{a},{b},"),
+    "yokogawa": '"TraceName","Ua","Ub"\n"VUnit","V","V"\n"HResolution",1.5625E-04,1.5625E-04\n'
+    '"Date","2024/03/25","2024/03/25"\n"Time","10:00:00","10:00:00"\n' + rows(",{a},{b}"),
+    "labview": "LabVIEW Measurement\t\nY_Unit_Label\tVolts\tVolts\t\nDelta_X\t0.00015625\t0.00015625\t\n"
+    "***End_of_Header***\t\t\t\nX_Value\tUa\tUb\tComment\n" + rows("\t{a}\t{b}"),
+    "time of day": HEAD + rows("{at:%H:%M:%S.%f},{a},{b}"),
+}
+
+
+@pytest.mark.parametrize("form", NAMED)
+def test_forms(load, form):
+    recording = load(NAMED[form])
+    assert (recording.fs, recording.channels) == (FS, ("Ua", "Ub"))
+    np.testing.assert_array_equal(recording.samples, V)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_encodings(load, encoding):
+    np.testing.assert_array_equal(load(CLEAN, encoding).samples, V)
+
+
+@pytest.mark.parametrize(
+    ("text", "fs"),
+    [
+        (rows(), None),
+        (rows("{us},{a},{b}"), None),
+        (rows("{a},{b}"), FS),
+        (rows("{n},{a},{b}"), FS),
+        (",0,1\n" + rows("{n},{a},{b}"), FS),
+        (rows("{a}").replace(".", ","), FS),
+    ],
+    ids=range(6),
+)
+def test_no_header(load, text, fs):
+    recording = load(text, fs=fs)
+    assert recording.fs == FS
+    np.testing.assert_array_equal(recording.samples, V[: len(recording.channels)])
+
+
+@pytest.mark.parametrize(
+    ("head", "labels"),
+    [
+        ("t,Ua (kV),Ia [A]", [("Ua", "kV"), ("Ia", "A")]),
+        ("t,Ua/V,Ub_kV", [("Ua", "V"), ("Ub", "kV")]),
+        ("t,Ua,Ia\n(s),(kV),(A)", [("Ua", "kV"), ("Ia", "A")]),
+        ("s,kV,A\nt,Ua,Ia", [("Ua", "kV"), ("Ia", "A")]),
+        ("t,U_A,Voltage (A)", [("U_A", ""), ("Voltage (A)", "")]),
+        ("time,V(n1),I(R1)", [("V(n1)", "V"), ("I(R1)", "A")]),
+        ("x-axis,1,2\nsecond,Volt,Volt", [("1", "Volt"), ("2", "Volt")]),
+    ],
+)
+def test_names_and_units(load, head, labels):
+    assert [(channel.name, channel.unit) for channel in load(f"{head}\n{rows()}").details] == labels
+
+
+def test_metadata_beside_the_samples(load):
+    sides = ["Record Length,640,", "Sample Interval,1.5625e-4,", "Source,CH1,", "Vertical Units,V,"]
+    lines = rows("{t:.8f},{a},", T - 0.02).split()
+    recording = load(
+        "".join(f"{side},{line}\n" for side, line in zip(sides + [",,"] * 636, lines, strict=True))
+    )
+    assert (recording.fs, recording.channels, recording.details[0].unit) == (FS, ("CH1",), "V")
+    np.testing.assert_array_equal(recording.samples, wave(T - 0.02)[:1])
+
+
+@pytest.mark.parametrize(
+    ("form", "start"),
+    [
+        ("{at:%Y-%m-%dT%H:%M:%S.%f}", START),
+        ("{at:%d.%m.%Y %H:%M:%S.%f}", START),
+        ("{at:%m/%d/%Y %I:%M:%S.%f %p}", START),
+        ("{at:%d-%b-%Y},{at:%H:%M:%S.%f}", START),
+        ("{at:%Y-%m-%d %H:%M:%S.%f}+02:00", (START - timedelta(hours=2)).replace(tzinfo=UTC)),
+    ],
+)
+def test_date_times_across_midnight(load, form, start):
+    recording = load(rows(form + ",{a},{b}"))
+    assert (recording.fs, recording.start_time) == (FS, start)
+    np.testing.assert_array_equal(recording.samples, V)
+
+
+def test_epoch_seconds(load):
+    recording = load(HEAD + rows("{t:.6f},{a},{b}", T + 1.7e9))
+    assert (recording.fs, recording.start_time) == (FS, datetime.fromtimestamp(1.7e9, UTC))
+
+
+def test_ambiguous_date_is_not_guessed(load):
+    recording = load(rows("{at:%d/%m/%Y %H:%M:%S.%f},{a},{b}", start=datetime(2024, 2, 1)))
+    assert (recording.fs, recording.start_time) == (FS, None)
+    assert "day first or month first" in recording.notes[0]
+
+
+@pytest.mark.parametrize("mark", ["", "NaN", "#N/A", "9.9E+37", "+OVER", "-inf"])
+def test_missing_cell(load, mark):
+    expected = V.copy()
+    expected[0, 99] = np.nan
+    np.testing.assert_array_equal(load(edited(CLEAN, 100, f"{T[99]},{mark},{V[1, 99]}")).samples, expected)
+
+
+@pytest.mark.parametrize(("form", "lost"), [("{t:.8f}", 1), ("{t:.8f}", 200), ("{t:.4f}", 50), ("{n}", 3)])
+def test_jump_is_a_gap(load, form, lost):
+    lines = rows(form + ",{a},{b}").split()
+    expected = V.copy()
+    expected[:, 300 : 300 + lost] = np.nan
+    np.testing.assert_array_equal(load("\n".join(lines[:300] + lines[300 + lost :]), fs=FS).samples, expected)
+
+
+def test_cut_off_file_is_never_misread(load):
+    text = HEAD + rows("{t:.8f},{a:.2f},{b:.2f}")
+    for cut in range(1, 30):
+        samples = load(text[:-cut]).samples
+        assert ((samples == V[:, : samples.shape[1]]) | np.isnan(samples)).all()
+
+
+def test_solver_steps(load):
+    times = np.append(0, np.cumsum(np.random.default_rng(0).uniform(1e-6, 3e-4, 900)))
+    recording = load("time\tV(a)\tV(b)\n" + rows("{t:.15e}\t{a}\t{b}", times))
+    np.testing.assert_allclose(
+        recording.samples, wave(np.arange(recording.source.length) / recording.fs), atol=2
+    )
+
+
+def test_two_rates(load):
+    recording = load(HEAD + rows(times=np.append(T, 0.1 + np.arange(160) / 1600)))
+    assert recording.fs == pytest.approx(FS, rel=1e-3)
+    np.testing.assert_allclose(
+        recording.samples, wave(np.arange(recording.source.length) / recording.fs), atol=20
+    )
+
+
+REFUSED = {
+    "--fs": "Ua,Ub\n" + rows("{a},{b}"),
+    "'12x' on line 101": edited(CLEAN, 100, f"{T[99]},12x,3"),
+    "line 101 has 4 cell": edited(CLEAN, 100, f"{T[99]},1,2,3"),
+    "steps back on line 642": CLEAN + rows(),
+    "both separators and decimal marks": CLEAN.replace(".", ","),
+    "take turns": "time,phase,volts\n" + rows("{t:.8f},A,{a}\n{t:.8f},B,{b}"),
+    "have no unit": HEAD + rows("{n}.5,{a},{b}"),
+    "thousands separator": "Ua;Ub\n" + rows("{a:,.0f};{b:,.0f}"),
+    "no table of numbers": "Dear reader,\nnothing here.\n",
+    "limit of 10,000": ("1," * 10_001 + "\n") * 3 + "\n" * 10_000,
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_refusals(load, cause):
+    with pytest.raises(PQDError, match=cause):
+        load(REFUSED[cause])
+
+
+def test_damaged_files_end_in_a_result_or_a_refusal(load):
+    rng = random.Random(0)
+    scraps = ["", "0", "-", "1e308", "1e-300", "9" * 30, "nan", '"', "\n", ",", ";", "\x00", "99:99:99", "e9"]
+    texts = [*NAMED.values(), rows("{at:%d/%m/%Y %H:%M:%S.%f},{a},{b}")]
+    refused, began = 0, time.process_time()
+    tracemalloc.start()
+    try:
+        for _ in range(trials := 150):
+            text = rng.choice(texts)[: rng.choice([60, 200, 1500])]
+            for _ in range(rng.randrange(4)):
+                at = rng.randrange(len(text) + 1)
+                text = text[:at] + rng.choice(scraps) + text[at + rng.choice([0, 1, 9]) :]
+            try:
+                assert not np.isinf(load(text, encoding="utf-8", fs=rng.choice([None, FS])).samples).any()
+            except PQDError:
+                refused += 1
+        assert tracemalloc.get_traced_memory()[1] < 250e6
+    finally:
+        tracemalloc.stop()
+    assert 0 < refused < trials
+    assert time.process_time() - began < 60
