@@ -1,0 +1,5 @@
+"""What NPY, NPZ and MAT files share: the conventions by which named arrays become recordings."""
+
+from pqdcore.io.arrays.assemble import recordings_from
+
+__all__ = ["recordings_from"]

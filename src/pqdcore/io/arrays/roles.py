@@ -1,0 +1,100 @@
+"""What each of a file's named arrays is for, by its name and shape."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from pqdcore.errors import PQDError
+from pqdcore.io.disk import Array
+
+MIN_SAMPLES = 16
+"""A shorter array is a setting, not a waveform."""
+
+TIME = re.compile(r"(?:t|tout|tt|times?|timestamps?|timevec(?:tor)?|seconds)(?P<unit>s|sec|ms|us|ns)?")
+RATE = re.compile(r"(?:fs|sr|rate|fsamp(?:le)?|sampl(?:e|ing)(?:rate|freq|frequency))(?:hz)?")
+PERIOD = re.compile(r"dt|ts|tinterval|timestep|sampl(?:e|ing)(?:time|period|interval)")
+FREQUENCY = re.compile(r"f0|fn|fnom|frequency|(?:line|mains|nominal)freq(?:uency)?")
+NOMINAL = re.compile(r"nominal(?:voltage)?|[uv]nom")
+NAMES = re.compile(r"channels|(?:channel|ch|column)?names|columns")
+LABELS = re.compile(r"labels?|y|class(?:es)?|targets?")
+_SAMPLES = re.compile(r"[uv]l?[abcn0-9]{0,3}|volt.*|samples|data|signals?|wave(?:form)?s?|records|windows")
+_PHASE = re.compile(r"(?:[uvi]l?|l|ch|phase)?[abc]|(?:[uvi]l?|l|ch|phase)[abcn0-9]{1,2}")
+
+
+def key(name: str) -> str:
+    """A name without its struct, letter case and punctuation."""
+    return re.sub(r"[\W_]", "", name.rpartition(".")[2].lower())
+
+
+@dataclass(frozen=True)
+class Roles:
+    arrays: Mapping[str, Array]
+
+    def named(self, pattern: re.Pattern[str], kinds: str) -> dict[str, Array]:
+        """The arrays with such a name and one of these kinds of dtype."""
+        return {
+            name: array
+            for name, array in self.arrays.items()
+            if pattern.fullmatch(key(name)) and array.dtype.kind in kinds
+        }
+
+    def scalar(self, pattern: re.Pattern[str]) -> float | None:
+        """The positive number with such a name, unless several disagree."""
+        arrays = self.named(pattern, "iuf").values()
+        found = {float(np.asarray(array).item()) for array in arrays if math.prod(array.shape) == 1}
+        return value if len(found) == 1 and 0 < (value := found.pop()) < math.inf else None
+
+    def vectors(self, pattern: re.Pattern[str], kinds: str) -> dict[str, Array]:
+        found = {name: _flat(array) for name, array in self.named(pattern, kinds).items()}
+        return {name: array for name, array in found.items() if len(array.shape) == 1}
+
+    def times(self) -> dict[str, Array]:
+        return {
+            name: times for name, times in self.vectors(TIME, "iufMm").items() if len(times) >= MIN_SAMPLES
+        }
+
+    def channel_names(self) -> list[str]:
+        for names in self.vectors(NAMES, "U").values():
+            return [str(name).strip() for name in np.asarray(names)]
+        for labels in self.vectors(LABELS, "U").values():
+            texts = [str(label).strip() for label in np.asarray(labels[:MIN_SAMPLES])]
+            if len(set(texts)) == len(labels) and all(_PHASE.fullmatch(key(text)) for text in texts):
+                return texts
+        return []
+
+    def waveforms(self) -> dict[str, Array]:
+        """The arrays that may hold samples."""
+        times = self.times()
+        return {
+            name: array
+            for name, array in self.arrays.items()
+            if array.dtype.kind in "iuf"
+            and 0 < len(array.shape) <= 3
+            and min(array.shape)
+            and max(array.shape) >= MIN_SAMPLES
+            and name not in times
+        }
+
+
+def likeliest(groups: list[dict[str, Array]]) -> dict[str, Array]:
+    """The one group of arrays, or the only one with a name that speaks of samples."""
+    named = [group for group in groups if any(_SAMPLES.fullmatch(key(name)) for name in group)]
+    if len(chosen := named or groups) == 1:
+        return chosen[0]
+    listed = [f"{name} {array.shape}" for group in chosen for name, array in group.items()]
+    raise PQDError(
+        f"cannot tell which array holds the samples: {', '.join(listed[:8])}; "
+        "save it without the others, or make it the only one with a name such as 'volts'"
+    )
+
+
+def _flat(array: Array) -> Array:
+    """A row or a column as a vector."""
+    if len(array.shape) == 2 and 1 in array.shape:
+        return array[0] if len(array) == 1 else array.transpose(1, 0)[0]
+    return array

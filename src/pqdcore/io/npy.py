@@ -1,0 +1,140 @@
+"""NumPy's .npy and .npz. Nothing is unpickled, and what is not compressed stays on disk."""
+
+from __future__ import annotations
+
+import math
+import struct
+import warnings
+import zipfile
+import zlib
+from pathlib import Path
+from tokenize import TokenError
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy_format
+
+from pqdcore.errors import PQDError
+from pqdcore.io.arrays import recordings_from
+from pqdcore.io.disk import Array, DiskArray
+from pqdcore.io.limits import MAX_CHANNELS, spare_samples
+from pqdcore.io.packed import Allowance
+from pqdcore.recording import Recording
+
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError, struct.error)
+_PIECE = 1 << 20
+_LONGEST_HEADER = 1 << 20
+_PICKLED = "the array holds Python objects, which are never unpickled; save it with a numeric dtype"
+
+
+def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Recording]:
+    with path.open("rb") as file:
+        if file.read(2) == b"PK":
+            return recordings_from(_open_archive(path, file), fs, encoding)
+        file.seek(0)
+        shape, fortran, dtype = _header(file)
+        start = file.tell()
+    if dtype.hasobject:
+        raise PQDError(_PICKLED)
+    present = _present(shape, dtype, path.stat().st_size - start)
+    array = _oriented(DiskArray.contiguous(path, start, dtype, present), fortran)
+    return recordings_from(_fields("", array), fs, encoding, absent=sum(shape) - sum(present))
+
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """The shape with its slowest axis first, whether that is Fortran order, and the type."""
+    try:
+        major, _ = npy_format.read_magic(file)
+        if major > 1:
+            if int.from_bytes(file.read(4), "little") > _LONGEST_HEADER:
+                raise ValueError("the header is too long")
+            file.seek(-4, 1)
+        read = npy_format.read_array_header_1_0 if major == 1 else npy_format.read_array_header_2_0
+        with warnings.catch_warnings(action="ignore"):
+            shape, fortran, dtype = read(file)
+        if major > 2 and dtype.names:  # Version 3 is version 2 in UTF-8.
+            dtype.names = tuple(name.encode("latin-1").decode() for name in dtype.names)
+        if min(shape, default=0) < 0 or dtype.subdtype or not dtype.itemsize:
+            raise ValueError("no array has this shape or type")
+    except (ValueError, TypeError, IndexError, SyntaxError, TokenError, RecursionError) as error:
+        raise PQDError(
+            "not a NumPy array, or its header is damaged; save it again with numpy.save"
+        ) from error
+    return shape[::-1] if fortran else shape, fortran, dtype
+
+
+def _present(shape: tuple[int, ...], dtype: np.dtype[Any], held: int) -> tuple[int, ...]:
+    """The shape of what `held` bytes contain. Only a table stored sample by sample survives a cut."""
+    if math.prod(shape) * dtype.itemsize <= held:
+        return shape
+    width = math.prod(shape[1:])
+    rows = held // (width * dtype.itemsize)
+    if len(shape) in (1, 2) and rows > width and shape[0] - rows <= spare_samples(rows, width):
+        return (rows, *shape[1:])
+    raise _too_few(shape, held)
+
+
+def _too_few(shape: tuple[int, ...], held: int) -> PQDError:
+    return PQDError(
+        f"the header declares {math.prod(shape):,} values, but only {held:,} bytes follow; "
+        "save or copy the file again"
+    )
+
+
+def _open_archive(path: Path, file: IO[bytes]) -> dict[str, Array]:
+    arrays: dict[str, Array] = {}
+    try:
+        with zipfile.ZipFile(file) as archive:
+            members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+            _check_sizes(members, path.stat().st_size)
+            for member in members:
+                if (array := _open_member(path, file, archive, member)) is not None:
+                    arrays |= _fields(member.filename.removesuffix(".npy"), array)
+    except _ZIP_ERRORS as error:
+        raise PQDError("the archive is damaged; save or copy it again") from error
+    if members and not arrays:
+        raise PQDError(_PICKLED)
+    return arrays
+
+
+def _check_sizes(members: list[zipfile.ZipInfo], size: int) -> None:
+    if len(members) > MAX_CHANNELS:
+        raise PQDError(f"the archive holds {len(members):,} arrays, above {MAX_CHANNELS:,}; save fewer")
+    if sum(member.compress_size for member in members) > size:
+        raise zipfile.BadZipFile
+    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+        raise PQDError("the archive has a compression that NumPy does not write; save it with numpy.savez")
+    Allowance(size).spend(sum(member.file_size for member in members if member.compress_type))
+
+
+def _open_member(
+    path: Path, file: IO[bytes], archive: zipfile.ZipFile, member: zipfile.ZipInfo
+) -> Array | None:
+    """The member's array, once its checksum is seen to hold; None if it is a pickle."""
+    with archive.open(member) as stream:
+        shape, fortran, dtype = _header(stream)
+        if dtype.hasobject:
+            return None
+        start, content, held = stream.tell(), bytearray(), 0
+        while piece := stream.read(_PIECE):
+            held += len(piece)
+            if member.compress_type:
+                content += piece
+    if math.prod(shape) * dtype.itemsize > held:
+        raise _too_few(shape, held)
+    if member.compress_type and 0 not in shape:
+        return _oriented(np.ndarray(shape, dtype, content), fortran)
+    file.seek(member.header_offset + 26)  # The lengths of the name and the extra field end the local header.
+    start += sum(struct.unpack("<HH", file.read(4))) + file.tell()
+    return _oriented(DiskArray.contiguous(path, start, dtype, shape), fortran)
+
+
+def _oriented(array: Array, fortran: bool) -> Array:
+    return array.transpose(*reversed(range(len(array.shape)))) if fortran and array.shape else array
+
+
+def _fields(name: str, array: Array) -> dict[str, Array]:
+    """A structured array as one array a field."""
+    if not array.dtype.names:
+        return {name: array}
+    return {f"{name}.{field}".lstrip("."): array[field] for field in array.dtype.names}

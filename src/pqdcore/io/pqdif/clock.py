@@ -1,0 +1,146 @@
+"""Put an observation's channels, each with its own time series, on common even grids."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+
+from pqdcore.errors import PQDError
+from pqdcore.io.grid import Grid, GridSource, Runs, even_grid
+from pqdcore.io.lanes import Lane, LaneSource, short_note, timeline_of
+from pqdcore.io.limits import MAX_RATE, MIN_RATE, spare_samples
+from pqdcore.io.pqdif.elements import TIMESTAMP, moment
+from pqdcore.io.pqdif.series import Series, Waveform
+from pqdcore.io.timeline import Floats, Timeline
+from pqdcore.recording import Source
+
+_CYCLES, _VOLTS = 3, 6
+_DAY = 86_400
+_MAX_RATES = 10_000
+
+
+class Part(NamedTuple):
+    """Channels that share their times, from `start` seconds into the observation."""
+
+    waveforms: list[Waveform]
+    grid: Grid
+    start: float
+
+    @property
+    def end(self) -> float:
+        return self.start + (self.grid.source.length - 1) / self.grid.fs
+
+
+@dataclass(frozen=True, eq=False)
+class JoinedSource:
+    """Each channel is a row of some source on the common grid."""
+
+    channels: tuple[tuple[Source, int], ...]
+    length: int
+
+    def block(self, rows: Sequence[int], start: int, stop: int) -> Floats:
+        start, stop, _ = slice(start, stop).indices(self.length)
+        block = np.empty((len(rows), max(stop - start, 0)))
+        for samples, (source, row) in zip(block, (self.channels[row] for row in rows), strict=True):
+            samples[:] = source.block([row], start, stop)[0]
+        return block
+
+
+def captures(waveforms: list[Waveform], zero: datetime | None, frequency: float | None) -> list[Part]:
+    """One part for each stretch of time that the channels cover."""
+    alike: dict[object, list[Waveform]] = {}
+    for waveform in waveforms:
+        times = waveform.times
+        key = hash(times.stored.tobytes()), times.stored.dtype, times[1:5], len(waveform.values)
+        alike.setdefault(key, []).append(waveform)
+    groups: list[list[Part]] = []
+    end = -math.inf
+    for part in sorted(
+        (_part(group, zero, frequency) for group in alike.values()), key=lambda part: part.start
+    ):
+        if part.start > end:
+            groups.append([])
+        groups[-1].append(part)
+        end = max(end, part.end)
+    return [group[0] if len(group) == 1 else _join(group) for group in groups]
+
+
+def _part(waveforms: list[Waveform], zero: datetime | None, frequency: float | None) -> Part:
+    times, length = waveforms[0].times, len(waveforms[0].values)
+    if times.stored.dtype.kind not in "iuf" and (times.incremental or times.stored.dtype != TIMESTAMP):
+        raise PQDError("a time series is not stored as numbers")
+    if times.units == _CYCLES:
+        if not frequency:
+            raise PQDError("its times are in cycles, but the file gives no frequency")
+        times = times._replace(scale=times.scale / frequency, offset=times.offset / frequency)
+    timeline, start, declared = _stepped(times, length) if times.incremental else _listed(times, length, zero)
+    if declared < length:
+        raise PQDError(f"a waveform has {length:,} values but {declared:,} times")
+    if not timeline.period or not math.isfinite(start):
+        raise PQDError("its times do not advance")
+    stored = LaneSource(tuple(waveform.values for waveform in waveforms), length)
+    if (absent := declared - length) > spare_samples(length, len(waveforms)):
+        raise PQDError(f"a waveform has {length:,} values but {declared:,} times")
+    grid = even_grid(stored, len(waveforms), timeline, absent=absent, rates=[round(1 / timeline.period) or 1])
+    if absent:
+        grid = grid._replace(notes=[short_note(length, absent), *grid.notes])
+    return Part(waveforms, grid, start)
+
+
+def _stepped(times: Series, length: int) -> tuple[Timeline, float, int]:
+    """From the number of rates, then a count and a step for each. Also gives the start and the count."""
+    numbers = Lane(times.stored).read(slice(2 * _MAX_RATES + 1))
+    if len(numbers) < 3 or not 1 <= numbers[0] <= len(numbers) // 2 or np.isnan(numbers).any():
+        raise PQDError("a time series has no valid rates")
+    timeline, declared = Timeline(), 0
+    for count, step in zip(numbers[1::2].tolist(), numbers[2::2][: int(numbers[0])].tolist(), strict=False):
+        if count < 0 or (count and not 1 / MAX_RATE <= step * times.scale <= 1 / MIN_RATE):
+            raise PQDError("a time series has no valid rates")
+        if (held := min(int(count), length - declared)) > 0:
+            timeline.add_steady(held, step * times.scale)
+        declared += int(count)
+    return timeline, times.offset, declared
+
+
+def _listed(times: Series, length: int, zero: datetime | None) -> tuple[Timeline, float, int]:
+    """From one time a sample, relative or absolute."""
+    lane = Lane(times.stored, times.scale, times.offset)
+    if times.stored.dtype == TIMESTAMP and len(times.stored):
+        days = times.stored["days"].astype(np.float64)
+        midnight = moment(int(days[0]), 0)
+        seconds = (days - days[0]) * _DAY + Lane(times.stored["seconds"]).read(slice(None))
+        lane = Lane(seconds, offset=(midnight - zero).total_seconds() if midnight and zero else 0.0)
+    timeline = timeline_of(lane, min(length, len(lane)))
+    return timeline, float(lane.read(slice(1)).sum()), len(lane)
+
+
+def _join(parts: list[Part]) -> Part:
+    """Bring parts that overlap onto the grid of the fastest voltage, with gaps where one has no samples."""
+    lead = max(parts, key=lambda part: (any(wave.units == _VOLTS for wave in part.waveforms), part.grid.fs))
+    fs = lead.grid.fs
+    start = lead.start - math.floor((lead.start - parts[0].start) * fs + 1e-3) / fs
+    length = round((max(part.end for part in parts) - start) * fs) + 1
+    waveforms = [waveform for part in parts for waveform in part.waveforms]
+    if length > spare_samples(max(part.grid.source.length for part in parts), len(waveforms)):
+        raise PQDError("its channels differ too much in rate to share a recording")
+    channels: list[tuple[Source, int]] = []
+    for part in parts:
+        placed = _placed(part, start, fs, length)
+        channels += [(placed, row) for row in range(len(part.waveforms))]
+    notes = dict.fromkeys(note for part in parts for note in part.grid.notes)
+    return Part(waveforms, Grid(JoinedSource(tuple(channels), length), fs, list(notes)), start)
+
+
+def _placed(part: Part, start: float, fs: float, length: int) -> Source:
+    source, first, last = part.grid.source, (part.start - start) * fs, (part.end - start) * fs
+    ends = np.array([0, source.length - 1])
+    runs = Runs(ends[:1], ends[1:], ends.astype(np.float64), np.array([first, last]) / fs)
+    place = np.array([math.ceil(first - 1e-3)])
+    on_grid = max(abs(first - place[0]), abs(last - place[0] - ends[1])) < 1e-3
+    count = ends[1:] + 1 if on_grid else math.floor(last + 1e-3) - place + 1
+    return GridSource(source, length, runs, place, count, place.astype(np.float64), None if on_grid else fs)

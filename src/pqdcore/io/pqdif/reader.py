@@ -1,0 +1,123 @@
+"""Pair each observation with its data source and settings, and assemble the recordings."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from pqdcore.errors import PQDError
+from pqdcore.io.lanes import unused_rate
+from pqdcore.io.packed import Allowance, LimitError
+from pqdcore.io.pqdif import tags
+from pqdcore.io.pqdif.channels import Text, decode_all, describe, labels, rms_nominals
+from pqdcore.io.pqdif.clock import Part, captures
+from pqdcore.io.pqdif.elements import Collection, moment
+from pqdcore.io.pqdif.records import Chain, Record
+from pqdcore.io.pqdif.series import Observation, Settings
+from pqdcore.recording import Recording
+
+_KINDS = {tags.DATA_SOURCE: "data source", tags.SETTINGS: "settings record", tags.OBSERVATION: "observation"}
+
+
+class Capture(NamedTuple):
+    part: Part
+    station: Text
+    title: Text
+    channels: list[Text]
+    frequency: float | None
+    start_time: datetime | None
+
+
+@dataclass
+class Contents:
+    """What has been read so far. Observations follow their data source, and its settings."""
+
+    chain: Chain
+    allowance: Allowance
+    source: Collection | None = None
+    settings: list[Settings] | None = field(default_factory=list)
+    """None after a damaged record, whose ratios the observations may need."""
+    captures: list[Capture] = field(default_factory=list)
+
+    def add(self, record: Record) -> None:
+        if record.kind == tags.DATA_SOURCE:
+            self.source, self.settings = None, []
+            self.source = self.chain.open(record)
+        elif record.kind == tags.SETTINGS:
+            earlier, self.settings = self.settings or [], None
+            earlier.append(Settings(self.chain.open(record)))
+            self.settings = earlier
+        else:
+            self._observe(self.chain.open(record))
+
+    def _observe(self, record: Collection) -> None:
+        if self.source is None or self.settings is None:
+            raise PQDError("its data source or settings are missing or damaged")
+        zero = record.time(tags.START)
+        settings = _in_effect(self.settings, zero)
+        frequency = settings.frequency if settings else None
+        waveforms = Observation(record, self.source, settings).waveforms()
+        # Stored series are paid for already. This bounds what sharing them can multiply.
+        self.allowance.spend(sum(max(len(wave.values), len(wave.times.stored)) for wave in waveforms))
+        station, title = self.source.text(tags.SOURCE_NAME), record.text(tags.OBSERVATION_NAME)
+        for part in captures(waveforms, zero, frequency):
+            self.allowance.spend(part.grid.source.length - len(part.waveforms[0].values))
+            names = [labels(waveform)[0] for waveform in part.waveforms]
+            start_time = moment(0, part.start, zero) if zero else None
+            self.captures.append(Capture(part, station, title, names, frequency, start_time))
+
+
+def _in_effect(settings: list[Settings], when: datetime | None) -> Settings | None:
+    """The settings that took effect last before `when`, or else the latest in the file."""
+    begun = [each for each in reversed(settings) if when and each.effective and each.effective <= when]
+    return max(
+        begun, key=lambda each: each.effective or datetime.min, default=settings[-1] if settings else None
+    )
+
+
+def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Recording]:
+    found, observations, faults = _read(path)
+    more = f"; and {len(faults) - 2} more" if len(faults) > 2 else ""
+    damage = "; ".join(faults[:2]) + more
+    if not found and faults:
+        raise PQDError(f"the file is damaged: {damage}. Export or copy it again")
+    if not found:
+        raise PQDError(
+            f"the file holds no waveform: its {observations} observation(s) are only trends or event lists; "
+            "export the meter's waveform captures"
+        )
+    texts = decode_all(
+        (text for each in found for text in (each.station, each.title, *each.channels)), encoding
+    )
+    nominals = rms_nominals([waveform for each in found for waveform in each.part.waveforms])
+    losses = [f"part of the file is lost: {damage}"] if faults else []
+    return [
+        Recording(
+            part.grid.source,
+            part.grid.fs,
+            tuple(describe(waveform, texts, nominals) for waveform in part.waveforms),
+            station=": ".join(filter(None, (texts[station], texts[title]))),
+            frequency=frequency,
+            start_time=start_time,
+            notes=(*part.grid.notes, *unused_rate(fs, part.grid.fs), *losses),
+        )
+        for part, station, title, _, frequency, start_time in found
+    ]
+
+
+def _read(path: Path) -> tuple[list[Capture], int, list[str]]:
+    """The sound captures, the number of observations, and what is wrong with each other record."""
+    allowance, counts, faults = Allowance(path.stat().st_size), dict.fromkeys(_KINDS, 0), []
+    with path.open("rb") as file:
+        contents = Contents(chain := Chain(file, allowance), allowance)
+        for record in (record for record in chain.records if record.kind in _KINDS):
+            counts[record.kind] += 1
+            try:
+                contents.add(record)
+            except LimitError:
+                raise
+            except PQDError as error:
+                faults.append(f"{_KINDS[record.kind]} {counts[record.kind]} is unreadable, as {error}")
+    return contents.captures, counts[tags.OBSERVATION], faults + [chain.broken] * bool(chain.broken)
