@@ -95,6 +95,8 @@ def _format(chunk: bytes) -> tuple[int, int, int, int]:
         raise PQDError(f"the audio is compressed (format {code:#x}); export it as PCM or float WAV")
     if not 0 < channels <= MAX_CHANNELS:
         raise PQDError(f"the header declares {channels:,} channels; give 1 to {MAX_CHANNELS:,}")
+    if code == _PCM and bits > 32:
+        raise PQDError(f"integer samples of {bits} bits are not read; export them as 32-bit or float WAV")
     width, spare = divmod(frame, channels)
     if spare or not rate or (code, width) not in _TYPES or not 4 * width < bits <= 8 * width:
         raise PQDError(_DAMAGED)
