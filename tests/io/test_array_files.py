@@ -61,6 +61,15 @@ def test_npy(tmp_path, array, fs, names):
     assert (recording.fs, recording.channels, recording.notes) == (FS, names, ())
 
 
+@pytest.mark.parametrize(("fs", "digits"), [(7680, 4), (6400, 5), (12_800, 4), (3200, 3)])
+def test_times_rounded_to_few_digits(tmp_path, fs, digits):
+    volts = np.tile(V[0], 10)
+    np.save(tmp_path / "r.npy", np.column_stack([np.round(np.arange(6400) / fs, digits), volts]))
+    recording = read(tmp_path / "r.npy")
+    assert np.array_equal(recording.samples[0], volts)
+    assert recording.fs == pytest.approx(fs, rel=1e-3)
+
+
 def test_dates_and_unicode_fields(tmp_path):
     dates = np.datetime64("2021-03-04T05:06") + np.rint(1e9 * T).astype("m8[ns]")
     with pytest.warns(UserWarning, match="format 3.0"):

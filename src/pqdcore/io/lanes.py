@@ -76,8 +76,18 @@ def timeline_of(times: Lane, length: int) -> Timeline:
         known = np.abs(seconds[np.isfinite(seconds)])
         size = float(np.quantile(known, 0.9)) if len(known) else 0.0
         tick = size * float(np.finfo(dtype).eps) if dtype.kind == "f" else abs(times.gain)
-        timeline.add_times(seconds, piece, tick)
+        timeline.add_times(seconds, piece, tick + _rounding(seconds, tick))
     return timeline
+
+
+def _rounding(seconds: Floats, tick: float) -> float:
+    """The last decimal place of times that were rounded, as by a text file; zero if they step evenly."""
+    steps = np.diff(seconds[np.isfinite(seconds)])
+    if len(steps) and np.mean(np.abs(steps - np.median(steps)) > 2 * tick) > 0.01:
+        for place in (1e-3, 1e-4, 1e-5, 1e-6):
+            if (np.abs(steps - place * np.rint(steps / place)) <= 2 * tick + 1e-6 * place).all():
+                return place if np.subtract(*np.quantile(steps, [0.9, 0.1])) < 1.5 * place else 0.0
+    return 0.0
 
 
 def unused_rate(asked: float | None, fs: float) -> list[str]:
