@@ -81,9 +81,68 @@ def test_currents_are_told_by_name_without_units():
     ]
 
 
-def test_an_unnamed_neutral_and_an_unwired_phase_are_left_out():
+def test_an_unnamed_neutral_and_unwired_inputs_are_left_out():
     assert sets(Recording.from_array([*HEALTHY, 0.04 * HEALTHY[0]], FS)) == [("ch1", "ch2", "ch3")]
-    assert sets(recording(noisy(mains(T, 1, 1, 0)), "Va", "Vb", "Vc")) == [("Va", "Vb")]
+    assert sets(recording(noisy(mains(T, 1, 0, 0)), "Va", "Vb", "Vc")) == [("Va",)]
+    assert sets(recording(noisy(HEALTHY[0] * [[1], [-1], [0]]), "Va", "Vb", "Vc")) == [("Va", "Vb")]
+
+
+@pytest.mark.parametrize("names", [("Va", "Vb", "Vc"), ("ch1", "ch2", "ch3")])
+def test_a_phase_that_is_dead_beside_two_sound_ones_is_lost(names):
+    plan = survey(recording(noisy(mains(T, 1, 0, 1)), *names))
+    assert plan.sets[0].nominal == pytest.approx([1, 1, 1], abs=0.01)
+    assert f"{names[1]} is taken as a lost phase" in plan.notes[0]
+
+
+@pytest.mark.parametrize(("voltage", "current"), [
+    ("U L{n}", "I L{n}"), ("Phase {p} Voltage", "Phase {p} Current"), ("L{n}-N", "L{n} Amps"),
+    ("V({p})", "I({p})"), ("V(n00{n})", "I(R{n})"), ("Vabc:{n}", "Iabc:{n}"), ("Vgrid_{p}", "Igrid_{p}"),
+    ("BusV{p}", "BusI{p}"), ("Voltage {p} to neutral", "Current {p}"), ("Phase-Neutral {n}", "Current {n}"),
+    ("{p}相电压", "{p}相电流"), ("{p}相電圧", "{p}相電流"), ("Напряжение {p}", "Ток {p}"),
+    ("Spannung L{n}", "Strom L{n}"), ("Tensão {p}", "Corrente {p}"), ("Fase {p}", "Corriente {p}"),
+    ("Tension {n}", "Intensité {n}"), ("Spanning L{n}", "Stroom L{n}"),
+])  # fmt: skip
+def test_names_tell_voltages_from_currents(voltage, current):
+    names = [form.format(n=n, p=p) for form in (current, voltage) for n, p in enumerate("ABC", 1)]
+    assert sets(recording([*HEALTHY, *HEALTHY], *names)) == [tuple(names[3:])]
+    assert sets(recording(HEALTHY[[0, 0]], *names[::3])) == [(names[3],)]
+
+
+def test_names_that_only_look_like_something_else():
+    assert sets(recording(HEALTHY, "U", "V", "W")) == [("U", "V", "W")]
+    assert sets(recording(HEALTHY[:2], "Vo", "Io")) == [("Vo",)]
+    with pytest.raises(PQDError, match="neutral"):
+        survey(recording(HEALTHY[:2], ("Vo", "V"), ("Io", "A")))
+
+
+@pytest.mark.parametrize(
+    "names", ["1 2 3 4 5 6", "L1-N L2-N L3-N L1-L2 L2-L3 L3-L1", "UL1 UL2 UL3 UL1L2 UL2L3 UL3L1"]
+)
+def test_phase_and_line_voltages_faulted_throughout(names):
+    phases = mains(T, 0.3, 1, 1)
+    plan = survey(recording([*phases, *phases - np.roll(phases, -1, axis=0)], *names.split()))
+    assert [found.nominal for found in plan.sets] == [
+        pytest.approx([level] * 3, rel=0.01) for level in (1, 3**0.5)
+    ]
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2, 3, 4, 5], [3, 4, 5, 0, 1, 2], [0, 3, 1, 4, 2, 5], [3, 0]])
+@pytest.mark.parametrize(
+    "currents",
+    [mains(T, levels(T, (0.3, 0.5, 6)), 1, 1, phase=0), HEALTHY + mains(T, 0.3, 0.3, 0.3, frequency=350)],
+    ids=["surging", "distorted"],
+)
+def test_unnamed_currents_are_told_by_their_behaviour(order, currents):
+    samples = np.vstack([230 * mains(T, levels(T, (0.3, 0.5, 0.4)), 1, 1), 900 * currents])
+    (found,) = survey(Recording.from_array(samples[order], FS)).sets
+    assert all(order[row] < 3 for row in found.rows)
+    assert len(found.rows) == len(order) // 2
+
+
+def test_unnamed_sets_that_could_all_be_voltages_are_kept():
+    plan = survey(Recording.from_array([*HEALTHY, *mains(T, *[levels(T, (0, 0.4, 0.3))] * 3)], FS))
+    assert len(plan.sets) == 2
+    assert "--channels" in plan.notes[0]
 
 
 @pytest.mark.parametrize("chosen", [["Vb", "vc"], ["2", "3"], [1, 2]])
@@ -113,11 +172,13 @@ def test_a_tripped_lines_ringing_is_not_the_frequency():
     [
         [(0, 0.2, 0.6)],
         [(0, 0.7, 0.8)],
+        [(0, 0.85, 0.5)],
         [(0.1, 1, 0.7)],
         [(0.1, 0.9, 1.3)],
         [(0.05, 1, 0.03)],
         [(0.035, 1, 0.05)],
         [(0, 0.8, 0)],
+        [(0, 0.94, 0)],
         [(0, 0.5, 0.04)],
         [(0.1, 0.2, 0.5), (0.2, 1, 0)],
         [(0.3, 1, 1.04)],
@@ -138,6 +199,22 @@ def test_nominal_with_an_earth_fault_from_the_first_sample(share):
     assert nominal(mains(T, 0.3, 1, 1)) == pytest.approx([1, 1, 1], abs=0.01)
 
 
+def test_nominal_with_two_phases_earthed_from_the_first_sample():
+    assert nominal(mains(T, 0.1, 0.1, 1)) == pytest.approx([1, 1, 1], abs=0.01)
+
+
+@pytest.mark.parametrize("level", [1, 0.5**0.5])
+@pytest.mark.parametrize("span", [(0, 0.3, 1.2), (0.3, 1, 1.2), (0, 0.8, 0.85)])
+def test_a_per_unit_level_settles_which_part_is_the_event(level, span):
+    (phases,) = survey(Recording.from_array(level * mains(T, levels(T, span)), FS)).sets
+    assert phases.nominal == pytest.approx([level], rel=0.01)
+
+
+@pytest.mark.parametrize("nominal", [1, 0.5**0.5])
+def test_per_unit_data_declares_its_nominal(nominal):
+    assert survey(recording(1.04 * nominal * HEALTHY[:1], ("Va", "p.u."))).sets[0].nominal == (nominal,)
+
+
 def test_each_phase_keeps_its_own_gain():
     assert nominal(mains(T, 1, 1.06, 0.97)) == pytest.approx([1, 1.06, 0.97], abs=0.002)
 
@@ -151,6 +228,30 @@ def test_a_brief_energisation_in_a_long_record_is_found():
 def test_a_declared_nominal_is_used_where_the_signal_agrees(declared, expected):
     (phases,) = survey(recording(230 * HEALTHY[:1], ("V", "V", "", "", declared))).sets
     assert phases.nominal == pytest.approx([expected], rel=1e-3)
+
+
+@pytest.mark.parametrize("declared", [317, 317 * 3**0.5])
+@pytest.mark.parametrize("span", [(0, 1, 0.87), (0, 1, 0.3), (0, 1, 1.15), (0.04, 1, 0.87), (0.04, 1, 0.2)])
+def test_a_declared_nominal_holds_inside_an_event(declared, span):
+    made = recording(317 * mains(T, levels(T, span)), ("V", "V", "", "", declared))
+    (phases,) = survey(made).sets
+    # A deep sag throughout cannot show whether a phase or a line voltage was declared.
+    assert phases.nominal[0] == pytest.approx(317) or (span[2], declared) == (0.3, 317)
+    assert phases.nominal_source == "declared"
+
+
+def test_a_sag_to_a_phase_voltages_share_is_told_from_a_declared_line_voltage():
+    names = [(name, "V", "", "", 317) for name in ("Va", "Vb", "Vc")]
+    sagging = mains(T, *[levels(T, (0.04, 1, 0.58))] * 3)
+    assert survey(recording(317 * sagging, *names)).sets[0].nominal == (317, 317, 317)
+    earthed = HEALTHY - HEALTHY[0] * (T > 0.2)
+    assert survey(recording(183 * earthed, *names)).sets[0].nominal == pytest.approx([183] * 3, abs=0.1)
+
+
+def test_a_declared_nominal_far_from_a_long_record_is_not_used():
+    plan = survey(recording(80 * mains(time(5), 1), ("V", "V", "", "", 230)))
+    assert plan.sets[0].nominal == pytest.approx([80], rel=1e-3)
+    assert "does not fit" in plan.notes[0]
 
 
 def test_a_converters_offset_is_taken_off():

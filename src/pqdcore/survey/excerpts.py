@@ -37,11 +37,17 @@ def excerpts(recording: Recording, rows: Sequence[int], also: Sequence[int] = ()
         spans += [(start, min(start + piece, length)) for start in sorted(starts)]
     stride = max(1, int(fs / ENOUGH_FS))
     pieces = [np.ascontiguousarray(recording.source.block(rows, *span)[:, ::stride]) for span in spans]
-    if any((abs(piece[np.isfinite(piece)]) > MAX_VALUE).any() for piece in pieces):
+    if any(map(_too_large, pieces)):
         raise PQDError(
             f"a sample is too large to be a voltage (above {MAX_VALUE:g}); check the scale factors"
         )
     return Excerpts(pieces, fs / stride, whole)
+
+
+def _too_large(piece: NDArray[np.float64]) -> bool:
+    if np.vdot(piece, piece) < MAX_VALUE:  # One quick pass clears nearly every piece.
+        return False
+    return bool((abs(piece[np.isfinite(piece)]) > MAX_VALUE).any())
 
 
 def liveliest(recording: Recording, rows: Sequence[int]) -> list[int]:

@@ -1,6 +1,9 @@
 """Finding the power frequency."""
 
+from functools import lru_cache
+
 import numpy as np
+from numpy.typing import NDArray
 
 from pqdcore.survey.excerpts import Excerpts
 
@@ -20,17 +23,26 @@ def mains_frequency(sample: Excerpts, low: float, high: float) -> float:
         piece[:, : piece.shape[1] // length * length].reshape(len(piece), -1, length)
         for piece in sample.pieces
     ]
-    x = np.nan_to_num(np.concatenate([part[..., ::stride] for part in parts], axis=1))
+    x = np.concatenate([part[..., ::stride] for part in parts], axis=1)
+    x[~np.isfinite(x)] = 0
     x -= x.mean(axis=2, keepdims=True)
-    grid = np.linspace(low, high, 61)
-    angle = 2 * np.pi * stride / sample.fs * np.arange(x.shape[2])[:, None] * grid
-    # (channels, spans, grid): the energy of a steady sinusoid at each frequency
-    tone = ((x @ np.cos(angle)) ** 2 + (x @ np.sin(angle)) ** 2) * (2 / x.shape[2])
+    grid, cosines, sines = _tones(low, high, sample.fs / stride, x.shape[2])
     energy = (x * x).sum(axis=2, keepdims=True) + np.finfo(float).tiny
-    score = (np.sqrt(energy / energy.max(axis=1, keepdims=True)) * (tone / energy) ** 4).sum(axis=0)
+    x /= np.sqrt(energy * (x.shape[2] / 2))
+    # (channels, spans, grid): the share of the energy in a steady sinusoid at each frequency
+    share = (x @ cosines) ** 2 + (x @ sines) ** 2
+    score = (np.sqrt(energy / energy.max(axis=1, keepdims=True)) * (share**2) ** 2).sum(axis=0)
     best = score.argmax(axis=1)
     usual = abs(grid[best, None] - SYSTEMS).min(axis=1) <= 1
     return float(grid[best[np.argmax(score.max(axis=1) * (1 + usual))]])
+
+
+@lru_cache(maxsize=8)
+def _tones(low: float, high: float, fs: float, length: int) -> tuple[NDArray[np.float64], ...]:
+    """The frequencies tried, and a (samples, frequencies) cosine and sine at each."""
+    grid = np.linspace(low, high, 61)
+    angle = 2 * np.pi / fs * np.arange(length)[:, None] * grid
+    return grid, np.cos(angle), np.sin(angle)
 
 
 def system_frequency(measured: float, declared: float | None) -> float:

@@ -7,13 +7,22 @@ from pqdcore.recording import Channel
 
 VOLTS = re.compile(r"[kmк]?(v|volts?|в)(ac|olt.*|rms|pk|peak)?")
 NO_UNIT = re.compile(r"|-|none|n/?a|p\.?u\.?|%|counts?|raw")
+PER_UNIT = re.compile(r"p\.?u\.?")
+PREFIXES = {"k": 1e3, "к": 1e3, "m": 1e-3}
+PLACE = r"(?:abc|ac|bus|grid|in|inv|line|load|mains|out|pcc|ph|phase|source|src|supply)[abc]?"
 VOLTAGE_NAME = re.compile(
-    r"(?<![a-z])[uv](?:l?[abcrstuvwy]{0,2}[neg]?)(?![a-z])|volt|spannung|tens|电压|напряж"
+    rf"(?<![a-z])(?:[uv](?:l?[abcrstuvwy]{{0,2}}[neg]?|{PLACE})(?![a-z])|tens)"
+    r"|volt|spann[ui]ng|spänning|napi[eę]cie|[电電][压圧壓]|전압|напряж"
 )
 CURRENT_NAME = re.compile(
-    r"(?<![a-z])i_?(?:l?[abcrstuvwyneg0-4])(?![a-z])|^i$|curr|\bamps?\b|strom|电流|\bток"  # noqa: RUF001
+    rf"(?<![a-z])i_?(?:l?[abcrstuvwyneg0-4]|{PLACE})(?![a-z])|^i(?![a-z])|\bamp(?:s|[eè]res?)?\b"
+    r"|curr|corri?ente|courant|intensi[td]|str(?:oo?|ö)m|prąd|[电電]流|전류|\bток"  # noqa: RUF001
 )
-NEUTRAL_NAME = re.compile(r"(?<![a-z])[uv]_?(?:[neg0o]|n[eg]|en|res)(?![a-z0-9])|neutral|residual|零序|中性")
+NEUTRAL_NAME = re.compile(
+    r"(?<![a-z])[uv]_?(?:[neg0o]|n[eg]|en|res)(?![a-z0-9])|residual|零序|中性"
+    r"|(?<!to[ _-])(?<![abce123]-)neutral"
+)
+OUTPUT_OR_GRID = re.compile(r"v_?[og]")
 NEUTRAL_PHASES = ("n", "0", "e", "g", "ng", "ne")
 
 # The three phases as they are spelt in names, with what must stand before them.
@@ -26,17 +35,40 @@ SCHEMES = (
     (("r", "y", "b"), ""),
     (("u", "v", "w"), ""),
     (("12", "23", "31"), "[uvl]_?"),
+    *(((f"1{to}2", f"2{to}3", f"3{to}1"), "") for to in ("l", "-l", "_l", "-")),
+    *(((f"{a}{to}{b}", f"{b}{to}{c}", f"{c}{to}{a}"), "") for a, b, c in ("rst", "ryb") for to in ("", "-")),
+    (("a-b", "b-c", "c-a"), ""),
     (("1", "2", "3"), "(?:[uvl]|phase|voltage)[_ ]?"),
 )
 
 
+def _words(channel: Channel) -> str:
+    """The name in lower case, with "BusVa" split into its words."""
+    return re.sub(r"(?<=[a-z]{2})(?=[IUV])", " ", channel.name).lower()
+
+
 def declares_voltage(channel: Channel) -> bool:
-    return bool(VOLTS.fullmatch(channel.unit.strip().lower()) or VOLTAGE_NAME.search(channel.name.lower()))
+    return bool(VOLTS.fullmatch(channel.unit.strip().lower()) or VOLTAGE_NAME.search(_words(channel)))
+
+
+def is_per_unit(channel: Channel) -> bool:
+    return bool(PER_UNIT.fullmatch(channel.unit.strip().lower()))
+
+
+def primary_volts(channel: Channel) -> float:
+    """What one stored unit stands for on the primary side, by the labels."""
+    unit = channel.unit.strip().lower()
+    return channel.to_primary * (PREFIXES.get(unit[0], 1.0) if VOLTS.fullmatch(unit) else 1.0)
+
+
+def simulated_supply(channel: Channel) -> bool:
+    """Vo and Vg are a relay's residual voltage, but a simulator's output and grid. Relays state units."""
+    return not channel.unit and bool(OUTPUT_OR_GRID.fullmatch(channel.name.lower()))
 
 
 def exclusion(channel: Channel) -> str | None:
     """Why the channel is no phase voltage, if its labels say so."""
-    name, unit = channel.name.lower(), channel.unit.strip().lower()
+    name, unit = _words(channel), channel.unit.strip().lower()
     if not (VOLTS.fullmatch(unit) or NO_UNIT.fullmatch(unit)):
         return "not a voltage"
     if CURRENT_NAME.search(name) and not VOLTAGE_NAME.search(name):

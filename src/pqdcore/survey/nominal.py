@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore.survey.profile import Profile
+from pqdcore.survey.profile import Profile, median
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -11,7 +11,8 @@ Mask = NDArray[np.bool_]
 PLATEAU = 0.04  # levels this close are one
 MAX_SWELL = 2.5  # a plateau further below the highest cannot be nominal
 MAX_UNBALANCE = 0.2  # between the lowest and the highest phase; beyond it, the set is faulted
-ROUND_LEVELS = np.array([0.5**0.5, 1, 100 / 3**0.5, 110 / 3**0.5, 110, 120, 220, 230, 240, 400])
+PER_UNIT_LEVELS = np.array([1, 0.5**0.5])  # an RMS of 1, or a peak of 1
+ROUND_LEVELS = np.array([100 / 3**0.5, 110 / 3**0.5, 110, 120, 220, 230, 240, 400])
 
 
 def estimate_nominal(profile: Profile) -> tuple[Floats, Floats, str]:
@@ -32,18 +33,18 @@ def estimate_nominal(profile: Profile) -> tuple[Floats, Floats, str]:
     elif _fluctuates(level[live], steady[live]):
         frames = live
         nominal, how = (
-            np.median(profile.rms[:, frames], axis=1),
+            median(profile.rms[:, frames]),
             "estimated as the middle of a fluctuating voltage",
         )
     else:
         frames = _healthiest(level, usable & (unbalance <= least + 2 * PLATEAU))
-        nominal, how = np.median(profile.rms[:, frames], axis=1), "estimated from the steady voltage"
-    return nominal, np.median(profile.mean[:, frames], axis=1), how
+        nominal, how = median(profile.rms[:, frames]), "estimated from the steady voltage"
+    return nominal, median(profile.mean[:, frames]), how
 
 
 def _fluctuates(level: Floats, steady: Mask) -> bool:
     """Whether the level keeps swinging about its median, so that no plateau is nominal."""
-    swing = level / np.median(level) - 1
+    swing = level / median(level) - 1
     crossings = np.count_nonzero(np.diff(np.sign(swing[abs(swing) > PLATEAU / 2])))
     return bool(crossings >= max(2, len(level) / 40) and abs(swing).max() < 0.25 and steady.mean() < 0.7)
 
@@ -59,14 +60,13 @@ def _healthiest(level: Floats, usable: Mask) -> Mask:
         members = rest & (abs(level - level[rest.argmax()]) <= PLATEAU * level[rest.argmax()])
         plateaus.append(members)
         rest &= ~members
-    heights = np.array([np.median(level[members]) for members in plateaus])
-    share = np.sum(plateaus, axis=1) / usable.sum()
-    opens, closes = np.any(np.array(plateaus)[:, :3], axis=1), np.any(np.array(plateaus)[:, -3:], axis=1)
+    heights = np.array([median(level[members]) for members in plateaus])
+    held = np.array(plateaus)
+    share = held.sum(axis=1) / usable.sum()
+    opens, closes = np.any(held[:, :3], axis=1), np.any(held[:, -3:], axis=1)
     highest = heights >= heights[share >= min(0.05, share.max())].max()
-    is_round = (abs(heights[:, None] / ROUND_LEVELS - 1) < 0.005).any(axis=1)
-    best = int(
-        np.argmax(share + 1.1 * opens + 0.9 * closes + 1.5 * (opens & closes) + 0.9 * highest + is_round)
-    )
+    familiar = _near(heights, ROUND_LEVELS) + 2 * _near(heights, PER_UNIT_LEVELS)
+    best = int(np.argmax(share + 1.1 * opens + closes + 1.4 * (opens & closes) + 0.9 * highest + familiar))
     # An opening that would be no event beside the winner is simply the voltage before the event.
     if opens[0] and abs(heights[0] / heights[best] - 1) < 0.09 and share[best] < 0.97:
         best = 0
@@ -74,18 +74,16 @@ def _healthiest(level: Floats, usable: Mask) -> Mask:
     return frames & (np.cumsum(np.diff(frames, prepend=False)) == 1)
 
 
+def _near(heights: Floats, levels: Floats) -> Mask:
+    return np.asarray((abs(heights[:, None] / levels - 1) < 0.005).any(axis=1))
+
+
 def _despite_fault(phasors: NDArray[np.complex128]) -> float:
     """The nominal voltage of phases that are never balanced."""
-    low, *middle, high = np.sort(np.median(abs(phasors), axis=1))
+    low, *middle, high = np.sort(median(np.abs(phasors)))
     if not middle:
         return float(high)
-    between = np.median(abs(phasors - np.roll(phasors, 1, axis=0)), axis=1)
+    between = median(np.abs(phasors - np.roll(phasors, 1, axis=0)))
     # However the neutral is earthed, an earth fault spares the voltage between the two other phases.
     earth_fault = between.min() > 0.9 * between.max() or middle[0] - low > high - middle[0]
     return float(between.max() / np.sqrt(3) if earth_fault and between.max() > 0.8 * high else high)
-
-
-def agreeing(declared: float | None, estimate: float) -> float | None:
-    """The declared nominal, as a line or a phase voltage, if the signal is within 10 % of it."""
-    options = () if not declared else (declared, declared / np.sqrt(3), declared * np.sqrt(3))
-    return next((float(option) for option in options if abs(estimate / option - 1) < 0.1), None)

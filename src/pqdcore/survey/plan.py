@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 from pqdcore.dsp.limits import MIN_CYCLES, check_rate, per_channel
 from pqdcore.errors import PQDError
 from pqdcore.recording import Channel, Recording, require_positive
+from pqdcore.survey.declared import agreeing, throughout_event
 from pqdcore.survey.excerpts import Excerpts, excerpts, liveliest
 from pqdcore.survey.frequency import SEARCH, SYSTEMS, mains_frequency, system_frequency
-from pqdcore.survey.names import declares_voltage, exclusion
-from pqdcore.survey.nominal import agreeing, estimate_nominal
-from pqdcore.survey.profile import Profile
-from pqdcore.survey.sets import drop_idle, group
+from pqdcore.survey.names import declares_voltage, exclusion, named_sets, simulated_supply
+from pqdcore.survey.nominal import estimate_nominal
+from pqdcore.survey.profile import Profile, median
+from pqdcore.survey.sets import PICK_UP, common_scale, drop_idle, group
 
 Selection = str | int | Sequence[str | int]
 
@@ -58,17 +59,15 @@ def survey(
     details = [recording.details[row] for row in rows]
 
     sample = excerpts(recording, rows)
-    present = sum(int(np.isfinite(piece).any(axis=0).sum()) for piece in sample.pieces) / sample.fs
-    if sample.whole and present < MIN_CYCLES / max(SYSTEMS) < 0.9 * recording.duration:
-        raise PQDError(
-            f"the record is too short: all but {1000 * present:.3g} ms is missing; fetch the whole file"
-        )
+    if sample.whole:
+        _require_present(sample, recording.duration)
     measured, profile = _measure(sample, expected)
     if not sample.whole and (
         unseen := [row for row, level in zip(rows, profile.levels(), strict=True) if not level]
     ):
         measured, profile = _measure(excerpts(recording, rows, liveliest(recording, unseen)), expected)
 
+    profile = profile.without_skew([channel.skew * measured for channel in details])
     grouped = group(details, profile)
     if channels is None:
         sets, idle = drop_idle(grouped, details, profile)
@@ -85,6 +84,10 @@ def survey(
         reasons = {row: reason for row, reason in reasons.items() if row not in rows}
 
     notes: list[str] = []
+    if channels is None and len(sets) > 1 and not any(map(declares_voltage, details)):
+        notes.append(
+            "no channel is labelled a voltage; if some are currents, choose the rest with --channels"
+        )
     return Survey(
         *_settle_frequency(expected, measured, recording.frequency, notes),
         tuple(
@@ -112,6 +115,14 @@ def _require_analysable(recording: Recording, lowest: float, highest: float) -> 
         )
 
 
+def _require_present(whole: Excerpts, duration: float) -> None:
+    present = np.count_nonzero(np.isfinite(whole.pieces[0]).any(axis=0)) / whole.fs
+    if present < MIN_CYCLES / max(SYSTEMS) < 0.9 * duration:
+        raise PQDError(
+            f"the record is too short: all but {1000 * present:.3g} ms is missing; fetch the whole file"
+        )
+
+
 def _measure(sample: Excerpts, expected: float | None) -> tuple[float, Profile]:
     measured = mains_frequency(sample, *((0.75 * expected, 1.3 * expected) if expected else SEARCH))
     return measured, Profile.of(sample, measured)
@@ -121,11 +132,18 @@ def _candidates(recording: Recording) -> tuple[list[int], dict[int, str]]:
     """The rows that may be phase voltages by their labels, and the reason against each other."""
     reasons = {row: reason for row, channel in enumerate(recording.details) if (reason := exclusion(channel))}
     rows = [row for row in range(len(recording.details)) if row not in reasons]
-    if declared := [row for row in rows if declares_voltage(recording.details[row])]:
-        reasons |= {row: "not a voltage" for row in rows if row not in declared}
-    if not rows:
+    declared = [row for row in rows if declares_voltage(recording.details[row])]
+    if not declared:
+        declared = [row for row in reasons if simulated_supply(recording.details[row])]
+        reasons = {row: reason for row, reason in reasons.items() if row not in declared}
+    elif len(declared) < len(rows):
+        # Of phases U, V and W, only two look like the names of voltages.
+        kin = [found for found in named_sets(recording.details, rows) if set(found) & set(declared)]
+        declared = sorted(set(declared).union(*kin))
+    if not declared and not rows:
         raise _no_voltage(recording, reasons)
-    return declared or rows, reasons
+    chosen = declared or rows
+    return chosen, reasons | {row: "not a voltage" for row in rows if row not in chosen}
 
 
 def selected(recording: Recording, channels: Selection) -> list[int]:
@@ -181,7 +199,8 @@ def _phase_set(
 ) -> PhaseSet:
     names = tuple(recording.channels[row] for row in rows)
     first: Channel = recording.details[rows[0]]
-    dead = np.zeros(len(rows))
+    scale = common_scale([recording.details[row] for row in rows], profile)
+    profile, dead = profile.scaled(scale), np.zeros(len(rows))
     if profile.levels().any():
         estimate, offsets, source = estimate_nominal(profile)
     elif given is None:
@@ -190,18 +209,30 @@ def _phase_set(
         )
     else:
         estimate, offsets, source = dead, dead, ""
-    nominal, typical = estimate, float(np.median(estimate))
+    nominal, typical = estimate / scale, float(median(estimate))
     if given is not None:
-        nominal, source = given, "given"
-        if abs(typical / np.median(given) - 1) > 0.25:
+        nominal, source = given / scale if np.ptp(given) == 0 else given, "given"
+        if abs(typical / (stated := median(nominal * scale)) - 1) > 0.25:
             notes.append(
-                f"the nominal is given as {np.median(given):.4g}, but the steady RMS of {', '.join(names)} "
+                f"the nominal is given as {stated:.4g}, but the steady RMS of {', '.join(names)} "
                 f"is {typical:.4g}; the nominal is an RMS value in the samples' own unit"
             )
-    elif declared := agreeing(first.nominal, typical):
-        nominal, source = np.full(len(rows), declared), "declared"
+    elif declared := agreeing(first, typical, profile):
+        nominal, source = declared / scale, "declared"
+    elif first.nominal and (declared := throughout_event(first.nominal, typical, recording.duration)):
+        nominal, source = declared / scale, "declared"
+        notes.append(
+            f"the declared nominal, taken as {declared:.4g}, is never held by {', '.join(names)}; "
+            "if the record does not lie inside one event, give the right one with --nominal"
+        )
     elif first.nominal:
         notes.append(f"the declared nominal of {first.nominal:.4g} does not fit {', '.join(names)}")
+    levels = profile.levels()
+    if lost := [name for name, level in zip(names, levels, strict=True) if level < PICK_UP * levels.max()]:
+        notes.append(
+            f"{', '.join(lost)} is taken as a lost phase; if it is not wired, choose others with --channels"
+        )
+    offsets = offsets / scale
     offsets = np.where(abs(offsets) > MAX_OFFSET * nominal, offsets, 0.0)
     if offsets.any():
         notes.append(f"a standing DC offset was taken off {', '.join(names)}")

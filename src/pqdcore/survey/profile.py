@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,28 +27,39 @@ class Profile:
     @classmethod
     def of(cls, sample: Excerpts, frequency: float) -> "Profile":
         cycle = round(sample.fs / frequency)
-        hop = cycle // 2
-        weights = (1 - np.cos(np.pi * np.arange(2 * cycle) / cycle))[None] / (2 * cycle)
-        taps = np.concatenate([phasor_taps(cycle) / np.sqrt(2), weights])
-        parts = []
+        hop, taps = cycle // 2, _taps(cycle)
+        sums, squares = [], []
         for piece in sample.pieces:
             count = max(0, (piece.shape[1] - 2 * cycle) // hop + 1)
-            squares = _kernels.cycles.correlate(piece * piece, weights, 0, hop, count)
-            parts.append(
-                np.concatenate([_kernels.cycles.correlate(piece, taps, 0, hop, count), squares], axis=2)
-            )
-        real, imag, mean, square = np.nan_to_num(np.concatenate(parts, axis=1)).transpose(2, 0, 1)
+            sums.append(_kernels.cycles.correlate(piece, taps, 0, hop, count))
+            squares.append(_kernels.cycles.correlate(piece * piece, taps[2:], 0, hop, count))
+        frames = np.concatenate([np.concatenate(sums, axis=1), np.concatenate(squares, axis=1)], axis=2)
+        frames[~np.isfinite(frames)] = 0
+        real, imag, mean, square = np.ascontiguousarray(frames.transpose(2, 0, 1))
         return cls(np.sqrt(np.maximum(square - mean**2, 0)), mean, real + 1j * imag)
 
     def rows(self, rows: Sequence[int]) -> "Profile":
+        if list(rows) == list(range(len(self.rms))):
+            return self
         return Profile(self.rms[list(rows)], self.mean[list(rows)], self.phasor[list(rows)])
 
-    @property
+    def scaled(self, gains: NDArray[np.float64]) -> "Profile":
+        if (gains == 1).all():
+            return self
+        return Profile(self.rms * gains[:, None], self.mean * gains[:, None], self.phasor * gains[:, None])
+
+    def without_skew(self, turns: Sequence[float]) -> "Profile":
+        """As if sampled together, given the cycles by which each channel is sampled late."""
+        if not any(turns):
+            return self
+        return Profile(self.rms, self.mean, self.phasor * np.exp(-2j * np.pi * (np.c_[turns] % 1)))
+
+    @cached_property
     def purity(self) -> NDArray[np.float64]:
         """The fundamental's share of the alternating power."""
         return np.asarray((abs(self.phasor) / (self.rms + np.finfo(float).tiny)).clip(max=1) ** 2)
 
-    @property
+    @cached_property
     def live(self) -> NDArray[np.bool_]:
         """Frames that look like mains voltage, rather than noise or ripple on DC."""
         return np.asarray((self.purity > 0.7) & (self.rms > 0.15 * abs(self.mean)) & (self.rms > 0))
@@ -59,9 +71,27 @@ class Profile:
 
     def levels(self) -> NDArray[np.float64]:
         """(channels,): the highest level at which each shows mains voltage; 0 if it never does."""
+        return self._levels.copy()
+
+    @cached_property
+    def _levels(self) -> NDArray[np.float64]:
         live = self.live
         # Noise passes for mains in the odd frame, but neither often nor cleanly for long.
         clean = live & (self.purity > 0.95)
         often = live.mean(axis=1) > 0.3
-        lasting = (clean[:, 2:] & clean[:, 1:-1] & clean[:, :-2]).any(axis=1) | clean[:, :2].all(axis=1)
+        lasting = (clean[:, 2:] & clean[:, 1:-1] & clean[:, :-2]).any(axis=1)
+        lasting |= clean[:, :2].all(axis=1) | clean[:, -2:].all(axis=1)
         return np.asarray(np.where(often | lasting, (self.rms * live).max(axis=1), 0.0))
+
+
+@lru_cache(maxsize=8)
+def _taps(cycle: int) -> NDArray[np.float64]:
+    """For the fundamental's real and imaginary RMS, and the mean."""
+    weights = (1 - np.cos(np.pi * np.arange(2 * cycle) / cycle))[None] / (2 * cycle)
+    return np.concatenate([phasor_taps(cycle) / np.sqrt(2), weights])
+
+
+def median(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Along the last axis. On arrays this small, np.median spends most of its time on its options."""
+    ordered, count = np.sort(values), values.shape[-1]
+    return np.asarray((ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2)
