@@ -1,17 +1,20 @@
 import os
 import pickle
+import re
 import subprocess
 import sys
 import tracemalloc
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from pqdcore import analyze
 from pqdcore.errors import PQDError
 from pqdcore.io import open_recordings, read
-from pqdcore.io.comtrade import write
+from pqdcore.io.comtrade import reader, write
+from pqdcore.io.comtrade.files import Extent
 from pqdcore.recording import ArraySource, Channel, Recording
 
 KINDS = ["ASCII", "BINARY", "BINARY32", "FLOAT32"]
@@ -57,6 +60,11 @@ def test_either_file_in_any_case(record, names, monkeypatch):
         lambda text: text.replace("\r\n", "\r\n\r\n"),
         lambda text: text.replace("\r\n", ",,\r\n"),
         lambda text: text.replace(",", " , "),
+        lambda text: text.replace(",", ",\t"),
+        lambda text: text.replace(",", "\t"),
+        lambda text: text.replace(",", ";"),
+        lambda text: text.replace(",", ";").replace(".", ","),
+        lambda text: "\r\n".join('"' + line.replace(",", '","') + '"' for line in text.splitlines()),
         lambda text: text.rstrip() + "\x1a",
         lambda text: "\r\n" + text + "\r\n\r\n",
         lambda text: text.encode("utf-8-sig"),
@@ -70,6 +78,53 @@ def test_text_as_editors_save_it(record, edit):
     assert_array_equal(recording.samples, made.volts)
     assert (recording.fs, recording.frequency, recording.notes) == (1600, 50, ())
     assert recording.details[0].to_primary == 100
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+def test_combined_file_as_editors_save_it(record, encoding):
+    made = record(kind="ASCII")
+    text = f"--- file type: CFG ---\r\n{made.config()}--- file type: DAT ASCII ---\r\n{made.data().decode()}"
+    (path := made.folder / "r.cff").write_bytes(text.encode(encoding))
+    assert_array_equal(read(path).samples, made.volts)
+
+
+def test_thousands_separators_are_not_taken_for_decimal_marks(record):
+    made = record(kind="ASCII")
+    data = re.sub(rb"(\d)(\d{3})\b", rb"\1.\2", made.data().replace(b",", b";"))
+    with pytest.raises(PQDError, match="thousands separator"):
+        read(made.pair(data=data))
+
+
+@pytest.mark.parametrize("names", [["Va", "Vb", "Vc"], ["x", "y", "z"]])
+@pytest.mark.parametrize("given", [None, 63.64])
+@pytest.mark.parametrize(
+    ("line", "factor"),
+    [
+        ("kV,1e-5,0,0,-32767,32767,11000,110,S", 1e-3),
+        ("V,1,0,0,-32767,32767,11000,110,P", 100),
+        ("kV,0.001,0,0,-32767,32767,11000,110,P", 0.1),
+        ("V,0.01,0,0,-32767,32767,11000,110,P", 1),  # Secondary values, flagged primary.
+    ],
+)
+def test_phases_stored_on_different_scales(record, names, given, line, factor):
+    made = record(np.arange(1600) / 1600, names=names, analog=",,V,0.01,0,0,-32767,32767,11000,110,S")
+    made.counts[1, 480:800] //= 2
+    path = made.pair(made.config().replace(f"{names[1]},{made.analog}", f"{names[1]},,,{line}"))
+    report = analyze(path, nominal=given)
+    assert list(report.nominal.values()) == pytest.approx([63.64, 63.64 * factor, 63.64], rel=1e-3)
+    (sag,) = report.events
+    assert (sag.kind, *sag.channels, sag.magnitude) == ("sag", names[1], pytest.approx(0.5, abs=0.01))
+    assert sag.time == datetime(2021, 4, 3, 5, 6, 7, 250000) + timedelta(seconds=sag.start)
+
+
+def test_skew_does_not_hide_a_set(record):
+    skews = np.array([[0], [0], [2400], [0], [0], [0]])
+    made = record(np.arange(400) / 400, rates=[(400, 400)], names=list("pqxyzk"), analog=",,V,1,0,SKEW")
+    times = np.arange(400) / 400 + skews / 1e6
+    made.counts = np.rint(9000 * np.sin(100 * np.pi * times + np.c_[:6] * 2 * np.pi / 3)).astype(int)
+    made.counts[3:] *= 3
+    config = made.config().replace("SKEW", "{}").format(*skews[:, 0])
+    assert [found.rows for found in analyze(made.pair(config)).sets] == [(0, 1, 2), (3, 4, 5)]
 
 
 def test_encoding_is_detected_or_given(record):
@@ -209,6 +264,7 @@ def test_samples_beyond_the_declared_count_are_read(record):
         ("6,3A,3D", "time,volts", "COMTRADE channel counts"),
         ("0.01,0.5", "x,0.5", "line 3 .* multiplier a"),
         ("0.01,0.5", "0,01,0,5", "decimal marks"),
+        ("A,Bus 1,V,", "A,V,", "the unit in field 5"),
         ("1600,320", "1600,99999999999999", "last sample number"),
         ("1600,320", "-1600,320", "sample rate"),
         ("1600,320", "1600,5,320", "sample rate"),
@@ -235,7 +291,7 @@ def test_bad_paths(record, tmp_path):
     with pytest.raises(PQDError, match="no complete sample"):
         read(path)
     path.with_suffix(".dat").rename(tmp_path / "r.xyz")
-    causes = {"r.cfg": r"r\.dat is missing", "r.xyz": r"\.cff", "s.cfg": "no such file", ".": "regular file"}
+    causes = {"r.cfg": r"r\.dat is missing", "r.xyz": r"\.cff", "s.cfg": "no such file", ".": "is a folder"}
     for name, message in causes.items():
         with pytest.raises(PQDError, match=message):
             read(tmp_path / name)
@@ -263,6 +319,21 @@ def test_long_file_is_read_in_bounded_memory(tmp_path):
     assert peak < path.with_suffix(".dat").stat().st_size / 4
     assert (recording.fs, recording.source.length) == (6400, len(samples))
     assert_allclose(block[0], samples[1_900_000:2_000_000], atol=2e-5)
+
+
+def test_long_file_is_opened_unread_and_keeps_its_gaps(tmp_path, monkeypatch):
+    samples = np.tile(np.sin(np.arange(128) * np.pi / 64), 4000)
+    samples[100_000:100_010] = np.nan
+    path = write(Recording.from_array(samples, 6400), tmp_path / "long.cfg")
+    data = path.with_suffix(".dat").read_bytes()
+    path.with_suffix(".dat").write_bytes(data[:3_000_000] + data[3_000_010:])
+    samples[300_000] = np.nan
+    fetched, fetch = [], Extent.read
+    monkeypatch.setattr(reader, "_PIECE_BYTES", 10_000)
+    monkeypatch.setattr(Extent, "read", lambda self, start, n: fetched.append(n) or fetch(self, start, n))
+    (recording,) = open_recordings(path)
+    assert sum(fetched) < len(data) / 20
+    assert_allclose(recording.samples[0], samples, atol=2e-5)
 
 
 def test_readers_load_only_when_used():

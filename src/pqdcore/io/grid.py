@@ -55,6 +55,8 @@ def even_grid(
     stored: Source, channels: int, timeline: Timeline, *, absent: int = 0, rates: Iterable[float] = ()
 ) -> Grid:
     """Lay `stored` out in time. `absent` rows are missing from its end; `rates` are those the file states."""
+    if timeline.steady and not absent:
+        return Grid(stored, _settled(1 / timeline.period, rates), [])
     runs, notes = _waveform_runs(timeline)
     spare = spare_samples(stored.length, channels)
     _, rows, seconds = runs.spans()
@@ -62,9 +64,7 @@ def even_grid(
     if resample := not _nearly_even(runs, fs, timeline.tolerance):
         well_timed = seconds > 20 * timeline.tolerance
         fs = min(float(np.max((rows / seconds)[well_timed], initial=fs)), spare / seconds.sum())
-    fs = next((rate for rate in rates if abs(rate / fs - 1) < 1e-7), float(f"{fs:.10g}"))
-    if not MIN_RATE <= fs <= MAX_RATE:
-        raise PQDError(f"the file's times give a sample rate of {fs:g} Hz; correct their unit or multiplier")
+    fs = _settled(fs, rates)
 
     starts, ends = runs.time_of(runs.first) * fs, runs.time_of(runs.last) * fs
     if resample:
@@ -92,6 +92,14 @@ def even_grid(
     return Grid(
         GridSource(stored, length, runs, places, counts, origins, fs if resample else None), fs, notes
     )
+
+
+def _settled(fs: float, stated: Iterable[float]) -> float:
+    """The rate without its rounding error."""
+    fs = next((rate for rate in stated if abs(rate / fs - 1) < 1e-7), float(f"{fs:.10g}"))
+    if not MIN_RATE <= fs <= MAX_RATE:
+        raise PQDError(f"the file's times give a sample rate of {fs:g} Hz; correct their unit or multiplier")
+    return fs
 
 
 def _waveform_runs(timeline: Timeline) -> tuple[Runs, list[str]]:

@@ -24,9 +24,14 @@ _LONGEST_STEP = 1e9
 """Periods. A longer jump would leave the times after it too few digits."""
 
 
-def pieces(length: int, size: int) -> Iterator[tuple[int, int, slice]]:
-    """Cover `length` rows: yield the start and stop of each piece with its context, and the piece within."""
-    for start in range(0, length, size):
+def pieces(
+    length: int, size: int, first: int = 0, end: int | None = None
+) -> Iterator[tuple[int, int, slice]]:
+    """Cover `length` rows: yield the start and stop of each piece with its context, and the piece within.
+
+    `first` and `end` keep to the pieces that begin between them.
+    """
+    for start in range(first, length if end is None else end, size):
         low, stop = max(start - 2 * _CONTEXT, 0), min(start + size, length)
         yield low, min(stop + 2 * _CONTEXT, length), slice(start - low, stop - low)
 
@@ -62,6 +67,12 @@ class Timeline:
     rows: list[Indices] = field(default_factory=list)
     times: list[Floats] = field(default_factory=list)
     breaks: list[Indices] = field(default_factory=list)
+
+    @property
+    def steady(self) -> bool:
+        """Whether all rows came evenly spaced, at one rate."""
+        unbroken = not self.breaks and not self.setbacks
+        return unbroken and abs(self.end - self.length * self.period) < 1e-3 * self.period
 
     def add_steady(self, count: int, period: float) -> None:
         """Append `count` evenly spaced rows."""

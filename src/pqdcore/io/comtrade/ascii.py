@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pqdcore.errors import PQDError
 from pqdcore.io.comtrade.config import Config
 from pqdcore.io.comtrade.files import Extent
+from pqdcore.io.comtrade.separators import data_with_commas
 from pqdcore.io.limits import MAX_TEXT_BYTES
 from pqdcore.io.text import decode
 from pqdcore.io.timeline import Floats, Mask
@@ -69,7 +70,7 @@ def _text(data: Extent, encoding: str | None) -> str:
     # The standard says ASCII, whatever the names in the configuration are in; an editor may disagree.
     plain = content.isascii() and b"\x00" not in content[:2]
     text = decode(content, "ascii" if plain else encoding, data.path.name)
-    return text if "\n" in text else text.replace("\r", "\n")
+    return data_with_commas(text if "\n" in text else text.replace("\r", "\n"), data.path.name)
 
 
 def _blank_missing_codes(values: Floats, config: Config) -> None:

@@ -66,12 +66,16 @@ class BinaryTable:
             return np.empty(0, np.intp)
         alike = np.flatnonzero(records["number"] == records["stamp"])
         if len(alike):
-            alike = alike[np.isin(records["number"][alike], _PADDING)]
+            alike = alike[_is_padding(records["number"][alike])]
             octets = records[alike].view(np.uint8).reshape(-1, self.dtype.itemsize)
             alike = alike[(octets == octets[:, :1]).all(axis=1)]
         # A file numbered from zero may truly open with a record of zeros.
         opens = len(alike) and alike[0] == 0 and len(records) > 1 and records["number"][1] == 1
         return alike[1:] if opens else alike
+
+
+def _is_padding(numbers: NDArray[np.integer]) -> Mask:
+    return np.asarray((numbers[:, np.newaxis] == _PADDING).any(axis=1))
 
 
 def _find_word(records: NDArray[np.void], word: int, analogs: int) -> Mask:
@@ -92,7 +96,7 @@ def open_binary(data: Extent, config: Config) -> BinaryTable:
     numbers = table.records(0, min(table.length, 64))["number"].astype(np.int64)
     if len(numbers) < 2:
         return table
-    written = numbers[: np.flatnonzero(~np.isin(numbers, _PADDING)).max(initial=0) + 1]
+    written = numbers[: np.flatnonzero(~_is_padding(numbers)).max(initial=0) + 1]
     if np.count_nonzero(np.diff(written) == 1) > (len(written) - 1) / 2:
         return replace(table, numbered=True)
     if size != config.ends[-1] * dtype.itemsize and np.ptp(numbers) > 0:

@@ -18,6 +18,15 @@ class StatedRates:
     """The row after each segment but the last."""
     tick: float
 
+    def steady_period(self, low: int, high: int, numbers: Floats, stamps: Floats) -> float | None:
+        """The period of rows low..high, if the clocks of the first and the last show that none is lost."""
+        first, last = np.searchsorted(self.ends, [low, high - 1], side="right")
+        period, steps = float(self.periods[first]), high - low - 1
+        # Stamps that are blank or stand still have nothing to add to the sample numbers.
+        idle = np.isnan(stamps).all() or not stamps.any()
+        on_time = abs((stamps[1] - stamps[0]) * self.tick - steps * period) <= 0.5 * period + self.tick
+        return period if first == last and numbers[1] - numbers[0] == steps and (idle or on_time) else None
+
     def add(self, timeline: Timeline, low: int, numbers: Floats, stamps: Floats, piece: slice) -> None:
         """Append a piece of the rows that begin at `low`."""
         counted, stamped = steps_after(numbers), steps_after(stamps)
@@ -44,11 +53,11 @@ class StatedRates:
     def disagreement(self, stamps: Floats) -> list[str]:
         """A note if the opening timestamps tell of another rate than the first stated one."""
         steps = np.diff(stamps[: self.ends.min(initial=256)]) * self.tick
-        if not (steps > 0).any():
+        period = float(self.periods[0])
+        if not (steps > 0).any() or abs(steps - period).max() <= self.tick:
             return []
         # A mean, as a coarse clock steps by zero or by too much; without the wraps and jumps.
         step = float(steps[(steps >= 0) & (steps <= 2.5 * np.median(steps[steps > 0]))].mean())
-        period = float(self.periods[0])
         if abs(step - period) <= 0.05 * period + self.tick:
             return []
         return [f"the timestamps suggest {1 / step:.6g} Hz; used the stated {1 / period:.6g} Hz"]

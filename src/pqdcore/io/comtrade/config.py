@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from pqdcore.errors import PQDError
+from pqdcore.io.comtrade.separators import with_commas
 from pqdcore.io.limits import MAX_CHANNELS, MAX_RATE, MAX_SAMPLES, MIN_RATE
 
 VALUE_TYPES = {"BINARY": "<i2", "BINARY32": "<i4", "FLOAT32": "<f4"}
@@ -105,7 +106,7 @@ class _Lines:
 
 
 def parse(text: str) -> Config:
-    lines = _Lines(text)
+    lines = _Lines(with_commas(text))
     title = lines.take("the station name")
     is_1991 = not any(re.fullmatch(r"199[2-9]|20\d\d", field) for field in title[2:])
     analog_count, statuses = _channel_counts(lines)
@@ -155,6 +156,8 @@ def _analog(lines: _Lines) -> Analog:
     if len(fields) < 7:
         raise lines.error("an analog channel: number, name, phase, circuit, unit, a, b and so on")
     _, name, phase, circuit, unit, a, b, skew, low, high, primary, secondary, side = (fields + [""] * 6)[:13]
+    if "." in unit and not math.isnan(_number(unit)):
+        raise lines.error("the unit in field 5, before the multiplier")
     ratings = _number(primary, 0.0), _number(secondary, 0.0)
     return Analog(
         name,

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pqdcore.errors import PQDError
-from pqdcore.io.limits import MAX_HEADER_BYTES
+from pqdcore.io.limits import MAX_HEADER_BYTES, MAX_TEXT_BYTES
 from pqdcore.io.text import decode
 
 # The standard's form is "--- file type: DAT BINARY: 4214 ---"; writers drop colons, dashes and words.
 _SECTION = re.compile(rb"(?i)-- ?file type[: ]+(cfg|inf|hdr|dat)\b[^\r\n]{0,80}(?:\r\n|\r|\n|$)")
+_WIDE_SECTION = b"f\0i\0l\0e\0 \0t\0y\0p\0e"
+"""The same words where an editor has saved the whole file as UTF-16."""
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,15 @@ class Extent:
 
     path: Path
     offset: int = 0
+    content: bytes | None = None
+    """Stands for the file's bytes, where they had to be recoded."""
 
     def size(self) -> int:
-        return self.path.stat().st_size - self.offset
+        return (self.path.stat().st_size if self.content is None else len(self.content)) - self.offset
 
     def read(self, start: int, count: int) -> bytes:
+        if self.content is not None:
+            return self.content[self.offset + start : self.offset + start + count]
         try:
             with self.path.open("rb") as file:
                 file.seek(self.offset + start)
@@ -69,15 +75,17 @@ def _sibling(path: Path, suffix: str) -> Path:
 def _split_combined(path: Path, encoding: str | None) -> tuple[str, Extent]:
     """Only the CFG section is decoded, as the INF and HDR sections may be in another encoding."""
     with path.open("rb") as file:
-        head = file.read(min(path.stat().st_size, MAX_HEADER_BYTES))
+        head, content = file.read(min(size := path.stat().st_size, MAX_HEADER_BYTES)), None
+    if _WIDE_SECTION in head[:200].lower() and size <= MAX_TEXT_BYTES:
+        content = decode(path.read_bytes(), encoding, path.name).encode()
+        head, encoding = content[:MAX_HEADER_BYTES], "utf-8"
     config = previous = None
     for section in _SECTION.finditer(head):
         if previous is not None and previous[1].lower() == b"cfg":
             config = head[previous.end() : section.start()].rstrip(b"-")
         if section[1].lower() == b"dat" and config is not None:
-            return decode(config, encoding, "the CFG section"), Extent(path, section.end())
+            return decode(config, encoding, "the CFG section"), Extent(path, section.end(), content)
         previous = section
     raise PQDError(
-        "found no '--- file type: CFG ---' section followed by a DAT section; "
-        "export the record again, or save it as UTF-8 if an editor changed its encoding"
+        "found no '--- file type: CFG ---' section followed by a DAT section; export the record again"
     )

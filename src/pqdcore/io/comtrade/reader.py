@@ -16,7 +16,7 @@ from pqdcore.io.comtrade.ascii import open_text
 from pqdcore.io.comtrade.binary import open_binary
 from pqdcore.io.comtrade.channels import describe
 from pqdcore.io.comtrade.clock import StatedRates
-from pqdcore.io.comtrade.config import Config, parse
+from pqdcore.io.comtrade.config import parse
 from pqdcore.io.comtrade.files import locate
 from pqdcore.io.grid import even_grid
 from pqdcore.io.timeline import Floats, Indices, Mask, Timeline, pieces
@@ -25,6 +25,10 @@ from pqdcore.recording import Recording
 _PIECE_BYTES = 1 << 19
 """Of records handled at once: few enough to stay in the processor's cache."""
 _OPENING_ROWS = 4096
+_STRETCH = 8
+"""Pieces that are timed by their first and last record."""
+_COUNTED_PIECES = 64
+"""In a longer file, missing values are found only as the samples are read."""
 
 
 class Table(Protocol):
@@ -65,13 +69,13 @@ class ScaledSource:
                 np.multiply(records["values"].T[chosen], gains, out=part)
             if offsets.any():
                 part += offsets
-            if self.has_missing:
-                part[self.table.missing(records).T[chosen]] = np.nan
+            if self.has_missing and (missing := self.table.missing(records)).any():
+                part[missing.T[chosen]] = np.nan
         return block
 
 
 def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Recording]:
-    """Open a record by any one of its files. The data is passed over once, for its times and gaps."""
+    """Open a record by any one of its files."""
     text, data = locate(path, encoding)
     config = parse(text)
     table = open_text(data, config, encoding) if config.encoding == "ASCII" else open_binary(data, config)
@@ -86,8 +90,8 @@ def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Record
     stated = None
     if config.rates:
         stated = StatedRates(1 / np.array(config.rates), np.array(config.ends[:-1], np.intp), config.tick)
-        notes += stated.disagreement(table.clocks(opening)[1])
-    timeline, missing = _survey(table, length, piece, config, stated)
+        notes += stated.disagreement(table.clocks(opening[:256])[1])
+    timeline = _timeline(table, length, piece, config.tick, stated)
     if not timeline.period:
         if fs is None:
             raise PQDError(
@@ -97,7 +101,9 @@ def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Record
         timeline.add_steady(length, 1 / fs)
 
     gains, offsets = np.array([(analog.gain, analog.offset) for analog in config.analogs]).T
-    stored = ScaledSource(table, length, piece, gains, offsets, has_missing=bool(missing.any()))
+    counted = length <= _COUNTED_PIECES * piece
+    missing = _count_missing(table, length if counted else 0, piece, len(details))
+    stored = ScaledSource(table, length, piece, gains, offsets, bool(missing.any()) or not counted)
     rates = (*config.rates, fs) if fs else config.rates
     grid = even_grid(stored, len(details), timeline, absent=absent, rates=rates)
     if fs is not None and abs(fs / grid.fs - 1) > 1e-3:
@@ -138,21 +144,29 @@ def _reconcile(table: Table, declared: int) -> tuple[int, int, list[str]]:
     return declared, 0, []
 
 
-def _survey(
-    table: Table, length: int, size: int, config: Config, stated: StatedRates | None
-) -> tuple[Timeline, Indices]:
-    """The rows' times, and the count of missing values in each channel."""
-    timeline, counts = Timeline(), np.zeros(len(config.analogs), np.intp)
-    for low, high, piece in pieces(length, size):
-        records = table.records(low, high)
-        numbers, stamps = table.clocks(records)
-        if stated:
-            stated.add(timeline, low, numbers, stamps, piece)
-        else:
-            timeline.add_times(stamps * config.tick, piece, config.tick)
-        if (missing := table.missing(records)[piece]).any():
+def _timeline(table: Table, length: int, size: int, tick: float, stated: StatedRates | None) -> Timeline:
+    """The rows' times. A stretch whose two ends keep to the stated rate is not read."""
+    timeline = Timeline()
+    for first, last, stretch in pieces(length, _STRETCH * size):
+        ends = np.concatenate([table.records(row, row + 1) for row in (first, last - 1)])
+        if stated and (period := stated.steady_period(first, last, *table.clocks(ends))):
+            timeline.add_steady(stretch.stop - stretch.start, period)
+            continue
+        for low, high, piece in pieces(length, size, first + stretch.start, first + stretch.stop):
+            numbers, stamps = table.clocks(table.records(low, high))
+            if stated:
+                stated.add(timeline, low, numbers, stamps, piece)
+            else:
+                timeline.add_times(stamps * tick, piece, tick)
+    return timeline
+
+
+def _count_missing(table: Table, length: int, size: int, analogs: int) -> Indices:
+    counts = np.zeros(analogs, np.intp)
+    for low in range(0, length, size):
+        if (missing := table.missing(table.records(low, min(low + size, length)))).any():
             counts += missing.sum(axis=0)
-    return timeline, counts
+    return counts
 
 
 def _missing_note(counts: Indices, names: Sequence[str]) -> list[str]:

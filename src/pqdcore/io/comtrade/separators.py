@@ -1,0 +1,30 @@
+"""Undo the separators of a spreadsheet that saved COMTRADE text for a locale with decimal commas."""
+
+from __future__ import annotations
+
+import re
+
+from pqdcore.errors import PQDError
+
+# The channel counts and every data line open with a whole number.
+_FIRST_SEPARATOR = re.compile(r'(?:^|[\r\n])[ "]*\d+[ "]*([,;]|\t(?![ \t]*,))')
+_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_FRACTION = re.compile(r"\d+[.,]\d+")
+_SAMPLED = 1 << 16
+
+
+def with_commas(text: str) -> str:
+    """`text` with commas between its fields, and points as decimal marks."""
+    found = _FIRST_SEPARATOR.search(text, 0, _SAMPLED)
+    return text if not found or found[1] == "," else text.replace(",", ".").replace(found[1], ",")
+
+
+def data_with_commas(text: str, file: str) -> str:
+    """Likewise, but refuse counts whose thousands separators would pass for decimal marks."""
+    if (plain := with_commas(text)) is not text:
+        numbers = _FRACTION.findall(text, 0, _SAMPLED)[:-1]
+        if numbers and all(map(_GROUPED.fullmatch, numbers)):
+            raise PQDError(
+                f"{numbers[0]} in {file} may hold a thousands separator; save the numbers without any"
+            )
+    return plain
