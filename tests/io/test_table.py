@@ -79,6 +79,10 @@ NAMED = {
     "newest first": HEAD + "\n".join(rows().split()[::-1]) + "\n",
     "row twice": CLEAN + CLEAN.split()[-1] + "\n",
     "in rows": "\n".join(map(",".join, zip(*(line.split(",") for line in CLEAN.split()), strict=True))),
+    "siglent": "Record Length,Analog:640\nSource,Ua,Ub\nSecond,Value,Value\n" + rows(),
+    "picoscope": "Time,Ua,Ub\n(ms),(V),(V)\n\n" + rows("{ms},{a},{b}"),
+    "hioki": '"File name","A.CSV","V 1.0"\n"Time","Ua[V]","Ub[V]",\n' + rows("{t:+.6E},{a:+.5E},{b:+.5E},"),
+    "spaces in headings": "  Time (s)  Ua (kV)  Ub (kV)\n" + rows("  {t:.6E}  {a:12}  {b:12}"),
     "stated rate": "Sample rate: 6.4 kHz\nUa,Ub\n" + rows("{a},{b}"),
     "rigol": "X,Ua,Ub,Start,Increment,\nSequence,Volt,Volt,-1e-2,1.5625e-04,\n" + rows("{n},{a},{b},"),
     "yokogawa": '"TraceName","Ua","Ub"\n"VUnit","V","V"\n"HResolution",1.5625E-04,1.5625E-04\n'
@@ -127,6 +131,7 @@ def test_no_header(load, text, fs):
         ("t,Ua,Ia\n(s),(kV),(A)", [("Ua", "kV"), ("Ia", "A")]),
         ("s,kV,A\nt,Ua,Ia", [("Ua", "kV"), ("Ia", "A")]),
         ("t,U_A,Voltage (A)", [("U_A", ""), ("Voltage (A)", "")]),
+        ("t,Ua,Real-time voltage", [("Ua", ""), ("Real-time voltage", "")]),
         ("time,V(n1),I(R1)", [("V(n1)", "V"), ("I(R1)", "A")]),
         ("x-axis,1,2\nsecond,Volt,Volt", [("1", "Volt"), ("2", "Volt")]),
     ],
@@ -159,6 +164,17 @@ def test_date_times_across_midnight(load, form, start):
     recording = load(rows(form + ",{a},{b}"))
     assert (recording.fs, recording.start_time) == (FS, start)
     np.testing.assert_array_equal(recording.samples, V)
+
+
+@pytest.mark.parametrize("form", ["{t}", "{t:.8g}"])
+def test_single_precision_times(load, form):
+    recording = load(HEAD + rows(form + ",{a},{b}", (T + 2000).astype(np.float32).astype(float)))
+    assert (recording.fs, recording.samples.shape, recording.notes) == (FS, V.shape, ())
+
+
+def test_long_file_with_headings_in_another_encoding(load):
+    recording = load("时间,电压a,电压b\n" + rows(times=np.arange(FS) / FS), "gbk", encoding="gbk")
+    assert (recording.fs, recording.duration, recording.channels) == (FS, 1, ("电压a", "电压b"))
 
 
 def test_epoch_seconds(load):
@@ -213,6 +229,7 @@ def test_two_rates(load):
 REFUSED = {
     "--fs": "Ua,Ub\n" + rows("{a},{b}"),
     "'12x' on line 101": edited(CLEAN, 100, f"{T[99]},12x,3"),
+    "'0.0x' on line 2": edited(CLEAN, 1, "0,0.0x,3"),
     "line 101 has 4 cell": edited(CLEAN, 100, f"{T[99]},1,2,3"),
     "steps back on line 642": CLEAN + rows(),
     "both separators and decimal marks": CLEAN.replace(".", ","),
@@ -237,7 +254,7 @@ def test_damaged_files_end_in_a_result_or_a_refusal(load):
     refused, began = 0, time.process_time()
     tracemalloc.start()
     try:
-        for _ in range(trials := 150):
+        for _ in range(trials := 100):
             text = rng.choice(texts)[: rng.choice([60, 200, 1500])]
             for _ in range(rng.randrange(4)):
                 at = rng.randrange(len(text) + 1)

@@ -38,7 +38,8 @@ def read_body(sheet: Sheet, layout: Layout) -> Body:
     if unended and len(sheet.cells(stop - 1)) < len(sheet.cells(stop - 2)):
         stop, unended = stop - 1, False
         notes.append(f"{sheet.place(stop)} is cut off and was left out")
-    lines, numbers, stamps = [], [], []
+    lines, numbers = [], []
+    stamps: list[str] = []
     size = max(_PIECE_CELLS // layout.width, 16)
     for low in range(layout.start, stop, size):
         piece = range(low, min(low + size, stop))

@@ -36,12 +36,17 @@ def role_of(label: Channel, column: Floats) -> Role:
     if label.unit and not TIME_NAME.search(label.name):
         return "channel"
     steps = np.diff(column[np.isfinite(column)])
-    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    rises, falls = int((steps > 0).sum()), int((steps < 0).sum())
     one_way = max(rises, falls) > max(20 * min(rises, falls), 0.01 * len(steps), 1)
     counts = one_way and not (steps % 1).any()
     by_one = counts and np.median(np.abs(steps)) == 1
     if TIME_NAME.search(label.name) and not (by_one and label.name.lower() == "x"):
-        return "time" if one_way or label.name.lower() != "x" else "channel"
+        # A time column in disorder is to be refused, but "Real-time voltage" is a channel.
+        return (
+            "time"
+            if one_way or (TIME_NAME.fullmatch(label.name) and label.name.lower() != "x")
+            else "channel"
+        )
     if by_one or (counts and _COUNTER_NAME.fullmatch(label.name)):
         return "counter"
     return "time" if one_way else "channel"

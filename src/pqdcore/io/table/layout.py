@@ -14,7 +14,8 @@ from pqdcore.io.table.sheet import Sheet, sample
 
 MAX_HEADING_LINES = 10_000
 
-_SIDE_LABELS = ("Record Length", "Sample Interval")
+_GARBLED = re.compile(r"(\w+ )?\W?\d+[.,\uff0e]\d[^\s]*")
+_SIDE_LABEL = "Sample Interval"
 _SIDE_ROWS = 32
 
 
@@ -30,9 +31,17 @@ class Layout:
     start: int = 0
     stop: int = 0
 
-    def is_row(self, cells: list[str]) -> bool:
-        """Whether the cells are samples, with no words where numbers or times belong."""
-        kinds = {kind_of(cells[column]) for column in (*self.marks, *self.stamps[:1]) if column < len(cells)}
+    def is_row(self, cells: list[str], *, garbled: bool = False) -> bool:
+        """Whether the cells are samples, with no words where numbers or times belong.
+
+        A row with a `garbled` number is to be refused by its line, and not passed over as a heading.
+        """
+        own = [cells[column] for column in (*self.marks, *self.stamps[:1]) if column < len(cells)]
+        kinds = {
+            kind_of(cell)
+            for cell in own
+            if not (garbled and _GARBLED.fullmatch(cell) and kind_of(cell) == "text")
+        }
         return "text" not in kinds and bool(kinds - {"missing"})
 
 
@@ -51,8 +60,8 @@ def find_layout(sheet: Sheet) -> Layout:
     if width * len(sheet.lines) > 8 * sum(map(len, sheet.lines)) + (1 << 22):
         raise PQDError(f"most lines have far fewer than the {width} cells of others; keep only the table")
 
-    top = [split(line, sheet.separator) for line in sheet.lines[:4] if _SIDE_LABELS[1] in line]
-    sides = [at for row in top for at, cell in enumerate(row[:-4]) if cell == _SIDE_LABELS[1]]
+    top = [split(line, sheet.separator) for line in sheet.lines[:4] if _SIDE_LABEL in line]
+    sides = [at for row in top for at, cell in enumerate(row[:-4]) if cell == _SIDE_LABEL]
     sides = [at for at in sides if sum(not any(row[at : at + 3]) for row in rows) > len(rows) / 2]
     columns = dict(enumerate(zip_longest(*(row[:width] for row in rows), fillvalue="")))
     numbers, stamps = {}, []
@@ -74,9 +83,7 @@ def find_layout(sheet: Sheet) -> Layout:
             )
     layout = Layout(width, _decimal_marks(numbers), stamps, sides)
     start = _first_row(sheet, layout, narrowest)
-    ends = range(len(sheet.lines), start, -1)
-    stop = next(end for end in ends if sheet.lines[end - 1] and layout.is_row(sheet.cells(end - 1)))
-    return replace(layout, start=start, stop=stop)
+    return replace(layout, start=start, stop=_last_row(sheet, layout, start, narrowest) + 1)
 
 
 def side_notes(sheet: Sheet, layout: Layout, side: int) -> list[tuple[str, str]]:
@@ -115,7 +122,7 @@ def _first_row(sheet: Sheet, layout: Layout, narrowest: int) -> int:
     for line in range(min(len(sheet.lines), MAX_HEADING_LINES)):
         if is_comment(sheet.lines[line]) or len(cells := sheet.cells(line)) < narrowest:
             continue
-        if layout.is_row(cells):
+        if layout.is_row(cells, garbled=True):
             if found or not _numbers_the_columns(cells, sheet.lines[line + 1 : line + 2]):
                 found.append(line)
         elif any(cells) and not any(map(marks_of, cells)):
@@ -125,13 +132,19 @@ def _first_row(sheet: Sheet, layout: Layout, narrowest: int) -> int:
                 found.append(line)
         if len(found) == 3:
             break
-    if (
-        not any(layout.is_row(sheet.cells(line)) for line in range(found[0], len(sheet.lines)))
-        if found
-        else True
-    ):
+    if not found:
         raise PQDError(f"no row of samples in the first {MAX_HEADING_LINES:,} lines; keep only the table")
     return found[0]
+
+
+def _last_row(sheet: Sheet, layout: Layout, start: int, narrowest: int) -> int:
+    """The last row above any footer. A line without its break may be cut short anywhere."""
+    for line in range(len(sheet.lines) - 1, start, -1):
+        if sheet.lines[line] and not is_comment(sheet.lines[line]):
+            cells, whole = sheet.cells(line), sheet.ends_cleanly or line < len(sheet.lines) - 1
+            if layout.is_row(cells, garbled=whole) and (len(cells) >= narrowest or not whole):
+                return line
+    return start
 
 
 def _numbers_the_columns(cells: list[str], below: list[str]) -> bool:

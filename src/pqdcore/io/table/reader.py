@@ -69,6 +69,10 @@ def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Record
         grid, start = _timed(clock, rows, values, headings.rate, fs)
 
     notes = [*body.notes, *(clock.notes if clock else []), *grid.notes]
+    if empty := [labels[at].name for at in layout.marks if at not in columns and labels[at].unit]:
+        notes.append(f"no values in {', '.join(empty[:4])}; left out")
+    if untimed := clock and int(np.isfinite(values[:, np.isnan(clock.readings)]).any(axis=0).sum()):
+        notes.append(f"{untimed:,} row(s) with samples but no time were left out")
     if fs is not None and abs(fs / grid.fs - 1) > 1e-3:
         notes.append(f"the file gives its own rate, so the {fs:g} Hz asked for was not used")
     if missing := np.count_nonzero(np.isnan(values[:, np.isfinite(clock.readings)] if clock else values)):

@@ -36,7 +36,9 @@ def rounding(times: Floats) -> Floats:
                 return scales * 10.0**-digits
         return blur
 
-    return np.maximum.reduce([coarsest(np.full_like(times, decades.max())), coarsest(decades), blur])
+    ticks = np.maximum.reduce([coarsest(np.full_like(times, decades.max())), coarsest(decades), blur])
+    single = times.astype(np.float32)  # Times kept in single precision are coarser than their digits.
+    return ticks + np.abs(np.spacing(single)) if (np.abs(single - times) <= 0.6 * ticks).all() else ticks
 
 
 def typical_step(steps: Floats) -> float:
