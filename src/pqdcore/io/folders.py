@@ -1,38 +1,79 @@
-"""Finding the recordings in a folder."""
+"""Finding the recordings in folders and patterns."""
 
+import glob
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from pqdcore.errors import PQDError
 from pqdcore.io import FORMATS
 
 
-def recording_files(folder: str | os.PathLike[str]) -> list[Path]:
+def recording_files(folder: str | os.PathLike[str], unlisted: list[str] | None = None) -> list[Path]:
     """The recordings at any depth, by suffix, in order of their paths.
 
-    A .dat beside its .cfg is the same recording. Hidden files and folders are passed over, and a file or
-    folder that links reach twice counts once.
+    Hidden files and folders are passed over, and a file or folder that links reach twice counts once.
+    A folder that cannot be listed is added to `unlisted` or, without that, refused.
     """
 
     def refuse(error: OSError) -> None:
-        raise PQDError(f"cannot list {error.filename}: {error.strerror}; check the path") from error
+        if unlisted is None:
+            raise PQDError(f"cannot list {error.filename}: {error.strerror}; check the path") from error
+        unlisted.append(error.filename)
 
-    found: dict[Path, Path] = {}
+    found: dict[str, Path] = {}
     visited = set()
     for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := Path(parent).resolve()) in visited:
+        if (real := os.path.realpath(parent)) in visited:
             folders.clear()
             continue
         visited.add(real)
         folders[:] = sorted(filter(is_visible, folders))
-        paths = [Path(parent, name) for name in sorted(filter(is_visible, files))]
-        described = {path.stem.casefold() for path in paths if path.suffix.lower() == ".cfg"}
-        for path in paths:
-            suffix = path.suffix.lower()
-            if suffix in FORMATS and not (suffix == ".dat" and path.stem.casefold() in described):
-                found.setdefault(path.resolve(), path)
+        for name in _recordings_among(sorted(filter(is_visible, files))):
+            path = os.path.join(real, name)
+            found.setdefault(os.path.realpath(path) if os.path.islink(path) else path, Path(parent, name))
     return sorted(found.values(), key=lambda path: path.parts)
 
 
+def expand(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
+    """The files that some files, folders and patterns stand for, each once, in the order given.
+
+    What matches nothing stays in the list, to be refused in its turn.
+    """
+    names = []
+    for path in [os.fspath(path) for path in paths]:
+        matches = [] if os.path.exists(path) else sorted(glob.glob(path, recursive=True))
+        files: list[str] = []
+        for match in matches or [path]:
+            if os.path.isdir(match):
+                files += map(str, recording_files(match, unlisted=files))
+            elif not matches or os.path.splitext(match)[1].lower() in FORMATS:
+                files.append(match)
+        names += files or [path]
+    distinct: dict[str, str] = {}
+    for name in names:
+        distinct.setdefault(os.path.abspath(name), name)
+    return [distinct[path] for path in _without_companions(list(distinct))]
+
+
+def stored_size(path: str) -> int:
+    """The bytes of a recording, with the data of a COMTRADE pair. Those that cannot be found count as 0."""
+    stem, suffix = os.path.splitext(path)
+    parts = (f"{stem}.dat", f"{stem}.DAT") if suffix.lower() == ".cfg" else (path,)
+    return next((os.path.getsize(part) for part in parts if os.path.isfile(part)), 0)
+
+
 def is_visible(name: str) -> bool:
-    return not name.startswith(".") and name != "__MACOSX"
+    return not name.startswith((".", "~$")) and name != "__MACOSX"
+
+
+def _recordings_among(names: list[str]) -> list[str]:
+    return _without_companions([name for name in names if os.path.splitext(name)[1].lower() in FORMATS])
+
+
+def _without_companions(names: list[str]) -> list[str]:
+    """A .dat beside its .cfg is the same recording."""
+    described = {name[:-4].casefold() for name in names if name.lower().endswith(".cfg")}
+    return [
+        name for name in names if not (name.lower().endswith(".dat") and name[:-4].casefold() in described)
+    ]

@@ -22,7 +22,7 @@ from pqdcore.model.intake import Intake
 from pqdcore.model.wiring import check_feed, wire
 from pqdcore.recording import Recording, require_positive
 from pqdcore.survey import PhaseSet, Selection, survey
-from pqdcore.survey.plan import selected
+from pqdcore.survey.choice import selected
 
 MOST_WINDOWS = 8  # from one recording
 MOST_RATE = 256  # samples a cycle

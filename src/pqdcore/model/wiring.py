@@ -11,9 +11,9 @@ from pqdcore.model.frozen import Model
 from pqdcore.model.intake import Intake
 from pqdcore.recording import Recording, default_names
 from pqdcore.survey import PhaseSet, Selection, Survey, survey
+from pqdcore.survey.choice import selected
 from pqdcore.survey.excerpts import excerpts
 from pqdcore.survey.names import declares_voltage
-from pqdcore.survey.plan import selected
 from pqdcore.survey.profile import Profile
 
 SLOWEST = 0.4  # of the model's samples a cycle

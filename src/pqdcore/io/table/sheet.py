@@ -18,7 +18,6 @@ MAX_LINE = 1 << 28
 _SEPARATORS = ("\t", ";", "|", SPACES, ",")
 """In the order that settles a tie. The comma is last, as it may be a decimal mark."""
 _DECLARED = re.compile(r'"?sep=([,;|\t ])"?[,;]*', re.IGNORECASE)
-_HEADING_BYTES = 1 << 16
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 1 << 17
 _SCORED_CHARACTERS = 400
@@ -45,7 +44,7 @@ def load(path: Path, encoding: str | None) -> Sheet:
         raise PQDError(
             f"the file has {size:,} bytes of text, above the limit of {MAX_TEXT_BYTES:,}; split it"
         )
-    text = _text(path, encoding).rstrip("\x00\x1a").replace("\u2212", "-")
+    text = decode(path.read_bytes(), encoding, path.name).rstrip("\x00\x1a").replace("\u2212", "-")
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     lines = text.removeprefix("\ufeff").removesuffix("\n").split("\n")
@@ -54,15 +53,6 @@ def load(path: Path, encoding: str | None) -> Sheet:
     if declared := _DECLARED.fullmatch(lines[0]):
         lines[0] = ""
     return _upright(Sheet(lines, declared[1] if declared else _separator(lines), text.endswith("\n")))
-
-
-def _text(path: Path, encoding: str | None) -> str:
-    """Megabytes of digits tell nothing of the headings' encoding, and only slow its detection."""
-    content = path.read_bytes()
-    digits = content[(cut := content.find(b"\n", _HEADING_BYTES) + 1) :]
-    if cut and digits.isascii() and b"\x00" not in digits and digits:
-        return decode(content[:cut], encoding, path.name) + decode(digits, "ascii", path.name)
-    return decode(content, encoding, path.name)
 
 
 def sample(lines: list[str]) -> list[str]:

@@ -1,0 +1,63 @@
+"""Which channels to look at: by their labels, or as the user chose."""
+
+from collections.abc import Sequence
+
+from pqdcore.errors import PQDError
+from pqdcore.recording import Recording
+from pqdcore.survey.names import declares_voltage, exclusion, named_sets, simulated_supply
+
+Selection = str | int | Sequence[str | int]
+
+
+def candidates(recording: Recording) -> tuple[list[int], dict[int, str]]:
+    """The rows that may be phase voltages by their labels, and the reason against each other."""
+    reasons = {row: reason for row, channel in enumerate(recording.details) if (reason := exclusion(channel))}
+    rows = [row for row in range(len(recording.details)) if row not in reasons]
+    declared = [row for row in rows if declares_voltage(recording.details[row])]
+    if not declared:
+        declared = [row for row in reasons if simulated_supply(recording.details[row])]
+        reasons = {row: reason for row, reason in reasons.items() if row not in declared}
+    elif len(declared) < len(rows):
+        # Of phases U, V and W, only two look like the names of voltages.
+        kin = [found for found in named_sets(recording.details, rows) if set(found) & set(declared)]
+        declared = sorted(set(declared).union(*kin))
+    if not declared and not rows:
+        raise no_voltage(recording, reasons)
+    chosen = declared or rows
+    return chosen, reasons | {row: "not a voltage" for row in rows if row not in chosen}
+
+
+def selected(recording: Recording, channels: Selection) -> list[int]:
+    """Rows for names in any letter case, numbers from 1 as text, or row indices from 0 as integers."""
+    names = recording.channels
+    known: dict[str | int, int] = {}
+    for spell in (
+        lambda row: row,
+        lambda row: str(row + 1),
+        lambda row: names[row].lower(),
+        names.__getitem__,
+    ):
+        known |= {spell(row): row for row in range(len(names))}
+    rows = []
+    for wanted in [channels] if isinstance(channels, str | int) else channels:
+        row = known.get(wanted, known.get(str(wanted).strip().lower()) if isinstance(wanted, str) else None)
+        if row is None:
+            raise PQDError(f"there is no channel {wanted!r}; choose from {some(names, 30)}")
+        rows.append(row)
+    if not rows:
+        raise PQDError(f"no channel was chosen; choose from {some(names, 30)}")
+    return list(dict.fromkeys(rows))
+
+
+def no_voltage(recording: Recording, reasons: dict[int, str]) -> PQDError:
+    found = [
+        f"{recording.channels[row]} ({reasons[row]})" for row in sorted(reasons, key=reasons.__getitem__)
+    ]
+    return PQDError(
+        f"no voltage channel carries a mains waveform: {some(found, 8) or 'there are no analog channels'}. "
+        "Check the sample rate, or name the channels and the frequency (--channels, --frequency)"
+    )
+
+
+def some(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
