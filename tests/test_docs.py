@@ -2,6 +2,7 @@
 
 import glob
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -35,3 +36,9 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 def test_the_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_acquisition_example_tells_its_story(capsys):
+    runpy.run_path(str(ROOT / "examples" / "acquisition.py"), run_name="__main__")
+    story = r"alarm.*\n.* sag: 0\.55 pu for 6\d\d ms\nlost 1 .*\n.* oscillatory_transient.*\n"
+    assert re.fullmatch(story, capsys.readouterr().out)

@@ -16,8 +16,10 @@ LAYERS = [
     "model",
     "learn events",
     "engine report",
-    "stream",
-    "analysis",
+    "feed",
+    "learning playback",
+    "stream analysis",
+    "archive",
     "cli",
     "__main__",
 ]

@@ -4,15 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from pqdcore.analysis import analyze
+from pqdcore.archive import analyze_all
 from pqdcore.errors import PQDError
 from pqdcore.events.event import Event
 from pqdcore.events.thresholds import Thresholds
 from pqdcore.features.ambiguity import ambiguity_plane, ambiguity_points
 from pqdcore.features.wavelet import wavelet_features
-from pqdcore.io import read
+from pqdcore.io import open_recordings, read
 from pqdcore.model import Model, load_model
 from pqdcore.recording import Recording
-from pqdcore.report import Report
+from pqdcore.report import Refusal, Report
+from pqdcore.stream import Stream
 
 __version__ = "0.1.0"
 __all__ = [
@@ -20,15 +22,19 @@ __all__ = [
     "Model",
     "PQDError",
     "Recording",
+    "Refusal",
     "Report",
+    "Stream",
     "Thresholds",
     "ambiguity_plane",
     "ambiguity_points",
     "analyze",
+    "analyze_all",
     "cross_validate",
     "evaluate",
     "learn",
     "load_model",
+    "open_recordings",
     "read",
     "synth",
     "train",

@@ -1,27 +1,25 @@
 """A whole recording through the engine."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import replace
-from datetime import timedelta
-from itertools import pairwise
+from functools import partial
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from pqdcore import io
 from pqdcore.engine import MIN_SHAPE_CYCLES
 from pqdcore.errors import PQDError
-from pqdcore.events.event import Event
+from pqdcore.events.event import in_order
 from pqdcore.events.shapes import visible_kinds
 from pqdcore.events.thresholds import Thresholds
+from pqdcore.feed import BLOCK, Feed, LabelFeed, RmsFeed, Setup
 from pqdcore.labels import SHAPE_KINDS
 from pqdcore.model import Model, load_model
 from pqdcore.model.intake import Intake
 from pqdcore.model.wiring import check_feed, wire
+from pqdcore.playback import play
 from pqdcore.recording import Recording, as_channels, default_names, require_finite
-from pqdcore.report import Gap, Report
-from pqdcore.stream import BLOCK, LabelStream, RmsStream, Stream
+from pqdcore.report import Report
 from pqdcore.survey import PhaseSet, Selection, Survey, survey
 
 PathLike = str | os.PathLike[str]
@@ -47,34 +45,24 @@ def analyze(
     """
     recording, channels = _as_recording(source, fs, channels, encoding)
     classifier = model if isinstance(model, Model) else load_model(model)
-    gaps: list[Gap] = []
-    runs: list[tuple[type[Stream], PhaseSet, list[Gap]]]
+    runs: list[tuple[type[Feed], PhaseSet]]
     if classifier.intake:
         plan, feeds = wire(classifier.intake, recording, frequency, nominal, channels)
         notes = check_feed(classifier, recording.fs, plan.frequency, recording.duration)
         notes += _model_notes(classifier.intake, plan, feeds)
-        runs = [(RmsStream, phases, gaps) for phases in plan.sets]
-        runs += [(LabelStream, feed, [] if classifier.intake.phases_only else gaps) for feed in feeds]
+        runs = [*((RmsFeed, phases) for phases in plan.sets), *((LabelFeed, feed) for feed in feeds)]
         fed = {name for feed in feeds for name in feed.channels}
         plan = replace(plan, left_out={name: why for name, why in plan.left_out.items() if name not in fed})
         unseen = []
     else:
         plan, notes = survey(recording, frequency, nominal, channels), []
-        runs = [(Stream, phases, gaps) for phases in plan.sets]
+        runs = [(Feed, phases) for phases in plan.sets]
         long_enough = recording.duration * plan.frequency >= MIN_SHAPE_CYCLES
         assessed = visible_kinds(recording.fs / plan.frequency) if long_enough else ()
         unseen = [kind for kind in SHAPE_KINDS if kind not in assessed]
-    events: list[Event] = []
-    for streaming, phases, missing in runs:
-        stream = streaming(
-            recording.fs, plan.frequency, phases.nominal,
-            channels=phases.channels, model=classifier, thresholds=thresholds, workers=workers,
-        )  # fmt: skip
-        events += _feed(stream, recording, phases, missing)
-    if recording.start_time:
-        events = [
-            replace(event, time=recording.start_time + timedelta(seconds=event.start)) for event in events
-        ]
+    setup = Setup(float(recording.fs), classifier, thresholds or Thresholds(), workers)
+    played = [play(recording, phases, plan.frequency, kind, setup) for kind, phases in runs]
+    from_file = isinstance(source, str | os.PathLike)
     return Report(
         source=recording.name,
         station=recording.station,
@@ -86,9 +74,12 @@ def analyze(
         sets=list(plan.sets),
         left_out=plan.left_out,
         not_assessed=unseen,
-        gaps=gaps,
+        gaps=list(dict.fromkeys(gap for _, gaps in played for gap in gaps)),
         notes=[*recording.notes, *plan.notes, *notes],
-        events=sorted(events, key=lambda event: (event.start, event.kind)),
+        events=in_order((event for events, _ in played for event in events), recording.start_time),
+        reopen=partial(io.reopen, os.path.abspath(recording.name), 0, fs, encoding)
+        if from_file
+        else partial(replace, recording),
     )
 
 
@@ -113,7 +104,7 @@ def _as_recording(
             raise PQDError(f"fs is {fs}, but the recording is sampled at {source.fs:g} Hz; leave fs out")
         return source, channels
     if isinstance(source, str | os.PathLike):
-        return io.open_recordings(source, fs=fs, encoding=encoding)[0], channels
+        return io.open_one(source, fs=fs, encoding=encoding), channels
     samples = as_channels(source)
     if fs is None:
         raise PQDError("an array does not say its sample rate; give it in hertz, as in fs=6400")
@@ -133,26 +124,3 @@ def _as_recording(
     for start in range(0, samples.shape[1], BLOCK):
         require_finite(samples[:, start : start + BLOCK], start)
     return recording, None if naming else channels
-
-
-def _feed(stream: Stream, recording: Recording, phases: PhaseSet, gaps: list[Gap]) -> Iterator[Event]:
-    """Push one set through its stream, adding to `gaps` where any of its channels lacks data."""
-    fs, resumed = recording.fs, -1
-    for start in range(0, recording.source.length, BLOCK):
-        block = recording.source.block(phases.rows, start, min(start + BLOCK, recording.source.length))
-        if any(phases.offsets):
-            block = block - np.array(phases.offsets)[:, None]
-        for first, stop, present in _runs(np.isfinite(block.sum(axis=0))):
-            if present:
-                yield from stream.push(block[:, first:stop])
-                continue
-            yield from stream.gap((stop - first) / fs)
-            began = gaps.pop().start if resumed == start + first else (start + first) / fs
-            resumed = start + stop
-            gaps.append(Gap(began, resumed / fs - began, phases.channels))
-    yield from stream.flush()
-
-
-def _runs(flags: NDArray[np.bool_]) -> Iterator[tuple[int, int, bool]]:
-    edges = [0, *(np.flatnonzero(np.diff(flags)) + 1).tolist(), len(flags)]
-    return ((first, stop, bool(flags[first])) for first, stop in pairwise(edges))

@@ -1,6 +1,7 @@
 """The engine: an unbroken run of per-unit samples in, events out."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +62,13 @@ class Engine:
     def finish(self) -> list[Event]:
         self._tape.close()
         return self._advance(self._tape.length / self._fs)
+
+    def open_events(self) -> list[Event]:
+        """What has been seen and not yet handed over."""
+        going_on = self._rms.open_events(self._tape.length / self._fs)
+        for detector in self._shapes:
+            going_on += [replace(event, truncated=True) for event in detector.open_events(math.inf)]
+        return self._arbiter.preview(going_on)
 
     def _advance(self, end: float) -> list[Event]:
         self._clock.advance(self._tape)

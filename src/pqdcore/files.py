@@ -1,8 +1,8 @@
-"""Writing a file whole or not at all."""
+"""Writing a file, or an addition to one, whole or not at all."""
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -25,3 +25,31 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise PQDError(
             f"cannot write {path}: {error.strerror}; check the folder and the free space"
         ) from error
+
+
+def append_whole(file: BinaryIO, data: bytes, name: object) -> None:
+    """Write all of `data` to an unbuffered file, or take back the part that fitted."""
+    written = 0
+    try:
+        while written < len(data):
+            written += file.write(data[written:]) or 0
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise PQDError(
+            f"cannot write {name}: {error.strerror}; the results before this one are kept"
+        ) from error
+    finally:
+        if 0 < written < len(data):
+            with suppress(OSError):  # A pipe cannot take anything back.
+                file.truncate(file.tell() - written)
+
+
+def require_writable(path: Path, force: bool) -> None:
+    """Refuse before the work, rather than after it."""
+    if path.is_dir():
+        raise PQDError(f"{path} is a folder; name a file")
+    if path.exists() and not force:
+        raise PQDError(f"{path} exists; choose another name, or add --force")
+    if not os.access(folder := path.resolve().parent, os.W_OK) or not folder.is_dir():
+        raise PQDError(f"cannot write {path}: its folder is missing or read-only; check the path")

@@ -1,122 +1,153 @@
 """Events from samples as they arrive."""
 
+import math
+import os
 from collections.abc import Sequence
-from dataclasses import replace
+from datetime import datetime
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.dsp.limits import MAX_PER_UNIT, check_rate, per_channel
-from pqdcore.engine import Engine
+from pqdcore.dsp.limits import check_rate, per_channel
 from pqdcore.errors import PQDError
-from pqdcore.events.event import Event
-from pqdcore.events.labelled import LabelDetector
+from pqdcore.events.event import Event, in_order
 from pqdcore.events.thresholds import Thresholds
+from pqdcore.feed import Feed, Setup, require_plausible
+from pqdcore.learning import LearningFeed
 from pqdcore.model import Model, load_model
-from pqdcore.model.wiring import check_feed
-from pqdcore.recording import as_channels, require_finite
+from pqdcore.parallel import require_workers
+from pqdcore.recording import as_channels, default_names, require_finite
+from pqdcore.survey.frequency import SYSTEMS
 
-BLOCK = 1 << 17  # samples handed to the engine at a time
-
-Detector = Engine | LabelDetector
+MAX_PHASES = 3
 
 
 class Stream:
-    """Analyses one set of phases, a chunk at a time."""
+    """Analyses one set of up to three phase voltages, a chunk at a time, in constant memory.
+
+    Any chunking gives the events that `analyze` gives for the whole record with the same `frequency` and
+    `nominal`, the RMS in the samples' unit. Either is learnt from the opening cycles if it is not given.
+    Streams share nothing, but one stream serves one thread at a time.
+    """
 
     def __init__(
         self,
         fs: float,
-        frequency: float,
-        nominal: ArrayLike,
+        frequency: float | None = None,
+        nominal: ArrayLike | None = None,
         *,
-        channels: Sequence[str],
-        model: Model | None = None,
+        channels: Sequence[str] | None = None,
+        start_time: datetime | None = None,
+        model: Model | str | os.PathLike[str] | None = None,
         thresholds: Thresholds | None = None,
         workers: int = 1,
     ) -> None:
-        check_rate(fs, frequency)
-        self.fs, self.frequency, self.channels = float(fs), float(frequency), tuple(channels)
-        self._nominal = per_channel(nominal, len(self.channels))
-        self._scale = 1 / (np.sqrt(2) * self._nominal[:, None])
-        self._model, self._thresholds = model or load_model(), thresholds or Thresholds()
-        self._workers = workers
-        self._detectors = self._start()  # so that a model that does not fit is refused at once
-        self._running = False
-        self._origin = 0  # the sample at which the detectors began
+        check_rate(fs, min(SYSTEMS) if frequency is None else frequency)
+        require_workers(workers)
+        classifier = model if isinstance(model, Model) else load_model(model)
+        self._setup = Setup(float(fs), classifier, thresholds or Thresholds(), workers)
+        self._frequency = frequency
+        self._nominal = None if nominal is None else per_channel(nominal, np.size(nominal))
+        self._start_time = start_time
+        self._channels: tuple[str, ...] = ()
+        self._feed: Feed | LearningFeed | None = None
+        # Small chunks wait until they make a cycle, since nothing can be measured on less.
+        self._cycle = round(fs / (frequency or max(SYSTEMS)))
+        self._waiting = np.empty((0, self._cycle))
+        self._filled = 0
         self._position = 0
+        if channels is not None:
+            self._open((channels,) if isinstance(channels, str) else tuple(channels))
+
+    @property
+    def fs(self) -> float:
+        return self._setup.fs
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """Their names. Unless they were given, they are ch1, ch2... from the first chunk on."""
+        return self._channels
+
+    @property
+    def frequency(self) -> float | None:
+        """The nominal power frequency; None until it is learnt."""
+        return self._feed.frequency if self._feed else self._frequency
+
+    @property
+    def nominal(self) -> dict[str, float] | None:
+        """The RMS that is 1 per unit on each channel; None until it is learnt."""
+        if not self._feed or self._feed.nominal is None:
+            return None
+        return dict(zip(self._channels, self._feed.nominal.tolist(), strict=True))
+
+    @property
+    def open_events(self) -> list[Event]:
+        """The events not yet delivered, as they stand. Those that still go on are `truncated`."""
+        return in_order(self._feed.open_events(), self._start_time) if self._feed else []
 
     def push(self, chunk: ArrayLike) -> list[Event]:
-        """Take more samples. Returns the events that have ended."""
+        """Take (samples,) or (channels, samples). Returns the events that have ended.
+
+        A chunk that is refused leaves the stream as it was.
+        """
         samples = as_channels(chunk)
-        require_finite(samples, self._position)
-        if not self._running:
-            self._detectors = self._detectors or self._start()
-            self._running, self._origin = True, self._position
-        events = []
-        for start in range(0, samples.shape[1], BLOCK):
-            block = self._per_unit(samples[:, start : start + BLOCK])
-            for detector in self._detectors:
-                events += detector.push(block)
-        self._position += samples.shape[1]
-        return self._placed(events)
+        if not samples.size:
+            return []
+        self._check(samples)
+        feed = self._feed or self._open(default_names(len(samples)))
+        count = samples.shape[1]
+        self._position += count
+        if self._filled + count < self._cycle:
+            self._waiting[:, self._filled : self._filled + count] = samples
+            self._filled += count
+            return []
+        if count < self._cycle:
+            samples = np.concatenate([self._take_waiting(), samples], axis=1)
+        return in_order(feed.push(self._take_waiting()) + feed.push(samples), self._start_time)
 
     def flush(self) -> list[Event]:
-        """End the record. Returns the events that remain."""
-        if not self._running:
-            return []
-        detectors, self._detectors, self._running = self._detectors, [], False
-        return self._placed([event for detector in detectors for event in detector.finish()])
+        """End the record. Returns the events that remain. Samples pushed later begin a new run."""
+        return self.gap(0)
 
     def gap(self, duration: float) -> list[Event]:
         """Declare that `duration` seconds of samples are missing. Returns the events that this ends."""
-        events = self.flush()
-        self._position += round(duration * self.fs)
-        return events
+        if not isinstance(duration, int | float | Real) or not 0 <= duration < math.inf:
+            raise PQDError(f"the gap lasts {duration!r}; give a finite number of seconds, 0 or more")
+        missing = round(duration * self.fs)
+        self._position += missing
+        if not self._feed:
+            return []
+        return in_order(self._feed.push(self._take_waiting()) + self._feed.gap(missing), self._start_time)
 
-    def _start(self) -> list[Detector]:
-        intake = self._model.intake
-        if intake is None:
-            return [self._engine(self._model)]
-        if not intake.phases_only or not intake.takes(len(self.channels)):
-            wanted = ", ".join(channel.name or "unnamed" for channel in intake.inputs)
+    def _open(self, channels: tuple[str, ...]) -> Feed | LearningFeed:
+        if not 1 <= len(channels) <= MAX_PHASES:
             raise PQDError(
-                f"the model takes the channels {wanted}, and this stream is a set of {len(self.channels)} "
-                "phase voltages; use analyze, or train a model on such a set"
+                f"got {len(channels)} channels, but a stream takes one set of up to {MAX_PHASES} phases; "
+                "put time on the last axis, and make a stream for each set"
             )
-        return [self._engine(None), self._labeller()]
+        if len(set(channels)) < len(channels) or not all(isinstance(name, str) for name in channels):
+            raise PQDError(f"the channels are {channels}; give each a name of its own")
+        nominal = None if self._nominal is None else per_channel(self._nominal, len(channels))
+        if nominal is None or self._frequency is None:
+            self._feed = LearningFeed(self._setup, channels, self._frequency, nominal, self._position)
+        else:
+            self._feed = Feed(self._setup, channels, self._frequency, nominal, position=self._position)
+        self._channels, self._waiting = channels, np.empty((len(channels), self._cycle))
+        return self._feed
 
-    def _engine(self, model: Model | None) -> Engine:
-        return Engine(self.fs, self.frequency, self.channels, model, self._thresholds, self._workers)
-
-    def _labeller(self) -> LabelDetector:
-        check_feed(self._model, self.fs, self.frequency)
-        return LabelDetector(
-            self._model, self.fs, self.frequency, self.channels, self._nominal, self._workers
-        )
-
-    def _per_unit(self, samples: NDArray[np.number]) -> NDArray[np.float64]:
-        scaled = np.multiply(samples, self._scale, dtype=np.float64, order="C")
-        if abs(scaled).max() > MAX_PER_UNIT:
+    def _check(self, samples: NDArray[np.number]) -> None:
+        if self._feed and len(samples) != len(self._channels):
             raise PQDError(
-                "a sample is over a million times the nominal voltage; check the nominal and the unit"
+                f"the chunk has shape {samples.shape}, but the stream has {len(self._channels)} channels; "
+                "give (channels, samples), with time on the last axis"
             )
-        return scaled
+        peak = max(float(samples.max()), -float(samples.min()))
+        if not math.isfinite(peak):
+            require_finite(samples, self._position)
+        if (nominal := self._feed.nominal if self._feed else self._nominal) is not None:
+            require_plausible(peak / nominal.min())
 
-    def _placed(self, events: list[Event]) -> list[Event]:
-        events = [replace(event, start=event.start + self._origin / self.fs) for event in events]
-        return sorted(events, key=lambda event: (event.start, event.kind))
-
-
-class RmsStream(Stream):
-    """Only the measured events."""
-
-    def _start(self) -> list[Detector]:
-        return [self._engine(None)]
-
-
-class LabelStream(Stream):
-    """Only a trained model's events, from channels that need not be voltages."""
-
-    def _start(self) -> list[Detector]:
-        return [self._labeller()]
+    def _take_waiting(self) -> NDArray[np.float64]:
+        filled, self._filled = self._filled, 0
+        return self._waiting[:, :filled]

@@ -1,18 +1,39 @@
 """List the disturbances in recordings."""
 
 import argparse
-import json
+import os
 import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
 
-from pqdcore.analysis import analyze
-from pqdcore.cli.common import complain, names, positive
+from pqdcore.archive import Archive, Result
+from pqdcore.cli import outputs
+from pqdcore.cli.common import add_workers, complain, names, positive, uninterrupted
+from pqdcore.cli.progress import Progress
 from pqdcore.errors import PQDError
-from pqdcore.model import load_model
+from pqdcore.files import require_writable
+from pqdcore.io.folders import expand
+from pqdcore.report import Refusal
+
+OPTIONS = ("fs", "frequency", "nominal", "channels", "encoding", "model")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="recordings")
-    parser.add_argument("--json", action="store_true", help="print one line of JSON for each recording")
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="recordings, folders or patterns")
+    parser.add_argument("--model", metavar="FILE", help="a trained model in place of the bundled one")
+    add_workers(parser)
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    results = parser.add_argument_group("results")
+    results.add_argument("--json", action="store_true", help="print one line of JSON for each recording")
+    results.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="write .csv or .jsonl, not a table"
+    )
+    results.add_argument("--html", type=Path, metavar="FILE", help="write one self-contained page")
+    results.add_argument(
+        "--plot", type=Path, metavar="PATH", help="draw to a .png, .svg or .pdf, or a folder"
+    )
+    results.add_argument("--force", action="store_true", help="replace files that exist")
     found = parser.add_argument_group("found from the file unless given")
     found.add_argument("--fs", type=positive, metavar="HZ", help="sample rate")
     found.add_argument("--frequency", type=positive, metavar="HZ", help="power frequency")
@@ -21,25 +42,76 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     found.add_argument("--channels", type=names, metavar="A,B,C", help="names, or numbers from 1")
     found.add_argument("--encoding", metavar="NAME", help="text encoding, such as cp1252")
-    parser.add_argument("--model", metavar="FILE", help="a trained model in place of the bundled one")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    options = {
-        name: getattr(arguments, name) for name in ("fs", "frequency", "nominal", "channels", "encoding")
-    }
-    model, status = load_model(arguments.model), 0
-    for path in arguments.paths:
-        try:
-            report = analyze(path, model=model, **options)
-        except PQDError as error:
-            complain(f"{path}: {error}")
-            status = 1
-            continue
-        if arguments.json:
-            print(json.dumps(report.to_dict()))
-        else:
-            from pqdcore.report.terminal import show
+    files = _inputs(arguments)
+    refused: list[Refusal] = []
+    with ExitStack() as stack:
+        archive = _start(arguments, files, stack)
+        writers = outputs.writers(arguments, len(files) == 1, refused, stack)
+        progress, prints = (
+            Progress(len(files)),
+            sys.stdout.isatty() and (arguments.json or not arguments.output),
+        )
+        stack.callback(progress.hide)
+        recordings = events = 0
 
-            show(report, sys.stdout)
-    return status
+        def deliver(result: Result) -> None:
+            nonlocal recordings, events
+            if prints or isinstance(result, Refusal):
+                progress.hide()
+            if isinstance(result, Refusal):
+                refused.append(result)
+                complain(f"{result.source}: {result.reason}")
+                return
+            for write in writers:
+                write(result)
+            recordings, events = recordings + 1, events + len(result.events)
+
+        try:
+            progress.show(0)
+            for result in archive:
+                with uninterrupted():
+                    deliver(result)
+                progress.show(archive.done)
+        except KeyboardInterrupt:
+            with uninterrupted():
+                for result in archive.stop():
+                    deliver(result)
+            raise
+    if arguments.output or (len(files) > 1 and sys.stderr.isatty()):
+        complain(f"events: {events:,}; recordings: {recordings:,}; refused: {len(refused):,}")
+    return 1 if refused else 0
+
+
+def _inputs(arguments: argparse.Namespace) -> list[str]:
+    """The files to analyse, once it is clear that writing the results will harm none."""
+    output, plot = arguments.output, arguments.plot
+    if output and output.suffix.lower() not in (".csv", *outputs.JSON_SUFFIXES):
+        arguments.refuse("--output takes a name that ends in .csv or .jsonl")
+    is_picture = plot and plot.suffix.lower() in outputs.PICTURE_SUFFIXES
+    if plot and not is_picture and plot.suffix and not plot.is_dir():
+        arguments.refuse(
+            f"--plot takes a folder, or a name that ends in {', '.join(outputs.PICTURE_SUFFIXES)}"
+        )
+    targets = [path for path in (output, arguments.html, is_picture and plot) if path]
+    written = {os.path.realpath(path) for path in targets}
+    if written and (both := [path for path in arguments.paths if os.path.realpath(path) in written]):
+        raise PQDError(f"{both[0]} is both read and written; choose another name for the results")
+    for path in targets:
+        require_writable(path, arguments.force)
+    files = expand(arguments.paths)
+    if any(path.exists() for path in targets):  # The last run's results may lie among the recordings.
+        files = [file for file in files if os.path.realpath(file) not in written]
+    return files
+
+
+def _start(arguments: argparse.Namespace, files: list[str], stack: ExitStack) -> Archive:
+    options: dict[str, Any] = {name: getattr(arguments, name) for name in OPTIONS}
+    if not arguments.scheduler and min(len(files), arguments.workers) <= 1:
+        return Archive(files, None, options | {"workers": arguments.workers})
+    from pqdcore.cli.pools import Processes, cluster
+
+    address, workers = arguments.scheduler, min(len(files), arguments.workers)
+    return Archive(files, stack.enter_context(cluster(address) if address else Processes(workers)), options)

@@ -2,13 +2,44 @@
 
 import argparse
 import math
+import os
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from pqdcore.report.wording import printable
 
 
 def complain(message: str) -> None:
     print(f"pqdcore: {printable(message)}", file=sys.stderr)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold back a first Ctrl-C until the block ends. A second one acts at once."""
+    default = signal.default_int_handler
+    if (
+        threading.current_thread() is not threading.main_thread()
+        or signal.getsignal(signal.SIGINT) != default
+    ):
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, default))
+    try:
+        yield
+    finally:
+        interrupted = signal.signal(signal.SIGINT, default) == default
+    if interrupted:
+        raise KeyboardInterrupt
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    parser.add_argument(
+        "--workers", type=count, default=cores, metavar="N", help="cores to use; default: all"
+    )
 
 
 def positive(text: str) -> float:

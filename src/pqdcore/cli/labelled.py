@@ -1,10 +1,9 @@
 """The options that `train` and `evaluate` share."""
 
 import argparse
-import os
 from typing import Any
 
-from pqdcore.cli.common import count, names, positive, seed
+from pqdcore.cli.common import add_workers, names, positive, seed
 from pqdcore.labels import METHODS
 
 READING = ("fs", "frequency", "nominal", "channels", "workers")
@@ -15,9 +14,7 @@ def add_options(parser: argparse.ArgumentParser, training_title: str) -> None:
     parser.add_argument(
         "data", help="an .npz file of labelled windows, or a folder with one sub-folder a class"
     )
-    parser.add_argument(
-        "--workers", type=count, default=os.cpu_count() or 1, metavar="N", help="default: all"
-    )
+    add_workers(parser)
     found = parser.add_argument_group("found from the data unless given")
     found.add_argument("--fs", type=positive, metavar="HZ", help="sample rate")
     found.add_argument("--frequency", type=positive, metavar="HZ", help="power frequency")

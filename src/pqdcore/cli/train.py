@@ -1,11 +1,11 @@
 """Train a model on labelled windows or recordings."""
 
 import argparse
-import tempfile
 from pathlib import Path
 
 from pqdcore.cli.labelled import READING, TRAINING, add_options, given
 from pqdcore.errors import PQDError
+from pqdcore.files import require_writable
 from pqdcore.report.wording import printable
 
 
@@ -31,11 +31,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _require_writable(arguments: argparse.Namespace) -> None:
     path: Path = arguments.output
-    if path.is_dir() or path.resolve() == Path(arguments.data).resolve():
-        raise PQDError(f"{path} is {'a folder' if path.is_dir() else 'the data'}; name a file for the model")
-    if path.exists() and not arguments.force:
-        raise PQDError(f"{path} exists; choose another name, or add --force")
-    try:
-        tempfile.TemporaryFile(dir=path.resolve().parent).close()
-    except OSError as error:
-        raise PQDError(f"cannot write {path}: {error.strerror}; check the folder") from error
+    if path.resolve() == Path(arguments.data).resolve():
+        raise PQDError(f"{path} is the data; name a file for the model")
+    require_writable(path, arguments.force)

@@ -9,6 +9,7 @@ from pqdcore.dsp.tape import Tape
 
 MEMORY = 15  # estimates in the running median: enough to outvote the phase jumps at both ends of a sag
 OPENING = 9  # blocks that are awaited before the first is timed
+GRID = 2.0**16  # positions between two samples
 MIN_AMPLITUDE = 0.25  # per unit; below it, a dead line's own ringing would lead the clock astray
 MAX_CHANGE = 0.03  # of amplitude, from one block to the next
 
@@ -44,7 +45,9 @@ class Clock:
         return float(self._cycles[-1])
 
     def position(self, cycles: ArrayLike) -> NDArray[np.float64]:
-        return np.asarray(np.interp(np.asarray(cycles, float), self._cycles, self._positions))
+        exact = np.interp(np.asarray(cycles, float), self._cycles, self._positions)
+        # On a binary grid, a position loses no bits when it is counted from another origin.
+        return np.asarray(np.rint(exact * GRID) / GRID)
 
     def advance(self, tape: Tape) -> None:
         """Time the blocks whose samples have arrived, and to the very end once the tape is closed."""

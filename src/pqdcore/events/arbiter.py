@@ -26,7 +26,7 @@ class Arbiter:
         self._components = components
         self._channels = channels
         self._cycle = 1 / frequency
-        self.waiting: list[Event] = []
+        self._waiting: list[Event] = []
         self._steps: list[float] = []
         self._rings: list[Event] = []
         self._explained: list[Event] = []
@@ -36,7 +36,7 @@ class Arbiter:
         self._earlier: dict[tuple[str, float], NDArray[np.float64]] = {}
 
     def take_events(self, events: list[Event]) -> None:
-        self.waiting += events
+        self._waiting += events
         self._rings += [event for event in events if event.kind == "oscillatory_transient"]
 
     def take_steps(self, times: list[float]) -> None:
@@ -52,15 +52,23 @@ class Arbiter:
 
     def release(self, horizon: float, unfinished: list[Event]) -> list[Event]:
         """The events that are settled, now that every window beginning before `horizon` is in."""
-        mild = [event for event in self.waiting if event.start < horizon and self._is_explained(event)]
+        mild = [event for event in self._waiting if event.start < horizon and self._is_explained(event)]
         self._explained += mild
-        ripe = [event for event in self.waiting if event not in mild and self._due(event) < horizon]
-        self.waiting = [event for event in self.waiting if event not in mild and self._due(event) >= horizon]
-        released = [self.graded(event) for event in ripe if self.stands(event, unfinished)]
-        self._forget(horizon - HISTORY * self._cycle, unfinished + self.waiting)
+        ripe = [event for event in self._waiting if event not in mild and self._due(event) < horizon]
+        self._waiting = [
+            event for event in self._waiting if event not in mild and self._due(event) >= horizon
+        ]
+        released = [self._graded(event) for event in ripe if self._stands(event, unfinished)]
+        self._forget(horizon - HISTORY * self._cycle, unfinished + self._waiting)
         return released
 
-    def stands(self, event: Event, unfinished: list[Event]) -> bool:
+    def preview(self, unfinished: list[Event]) -> list[Event]:
+        """The waiting and the unfinished events, as far as the windows so far bear them out."""
+        return [
+            self._graded(event) for event in self._waiting + unfinished if self._stands(event, unfinished)
+        ]
+
+    def _stands(self, event: Event, unfinished: list[Event]) -> bool:
         """Whether an event is more than a side effect of another."""
         if event.kind not in TRANSIENTS or event.duration > TRAIN * self._cycle:
             return True
@@ -74,7 +82,7 @@ class Arbiter:
             for step in self._steps
         )
 
-    def graded(self, event: Event) -> Event:
+    def _graded(self, event: Event) -> Event:
         rows = [self._channels.index(name) for name in event.channels]
         grades = self._highest(event, np.ones(len(self._spans), bool))
         if grades is None:

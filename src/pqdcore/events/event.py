@@ -1,7 +1,8 @@
 """One disturbance, as it is reported."""
 
-from dataclasses import asdict, dataclass, field
-from datetime import datetime
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 from typing import Any
 
 
@@ -27,6 +28,8 @@ class Event:
     """Further measurements, such as a ring's `frequency` or flicker's `rate`, in hertz."""
     time: datetime | None = None
     """When it began, where the recording has a start time."""
+    inside_itic: bool | None = None
+    """For a sag, swell or interruption: whether equipment built to the ITIC curve should ride it through."""
 
     @property
     def end(self) -> float:
@@ -34,4 +37,16 @@ class Event:
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON types."""
-        return asdict(self) | {"channels": list(self.channels), "time": self.time and self.time.isoformat()}
+        tables = {name: dict(getattr(self, name)) for name in ("magnitudes", "grades", "details")}
+        return (
+            vars(self)
+            | tables
+            | {"channels": list(self.channels), "time": self.time and self.time.isoformat()}
+        )
+
+
+def in_order(events: Iterable[Event], start_time: datetime | None) -> list[Event]:
+    """The events by start, each with its absolute time if the first sample has one."""
+    if start_time:
+        events = (replace(event, time=start_time + timedelta(seconds=event.start)) for event in events)
+    return sorted(events, key=lambda event: (event.start, event.kind))

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict, deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -84,6 +84,10 @@ class LabelDetector:
         self._take(self._cutter.finish())
         self._settle(math.inf)
         return self._ended(math.inf)
+
+    def open_events(self) -> list[Event]:
+        episodes = [(kind, episode) for kind, some in self._episodes.items() for episode in some]
+        return [replace(self._event(kind, episode), truncated=True) for kind, episode in episodes]
 
     def _take(self, batches: Iterable[Batch]) -> None:
         intake, span, lanes = self._intake, self._cutter.span, len(self._lanes)

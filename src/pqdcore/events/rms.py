@@ -1,11 +1,12 @@
 """Sags, swells and interruptions, from Urms(1/2): one-cycle RMS refreshed every half cycle."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pqdcore.events import itic
 from pqdcore.events.categories import rms_category
 from pqdcore.events.event import Event
 from pqdcore.events.thresholds import Thresholds
@@ -63,6 +64,8 @@ class Track:
             else:
                 early = self._depth(halves[:, k : k + 1], self._thresholds.hysteresis)[0] <= depth
             time = times[k] if early and times[k] > run.start else times[k + 1]
+            if run.depth == 2 and not early and halves[:, k + 1].max() ** 2 < 0.5:
+                time += times[k + 1] - times[k]  # Most of the second half was still dead.
             events += self._event(run, time, values[:, k : k + 1], before_outage=depth == 2)
             self._run = Run(depth, time, values[:, :0], False, run.values[:, -1:], run.depth == 2)
             done = k
@@ -116,16 +119,17 @@ class Track:
         if not values.size or not (crossed := self._beyond(self._worst(values), kind, 0)).any():
             return
         worst = self._worst(values)
-        duration = float(end - run.start)
+        duration, magnitude = float(end - run.start), float(self._worst(worst[None])[0])
         yield Event(
             kind=kind,
             start=float(run.start),
             duration=duration,
             channels=tuple(name for name, hit in zip(self._channels, crossed, strict=True) if hit),
-            magnitude=float(self._worst(worst[None])[0]),
+            magnitude=magnitude,
             truncated=run.truncated or after is None,
             category=rms_category(kind, duration, self._frequency),
             magnitudes=dict(zip(self._channels, worst.tolist(), strict=True)),
+            inside_itic=itic.inside(magnitude, duration),
         )
 
     def _fault(self, run: Run, after: Floats | None, before_outage: bool) -> slice:
@@ -153,6 +157,13 @@ class Track:
         # The outer value of the first and of the last hold may still reach into the outage.
         first, stop = holds[0] if run.after_outage else 0, holds[-1] if before_outage else count
         return slice(first, max(stop, first + 1))
+
+
+def extended_to(event: Event, start: float, frequency: float) -> Event:
+    """A sag, swell or interruption that turns out to have begun earlier."""
+    duration = event.end - start
+    category, inside = rms_category(event.kind, duration, frequency), itic.inside(event.magnitude, duration)
+    return replace(event, start=start, duration=duration, category=category, inside_itic=inside)
 
 
 class RmsDetector:

@@ -45,6 +45,11 @@ def visible_kinds(samples_per_cycle: float) -> tuple[str, ...]:
     return tuple(name for name, kind in KINDS.items() if samples_per_cycle >= 0.97 * kind.samples_per_cycle)
 
 
+def _firm(value: float) -> float:
+    """Without the last bits, which in NumPy depend on how many windows are measured together."""
+    return round(float(value), 8)
+
+
 @dataclass
 class Episode:
     """An event that later windows may yet extend."""
@@ -151,7 +156,7 @@ class ShapeDetector:
     def _event(self, episode: Episode, end: float) -> Event:
         worst = max(episode.best.values(), key=lambda finding: finding.size)
         sizes = {
-            self._channels[channel]: float(episode.best[channel].size) for channel in sorted(episode.best)
+            self._channels[channel]: _firm(episode.best[channel].size) for channel in sorted(episode.best)
         }
         slack = self._cycle / (16 if self.kind in TRANSIENTS else 1)
         return Event(
@@ -159,9 +164,9 @@ class ShapeDetector:
             start=float(episode.start),
             duration=float(episode.end - episode.start),
             channels=tuple(sizes),
-            magnitude=float(worst.size),
+            magnitude=_firm(worst.size),
             truncated=bool(episode.start < slack or episode.end > end - slack),
             category=SHAPE_CATEGORIES[self.kind],
             magnitudes=sizes,
-            details={name: float(worst.rate)} if (name := KINDS[self.kind].rate_name) else {},
+            details={name: _firm(worst.rate)} if (name := KINDS[self.kind].rate_name) else {},
         )

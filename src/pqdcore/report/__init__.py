@@ -1,5 +1,5 @@
 """The result of an analysis, and its forms for people and programs."""
 
-from pqdcore.report.result import Gap, Report
+from pqdcore.report.result import Gap, Refusal, Report
 
-__all__ = ["Gap", "Report"]
+__all__ = ["Gap", "Refusal", "Report"]

@@ -1,11 +1,28 @@
 """What was found in one recording, and what was assumed to find it."""
 
-from dataclasses import asdict, dataclass
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pqdcore.events.event import Event
+from pqdcore.recording import Recording
 from pqdcore.survey import PhaseSet
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A file, or one recording in it, that could not be analysed."""
+
+    source: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -36,6 +53,8 @@ class Report:
     notes: list[str]
     events: list[Event]
     """By start time."""
+    reopen: Callable[[], Recording] = field(repr=False, compare=False)
+    """Gives the recording again. A file's samples are not kept, so that many reports fit in memory."""
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -53,9 +72,30 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, ready for `json.dumps`."""
-        return vars(self) | {
+        return {name: value for name, value in vars(self).items() if name != "reopen"} | {
             "start_time": self.start_time and self.start_time.isoformat(),
-            "sets": [asdict(phases) for phases in self.sets],
-            "gaps": [asdict(gap) for gap in self.gaps],
+            "sets": [dict(vars(phases)) for phases in self.sets],
+            "gaps": [dict(vars(gap)) for gap in self.gaps],
             "events": [event.to_dict() for event in self.events],
         }
+
+    def to_dataframe(self) -> pandas.DataFrame:
+        """One row for each event."""
+        from pqdcore.report.rows import to_dataframe
+
+        return to_dataframe([self])
+
+    def plot(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        start: float | None = None,
+        stop: float | None = None,
+    ) -> Figure:
+        """The waveforms and the RMS trace, with the events marked; from `start` to `stop` seconds if given.
+
+        With a `path`, it is also saved there.
+        """
+        from pqdcore.report import plots
+
+        return plots.recording(self, path, start=start, stop=stop)

@@ -1,0 +1,149 @@
+"""Many files, in a stable order, in this process or on any executor."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from pqdcore import io
+from pqdcore.analysis import PathLike, analyze
+from pqdcore.errors import PQDError
+from pqdcore.io.folders import expand, recording_files, stored_size
+from pqdcore.model import Model, load_model
+from pqdcore.report import Refusal, Report
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+Result = Report | Refusal
+File = tuple[str, str]  # as the user named it, and as a worker in another folder can find it
+
+BATCH_FILES = 16  # Small files travel together, since a task costs about as much as one of them.
+BATCH_BYTES = 1 << 21
+AHEAD = 512  # tasks in flight: enough to keep a cluster busy behind one slow file
+
+
+def analyze_all(
+    paths: PathLike | Iterable[PathLike], *, executor: Executor | None = None, **options: Any
+) -> Archive:
+    """A `Report` for each recording in some files, folders or patterns, and a `Refusal` for each bad one.
+
+    They come as they are ready, but always in the same order. The options are those of `analyze`.
+    """
+    return Archive(expand([paths] if isinstance(paths, str | os.PathLike) else paths), executor, options)
+
+
+class Archive(Iterator[Result]):
+    """The results of `analyze_all`. `files` counts the files, and `done` those that have been answered."""
+
+    def __init__(self, names: Sequence[str], executor: Executor | None, options: dict[str, Any]) -> None:
+        if unknown := options.keys() - analyze.__kwdefaults__.keys():  # type: ignore[union-attr]
+            raise TypeError(f"analyze has no option {min(unknown)!r}")
+        if not isinstance(options.get("model"), Model | None):
+            options = options | {"model": load_model(options["model"])}
+        self.files, self.done = len(names), 0
+        self._executor, self._options = executor, options
+        # A short list is spread thinly, so that every worker gets some of it.
+        most = min(BATCH_FILES, 1 + len(names) // 64) if executor else 1
+        self._batches = _batches([(name, os.path.abspath(name)) for name in names], most)
+        self._tasks: deque[tuple[list[File], Future[list[Result]]]] = deque()
+        self._ready: deque[Result] = deque()
+
+    def __next__(self) -> Result:
+        while not self._ready:
+            if self._executor:
+                self._collect(self._executor)
+            else:
+                self._ready += _analyze_files(next(self._batches), self._options)
+                self.done += 1
+        return self._ready.popleft()
+
+    def stop(self) -> list[Result]:
+        """Cancel what remains. Returns the results that were finished but not yet given."""
+        finished, self._batches = list(self._ready), iter(())
+        for _, task in self._tasks:
+            if task.done() and not task.cancelled() and not task.exception():
+                finished += task.result()
+            task.cancel()
+        self._ready.clear()
+        self._tasks.clear()
+        return finished
+
+    def __del__(self) -> None:
+        for _, task in getattr(self, "_tasks", ()):
+            task.cancel()
+
+    def _collect(self, executor: Executor) -> None:
+        while len(self._tasks) < AHEAD and (batch := next(self._batches, None)):
+            self._tasks.append((batch, executor.submit(_analyze_files, batch, self._options)))
+        if not self._tasks:
+            raise StopIteration
+        batch, task = self._tasks[0]
+        try:
+            results = task.result()
+        except Exception:  # The worker died, through one of these files or not. Each gets a second try.
+            results = [result for file in batch for result in self._retry(executor, file)]
+            self._resubmit(executor)
+        self._tasks.popleft()
+        self._ready += results
+        self.done += len(batch)
+
+    def _resubmit(self, executor: Executor) -> None:
+        """A process pool fails all its tasks when one worker dies."""
+        for place, (batch, task) in enumerate(list(self._tasks)):
+            if place and task.done() and not task.cancelled() and task.exception():
+                self._tasks[place] = batch, executor.submit(_analyze_files, batch, self._options)
+
+    def _retry(self, executor: Executor, file: File) -> list[Result]:
+        task = executor.submit(_analyze_files, [file], self._options)
+        try:
+            return task.result()
+        except Exception as error:
+            return [Refusal(file[0], f"its worker failed twice ({type(error).__name__}); analyse it alone")]
+
+
+def _batches(files: list[File], most: int) -> Iterator[list[File]]:
+    batch, size = [], 0
+    for file in files:
+        batch.append(file)
+        size += stored_size(file[1]) if most > 1 else 0
+        if len(batch) == most or size > BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _analyze_files(files: list[File], options: dict[str, Any]) -> list[Result]:
+    return [result for name, path in files for result in _analyze_file(name, path, **options)]
+
+
+def _analyze_file(
+    name: str, path: str, fs: float | None = None, encoding: str | None = None, **options: Any
+) -> Iterator[Result]:
+    try:
+        if os.path.isdir(path) and not recording_files(path):
+            raise PQDError(f"the folder holds no recordings; they end in {', '.join(io.FORMATS)}")
+        recordings = io.open_recordings(path, fs=fs, encoding=encoding)
+    except Exception as error:
+        yield _refusal(name, error)
+        return
+    for index, recording in enumerate(recordings):
+        source = name + recording.name.removeprefix(path)
+        try:
+            report = analyze(recording, **options)
+            yield replace(report, source=source, reopen=partial(io.reopen, path, index, fs, encoding))
+        except Exception as error:
+            yield _refusal(source, error)
+
+
+def _refusal(source: str, error: Exception) -> Refusal:
+    """Whatever one file does, the others go on."""
+    if isinstance(error, PQDError):
+        return Refusal(source, str(error))
+    cause = "out of memory" if isinstance(error, MemoryError) else f"{type(error).__name__}: {error}"
+    return Refusal(source, f"the analysis failed ({cause})")

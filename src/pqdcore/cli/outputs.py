@@ -1,0 +1,81 @@
+"""Where `analyze` puts its results. Each goes out whole, as soon as it is ready."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO
+
+from pqdcore.errors import PQDError
+from pqdcore.files import append_whole
+from pqdcore.report import Refusal, Report
+
+Writer = Callable[[Report], None]
+
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def writers(
+    arguments: argparse.Namespace, alone: bool, refused: list[Refusal], stack: ExitStack
+) -> list[Writer]:
+    """`alone` says that there is one file. The page is written as `stack` closes, after Ctrl-C too."""
+    found: list[Writer] = []
+    if arguments.plot:
+        found.append(_pictures(arguments.plot, alone, arguments.force))
+    if arguments.html:
+        from pqdcore.report.page import write_html
+
+        reports: list[Report] = []
+        found.append(reports.append)
+        stack.callback(lambda: write_html(reports, arguments.html, refused) if reports or refused else None)
+    if path := arguments.output:
+        try:
+            file = stack.enter_context(path.open("wb" if arguments.force else "xb", buffering=0))
+        except OSError as error:
+            raise PQDError(f"cannot write {path}: {error.strerror}; check the folder") from error
+        found.append(_json_lines(file, path) if path.suffix.lower() in JSON_SUFFIXES else _csv(file, path))
+    if arguments.json:
+        sys.stdout.flush()
+        found.append(_json_lines(getattr(sys.stdout.buffer, "raw", sys.stdout.buffer), "the output"))
+    elif not arguments.output:
+        from pqdcore.report.terminal import show
+
+        found.append(lambda report: show(report, sys.stdout))
+    return found[::-1]  # The text comes first, so that a picture that fails loses none of it.
+
+
+def _json_lines(file: BinaryIO, name: Path | str) -> Writer:
+    return lambda report: append_whole(file, f"{json.dumps(report.to_dict())}\n".encode(), name)
+
+
+def _csv(file: BinaryIO, name: Path) -> Writer:
+    from pqdcore.report.rows import COLUMNS, csv_lines, rows
+
+    append_whole(file, csv_lines([COLUMNS]).encode(), name)
+    return lambda report: append_whole(file, csv_lines(row.values() for row in rows(report)).encode(), name)
+
+
+def _pictures(target: Path, alone: bool, force: bool) -> Writer:
+    """`target` itself for a lone recording; else a picture named after each, beside it or inside it."""
+    from pqdcore.report import plots
+
+    plots.require_matplotlib()
+    is_file, taken = target.suffix.lower() in PICTURE_SUFFIXES, set()
+
+    def draw(report: Report) -> None:
+        name = Path(report.source).name
+        path = target.with_stem(f"{target.stem}-{name}") if is_file else target / f"{name}.png"
+        if is_file and alone and Path(report.source).exists():  # not one of several, as in meter.pqd#2
+            path = target
+        first, number = path, 1
+        while path in taken or (path.exists() and not force):
+            number += 1
+            path = first.with_stem(f"{first.stem}-{number}")
+        taken.add(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        report.plot(path)
+
+    return draw

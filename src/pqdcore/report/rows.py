@@ -1,0 +1,67 @@
+"""Events as the rows of a table, for a spreadsheet or pandas."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from pqdcore.errors import PQDError
+from pqdcore.report.wording import printable
+
+if TYPE_CHECKING:
+    import pandas
+
+    from pqdcore.report.result import Report
+
+COLUMNS = {
+    "source": "string",
+    "station": "string",
+    "kind": "string",
+    "start": "float64",
+    "duration": "float64",
+    "time": None,  # with or without a zone, as the files have it
+    "magnitude": "float64",
+    "channels": "string",
+    "category": "string",
+    "truncated": "bool",
+    "inside_itic": "boolean",
+    "rate": "float64",
+    "grade": "float64",
+}
+# Spreadsheets in many locales also begin a new cell after a semicolon.
+FORMULA = re.compile(r"""(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])""")
+
+
+def rows(report: Report) -> Iterator[dict[str, Any]]:
+    for event in report.events:
+        derived = {
+            "source": report.source,
+            "station": report.station,
+            "channels": ", ".join(event.channels),
+            "rate": event.details.get("frequency", event.details.get("rate")),
+            "grade": event.grades.get(event.kind),
+        }
+        yield {name: derived[name] if name in derived else getattr(event, name) for name in COLUMNS}
+
+
+def to_dataframe(reports: Iterable[Report]) -> pandas.DataFrame:
+    """One row for each event of the reports."""
+    try:
+        import pandas
+    except ImportError as error:
+        raise PQDError("a DataFrame needs pandas; install it with: pip install pandas") from error
+    table = pandas.DataFrame([row for report in reports for row in rows(report)], columns=list(COLUMNS))
+    return table.astype({name: kind for name, kind in COLUMNS.items() if kind})
+
+
+def csv_lines(table: Iterable[Iterable[Any]]) -> str:
+    """One line for each row, with no text that a spreadsheet would run."""
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [FORMULA.sub(r"\1'", printable(cell)) if isinstance(cell, str) else cell for cell in row]
+        for row in table
+    )
+    return text.getvalue()
