@@ -30,9 +30,22 @@ math_args = cc.get_supported_arguments(
 )
 checked = get_option('boundscheck') ? 'True' : 'False'
 cython_args = [
+  '--shared=pqdcore._kernels.views',
   '-I', meson.project_source_root() / 'src',
   '-X', f'boundscheck=@checked@,initializedcheck=@checked@,wraparound=False,cdivision=True',
 ]
+
+# Cython's memoryview code is built once. A copy in each module would double the build time.
+py.extension_module(
+  'views',
+  custom_target(
+    output: 'views.c',
+    command: [meson.get_compiler('cython').cmd_array(), '--generate-shared=@OUTPUT@'],
+  ),
+  limited_api: '3.11',
+  subdir: 'pqdcore/_kernels',
+  install: true,
+)
 
 modules = {'cpu': ['cpu', []]}
 foreach kernel : kernels

@@ -8,12 +8,12 @@ from collections import Counter
 from contextlib import suppress
 
 import numpy as np
-from yardsticks import data_folder, print_confusion, textbook
 
 import pqdcore
 from pqdcore import synth
 from pqdcore.labels import COMPONENTS, NOT_MAINS, components_of
 from pqdcore.learn.curriculum import OVERLAYS, PAIRS
+from yardsticks import data_folder, print_confusion, textbook
 
 SEED = 2_000_000  # far from those used in training and in choosing the model
 

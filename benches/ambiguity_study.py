@@ -8,12 +8,12 @@ from itertools import combinations
 from time import perf_counter
 
 import numpy as np
-from yardsticks import print_confusion, textbook
 
 from pqdcore import synth
 from pqdcore.learn.freezing import presence
 from pqdcore.learn.methods import ambiguity_mlp
 from pqdcore.learn.training_set import TrainingSet
+from yardsticks import print_confusion, textbook
 
 SEED = 3_000_000  # far from those used in choosing the settings
 PER_CLASS = 300

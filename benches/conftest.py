@@ -1,5 +1,7 @@
 """Speed is a ratio to a peer timed in the same run, on one BLAS thread."""
 
+import json
+from pathlib import Path
 from time import perf_counter
 
 import numpy as np
@@ -8,7 +10,24 @@ from threadpoolctl import threadpool_limits
 
 from pqdcore import _kernels
 
-RATIOS = pytest.StashKey[list]()
+RESULTS = pytest.StashKey[dict]()
+SAVED = pytest.StashKey[dict]()
+NOISE = 0.2  # A ratio must fall by more than this share to count as a regression.
+
+
+def pytest_addoption(parser):
+    parser.addoption("--against", type=Path, help="compare the ratios with a run saved by --benchmark-json")
+
+
+def pytest_configure(config):
+    config.stash[RESULTS], config.stash[SAVED] = {}, {}
+    if path := config.getoption("against", None):
+        saved = {run["name"]: run["extra_info"] for run in json.loads(path.read_text())["benchmarks"]}
+        if other := {info["cpu_level"] for info in saved.values()} - {_kernels.LEVEL}:
+            raise pytest.UsageError(
+                f"{path} was run at CPU level {other.pop()}, and this is {_kernels.LEVEL}"
+            )
+        config.stash[SAVED] = {name: info["ratio"] for name, info in saved.items()}
 
 
 def seconds(call):
@@ -19,25 +38,44 @@ def seconds(call):
 
 @pytest.fixture
 def versus(benchmark, request):
-    """`versus(ours, peer)` checks that the two calls agree, then records how many times faster ours is."""
+    """`versus(ours, peer)` checks that the two calls agree, then records how many times faster ours is.
 
-    def compare(ours, peer, *, tolerance=1e-9, rounds=15):
-        peer_times = []
+    Where their results differ in kind, `check(ours, peers)` takes the place of that comparison.
+    """
+
+    def compare(ours, peer, *, tolerance=1e-9, check=None, rounds=15):
         with threadpool_limits(1):
-            np.testing.assert_allclose(ours(), peer(), rtol=tolerance, atol=tolerance)
+            if check:
+                check(ours(), peer())
+            else:
+                np.testing.assert_allclose(ours(), peer(), rtol=tolerance, atol=tolerance)
+            if benchmark.disabled:
+                return
             # Rounds alternate with the peer's, so that a busy spell slows both.
+            peer_times = []
             benchmark.pedantic(ours, setup=lambda: peer_times.append(seconds(peer)), rounds=rounds)
-        if benchmark.disabled:
-            return
         best, peer_best = benchmark.stats["min"], min(peer_times)
         benchmark.extra_info.update(ratio=peer_best / best, peer_seconds=peer_best, cpu_level=_kernels.LEVEL)
-        request.config.stash.setdefault(RATIOS, []).append((request.node.name, best, peer_best))
+        request.config.stash[RESULTS][request.node.name] = best, peer_best
 
     return compare
 
 
+def regressions(config):
+    saved, results = config.stash[SAVED], config.stash[RESULTS]
+    return [name for name, (ours, peer) in results.items() if peer / ours < (1 - NOISE) * saved.get(name, 0)]
+
+
+def pytest_sessionfinish(session):
+    if regressions(session.config):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
 def pytest_terminal_summary(terminalreporter, config):
-    if RATIOS in config.stash:
+    if results := config.stash[RESULTS]:
         terminalreporter.section(f"best time beside the peer's, CPU level {_kernels.LEVEL}")
-        for name, ours, peer in config.stash[RATIOS]:
-            terminalreporter.line(f"{name:<52}{ours * 1e3:10.3f} ms{peer * 1e3:10.3f} ms{peer / ours:8.1f}x")
+    for name, (ours, peer) in results.items():
+        line = f"{name:<56}{ours * 1e3:10.3f} ms{peer * 1e3:10.3f} ms{peer / ours:8.2f}x"
+        if name in config.stash[SAVED]:
+            line += f"  was {config.stash[SAVED][name]:.2f}x" + "  SLOWER" * (name in regressions(config))
+        terminalreporter.line(line)

@@ -9,9 +9,9 @@ import time
 import numpy as np
 from scipy.signal import resample_poly
 from sklearn.cluster import AgglomerativeClustering
-from yardsticks import data_folder, print_confusion, textbook
 
 import pqdcore
+from yardsticks import data_folder, print_confusion, textbook
 
 SEED = 3_000_000  # far from those used in designing the method
 KINDRED_GROUPS = 30

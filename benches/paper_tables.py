@@ -14,13 +14,13 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from yardsticks import textbook
 
 from pqdcore import learn, synth
 from pqdcore.labels import FIFTEEN
 from pqdcore.learn.methods import dwt_pso_helm
 from pqdcore.learn.splits import holdout
 from pqdcore.learn.training_set import TrainingSet
+from yardsticks import textbook
 
 SEED = 3_000_000  # far from those used in designing the method
 SNRS = (50, 40, 30, 20)

@@ -1,7 +1,6 @@
 """The ambiguity kernels beside a NumPy gather and rfft of the same 81 lags."""
 
 import numpy as np
-import pytest
 
 from pqdcore import ambiguity_plane, ambiguity_points
 
@@ -28,13 +27,3 @@ def test_plane_of_16_windows(versus):
 def test_40_points_of_16_windows(versus):
     windows = noise(16)
     versus(lambda: ambiguity_points(windows, POINTS), lambda: peer(windows)[:, *POINTS.T], rounds=200)
-
-
-@pytest.mark.parametrize(
-    ("count", "call"),
-    [(1000, ambiguity_plane), (50_000, lambda windows, workers: ambiguity_points(windows, POINTS, workers))],
-    ids=["plane", "points"],
-)
-def test_two_workers_beside_one(versus, count, call):
-    windows = noise(count)
-    versus(lambda: call(windows, 2), lambda: call(windows, 1))

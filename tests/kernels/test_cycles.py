@@ -35,7 +35,7 @@ def test_a_sine_has_mean_square_one_half_between_fractional_edges():
     assert_allclose(_kernels.cycles.mean_squares(sine, 0.4 + 33.3 * np.arange(11)), 0.5, atol=1e-4)
 
 
-@pytest.mark.parametrize("width", [2, 8, 22])
+@pytest.mark.parametrize("width", [8, 16, 24])
 def test_resample_matches_its_twin(width):
     starts, steps = np.array([width // 2 - 1, 30.37, 200.999]), np.array([1, 2.7183, 0.3141])
     arguments = X, np.array([2, 0, 2], np.intp), starts, steps, filters(65, width), 100

@@ -6,7 +6,14 @@ bits however it is chunked. Positions are in samples, and may be fractional.
 
 import numpy as np
 
+from libc.limits cimport INT_MAX
+
+from pqdcore._kernels.simd cimport LANES64, f64v, splat64
+
+
 cdef enum:
+    RUN = 64  # outputs resampled at a time
+    USUAL_WIDTH = 16  # taps, at up to 128 samples a cycle
     PARTS = 8  # separate partial sums, which the compiler keeps in vector registers
 
 
@@ -77,6 +84,42 @@ def mean_squares(const double[:, ::1] x, const double[::1] edges):
     return result
 
 
+cdef struct Polyphase:
+    const double* taps
+    Py_ssize_t width
+    Py_ssize_t phases
+
+
+cdef inline void resample_run(
+    const double* x, double offset, double step, int first, Polyphase table, float* out, Py_ssize_t count
+) noexcept nogil:
+    """Outputs first..first + count, in three loops, so that each can use whole registers."""
+    cdef int wholes[RUN]
+    cdef int rows[RUN]
+    cdef f64v sums[RUN]
+    cdef const f64v* samples
+    cdef const f64v* taps
+    cdef f64v even, odd
+    cdef double position, total
+    cdef int i
+    cdef Py_ssize_t n, j
+    for i in range(RUN):
+        position = offset + (first + i) * step
+        wholes[i] = <int>position
+        rows[i] = <int>((position - wholes[i]) * table.phases + 0.5)
+    for n in range(count):
+        samples, taps = <const f64v*>(x + wholes[n]), <const f64v*>(table.taps + rows[n] * table.width)
+        even, odd = samples[0] * taps[0], splat64(0)
+        for j in range(1, table.width // LANES64):
+            even, odd = odd + samples[j] * taps[j], even
+        sums[n] = even + odd
+    for n in range(count):
+        total = (<double*>sums)[n * LANES64]
+        for j in range(1, LANES64):
+            total += (<double*>sums)[n * LANES64 + j]
+        out[n] = <float>total
+
+
 def resample(
     const double[:, ::1] x,
     const Py_ssize_t[::1] rows,
@@ -87,15 +130,18 @@ def resample(
 ):
     """(len(rows), length) float32: x[rows[k]] at starts[k] + n * steps[k], through a polyphase filter.
 
-    Row p of `table` holds the taps for a position p / (len(table) - 1) past a sample.
+    Row p of `table` holds the taps, a multiple of 8, for a position p / (len(table) - 1) past a sample.
     """
     result = np.empty((rows.shape[0], length), np.float32)
     cdef float[:, ::1] out = result
-    cdef Py_ssize_t width = table.shape[1], before = width // 2 - 1, phases = table.shape[0] - 1
-    cdef Py_ssize_t k, n, first, whole
-    cdef double offset, position
+    cdef Py_ssize_t width = table.shape[1], before = width // 2 - 1, k, n, first, count
+    if width == 0 or width % 8:
+        raise ValueError("the taps must be a multiple of 8")
+    cdef Polyphase bank = Polyphase(&table[0, 0], width, table.shape[0] - 1)
+    cdef const double* near
     for k in range(rows.shape[0]):
         require_inside(rows[k], rows[k], x.shape[0])
+        require_inside(0, (length + RUN) * max(steps[k], 1), INT_MAX)
         require_inside(0, steps[k], x.shape[1])
         require_inside(
             starts[k] - before, starts[k] + (length - 1) * steps[k] + width - before, x.shape[1]
@@ -104,15 +150,14 @@ def resample(
         for k in range(rows.shape[0]):
             # Counting from the window's own first sample keeps rounding free of the buffer's origin.
             first = <Py_ssize_t>starts[k]
-            offset = starts[k] - first
-            for n in range(length):
-                position = offset + n * steps[k]
-                whole = <Py_ssize_t>position
-                out[k, n] = <float>dot(
-                    &x[rows[k], first + whole - before],
-                    &table[<Py_ssize_t>((position - whole) * phases + 0.5), 0],
-                    width,
-                )
+            near = &x[rows[k], first - before]
+            for n from 0 <= n < length by RUN:
+                count = min(<Py_ssize_t>RUN, length - n)
+                if width == USUAL_WIDTH:  # As a constant, it unrolls.
+                    bank = Polyphase(&table[0, 0], USUAL_WIDTH, bank.phases)
+                    resample_run(near, starts[k] - first, steps[k], n, bank, &out[k, n], count)
+                else:
+                    resample_run(near, starts[k] - first, steps[k], n, bank, &out[k, n], count)
     return result
 
 

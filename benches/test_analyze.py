@@ -1,0 +1,71 @@
+"""`analyze` beside pqopen-lib's RMS pipeline, and the whole command beside importing NumPy."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import pqdcore
+from pqdcore import synth
+from pqdcore.io.comtrade import write
+
+FS = 6400
+
+
+def pqopen(volts):
+    """Urms(1/2) of each phase, from blocks of one second. It neither finds events nor classifies."""
+    from daqopen.channelbuffer import AcqBuffer
+    from pqopen.powersystem import PowerSystem
+
+    buffers = [AcqBuffer(size=10 * FS) for _ in volts]
+    system = PowerSystem(zcd_channel=buffers[0], input_samplerate=FS)
+    for buffer in buffers:
+        system.add_phase(u_channel=buffer)
+    traces = []
+    for start in range(0, volts.shape[1], FS):
+        for buffer, phase in zip(buffers, volts, strict=True):
+            buffer.put_data(phase[start : start + FS])
+        system.process()
+        outputs = (system.output_channels[f"U{phase}_1p_hp_rms"] for phase in (1, 2, 3))
+        traces += [output.read_data_by_acq_sidx(start, start + FS)[0] for output in outputs]
+    return np.concatenate(traces)
+
+
+def streamed(volts):
+    stream = pqdcore.Stream(FS, 50, 230)
+    return [event for block in np.hsplit(volts, 60) for event in stream.push(block)] + stream.flush()
+
+
+def whole(volts):
+    return pqdcore.analyze(volts, fs=FS).events
+
+
+@pytest.mark.parametrize("ours", [whole, streamed])
+def test_three_phase_minute(versus, ours):
+    pytest.importorskip("pqopen")
+    volts = synth.recording([synth.Disturbance("sag", 30, 0.2, 0.6)], duration=60).samples
+
+    def check(events, trace):
+        assert [(event.kind, event.magnitude) for event in events] == [
+            ("sag", pytest.approx(trace.min() / 230, abs=0.003))
+        ]
+
+    versus(lambda: ours(volts), lambda: pqopen(volts), check=check, rounds=10)
+
+
+def test_command_on_a_small_file(versus, tmp_path):
+    write(synth.recording(), path := tmp_path / "small.cfg")
+
+    def python(*arguments):
+        return subprocess.check_output([sys.executable, *arguments])
+
+    def check(line, _):
+        assert len(json.loads(line)["events"]) == 5
+
+    versus(
+        lambda: python("-m", "pqdcore", "analyze", "--json", path),
+        lambda: python("-c", "import numpy"),
+        check=check,
+    )
