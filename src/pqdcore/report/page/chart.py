@@ -1,0 +1,68 @@
+"""Axes and lines in SVG."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pqdcore.report.page.markup import tag
+
+LEFT, TOP, RIGHT, BOTTOM = 48, 22, 18, 36  # margins
+
+
+class Chart:
+    """A frame that shows the ranges `xs` and `ys`. What lies beyond them is held at its edge."""
+
+    def __init__(
+        self, size: tuple[int, int], xs: tuple[float, float], ys: tuple[float, float], title: str, across: str
+    ) -> None:
+        width, height = size
+        self._xs, self._ys = xs, ys
+        self._right, self._bottom = width - RIGHT, height - BOTTOM
+        self.svg = tag(
+            "svg",
+            tag("text", title, x=LEFT, y=13, class_="heading"),
+            tag("text", across, x=(LEFT + self._right) / 2, y=height - 4, text_anchor="middle"),
+            viewBox=f"0 0 {width} {height}", width=width, role="img", aria_label=title, class_="chart",
+        )  # fmt: skip
+
+    def x(self, values: ArrayLike) -> NDArray[np.float64]:
+        return np.interp(np.asarray(values, float), self._xs, (LEFT, self._right))
+
+    def y(self, values: ArrayLike) -> NDArray[np.float64]:
+        return np.interp(np.asarray(values, float), self._ys, (self._bottom, TOP))
+
+    def grid(self, across: dict[float, str] | None = None) -> None:
+        for value, text in (across or _ticks(*self._xs, (self._right - LEFT) / 60)).items():
+            x = float(self.x(value))
+            self.svg.append(tag("line", x1=x, x2=x, y1=TOP, y2=self._bottom, class_="grid"))
+            self.svg.append(tag("text", text, x=x, y=self._bottom + 15, text_anchor="middle"))
+        for value, text in _ticks(*self._ys, (self._bottom - TOP) / 22).items():
+            y = float(self.y(value))
+            self.svg.append(tag("line", x1=LEFT, x2=self._right, y1=y, y2=y, class_="grid"))
+            self.svg.append(tag("text", text, x=LEFT - 6, y=y + 4, text_anchor="end"))
+
+    def shade(self, start: float, stop: float, colour: str) -> None:
+        left, right = self.x([start, stop]).tolist()
+        size = {"width": max(right - left, 2), "height": self._bottom - TOP}
+        self.svg.append(tag("rect", x=left, y=TOP, fill=colour, class_="span", **size))
+
+    def line(self, xs: ArrayLike, ys: ArrayLike, style: str, colour: str | None = None) -> None:
+        """It breaks at NaN."""
+        self.svg.append(tag("path", d="".join(_steps(self.x(xs), self.y(ys))), class_=style, stroke=colour))
+
+
+def _steps(xs: NDArray[np.float64], ys: NDArray[np.float64]) -> Iterable[str]:
+    command = "M"
+    for x, y in zip(xs.tolist(), ys.tolist(), strict=True):
+        if not math.isnan(y):
+            yield f"{command}{x:.1f},{y:.1f}"
+        command = "M" if math.isnan(y) else " "
+
+
+def _ticks(low: float, high: float, most: float) -> dict[float, str]:
+    """Round values within a range."""
+    least = (high - low) / most
+    step = next(size for m in (1, 2, 5, 10) if (size := m * 10.0 ** math.floor(math.log10(least))) >= least)
+    return {n * step: f"{n * step:.9g}" for n in range(math.ceil(low / step), math.floor(high / step) + 1)}

@@ -1,0 +1,79 @@
+"""The page as a whole."""
+
+import base64
+import hashlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from xml.etree.ElementTree import Element, tostring
+
+from pqdcore import __version__
+from pqdcore.files import replacing
+from pqdcore.report.page import gallery, listings, ride_through
+from pqdcore.report.page.markup import note, tag, verbatim
+from pqdcore.report.palette import kind_colours
+from pqdcore.report.result import Refusal, Report
+
+TITLE = "Power-quality report"
+
+
+def write_html(
+    reports: Iterable[Report | Refusal], path: str | os.PathLike[str], refused: Iterable[Refusal] = ()
+) -> None:
+    """Write the page. Refusals may come in `refused`, or among the reports as an archive yields them."""
+    results = [*reports, *refused]
+    style, script = (Path(__file__).with_name(name).read_text("utf-8") for name in ("page.css", "page.js"))
+    policy = (
+        f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=policy),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", TITLE),
+        verbatim("style", style),
+    )
+    page = tag("html", head, tag("body", *_content(results), verbatim("script", script)), lang="en")
+    with replacing(path) as file:
+        file.write(f"<!DOCTYPE html>\n{tostring(page, 'unicode', method='html')}\n".encode())
+
+
+def _content(results: list[Report | Refusal]) -> list[Element]:
+    reports = [result for result in results if isinstance(result, Report)]
+    refused = [result for result in results if isinstance(result, Refusal)]
+    folder = _shared_folder([result.source for result in results])
+    events = [(report.source.removeprefix(folder), event) for report in reports for event in report.events]
+    colours = kind_colours(event.kind for _, event in events)
+    parts = [
+        listings.summary(reports, refused, colours),
+        ride_through.itic_section(events) if reports else None,
+        ride_through.sag_section([event for _, event in events]) if reports else None,
+        gallery.section(reports, folder, colours),
+        listings.events(events),
+        listings.recordings(reports, folder),
+        listings.refusals(refused, folder),
+    ]
+    sections = [part for part in parts if part is not None]
+    links = [tag("a", section.findtext("h2"), href=f"#{section.get('id')}") for section in sections]
+    subject = results[0].source if len(results) == 1 else folder
+    footer = (
+        f"Made by pqdcore {__version__}. It follows the definitions of IEC 61000-4-30, IEEE 1159 and "
+        "EN 50160, and is no certificate of compliance."
+    )
+    return [
+        tag("header", tag("h1", TITLE), note(subject), tag("nav", *links)),
+        tag("main", *sections),
+        tag("footer", note(footer)),
+    ]
+
+
+def _shared_folder(sources: list[str]) -> str:
+    """It is said once, at the top. As text, since sources need not be paths, nor all absolute."""
+    shared = os.path.commonprefix(sources)  # noqa: RUF071
+    return shared[: max(shared.rfind("/"), shared.rfind(os.sep)) + 1]
+
+
+def _digest(code: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()}'"

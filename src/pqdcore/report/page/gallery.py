@@ -1,0 +1,106 @@
+"""The waveforms of the worst events."""
+
+import math
+from dataclasses import dataclass
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from pqdcore.errors import PQDError
+from pqdcore.events.event import Event
+from pqdcore.labels import RMS_KINDS
+from pqdcore.recording import Recording
+from pqdcore.report import ranking, traces, wording
+from pqdcore.report.page.chart import Chart
+from pqdcore.report.page.markup import note, swatch, tag
+from pqdcore.report.palette import PHASES
+from pqdcore.report.result import Report
+
+MOST = 12
+WIDTH, HEIGHT = 960, 200
+SHORT = 12  # cycles that one panel can show
+BRIEF_KINDS = ("spike", "oscillatory_transient")
+
+
+@dataclass(frozen=True)
+class View:
+    title: str
+    start: float
+    stop: float
+    rms: bool = False
+    thirds: int = 1
+    """Its share of the page's width."""
+
+
+def section(reports: list[Report], folder: str, colours: dict[str, str]) -> Element | None:
+    if not (chosen := ranking.worst(reports, MOST)):
+        return None
+    text = (
+        f"The worst event of each kind, then the second worst, and so on, up to {MOST}. Sags, swells and "
+        "interruptions outside the ITIC curve come first, ranked by depth and duration; the others are "
+        "ranked by size. The event is shaded."
+    )
+    cards = [_card(report, event, folder, colours[event.kind]) for report, event in chosen]
+    return tag("section", tag("h2", "Worst events"), note(text), *cards, id="worst")
+
+
+def _card(report: Report, event: Event, folder: str, colour: str) -> Element:
+    duration = "at least " * event.truncated + wording.seconds(event.duration)
+    facts = [report.source.removeprefix(folder), ", ".join(event.channels), f"at {event.start:.4f} s"]
+    if event.inside_itic is not None:
+        facts.append(f"{'inside' if event.inside_itic else 'outside'} the ITIC curve")
+    heading = tag("h3", swatch(colour), f"{event.kind}: {wording.size(event)} for {duration}")
+    try:
+        drawing = _drawing(report, traces.reopened(report), event, colour)
+    except (PQDError, OSError) as error:
+        drawing = [note(f"The waveform could not be read again: {error}")]
+    return tag("figure", tag("figcaption", heading, note(" · ".join(facts))), *drawing)
+
+
+def _views(event: Event, report: Report, has_rms: bool) -> list[View]:
+    """Close enough to see a transient, and both edges of an event too long to see whole."""
+    start, end = np.clip([event.start, event.end], 0, report.duration).tolist()
+    cycle = 1 / report.frequency
+    margin = max(3 * cycle, event.duration / 8)
+    level = View("RMS", start - margin, end + margin, rms=True)
+    has_rms = has_rms and event.kind in (*RMS_KINDS, "flicker")
+    if event.duration <= SHORT * cycle:
+        reach = cycle if event.kind in BRIEF_KINDS else 2 * cycle
+        return [View("Waveform", start - reach, end + reach, thirds=3 - has_rms), *[level] * has_rms]
+    edges = [View(title, at - 3 * cycle, at + 3 * cycle) for title, at in (("Start", start), ("End", end))]
+    if has_rms:
+        return [*edges, level]
+    if event.kind in ("harmonics", "notch"):
+        return [edges[0], View("Middle", (start + end) / 2 - cycle, (start + end) / 2 + cycle), edges[1]]
+    return [*edges, View("Whole", level.start, level.stop)]
+
+
+def _drawing(report: Report, source: Recording, event: Event, colour: str) -> list[Element]:
+    phases = next((each for each in report.sets if set(event.channels) <= set(each.channels)), None)
+    # A trained model may judge channels that belong to no set, and that have no nominal.
+    names = phases.channels if phases else event.channels[: len(PHASES)]
+    rows = [source.channels.index(name) for name in names]
+    nominal, offsets = np.array([phases.nominal, phases.offsets] if phases else [[0.5**0.5], [0]])[..., None]
+    panels = tag("div", class_="panels")
+    for view in _views(event, report, phases is not None):
+        start, stop, width = max(view.start, 0), min(view.stop, report.duration), WIDTH * view.thirds // 3
+        if view.rms and phases:
+            trace = traces.rms(source, phases, report.frequency, start, stop, width)
+            values, shown, unit = trace.values, [0.9, 1.1], "pu"
+        else:
+            trace = traces.waveform(source, rows, start, stop, width)
+            values, shown = (trace.values - offsets) / (math.sqrt(2) * nominal), [-1.0, 1.0]
+            unit = "pu of the nominal peak" if phases else "as recorded"
+        extent = np.append(values[np.isfinite(values)], shown)
+        pad = 0.05 * np.ptp(extent)
+        ys = (extent.min() - pad, extent.max() + pad)
+        chart = Chart((width, HEIGHT), (start, stop), ys, f"{view.title} ({unit})", "Time (s)")
+        chart.grid()
+        chart.shade(event.start, event.end, colour)
+        # The disturbed channels go on top.
+        for index in sorted(range(len(names)), key=lambda index: names[index] in event.channels):
+            style = "trace" if names[index] in event.channels else "trace calm"
+            chart.line(trace.times, values[index], style, PHASES[index % len(PHASES)])
+        panels.append(chart.svg)
+    key = [part for index, name in enumerate(names) for part in (swatch(PHASES[index % len(PHASES)]), name)]
+    return [panels, tag("p", *key, class_="key")]

@@ -1,0 +1,127 @@
+"""The summary, and the lists of events, recordings and refusals."""
+
+from collections import Counter
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element
+
+from pqdcore.events.event import Event
+from pqdcore.report import wording
+from pqdcore.report.page.markup import note, swatch, tag
+from pqdcore.report.page.table import Cell, number, sortable
+from pqdcore.report.result import Refusal, Report
+
+ITIC = {True: "inside", False: "outside", None: ""}
+
+
+def summary(reports: list[Report], refused: Sequence[Refusal], colours: dict[str, str]) -> Element:
+    events = [event for report in reports for event in report.events]
+    figures = {
+        "Recordings": f"{len(reports):,}",
+        "Time recorded": _length(sum(report.duration for report in reports)),
+        "Events": f"{len(events):,}",
+        "Outside ITIC": f"{sum(event.inside_itic is False for event in events):,}",
+        "Gaps in the data": f"{sum(len(report.gaps) for report in reports):,}",
+        "Refused": f"{len(refused):,}",
+    }
+    tiles = tag("dl", *(tag("div", tag("dt", name), tag("dd", text)) for name, text in figures.items()))
+    counts, kinds = Counter(event.kind for event in events), tag("table", id="kinds")
+    for kind, colour in colours.items():
+        bar = tag("rect", width=max(500 * counts[kind] / max(counts.values()), 1), height=1, fill=colour)
+        drawn = tag("svg", bar, viewBox="0 0 500 1", preserveAspectRatio="none", class_="bar")
+        name = tag("th", swatch(colour), kind, scope="row")
+        kinds.append(tag("tr", name, tag("td", f"{counts[kind]:,}", class_="number"), tag("td", drawn)))
+    found = (
+        kinds if events else tag("p", "No events were found." if reports else "No recording was analysed.")
+    )
+    return tag("section", tag("h2", "Summary"), tiles, found, *_limits(reports), id="summary")
+
+
+def _limits(reports: list[Report]) -> list[Element]:
+    """What a reader must know before taking the counts at face value."""
+    if len(reports) == 1:
+        return [note(line) for line in wording.assumptions(reports[0])]
+    bases = {
+        "Frequency": [f"{report.frequency:g} Hz ({report.frequency_source})" for report in reports],
+        "Nominal voltage": [
+            source for report in reports for source in {phases.nominal_source: 0 for phases in report.sets}
+        ],
+        "Not assessed, for want of samples": [kind for report in reports for kind in report.not_assessed],
+    }
+    tallies = {
+        title: "; ".join(f"{text} in {n:,} of {len(reports):,}" for text, n in Counter(found).most_common())
+        for title, found in bases.items()
+    }
+    return [note(f"{title}: {tally}.") for title, tally in tallies.items() if tally]
+
+
+def events(found: list[tuple[str, Event]]) -> Element | None:
+    if not found:
+        return None
+    columns = {
+        "Recording": "name", "Time": "time", "Start (s)": "number", "Duration": "number", "Kind": "",
+        "Size": "number wraps", "Channels": "name", "Category": "", "ITIC": "",
+    }  # fmt: skip
+    rows: list[list[Cell]] = [
+        [
+            name,
+            event.time.isoformat(" ", "milliseconds") if event.time else "",
+            (round(event.start, 4), f"{event.start:.4f}"),
+            (round(event.duration, 6), ">" * event.truncated + wording.seconds(event.duration)),
+            event.kind,
+            (round(event.magnitude, 3), wording.size(event)),
+            ", ".join(event.channels),
+            event.category,
+            ITIC[event.inside_itic] + " so far" * bool(event.inside_itic and event.truncated),
+        ]
+        for name, event in found
+    ]
+    if not any(event.time for _, event in found):
+        del columns["Time"]
+        rows = [[row[0], *row[2:]] for row in rows]
+    text = (
+        "The size of a sag, swell or interruption is its worst one-cycle RMS. Categories follow IEEE 1159. "
+        "A duration marked > was cut short by the record."
+    )
+    return tag(
+        "section", tag("h2", "Events"), note(text), sortable("event-table", columns, rows), id="events"
+    )
+
+
+def recordings(reports: list[Report], folder: str) -> Element | None:
+    if not reports:
+        return None
+    columns = {
+        "Recording": "name", "Station": "name", "From": "time", "Length": "number", "Samples/s": "number",
+        "Events": "number", "Gaps": "number", "What was assumed": "prose",
+    }  # fmt: skip
+    rows: list[list[Cell]] = [
+        [
+            report.source.removeprefix(folder),
+            report.station,
+            report.start_time.isoformat(" ", "seconds") if report.start_time else "",
+            (report.duration, _length(report.duration)),
+            (report.fs, f"{report.fs:,.6g}"),
+            number(len(report.events)),
+            number(len(report.gaps)),
+            " · ".join(wording.assumptions(report)[1:]),
+        ]
+        for report in reports
+    ]
+    return tag(
+        "section", tag("h2", "Recordings"), sortable("recording-table", columns, rows), id="recordings"
+    )
+
+
+def refusals(refused: Sequence[Refusal], folder: str) -> Element | None:
+    if not refused:
+        return None
+    rows = [[refusal.source.removeprefix(folder), refusal.reason] for refusal in refused]
+    table = sortable("refusal-table", {"File": "name", "Reason": "prose"}, rows)
+    text = "These could not be analysed, and count nowhere else on this page."
+    return tag("section", tag("h2", "Refused"), note(text), table, id="refused")
+
+
+def _length(seconds: float) -> str:
+    if seconds < 120:
+        return wording.seconds(seconds)
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"

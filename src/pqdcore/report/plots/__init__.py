@@ -1,0 +1,7 @@
+"""Pictures, drawn with matplotlib. Each returns its Figure and, given a `path`, also saves it there."""
+
+from pqdcore.report.plots.canvas import require_matplotlib, show
+from pqdcore.report.plots.research import ambiguity, confusion, grades, wavelet_bands
+from pqdcore.report.plots.timeline import recording
+
+__all__ = ["ambiguity", "confusion", "grades", "recording", "require_matplotlib", "show", "wavelet_bands"]

@@ -1,0 +1,171 @@
+"""What the classifiers see, and what they make of it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pqdcore.arrays import real_array
+from pqdcore.dsp.decimate import decimate
+from pqdcore.errors import PQDError
+from pqdcore.features.ambiguity import ambiguity_plane
+from pqdcore.features.wavelet import Mode, wavelet_features
+from pqdcore.model import Model, load_model
+from pqdcore.recording import require_positive
+from pqdcore.report.palette import KINDS, PHASES
+from pqdcore.report.plots.canvas import Target, finish, legend, new_figure, tidy
+from pqdcore.report.plots.lettering import legible
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+DEPTH = 80  # decibels of the ambiguity plane that are coloured
+MOST_NUMBERED = 30  # classes whose cells have room for a count
+
+
+class Kernel(Protocol):
+    """A fitted `learn.AmbiguityFeatures`."""
+
+    points_: NDArray[np.intp]
+    factor_: int
+    window_shape_: tuple[int, ...]
+
+
+class Scores(Protocol):
+    """A `learn.evaluation.Evaluation`."""
+
+    @property
+    def labels(self) -> tuple[str, ...]: ...
+    @property
+    def confusion(self) -> NDArray[np.intp]: ...
+    @property
+    def unit(self) -> str: ...
+
+
+def wavelet_bands(
+    window: ArrayLike,
+    path: Target = None,
+    *,
+    fs: float = 6400,
+    wavelet: str = "db4",
+    levels: int = 8,
+    mode: Mode = "periodization",
+) -> Figure:
+    """One window, and the part of it that each wavelet band holds. The parts add up to the window."""
+    import pywt
+
+    samples, fs = np.array(real_array(window, "windows"), float), require_positive("the sample rate", fs)
+    if samples.ndim != 1:
+        raise PQDError(f"the window has shape {samples.shape}; give one channel of one window, as (samples,)")
+    wavelet_features(samples, wavelet, levels, mode)  # for its checks
+    # Level by level, as `pywt.mra` warns of the eight levels that the features take.
+    rest, details = samples, []
+    for _ in range(levels):
+        rest, detail = pywt.dwt(rest, wavelet, mode)
+        details.append(detail)
+    coefficients = [rest, *details[::-1]]
+    parts = [
+        pywt.waverec([band * (band is kept) for band in coefficients], wavelet, mode)[: len(samples)]
+        for kept in coefficients[::-1]
+    ]
+    names = [f"D{n}\n{fs / 2 ** (n + 1):.4g} to {fs / 2**n:.4g} Hz" for n in range(1, levels + 1)]
+    names = ["Window", *names, f"A{levels}\nbelow {fs / 2 ** (levels + 1):.4g} Hz"]
+    figure = new_figure(9, 0.75 * len(names) + 0.8)
+    for axes, name, part in zip(
+        figure.subplots(len(names), sharex=True), names, [samples, *parts], strict=True
+    ):
+        colour = "0.15" if part is samples else PHASES[0]
+        axes.plot(1000 * np.arange(len(part)) / fs, part, color=colour, linewidth=0.8)
+        axes.set_ylabel(name, rotation=0, ha="right", va="center", fontsize=9)
+        tidy(axes)
+    axes.set(xlabel="Time (ms)", xlim=(0, 1000 * len(samples) / fs))
+    figure.align_ylabels()
+    figure.suptitle(f"Bands of the {wavelet} wavelet, each on its own scale")
+    return finish(figure, path)
+
+
+def ambiguity(window: ArrayLike, kernel: Kernel | Model, path: Target = None) -> Figure:
+    """The ambiguity plane of each channel of one window, with the points that the kernel or model chose."""
+    factor, points, shape = _chosen(kernel)
+    samples = real_array(window, "windows")
+    if samples.shape != shape:
+        raise PQDError(f"the window has shape {samples.shape}; give one of shape {shape}, as in training")
+    sizes = abs(ambiguity_plane(decimate(np.atleast_2d(samples), factor)))
+    decibels = 20 * np.log10(np.maximum(sizes / (sizes.max() or 1), 10 ** (-DEPTH / 20)))
+    across = min(len(sizes), 3)
+    down = -(-len(sizes) // across)
+    figure = new_figure(4.6 * across + 1.6, 4.6 * down + 0.8)
+    for channel, plane in enumerate(decibels):
+        axes = figure.add_subplot(down, across, channel + 1)
+        image = axes.imshow(plane, origin="lower", cmap="Blues", vmin=-DEPTH, vmax=0, interpolation="nearest")
+        lags, dopplers = points[points[:, 0] == channel, 1:].T
+        rings = axes.scatter(
+            dopplers, lags, 28, facecolors="none", edgecolors=KINDS["sag"], clip_on=False, zorder=3
+        )
+        axes.set(xlabel="Doppler (cycles a window)", ylabel="Lag (decimated samples)")
+        axes.set_title(f"Channel {channel + 1}" if len(sizes) > 1 else "", fontsize=10)
+    figure.colorbar(image, ax=figure.axes, label="|A| (dB from the peak)", shrink=0.85)
+    figure.suptitle(f"Ambiguity plane, decimated by {factor}")
+    legend(figure, [(rings, f"{len(points)} chosen points")], loc="outside lower center")
+    return finish(figure, path)
+
+
+def _chosen(kernel: Kernel | Model) -> tuple[int, NDArray[np.intp], tuple[int, ...]]:
+    if not isinstance(kernel, Model) and hasattr(kernel, "points_"):
+        return kernel.factor_, kernel.points_, tuple(kernel.window_shape_)
+    if isinstance(kernel, Model) and kernel.recipe.name == "ambiguity":
+        return kernel.recipe.settings["factor"], np.array(kernel.recipe.settings["points"]), kernel.shape
+    raise PQDError("no points have been chosen; give a fitted AmbiguityFeatures, or an 'ambiguity-mlp' model")
+
+
+def grades(windows: ArrayLike, path: Target = None, *, model: Model | None = None) -> Figure:
+    """A model's grade for each component: bars for one window, and a map for several."""
+    model = model or load_model()
+    labels, values = model.classify(windows)
+    if not values.size:
+        raise PQDError("there is nothing to grade; give a window, and a model that has components")
+    figure = new_figure(8, 0.32 * len(model.components) + 1.3)
+    axes = figure.subplots()
+    if len(values) == 1:
+        bars = axes.barh(range(len(model.components)), values[0], color=PHASES[0])
+        axes.bar_label(bars, fmt="%.2f", padding=3, fontsize=8)
+        axes.set(xlim=(0, 1.08), xlabel="Grade", title=f"Classified as {legible(str(labels[0]))}")
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.invert_yaxis()
+    else:
+        image = axes.imshow(values.T, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+        axes.set(xlabel="Window", title=f"Grades of {len(values):,} windows")
+        axes.locator_params("x", integer=True)
+        figure.colorbar(image, label="Grade")
+    _label(axes, "y", model.components)
+    return finish(figure, path)
+
+
+def confusion(evaluation: Scores, path: Target = None) -> Figure:
+    """The confusion matrix: counts, coloured by their share of each true class."""
+    counts, labels = evaluation.confusion, evaluation.labels
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    side = min(0.4 * len(labels) + 3, 24)
+    figure = new_figure(side + 1.2, side)
+    axes = figure.subplots()
+    image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
+    if len(labels) <= MOST_NUMBERED:
+        for row, column in np.argwhere(counts):
+            colour = "w" if shares[row, column] > 0.55 else "k"
+            axes.text(
+                column, row, str(counts[row, column]), ha="center", va="center", fontsize=8, color=colour
+            )
+    _label(axes, "x", labels, rotation=45, ha="right", rotation_mode="anchor")
+    _label(axes, "y", labels)
+    title = f"{100 * counts.trace() / counts.sum():.1f} % of {counts.sum():,} {evaluation.unit} right"
+    axes.set(xlabel="Predicted", ylabel="True", title=title)
+    figure.colorbar(image, label="Share of the true class", shrink=0.7)
+    return finish(figure, path)
+
+
+def _label(axes: Axes, side: str, names: tuple[str, ...], **style: Any) -> None:
+    axis = axes.xaxis if side == "x" else axes.yaxis
+    axis.set_ticks(range(len(names)), [legible(name, 28) for name in names], fontsize=9, **style)

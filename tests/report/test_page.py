@@ -1,0 +1,203 @@
+import base64
+import hashlib
+import json
+import re
+import sys
+from dataclasses import replace
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree.ElementTree import TreeBuilder
+
+import numpy as np
+import pytest
+
+import pqdcore
+from pqdcore import synth
+from pqdcore.cli import main
+from pqdcore.report import Refusal, ranking, sag_table
+from pqdcore.report.page import write_html
+
+
+class Parser(HTMLParser):
+    def __init__(self):
+        super().__init__()
+        self.tree = TreeBuilder()
+        self.handle_endtag, self.handle_data = self.tree.end, self.tree.data
+
+    def handle_starttag(self, tag, attrs):
+        self.tree.start(tag, dict(attrs))
+        if tag == "meta":
+            self.tree.end(tag)
+
+
+def parse(path):
+    parser = Parser()
+    parser.feed(Path(path).read_text(encoding="utf-8"))
+    return parser.tree.close()
+
+
+@pytest.fixture
+def page(tmp_path):
+    def make(reports, refused=()):
+        write_html(reports, tmp_path / "page.html", refused)
+        return parse(tmp_path / "page.html")
+
+    return make
+
+
+def part(root, name):
+    return root.find(f".//*[@id='{name}']")
+
+
+def text(element):
+    return "".join(element.itertext())
+
+
+def rows(root, name):
+    return [[text(cell) for cell in row] for row in part(root, name).iter("tr")]
+
+
+def points(path):
+    return np.array(re.findall(r"([\d.]+),([\d.]+)", path.get("d")), float)
+
+
+def test_the_command_line_writes_a_page_without_matplotlib(example, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    Path("empty.cfg").touch()
+    assert main(["analyze", "example.cfg", "empty.cfg", "--html", "a.html", "--workers", "1"]) == 1
+    root = parse("a.html")
+    figures = {tile[0].text: tile[1].text for tile in root.find(".//dl")}
+    assert [figures[name] for name in ("Recordings", "Events", "Outside ITIC", "Refused")] == [
+        "1",
+        "5",
+        "3",
+        "1",
+    ]
+    head, sag, ring, *_ = rows(root, "event-table")
+    assert {"Kind": "sag", "Size": "0.550 pu", "ITIC": "outside"}.items() <= set(zip(head, sag, strict=True))
+    assert ring[-1] == ""
+    assert rows(root, "refusal-table")[1][0] == "empty.cfg"
+    assert "1 pu = 230 V RMS" in text(part(root, "summary"))
+    assert rows(root, "sag-table")[3] == ["70 > u ≥ 40", "1", "0", "0", "0", "0"]
+    assert "Interruptions, every phase below 5 %: 1" in text(part(root, "sags"))
+    assert len(part(root, "worst").findall("figure")) == 5
+
+
+def test_names_stay_text_and_nothing_is_fetched(page, named, event):
+    name = "</script><!--<img src=x onerror=\"f('&amp;')\">"
+    report = named([name, "\x1b[2J\u202e\udc80", "母线"], name)
+    report = replace(report, events=[*report.events, event(name, channels=(name,))], notes=[name])
+    root = page([report], [Refusal("b" + name, name)])
+    assert not [
+        e for e in root.iter() if e.tag in ("img", "link") or {"src", "onerror", "style"} & set(e.attrib)
+    ]
+    assert all(link.get("href").startswith("#") for link in root.iter("a"))
+    assert rows(root, "refusal-table")[1] == ["b" + name, name]
+    assert f"{name}, \\x1b[2J\\u202e\\udc80, 母线" in rows(root, "event-table")[1]
+    assert json.loads(part(root, "events").findtext(".//script"))[0]["texts"] == [name]
+    policy = root.find(".//meta[@http-equiv='Content-Security-Policy']").get("content")
+    assert policy.startswith("default-src 'none'")
+    for code in root.findtext("head/style"), root.findtext("body/script"):
+        assert base64.b64encode(hashlib.sha256(code.encode()).digest()).decode() in policy
+
+
+def test_numbers_sort_as_numbers_and_within_names(page, report, event):
+    durations = {"bay 10": 0.9, "bay 9": 10.0, "Bay 100": 2.0}
+    root = page([replace(report, source=name, events=[event(duration=d)]) for name, d in durations.items()])
+    names, _, lasted, *_ = json.loads(part(root, "events").findtext(".//script"))
+    assert names["texts"] == ["bay 9", "bay 10", "Bay 100"]
+    assert lasted == {"texts": ["900 ms", "2.00 s", "10.00 s"], "ranks": [0, 2, 1]}
+
+
+def test_dots_lie_on_their_side_of_the_curve(page, report, event):
+    events = [event(magnitude=0.7, duration=0.5), event("swell", 1.3, truncated=True), event("spike")]
+    chart = part(page([replace(report, events=events)]), "itic")
+    upper, lower = (points(path) for path in chart.findall(".//path[@class='limit']"))
+    corner, swell = chart.iter("circle")
+    assert [float(corner.get("cx")), float(corner.get("cy"))] == lower[3].tolist()
+    assert float(swell.get("cy")) < np.interp(float(swell.get("cx")), *upper.T)
+    assert corner.get("stroke") != swell.get("stroke")
+    assert (swell.get("fill"), text(chart.find("p"))) == ("#fff", "1 inside the curve1 outside")
+
+
+@pytest.mark.parametrize(
+    ("kind", "magnitude", "duration", "place"),
+    [
+        ("sag", 0.8, 0.20004, ("90 > u ≥ 80", "10 to 200 ms")),
+        ("sag", 0.8999, 0.00998, ("90 > u ≥ 80", "10 to 200 ms")),
+        ("sag", 0.799, 0.21, ("80 > u ≥ 70", "to 500 ms")),
+        ("sag", 0.4, 1.0, ("70 > u ≥ 40", "to 1 s")),
+        ("sag", 0.0, 60, ("5 > u", "to 60 s")),
+        ("interruption", 0.07, 2, ("40 > u ≥ 5", "to 5 s")),
+        ("interruption", 0.01, 2, "Interruptions, every phase below 5 %"),
+        ("sag", 0.5, 0.0083, "Sags shorter than 10 ms"),
+        ("sag", 0.5, 61, "Sags longer than 60 s"),
+        ("sag", 0.93, 1, "Sags with a residual above 90 %"),
+    ],
+)
+def test_each_sag_has_one_place(event, kind, magnitude, duration, place):
+    assert sag_table.count([event(kind, magnitude, duration), event("swell", 1.2)]) == {place: 1}
+
+
+def test_every_kind_has_its_turn_among_the_worst(report, event):
+    mild, deep, long = (
+        event(magnitude=0.85, duration=5),
+        event(magnitude=0.3),
+        event(magnitude=0.3, duration=1),
+    )
+    spike, own = event("spike"), event("arc")
+    chosen = ranking.worst([replace(report, events=[own, mild, deep, spike, long])], 4)
+    assert [found for _, found in chosen] == [long, spike, own, deep]
+
+
+def test_a_brief_event_is_seen_close_and_a_long_one_at_its_edges(page):
+    made = [synth.Disturbance("spike", 1.0, 0.0005, 0.9, "A"), synth.Disturbance("sag", 2, 8, 0.5, "A")]
+    recording = synth.recording(made, duration=11)
+    sag, spike = part(page([pqdcore.analyze(recording)]), "worst").iter("figure")
+    start, end, _ = (points(chart.findall("path")[-1])[:, 1] for chart in sag.find("div"))
+    for edge, ratio in (start, 0.5), (end, 2):
+        assert np.ptp(edge[-200:]) / np.ptp(edge[:200]) == pytest.approx(ratio, rel=0.05)
+    line, span = points(spike.findall(".//path")[-1]), spike.find(".//rect[@class='span']")
+    assert line[abs(np.diff(line[:, 1])).argmax(), 0] == pytest.approx(float(span.get("x")), abs=20)
+    assert len(line) < 300
+
+
+def test_a_trained_models_own_kinds_are_listed_and_drawn(page):
+    data = synth.labelled_windows(per_class=30, labels=["normal", "sag"], seed=0)
+    labels = np.where(data.labels == "sag", "_<dip>$", "normal")
+    model = pqdcore.train(data.windows, labels, fs=6400, frequency=50, method="ambiguity-mlp")
+    made = synth.recording([synth.Disturbance("sag", 0.5, 0.1, 0.4)], duration=1)
+    root = page([pqdcore.analyze(made, model=model)])
+    assert [row[0] for row in rows(root, "kinds")] == ["sag", "_<dip>$"]
+    assert len(list(part(root, "itic").iter("circle"))) == 1
+    own = part(root, "worst").findall("figure")[1]
+    assert text(own).startswith("_<dip>$")
+    assert own.find(".//path") is not None
+
+
+def test_a_vanished_file_costs_only_its_waveforms(page, example):
+    report = pqdcore.analyze(example)
+    example.with_suffix(".dat").unlink()
+    root = page([report])
+    assert text(part(root, "worst")).count("could not be read again") == 5
+    assert len(rows(root, "event-table")) == 6
+
+
+def test_nothing_found_and_nothing_given(page, report):
+    assert "No events were found." in text(page([replace(report, events=[])]))
+    assert "No recording was analysed." in text(page([]))
+    assert rows(page([Refusal("a.cfg", "too short")]), "refusal-table")[1] == ["a.cfg", "too short"]
+
+
+def test_a_large_archive_keeps_every_event_in_a_light_page(page, report, event, tmp_path):
+    sizes = np.random.default_rng(0).uniform(0.1, 0.9, (2000, 5, 2)).tolist()
+    root = page(
+        replace(report, source=f"site/{n}.cfg", events=[event("sag", *pair) for pair in pairs])
+        for n, pairs in enumerate(sizes)
+    )
+    assert len(rows(root, "event-table")) == 201
+    assert len(json.loads(part(root, "events").findtext(".//script"))[0]["ranks"]) == 10_000
+    titles = [title.text for title in part(root, "itic").iter("title")]
+    assert sum(int(title.split()[0]) if title.endswith("events") else 1 for title in titles) == 10_000
+    assert len(part(root, "worst").findall("figure")) == 12
+    assert (tmp_path / "page.html").stat().st_size < 2e6

@@ -1,0 +1,189 @@
+import gc
+import sys
+import warnings
+import weakref
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pqdcore
+from pqdcore import PQDError, synth
+from pqdcore.cli import main
+from pqdcore.learn import AmbiguityFeatures
+from pqdcore.learn.evaluation import Evaluation
+from pqdcore.recording import ArraySource, Channel, Recording
+from pqdcore.report import plots
+
+pytest.importorskip("matplotlib").use("agg")
+PNG = b"\x89PNG"
+
+
+def shaded(axes):
+    return {
+        marks.get_label(): [tuple(path.get_extents().intervalx.round(1)) for path in marks.get_paths()]
+        for marks in axes.collections
+    }
+
+
+def texts(figure):
+    from matplotlib.text import Text
+
+    return {text.get_text(): text for text in figure.findobj(Text)}
+
+
+@pytest.fixture(scope="module")
+def data():
+    return synth.labelled_windows(per_class=8, labels=["normal", "sag", "harmonics"], seed=0)
+
+
+def test_events_are_marked_where_they_lie_and_on_their_own_channels(report):
+    va, vb, _, level = report.plot().axes
+    assert [axes.get_ylabel() for axes in (va, vb, level)] == ["Va (V)", "Vb (V)", "RMS (pu)"]
+    assert shaded(va) == {"sag": [(0.5, 0.6)], "interruption": [(4.0, 4.4)], "harmonics": [(2.6, 3.4)]}
+    assert "sag" not in shaded(vb)
+    assert {text.get_text().split()[0] for text in level.texts} == {event.kind for event in report.events}
+    assert np.interp(0.56, *level.lines[0].get_data()) == pytest.approx(0.55, abs=0.003)
+    assert [line.get_ydata()[0] for line in level.lines[3:]] == [0.9, 1.1, 0.1]
+
+
+def test_a_close_view_shows_the_samples_themselves(report):
+    axes = report.plot(start=1.125, stop=1.25).axes[1]
+    assert axes.get_xlim() == (1.125, 1.25)
+    assert list(shaded(axes)) == ["oscillatory_transient"]
+    assert np.array_equal(axes.lines[0].get_ydata(), report.reopen().samples[1, 7200:8001])
+
+
+@pytest.mark.parametrize("window", [{"start": 6}, {"start": 2, "stop": 1}, {"start": np.nan}, {"stop": 0}])
+def test_an_empty_view_is_refused(report, window):
+    with pytest.raises(PQDError, match="from 0 to 5"):
+        report.plot(**window)
+
+
+def test_gaps_are_hatched_in_a_recording_without_events():
+    made = synth.recording([], duration=2)
+    samples = made.samples.copy()
+    samples[0, 3200:6400] = np.nan
+    figure = pqdcore.analyze(replace(made, source=ArraySource(samples))).plot()
+    assert [shaded(axes) for axes in figure.axes[:2]] == [{"gap": [(0.5, 1.0)]}, {}]
+    assert "events: 0" in figure.get_suptitle()
+
+
+def test_hundreds_of_events_are_all_shaded_and_the_worst_is_named(report, event):
+    events = [event(magnitude=0.2 if n == 150 else 0.8, start=n / 100, duration=0.005) for n in range(400)]
+    level = replace(report, events=events).plot().axes[-1]
+    assert len(shaded(level)["sag"]) == 400
+    assert level.texts[0].get_text() == "sag 0.200 pu"
+    assert len(level.texts) < 40
+
+
+def test_a_trained_models_event_on_a_current_gets_a_lane(report, event):
+    made = report.reopen()
+    wider = Recording(ArraySource(made.samples[[0, 1, 2, 0]]), made.fs, (*made.details, Channel("Ia", "A")))
+    lane = replace(report, events=[event("arc", channels=("Ia",))], reopen=lambda: wider).plot().axes[-1]
+    assert (lane.get_ylabel(), shaded(lane)) == ("Ia (A)", {"arc": [(0.5, 0.6)]})
+
+
+def test_names_stay_text(named, tmp_path):
+    report = named(["$\\nosuch{$", "_low\x1b[31m", "母线Uc\U0010fffd"], "$\\frac$\n")
+    with warnings.catch_warnings(action="error"):
+        shown = texts(report.plot(tmp_path / "a.svg"))
+    assert not shown["$\\nosuch{$"].get_parse_math()
+    assert "_low\\x1b[31m" in shown
+    assert {"母线Uc□", "□□Uc□"} & set(shown)
+
+
+def test_figures_are_freed_and_can_be_shown(report):
+    from matplotlib import pyplot
+
+    figure = report.plot(stop=0.2)
+    assert figure._repr_png_().startswith(PNG)
+    assert pyplot.get_fignums() == []
+    with warnings.catch_warnings(action="ignore"):  # There is no window to open.
+        plots.show(figure)
+    assert pyplot.gcf() is figure
+    pyplot.close("all")
+    held = weakref.ref(report.plot(stop=0.2))
+    gc.collect()
+    assert held() is None
+
+
+def test_a_wrong_path_leaves_nothing(report, tmp_path):
+    for name, cause in (("a.txt", "does not name a picture"), ("no/a.png", "cannot write")):
+        with pytest.raises(PQDError, match=cause):
+            report.plot(tmp_path / name, stop=0.1)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_changed_file_is_refused(example):
+    report = pqdcore.analyze(example)
+    main(["synth", "example.cfg", "--duration", "6", "--force"])
+    with pytest.raises(PQDError, match="has changed"):
+        report.plot()
+
+
+def test_the_command_line_draws(example):
+    assert main(["analyze", "example.cfg", "--plot", "a.svg"]) == 0
+    assert "sag 0.550 pu" in Path("a.svg").read_text(encoding="utf-8")
+
+
+def test_a_missing_matplotlib_names_the_extra(report, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    with pytest.raises(PQDError, match=r"pip install 'pqdcore\[plot\]'"):
+        report.plot()
+
+
+@pytest.mark.parametrize(
+    ("length", "mode"), [(1280, "periodization"), (1001, "periodization"), (999, "symmetric")]
+)
+def test_the_bands_add_up_and_a_tone_lies_in_its_own(length, mode):
+    tone = np.sin(2 * np.pi * 600 * np.arange(length) / 6400)
+    bands = plots.wavelet_bands(tone, mode=mode).axes[1:]
+    parts = np.array([axes.lines[0].get_ydata() for axes in bands])
+    assert parts.sum(axis=0) == pytest.approx(tone, abs=1e-9)
+    assert bands[parts.std(axis=1).argmax()].get_ylabel() == "D3\n400 to 800 Hz"
+
+
+def test_the_chosen_points_lie_on_the_plane(data):
+    kernel = AmbiguityFeatures(10).fit(data.windows, data.labels)
+    axes = plots.ambiguity(data.windows[0], kernel).axes[0]
+    dopplers, lags = np.asarray(axes.collections[0].get_offsets(), int).T
+    assert np.array_equal([lags, dopplers], kernel.points_[:, 1:].T)
+    sizes = kernel.transform(data.windows[:1])[0]
+    drawn = 10 ** (np.asarray(axes.images[0].get_array())[lags, dopplers] / 20)
+    assert drawn == pytest.approx(sizes * drawn.max() / sizes.max(), abs=1.1e-4)
+
+
+def test_a_models_points_are_drawn_channel_by_channel(data):
+    windows = np.stack([data.windows, data.windows[::-1]], axis=1)
+    model = pqdcore.train(windows, data.labels, fs=6400, frequency=50, method="ambiguity-mlp")
+    drawn = [len(axes.collections[0].get_offsets()) for axes in plots.ambiguity(windows[0], model).axes[:2]]
+    assert drawn == np.bincount(np.array(model.recipe.settings["points"])[:, 0], minlength=2).tolist()
+    with pytest.raises(PQDError, match=r"shape \(2, 1280\)"):
+        plots.ambiguity(data.windows[0], model)
+
+
+@pytest.mark.parametrize("kernel", [AmbiguityFeatures, pqdcore.load_model])
+def test_a_plane_needs_chosen_points(data, kernel):
+    with pytest.raises(PQDError, match="fitted AmbiguityFeatures"):
+        plots.ambiguity(data.windows[0], kernel())
+
+
+def test_grades_are_bars_or_a_map(data):
+    wanted = pqdcore.load_model().grades(data.windows)
+    bars = plots.grades(data.windows[1]).axes[0].patches
+    assert [bar.get_width() for bar in bars] == pytest.approx(wanted[1], abs=1e-5)
+    assert np.array_equal(plots.grades(data.windows).axes[0].images[0].get_array(), wanted.T)
+
+
+def test_the_confusion_matrix_has_the_truth_in_rows(tmp_path):
+    scores = Evaluation(np.array(["$\\a$"] * 3 + ["b"]), np.array(["$\\a$", "b", "b", "b"]), "windows")
+    axes = plots.confusion(scores, tmp_path / "c.png").axes[0]
+    assert {text.get_position(): text.get_text() for text in axes.texts} == {
+        (0, 0): "1",
+        (1, 0): "2",
+        (1, 1): "1",
+    }
+    assert axes.get_title() == "50.0 % of 4 windows right"
+    assert (tmp_path / "c.png").read_bytes().startswith(PNG)
