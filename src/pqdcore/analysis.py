@@ -71,6 +71,7 @@ def analyze(
         duration=float(recording.duration),
         frequency=plan.frequency,
         frequency_source=plan.frequency_source,
+        thresholds=setup.thresholds,
         sets=list(plan.sets),
         left_out=plan.left_out,
         not_assessed=unseen,

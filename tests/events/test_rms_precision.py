@@ -4,6 +4,13 @@ import pytest
 from waves import events, levels, mains, noisy, time
 
 
+@pytest.mark.parametrize("start", 0.5 + np.arange(8) / 800)
+def test_an_interruption_is_not_shortened_by_its_edges(start):
+    t = time(1)
+    (event,) = events(mains(t, *[levels(t, (start, start + 0.2, 0.02))] * 3))
+    assert (event.start, event.duration) == pytest.approx((start, 0.2), abs=0.0101)
+
+
 @pytest.mark.parametrize("seed", range(150))
 def test_magnitude_is_right_to_two_thousandths_and_times_to_a_cycle(seed):
     rng = np.random.default_rng(seed)

@@ -8,12 +8,13 @@ from libc.string cimport memcpy
 
 from pqdcore._kernels.fourier cimport Complex, Root, find_places, get, transform, transformable
 from pqdcore._kernels.memory cimport aligned, scratch
-from pqdcore._kernels.simd cimport LANES64, f64v, load64, splat64
+from pqdcore._kernels.simd cimport LANES64, f64v, hold64, load64, splat64
 
 
 cdef enum:
     LAGS = 2 * LANES64  # In one transform: half as its real part, and half as its imaginary part.
     UNROLL = 2  # Registers of windows that share each root.
+    PAIR = 2
     GROUP = UNROLL * LANES64
 
 
@@ -123,29 +124,46 @@ def plane(const double[:, ::1] windows, const double[::1] roots, double[:, :, ::
 
 
 cdef inline void transform_at(
-    const f64v* x, Py_ssize_t n, const Root* roots, Py_ssize_t lag, Py_ssize_t doppler, Complex* out
+    const f64v* x, Py_ssize_t n, const Root* roots, const Py_ssize_t** points, Complex* out
 ) noexcept nogil:
-    """One point, for a GROUP of windows that run on for half a period. Times t and n - t share a root."""
-    cdef const f64v* later = x + lag * UNROLL
-    cdef Complex sums[UNROLL]
-    cdef f64v early, late
-    cdef Root root
-    cdef Py_ssize_t t, u, angle = 0
-    for u in range(UNROLL):
-        sums[u].re, sums[u].im = x[u] * later[u], splat64(0)
-        if n % 2 == 0:
-            sums[u].re += (-1.0 if doppler % 2 else 1.0) * x[n // 2 * UNROLL + u] * later[n // 2 * UNROLL + u]
-    for t in range(1, (n + 1) // 2):
-        angle += doppler - n
-        angle += n & -<Py_ssize_t>(angle < 0)  # The modulus, without a branch to mispredict.
-        root = roots[angle]
+    """A PAIR of points, for a GROUP of windows that run on for half a period.
+
+    Times t and n - t share a root, and the two points share the samples at those times.
+    """
+    cdef const f64v* later[PAIR]
+    cdef Py_ssize_t angles[PAIR]
+    cdef Py_ssize_t turns[PAIR]
+    cdef Complex sums[PAIR][UNROLL]
+    cdef f64v first, last, early, late
+    cdef Py_ssize_t t, p, u, middle = n // 2 * UNROLL
+    for p in range(PAIR):
+        later[p], angles[p], turns[p] = x + points[p][0] * UNROLL, 0, points[p][1] - n
         for u in range(UNROLL):
-            early = x[t * UNROLL + u] * later[t * UNROLL + u]
-            late = x[(n - t) * UNROLL + u] * later[(n - t) * UNROLL + u]
-            sums[u].re += root.re * (early + late)
-            sums[u].im += root.im * (early - late)
-    for u in range(UNROLL):
-        out[u] = sums[u]
+            sums[p][u].re, sums[p][u].im = x[u] * later[p][u], splat64(0)
+            if n % 2 == 0:
+                sums[p][u].re += (-1.0 if points[p][1] % 2 else 1.0) * x[middle + u] * later[p][middle + u]
+    for t in range(1, (n + 1) // 2):
+        for p in range(PAIR):
+            angles[p] += turns[p]
+            angles[p] += n & -<Py_ssize_t>(angles[p] < 0)  # The modulus, without a branch to mispredict.
+        for u in range(UNROLL):
+            first, last = hold64(x[t * UNROLL + u]), hold64(x[(n - t) * UNROLL + u])
+            for p in range(PAIR):
+                early, late = first * later[p][t * UNROLL + u], last * later[p][(n - t) * UNROLL + u]
+                sums[p][u].re += roots[angles[p]].re * (early + late)
+                sums[p][u].im += roots[angles[p]].im * (early - late)
+    for p in range(PAIR):
+        for u in range(UNROLL):
+            out[p * UNROLL + u] = sums[p][u]
+
+
+def all_below(const Py_ssize_t[:, ::1] indices, Py_ssize_t limit):
+    cdef Py_ssize_t i, j
+    for i in range(indices.shape[0]):
+        for j in range(indices.shape[1]):
+            if not 0 <= indices[i, j] < limit:
+                return False
+    return True
 
 
 def points(
@@ -153,7 +171,7 @@ def points(
 ):
     """Fill `out` (windows, points) with the plane at each (lag, doppler) of `chosen`."""
     cdef Py_ssize_t count = windows.shape[0], n = windows.shape[1], wanted = chosen.shape[0]
-    cdef Py_ssize_t first, i, k, t, present
+    cdef Py_ssize_t first, i, k, p, t, present
     if n < 1 or roots.shape[0] != 2 * n or chosen.shape[1] != 2:
         raise ValueError("the windows, roots or points are out of range")
     if out.shape[0] != count or out.shape[1] != 2 * wanted:
@@ -164,7 +182,8 @@ def points(
 
     storage = scratch((n + n // 2) * GROUP * sizeof(double))
     cdef double* x = <double*>aligned(storage)
-    cdef Complex sums[UNROLL]
+    cdef Complex sums[PAIR * UNROLL]
+    cdef const Py_ssize_t* pair[PAIR]
     cdef Complex value
     cdef Py_ssize_t refused = -1
     with nogil:
@@ -178,9 +197,11 @@ def points(
             if refused >= 0:
                 break
             memcpy(x + n * GROUP, x, n // 2 * GROUP * sizeof(double))
-            for k in range(wanted):
-                transform_at(<const f64v*>x, n, <const Root*>&roots[0], chosen[k, 0], chosen[k, 1], sums)
-                for i from 0 <= i < present by LANES64:
-                    value = sums[i // LANES64]
-                    scatter(value.re, value.im, present - i, &out[first + i, 2 * k], 2 * wanted)
+            for k from 0 <= k < wanted by PAIR:
+                pair[0], pair[1] = &chosen[k, 0], &chosen[min(k + 1, wanted - 1), 0]
+                transform_at(<const f64v*>x, n, <const Root*>&roots[0], pair, sums)
+                for p in range(min(<Py_ssize_t>PAIR, wanted - k)):
+                    for i from 0 <= i < present by LANES64:
+                        value = sums[p * UNROLL + i // LANES64]
+                        scatter(value.re, value.im, present - i, &out[first + i, 2 * (k + p)], 2 * wanted)
     return refused

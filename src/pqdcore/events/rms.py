@@ -58,14 +58,9 @@ class Track:
         for k in np.flatnonzero(np.diff(depths, prepend=self._run.depth)).tolist():
             run, depth = self._run, int(depths[k])
             self._keep(run, values[:, done:k])
-            # The change lies within the value's cycle; its first half tells on which side.
-            if depth > run.depth:
-                early = self._depth(halves[:, k : k + 1], 0)[0] >= depth
-            else:
-                early = self._depth(halves[:, k : k + 1], self._thresholds.hysteresis)[0] <= depth
-            time = times[k] if early and times[k] > run.start else times[k + 1]
-            if run.depth == 2 and not early and halves[:, k + 1].max() ** 2 < 0.5:
-                time += times[k + 1] - times[k]  # Most of the second half was still dead.
+            passed = self._halves_before(halves[:, k : k + 2], run.depth, depth)
+            time = 2 * times[k + 1] - times[k] if passed == 2 else times[k + passed]
+            time = time if time > run.start else times[k + 1]
             events += self._event(run, time, values[:, k : k + 1], before_outage=depth == 2)
             self._run = Run(depth, time, values[:, :0], False, run.values[:, -1:], run.depth == 2)
             done = k
@@ -75,6 +70,17 @@ class Track:
     def open_events(self, now: float) -> list[Event]:
         """The event in progress, if any, as it would be if the record ended `now`."""
         return list(self._event(self._run, now, None, before_outage=False)) if self._run else []
+
+    def _halves_before(self, halves: Floats, old: int, new: int) -> int:
+        """How many of the two half cycles of the value that changed the depth came before the change."""
+        if new == 2:
+            return 0
+        if old == 2:  # A sliver of voltage lifts a half cycle over so low a threshold, so go by its energy.
+            first, second = halves.max(axis=0) ** 2
+            return 0 if first > second / 2 else 1 if second > 0.5 else 2
+        if new > old:
+            return int(self._depth(halves[:, :1], 0)[0] < new)
+        return int(self._depth(halves[:, :1], self._thresholds.hysteresis)[0] > new)
 
     def _beyond(self, values: Floats, kind: str, margin: float) -> NDArray[np.bool_]:
         limit: float = getattr(self._thresholds, kind)

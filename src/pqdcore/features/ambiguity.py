@@ -1,5 +1,6 @@
 """The instantaneous autocorrelation, the ambiguity plane, and the features taken from it."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from numbers import Integral
@@ -111,9 +112,9 @@ def _checked_points(points: ArrayLike, sizes: tuple[int, ...], axes: str) -> NDA
     chosen = chosen.reshape(0, len(sizes)) if chosen.shape == (0,) else chosen
     if chosen.ndim != 2 or chosen.shape[1] != len(sizes) or chosen.dtype.kind == "b":
         raise PQDError(f"The points are {chosen.dtype} of shape {chosen.shape}. Give rows of ({axes}).")
-    # The usual case in one step, as checks cost a small call as much as its sums. Unsigned, -1 is huge.
-    if chosen.dtype == np.intp and chosen.view(np.uintp).max(initial=0) < min(sizes):
-        return chosen.copy()
+    # The usual case without a NumPy reduction, which would cost a small call a third as much as its sums.
+    if chosen.dtype == np.intp and _kernels.ambiguity.all_below(copy := chosen.copy(), min(sizes)):
+        return copy
     fits = (chosen >= 0) & (chosen < sizes)
     if chosen.dtype.kind == "f":
         fits &= chosen == np.floor(chosen)
@@ -172,5 +173,5 @@ def _fill(
             )
             raise PQDError(f"Window {part.start + refused} {cause}. Remove or repair that window.")
 
-    run_blocks(run, len(rows), block=_BLOCK_VALUES // max(rows.shape[1], out[:1].size), workers=workers)
+    run_blocks(run, len(rows), block=_BLOCK_VALUES // max(rows.shape[1], math.prod(shape)), workers=workers)
     return out.reshape(*samples.shape[:-1], *shape)

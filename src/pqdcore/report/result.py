@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from pqdcore.events.event import Event
+from pqdcore.events.thresholds import Thresholds
 from pqdcore.recording import Recording
 from pqdcore.survey import PhaseSet
 
@@ -44,6 +45,7 @@ class Report:
     frequency: float
     frequency_source: str
     """One of "given", "declared" and "measured"."""
+    thresholds: Thresholds
     sets: list[PhaseSet]
     left_out: dict[str, str]
     """The reason for each channel that was not analysed."""
@@ -74,6 +76,7 @@ class Report:
         """Everything, ready for `json.dumps`."""
         return {name: value for name, value in vars(self).items() if name != "reopen"} | {
             "start_time": self.start_time and self.start_time.isoformat(),
+            "thresholds": dict(vars(self.thresholds)),
             "sets": [dict(vars(phases)) for phases in self.sets],
             "gaps": [dict(vars(gap)) for gap in self.gaps],
             "events": [event.to_dict() for event in self.events],

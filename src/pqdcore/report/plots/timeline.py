@@ -47,7 +47,7 @@ def recording(
     source, colours = traces.reopened(report), kind_colours(event.kind for event in events)
     column = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
     column[-1].set(xlim=(start, stop), xlabel="Time (s)")
-    lanes, thresholds = iter(column), getattr(report, "thresholds", Thresholds())
+    lanes = iter(column)
 
     def mark(axes: Axes, channels: Sequence[str]) -> list[Event]:
         own = [event for event in events if set(event.channels) & set(channels)]
@@ -63,7 +63,7 @@ def recording(
             _waveform(axes := next(lanes), source, row, wave, index)
             mark(axes, [phases.channels[index]])
         level = traces.rms(source, phases, report.frequency, start, stop, COLUMNS)
-        _rms(axes := next(lanes), phases, level, thresholds)
+        _rms(axes := next(lanes), phases, level, report.thresholds)
         _name(axes, mark(axes, phases.channels), colours)
     for name in others:
         row = source.channels.index(name)
