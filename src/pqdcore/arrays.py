@@ -8,10 +8,14 @@ from numpy.typing import ArrayLike, NDArray
 from pqdcore.errors import PQDError
 
 
+def is_masked(values: object) -> bool:
+    # Only a subclass can be masked, and np.ma is slow to import.
+    return type(values) is not np.ndarray and hasattr(values, "filled") and np.ma.is_masked(values)
+
+
 def real_array(values: ArrayLike, name: str) -> NDArray[Any]:
     """`values` as an array of floats, integers or booleans, without a copy where it already is one."""
-    # Only a subclass can be masked, and np.ma is slow to import.
-    if type(values) is not np.ndarray and hasattr(values, "filled") and np.ma.is_masked(values):
+    if is_masked(values):
         raise PQDError(f"Some of the {name} are masked. Fill or remove the masked values.")
     try:
         array = np.asarray(values)

@@ -97,8 +97,8 @@ class Feed:
         )
 
     def _per_unit(self, samples: NDArray[np.number]) -> NDArray[np.float64]:
-        scaled = np.subtract(samples, self._offsets, dtype=np.float64, order="C")
-        scaled *= self._scale
+        centred = samples - self._offsets if self._offsets.any() else samples
+        scaled = np.multiply(centred, self._scale, dtype=np.float64, order="C")
         require_plausible(max(scaled.max(), -scaled.min()))
         return scaled
 

@@ -13,6 +13,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pqdcore.arrays import is_masked
 from pqdcore.errors import PQDError
 
 
@@ -56,7 +57,10 @@ class ArraySource:
         return int(self.array.shape[1])
 
     def block(self, rows: Sequence[int], start: int, stop: int) -> NDArray[np.float64]:
-        return np.asarray(self.array[list(rows), start:stop], dtype=np.float64)
+        every = list(rows) == list(range(len(self.array)))
+        block = np.asarray(self.array[slice(None) if every else list(rows), start:stop], dtype=np.float64)
+        block.flags.writeable = False  # It may be a view of the caller's own array.
+        return block
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +126,7 @@ def default_names(count: int) -> tuple[str, ...]:
 
 def as_channels(samples: ArrayLike) -> NDArray[np.number]:
     """View real numbers of shape (samples,) or (channels, samples) as two-dimensional."""
-    if np.ma.is_masked(samples):
+    if is_masked(samples):
         raise PQDError("the array has masked samples; fill them, or analyse the parts between them")
     try:
         array = np.asarray(samples)

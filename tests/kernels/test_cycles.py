@@ -11,8 +11,8 @@ X = np.random.default_rng(0).standard_normal((3, 400))
 X.flags.writeable = False
 
 
-def filters(count, width):
-    return np.random.default_rng(1).standard_normal((count, width))
+def filters(count, width, dtype="d"):
+    return np.random.default_rng(1).standard_normal((count, width)).astype(dtype)
 
 
 @pytest.mark.parametrize("width", [1, 7, 8, 37, 128])
@@ -35,11 +35,11 @@ def test_a_sine_has_mean_square_one_half_between_fractional_edges():
     assert_allclose(_kernels.cycles.mean_squares(sine, 0.4 + 33.3 * np.arange(11)), 0.5, atol=1e-4)
 
 
-@pytest.mark.parametrize("width", [8, 16, 24])
+@pytest.mark.parametrize("width", [16, 32, 48])
 def test_resample_matches_its_twin(width):
     starts, steps = np.array([width // 2 - 1, 30.37, 200.999]), np.array([1, 2.7183, 0.3141])
-    arguments = X, np.array([2, 0, 2], np.intp), starts, steps, filters(65, width), 100
-    assert_allclose(_kernels.cycles.resample(*arguments), reference.resample(*arguments), atol=2e-6)
+    arguments = X, np.array([2, 0, 2], np.intp), starts, steps, filters(65, width, "f"), 100
+    assert_allclose(_kernels.cycles.resample(*arguments), reference.resample(*arguments), atol=1e-5)
 
 
 @pytest.mark.parametrize("gap", [1, 4])
@@ -56,7 +56,9 @@ def test_the_bits_do_not_depend_on_where_the_buffer_begins():
         return (
             kernel.correlate(x, filters(2, 37), 50 - origin, 13, 5),
             kernel.mean_squares(x, places),
-            kernel.resample(x, np.arange(2, dtype=np.intp), places, np.full(2, 1.1), filters(65, 8), 99),
+            kernel.resample(
+                x, np.arange(2, dtype=np.intp), places, np.full(2, 1.1), filters(65, 16, "f"), 99
+            ),
         )
 
     for whole, part in zip(results(0), results(19), strict=True):
@@ -64,7 +66,7 @@ def test_the_bits_do_not_depend_on_where_the_buffer_begins():
 
 
 def resampling(row=0, start=10.0, step=1.0):
-    return "resample", np.array([row], np.intp), np.array([start]), np.array([step]), filters(9, 8), 10
+    return "resample", np.array([row], np.intp), np.array([start]), np.array([step]), filters(9, 16, "f"), 10
 
 
 @pytest.mark.parametrize(
@@ -78,9 +80,9 @@ def resampling(row=0, start=10.0, step=1.0):
         ("mean_squares", np.array([5, 4.0])),
         ("mean_squares", np.array([0, np.nan])),
         resampling(row=3),
-        resampling(start=2.9),
+        resampling(start=6.9),
         resampling(start=390.0),
-        resampling(start=3.0, step=-0.5),
+        resampling(start=7.0, step=-0.5),
         resampling(step=np.nan),
         ("sharpest_bends", np.array([[1, 9]], np.intp), 2),
         ("sharpest_bends", np.array([[9, 399]], np.intp), 2),

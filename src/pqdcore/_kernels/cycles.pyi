@@ -10,7 +10,7 @@ def resample(
     rows: NDArray[np.intp],
     starts: NDArray[np.float64],
     steps: NDArray[np.float64],
-    table: NDArray[np.float64],
+    table: NDArray[np.float32],
     length: int,
 ) -> NDArray[np.float32]: ...
 def sharpest_bends(x: NDArray[np.float64], edges: NDArray[np.intp], gap: int) -> NDArray[np.float64]: ...

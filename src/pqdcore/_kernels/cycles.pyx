@@ -7,13 +7,15 @@ bits however it is chunked. Positions are in samples, and may be fractional.
 import numpy as np
 
 from libc.limits cimport INT_MAX
+from libc.string cimport memcpy
 
-from pqdcore._kernels.simd cimport LANES64, f64v, splat64
+from pqdcore._kernels.memory cimport aligned, scratch
+from pqdcore._kernels.simd cimport LANES32, f32v, splat32, totals32
 
 
 cdef enum:
     RUN = 64  # outputs resampled at a time
-    USUAL_WIDTH = 16  # taps, at up to 128 samples a cycle
+    STRIP = 16  # Taps come in multiples of this, which fill any register.
     PARTS = 8  # separate partial sums, which the compiler keeps in vector registers
 
 
@@ -84,40 +86,35 @@ def mean_squares(const double[:, ::1] x, const double[::1] edges):
     return result
 
 
-cdef struct Polyphase:
-    const double* taps
-    Py_ssize_t width
-    Py_ssize_t phases
-
-
 cdef inline void resample_run(
-    const double* x, double offset, double step, int first, Polyphase table, float* out, Py_ssize_t count
+    const float* x, double offset, double step, int first,
+    const f32v* table, Py_ssize_t vecs, int phases, float* out, Py_ssize_t count,
 ) noexcept nogil:
-    """Outputs first..first + count, in three loops, so that each can use whole registers."""
+    """`count` outputs from number `first` on, in three loops, so that each can use whole registers."""
     cdef int wholes[RUN]
     cdef int rows[RUN]
-    cdef f64v sums[RUN]
-    cdef const f64v* samples
-    cdef const f64v* taps
-    cdef f64v even, odd
-    cdef double position, total
+    cdef f32v sums[RUN]
+    cdef const f32v* samples
+    cdef f32v even, odd
+    cdef double position
+    cdef float totals[RUN]
     cdef int i
     cdef Py_ssize_t n, j
     for i in range(RUN):
         position = offset + (first + i) * step
         wholes[i] = <int>position
-        rows[i] = <int>((position - wholes[i]) * table.phases + 0.5)
+        rows[i] = <int>((position - wholes[i]) * phases + 0.5)
     for n in range(count):
-        samples, taps = <const f64v*>(x + wholes[n]), <const f64v*>(table.taps + rows[n] * table.width)
-        even, odd = samples[0] * taps[0], splat64(0)
-        for j in range(1, table.width // LANES64):
-            even, odd = odd + samples[j] * taps[j], even
+        samples = <const f32v*>(x + wholes[n])
+        even, odd = samples[0] * table[rows[n] * vecs], splat32(0)
+        for j in range(1, vecs):
+            even, odd = odd + samples[j] * table[rows[n] * vecs + j], even
         sums[n] = even + odd
-    for n in range(count):
-        total = (<double*>sums)[n * LANES64]
-        for j in range(1, LANES64):
-            total += (<double*>sums)[n * LANES64 + j]
-        out[n] = <float>total
+    for n in range(count, RUN):
+        sums[n] = splat32(0)
+    for n in range(RUN // 8):
+        totals32(sums + 8 * n, totals + 8 * n)
+    memcpy(out, totals, count * sizeof(float))
 
 
 def resample(
@@ -125,39 +122,44 @@ def resample(
     const Py_ssize_t[::1] rows,
     const double[::1] starts,
     const double[::1] steps,
-    const double[:, ::1] table,
+    const float[:, ::1] table,
     Py_ssize_t length,
 ):
     """(len(rows), length) float32: x[rows[k]] at starts[k] + n * steps[k], through a polyphase filter.
 
-    Row p of `table` holds the taps, a multiple of 8, for a position p / (len(table) - 1) past a sample.
+    Row p of `table` holds the taps for a position p / (len(table) - 1) past a sample.
     """
     result = np.empty((rows.shape[0], length), np.float32)
     cdef float[:, ::1] out = result
-    cdef Py_ssize_t width = table.shape[1], before = width // 2 - 1, k, n, first, count
-    if width == 0 or width % 8:
-        raise ValueError("the taps must be a multiple of 8")
-    cdef Polyphase bank = Polyphase(&table[0, 0], width, table.shape[0] - 1)
-    cdef const double* near
+    cdef Py_ssize_t width = table.shape[1], before = width // 2 - 1, k, n, first, span, count
+    cdef int phases = table.shape[0] - 1
+    cdef double widest = 0, offset
+    if width == 0 or width % STRIP or phases < 0:
+        raise ValueError(f"the taps must be a multiple of {<int>STRIP}")
     for k in range(rows.shape[0]):
         require_inside(rows[k], rows[k], x.shape[0])
-        require_inside(0, (length + RUN) * max(steps[k], 1), INT_MAX)
-        require_inside(0, steps[k], x.shape[1])
+        require_inside(0, steps[k], INT_MAX // (length + RUN))
         require_inside(
             starts[k] - before, starts[k] + (length - 1) * steps[k] + width - before, x.shape[1]
         )
+        widest = max(widest, steps[k])
+    storage = scratch((<Py_ssize_t>(length * widest) + width + 2) * sizeof(float))
+    cdef float* near = <float*>aligned(storage)
+    cdef const f32v* taps = <const f32v*>&table[0, 0]
     with nogil:
         for k in range(rows.shape[0]):
             # Counting from the window's own first sample keeps rounding free of the buffer's origin.
             first = <Py_ssize_t>starts[k]
-            near = &x[rows[k], first - before]
+            offset = starts[k] - first
+            span = <Py_ssize_t>(offset + (length - 1) * steps[k]) + width + 1
+            for n in range(min(span, x.shape[1] - first + before)):
+                near[n] = <float>x[rows[k], first - before + n]
             for n from 0 <= n < length by RUN:
                 count = min(<Py_ssize_t>RUN, length - n)
-                if width == USUAL_WIDTH:  # As a constant, it unrolls.
-                    bank = Polyphase(&table[0, 0], USUAL_WIDTH, bank.phases)
-                    resample_run(near, starts[k] - first, steps[k], n, bank, &out[k, n], count)
+                if width == STRIP:  # up to 128 samples a cycle; as a constant, it unrolls
+                    resample_run(near, offset, steps[k], n, taps, STRIP // LANES32, phases, &out[k, n], count)
                 else:
-                    resample_run(near, starts[k] - first, steps[k], n, bank, &out[k, n], count)
+                    resample_run(near, offset, steps[k], n, taps, width // LANES32, phases, &out[k, n], count)
     return result
 
 

@@ -69,6 +69,28 @@ static inline f32v pqd_min32(f32v a, f32v b) { return pqd_if_less32(a, b, a, b);
 static inline f32v pqd_max32(f32v a, f32v b) { return pqd_if_less32(b, a, a, b); }
 #endif
 
+/* The sum of the lanes of each of eight registers. GCC's own choice of shuffles takes three times as long. */
+static inline void pqd_totals32(const f32v *registers, float *out) {
+    const float *lanes = (const float *)registers;
+#if defined(PQD_X86) && PQD_BYTES >= 32
+    __m256 v[8];
+    for (int i = 0; i < 8; i++) {
+        v[i] = _mm256_loadu_ps(lanes + i * PQD_LANES32);
+        if (PQD_LANES32 == 16) v[i] += _mm256_loadu_ps(lanes + i * PQD_LANES32 + 8);
+    }
+    for (int i = 0; i < 4; i++)
+        v[i] = _mm256_unpacklo_ps(v[2 * i], v[2 * i + 1]) + _mm256_unpackhi_ps(v[2 * i], v[2 * i + 1]);
+    for (int i = 0; i < 2; i++)
+        v[i] = _mm256_shuffle_ps(v[2 * i], v[2 * i + 1], 0x44) + _mm256_shuffle_ps(v[2 * i], v[2 * i + 1], 0xEE);
+    _mm256_storeu_ps(out, _mm256_permute2f128_ps(v[0], v[1], 0x20) + _mm256_permute2f128_ps(v[0], v[1], 0x31));
+#else
+    for (int i = 0; i < 8; i++) {
+        out[i] = lanes[i * PQD_LANES32];
+        for (int j = 1; j < PQD_LANES32; j++) out[i] += lanes[i * PQD_LANES32 + j];
+    }
+#endif
+}
+
 /* Load a value once for several uses. GCC would read it from memory again for each. */
 static inline f64v pqd_hold64(f64v x) {
 #ifdef PQD_X86

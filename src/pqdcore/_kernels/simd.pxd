@@ -33,6 +33,7 @@ cdef extern from "simd.h" nogil:
     f32v min32 "pqd_min32"(f32v a, f32v b)
     f64v max64 "pqd_max64"(f64v a, f64v b)
     f32v max32 "pqd_max32"(f32v a, f32v b)
+    void totals32 "pqd_totals32"(const f32v* registers, float* out)
     f64v hold64 "pqd_hold64"(f64v x)
     void prefetch "pqd_prefetch"(const void* address)
 

@@ -18,17 +18,22 @@ PHASES = 512  # positions between two samples for which taps are stored
 
 def reach(step: float) -> int:
     """Samples that the filter uses on each side when it takes one output for `step` inputs."""
+    return 8 * math.ceil(_half_width(step) / 8)
+
+
+def _half_width(step: float) -> int:
     return 4 * math.ceil(ZERO_CROSSINGS * max(1.0, step) / 4)
 
 
 @lru_cache(maxsize=16)
-def sinc_table(step: float) -> NDArray[np.float64]:
+def sinc_table(step: float) -> NDArray[np.float32]:
     """Kaiser-windowed sinc taps that cut off at the lower of the two Nyquist frequencies."""
-    stretch, half = max(1.0, step), reach(step)
+    stretch, half = max(1.0, step), _half_width(step)
     phases = math.ceil(PHASES / stretch)
     lag = np.arange(1 - half, half + 1) - np.arange(phases + 1)[:, None] / phases
     taps = np.sinc(lag / stretch) * np.i0(7 * np.sqrt(1 - (lag / half) ** 2))
-    return np.asarray(taps / taps.sum(axis=1, keepdims=True))
+    padding = reach(step) - half  # The kernel takes whole registers.
+    return np.pad(taps / taps.sum(axis=1, keepdims=True), ((0, 0), (padding, padding))).astype(np.float32)
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,9 @@ class Track:
 
         Returns the events that ended, and the depth of each value.
         """
+        if self._run and not self._run.depth and not self._beyond(values, self._kinds[0], 0).any():
+            self._run.values = values[:, -1:]  # the usual case: healthy, and staying so
+            return [], np.zeros(values.shape[1], np.intp)
         depths = self._latch(values)
         if self._run is None:
             late = depths[0] > self._depth(halves[:, :1], 0)[0]
