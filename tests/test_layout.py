@@ -17,7 +17,7 @@ LAYERS = [
     "learn events",
     "engine report",
     "feed",
-    "learning playback",
+    "calibration playback",
     "stream analysis",
     "archive",
     "cli",

@@ -9,12 +9,12 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pqdcore.calibration import CalibratingFeed
 from pqdcore.dsp.limits import check_rate, per_channel
 from pqdcore.errors import PQDError
 from pqdcore.events.event import Event, in_order
 from pqdcore.events.thresholds import Thresholds
 from pqdcore.feed import Feed, Setup, require_plausible
-from pqdcore.learning import LearningFeed
 from pqdcore.model import Model, load_model
 from pqdcore.parallel import require_workers
 from pqdcore.recording import as_channels, default_names, require_finite
@@ -51,7 +51,7 @@ class Stream:
         self._nominal = None if nominal is None else per_channel(nominal, np.size(nominal))
         self._start_time = start_time
         self._channels: tuple[str, ...] = ()
-        self._feed: Feed | LearningFeed | None = None
+        self._feed: Feed | CalibratingFeed | None = None
         # Small chunks wait until they make a cycle, since nothing can be measured on less.
         self._cycle = round(fs / (frequency or max(SYSTEMS)))
         self._waiting = np.empty((0, self._cycle))
@@ -120,7 +120,7 @@ class Stream:
             return []
         return in_order(self._feed.push(self._take_waiting()) + self._feed.gap(missing), self._start_time)
 
-    def _open(self, channels: tuple[str, ...]) -> Feed | LearningFeed:
+    def _open(self, channels: tuple[str, ...]) -> Feed | CalibratingFeed:
         if not 1 <= len(channels) <= MAX_PHASES:
             raise PQDError(
                 f"got {len(channels)} channels, but a stream takes one set of up to {MAX_PHASES} phases; "
@@ -130,7 +130,7 @@ class Stream:
             raise PQDError(f"the channels are {channels}; give each a name of its own")
         nominal = None if self._nominal is None else per_channel(self._nominal, len(channels))
         if nominal is None or self._frequency is None:
-            self._feed = LearningFeed(self._setup, channels, self._frequency, nominal, self._position)
+            self._feed = CalibratingFeed(self._setup, channels, self._frequency, nominal, self._position)
         else:
             self._feed = Feed(self._setup, channels, self._frequency, nominal, position=self._position)
         self._channels, self._waiting = channels, np.empty((len(channels), self._cycle))

@@ -25,7 +25,7 @@ class Scale(NamedTuple):
     offsets: NDArray[np.float64]
 
 
-class LearningFeed:
+class CalibratingFeed:
     """Keeps the opening samples, surveys them, and replays them through a `Feed`.
 
     It decides only at fixed positions, so the chunking makes no difference.
