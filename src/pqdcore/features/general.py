@@ -28,15 +28,12 @@ def general_features(
     windows: NDArray[Any],
     workers: int = 1,
     *,
-    cycle: float,
-    peaks: Sequence[float | None],
-    sets: Sequence[Sequence[int]],
-    taps: Sequence[Sequence[float]],
     parts: Sequence[str],
     columns: Sequence[int] | None = None,
+    **settings: Any,
 ) -> NDArray[np.float32]:
     """The chosen `columns` of the named `parts` of `feature_parts`, side by side."""
-    found = feature_parts(windows, workers, cycle=cycle, peaks=peaks, sets=sets, taps=taps, wanted=parts)
+    found = feature_parts(windows, workers, wanted=parts, **settings)
     features = np.hstack([found[name] for name in parts])
     return features if columns is None else features[:, list(columns)]
 

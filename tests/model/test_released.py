@@ -1,0 +1,77 @@
+"""A saved model keeps its meaning in every later release.
+
+Each file in released/ was saved once, with random weights, and is never to be saved again.
+If a test here fails, give the changed features a new version in `EXTRACTORS`, and add a file for it.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from pqdcore import load_model
+from pqdcore.features.recipe import EXTRACTORS
+from pqdcore.model.intake import Input, Intake
+
+HERE = Path(__file__).with_name("released")
+
+PINNED = {
+    "general": (
+        ["a+b", "a+b", "a", "ok"],
+        [[0.2343, 0.2665], [0.321, 0.6955], [0.6138, 0.2967], [0.784, 0.815]],
+    ),
+    "general_short": (
+        ["ok", "a+b", "a", "a+b"],
+        [[0.1399, 0.8033], [0.8732, 0.0939], [0.1783, 0.5817], [0.4515, 0.7121]],
+    ),
+    "wavelet": (
+        ["a+b", "ok", "ok", "a+b"],
+        [[0.4396, 0.5189], [0.2232, 0.3501], [0.8039, 0.679], [0.2889, 0.5865]],
+    ),
+    "ambiguity": (
+        ["a", "a+b", "a", "a+b"],
+        [[0.3838, 0.3344], [0.619, 0.5203], [0.3892, 0.41], [0.7028, 0.6199]],
+    ),
+}
+
+
+def windows(shape):
+    """Clean, a sag on one phase, harmonics, and flicker with a ring; of three phases and a current."""
+    t = np.arange(shape[-1]) * 60 / 4096
+    turn = 2 * np.pi * (t - np.arange(4)[:, None] / 3) + 0.3
+    sine, ripple = np.sin(turn), 0.02 * np.sin(37 * t**2 + turn)
+    waves = ripple + np.array(
+        [
+            sine,
+            sine * np.where(abs(t - 3) < 1.2, [[0.5], [0.95], [1], [4]], 1),
+            sine + [[0.15], [0.1], [0.05], [0.3]] * np.sin(5 * turn),
+            sine * (1 + 0.1 * np.sin(t)) + 0.5 * (t > 3) * np.exp(-abs(t - 3)) * np.sin(70 * t),
+        ]
+    )
+    return (waves * [[325], [325], [325], [40]])[:, : np.prod(shape[:-1], dtype=int)].reshape(-1, *shape)
+
+
+@pytest.mark.parametrize("name", PINNED)
+def test_outputs_are_as_when_it_was_saved(cpu_level, name):
+    model = load_model(HERE / f"{name}.pqm")
+    labels, grades = model.classify(windows(model.shape))
+    assert labels.tolist() == PINNED[name][0]
+    assert_allclose(grades, PINNED[name][1], atol=1e-3)
+
+
+@pytest.mark.parametrize("name", PINNED)
+def test_opening_loses_nothing(name, tmp_path):
+    load_model(HERE / f"{name}.pqm").save(tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == (HERE / f"{name}.pqm").read_bytes()
+
+
+def test_the_intake_is_as_when_it_was_saved():
+    inputs = (*(Input(name, True, 325, 325) for name in ("Va", "Vb", "Vc")), Input("Ia", False, 20, 80))
+    floors = {"a": (0.05, 0.1), "a+b": (0.1, 0.2)}
+    assert load_model(HERE / "general.pqm").intake == Intake(inputs, ("ok",), (0.25, 0.125), floors)
+
+
+def test_every_version_of_every_recipe_has_a_file():
+    recipes = [load_model(path).recipe for path in HERE.parent.rglob("*.pqm")]
+    assert {(recipe.name, recipe.version) for recipe in recipes} == set(EXTRACTORS)
