@@ -72,3 +72,21 @@ def test_a_wrong_layout_is_named(tmp_path):
     refused("0.cfg: its companion")
     (tmp_path / "stray.cfg").touch()
     refused("stray.cfg is in no class")
+
+
+def test_notes_about_the_data_are_passed_over_but_no_recording_is(tmp_path):
+    clean = gather(own_labels.folder(tmp_path, ["dip", "normal"], count=2), None)
+    for name in ("README.txt", "dip/ReadMe_first.txt", "normal/LICENSE.txt"):
+        (tmp_path / name).write_text("Recorded at the plant in 2024.\nAsk before sharing.\n")
+    (tmp_path / "index.csv").write_text("file,site\n0.cfg,north\n1.cfg,south\n")
+    assert np.array_equal(gather(tmp_path, None).windows, clean.windows)
+    t = time(0.2, 3200)
+    np.savetxt(
+        tmp_path / "loose.csv", np.c_[t, mains(t, 230)[0]], delimiter=",", header="time,Va", comments=""
+    )
+    with pytest.raises(PQDError, match=r"loose\.csv is in no class"):
+        gather(tmp_path, None)
+    (tmp_path / "loose.csv").unlink()
+    (tmp_path / "dip/cut short.txt").write_text("time,Va\n")
+    with pytest.raises(PQDError, match=r"cut short\.txt"):
+        gather(tmp_path, None)
