@@ -91,6 +91,7 @@ def test_a_label_that_is_only_a_size_is_learnt():
         ({"labels": Y[:-1]}, "17 labels for 18 windows"),
         ({"labels": None}, "labels are missing"),
         ({"labels": [np.nan] + [1] * 17}, "empty or NaN"),
+        ({"groups": [np.datetime64("NaT", "D")] + [1] * 17}, "empty or NaN"),
         ({"groups": [1, 2]}, "2 groups for 18 windows"),
         ({"channels": ["Va", "Vb"]}, "2 names for 1 channels"),
         ({"windows": [*X[:-1], X[0, :-1]]}, "equal length"),
@@ -134,6 +135,26 @@ def test_evaluation_counts_what_was_confused():
     assert (result.accuracy, result.recall["normal"]) == (17 / 18, 6 / 7)
     with pytest.raises(PQDError, match="samples a cycle"):
         pqdcore.evaluate(X, Y, model=own_labels.model(), fs=6400, frequency=50)
+
+
+def test_evaluation_needs_the_nominal_of_windows_in_another_unit():
+    model, right = own_labels.model(), own_labels.model().predict(X).tolist()
+    for nominal in (230, 0.001):
+        assert pqdcore.evaluate(nominal * X, Y, model=model, nominal=nominal).predicted.tolist() == right
+        with pytest.raises(PQDError, match="give their nominal"):
+            pqdcore.evaluate(nominal * X, Y, model=model)
+
+
+def test_evaluation_ignores_the_case_and_order_of_a_mixture():
+    made = pqdcore.synth.labelled_windows(2, "paper", labels=["sag+harmonics", "normal"])
+    result = pqdcore.evaluate(made.windows, ["Harmonics + sag", "Normal"] * 2)
+    assert result.recall == {"normal": 1, "sag+harmonics": 1}
+
+
+def test_a_gap_in_a_pandas_column_is_no_label():
+    labels = pytest.importorskip("pandas").Series([None, None, *Y[2:]], dtype="string")
+    with pytest.raises(PQDError, match="empty or NaN"):
+        pqdcore.train(X, labels, fs=3200)
 
 
 def test_measured_feeder_faults(public_data):

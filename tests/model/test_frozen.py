@@ -56,6 +56,7 @@ def test_outputs_are_the_layers_on_the_features(model):
 def test_one_window_none_and_many(model):
     grades = model.grades(WINDOWS)
     assert_array_equal(model.grades(WINDOWS[1]), grades[1:2])
+    assert_array_equal(model.grades(WINDOWS[:, None]), grades)
     assert_array_equal(model.grades(np.tile(WINDOWS, (120, 1)), workers=2), np.tile(grades, (120, 1)))
     assert (model.predict(WINDOWS[:0]).shape, model.grades(WINDOWS[:0]).shape) == ((0,), (0, 2))
 

@@ -65,8 +65,11 @@ def check_classes(labels: NDArray[np.str_], unit: str) -> None:
 
 
 def _text(value: object) -> str:
+    # NaN and NaT differ from themselves, and pandas' NA does not know.
+    if value is None or str(value == value) != "True":
+        return ""
     if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else str(int(value) if float(value).is_integer() else value)
+        return str(int(value) if float(value).is_integer() else value)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace").strip()
-    return "" if value is None else str(value).strip()
+    return str(value).strip()

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from pqdcore.errors import PQDError
 from pqdcore.learn import splits
 from pqdcore.learn.gathering import Source, gather, is_folder
+from pqdcore.learn.matching import labels_as_trained, windows_as_trained
 from pqdcore.learn.training import Trainer, require_learnable
 from pqdcore.learn.training_set import TrainingSet
 from pqdcore.model import Model, load_model
@@ -71,21 +72,18 @@ def evaluate(
     nominal: float | None = None,
     workers: int = 1,
 ) -> Evaluation:
-    """Score a model, by default the bundled one, on windows, an .npz file or a folder of classes."""
+    """Score a model, by default the bundled one, on windows, an .npz file or a folder of classes.
+
+    `nominal` brings voltages to the scale that the model was trained in.
+    """
     model = model if isinstance(model, Model) else load_model(model)
     data = gather(
         windows, labels, fs=fs, frequency=frequency, channels=channels, nominal=nominal, model=model
     )
-    has, wants = data.fs / data.frequency, model.fs / model.frequency
-    if abs(has / wants - 1) > 0.01:
-        raise PQDError(
-            f"the windows have {has:.4g} samples a cycle, and the model takes {wants:.4g}; "
-            "resample them, or train a model on windows like these"
-        )
-    named = [channel.name for channel in model.intake.inputs] if model.intake else []
-    if len(named) > 1 and sorted(named) == sorted(data.channels):
-        data = replace(data, windows=data.windows[:, [data.channels.index(name) for name in named]])
-    return _scored(data, model.predict(data.windows, workers), is_folder(windows))
+    by_recording = is_folder(windows)
+    shown = data.windows if by_recording else windows_as_trained(model, data, nominal)
+    data = replace(data, labels=labels_as_trained(model, data.labels))
+    return _scored(data, model.predict(shown, workers), by_recording)
 
 
 def cross_validate(

@@ -76,6 +76,18 @@ class Model:
         outputs = self._outputs(windows, workers)
         return self._labels(outputs), self._grades(outputs)
 
+    def checked(self, windows: ArrayLike) -> NDArray[Any]:
+        """The windows as (n, *shape). The axis of a lone window, or of a lone channel, is optional."""
+        rows, length = real_array(windows, "windows"), math.prod(self.shape)
+        fitting = [(length,), (1, length)] if length == self.shape[-1] else [self.shape]
+        if rows.shape not in fitting and rows.shape[1:] not in fitting:
+            sizes = ", ".join(map(str, self.shape))
+            raise PQDError(
+                f"the windows have shape {rows.shape}; this model takes (n, {sizes}) "
+                f"at {self.fs / self.frequency:g} samples a cycle. For other rates and lengths, use analyze"
+            )
+        return rows.reshape(-1, *self.shape)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         plain = ("labels", "components", "shape", "fs", "frequency", "about")
         header = {name: getattr(self, name) for name in plain}
@@ -95,14 +107,7 @@ class Model:
         return 0.5 + 0.5 * np.tanh(outputs[:, len(self.labels) :] / 2)
 
     def _outputs(self, windows: ArrayLike, workers: int) -> NDArray[np.float64]:
-        rows = real_array(windows, "windows")
-        rows = rows[None] if rows.shape == self.shape else rows
-        if rows.shape[1:] != self.shape:
-            sizes = ", ".join(map(str, self.shape))
-            raise PQDError(
-                f"the windows have shape {rows.shape}; this model takes (n, {sizes}) "
-                f"at {self.fs / self.frequency:g} samples a cycle. For other rates and lengths, use analyze"
-            )
+        rows = self.checked(windows)
         out = np.empty((len(rows), self.layers[-1].outputs))
 
         def run(part: slice) -> None:
