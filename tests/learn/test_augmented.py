@@ -49,6 +49,13 @@ def test_groups_reach_a_search_and_the_steps_inside_it(routing):
     np.testing.assert_array_equal(fitted.best_estimator_[-1].groups_, fitted.best_estimator_[-1].seen_)
 
 
+@pytest.mark.parametrize("cv", [None, 2])
+def test_a_search_by_a_count_of_folds_does_not_leak(cv):
+    search = make_pipeline(GridSearchCV(LeakFinder(), {}, cv=cv, scoring="recall"))
+    fitted = AugmentedClassifier(search, random_state=0).fit(WINDOWS, LABELS, GROUPS).estimator_
+    assert (fitted[0].best_score_, search[0].cv) == (0, cv)
+
+
 def test_wraps_the_whole_method_on_several_channels():
     made = synth.labelled_windows(24, "paper", labels=["swell", "harmonics"], snr=40)
     windows, rows = np.stack([made.windows, -made.windows], axis=1), np.r_[:8, 8:48:2]

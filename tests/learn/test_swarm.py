@@ -130,3 +130,12 @@ def test_progress_goes_to_standard_error_only_when_asked(capsys):
 def test_bad_input_is_named(parameters, groups, message):
     with pytest.raises(PQDError, match=message):
         quick(**parameters).fit(*quadrants(), groups)
+
+
+def test_missing_groups_and_new_rows_with_nan_are_refused():
+    x, labels = np.random.default_rng(0).normal(size=(12, 3)), [0, 1] * 6
+    selector = SwarmSelector(particles=2, steps=1)
+    with pytest.raises(PQDError, match="groups is empty"):
+        selector.fit(x, labels, groups=[None, "a", "b"] * 4)
+    with pytest.raises(PQDError, match="NaN"):
+        selector.fit(x, labels).transform(x * np.nan)

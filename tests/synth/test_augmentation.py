@@ -111,3 +111,8 @@ def test_short_flat_and_integer_windows_work(length, level):
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(PQDError, match=message):
         synth.augment(**{"windows": np.zeros((3, 8)), "labels": ["a", "a", "b"]} | arguments)
+
+
+def test_a_gap_among_the_labels_is_refused():
+    with pytest.raises(PQDError, match="mix text with gaps"):
+        synth.augment(np.ones((4, 64)), [None, "a", "a", "b"])

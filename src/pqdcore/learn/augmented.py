@@ -1,13 +1,14 @@
 """Augmentation as a meta-estimator, so that it sees the training fold only."""
 
 from collections.abc import Callable, Collection
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV, StratifiedGroupKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
@@ -25,7 +26,8 @@ class AugmentedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Fits `estimator`, a classifier of windows, on a training set that `synth.augment` has balanced.
 
     Windows to predict pass through untouched. Any step of `estimator` that takes `groups` is given them,
-    with each new window in its source's group, so that an inner split does not leak either.
+    with each new window in its source's group, so that an inner split does not leak either. A search whose
+    `cv` is a count of folds splits by those groups.
     """
 
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -51,8 +53,9 @@ class AugmentedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         windows, labels = training_rows(self, X, y, allow_nd=True)
         options = {name: getattr(self, name) for name in ("per_class", "cycle", "operations", "check")}
         more = augment(windows, labels, groups=groups, seed=draw_seed(self.random_state), **options)
-        grouping = dict.fromkeys(_group_keywords(self.estimator), more.groups)
-        self.estimator_ = clone(self.estimator).fit(more.windows, more.labels, **grouping)
+        inner = _splitting_by_group(self.estimator)
+        grouping = dict.fromkeys(_group_keywords(inner), more.groups)
+        self.estimator_ = inner.fit(more.windows, more.labels, **grouping)
         self.classes_ = np.unique(labels)
         return self
 
@@ -75,6 +78,15 @@ class AugmentedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         return tags
+
+
+def _splitting_by_group(estimator: BaseEstimator) -> BaseEstimator:
+    """A clone. A search's own default would ignore the groups, and score a window on its altered twin."""
+    copy = clone(estimator)
+    for part in (copy, *copy.get_params().values()):
+        if isinstance(part, GridSearchCV | RandomizedSearchCV) and isinstance(part.cv, Integral | None):
+            part.set_params(cv=StratifiedGroupKFold(part.cv or 5))
+    return copy
 
 
 def _group_keywords(estimator: object) -> list[str]:

@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pqdcore.errors import PQDError
+from pqdcore.learn.checking import checked_names
 
 RandomState = int | np.random.RandomState | None
 
@@ -51,6 +52,14 @@ def training_rows(
     if (labels == labels[0]).all():
         raise PQDError("The labels hold only one class. Give examples of two or more.")
     return x, labels
+
+
+def group_numbers(groups: ArrayLike | None, count: int) -> NDArray[np.intp]:
+    """A number for the group of each of `count` rows. Without groups, each row is its own."""
+    if groups is None:
+        return np.arange(count)
+    names, given = checked_names(groups, count, "groups", "rows"), np.ravel(groups)
+    return np.unique(names if given.dtype == object else given, return_inverse=True)[1]
 
 
 def new_rows(estimator: BaseEstimator, X: ArrayLike, **options: Any) -> NDArray[Any]:

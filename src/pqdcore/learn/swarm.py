@@ -13,7 +13,14 @@ from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
 
 from pqdcore.errors import PQDError
-from pqdcore.learn.parameters import RandomState, as_pqd_error, check_count, draw_seed, training_rows
+from pqdcore.learn.parameters import (
+    RandomState,
+    as_pqd_error,
+    check_count,
+    draw_seed,
+    group_numbers,
+    training_rows,
+)
 from pqdcore.learn.ranking import forward_ranking
 from pqdcore.learn.splits import Rows, folds
 from pqdcore.parallel import run_blocks
@@ -93,9 +100,7 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
         for name in ("particles", "steps", "max_rows"):
             check_count(name, getattr(self, name))
         x, labels = training_rows(self, X, y)
-        owners = np.arange(len(x)) if groups is None else np.asarray(groups)
-        if owners.shape != labels.shape:
-            raise PQDError(f"The groups have shape {owners.shape}. Give one for each of {len(x)} rows.")
+        owners = group_numbers(groups, len(x))
         seed = draw_seed(self.random_state)
         splits = _trial_splits(labels, owners, self.max_rows, seed)
         score = self._scorer(x, labels, splits, seed)
@@ -124,6 +129,11 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
         self.support_, self.score_, self.history_ = support, best, np.array(history)
         self.evaluations_ = len(known)
         return self
+
+    def transform(self, X: ArrayLike) -> Any:
+        check_is_fitted(self)
+        with as_pqd_error():
+            return super().transform(X)
 
     def _scorer(
         self, x: NDArray[Any], labels: NDArray[Any], splits: list[tuple[Rows, Rows]], seed: int

@@ -146,6 +146,8 @@ def _checked(
     for name, values in (("labels", names), ("groups", owners)):
         if values.shape != (len(given),):
             raise PQDError(f"the {name} have shape {values.shape}; give one for each of {len(given)} windows")
+        if values.dtype == object and len({isinstance(value, str) for value in values}) > 1:
+            raise PQDError(f"the {name} mix text with gaps or numbers; give one kind, for every window")
     return given, names, owners
 
 
