@@ -7,8 +7,12 @@ from typing import Any
 import numpy as np
 
 from pqdcore.cli.common import count, names, positive, seed
+from pqdcore.cli.labelled import given
 from pqdcore.errors import PQDError
 from pqdcore.files import replacing
+
+OF_RECORDINGS = ("duration", "fs", "frequency", "nominal")
+OF_WINDOWS = ("per_class", "preset", "labels")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,18 +21,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--snr", type=float, metavar="DB", help="noise below the signal")
     parser.add_argument("--force", action="store_true", help="replace a file that exists")
     recording = parser.add_argument_group("a recording")
-    recording.add_argument("--duration", type=positive, default=5.0, metavar="S", help="default: 5")
-    recording.add_argument("--fs", type=positive, default=6400.0, metavar="HZ", help="default: 6400")
-    recording.add_argument("--frequency", type=positive, default=50.0, metavar="HZ", help="default: 50")
-    recording.add_argument("--nominal", type=positive, default=230.0, metavar="RMS", help="default: 230")
+    recording.add_argument("--duration", type=positive, metavar="S", help="default: 5")
+    recording.add_argument("--fs", type=positive, metavar="HZ", help="default: 6400")
+    recording.add_argument("--frequency", type=positive, metavar="HZ", help="default: 50")
+    recording.add_argument("--nominal", type=positive, metavar="RMS", help="default: 230")
     recording.add_argument(
         "--event", action="append", type=names, metavar="KIND,START,DURATION,MAGNITUDE[,PHASES]",
         help="such as sag,0.5,0.1,0.6,AB; may be repeated; default: five example events",
     )  # fmt: skip
     windows = parser.add_argument_group("a labelled set")
-    windows.add_argument("--per-class", type=count, default=100, metavar="N", help="default: 100")
+    windows.add_argument("--per-class", type=count, metavar="N", help="default: 100")
     windows.add_argument(
-        "--classes", type=int, choices=(15, 7), default=15,
+        "--classes", type=int, choices=(15, 7),
         help="15 in windows of 10 cycles (default), or the ambiguity method's 7 in windows of 5",
     )  # fmt: skip
     windows.add_argument(
@@ -39,10 +43,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     path: Path = arguments.output
-    writers = {".cfg": (_write_recording, [path, path.with_suffix(".dat")]), ".npz": (_write_windows, [path])}
+    pair = [path.with_suffix(suffix) for suffix in (".cfg", ".dat", ".CFG", ".DAT")]
+    writers = {".cfg": (_write_recording, pair), ".npz": (_write_windows, [path])}
     if path.suffix.lower() not in writers:
         arguments.refuse("name a .cfg file for a recording, or an .npz file for a labelled set")
     write, targets = writers[path.suffix.lower()]
+    foreign = (*OF_WINDOWS, "classes") if write is _write_recording else (*OF_RECORDINGS, "event")
+    if idle := given(arguments, foreign):
+        arguments.refuse(f"--{next(iter(idle)).replace('_', '-')} does not apply to a {path.suffix} file")
     if not arguments.force and (taken := [target for target in targets if target.exists()]):
         raise PQDError(f"{taken[0]} exists; choose another name, or add --force")
     print(f"Wrote {path}: {write(arguments)}")
@@ -62,12 +70,7 @@ def _write_recording(arguments: argparse.Namespace) -> str:
         ]
     except ValueError as error:
         arguments.refuse(f"--event takes KIND,START,DURATION,MAGNITUDE[,PHASES]: {error}")
-    options = {
-        name: getattr(arguments, name) for name in ("duration", "fs", "frequency", "nominal", "seed", "snr")
-    }
-    made = synth.recording(
-        events or synth.EXAMPLE, **{name: value for name, value in options.items() if value is not None}
-    )
+    made = synth.recording(events or synth.EXAMPLE, **given(arguments, (*OF_RECORDINGS, "seed", "snr")))
     comtrade.write(made, arguments.output)
     return f"a synthetic three-phase recording of {made.duration:g} s"
 
@@ -75,9 +78,9 @@ def _write_recording(arguments: argparse.Namespace) -> str:
 def _write_windows(arguments: argparse.Namespace) -> str:
     from pqdcore import synth
 
-    options = {name: getattr(arguments, name) for name in ("per_class", "preset", "labels", "snr", "seed")}
+    options: dict[str, Any] = {"per_class": 100} | given(arguments, (*OF_WINDOWS, "seed", "snr"))
     make = synth.seven_classes if arguments.classes == 7 else synth.labelled_windows
-    made = make(**{name: value for name, value in options.items() if value is not None})
+    made = make(**options)
     arrays: dict[str, Any] = {
         "windows": made.windows,
         "labels": made.labels,
