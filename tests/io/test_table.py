@@ -89,6 +89,9 @@ NAMED = {
     '"Date","2024/03/25","2024/03/25"\n"Time","10:00:00","10:00:00"\n' + rows(",{a},{b}"),
     "labview": "LabVIEW Measurement\t\nY_Unit_Label\tVolts\tVolts\t\nDelta_X\t0.00015625\t0.00015625\t\n"
     "***End_of_Header***\t\t\t\nX_Value\tUa\tUb\tComment\n" + rows("\t{a}\t{b}"),
+    "units in cells": HEAD + rows("{us:.2f} us,{a} V,{b}V"),
+    "units and decimal commas": (HEAD + rows("{ms:.5f} ms,{a} V,{b} V")).translate(str.maketrans(",.", ";,")),
+    "fraction after a colon": HEAD + rows("{at:%H:%M:%S:%f},{a},{b}"),
     "time of day": HEAD + rows("{at:%H:%M:%S.%f},{a},{b}"),
 }
 
@@ -98,6 +101,37 @@ def test_forms(load, form):
     recording = load(NAMED[form])
     assert (recording.fs, recording.channels) == (FS, ("Ua", "Ub"))
     np.testing.assert_array_equal(recording.samples, V)
+
+
+@pytest.mark.parametrize("names", ["UR US UT", "U/R U/S U/T", "Bus_ur Bus_us Bus_ut", "U[U] U[V] U[W]"])
+def test_a_phase_letter_is_no_unit(load, names):
+    recording = load(",".join(["t", *names.split()]) + "\n" + rows("{t:.8f},{a},{b},{a}"))
+    assert [(one.name, one.unit) for one in recording.details] == [(name, "") for name in names.split()]
+
+
+def test_prefixes_in_cells_may_change_from_row_to_row(load):
+    cells = [f"{a / 1000:.5f} kV" if abs(a) > 1000 else f"{a} V" for a in V[0]]
+    recording = load("".join(f"{t:.8f},{cell},{b} mA\n" for t, cell, b in zip(T, cells, V[1], strict=True)))
+    assert [channel.unit for channel in recording.details] == ["V", "A"]
+    np.testing.assert_allclose(recording.samples, V * [[1], [1e-3]])
+
+
+@pytest.mark.parametrize("code", [-9999, 9999.9, 999999, -32768])
+def test_a_code_far_beyond_the_wave_is_a_gap(load, code):
+    samples = load(edited(CLEAN, 101, f"{T[100]:.8f},{code},{V[1, 100]}")).samples
+    assert np.argwhere(samples != V).tolist() == [[0, 100]]
+    assert np.isnan(samples[0, 100])
+
+
+def test_a_wave_clipped_at_a_code_is_kept(load):
+    clipped = V[0].clip(-999, 999)
+    np.testing.assert_array_equal(load("".join(f"{a}\n" for a in clipped), fs=FS).samples[0], clipped)
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("Напряжение", "cp1251"), ("Spannung ä", "cp1252")])
+def test_names_in_a_windows_code_page(load, name, encoding):
+    time_name = "Время (с)" if encoding == "cp1251" else "Zeit (s)"  # noqa: RUF001
+    assert load(f"{time_name},{name},Ub\n" + rows(), encoding).channels == (name, "Ub")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -131,6 +165,9 @@ def test_no_header(load, text, fs):
         ("t,Ua,Ia\n(s),(kV),(A)", [("Ua", "kV"), ("Ia", "A")]),
         ("s,kV,A\nt,Ua,Ia", [("Ua", "kV"), ("Ia", "A")]),
         ("t,U_A,Voltage (A)", [("U_A", ""), ("Voltage (A)", "")]),
+        ("t,Bus_Ua,Bus Va", [("Bus_Ua", ""), ("Bus Va", "")]),
+        ("t,Bus_Us,Feeder (VA)\ns,kV,V", [("Bus_Us", "kV"), ("Feeder (VA)", "V")]),
+        ("t,Va sec,Vb (sec)", [("Va sec", ""), ("Vb (sec)", "")]),
         ("t,Ua,Real-time voltage", [("Ua", ""), ("Real-time voltage", "")]),
         ("time,V(n1),I(R1)", [("V(n1)", "V"), ("I(R1)", "A")]),
         ("x-axis,1,2\nsecond,Volt,Volt", [("1", "Volt"), ("2", "Volt")]),

@@ -42,6 +42,8 @@ def expand(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
     """
     names = []
     for path in [os.fspath(path) for path in paths]:
+        if not path:
+            raise PQDError("a path is empty; give a file, a folder or a pattern")
         matches = [] if os.path.exists(path) else sorted(glob.glob(path, recursive=True))
         files: list[str] = []
         for match in matches or [path]:

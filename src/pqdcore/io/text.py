@@ -4,13 +4,20 @@ from __future__ import annotations
 
 from pqdcore.errors import PQDError
 
+_ENCODINGS = [
+    *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp850", "cp866"),
+    *("gb18030", "big5", "cp932", "cp949"),
+]
+"""What instruments and Windows write. Among all that Python knows, detection is slower and often wrong."""
+
 
 def decode(data: bytes, encoding: str | None, what: str) -> str:
     """Decode `data`, the content of `what`, in the given encoding or else the detected one."""
     if encoding is None:
         from charset_normalizer import from_bytes
 
-        if (match := from_bytes(data).best()) is None:
+        if (match := from_bytes(data, cp_isolation=_ENCODINGS).best()) is None:
             raise PQDError(f"{what} does not look like text; if it is, name its encoding with --encoding")
         return str(match)
     try:

@@ -69,7 +69,10 @@ def _text(data: Extent, encoding: str | None) -> str:
     content = data.read(0, size)
     # The standard says ASCII, whatever the names in the configuration are in; an editor may disagree.
     plain = content.isascii() and b"\x00" not in content[:2]
-    text = decode(content, "ascii" if plain else encoding, data.path.name)
+    try:
+        text = decode(content, "ascii" if plain else encoding, data.path.name)
+    except PQDError as error:
+        raise PQDError(f"the configuration declares ASCII data, but {error}") from error
     return data_with_commas(text if "\n" in text else text.replace("\r", "\n"), data.path.name)
 
 

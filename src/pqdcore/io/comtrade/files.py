@@ -69,6 +69,7 @@ def _sibling(path: Path, suffix: str) -> Path:
             return candidate
     raise PQDError(
         f"its companion {likely.name} is missing; put both files of the COMTRADE pair in one folder"
+        + (", or rename a plain table to .txt" if suffix == ".cfg" else "")
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import repeat
@@ -17,6 +18,7 @@ from pqdcore.io.timeline import Floats, Indices
 _PIECE_CELLS = 1 << 14
 _OVERLOAD = 9e37
 """Instruments write 9.9e37 for a reading out of range."""
+_CODE = re.compile(r"9{3,}(\.9+)?|32768")
 _WITNESSES = 32
 """Rows that show what a whole last line looks like."""
 
@@ -60,6 +62,15 @@ def read_body(sheet: Sheet, layout: Layout) -> Body:
         table[-1, -1] = np.nan
         notes.append(f"the last number on {sheet.place(stop - 1)} is cut off")
     return Body(np.concatenate(lines), table, stamps, notes)
+
+
+def without_codes(channel: Floats) -> Floats:
+    """A code such as -9999, far beyond all the other readings, marks missing data."""
+    size = np.abs(channel)
+    peak = np.nanmax(size)
+    if _CODE.fullmatch(f"{peak:.12g}") and not ((size > peak / 2) & (size < peak)).any():
+        return np.where(size == peak, np.nan, channel)
+    return channel
 
 
 def _plain(texts: list[str], separator: str, layout: Layout) -> Floats | None:

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from pqdcore.io.table.headings import TIME_NAME, seconds_in
+from pqdcore.io.table.labels import TIME_NAME, seconds_in
 from pqdcore.io.timeline import SLOWEST_WAVEFORM, Floats
 from pqdcore.recording import Channel
 

@@ -20,11 +20,11 @@ _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
 _STAMP = re.compile(
     r"'?(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{8}(?=[T ])|0 days"
     rf"|\d{{1,4}}[- ]{_MONTH}[- ]\d{{1,4}}|{_MONTH} \d\d?,? \d{{4}})?[T ,_]{{0,3}}"
-    r"(?:(?:(?P<hour>\d\d?):)?(?P<minute>\d\d?):(?P<second>\d\d?)(?:[.,]\d+)? ?(?P<half>[AP]M)?"
+    r"(?:(?:(?P<hour>\d\d?):)?(?P<minute>\d\d?):(?P<second>\d\d?)(?:[.,]\d+|:\d{3,})? ?(?P<half>[AP]M)?"
     r" ?(?P<zone>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?",
     re.IGNORECASE | re.ASCII,
 )
-_FRACTION = re.compile(r"(?<=:\d\d)[.,](\d+)", re.ASCII)
+_FRACTION = re.compile(r"(?<=:\d\d)(?:[.,]|:(?=\d{3}))(\d+)", re.ASCII)
 
 
 class Stamps(NamedTuple):

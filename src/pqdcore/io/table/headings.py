@@ -4,37 +4,16 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise, repeat
 
 from pqdcore.errors import PQDError
 from pqdcore.io.limits import MAX_RATE, MIN_RATE
 from pqdcore.io.table.cells import SPACES, kind_of, marks_of, number, split
+from pqdcore.io.table.labels import TIME_NAME, UNIT, seconds_in, split_labels
 from pqdcore.io.table.layout import Layout, side_notes
 from pqdcore.io.table.sheet import Sheet
 from pqdcore.recording import Channel
 
-TIME_NAME = re.compile(
-    r"^[tx]$|^x[-_ ]?(axis|value)$|^tout$|^domain$|time|zeit|temps|tiempo|tempo|czas"
-    r"|epoch|elapsed|время|时间|時間",
-    re.IGNORECASE,
-)
-_SECONDS = {
-    r"s|se[ck]s?\.?|seconds?|sekunden?|секунды?|сек|с|秒": 1.0,  # noqa: RUF001
-    r"m(s|se[ck]s?)|milli ?se[ck]\w*|millis|мс|毫秒": 1e-3,
-    # A micro sign read in another code page is still the one letter beyond ASCII that can stand here.
-    r"(u|[^\x00-\x7f])(s|se[ck]s?)|mi[ck]ro ?se[ck]\w*|micros|мкс|微秒": 1e-6,
-    r"n(s|se[ck]s?)|nano ?se[ck]\w*|нс|纳秒": 1e-9,
-    r"min|minutes?": 60.0,
-}
-_VOLTS = r"[kmк]?(?:v|volts?|в)(?:ac|rms|pk|peak)?"
-_OTHER_UNITS = (
-    r"[kmuµк]?(?:a|amps?|amperes?|а)|[km]?(?:w|va|var|wh|hz)"  # noqa: RUF001
-    r"|p\.?u\.?|%|°[cf]?|deg ?c?|rad|rpm|nm|counts?|sequence"
-)
-_UNIT = re.compile("|".join([*_SECONDS, _VOLTS, _OTHER_UNITS]), re.IGNORECASE)
-_BRACKETED = re.compile(r"(.*?)\s*[(\[{<\uff08]\s*(?:in )?([^()\[\]]*?)\s*[)\]}>\uff09]")
-_SUFFIXED = re.compile(r"(.+?)(\s*/\s*| in |_in_|, ?|[_ ])([^\s_/]+)")
-_PHASE_LEAD = re.compile(r"^[uv](?![a-z]{3})|volt|phase|spann|tens|^(ch\w*|line)$", re.IGNORECASE)
 _NAME_ROW = re.compile(r"trace ?name|channel data|signal name|source", re.IGNORECASE)
 _UNIT_ROW = re.compile(r"(v|vertical |y_)?units?(_label)?", re.IGNORECASE)
 _VALUE = (
@@ -60,10 +39,6 @@ class Headings:
     """The sample rate that the metadata states."""
 
 
-def seconds_in(unit: str) -> float | None:
-    return next((size for spelt, size in _SECONDS.items() if re.fullmatch(spelt, unit, re.IGNORECASE)), None)
-
-
 def read_headings(sheet: Sheet, layout: Layout, used: list[int]) -> Headings:
     """`used` are the columns that hold any number or time."""
     texts = [line.lstrip("#%!/ ") for line in sheet.lines[: layout.start] if line.strip(' \t,;|"')]
@@ -77,7 +52,12 @@ def read_headings(sheet: Sheet, layout: Layout, used: list[int]) -> Headings:
         names[side + 3 : side + 5] = "Time", stated.get("Source", "")
         units[side + 3 : side + 5] = "s", stated.get("Vertical Units", "")
         rows += map(list, pairs)
-    columns = [_channel(name, unit) for name, unit in zip(names, units, strict=True)]
+    columns = [
+        Channel(name, in_cells or own or (in_row if kind_of(in_row) == "text" else ""))
+        for (name, own), in_row, in_cells in zip(
+            split_labels(names), units, chain(sheet.units, repeat("")), strict=False
+        )
+    ]
     return Headings(columns, _stated_rate(rows))
 
 
@@ -108,7 +88,7 @@ def _names_and_units(
         names = ["", *rows[-1]] if counted else rows[-1]
     for row in rows:  # Oscilloscopes list each setting as a label, then a value a channel.
         if len(row) > used[-1] > 0 and _NAME_ROW.fullmatch(row[0]):
-            units = units or [_channel(name, "").unit for name in names]
+            units = units or [unit for _, unit in split_labels(names)]
             names = [names[0] if names and used[0] == 0 else "", *row[1:]]
         elif len(row) > used[-1] > 0 and _UNIT_ROW.fullmatch(row[0]) and not any(units[1:]):
             units = [units[0] if units else "", *row[1:]]
@@ -117,36 +97,13 @@ def _names_and_units(
 
 def _is_unit_row(cells: list[str]) -> bool:
     filled = [cell.strip("()[] ") for cell in cells if kind_of(cell) != "missing"]
-    known = sum(bool(_UNIT.fullmatch(cell)) for cell in filled)
+    known = sum(bool(UNIT.fullmatch(cell)) for cell in filled)
     return 2 * known > len(filled) and not {"U", "B"} & set(filled)
 
 
 def _is_name_row(cells: list[str]) -> bool:
     kinds = [kind_of(cell) for cell in cells]
     return "text" in (kinds[1:] or kinds) or (bool(TIME_NAME.search(cells[0])) and "stamp" not in kinds)
-
-
-def _channel(label: str, unit: str) -> Channel:
-    """Part a label such as "Ua (kV)", "Ua/V" or "time_ms" from its unit."""
-    name, own = label, ""
-    if probe := re.fullmatch(r"([VI])\(.+\)", label):  # SPICE names a node, unless that is a unit.
-        own = "V" if probe[1] == "V" else "A"
-    if (match := _BRACKETED.fullmatch(label)) and _UNIT.fullmatch(match[2]):
-        if not (
-            match[2] in ("A", "a", "S")
-            and _PHASE_LEAD.search(match[1])
-            and "(" in label
-            and match[1][:2].lower() != "ch"
-        ):
-            name, own = match[1], match[2]
-    elif (match := _SUFFIXED.fullmatch(label)) and _UNIT.fullmatch(match[3]):
-        # After a space or an underscore, a lone letter is more often a phase: U_A, U_S, U_V, U_W.
-        phase = match[2] in "_ " and len(match[3]) == 1 and not TIME_NAME.search(match[1])
-        if not phase or (match[3] == "V" and not re.fullmatch(r"(?i)[uvi]|phase|voltage|current", match[1])):
-            name, own = match[1], match[3]
-    elif len(label) > 1 and seconds_in(label):
-        own = label
-    return Channel(name, own or ("" if kind_of(unit) != "text" else unit))
 
 
 def _refuse_split_numbers(sheet: Sheet, layout: Layout, named: int) -> None:

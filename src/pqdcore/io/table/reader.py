@@ -11,10 +11,11 @@ import numpy as np
 
 from pqdcore.errors import PQDError
 from pqdcore.io.grid import Grid
-from pqdcore.io.table.body import Body, read_body
+from pqdcore.io.table.body import Body, read_body, without_codes
 from pqdcore.io.table.clock import DAY, role_of, unstated_unit
 from pqdcore.io.table.dates import read_stamps
-from pqdcore.io.table.headings import TIME_NAME, read_headings, seconds_in
+from pqdcore.io.table.headings import read_headings
+from pqdcore.io.table.labels import TIME_NAME, seconds_in
 from pqdcore.io.table.layout import Layout, find_layout
 from pqdcore.io.table.sheet import Sheet, load
 from pqdcore.io.table.spacing import rounding, spaced, steady, typical_step
@@ -51,7 +52,7 @@ def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Record
     channels = [at for at in columns if roles[at] == "channel"]
     if not channels:
         raise PQDError("the table has times or sample numbers but no waveform; export the voltages too")
-    values = np.array([columns[at] for at in channels])
+    values = np.array([without_codes(columns[at]) for at in channels])
     details = tuple(replace(labels[at], name=labels[at].name or f"ch{n}") for n, at in enumerate(channels, 1))
 
     def place(row: int) -> str:

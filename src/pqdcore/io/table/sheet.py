@@ -10,6 +10,7 @@ from pathlib import Path
 from pqdcore.errors import PQDError
 from pqdcore.io.limits import MAX_CHANNELS, MAX_TEXT_BYTES
 from pqdcore.io.table.cells import SPACES, is_comment, kind_of, split
+from pqdcore.io.table.quantities import as_numbers, column_units, lines_with_units
 from pqdcore.io.text import decode
 
 MAX_LINE = 1 << 28
@@ -31,6 +32,8 @@ class Sheet:
     """Whether the last line has its line break, and so cannot have been cut off."""
     titles: int | None = None
     """Where the channels were in rows: the lines above them. The file's columns are then the other lines."""
+    units: tuple[str, ...] = ()
+    """Each column's, where they stood in the cells."""
 
     def cells(self, line: int) -> list[str]:
         return split(self.lines[line], self.separator)
@@ -52,7 +55,10 @@ def load(path: Path, encoding: str | None) -> Sheet:
         raise PQDError(f"a line is longer than the limit of {MAX_LINE:,} characters; write a sample a line")
     if declared := _DECLARED.fullmatch(lines[0]):
         lines[0] = ""
-    return _upright(Sheet(lines, declared[1] if declared else _separator(lines), text.endswith("\n")))
+    if measured := lines_with_units(sample(lines)):
+        lines = list(map(as_numbers, lines))
+    separator = declared[1] if declared else _separator(lines)
+    return _upright(Sheet(lines, separator, text.endswith("\n"), units=column_units(measured, separator)))
 
 
 def sample(lines: list[str]) -> list[str]:
