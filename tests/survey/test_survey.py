@@ -267,3 +267,43 @@ def test_a_converters_offset_is_taken_off():
 def test_what_is_not_mains_is_refused(make, fs):
     with pytest.raises(PQDError, match="no voltage channel"):
         survey(Recording.from_array(make(time(30, fs)), fs))
+
+
+@pytest.mark.parametrize("unit", ["V sec", "kV RMS", "[V]", "V~", "Vpri", "千伏"])
+def test_volts_as_recorders_spell_them(unit):
+    assert sets(recording(HEALTHY, *((name, unit) for name in "ABC"))) == [("A", "B", "C")]
+
+
+@pytest.mark.parametrize("names", ["UX UY UZ", "Neutral-L1 Neutral-L2 Neutral-L3"])
+def test_no_phase_of_a_named_set_is_left_out(names):
+    made = recording([*HEALTHY, HEALTHY[0] / 9], *names.split(), "Earth")
+    assert sets(made) == [tuple(names.split())]
+
+
+@pytest.mark.parametrize("names", [("CH1", "CH2"), ("Channel A", "Channel B")])
+@pytest.mark.parametrize("size", [0.01, 0.15])
+def test_a_current_probe_on_an_oscilloscope_is_no_voltage(names, size):
+    voltage = mains(T, levels(T, (0.4, 0.5, 0.5)))[0]
+    current = mains(T, size * levels(T, (0.4, 0.5, 6)), phase=0)[0]
+    assert sets(recording([voltage, current], *((name, "V") for name in names))) == [names[:1]]
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_three_live_cycles_may_end_a_long_record(count):
+    t = time(20)
+    np.testing.assert_allclose(nominal(mains(t, *[levels(t, (0, 19.94, 0))] * count)), 1, atol=0.02)
+
+
+def test_a_set_in_several_units_claims_none_of_them():
+    plan = survey(recording(HEALTHY * [[6350], [6.35], [6350]], ("Va", "V"), ("Vb", "kV"), ("Vc", "V")))
+    assert (plan.sets[0].unit, plan.notes) == ("", ("Va, Vb, Vc and their nominals are in V, kV, V",))
+
+
+def test_a_trend_is_refused_as_one():
+    with pytest.raises(PQDError, match="every 600 s is a trend"):
+        survey(Recording.from_array(np.full(144, 230.0), 1 / 600))
+
+
+def test_currents_named_after_a_bay_code():
+    names = ["020AUA", "020AUB", "020AUC", "020BIA", "020BIB", "020BIC"]
+    assert sets(recording([*HEALTHY, *HEALTHY], *names)) == [tuple(names[:3])]

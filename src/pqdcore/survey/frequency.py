@@ -23,6 +23,7 @@ def mains_frequency(sample: Excerpts, low: float, high: float) -> float:
         piece[:, : piece.shape[1] // length * length].reshape(len(piece), -1, length)
         for piece in sample.pieces
     ]
+    parts += [piece[:, None, -length:] for piece in sample.pieces if piece.shape[1] % length]
     x = np.concatenate([part[..., ::stride] for part in parts], axis=1)
     x[~np.isfinite(x)] = 0
     x -= x.mean(axis=2, keepdims=True)

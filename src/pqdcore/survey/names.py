@@ -5,23 +5,27 @@ from collections.abc import Iterator, Sequence
 
 from pqdcore.recording import Channel
 
-VOLTS = re.compile(r"[kmк]?(v|volts?|в)(ac|olt.*|rms|pk|peak)?")
+VOLTS = re.compile(
+    r"\W?(?P<prefix>[kmк千]?)(?:v|в|伏)(?:olt.*|[\W_]*(?:ac|rms|eff|pk|peak|pri\w*|sec\w*|l-?[ln])?\W?)"
+)
 NO_UNIT = re.compile(r"|-|none|n/?a|p\.?u\.?|%|counts?|raw")
 PER_UNIT = re.compile(r"p\.?u\.?")
-PREFIXES = {"k": 1e3, "к": 1e3, "m": 1e-3}
+PREFIXES = {"k": 1e3, "к": 1e3, "千": 1e3, "m": 1e-3}
 PLACE = r"(?:abc|ac|bus|grid|in|inv|line|load|mains|out|pcc|ph|phase|source|src|supply)[abc]?"
 VOLTAGE_NAME = re.compile(
     rf"(?<![a-z])(?:[uv](?:l?[abcrstuvwy]{{0,2}}[neg]?|{PLACE})(?![a-z])|tens)"
     r"|volt|spann[ui]ng|spänning|napi[eę]cie|[电電][压圧壓]|전압|напряж"
 )
 CURRENT_NAME = re.compile(
-    rf"(?<![a-z])i_?(?:l?[abcrstuvwyneg0-4]|{PLACE})(?![a-z])|^i(?![a-z])|\bamp(?:s|[eè]res?)?\b"
-    r"|curr|corri?ente|courant|intensi[td]|str(?:oo?|ö)m|prąd|[电電]流|전류|\bток"  # noqa: RUF001
+    rf"(?<![a-z])i_?(?:l?[abcrstuvwyneg0-4]|{PLACE})(?![a-z])|^i(?![a-z])|\d[a-z]i[abc]$"
+    r"|\bamp(?:s|[eè]res?)?\b|curr|corri?ente|courant|intensi[td]|str(?:oo?|ö)m|prąd"
+    r"|[电電]流|전류|\bток"  # noqa: RUF001
 )
 NEUTRAL_NAME = re.compile(
     r"(?<![a-z])[uv]_?(?:[neg0o]|n[eg]|en|res)(?![a-z0-9])|residual|零序|中性"
-    r"|(?<!to[ _-])(?<![abce123]-)neutral"
+    r"|(?<!to[ _-])(?<![abce123]-)neutral(?!-l[123])|^(?:earth|ground)$"
 )
+INPUT_NAME = re.compile(r"ch(?:an(?:nel)?)?[ _]?(?:\d+|[a-h])|(?:c|ai)?\d+")
 OUTPUT_OR_GRID = re.compile(r"v_?[og]")
 NEUTRAL_PHASES = ("n", "0", "e", "g", "ng", "ne")
 
@@ -34,6 +38,7 @@ SCHEMES = (
     (("r", "s", "t"), ""),
     (("r", "y", "b"), ""),
     (("u", "v", "w"), ""),
+    (("x", "y", "z"), "[uv]_?"),
     (("12", "23", "31"), "[uvl]_?"),
     *(((f"1{to}2", f"2{to}3", f"3{to}1"), "") for to in ("l", "-l", "_l", "-")),
     *(((f"{a}{to}{b}", f"{b}{to}{c}", f"{c}{to}{a}"), "") for a, b, c in ("rst", "ryb") for to in ("", "-")),
@@ -51,14 +56,24 @@ def declares_voltage(channel: Channel) -> bool:
     return bool(VOLTS.fullmatch(channel.unit.strip().lower()) or VOLTAGE_NAME.search(_words(channel)))
 
 
+def is_input(channel: Channel) -> bool:
+    """Whether it has only an instrument's own name, such as CH2 or Channel B, which tells no phase."""
+    return bool(INPUT_NAME.fullmatch(channel.name.lower())) and not channel.phase
+
+
+def surely_voltage(channel: Channel) -> bool:
+    """An oscilloscope's input is in volts, whatever its probe measures."""
+    return declares_voltage(channel) and not is_input(channel)
+
+
 def is_per_unit(channel: Channel) -> bool:
     return bool(PER_UNIT.fullmatch(channel.unit.strip().lower()))
 
 
 def primary_volts(channel: Channel) -> float:
     """What one stored unit stands for on the primary side, by the labels."""
-    unit = channel.unit.strip().lower()
-    return channel.to_primary * (PREFIXES.get(unit[0], 1.0) if VOLTS.fullmatch(unit) else 1.0)
+    volts = VOLTS.fullmatch(channel.unit.strip().lower())
+    return channel.to_primary * (PREFIXES.get(volts["prefix"], 1.0) if volts else 1.0)
 
 
 def simulated_supply(channel: Channel) -> bool:
@@ -87,7 +102,7 @@ def phase_of(channel: Channel) -> str:
 
 def named_sets(channels: Sequence[Channel], rows: Sequence[int]) -> list[tuple[int, ...]]:
     """Sets among `rows` whose labels differ only in the phase."""
-    free, sets = list(rows), []
+    free, sets = [row for row in rows if not is_input(channels[row])], []
     for size in (3, 2):
         for row in rows:
             if row in free and (found := next(_siblings(channels, row, free, size), None)):

@@ -26,6 +26,7 @@ class PhaseSet:
     """The RMS that is 1 per unit on each channel."""
     nominal_source: str
     unit: str
+    """Empty unless the channels share one."""
     offsets: tuple[float, ...]
     """The instrument's DC offset that is taken off each channel; nearly always 0."""
 
@@ -76,4 +77,8 @@ def phase_set(
     offsets = np.where(abs(offsets) > MAX_OFFSET * nominal, offsets, 0.0)
     if offsets.any():
         notes.append(f"a standing DC offset was taken off {', '.join(names)}")
-    return PhaseSet(names, tuple(rows), tuple(nominal.tolist()), source, first.unit, tuple(offsets.tolist()))
+    units = [recording.details[row].unit for row in rows]
+    unit = first.unit if len({unit.lower() for unit in units}) == 1 else ""
+    if not unit and all(units):
+        notes.append(f"{', '.join(names)} and their nominals are in {', '.join(units)}")
+    return PhaseSet(names, tuple(rows), tuple(nominal.tolist()), source, unit, tuple(offsets.tolist()))

@@ -11,7 +11,7 @@ from pqdcore.recording import Recording, require_positive
 from pqdcore.survey.choice import Selection, candidates, no_voltage, selected
 from pqdcore.survey.excerpts import Excerpts, excerpts, liveliest
 from pqdcore.survey.frequency import SEARCH, SYSTEMS, mains_frequency, system_frequency
-from pqdcore.survey.names import declares_voltage
+from pqdcore.survey.names import declares_voltage, surely_voltage
 from pqdcore.survey.phases import PhaseSet, phase_set
 from pqdcore.survey.profile import Profile
 from pqdcore.survey.sets import drop_idle, group
@@ -67,9 +67,9 @@ def survey(
         reasons = {row: reason for row, reason in reasons.items() if row not in rows}
 
     notes: list[str] = []
-    if channels is None and len(sets) > 1 and not any(map(declares_voltage, details)):
+    if channels is None and len(sets) > 1 and not any(map(surely_voltage, details)):
         notes.append(
-            "no channel is labelled a voltage; if some are currents, choose the rest with --channels"
+            "no channel is named as a voltage; if some are currents, choose the rest with --channels"
         )
     return Survey(
         *_settle_frequency(expected, measured, recording.frequency, notes),
@@ -94,6 +94,11 @@ def _require_analysable(recording: Recording, lowest: float, highest: float) -> 
             f"the record is too short: {recording.source.length} samples at {recording.fs:g} Hz last "
             f"{1000 * recording.duration:.3g} ms; "
             f"give at least {MIN_CYCLES} cycles, and check the sample rate"
+        )
+    if recording.fs < lowest:
+        raise PQDError(
+            f"a value every {1 / recording.fs:.4g} s is a trend, not a waveform; "
+            "export the waveform's samples, or check the sample rate"
         )
     check_rate(recording.fs, lowest)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.recording import Channel
-from pqdcore.survey.names import declares_voltage, named_sets, phase_of, primary_volts
+from pqdcore.survey.names import declares_voltage, named_sets, phase_of, primary_volts, surely_voltage
 from pqdcore.survey.profile import Profile, median
 
 PICK_UP = 0.02  # a dead conductor shows up to this share of its live neighbours' voltage
@@ -19,7 +19,7 @@ def group(channels: Sequence[Channel], profile: Profile) -> list[tuple[int, ...]
     rows = range(len(channels))
     sets = named_sets(channels, rows)
     free = [row for row in rows if not any(row in found for found in sets)]
-    if not sets and len(free) <= 3 and _one_supply(_aligned(free, channels, profile)):
+    if not sets and 1 < len(free) <= 3 and _one_supply(_aligned(free, channels, profile)):
         return [tuple(free)]
     # Phases lie side by side, or each beside its current. The surest signs have the first pick.
     for signs, step in product(([_three_phase, _spread_evenly], [_spread_evenly], [_three_phase]), (1, 2)):
@@ -75,7 +75,7 @@ def drop_idle(
         reasons |= {row: "no mains voltage" for row in found if row not in live}
         kept += [live] if live else []
 
-    if len(kept) > 1 and not any(map(declares_voltage, channels)):
+    if len(kept) > 1 and not any(map(surely_voltage, channels)):
         for found in _currents(kept, profile):
             kept.remove(found)
             reasons |= dict.fromkeys(found, "behaves as a current")
@@ -97,7 +97,11 @@ def _one_supply(profile: Profile) -> bool:
     levels = profile.levels()
     if len(levels) == 3:
         return bool(median(levels) >= levels.max() / 2)
-    return bool(levels.min() >= levels.max() / 2)
+    # A voltage and its current lie within a quarter cycle, and are seldom of one size.
+    alike = np.ptp(profile.rms, axis=0) < 0.2 * profile.rms[0]
+    apart = abs(np.angle(profile.phasor[0] * profile.phasor[1].conj())) > 0.55 * np.pi
+    paired = (alike & profile.steady() | apart) & profile.live.all(axis=0)
+    return bool(levels.min() >= levels.max() / 2 and paired.any())
 
 
 def _three_phase(profile: Profile) -> bool:
