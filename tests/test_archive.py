@@ -1,6 +1,7 @@
 import os
 import pickle
 import signal
+import threading
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
@@ -63,7 +64,7 @@ def test_bad_files_are_refused_in_their_turn(tmp_path):
         "Report",
         "Refusal",
     ]
-    for result, cause in zip(results[::2], ["no such file", "0001.dat", "holds no recordings"], strict=True):
+    for result, cause in zip(results[::2], ["matches no", "0001.dat", "holds no recordings"], strict=True):
         assert cause in result.reason
 
 
@@ -136,6 +137,22 @@ def test_a_dask_worker_that_is_killed_loses_and_doubles_nothing(folder, serial, 
             main(["analyze", str(folder / "bay0"), "--json", "--scheduler", cluster.scheduler_address]) == 0
         )
         assert len(capsys.readouterr().out.splitlines()) == 100
+
+
+def test_a_lost_dask_scheduler_ends_the_run(folder):
+    from distributed import LocalCluster
+
+    from pqdcore.cli.pools import cluster
+
+    local = LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0", silence_logs=50)
+
+    def run():
+        with cluster(local.scheduler_address) as executor:
+            threading.Timer(0.5, local.close).start()
+            list(analyze_all(folder, executor=executor))
+
+    with local, pytest.raises(pqdcore.PQDError, match="lost the Dask scheduler"):
+        run()
 
 
 def test_a_report_converts_to_a_data_frame(serial):

@@ -86,6 +86,7 @@ class Archive(Iterator[Result]):
         try:
             results = task.result()
         except Exception:  # The worker died, through one of these files or not. Each gets a second try.
+            _require_wanted(task)
             results = [result for file in batch for result in self._retry(executor, file)]
             self._resubmit(executor)
         self._tasks.popleft()
@@ -103,7 +104,14 @@ class Archive(Iterator[Result]):
         try:
             return task.result()
         except Exception as error:
+            _require_wanted(task)
             return [Refusal(file[0], f"its worker failed twice ({type(error).__name__}); analyse it alone")]
+
+
+def _require_wanted(task: Future[list[Result]]) -> None:
+    """Dask cancels every task when it loses its scheduler, and a second try would wait for ever."""
+    if task.cancelled():
+        raise PQDError("the executor cancelled the remaining files; check that it is still running")
 
 
 def _batches(files: list[File], most: int) -> Iterator[list[File]]:
@@ -128,6 +136,8 @@ def _analyze_file(
     try:
         if os.path.isdir(path) and not recording_files(path):
             raise PQDError(f"the folder holds no recordings; they end in {', '.join(io.FORMATS)}")
+        if not os.path.exists(path) and "*" in name:
+            raise PQDError(f"the pattern matches no recording; they end in {', '.join(io.FORMATS)}")
         recordings = io.open_recordings(path, fs=fs, encoding=encoding)
     except Exception as error:
         yield _refusal(name, error)

@@ -13,7 +13,7 @@ from pqdcore.errors import PQDError
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A temporary file that takes the name `path` only once it is complete."""
     target = Path(path).resolve()
-    temporary = target.parent / f".{target.name}.{os.urandom(4).hex()}.tmp"
+    temporary = target.parent / f".{os.urandom(8).hex()}.tmp"
     try:
         try:
             with temporary.open("xb") as file:

@@ -173,3 +173,43 @@ def test_a_file_that_kills_its_worker_is_the_only_one_refused(tmp_path, monkeypa
         results = list(analyze_all(write_archive(tmp_path, 70), executor=pool))
     assert [result.source[-8:-4] for result in results] == [f"{number:04}" for number in range(70)]
     assert [number for number, result in enumerate(results) if hasattr(result, "reason")] == [3]
+
+
+@posix
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_a_closed_pipe_is_not_a_refusal(many, options):
+    with subprocess.Popen(command(many, *options), stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+@posix
+def test_results_are_written_with_standard_output_closed(tmp_path):
+    call = command(write_archive(tmp_path / "in", 1), "-o", tmp_path / "events.csv")
+    assert subprocess.run(call, preexec_fn=lambda: os.close(1)).returncode == 0
+    assert len((tmp_path / "events.csv").read_text().splitlines()) == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ([".", "--encoding", "nope"], 2, "nope is unknown"),
+        ([".", "--nominal", "11kV"], 2, "11kV is not a finite number"),
+        ([".", "-o", "a.csv", "--html", "a.csv"], 2, "different names"),
+        (["*.cfg"], 1, "the pattern matches no recording"),
+        ([""], 1, "a path is empty"),
+    ],
+)
+def test_a_wrong_call_is_explained(run, arguments, status, message):
+    found, _, errors = run("analyze", *arguments)
+    assert (found, message in errors) == (status, True)
+
+
+@posix
+def test_the_longest_names_get_their_picture_and_page(run, tmp_path):
+    name = "x" * 250
+    run("synth", "a.cfg", "--duration", 0.3, "--event", "sag,0.1,0.1,0.5")
+    for suffix in (".cfg", ".dat"):
+        (tmp_path / f"a{suffix}").rename(tmp_path / f"{name}{suffix}")
+    assert run("analyze", f"{name}.cfg", "--plot", "pictures", "--html", f"{name}.html")[0] == 0
+    assert len(list((tmp_path / "pictures").iterdir())) == 1

@@ -15,6 +15,9 @@ COMMANDS = {"analyze": analyze, "train": train, "evaluate": evaluate, "synth": s
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by the caller
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     parser = argparse.ArgumentParser(
         prog="pqdcore", description="Find and classify power-quality disturbances."
     )
@@ -34,7 +37,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader, such as `head`, has all it wants. Python would complain as it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (PQDError, OSError, MemoryError) as error:
+    except OSError as error:
+        complain(f"{error.filename or 'the output'}: {error.strerror or error}")
+        return 1
+    except (PQDError, MemoryError) as error:
         complain(str(error) or "out of memory")
         return 1
     except KeyboardInterrupt:

@@ -9,7 +9,7 @@ from typing import Any
 
 from pqdcore.archive import Archive, Result
 from pqdcore.cli import outputs
-from pqdcore.cli.common import add_workers, complain, names, positive, uninterrupted
+from pqdcore.cli.common import add_workers, complain, encoding, names, positive, uninterrupted
 from pqdcore.cli.progress import Progress
 from pqdcore.errors import PQDError
 from pqdcore.files import require_writable
@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--nominal", type=positive, metavar="RMS", help="nominal voltage, in the samples' unit"
     )
     found.add_argument("--channels", type=names, metavar="A,B,C", help="names, or numbers from 1")
-    found.add_argument("--encoding", metavar="NAME", help="text encoding, such as cp1252")
+    found.add_argument("--encoding", type=encoding, metavar="NAME", help="text encoding, such as cp1252")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -97,6 +97,8 @@ def _inputs(arguments: argparse.Namespace) -> list[str]:
         )
     targets = [path for path in (output, arguments.html, is_picture and plot) if path]
     written = {os.path.realpath(path) for path in targets}
+    if len(written) < len(targets):
+        arguments.refuse("--output, --html and --plot need different names")
     if written and (both := [path for path in arguments.paths if os.path.realpath(path) in written]):
         raise PQDError(f"{both[0]} is both read and written; choose another name for the results")
     for path in targets:

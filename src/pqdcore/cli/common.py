@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from pqdcore.report.wording import printable
 
@@ -43,9 +43,10 @@ def add_workers(parser: argparse.ArgumentParser) -> None:
 
 
 def positive(text: str) -> float:
-    if not 0 < (value := float(text)) < math.inf:
-        raise argparse.ArgumentTypeError(f"{text} is not a finite number above zero")
-    return value
+    with suppress(ValueError):
+        if 0 < (value := float(text)) < math.inf:
+            return value
+    raise argparse.ArgumentTypeError(f"{text} is not a finite number above zero, such as 230 or 6.35")
 
 
 def count(text: str) -> int:
@@ -58,6 +59,16 @@ def seed(text: str) -> int:
     if not 0 <= (value := int(text)) < 2**32:
         raise argparse.ArgumentTypeError(f"{text} is not between 0 and 2^32")
     return value
+
+
+def encoding(text: str) -> str:
+    try:
+        "".encode(text)
+    except (LookupError, ValueError):
+        raise argparse.ArgumentTypeError(
+            f"{text} is unknown; give one such as utf-8, gbk or cp1251"
+        ) from None
+    return text
 
 
 def names(text: str) -> list[str]:

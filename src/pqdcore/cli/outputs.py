@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -16,6 +17,7 @@ Writer = Callable[[Report], None]
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
+LONGEST_NAME = 160  # bytes of a recording's name in its picture's; file systems allow 255 in all
 
 
 def writers(
@@ -66,7 +68,7 @@ def _pictures(target: Path, alone: bool, force: bool) -> Writer:
     is_file, taken = target.suffix.lower() in PICTURE_SUFFIXES, set()
 
     def draw(report: Report) -> None:
-        name = Path(report.source).name
+        name = os.fsencode(Path(report.source).name)[-LONGEST_NAME:].decode(errors="ignore")
         path = target.with_stem(f"{target.stem}-{name}") if is_file else target / f"{name}.png"
         if is_file and alone and Path(report.source).exists():  # not one of several, as in meter.pqd#2
             path = target

@@ -1,5 +1,6 @@
 """Where the command line sends its files: to this machine's cores, or to a Dask cluster."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -56,6 +57,7 @@ def cluster(address: str) -> Iterator[Executor]:
         from distributed import Client
     except ImportError as error:
         raise PQDError("--scheduler needs Dask; install it with: pip install 'pqdcore[dask]'") from error
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # It logs a lost link as a traceback.
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -11,9 +11,14 @@ from pqdcore.report import wording
 from pqdcore.report.result import Report
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # Rich would exit with 1, which here means that a file was refused.
+
+
 def console(file: TextIO) -> Console:
     """A console that reads no markup in text, and that does not wrap lines for a pipe."""
-    return Console(
+    return _Console(
         file=file, markup=False, emoji=False, highlight=False, width=None if file.isatty() else 1000
     )
 
