@@ -123,7 +123,7 @@ def test_missing_values_and_jumps_are_gaps(save):
     ("arrays", "cause"),
     [
         ({"v": V}, "--fs"),
-        ({"v": V, "t": 1000 * T}, "not in seconds.*--fs"),
+        ({"v": V, "t": FS * T}, "not in seconds.*--fs"),
         ({"v": V, "fs": FS, "rate": 2 * FS}, "--fs"),
         ({"v": V, "t": T, "time": 2 * T}, "disagree"),
         ({"a": V, "b": V[:, :300], "fs": FS}, "cannot tell which.*'volts'"),
@@ -208,3 +208,12 @@ def test_public_stacks(public_data):
     for name, array in ("transmission_faults", "volts"), ("feeder_faults", "records"):
         with np.load(path := public_data / f"{name}.npz") as archive:
             assert np.array_equal([each.samples for each in open_recordings(path)], archive[array])
+
+
+@pytest.mark.parametrize("per_second", [1e3, 1e6])
+def test_the_wave_shows_the_unit_of_the_times(tmp_path, per_second):
+    t = np.delete(np.arange(3200), slice(2000, 2128)) / 6400
+    np.savez(tmp_path / "a.npz", v=np.sin(100 * np.pi * t), t=t * per_second)
+    recording = read(tmp_path / "a.npz")
+    assert recording.fs == 6400
+    assert np.flatnonzero(np.isnan(recording.samples[0])).tolist() == list(range(2000, 2128))

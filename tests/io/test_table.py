@@ -90,6 +90,7 @@ NAMED = {
     "labview": "LabVIEW Measurement\t\nY_Unit_Label\tVolts\tVolts\t\nDelta_X\t0.00015625\t0.00015625\t\n"
     "***End_of_Header***\t\t\t\nX_Value\tUa\tUb\tComment\n" + rows("\t{a}\t{b}"),
     "units in cells": HEAD + rows("{us:.2f} us,{a} V,{b}V"),
+    "unit in the times": HEAD + rows("{t:.8f} s,{a},{b}"),
     "units and decimal commas": (HEAD + rows("{ms:.5f} ms,{a} V,{b} V")).translate(str.maketrans(",.", ";,")),
     "fraction after a colon": HEAD + rows("{at:%H:%M:%S:%f},{a},{b}"),
     "time of day": HEAD + rows("{at:%H:%M:%S.%f},{a},{b}"),
@@ -305,3 +306,8 @@ def test_damaged_files_end_in_a_result_or_a_refusal(load):
         tracemalloc.stop()
     assert 0 < refused < trials
     assert time.process_time() - began < 60
+
+
+def test_signs_garbled_by_the_wrong_encoding_are_explained(load):
+    with pytest.raises(PQDError, match="--encoding utf-8"):
+        load(NAMED["minus"], encoding="cp866")

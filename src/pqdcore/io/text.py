@@ -6,7 +6,7 @@ from pqdcore.errors import PQDError
 
 _ENCODINGS = [
     *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp850", "cp866"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1256", "cp1257", "cp850", "cp866"),
     *("gb18030", "big5", "cp932", "cp949"),
 ]
 """What instruments and Windows write. Among all that Python knows, detection is slower and often wrong."""
@@ -26,3 +26,8 @@ def decode(data: bytes, encoding: str | None, what: str) -> str:
         raise PQDError(f"unknown encoding {encoding!r}; give one such as utf-8, gbk or cp1251") from error
     except UnicodeError as error:
         raise PQDError(f"{what} is not {encoding} text; give another --encoding, or none") from error
+
+
+def encoding_hint(text: str) -> str:
+    """What to add to the refusal of text that a wrong code page may have garbled."""
+    return "" if text.isascii() else "; if it is garbled, name the encoding, as in --encoding utf-8"

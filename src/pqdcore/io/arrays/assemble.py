@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -14,6 +15,8 @@ from pqdcore.io.disk import Array
 from pqdcore.io.grid import Grid, even_grid
 from pqdcore.io.lanes import Lane, LaneSource, short_note, steady_grid, timeline_of, unused_rate
 from pqdcore.io.text import decode
+from pqdcore.io.time_unit import INSPECTED_CHANNELS, INSPECTED_ROWS, unstated_unit
+from pqdcore.io.timeline import Timeline
 from pqdcore.recording import Channel, Recording
 
 _UNITS = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9}
@@ -98,9 +101,20 @@ def _rises(vector: Array) -> bool:
     return bool(np.mean(overall > 0) > 0.9 and np.mean(opening < 0) < 0.02)
 
 
+def _in_seconds(clock: Lane, stored: LaneSource, rate: float | None) -> Timeline | None:
+    """Steps too long for seconds may be in a smaller unit, unless they only count the samples."""
+    timeline = timeline_of(clock, stored.length)
+    if not timeline or timeline.period < _LONGEST_PERIOD or abs(timeline.period - 1) < 0.01:
+        return timeline
+    rows = range(min(len(stored.lanes), INSPECTED_CHANNELS))
+    opening = stored.block(rows, 0, min(stored.length, INSPECTED_ROWS))
+    unit = unstated_unit(timeline.period, opening, [rate] if rate else [])
+    return timeline_of(replace(clock, gain=clock.gain * unit), stored.length) if unit else timeline
+
+
 def _grid(stored: LaneSource, clock: Lane | None, rate: float | None, absent: int) -> Grid:
     channels = len(stored.lanes)
-    timeline = None if clock is None else timeline_of(clock, stored.length)
+    timeline = None if clock is None else _in_seconds(clock, stored, rate)
     if timeline and 0 < timeline.period < _LONGEST_PERIOD:
         grid = even_grid(
             stored, channels, timeline, absent=absent, rates=[rate or round(1 / timeline.period)]

@@ -13,6 +13,7 @@ from pqdcore.errors import PQDError
 from pqdcore.io.table.cells import SPACES, is_comment, kind_of, marks_of, number, split
 from pqdcore.io.table.layout import Layout
 from pqdcore.io.table.sheet import Sheet
+from pqdcore.io.text import encoding_hint
 from pqdcore.io.timeline import Floats, Indices
 
 _PIECE_CELLS = 1 << 14
@@ -132,7 +133,7 @@ def _convert(sheet: Sheet, layout: Layout, lines: list[int], rows: list[list[str
             row = read.index(None)
             raise PQDError(
                 f"{cells[row][:40]!r} on {sheet.place(lines[row])} is not a number like the others in its "
-                "column; correct it, or empty the cell to leave a gap"
+                "column; correct it, or empty the cell to leave a gap" + encoding_hint(cells[row])
             )
         values[:, index] = read
     return values

@@ -11,6 +11,7 @@ from pqdcore.errors import PQDError
 from pqdcore.io.limits import MAX_CHANNELS
 from pqdcore.io.table.cells import is_comment, kind_of, marks_of, split
 from pqdcore.io.table.sheet import Sheet, sample
+from pqdcore.io.text import encoding_hint
 
 MAX_HEADING_LINES = 10_000
 
@@ -133,7 +134,10 @@ def _first_row(sheet: Sheet, layout: Layout, narrowest: int) -> int:
         if len(found) == 3:
             break
     if not found:
-        raise PQDError(f"no row of samples in the first {MAX_HEADING_LINES:,} lines; keep only the table")
+        raise PQDError(
+            f"no row of samples in the first {MAX_HEADING_LINES:,} lines; keep only the table"
+            + encoding_hint("".join(sample(sheet.lines)))
+        )
     return found[0]
 
 

@@ -15,10 +15,8 @@ _QUANTITY = re.compile(
 
 
 def lines_with_units(lines: list[str]) -> list[str]:
-    """Those with a number in volts, if most have one."""
-    found = [
-        line for line in lines if "V" in line and any(q["unit"] == "V" for q in _QUANTITY.finditer(line))
-    ]
+    """Those with a number in volts or seconds, if most have one. A lone A may be a phase."""
+    found = [line for line in lines if any(q["unit"] != "A" for q in _QUANTITY.finditer(line))]
     return found if 2 * len(found) > len(lines) else []
 
 

@@ -12,13 +12,14 @@ import numpy as np
 from pqdcore.errors import PQDError
 from pqdcore.io.grid import Grid
 from pqdcore.io.table.body import Body, read_body, without_codes
-from pqdcore.io.table.clock import DAY, role_of, unstated_unit
+from pqdcore.io.table.clock import role_of
 from pqdcore.io.table.dates import read_stamps
 from pqdcore.io.table.headings import read_headings
 from pqdcore.io.table.labels import TIME_NAME, seconds_in
 from pqdcore.io.table.layout import Layout, find_layout
 from pqdcore.io.table.sheet import Sheet, load
 from pqdcore.io.table.spacing import rounding, spaced, steady, typical_step
+from pqdcore.io.time_unit import DAY, unstated_unit
 from pqdcore.io.timeline import Floats, Indices
 from pqdcore.recording import Channel, Recording
 
