@@ -47,7 +47,7 @@ class Engine:
         self._rms = RmsDetector(thresholds, channels, frequency)
         components = model.components if model else ()
         self._shapes = [
-            ShapeDetector(kind, components.index(kind), channels, frequency)
+            ShapeDetector(kind, components, channels, frequency)
             for kind in visible_kinds(fs / frequency)
             if kind in components
         ]
@@ -94,13 +94,14 @@ class Engine:
         return float(self._clock.position(cycles)) / self._fs
 
     def _measure(self) -> None:
-        edges = self._clock.position(np.arange(self._halves, math.floor(2 * self._clock.cycles) + 1) / 2)
-        edges = edges[edges <= self._tape.length - 1]
+        # A record of whole cycles keeps its last half, though the clock makes it a hair short.
+        halves = math.floor(2 * self._clock.cycles + 0.003 * self._tape.closed)
+        edges = self._clock.position(np.arange(self._halves, halves + 1) / 2)
         if len(edges) > 1:
             squares = _kernels.cycles.mean_squares(self._tape.samples, edges - self._tape.origin)
-            events, steps = self._rms.push(2 * squares, edges[:-1] / self._fs)
+            events, trace = self._rms.push(2 * squares, edges[:-1] / self._fs)
             self._arbiter.take_events(events)
-            self._arbiter.take_steps(steps)
+            self._arbiter.take_trace(trace)
             self._halves += len(edges) - 1
 
     def _classify(self, model: Model, end: float) -> None:

@@ -107,3 +107,10 @@ def test_thresholds_can_be_set():
 )  # fmt: skip
 def test_categories(kind, duration, category):
     assert rms_category(kind, duration, 50) == category
+
+
+def test_the_last_half_cycle_of_a_record_counts():
+    t = time(0.2)
+    (event,) = events(mains(t, levels(t, (0.19, 1, 0.3))))
+    assert (event.kind, event.truncated) == ("sag", True)
+    assert event.magnitude == pytest.approx(np.sqrt((1 + 0.3**2) / 2), abs=0.002)

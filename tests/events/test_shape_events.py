@@ -149,3 +149,76 @@ def test_healthy_distorted_mains_has_no_events(snr, fs):
         np.sin(angle) + 0.015 * np.sin(3 * angle) + 0.035 * np.sin(5 * angle + 2) + 0.02 * np.sin(7 * angle)
     )
     assert kinds(noisy(x, snr), fs) == []
+
+
+@pytest.mark.parametrize("start", [0.5035, 0.594, 0.7046])
+def test_a_spike_that_lifts_the_rms_is_no_swell(start):
+    x = mains(T, 1)
+    pulse = 1.1 * np.sqrt(2) * np.sign(x) * (levels(T, (start, start + 0.0009, 2)) - 1)
+    assert kinds(noisy(x + pulse)) == ["spike"]
+
+
+@pytest.mark.parametrize("level", [0.25, 0.5])
+@pytest.mark.parametrize("start", [0.7, 0.753])
+def test_a_strong_ring_inside_a_sag_is_not_taken_for_a_step(level, start):
+    x = mains(T, levels(T, (0.5, 1, level))) + ring(T, start, 0.45, lifetime=0.015)
+    assert kinds(noisy(x)) == ["sag", "oscillatory_transient"]
+
+
+def test_a_ring_at_a_step_inside_a_sag_is_part_of_the_step():
+    x = mains(T, levels(T, (0.5, 1, 0.7), (0.753, 1, 0.4))) + ring(T, 0.753, 0.3)
+    assert kinds(noisy(x)) == ["sag"]
+
+
+@pytest.mark.parametrize("level", [0.5, 0.7, 1.3, 1.45, 1.65])
+@pytest.mark.parametrize("start", [0.5, 0.53, 0.56])
+def test_slow_edges_are_no_flicker(level, start):
+    gain = np.interp(T, start + np.array([0, 0.07, 0.12, 0.19]), [1, level, level, 1])
+    assert kinds(noisy(mains(T, gain))) == ["sag" if level < 1 else "swell"]
+
+
+@pytest.mark.parametrize("rate", [7, 9, 12, 17])
+@pytest.mark.parametrize("start", [0.5, 0.54, 0.57])
+def test_deep_flicker_begins_and_ends_without_sags(rate, start):
+    gain = 1 + 0.17 * np.sin(2 * np.pi * rate * T) * (levels(T, (start, start + 0.63, 2)) - 1)
+    assert kinds(noisy(mains(T, gain, gain, gain))) == ["flicker"]
+
+
+@pytest.mark.parametrize("start", np.arange(0.54, 0.565, 0.004))
+@pytest.mark.parametrize("order", [3, 5])
+def test_harmonics_begin_without_a_ring(start, order):
+    added = 0.3 * np.sin(order * ANGLE) * (levels(T, (start, start + 0.49, 2)) - 1)
+    assert kinds(noisy(mains(T, 1) + added)) == ["harmonics"]
+
+
+@pytest.mark.parametrize("fs", [4000, 5000, 10_000])
+@pytest.mark.parametrize("frequency", [49.8, 50.3, 57.5])
+def test_notches_that_slip_between_samples_are_no_transients(fs, frequency):
+    t = time(1, fs)
+    added = notches(2 * np.pi * frequency * t + 0.3, 0.3, 0.022) * (levels(t, (0.256, 0.73, 2)) - 1)
+    assert kinds(noisy(mains(t, 1, frequency=frequency) + added), fs) == ["notch"]
+
+
+@pytest.mark.parametrize("first", [0.985, 0.99, 0.995])
+def test_a_notch_across_a_zero_crossing_is_no_spike(first):
+    cut = (ANGLE / (2 * np.pi) - first) % 0.25 < 0.035
+    assert kinds(noisy(mains(T, 1) - 0.5 * np.sign(np.sin(ANGLE)) * cut)) == ["notch"]
+
+
+@pytest.mark.parametrize("start", 0.5 + np.arange(6) * 0.0171)
+def test_an_impulse_amid_harmonics_is_a_spike(start):
+    distortion = 0.12 * np.sin(3 * ANGLE) + 0.1 * np.sin(5 * ANGLE + 1) + 0.08 * np.sin(7 * ANGLE)
+    pulse = 0.6 * np.exp(-(((T - start) / 0.0002) ** 2))
+    assert kinds(noisy(mains(T, 1) + distortion + pulse)) == ["harmonics", "spike"]
+
+
+def test_a_ring_that_comes_again_each_cycle_is_found():
+    x = mains(T, 1) + sum(ring(T, 0.525 + k / 50, 0.5, 900, 0.002) for k in range(3))
+    assert "oscillatory_transient" in kinds(noisy(x))
+
+
+@pytest.mark.parametrize("cycles", [7.4, 8.1, 8.8])
+def test_flicker_in_a_short_record_has_its_full_depth(cycles):
+    t = time(cycles / 50)
+    (event,) = events(mains(t, 1 + 0.08 * np.sin(2 * np.pi * 15 * t)))
+    assert event.magnitude == pytest.approx(0.08, rel=0.05)

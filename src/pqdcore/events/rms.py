@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,27 @@ Floats = NDArray[np.float64]
 
 EDGE_VALUES = 60  # a fall into an outage that takes over 30 cycles is a sag in its own right
 HOLD = 0.1  # the most, in proportion, that a fault's level moves in half a cycle
-STEP = 0.05  # a change of RMS, within a cycle, that can set the network ringing
+
+
+class Trace(NamedTuple):
+    """RMS values, with time on the last axis."""
+
+    times: Floats
+    """The middle of each value's cycle."""
+    values: Floats
+    disturbed: NDArray[np.bool_]
+    """Whether it is part of a sag, swell or interruption."""
+
+    @classmethod
+    def empty(cls, channels: int) -> "Trace":
+        return cls(np.empty(0), np.empty((channels, 0)), np.empty(0, bool))
+
+    def then(self, later: "Trace") -> "Trace":
+        return Trace(*(np.concatenate(parts, axis=-1) for parts in zip(self, later, strict=True)))
+
+    def between(self, start: float, stop: float) -> "Trace":
+        span = slice(*np.searchsorted(self.times, [start, stop]))
+        return Trace(self.times[span], self.values[:, span], self.disturbed[span])
 
 
 @dataclass
@@ -182,32 +203,20 @@ class RmsDetector:
         self._tracks = [Track(sign, thresholds, channels, frequency) for sign in (-1, 1)]
         self._squares: Floats = np.empty((len(channels), 0))
         self._times: Floats = np.empty(0)
-        self._recent: Floats | None = None
-        self._was_disturbed = False
 
-    def push(self, squares: Floats, times: Floats) -> tuple[list[Event], list[float]]:
+    def push(self, squares: Floats, times: Floats) -> tuple[list[Event], Trace]:
         """Take half-cycle mean squares, per unit of nominal RMS, and the times at which they begin.
 
-        Returns the events that ended, and the times at which the voltage stepped in or around one.
+        Returns the events that ended, and the new RMS values.
         """
         squares = np.concatenate([self._squares, squares], axis=1)
         times = np.concatenate([self._times, times])
         self._squares, self._times = squares[:, -1:], times[-1:]
         if len(times) < 2:
-            return [], []
+            return [], Trace.empty(len(squares))
         values = np.sqrt((squares[:, 1:] + squares[:, :-1]) / 2)
         (low, below), (high, above) = (track.push(values, np.sqrt(squares), times) for track in self._tracks)
-        return low + high, times[1:][self._steps(values, below + above > 0)].tolist()
+        return low + high, Trace(times[1:], values, below + above > 0)
 
     def open_events(self, now: float) -> list[Event]:
         return [event for track in self._tracks for event in track.open_events(now)]
-
-    def _steps(self, values: Floats, disturbed: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        recent = values[:, [0, 0]] if self._recent is None else self._recent
-        path = np.concatenate([recent, values], axis=1)
-        was = np.concatenate(
-            [[self._was_disturbed if self._recent is not None else disturbed[0]], disturbed[:-1]]
-        )
-        self._recent, self._was_disturbed = path[:, -2:], bool(disturbed[-1])
-        moved = (abs(path[:, 2:] - path[:, :-2]) > STEP).any(axis=0)
-        return np.asarray((disturbed != was) | (disturbed & moved))

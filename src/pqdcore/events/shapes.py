@@ -12,7 +12,7 @@ from pqdcore.events import bursts, measures
 from pqdcore.events.categories import SHAPE_CATEGORIES
 from pqdcore.events.event import Event
 from pqdcore.events.measures import Finding
-from pqdcore.labels import WINDOW_CYCLES
+from pqdcore.labels import CYCLE, WINDOW_CYCLES
 
 TRANSIENTS = ("oscillatory_transient", "spike")
 OPEN = 0.5  # the grade that begins an event
@@ -21,7 +21,7 @@ BATCH = 64  # windows measured at a time
 
 
 class Kind(NamedTuple):
-    measure: Callable[[measures.Floats], list[list[Finding]]]
+    measure: Callable[[measures.Floats, float], list[list[Finding]]]
     samples_per_cycle: int
     """The fewest that can show it."""
     pause: float
@@ -50,6 +50,11 @@ def _firm(value: float) -> float:
     return round(float(value), 8)
 
 
+def _is_scrap(near: float, far: float) -> bool:
+    """Whether a finding that lies so many cycles from a window's edge is close to it, or cut by it."""
+    return far <= 2 or (near < 0.5 and far < 4.5)
+
+
 @dataclass
 class Episode:
     """An event that later windows may yet extend."""
@@ -67,28 +72,31 @@ class Episode:
 class ShapeDetector:
     """Turns the grades of one kind into events."""
 
-    def __init__(self, kind: str, column: int, channels: tuple[str, ...], frequency: float) -> None:
+    def __init__(
+        self, kind: str, components: tuple[str, ...], channels: tuple[str, ...], frequency: float
+    ) -> None:
         self.kind = kind
-        self._column = column
+        self._components = components
         self._channels = channels
         self._pause = KINDS[kind].pause / frequency
         self._cycle = 1 / frequency
         self._episodes: list[Episode] = []
 
-    def push(self, windows: Windows, grades: NDArray[np.float64], end: float) -> NDArray[np.bool_]:
+    def push(self, windows: Windows, grades: NDArray[np.float64], end: float) -> NDArray[np.float64]:
         """Take more windows and their (windows, channels, components) grades.
 
         `end` is the end of the record in seconds, or infinity while it goes on. Returns, for each window
-        and channel, whether the kind was both graded and measured there.
+        and channel, the size where the kind was both graded and measured, and else 0.
         """
-        confirmed = np.zeros(grades.shape[:2], bool)
-        for window, channel, opens, finding in self._findings(windows, grades[..., self._column]):
+        confirmed = np.zeros(grades.shape[:2])
+        for window, channel, opens, finding in self._findings(windows, grades):
             start, stop = windows.spans[window].tolist()
             cycle = (stop - start) / WINDOW_CYCLES
             span = start + finding.start * cycle, min(start + finding.stop * cycle, end)
             # A scrap at a window's edge is better judged by the neighbour that sees all of it.
-            scrap = (finding.stop <= 2 and start > 0) or (
-                finding.start >= WINDOW_CYCLES - 2 and stop < end - cycle / 2
+            scrap = (_is_scrap(finding.start, finding.stop) and start > 0) or (
+                _is_scrap(WINDOW_CYCLES - finding.stop, WINDOW_CYCLES - finding.start)
+                and stop < end - cycle / 2
             )
             # What the record's edge cuts short may as well be a step as an impulse.
             cut_off = finding.stop - finding.start < 1 and (span[0] == 0 or span[1] > end - cycle / 16)
@@ -98,17 +106,21 @@ class ShapeDetector:
                 and not (cut_off and self.kind == "spike")
             ):
                 self._add(*span, channel, finding._replace(rate=finding.rate / cycle), opens)
-                confirmed[window, channel] |= opens
+                confirmed[window, channel] = max(confirmed[window, channel], opens * finding.size)
         return confirmed
 
     def _findings(
-        self, windows: Windows, grades: NDArray[np.float64]
+        self, windows: Windows, all_grades: NDArray[np.float64]
     ) -> Iterator[tuple[int, int, bool, Finding]]:
         """Window, channel, whether it may open an event, and finding; in order of time."""
         transient = self.kind in TRANSIENTS
+        grades = all_grades[..., self._components.index(self.kind)]
         searches = [(KINDS[self.kind].measure, grades > (OPEN if transient else HOLD))]
         if self.kind == "oscillatory_transient":
             searches.append((bursts.fast_rings, windows.sharp() & (grades <= OPEN)))
+        elif self.kind == "spike":
+            rings = all_grades[..., self._components.index("oscillatory_transient")]
+            searches.append((bursts.impulses, (rings > OPEN) & (grades <= OPEN)))
         elif not self._episodes and grades.max() <= OPEN:
             return
         found: dict[tuple[int, ...], list[Finding]] = {}
@@ -117,7 +129,8 @@ class ShapeDetector:
                 np.array_split(np.argwhere(chosen), 1 + chosen.sum() // BATCH) if chosen.any() else ()
             ):
                 samples = windows.cut(batch[:, 0], batch[:, 1], detailed=transient).astype(np.float64)
-                found |= dict(zip(map(tuple, batch.tolist()), measure(samples), strict=True))
+                measured = measure(samples, windows.length / CYCLE)
+                found |= dict(zip(map(tuple, batch.tolist()), measured, strict=True))
         for window, channel in sorted(found):
             for finding in found[window, channel]:
                 opens = transient or (
