@@ -253,3 +253,17 @@ def test_a_refused_chunk_leaves_the_stream_as_it_was(chunk, message):
 def test_a_wrong_call_names_its_cause(call, message):
     with pytest.raises(PQDError, match=message):
         call()
+
+
+@pytest.mark.parametrize("size", [100, 1024, 20_000])
+def test_a_converters_offset_is_taken_off_when_the_nominal_is_given(size):
+    t = time(1)
+    counts = np.rint(32768 + 10_000 * mains(t, levels(t, (0.06, 0.5, 0.5)))).astype(np.uint16)
+    (event,) = streamed(Stream(FS, 50, 10_000), np.hsplit(counts, range(size, len(t), size)))
+    assert (event.kind, event.magnitude) == ("sag", pytest.approx(0.5, abs=0.002))
+
+
+@pytest.mark.parametrize("option", [{"channels": 3}, {"thresholds": 0.9}, {"start_time": "2020-01-01"}])
+def test_an_option_of_the_wrong_type_is_refused_at_once(option):
+    with pytest.raises(PQDError, match=next(iter(option))):
+        Stream(FS, **option)

@@ -1,4 +1,4 @@
-"""A feed that finds its own nominal voltage, or frequency, from the first samples that show mains."""
+"""Feeds that find their own nominal voltage, frequency or offset from the first samples that show mains."""
 
 from typing import NamedTuple
 
@@ -23,6 +23,43 @@ class Scale(NamedTuple):
     frequency: float
     nominal: NDArray[np.float64]
     offsets: NDArray[np.float64]
+
+
+def find_scale(
+    samples: NDArray[np.float64], fs: float, frequency: float | None, nominal: NDArray[np.float64] | None
+) -> Scale | None:
+    """None while there is too little mains voltage to go by."""
+    names = ("Va", "Vb", "Vc")[: len(samples)]  # which the survey takes for one set
+    try:
+        plan = survey(Recording.from_array(samples, fs, names), frequency, nominal, names)
+    except PQDError:
+        return None
+    (phases,) = plan.sets
+    return Scale(plan.frequency, np.array(phases.nominal), np.array(phases.offsets))
+
+
+class CentringFeed(Feed):
+    """Knows its nominal, and learns only the converter's DC offset, from the opening cycles."""
+
+    _opening: tuple[NDArray[np.float64], ...] | None = ()
+
+    def push(self, samples: NDArray[np.number]) -> list[Event]:
+        if self._opening is None:
+            return super().push(samples)
+        needed = round(STEP * self._setup.fs / self.frequency) - sum(part.shape[1] for part in self._opening)
+        self._opening += (samples[:, :needed].astype(np.float64),)
+        return [] if samples.shape[1] < needed else self._centre() + super().push(samples[:, needed:])
+
+    def gap(self, samples: int) -> list[Event]:
+        return self._centre() + super().gap(samples)
+
+    def _centre(self) -> list[Event]:
+        if not self._opening or not (opening := np.concatenate(self._opening, axis=1)).size:
+            return []
+        self._opening = None
+        if scale := find_scale(opening, self._setup.fs, self.frequency, self.nominal):
+            self._offsets = scale.offsets[:, None]
+        return super().push(opening)
 
 
 class CalibratingFeed:
@@ -115,14 +152,7 @@ class CalibratingFeed:
         return self._leapt and any(min(swell.magnitudes.values()) > PICK_UP for swell in swells)
 
     def _survey(self, samples: NDArray[np.float64]) -> Scale | None:
-        """None while there is too little mains voltage to go by."""
-        names = ("Va", "Vb", "Vc")[: len(samples)]  # which the survey takes for one set
-        try:
-            plan = survey(Recording.from_array(samples, self._setup.fs, names), *self._given, names)
-        except PQDError:
-            return None
-        (phases,) = plan.sets
-        return Scale(plan.frequency, np.array(phases.nominal), np.array(phases.offsets))
+        return find_scale(samples, self._setup.fs, *self._given)
 
     def _restart(self, scale: Scale, kept: NDArray[np.float64]) -> list[Event]:
         self._replayed_from = self._position - kept.shape[1]

@@ -28,6 +28,10 @@ class Setup:
     thresholds: Thresholds
     workers: int
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.thresholds, Thresholds):
+            raise PQDError(f"thresholds is {self.thresholds!r}; give a pqdcore.Thresholds")
+
 
 class Feed:
     """Analyses one set of phases. `position` is the place, in samples, of the first sample that it gets."""

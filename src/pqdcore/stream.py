@@ -2,14 +2,14 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.calibration import CalibratingFeed
+from pqdcore.calibration import CalibratingFeed, CentringFeed
 from pqdcore.dsp.limits import check_rate, per_channel
 from pqdcore.errors import PQDError
 from pqdcore.events.event import Event, in_order
@@ -21,6 +21,11 @@ from pqdcore.recording import as_channels, default_names, require_finite
 from pqdcore.survey.frequency import SYSTEMS
 
 MAX_PHASES = 3
+
+
+def _require(name: str, value: object, kind: type, wanted: str) -> None:
+    if value is not None and not isinstance(value, kind):
+        raise PQDError(f"{name} is {value!r}; give {wanted}")
 
 
 class Stream:
@@ -45,6 +50,8 @@ class Stream:
     ) -> None:
         check_rate(fs, min(SYSTEMS) if frequency is None else frequency)
         require_workers(workers)
+        _require("start_time", start_time, datetime, "a datetime")
+        _require("channels", channels, Iterable, "their names")
         classifier = model if isinstance(model, Model) else load_model(model)
         self._setup = Setup(float(fs), classifier, thresholds or Thresholds(), workers)
         self._frequency = frequency
@@ -112,7 +119,7 @@ class Stream:
 
     def gap(self, duration: float) -> list[Event]:
         """Declare that `duration` seconds of samples are missing. Returns the events that this ends."""
-        if not isinstance(duration, int | float | Real) or not 0 <= duration < math.inf:
+        if not isinstance(duration, int | float | Real) or not 0 <= duration * self.fs < math.inf:
             raise PQDError(f"the gap lasts {duration!r}; give a finite number of seconds, 0 or more")
         missing = round(duration * self.fs)
         self._position += missing
@@ -132,7 +139,9 @@ class Stream:
         if nominal is None or self._frequency is None:
             self._feed = CalibratingFeed(self._setup, channels, self._frequency, nominal, self._position)
         else:
-            self._feed = Feed(self._setup, channels, self._frequency, nominal, position=self._position)
+            self._feed = CentringFeed(
+                self._setup, channels, self._frequency, nominal, position=self._position
+            )
         self._channels, self._waiting = channels, np.empty((len(channels), self._cycle))
         return self._feed
 
