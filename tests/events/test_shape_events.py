@@ -222,3 +222,8 @@ def test_flicker_in_a_short_record_has_its_full_depth(cycles):
     t = time(cycles / 50)
     (event,) = events(mains(t, 1 + 0.08 * np.sin(2 * np.pi * 15 * t)))
     assert event.magnitude == pytest.approx(0.08, rel=0.05)
+
+
+def test_a_ring_at_the_start_of_a_swell_amid_a_sag_is_its_edge():
+    x = mains(T, levels(T, (0.3, 1.5, 0.7)), 1.08 * levels(T, (0.753, 1, 1.035)), 1) + ring(T, 0.753, 0.2)
+    assert kinds(noisy(x)) == ["sag", "swell"]

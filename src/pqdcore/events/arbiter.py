@@ -90,11 +90,13 @@ class Arbiter:
         """Whether a transient comes with the start or end of an RMS event, or a lasting step within one."""
         near, half = EDGE * self._cycle, self._cycle / 2
         onset = self._trace.between(event.start - near - half, event.start + near)
-        disturbed = onset.disturbed.copy()
+        states = onset.states.copy()
         for mild in self._explained:
-            disturbed &= (onset.times < mild.start - near) | (onset.times > mild.end + near)
-        if not disturbed.all() or not disturbed.size:
-            return bool(disturbed.any())
+            states *= (onset.times < mild.start - near) | (onset.times > mild.end + near)
+        if not states.any():
+            return False
+        if np.ptp(states):
+            return True
         # A ring's own energy lifts the RMS too, but only while it lasts.
         values = self._trace.between(event.start - near - half, event.end + near).values
         return bool((abs(values[:, -1] - values[:, 0]) > STEP).any())
@@ -104,7 +106,7 @@ class Arbiter:
         if event.truncated or event.duration * event.details["rate"] > 1.5:
             return False
         during = self._trace.between(event.start, event.end)
-        return bool(during.disturbed.any() and abs(during.values - 1).max() > 1.4 * event.magnitude)
+        return bool(during.states.any() and abs(during.values - 1).max() > 1.4 * event.magnitude)
 
     def _graded(self, event: Event) -> Event:
         rows = [self._channels.index(name) for name in event.channels]

@@ -24,19 +24,19 @@ class Trace(NamedTuple):
     times: Floats
     """The middle of each value's cycle."""
     values: Floats
-    disturbed: NDArray[np.bool_]
-    """Whether it is part of a sag, swell or interruption."""
+    states: NDArray[np.intp]
+    """0 where it is healthy, and a number of its own for each mix of sag, swell and interruption."""
 
     @classmethod
     def empty(cls, channels: int) -> "Trace":
-        return cls(np.empty(0), np.empty((channels, 0)), np.empty(0, bool))
+        return cls(np.empty(0), np.empty((channels, 0)), np.empty(0, np.intp))
 
     def then(self, later: "Trace") -> "Trace":
         return Trace(*(np.concatenate(parts, axis=-1) for parts in zip(self, later, strict=True)))
 
     def between(self, start: float, stop: float) -> "Trace":
         span = slice(*np.searchsorted(self.times, [start, stop]))
-        return Trace(self.times[span], self.values[:, span], self.disturbed[span])
+        return Trace(self.times[span], self.values[:, span], self.states[span])
 
 
 @dataclass
@@ -216,7 +216,7 @@ class RmsDetector:
             return [], Trace.empty(len(squares))
         values = np.sqrt((squares[:, 1:] + squares[:, :-1]) / 2)
         (low, below), (high, above) = (track.push(values, np.sqrt(squares), times) for track in self._tracks)
-        return low + high, Trace(times[1:], values, below + above > 0)
+        return low + high, Trace(times[1:], values, below + 3 * above)
 
     def open_events(self, now: float) -> list[Event]:
         return [event for track in self._tracks for event in track.open_events(now)]
