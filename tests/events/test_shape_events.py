@@ -227,3 +227,13 @@ def test_flicker_in_a_short_record_has_its_full_depth(cycles):
 def test_a_ring_at_the_start_of_a_swell_amid_a_sag_is_its_edge():
     x = mains(T, levels(T, (0.3, 1.5, 0.7)), 1.08 * levels(T, (0.753, 1, 1.035)), 1) + ring(T, 0.753, 0.2)
     assert kinds(noisy(x)) == ["sag", "swell"]
+
+
+@pytest.mark.parametrize("shift", range(6))
+def test_a_lone_spike_is_not_timed_by_the_crests_of_harmonics(shift):
+    distortion = (
+        0.25 * np.sin(3 * ANGLE + shift) + 0.12 * np.sin(5 * ANGLE) + 0.12 * np.sin(7 * ANGLE + shift)
+    )
+    pulse = 0.4 * (levels(T, (0.603, 0.6038, 2)) - 1)
+    (spike,) = [event for event in events(noisy(mains(T, 1) + distortion + pulse)) if event.kind == "spike"]
+    assert (spike.start, spike.end) == pytest.approx((0.603, 0.604), abs=0.01)

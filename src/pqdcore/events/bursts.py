@@ -57,9 +57,7 @@ def spikes(windows: Floats, recorded: float) -> list[list[Finding]]:
     for train, notch, found in zip(outward, inward, _find(windows, recorded), strict=True):
         lone = _of_form([burst for burst in found if burst.narrow], False)
         # A notch's overshoot is no train, and the jitter of a train's edges is no lone impulse.
-        least = max(
-            [MIN_TRAIN, *(0.3 * other.size for other in lone), *(0.5 * other.size for other in notch)]
-        )
+        least = max([MIN_TRAIN, *(other.size for other in lone), *(0.5 * other.size for other in notch)])
         tall = train and train[0].size > least
         findings.append(train if tall else lone)
     return findings
