@@ -42,8 +42,9 @@ def test_any_executor_gives_the_same(executor, folder, serial):
 def test_patterns_and_repeats(tmp_path, monkeypatch):
     monkeypatch.chdir(write_archive(tmp_path, 3))
     (tmp_path / "bay0" / "notes.pdf").touch()
+    (tmp_path / "README.txt").write_text("Bay 0, January")
     wanted = [os.path.join("bay0", f"000{number}.cfg") for number in range(3)]
-    for paths in ("**/*.cfg", "bay?/*", "bay*", [wanted[0], "bay0", "bay0/0001.dat"]):
+    for paths in ("**/*.cfg", "bay?/*", "bay*", ".", [wanted[0], "bay0", "bay0/0001.dat"]):
         assert [report.source for report in analyze_all(paths)] == wanted
 
 

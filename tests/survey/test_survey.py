@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import pqdcore
 from pqdcore import PQDError, Recording
 from pqdcore.recording import ArraySource, Channel
 from pqdcore.survey import survey
@@ -307,3 +308,21 @@ def test_a_trend_is_refused_as_one():
 def test_currents_named_after_a_bay_code():
     names = ["020AUA", "020AUB", "020AUC", "020BIA", "020BIB", "020BIC"]
     assert sets(recording([*HEALTHY, *HEALTHY], *names)) == [tuple(names[:3])]
+
+
+@pytest.mark.parametrize("level", [0.05, 0.5, 0.85, 1.4])
+@pytest.mark.parametrize(("duration", "start", "stop"), [(0.078, 0.02, 0.05), (0.2, 0.021, 0.178)])
+def test_one_healthy_cycle_at_each_end_gives_the_nominal(level, duration, start, stop):
+    t = time(duration)
+    report = pqdcore.analyze(225 * mains(t, *[levels(t, (start, stop, level))] * 3), fs=6400)
+    assert list(report.nominal.values()) == pytest.approx([225] * 3, rel=0.03)
+    assert len(report.events) == 1
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("nominal", [None, 1])
+def test_a_short_noisy_outage_is_not_refused(seed, nominal):
+    t = time(0.2)
+    samples = noisy(mains(t, levels(t, (0.04, 0.165, 0.05)), phase=seed), 24, seed)
+    (event,) = pqdcore.analyze(samples, fs=6400, nominal=nominal).events
+    assert event.kind == "interruption"

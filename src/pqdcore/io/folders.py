@@ -8,11 +8,13 @@ from pathlib import Path
 from pqdcore.errors import PQDError
 from pqdcore.io import FORMATS
 
+PROSE = ("readme.txt", "notes.txt", "license.txt", "licence.txt")
+
 
 def recording_files(folder: str | os.PathLike[str], unlisted: list[str] | None = None) -> list[Path]:
     """The recordings at any depth, by suffix, in order of their paths.
 
-    Hidden files and folders are passed over, and a file or folder that links reach twice counts once.
+    Hidden files and folders, and the usual notes, are passed over. What links reach twice counts once.
     A folder that cannot be listed is added to `unlisted` or, without that, refused.
     """
 
@@ -70,7 +72,8 @@ def is_visible(name: str) -> bool:
 
 
 def _recordings_among(names: list[str]) -> list[str]:
-    return _without_companions([name for name in names if os.path.splitext(name)[1].lower() in FORMATS])
+    known = [name for name in names if os.path.splitext(name)[1].lower() in FORMATS]
+    return _without_companions([name for name in known if name.lower() not in PROSE])
 
 
 def _without_companions(names: list[str]) -> list[str]:

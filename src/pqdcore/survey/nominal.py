@@ -11,6 +11,7 @@ Mask = NDArray[np.bool_]
 PLATEAU = 0.04  # levels this close are one
 MAX_SWELL = 2.5  # a plateau further below the highest cannot be nominal
 MAX_UNBALANCE = 0.2  # between the lowest and the highest phase; beyond it, the set is faulted
+BRIEF = 40  # frames, of half a cycle each
 PER_UNIT_LEVELS = np.array([1, 0.5**0.5])  # an RMS of 1, or a peak of 1
 ROUND_LEVELS = np.array([100 / 3**0.5, 110 / 3**0.5, 110, 120, 220, 230, 240, 400])
 
@@ -26,11 +27,12 @@ def estimate_nominal(profile: Profile) -> tuple[Floats, Floats, str]:
     unbalance = 1 - profile.rms.min(axis=0) / np.maximum(profile.rms.max(axis=0), np.finfo(float).tiny)
     if live[0] and unbalance[0] < 2 * PLATEAU and unbalance[usable].min() > MAX_UNBALANCE:
         usable[0] = True  # the fault came too early for the voltage before it to look steady
+    fluctuating = _fluctuates(level[live], steady[live])
     if (least := unbalance[usable].min()) > MAX_UNBALANCE:
         frames = _healthiest(level, usable)
         nominal = np.full(len(profile.rms), _despite_fault(profile.phasor[:, frames]))
         how = "estimated from the sound phases, as the set is unbalanced throughout"
-    elif _fluctuates(level[live], steady[live]):
+    elif fluctuating:
         frames = live
         nominal, how = (
             median(profile.rms[:, frames]),
@@ -39,14 +41,25 @@ def estimate_nominal(profile: Profile) -> tuple[Floats, Floats, str]:
     else:
         frames = _healthiest(level, usable & (unbalance <= least + 2 * PLATEAU))
         nominal, how = median(profile.rms[:, frames]), "estimated from the steady voltage"
+    if len(level) <= BRIEF and not fluctuating and _framed(profile.ends, nominal):
+        nominal, how = profile.ends.mean(axis=1), "estimated from the first and the last cycle"
     return nominal, median(profile.mean[:, frames]), how
+
+
+def _framed(ends: Floats, plateau: Floats) -> bool:
+    """Whether the record opens and closes at one level, too briefly to look steady, around an event."""
+    if ends.min() < (1 - PLATEAU) * ends.max():
+        return False
+    ratio = ends.mean() / plateau.mean()
+    return bool(ratio > 1 + 2 * PLATEAU or 1 / MAX_SWELL < ratio < 1 - 2 * PLATEAU)
 
 
 def _fluctuates(level: Floats, steady: Mask) -> bool:
     """Whether the level keeps swinging about its median, so that no plateau is nominal."""
     swing = level / median(level) - 1
     crossings = np.count_nonzero(np.diff(np.sign(swing[abs(swing) > PLATEAU / 2])))
-    return bool(crossings >= max(2, len(level) / 40) and abs(swing).max() < 0.25 and steady.mean() < 0.7)
+    often = len(level) > 6 and crossings >= max(2, len(level) / 40)
+    return bool(often and abs(swing).max() < 0.25 and steady.mean() < 0.7)
 
 
 def _healthiest(level: Floats, usable: Mask) -> Mask:

@@ -59,7 +59,7 @@ def survey(
         sets = grouped
     given = None if nominal is None else _spread(nominal, grouped, sets, len(rows))
     if not profile.levels().any() or not sets:
-        if given is None or np.median(np.hypot(profile.rms, profile.mean)) > 0.1 * given.max():
+        if given is None or np.median(np.hypot(profile.rms, profile.mean)) > 0.25 * given.max():
             raise no_voltage(recording, reasons | dict.fromkeys(rows, "no mains voltage"))
         # With the nominal known, a record that is dead nearly throughout is an outage.
         glimpsed = (abs(profile.phasor) > 0.05 * given.max()).any()

@@ -1,7 +1,7 @@
 """The level and the fundamental of each channel, half cycle by half cycle."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -23,6 +23,8 @@ class Profile:
     mean: NDArray[np.float64]
     phasor: NDArray[np.complex128]
     """The fundamental, as an RMS value."""
+    ends: NDArray[np.float64]
+    """(channels, 2): the RMS of the first and of the last cycle alone, without the mean."""
 
     @classmethod
     def of(cls, sample: Excerpts, frequency: float) -> "Profile":
@@ -36,23 +38,27 @@ class Profile:
         frames = np.concatenate([np.concatenate(sums, axis=1), np.concatenate(squares, axis=1)], axis=2)
         frames[~np.isfinite(frames)] = 0
         real, imag, mean, square = np.ascontiguousarray(frames.transpose(2, 0, 1))
-        return cls(np.sqrt(np.maximum(square - mean**2, 0)), mean, real + 1j * imag)
+        ends = np.stack([sample.pieces[0][:, :cycle], sample.pieces[-1][:, -cycle:]], axis=1)
+        ends = np.where(np.isfinite(ends), ends, 0).std(axis=2)
+        return cls(np.sqrt(np.maximum(square - mean**2, 0)), mean, real + 1j * imag, ends)
 
     def rows(self, rows: Sequence[int]) -> "Profile":
         if list(rows) == list(range(len(self.rms))):
             return self
-        return Profile(self.rms[list(rows)], self.mean[list(rows)], self.phasor[list(rows)])
+        chosen = list(rows)
+        return Profile(self.rms[chosen], self.mean[chosen], self.phasor[chosen], self.ends[chosen])
 
     def scaled(self, gains: NDArray[np.float64]) -> "Profile":
         if (gains == 1).all():
             return self
-        return Profile(self.rms * gains[:, None], self.mean * gains[:, None], self.phasor * gains[:, None])
+        gain = gains[:, None]
+        return Profile(self.rms * gain, self.mean * gain, self.phasor * gain, self.ends * gain)
 
     def without_skew(self, turns: Sequence[float]) -> "Profile":
         """As if sampled together, given the cycles by which each channel is sampled late."""
         if not any(turns):
             return self
-        return Profile(self.rms, self.mean, self.phasor * np.exp(-2j * np.pi * (np.c_[turns] % 1)))
+        return replace(self, phasor=self.phasor * np.exp(-2j * np.pi * (np.c_[turns] % 1)))
 
     @cached_property
     def purity(self) -> NDArray[np.float64]:
@@ -80,7 +86,7 @@ class Profile:
         clean = live & (self.purity > 0.95)
         often = live.mean(axis=1) > 0.3
         lasting = (clean[:, 2:] & clean[:, 1:-1] & clean[:, :-2]).any(axis=1)
-        lasting |= clean[:, :2].all(axis=1) | clean[:, -2:].all(axis=1)
+        lasting |= clean[:, 0] | clean[:, -1]
         return np.asarray(np.where(often | lasting, (self.rms * live).max(axis=1), 0.0))
 
 
