@@ -7,7 +7,7 @@ from numbers import Integral
 
 from pqdcore.errors import PQDError
 
-TURNS = 8
+TURNS = 4
 
 
 def require_workers(workers: object) -> None:

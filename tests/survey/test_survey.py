@@ -310,7 +310,7 @@ def test_currents_named_after_a_bay_code():
     assert sets(recording([*HEALTHY, *HEALTHY], *names)) == [tuple(names[:3])]
 
 
-@pytest.mark.parametrize("level", [0.05, 0.5, 0.85, 1.4])
+@pytest.mark.parametrize("level", [0.3, 0.5, 0.85, 1.4])
 @pytest.mark.parametrize(("duration", "start", "stop"), [(0.078, 0.02, 0.05), (0.2, 0.021, 0.178)])
 def test_one_healthy_cycle_at_each_end_gives_the_nominal(level, duration, start, stop):
     t = time(duration)

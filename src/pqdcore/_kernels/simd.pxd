@@ -76,23 +76,27 @@ cdef inline vec maximum(vec a, vec b) noexcept nogil:
         return max64(a, b)
 
 
-cdef inline f64v log64(f64v x) noexcept nogil:
-    """ln x to 1e-13, for finite x >= 0. It is finite at 0, so that 0 ln 0 = 0."""
+cdef inline f64v log64_reduce(f64v x, f64v* exponent) noexcept nogil:
+    """The first half of ln x, for finite x >= 0. It is finite at 0, so that 0 ln 0 = 0."""
     # x = 2^e m with m in [1/sqrt 2, sqrt 2), and ln m = 2 atanh((m - 1) / (m + 1)).
     cdef u64v shifted = bits64(x) + 0x00095F619980C433ULL  # The bits of 1 less those of 1/sqrt 2.
-    cdef f64v e = real64((shifted >> 52) | 0x4330000000000000ULL) - 4503599627371519.0  # 2^52 + 1023
+    exponent[0] = real64((shifted >> 52) | 0x4330000000000000ULL) - 4503599627371519.0  # 2^52 + 1023
     cdef f64v m = real64((shifted & 0x000FFFFFFFFFFFFFULL) + 0x3FE6A09E667F3BCDULL)
-    cdef f64v s = (m - 1.0) / (m + 1.0)
+    return (m - 1.0) / (m + 1.0)
+
+
+cdef inline f64v log64_finish(f64v s, f64v exponent) noexcept nogil:
+    """ln x to 1e-13. The halves are apart so that a loop can work while a division is under way."""
     cdef f64v z = s * s
     cdef f64v z2 = z * z
     cdef f64v series = (1.999999999999947 + 0.6666666667963781 * z) + z2 * (
         (0.39999994875889094 + 0.285721676640746 * z) + z2 * (0.2217419091834013 + 0.19608897761379132 * z)
     )
-    return 0.6931471805599453 * e + s * series
+    return 0.6931471805599453 * exponent + s * series
 
 
 cdef inline f32v log32(f32v x) noexcept nogil:
-    """As log64, to float precision."""
+    """Both halves in one, to float precision."""
     cdef u32v shifted = bits32(x) + 0x004AFB0DU
     cdef f32v e = real32((shifted >> 23) | 0x4B000000U) - <float>8388735.0  # 2^23 + 127
     cdef f32v m = real32((shifted & 0x007FFFFFU) + 0x3F3504F3U)

@@ -6,7 +6,9 @@ The lanes run along time, so one window's work stays in the L1 cache and a lone 
 from libc.math cimport sqrt
 
 from pqdcore._kernels.memory cimport aligned, scratch
-from pqdcore._kernels.simd cimport LANES64, f64v, if_less64, load64, log64, max64, min64, prefetch, splat64
+from pqdcore._kernels.simd cimport (
+    LANES64, f64v, if_less64, load64, log64_finish, log64_reduce, max64, min64, prefetch, splat64,
+)
 from pqdcore._kernels.tile cimport round_up
 
 
@@ -164,20 +166,32 @@ cdef Py_ssize_t split(const Bank* bank, const double* x, Py_ssize_t n, bint low,
     return count
 
 
+cdef struct Entropy:
+    f64v sums
+    # The latest register of energies, with its logarithms half done.
+    f64v energy
+    f64v reduced
+    f64v exponent
+
+
+cdef inline void add_entropy(Entropy* state, f64v c) noexcept nogil:
+    """Begin on `c`, and finish the register before it."""
+    cdef f64v exponent, energy = c * c
+    cdef f64v reduced = log64_reduce(energy, &exponent)
+    state.sums -= state.energy * log64_finish(state.reduced, state.exponent)
+    state.energy, state.reduced, state.exponent = energy, reduced, exponent
+
+
 cdef inline double entropy(const double* c, Py_ssize_t n, const double* upcoming) noexcept nogil:
     """The slowest loop and the lightest on memory, so it also fetches n samples of the next window."""
     cdef Py_ssize_t i, whole = n - n % LANES64
-    cdef f64v energy, sums = splat64(0)
+    cdef Entropy state = Entropy(splat64(0), splat64(0), splat64(0), splat64(0))
     for i from 0 <= i < whole by LANES64:
         prefetch(upcoming + i)
-        energy = load64(c + i)
-        energy *= energy
-        sums -= energy * log64(energy)
+        add_entropy(&state, load64(c + i))
     if whole < n:
-        energy = head(c + whole, n - whole, 0)
-        energy *= energy
-        sums -= energy * log64(energy)
-    return total(sums)
+        add_entropy(&state, head(c + whole, n - whole, 0))
+    return total(state.sums - state.energy * log64_finish(state.reduced, state.exponent))
 
 
 cdef inline void mean_and_range(const double* c, Py_ssize_t n, double* out) noexcept nogil:

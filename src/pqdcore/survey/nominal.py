@@ -51,7 +51,7 @@ def _framed(ends: Floats, plateau: Floats) -> bool:
     if ends.min() < (1 - PLATEAU) * ends.max():
         return False
     ratio = ends.mean() / plateau.mean()
-    return bool(ratio > 1 + 2 * PLATEAU or 1 / MAX_SWELL < ratio < 1 - 2 * PLATEAU)
+    return bool(ratio > 1 / MAX_SWELL and abs(ratio - 1) > PLATEAU)
 
 
 def _fluctuates(level: Floats, steady: Mask) -> bool:
