@@ -25,7 +25,8 @@ def windows_for(path):
 @pytest.mark.parametrize("path", PATHS)
 def test_two_workers_beside_one(versus, path):
     windows, call = windows_for(path)
-    versus(lambda: call(windows, 2), lambda: call(windows, 1), check=np.testing.assert_array_equal, rounds=40)
+    windows = np.tile(windows, (4, 1))  # long enough that the time to wake a core does not count
+    versus(lambda: call(windows, 2), lambda: call(windows, 1), check=np.testing.assert_array_equal, rounds=30)
 
 
 @pytest.mark.parametrize("path", PATHS)

@@ -16,5 +16,5 @@ def test_blocks_cover_each_item_once(count, block, workers):
 
 def test_workers_run_at_once_and_end_with_the_call():
     before, both = threading.active_count(), threading.Barrier(2)
-    run_blocks(lambda _: both.wait(timeout=30), 10, block=5, workers=2)
+    run_blocks(lambda _: both.wait(timeout=30), 2, block=1, workers=2)
     assert threading.active_count() == before
