@@ -1,5 +1,7 @@
 """Each hot path beside itself: on two workers, and at ten times the size."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -27,6 +29,17 @@ def test_two_workers_beside_one(versus, path):
     windows, call = windows_for(path)
     windows = np.tile(windows, (4, 1))  # long enough that the time to wake a core does not count
     versus(lambda: call(windows, 2), lambda: call(windows, 1), check=np.testing.assert_array_equal, rounds=30)
+
+
+def test_two_workers_on_independent_products(versus):
+    """What this machine's two cores can give at best."""
+    square = np.ones((900, 900))
+
+    def products(workers):
+        with ThreadPoolExecutor(workers) as pool:
+            return list(pool.map(np.matmul, [square] * 2, [square] * 2))
+
+    versus(lambda: products(2), lambda: products(1), rounds=30)
 
 
 @pytest.mark.parametrize("path", PATHS)
