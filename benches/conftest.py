@@ -50,7 +50,7 @@ def versus(benchmark, request):
             else:
                 np.testing.assert_allclose(ours(), peer(), rtol=tolerance, atol=tolerance)
             if benchmark.disabled:
-                return
+                return benchmark(ours)
             # Rounds alternate with the peer's, so that a busy spell slows both.
             peer_times = []
             benchmark.pedantic(ours, setup=lambda: peer_times.append(seconds(peer)), rounds=rounds)
