@@ -14,7 +14,7 @@ from pqdcore.events.shapes import visible_kinds
 from pqdcore.events.thresholds import Thresholds
 from pqdcore.feed import BLOCK, Feed, LabelFeed, RmsFeed, Setup
 from pqdcore.labels import SHAPE_KINDS
-from pqdcore.model import Model, load_model
+from pqdcore.model import Model, as_model
 from pqdcore.model.intake import Intake
 from pqdcore.model.wiring import check_feed, wire
 from pqdcore.playback import play
@@ -44,7 +44,7 @@ def analyze(
     Choose channels by name or by row; for an array, one name for each row names them.
     """
     recording, channels = _as_recording(source, fs, channels, encoding)
-    classifier = model if isinstance(model, Model) else load_model(model)
+    classifier = as_model(model)
     runs: list[tuple[type[Feed], PhaseSet]]
     if classifier.intake:
         plan, feeds = wire(classifier.intake, recording, frequency, nominal, channels)

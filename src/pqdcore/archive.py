@@ -13,7 +13,7 @@ from pqdcore import io
 from pqdcore.analysis import PathLike, analyze
 from pqdcore.errors import PQDError
 from pqdcore.io.folders import expand, recording_files, stored_size
-from pqdcore.model import Model, load_model
+from pqdcore.model import as_model
 from pqdcore.report import Refusal, Report
 
 if TYPE_CHECKING:
@@ -43,8 +43,8 @@ class Archive(Iterator[Result]):
     def __init__(self, names: Sequence[str], executor: Executor | None, options: dict[str, Any]) -> None:
         if unknown := options.keys() - analyze.__kwdefaults__.keys():  # type: ignore[union-attr]
             raise TypeError(f"analyze has no option {min(unknown)!r}")
-        if not isinstance(options.get("model"), Model | None):
-            options = options | {"model": load_model(options["model"])}
+        if options.get("model") is not None:  # Workers have the bundled one, so it need not travel.
+            options = options | {"model": as_model(options["model"])}
         self.files, self.done = len(names), 0
         self._executor, self._options = executor, options
         # A short list is spread thinly, so that every worker gets some of it.

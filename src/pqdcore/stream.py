@@ -15,7 +15,7 @@ from pqdcore.errors import PQDError
 from pqdcore.events.event import Event, in_order
 from pqdcore.events.thresholds import Thresholds
 from pqdcore.feed import Feed, Setup, require_plausible
-from pqdcore.model import Model, load_model
+from pqdcore.model import Model, as_model
 from pqdcore.parallel import require_workers
 from pqdcore.recording import as_channels, default_names, require_finite
 from pqdcore.survey.frequency import SYSTEMS
@@ -52,7 +52,7 @@ class Stream:
         require_workers(workers)
         _require("start_time", start_time, datetime, "a datetime")
         _require("channels", channels, Iterable, "their names")
-        classifier = model if isinstance(model, Model) else load_model(model)
+        classifier = as_model(model)
         self._setup = Setup(float(fs), classifier, thresholds or Thresholds(), workers)
         self._frequency = frequency
         self._nominal = None if nominal is None else per_channel(nominal, np.size(nominal))

@@ -50,10 +50,8 @@ def run(arguments: argparse.Namespace) -> int:
     with ExitStack() as stack:
         archive = _start(arguments, files, stack)
         writers = outputs.writers(arguments, len(files) == 1, refused, stack)
-        progress, prints = (
-            Progress(len(files)),
-            sys.stdout.isatty() and (arguments.json or not arguments.output),
-        )
+        progress = Progress(len(files))
+        prints = sys.stdout.isatty() and (arguments.json or not arguments.output)
         stack.callback(progress.hide)
         recordings = events = 0
 
@@ -111,9 +109,9 @@ def _inputs(arguments: argparse.Namespace) -> list[str]:
 
 def _start(arguments: argparse.Namespace, files: list[str], stack: ExitStack) -> Archive:
     options: dict[str, Any] = {name: getattr(arguments, name) for name in OPTIONS}
-    if not arguments.scheduler and min(len(files), arguments.workers) <= 1:
+    address, workers = arguments.scheduler, min(len(files), arguments.workers)
+    if not address and workers <= 1:
         return Archive(files, None, options | {"workers": arguments.workers})
     from pqdcore.cli.pools import Processes, cluster
 
-    address, workers = arguments.scheduler, min(len(files), arguments.workers)
     return Archive(files, stack.enter_context(cluster(address) if address else Processes(workers)), options)

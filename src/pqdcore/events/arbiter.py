@@ -131,9 +131,8 @@ class Arbiter:
         flickers, rings, spikes = self._causes[seen].max(axis=0).T
         explained = ((flickers > 0) | (rings > 0) & (event.kind == "swell")) & (own < OPEN)
         if event.kind == "swell" and event.duration < EDGE * self._cycle:
-            explained |= spikes > 4 * (
-                event.magnitude - 1
-            )  # a pulse must be tall to move a whole cycle's RMS
+            # A pulse must be tall to move a whole cycle's RMS.
+            explained |= spikes > 4 * (event.magnitude - 1)
         return self._accounts_for(event, explained, flickers > 0)
 
     def _is_swing(self, event: Event) -> bool:

@@ -102,6 +102,16 @@ def _settled(fs: float, stated: Iterable[float]) -> float:
     return fs
 
 
+def short_note(stored: int, absent: int) -> str:
+    return f"the data holds {stored:,} of {stored + absent:,} declared samples; the rest is a gap"
+
+
+def unused_rate(asked: float | None, fs: float) -> list[str]:
+    if asked is None or abs(asked / fs - 1) <= 1e-3:
+        return []
+    return [f"the file gives its own rate, so the {asked:g} Hz asked for was not used"]
+
+
 def _waveform_runs(timeline: Timeline) -> tuple[Runs, list[str]]:
     """Split the rows at their breaks and leave out the summaries, with a note on each kind of gap."""
     knots = np.concatenate(timeline.rows).astype(np.float64), np.concatenate(timeline.times)

@@ -9,7 +9,7 @@ import numpy as np
 
 from pqdcore.errors import PQDError
 from pqdcore.io.disk import Array
-from pqdcore.io.grid import Grid, even_grid
+from pqdcore.io.grid import Grid, even_grid, short_note
 from pqdcore.io.limits import MAX_RATE, MIN_RATE
 from pqdcore.io.timeline import Floats, Timeline, pieces
 from pqdcore.recording import Source
@@ -64,10 +64,6 @@ def steady_grid(stored: Source, channels: int, fs: float, absent: int = 0) -> Gr
     return grid._replace(notes=[short_note(stored.length, absent), *grid.notes])
 
 
-def short_note(stored: int, absent: int) -> str:
-    return f"the data holds {stored:,} of {stored + absent:,} declared samples; the rest is a gap"
-
-
 def timeline_of(times: Lane, length: int) -> Timeline:
     """Follow the first `length` of a vector of seconds, which are as exact as their stored type."""
     dtype, timeline = times.stored.dtype, Timeline()
@@ -88,9 +84,3 @@ def _rounding(seconds: Floats, tick: float) -> float:
             if (np.abs(steps - place * np.rint(steps / place)) <= 2 * tick + 1e-6 * place).all():
                 return place if np.subtract(*np.quantile(steps, [0.9, 0.1])) < 1.5 * place else 0.0
     return 0.0
-
-
-def unused_rate(asked: float | None, fs: float) -> list[str]:
-    if asked is None or abs(asked / fs - 1) <= 1e-3:
-        return []
-    return [f"the file gives its own rate, so the {asked:g} Hz asked for was not used"]

@@ -13,7 +13,8 @@ import numpy as np
 
 from pqdcore.errors import PQDError
 from pqdcore.io.disk import DiskArray
-from pqdcore.io.lanes import Lane, LaneSource, steady_grid, unused_rate
+from pqdcore.io.grid import unused_rate
+from pqdcore.io.lanes import Lane, LaneSource, steady_grid
 from pqdcore.io.limits import MAX_CHANNELS, MAX_SAMPLES
 from pqdcore.io.timeline import Floats
 from pqdcore.recording import Channel, Recording, Source, default_names

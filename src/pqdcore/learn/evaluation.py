@@ -16,7 +16,7 @@ from pqdcore.learn.gathering import Source, gather, is_folder
 from pqdcore.learn.matching import labels_as_trained, windows_as_trained
 from pqdcore.learn.training import Trainer, require_learnable
 from pqdcore.learn.training_set import TrainingSet
-from pqdcore.model import Model, load_model
+from pqdcore.model import Model, as_model
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ def evaluate(
 
     `nominal` brings voltages to the scale that the model was trained in.
     """
-    model = model if isinstance(model, Model) else load_model(model)
+    model = as_model(model)
     data = gather(
         windows, labels, fs=fs, frequency=frequency, channels=channels, nominal=nominal, model=model
     )

@@ -137,12 +137,9 @@ def _surveyed(label: str, recording: Recording, reading: Reading) -> Example:
     if reading.channels is None:
         return Example(label, recording, plan.frequency, plan.sets)
     rows = selected(recording, reading.channels)
-    levels = {row: level for one in plan.sets for row, level in zip(one.rows, one.nominal, strict=True)}
-    offsets = {row: offset for one in plan.sets for row, offset in zip(one.rows, one.offsets, strict=True)}
-    feed = PhaseSet(
-        tuple(recording.channels[row] for row in rows), tuple(rows),
-        tuple(levels.get(row, np.nan) for row in rows), "", "", tuple(offsets.get(row, 0.0) for row in rows),
-    )  # fmt: skip
+    surveyed = plan.scales
+    levels, offsets = zip(*(surveyed.get(row, (np.nan, 0.0)) for row in rows), strict=True)
+    feed = PhaseSet(tuple(recording.channels[row] for row in rows), tuple(rows), levels, "", "", offsets)
     return Example(label, recording, plan.frequency, [feed])
 
 

@@ -130,6 +130,11 @@ def load_model(path: str | os.PathLike[str] | None = None) -> Model:
     return _bundled() if path is None else _load(Path(path))
 
 
+def as_model(model: Model | str | os.PathLike[str] | None) -> Model:
+    """What a `model=` option stands for."""
+    return model if isinstance(model, Model) else load_model(model)
+
+
 @cache
 def _bundled() -> Model:
     return _load(BUNDLED)

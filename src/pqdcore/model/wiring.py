@@ -91,11 +91,7 @@ def _rows(names: list[str], recording: Recording, channels: Selection | None) ->
 
 def _mixed(intake: Intake, recording: Recording, plan: Survey, rows: list[int]) -> PhaseSet:
     """Phase voltages go in by their nominal. Other channels go in as they were recorded."""
-    surveyed = {
-        row: (level, offset)
-        for phases in plan.sets
-        for row, level, offset in zip(phases.rows, phases.nominal, phases.offsets, strict=True)
-    }
+    surveyed = plan.scales
     scales, raw = [], {}
     for row, wanted in zip(rows, intake.inputs, strict=True):
         if row in surveyed and (wanted.voltage or declares_voltage(recording.details[row])):

@@ -26,6 +26,15 @@ class Survey:
     """The reason for each channel that is not analysed."""
     notes: tuple[str, ...]
 
+    @property
+    def scales(self) -> dict[int, tuple[float, float]]:
+        """The nominal and the offset of each analysed row."""
+        return {
+            row: (level, offset)
+            for phases in self.sets
+            for row, level, offset in zip(phases.rows, phases.nominal, phases.offsets, strict=True)
+        }
+
 
 def survey(
     recording: Recording,

@@ -12,8 +12,8 @@ from pqdcore.errors import PQDError
 from pqdcore.io.arrays.layout import Layout, lay_out
 from pqdcore.io.arrays.roles import FREQUENCY, NOMINAL, PERIOD, RATE, TIME, Roles, key
 from pqdcore.io.disk import Array
-from pqdcore.io.grid import Grid, even_grid
-from pqdcore.io.lanes import Lane, LaneSource, short_note, steady_grid, timeline_of, unused_rate
+from pqdcore.io.grid import Grid, even_grid, short_note, unused_rate
+from pqdcore.io.lanes import Lane, LaneSource, steady_grid, timeline_of
 from pqdcore.io.text import decode
 from pqdcore.io.time_unit import INSPECTED_CHANNELS, INSPECTED_ROWS, unstated_unit
 from pqdcore.io.timeline import Timeline

@@ -18,7 +18,7 @@ from pqdcore.io.comtrade.channels import describe
 from pqdcore.io.comtrade.clock import StatedRates
 from pqdcore.io.comtrade.config import parse
 from pqdcore.io.comtrade.files import locate
-from pqdcore.io.grid import even_grid
+from pqdcore.io.grid import even_grid, short_note, unused_rate
 from pqdcore.io.timeline import Floats, Indices, Mask, Timeline, pieces
 from pqdcore.recording import Recording
 
@@ -106,8 +106,7 @@ def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Record
     stored = ScaledSource(table, length, piece, gains, offsets, bool(missing.any()) or not counted)
     rates = (*config.rates, fs) if fs else config.rates
     grid = even_grid(stored, len(details), timeline, absent=absent, rates=rates)
-    if fs is not None and abs(fs / grid.fs - 1) > 1e-3:
-        notes.append(f"the file gives its own rate, so the {fs:g} Hz asked for was not used")
+    notes += unused_rate(fs, grid.fs)
     recording = Recording(
         grid.source, grid.fs, details, str(path), config.station, config.frequency, config.start_time
     )
@@ -134,11 +133,7 @@ def _reconcile(table: Table, declared: int) -> tuple[int, int, list[str]]:
         # Rows lost on the way show as jumps in the numbers, and are not absent from the end as well.
         spanned = number(stored - 1) - float(table.records(0, 1)["number"][0]) + 1
         absent = declared - (int(spanned) if stored < spanned <= declared else stored)
-        return (
-            stored,
-            absent,
-            [f"the data holds {stored:,} of {declared:,} declared samples; the rest is a gap"],
-        )
+        return stored, absent, [short_note(stored, declared - stored)]
     if number(declared) == number(declared - 1) + 1:
         return stored, 0, [f"the data holds {stored:,} samples, not the {declared:,} declared; read them all"]
     return declared, 0, []

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.io.grid import Grid, GridSource, Runs, even_grid
-from pqdcore.io.lanes import Lane, LaneSource, short_note, timeline_of
+from pqdcore.io.grid import Grid, GridSource, Runs, even_grid, short_note
+from pqdcore.io.lanes import Lane, LaneSource, timeline_of
 from pqdcore.io.limits import MAX_RATE, MIN_RATE, spare_samples
 from pqdcore.io.pqdif.elements import TIMESTAMP, moment
 from pqdcore.io.pqdif.series import Series, Waveform

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pqdcore.errors import PQDError
-from pqdcore.io.lanes import unused_rate
+from pqdcore.io.grid import unused_rate
 from pqdcore.io.packed import Allowance, LimitError
 from pqdcore.io.pqdif import tags
 from pqdcore.io.pqdif.channels import Text, decode_all, describe, labels, rms_nominals

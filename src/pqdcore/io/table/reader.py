@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.io.grid import Grid
+from pqdcore.io.grid import Grid, unused_rate
 from pqdcore.io.table.body import Body, read_body, without_codes
 from pqdcore.io.table.clock import role_of
 from pqdcore.io.table.dates import read_stamps
@@ -75,8 +75,7 @@ def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Record
         notes.append(f"no values in {', '.join(empty[:4])}; left out")
     if untimed := clock and int(np.isfinite(values[:, np.isnan(clock.readings)]).any(axis=0).sum()):
         notes.append(f"{untimed:,} row(s) with samples but no time were left out")
-    if fs is not None and abs(fs / grid.fs - 1) > 1e-3:
-        notes.append(f"the file gives its own rate, so the {fs:g} Hz asked for was not used")
+    notes += unused_rate(fs, grid.fs)
     if missing := np.count_nonzero(np.isnan(values[:, np.isfinite(clock.readings)] if clock else values)):
         notes.append(f"{missing:,} missing value(s) are left as gaps")
     return [Recording(grid.source, grid.fs, details, str(path), start_time=start, notes=tuple(notes))]
