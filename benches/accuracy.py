@@ -12,7 +12,7 @@ import numpy as np
 import pqdcore
 from pqdcore import synth
 from pqdcore.labels import COMPONENTS, NOT_MAINS, components_of
-from pqdcore.learn.curriculum import OVERLAYS, PAIRS
+from pqdcore.learn.training_mix import OVERLAYS, PAIRS
 from yardsticks import data_folder, print_confusion, textbook
 
 SEED = 2_000_000  # far from those used in training and in choosing the model
@@ -131,11 +131,9 @@ def calibration(model):
         print(
             f"mean grade {grades[chosen].mean():.3f}: true in {present[chosen].mean():.3f} of {chosen.sum()}"
         )
-    foreign = synth.labelled_windows(5000, labels=[NOT_MAINS], seed=SEED + 2).windows
-    called = Counter(
-        "disturbance" if components_of(label) else str(label) for label in model.predict(foreign)
-    )
-    print(f"{len(foreign)} signals that are not mains: {dict(called)}")
+    others = synth.labelled_windows(5000, labels=[NOT_MAINS], seed=SEED + 2).windows
+    called = Counter("disturbance" if components_of(label) else str(label) for label in model.predict(others))
+    print(f"{len(others)} signals that are not mains: {dict(called)}")
 
 
 STUDIES = (textbook_classes, measured_windows, other_generator, steady_stretches, pairs, calibration)

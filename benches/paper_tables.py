@@ -102,7 +102,7 @@ def compare(per_class, snr, workers):
     features = learn.WaveletFeatures()
     x, unseen = features.fit_transform(windows), features.transform(new_windows)
     chosen, every = np.isin(features.get_feature_names_out(), model.about["features"]), slice(None)
-    rivals = {
+    baselines = {
         "PCA-SVM": (tuned(learn.PCASVMClassifier(), n_components=[0.95, 0.999], C=[10, 100]), every),
         "ELM": (tuned(learn.ELMClassifier(random_state=0), scale=[0.4, 0.8], alpha=[0.001, 0.1]), every),
         "PNN": (tuned(learn.PNNClassifier(), spread=[0.25, 0.5, 1, 2]), every),
@@ -115,7 +115,7 @@ def compare(per_class, snr, workers):
     }
     results = {
         name: measure(estimator.fit, x[:, columns], labels, unseen[:, columns], truth)[1]
-        for name, (estimator, columns) in rivals.items()
+        for name, (estimator, columns) in baselines.items()
     }
     return results | {OURS: ours}
 

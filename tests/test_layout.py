@@ -9,7 +9,8 @@ import pqdcore
 # Each may import only from the lines above it.
 LAYERS = [
     "errors",
-    "_kernels arrays parallel files labels",
+    "checks",
+    "_kernels parallel files labels",
     "recording",
     "io dsp",
     "synth features survey",
@@ -19,7 +20,7 @@ LAYERS = [
     "feed",
     "calibration playback",
     "stream analysis",
-    "archive",
+    "batch",
     "cli",
     "__main__",
 ]

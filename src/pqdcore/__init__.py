@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from pqdcore.analysis import analyze
-from pqdcore.archive import analyze_all
+from pqdcore.batch import analyze_all
 from pqdcore.errors import PQDError
 from pqdcore.events.event import Event
 from pqdcore.events.thresholds import Thresholds

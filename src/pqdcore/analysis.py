@@ -7,6 +7,7 @@ from functools import partial
 from numpy.typing import ArrayLike
 
 from pqdcore import io
+from pqdcore.checks import as_channels, require_finite
 from pqdcore.engine import MIN_SHAPE_CYCLES
 from pqdcore.errors import PQDError
 from pqdcore.events.event import in_order
@@ -15,10 +16,10 @@ from pqdcore.events.thresholds import Thresholds
 from pqdcore.feed import BLOCK, Feed, LabelFeed, RmsFeed, Setup
 from pqdcore.labels import SHAPE_KINDS
 from pqdcore.model import Model, as_model
-from pqdcore.model.intake import Intake
+from pqdcore.model.input_spec import InputSpec
 from pqdcore.model.wiring import check_feed, wire
 from pqdcore.playback import play
-from pqdcore.recording import Recording, as_channels, default_names, require_finite
+from pqdcore.recording import Recording, default_names
 from pqdcore.report import Report
 from pqdcore.survey import PhaseSet, Selection, Survey, survey
 
@@ -46,10 +47,10 @@ def analyze(
     recording, channels = _as_recording(source, fs, channels, encoding)
     classifier = as_model(model)
     runs: list[tuple[type[Feed], PhaseSet]]
-    if classifier.intake:
-        plan, feeds = wire(classifier.intake, recording, frequency, nominal, channels)
+    if classifier.input_spec:
+        plan, feeds = wire(classifier.input_spec, recording, frequency, nominal, channels)
         notes = check_feed(classifier, recording.fs, plan.frequency, recording.duration)
-        notes += _model_notes(classifier.intake, plan, feeds)
+        notes += _model_notes(classifier.input_spec, plan, feeds)
         runs = [*((RmsFeed, phases) for phases in plan.sets), *((LabelFeed, feed) for feed in feeds)]
         fed = {name for feed in feeds for name in feed.channels}
         plan = replace(plan, left_out={name: why for name, why in plan.left_out.items() if name not in fed})
@@ -84,12 +85,12 @@ def analyze(
     )
 
 
-def _model_notes(intake: Intake, plan: Survey, feeds: list[PhaseSet]) -> list[str]:
+def _model_notes(input_spec: InputSpec, plan: Survey, feeds: list[PhaseSet]) -> list[str]:
     fed = [name for feed in feeds for name in feed.channels]
     notes = [f"the trained model judged {', '.join(fed)}"]
     if unfed := [name for phases in plan.sets for name in phases.channels if name not in fed]:
         notes.append(f"only the RMS of {', '.join(unfed)} was assessed")
-    if not intake.normal:
+    if not input_spec.normal:
         notes.append("the model has no normal class, so it gives every disturbance one of its labels")
     return notes
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.dsp.limits import MAX_PER_UNIT, check_rate, per_channel
+from pqdcore.checks import MAX_PER_UNIT, check_rate, per_channel
 from pqdcore.engine import Engine
 from pqdcore.errors import PQDError
 from pqdcore.events.event import Event
@@ -78,11 +78,11 @@ class Feed:
         return self._placed([event for detector in self._detectors for event in detector.open_events()])
 
     def _start(self) -> list[Detector]:
-        intake = self._setup.model.intake
-        if intake is None:
+        input_spec = self._setup.model.input_spec
+        if input_spec is None:
             return [self._engine(self._setup.model)]
-        if not intake.phases_only or not intake.takes(len(self._channels)):
-            wanted = ", ".join(channel.name or "unnamed" for channel in intake.inputs)
+        if not input_spec.phases_only or not input_spec.takes(len(self._channels)):
+            wanted = ", ".join(channel.name or "unnamed" for channel in input_spec.inputs)
             raise PQDError(
                 f"the model takes the channels {wanted}, and this stream is a set of {len(self._channels)} "
                 "phase voltages; use analyze, or train a model on such a set"

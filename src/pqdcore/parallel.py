@@ -3,16 +3,10 @@
 import threading
 from collections import deque
 from collections.abc import Callable
-from numbers import Integral
 
-from pqdcore.errors import PQDError
+from pqdcore.checks import require_workers
 
 TURNS = 4
-
-
-def require_workers(workers: object) -> None:
-    if not isinstance(workers, (int, Integral)) or workers < 1:
-        raise PQDError(f"workers is {workers!r}. Give a whole number, 1 or more.")
 
 
 def run_blocks(work: Callable[[slice], object], count: int, *, block: int, workers: int = 1) -> None:

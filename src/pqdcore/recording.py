@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.arrays import is_masked
+from pqdcore.checks import as_channels, require_positive
 from pqdcore.errors import PQDError
 
 
@@ -122,36 +121,3 @@ class Recording:
 
 def default_names(count: int) -> tuple[str, ...]:
     return tuple(f"ch{number}" for number in range(1, count + 1))
-
-
-def as_channels(samples: ArrayLike) -> NDArray[np.number]:
-    """View real numbers of shape (samples,) or (channels, samples) as two-dimensional."""
-    if is_masked(samples):
-        raise PQDError("the array has masked samples; fill them, or analyse the parts between them")
-    try:
-        array = np.asarray(samples)
-    except ValueError as error:
-        raise PQDError("the channels differ in length; give a (channels, samples) array") from error
-    if array.dtype.kind not in "iuf":
-        raise PQDError(f"samples must be real numbers, not {array.dtype}; convert them first")
-    if array.ndim > 2:
-        raise PQDError(f"samples have shape {array.shape}; give (samples,) or (channels, samples)")
-    return np.atleast_2d(array)
-
-
-def require_finite(samples: NDArray[np.number], offset: int = 0) -> None:
-    """Refuse NaN and infinity in (channels, samples) that begin at sample `offset`."""
-    if not (finite := np.isfinite(samples)).all():
-        sample, row = np.argwhere(~finite.T)[0]
-        what = "NaN" if np.isnan(samples[row, sample]) else "infinite"
-        raise PQDError(
-            f"sample {offset + sample} of channel {row + 1} is {what}; repair it, or mark missing data "
-            "as a gap with Stream.gap or with NaN in a Recording"
-        )
-
-
-def require_positive(what: str, value: object) -> float:
-    """Return `value` as a float, if it is a finite number above zero."""
-    if not isinstance(value, int | float | np.integer | np.floating) or not 0 < value < math.inf:
-        raise PQDError(f"{what} is {value!r}; give a finite number above zero")
-    return float(value)

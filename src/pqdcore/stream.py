@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pqdcore.calibration import CalibratingFeed, CentringFeed
-from pqdcore.dsp.limits import check_rate, per_channel
+from pqdcore.checks import as_channels, check_rate, per_channel, require_finite, require_workers
 from pqdcore.errors import PQDError
 from pqdcore.events.event import Event, in_order
 from pqdcore.events.thresholds import Thresholds
 from pqdcore.feed import Feed, Setup, require_plausible
 from pqdcore.model import Model, as_model
-from pqdcore.parallel import require_workers
-from pqdcore.recording import as_channels, default_names, require_finite
+from pqdcore.recording import default_names
 from pqdcore.survey.frequency import SYSTEMS
 
 MAX_PHASES = 3

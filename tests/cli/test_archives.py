@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from archives import level_of, write_archive
-from pqdcore import analyze_all, archive
+from pqdcore import analyze_all, batch
 from pqdcore.cli.pools import Processes
 from pqdcore.report.rows import csv_lines
 
@@ -160,7 +160,7 @@ def test_progress_shows_only_on_a_terminal(many):
 )
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_file_that_kills_its_worker_is_the_only_one_refused(tmp_path, monkeypatch):
-    analyze_file = archive._analyze_file
+    analyze_file = batch._analyze_file
 
     def deadly(name, *arguments, **options):
         if name.endswith("0003.cfg"):
@@ -168,7 +168,7 @@ def test_a_file_that_kills_its_worker_is_the_only_one_refused(tmp_path, monkeypa
             os._exit(1)
         return analyze_file(name, *arguments, **options)
 
-    monkeypatch.setattr(archive, "_analyze_file", deadly)
+    monkeypatch.setattr(batch, "_analyze_file", deadly)
     with Processes(2) as pool:
         results = list(analyze_all(write_archive(tmp_path, 70), executor=pool))
     assert [result.source[-8:-4] for result in results] == [f"{number:04}" for number in range(70)]

@@ -5,10 +5,10 @@ from numpy.testing import assert_array_equal
 from pqdcore import load_model
 from pqdcore.labels import COMPONENTS, NOT_MAINS
 from pqdcore.learn import bundled
-from pqdcore.learn.curriculum import LESSONS, Lesson, examples
+from pqdcore.learn.training_mix import SUBSETS, Subset, examples
 from pqdcore.synth import labelled_windows
 
-TINY = (Lesson(bundled.LABELS, 40, "field", 40), Lesson(("normal", "sag"), 8, cycles=4))
+TINY = (Subset(bundled.LABELS, 40, "field", 40), Subset(("normal", "sag"), 8, cycles=4))
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +42,7 @@ def test_examples_depend_on_the_seed_and_not_on_the_workers():
 
 
 def test_every_lesson_can_be_made():
-    data = examples(tuple(dict.fromkeys(lesson._replace(per_class=1) for lesson in LESSONS)), 0, 1)
+    data = examples(tuple(dict.fromkeys(subset._replace(per_class=1) for subset in SUBSETS)), 0, 1)
     assert np.isfinite(data.features).all()
 
 
@@ -56,7 +56,7 @@ def test_a_tiny_fit_learns_and_fine_tuning_improves_its_grades():
 
 
 def test_the_command_writes_the_same_model_each_time(monkeypatch, tmp_path):
-    monkeypatch.setattr(bundled, "LESSONS", TINY)
+    monkeypatch.setattr(bundled, "SUBSETS", TINY)
     for name in "ab":
         monkeypatch.setattr("sys.argv", ["bundled", str(tmp_path / name), "--epochs", "3", "--seed", "7"])
         bundled.main()

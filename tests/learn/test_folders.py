@@ -5,7 +5,7 @@ import own_labels
 import pqdcore
 from pqdcore import PQDError
 from pqdcore.io.folders import recording_files
-from pqdcore.learn.gathering import gather
+from pqdcore.learn.sources import gather
 from waves import levels, mains, noisy, time
 
 

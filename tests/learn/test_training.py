@@ -21,7 +21,7 @@ def test_each_method_is_repeatable_and_loads_in_a_new_process(tmp_path):
             model = pqdcore.train(X, Y, fs=3200, method=method, seed=3, workers=workers)
             model.save(tmp_path / f"{method}{workers}")
         assert (tmp_path / f"{method}1").read_bytes() == (tmp_path / f"{method}2").read_bytes()
-        assert pqdcore.load_model(tmp_path / f"{method}1").intake == model.intake
+        assert pqdcore.load_model(tmp_path / f"{method}1").input_spec == model.input_spec
         events = pqdcore.analyze(x[1], fs=3200, model=model).events
         assert {event.kind for event in events} == {"sag", *model.predict(x[1])} - {"normal"}
         expected += f"{model.predict(x).tolist()} {model.grades(x).tolist()}\n"

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 from pqdcore import load_model
 from pqdcore.features.recipe import EXTRACTORS
-from pqdcore.model.intake import Input, Intake
+from pqdcore.model.input_spec import Input, InputSpec
 
 HERE = Path(__file__).with_name("released")
 
@@ -66,10 +66,10 @@ def test_opening_loses_nothing(name, tmp_path):
     assert (tmp_path / "again").read_bytes() == (HERE / f"{name}.pqm").read_bytes()
 
 
-def test_the_intake_is_as_when_it_was_saved():
+def test_the_input_spec_is_as_when_it_was_saved():
     inputs = (*(Input(name, True, 325, 325) for name in ("Va", "Vb", "Vc")), Input("Ia", False, 20, 80))
     floors = {"a": (0.05, 0.1), "a+b": (0.1, 0.2)}
-    assert load_model(HERE / "general.pqm").intake == Intake(inputs, ("ok",), (0.25, 0.125), floors)
+    assert load_model(HERE / "general.pqm").input_spec == InputSpec(inputs, ("ok",), (0.25, 0.125), floors)
 
 
 def test_every_version_of_every_recipe_has_a_file():

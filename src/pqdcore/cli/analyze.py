@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from pqdcore.archive import Archive, Result
+from pqdcore.batch import Batch, Result
 from pqdcore.cli import outputs
 from pqdcore.cli.common import add_workers, complain, encoding, names, positive, uninterrupted
 from pqdcore.cli.progress import Progress
@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
     files = _inputs(arguments)
     refused: list[Refusal] = []
     with ExitStack() as stack:
-        archive = _start(arguments, files, stack)
+        batch = _start(arguments, files, stack)
         writers = outputs.writers(arguments, len(files) == 1, refused, stack)
         progress = Progress(len(files))
         prints = sys.stdout.isatty() and (arguments.json or not arguments.output)
@@ -69,13 +69,13 @@ def run(arguments: argparse.Namespace) -> int:
 
         try:
             progress.show(0)
-            for result in archive:
+            for result in batch:
                 with uninterrupted():
                     deliver(result)
-                progress.show(archive.done)
+                progress.show(batch.done)
         except KeyboardInterrupt:
             with uninterrupted():
-                for result in archive.stop():
+                for result in batch.stop():
                     deliver(result)
             raise
     if arguments.output or (len(files) > 1 and sys.stderr.isatty()):
@@ -107,11 +107,11 @@ def _inputs(arguments: argparse.Namespace) -> list[str]:
     return files
 
 
-def _start(arguments: argparse.Namespace, files: list[str], stack: ExitStack) -> Archive:
+def _start(arguments: argparse.Namespace, files: list[str], stack: ExitStack) -> Batch:
     options: dict[str, Any] = {name: getattr(arguments, name) for name in OPTIONS}
     address, workers = arguments.scheduler, min(len(files), arguments.workers)
     if not address and workers <= 1:
-        return Archive(files, None, options | {"workers": arguments.workers})
+        return Batch(files, None, options | {"workers": arguments.workers})
     from pqdcore.cli.pools import Processes, cluster
 
-    return Archive(files, stack.enter_context(cluster(address) if address else Processes(workers)), options)
+    return Batch(files, stack.enter_context(cluster(address) if address else Processes(workers)), options)

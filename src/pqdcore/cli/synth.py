@@ -48,8 +48,8 @@ def run(arguments: argparse.Namespace) -> int:
     if path.suffix.lower() not in writers:
         arguments.refuse("name a .cfg file for a recording, or an .npz file for a labelled set")
     write, targets = writers[path.suffix.lower()]
-    foreign = (*OF_WINDOWS, "classes") if write is _write_recording else (*OF_RECORDINGS, "event")
-    if idle := given(arguments, foreign):
+    misplaced = (*OF_WINDOWS, "classes") if write is _write_recording else (*OF_RECORDINGS, "event")
+    if idle := given(arguments, misplaced):
         arguments.refuse(f"--{next(iter(idle)).replace('_', '-')} does not apply to a {path.suffix} file")
     if not arguments.force and (taken := [target for target in targets if target.exists()]):
         raise PQDError(f"{taken[0]} exists; choose another name, or add --force")

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.arrays import real_array
+from pqdcore.checks import real_array
 from pqdcore.errors import PQDError
 from pqdcore.parallel import run_blocks
 

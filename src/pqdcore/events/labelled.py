@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from pqdcore.dsp.cutting import Batch, Cutter
 from pqdcore.events.categories import SHAPE_CATEGORIES
 from pqdcore.events.event import Event
-from pqdcore.features.unrest import Unrest
+from pqdcore.features.deviation import Deviation
 from pqdcore.labels import RMS_KINDS, components_of
 from pqdcore.model import Model
-from pqdcore.model.intake import Intake
+from pqdcore.model.input_spec import InputSpec
 
 
 class Verdict(NamedTuple):
@@ -57,7 +57,7 @@ class LabelDetector:
         workers: int,
     ) -> None:
         self._model, self._fs, self._channels, self._workers = model, fs, channels, workers
-        self._intake = model.intake or Intake()
+        self._intake = model.input_spec or InputSpec()
         self._gains = self._intake.gains(nominal)[:, None]
         self._cycle = model.fs / model.frequency
         self._cutter = Cutter(len(channels), model.shape[-1], fs / frequency / self._cycle, self._cycle)
@@ -90,24 +90,26 @@ class LabelDetector:
         return [replace(self._event(kind, episode), truncated=True) for kind, episode in episodes]
 
     def _take(self, batches: Iterable[Batch]) -> None:
-        intake, span, lanes = self._intake, self._cutter.span, len(self._lanes)
-        usual, spread = intake.onset
+        input_spec, span, lanes = self._intake, self._cutter.span, len(self._lanes)
+        usual, spread = input_spec.onset
         for starts, cut in batches:
-            windows = cut.reshape(-1, len(intake.inputs), cut.shape[2])
+            windows = cut.reshape(-1, len(input_spec.inputs), cut.shape[2])
             labels, grades = self._model.classify(windows.reshape(-1, *self._model.shape), self._workers)
-            unrest = Unrest.of(windows, self._cycle, intake.peaks)
-            places = np.minimum(np.repeat(starts, lanes)[:, None] + span * unrest.spans, self._cutter.seen)
-            weights = 1 / (1 + ((unrest.spans[:, 0] - usual) / max(spread, self._cutter.hop / span / 2)) ** 4)
-            sizes = np.stack([unrest.size.max(axis=2), np.median(unrest.distortion, axis=2)], axis=1)
-            sizes = np.where(unrest.disturbed.max(axis=2)[:, None], sizes, np.nan)
+            deviation = Deviation.of(windows, self._cycle, input_spec.peaks)
+            places = np.minimum(np.repeat(starts, lanes)[:, None] + span * deviation.spans, self._cutter.seen)
+            weights = 1 / (
+                1 + ((deviation.spans[:, 0] - usual) / max(spread, self._cutter.hop / span / 2)) ** 4
+            )
+            sizes = np.stack([deviation.size.max(axis=2), np.median(deviation.distortion, axis=2)], axis=1)
+            sizes = np.where(deviation.disturbed.max(axis=2)[:, None], sizes, np.nan)
             for row, label in enumerate(labels.tolist()):
                 window, lane = float(starts[row // lanes]), row % lanes
-                if intake.too_calm(label, *unrest.measures[row].tolist()):
+                if input_spec.too_calm(label, *deviation.measures[row].tolist()):
                     continue
-                (start, end), steady = places[row].tolist(), not unrest.measures[row, 0]
+                (start, end), steady = places[row].tolist(), not deviation.measures[row, 0]
                 verdict = Verdict(window, start, end, label, steady, weights[row], sizes[row], grades[row])
                 self._settle(window)
-                if not steady and None in intake.peaks:
+                if not steady and None in input_spec.peaks:
                     verdict = self._continued(verdict, lane)
                 self._lanes[lane].append(verdict)
                 if self._kinds.get(verdict.label) and start < end:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pqdcore import _kernels
-from pqdcore.arrays import real_array
+from pqdcore.checks import real_array
 from pqdcore.dsp.decimate import decimate
 from pqdcore.errors import PQDError
 from pqdcore.parallel import run_blocks

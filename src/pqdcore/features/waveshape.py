@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pqdcore import _kernels
-from pqdcore.arrays import real_array
+from pqdcore.checks import real_array
 from pqdcore.errors import PQDError
 from pqdcore.labels import WINDOW
 from pqdcore.parallel import run_blocks
 
-FOREIGN = 0
+NO_MAINS_FLAG = 0
 """The column that is 1 where a window plainly holds no mains voltage, and else 0."""
 
 _BLOCK_WINDOWS = 512

@@ -7,9 +7,10 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+from pqdcore.checks import require_positive
 from pqdcore.errors import PQDError
 from pqdcore.io.limits import MAX_LOADED_VALUES
-from pqdcore.recording import Recording, require_positive
+from pqdcore.recording import Recording
 
 __all__ = ["FORMATS", "open_one", "open_recordings", "read"]
 

@@ -2,13 +2,14 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from pqdcore.errors import PQDError
-from pqdcore.io import FORMATS
+from pqdcore.io import FORMATS, open_recordings
 
-PROSE = ("readme.txt", "notes.txt", "license.txt", "licence.txt")
+NOTE_NAME = re.compile(r"read.?me.*|licen[cs]e|notes?|changelog", re.IGNORECASE)
 
 
 def recording_files(folder: str | os.PathLike[str], unlisted: list[str] | None = None) -> list[Path]:
@@ -33,6 +34,8 @@ def recording_files(folder: str | os.PathLike[str], unlisted: list[str] | None =
         folders[:] = sorted(filter(is_visible, folders))
         for name in _recordings_among(sorted(filter(is_visible, files))):
             path = os.path.join(real, name)
+            if NOTE_NAME.fullmatch(Path(name).stem) and is_note(Path(path)):
+                continue
             found.setdefault(os.path.realpath(path) if os.path.islink(path) else path, Path(parent, name))
     return sorted(found.values(), key=lambda path: path.parts)
 
@@ -71,9 +74,20 @@ def is_visible(name: str) -> bool:
     return not name.startswith((".", "~$")) and name != "__MACOSX"
 
 
+def is_note(file: Path, fs: float | None = None) -> bool:
+    """Whether it is text about the data, such as a README or an index, that only has a recording's suffix."""
+    if FORMATS[file.suffix.lower()] != "table":
+        return False
+    try:
+        open_recordings(file, fs=fs)
+    except PQDError:
+        return True
+    return False
+
+
 def _recordings_among(names: list[str]) -> list[str]:
     known = [name for name in names if os.path.splitext(name)[1].lower() in FORMATS]
-    return _without_companions([name for name in known if name.lower() not in PROSE])
+    return _without_companions(known)
 
 
 def _without_companions(names: list[str]) -> list[str]:

@@ -2,8 +2,8 @@
 
 from pqdcore.learn.ambiguity import AmbiguityFeatures
 from pqdcore.learn.augmented import AugmentedClassifier
+from pqdcore.learn.baselines import PCASVMClassifier, PNNClassifier
 from pqdcore.learn.classifiers import ELMClassifier, HELMClassifier
-from pqdcore.learn.rivals import PCASVMClassifier, PNNClassifier
 from pqdcore.learn.swarm import SwarmSelector
 from pqdcore.learn.wavelet import SignedLogScaler, WaveletFeatures
 

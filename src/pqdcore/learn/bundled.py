@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.features.recipe import Recipe
-from pqdcore.features.waveshape import FOREIGN
+from pqdcore.features.waveshape import NO_MAINS_FLAG
 from pqdcore.labels import COMPONENTS, CYCLE, FIFTEEN, NOT_MAINS, RMS_KINDS, WINDOW, components_of
-from pqdcore.learn.curriculum import LESSONS, Examples, examples
 from pqdcore.learn.elm import fit_encoder, fit_readout, fold, random_layer
+from pqdcore.learn.training_mix import SUBSETS, Examples, examples
 from pqdcore.learn.tuning import Array, fine_tune
 from pqdcore.model import Model
 from pqdcore.model.network import Layer
@@ -56,12 +56,12 @@ def fit(data: Examples, seed: int, epochs: int = EPOCHS) -> Model:
 
 
 def _with_veto(hidden: Layer, readout: Layer) -> tuple[Layer, Layer]:
-    """Add a node by which the FOREIGN feature overrules the rest, even far from all training data."""
-    only_foreign = 20.0 * (np.arange(hidden.inputs) == FOREIGN)
+    """Add a node by which the NO_MAINS_FLAG feature overrules the rest, even far from all training data."""
+    only_flag = 20.0 * (np.arange(hidden.inputs) == NO_MAINS_FLAG)
     sway = 2 * (abs(readout.weights).sum(axis=0) + abs(readout.bias)).max()
     verdict = sway * np.array([label == NOT_MAINS for label in LABELS] + [-1] * len(COMPONENTS))
     return (
-        Layer(np.column_stack([hidden.weights, only_foreign]), np.append(hidden.bias, 0), "tanh"),
+        Layer(np.column_stack([hidden.weights, only_flag]), np.append(hidden.bias, 0), "tanh"),
         Layer(np.vstack([readout.weights, verdict]), readout.bias),
     )
 
@@ -77,7 +77,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--epochs", type=int, default=EPOCHS, help="of fine-tuning; 0 leaves the plain H-ELM")
     arguments = parser.parse_args()
-    data = examples(LESSONS, arguments.seed, workers=os.cpu_count() or 1)
+    data = examples(SUBSETS, arguments.seed, workers=os.cpu_count() or 1)
     fit(data, arguments.seed, arguments.epochs).save(arguments.output)
 
 

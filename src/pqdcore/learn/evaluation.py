@@ -12,10 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from pqdcore.errors import PQDError
 from pqdcore.learn import splits
-from pqdcore.learn.gathering import Source, gather, is_folder
-from pqdcore.learn.matching import labels_as_trained, windows_as_trained
+from pqdcore.learn.sources import Source, gather, is_folder
 from pqdcore.learn.training import Trainer, require_learnable
-from pqdcore.learn.training_set import TrainingSet
+from pqdcore.learn.training_set import TrainingSet, labels_as_trained, windows_as_trained
 from pqdcore.model import Model, as_model
 
 

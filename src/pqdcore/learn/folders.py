@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,22 +11,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore import io
-from pqdcore.dsp.cutting import SHORTEST
+from pqdcore.checks import require_positive
+from pqdcore.dsp.cutting import SHORTEST, Cutter
 from pqdcore.errors import PQDError
-from pqdcore.io.folders import is_visible, recording_files
+from pqdcore.features.deviation import NOTICEABLE, Deviation
+from pqdcore.io.folders import is_note, is_visible, recording_files
 from pqdcore.labels import WINDOW_CYCLES
-from pqdcore.learn.telling import Example, telling_windows
 from pqdcore.learn.training_set import TrainingSet
 from pqdcore.model import Model
-from pqdcore.model.intake import Intake
+from pqdcore.model.input_spec import InputSpec
 from pqdcore.model.wiring import check_feed, wire
-from pqdcore.recording import Recording, require_positive
+from pqdcore.recording import Recording
 from pqdcore.survey import PhaseSet, Selection, survey
 from pqdcore.survey.choice import selected
 
 MOST_RATE = 256  # samples a cycle
 WHOLE_CYCLES = 20  # Recordings up to this long are one window.
-NOTES = re.compile(r"read.?me.*|licen[cs]e|notes?|changelog", re.IGNORECASE)
+MOST_WINDOWS = 8  # from one recording
+BLOCK = 1 << 17  # samples read at a time
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,14 @@ class Reading:
     frequency: float | None = None
     nominal: float | None = None
     channels: Selection | None = None
+
+
+@dataclass(frozen=True)
+class Example:
+    label: str
+    recording: Recording
+    frequency: float
+    feeds: Sequence[PhaseSet]
 
 
 def training_set(folder: str | os.PathLike[str], reading: Reading, cycles: float | None) -> TrainingSet:
@@ -73,22 +82,22 @@ def training_set(folder: str | os.PathLike[str], reading: Reading, cycles: float
     for example in examples:
         feeds = [replace(feed, nominal=_or_raw(feed.nominal, voltages)) for feed in example.feeds]
         with _naming(example.recording.name):
-            found.append(telling_windows(replace(example, feeds=feeds), None, peaks, length, cycle))
+            found.append(chosen_windows(replace(example, feeds=feeds), None, peaks, length, cycle))
     shape = (len(peaks), length) if len(peaks) > 1 else (length,)
     return replace(_joined(examples, found, shape, cycle * frequency, frequency), channels=names, peaks=peaks)
 
 
 def windows_for(model: Model, folder: str | os.PathLike[str], reading: Reading) -> TrainingSet:
     """The same choice of windows, in the shape, rate and scale of a model."""
-    intake, examples, found = model.intake or Intake(), [], []
+    input_spec, examples, found = model.input_spec or InputSpec(), [], []
     for label, recording in _recordings(folder, reading.fs):
         with _naming(recording.name):
-            plan, feeds = wire(intake, recording, reading.frequency, reading.nominal, reading.channels)
+            plan, feeds = wire(input_spec, recording, reading.frequency, reading.nominal, reading.channels)
             check_feed(model, recording.fs, plan.frequency, recording.duration)
             examples.append(Example(label, recording, plan.frequency, feeds))
             found.append(
-                telling_windows(
-                    examples[-1], intake, intake.peaks, model.shape[-1], model.fs / model.frequency
+                chosen_windows(
+                    examples[-1], input_spec, input_spec.peaks, model.shape[-1], model.fs / model.frequency
                 )
             )
     return _joined(examples, found, model.shape, model.fs, model.frequency)
@@ -96,7 +105,7 @@ def windows_for(model: Model, folder: str | os.PathLike[str], reading: Reading) 
 
 def _recordings(folder: str | os.PathLike[str], fs: float | None) -> Iterator[tuple[str, Recording]]:
     root = Path(folder)
-    files = [file for file in recording_files(root) if not _is_note(file, root, fs)]
+    files = [file for file in recording_files(root) if not (file.parent == root and is_note(file, fs))]
     layout = f"put {', '.join(io.FORMATS)} files in one sub-folder for each class"
     if not files or (stray := next((file for file in files if file.parent == root), None)):
         raise PQDError(
@@ -110,17 +119,6 @@ def _recordings(folder: str | os.PathLike[str], fs: float | None) -> Iterator[tu
         with _naming(file):
             recordings = io.open_recordings(file, fs=fs)
         yield from ((label, recording) for recording in recordings)
-
-
-def _is_note(file: Path, root: Path, fs: float | None) -> bool:
-    """Whether it is text about the data, such as a README or an index, that only has a recording's suffix."""
-    if io.FORMATS[file.suffix.lower()] != "table" or not (file.parent == root or NOTES.fullmatch(file.stem)):
-        return False
-    try:
-        io.open_recordings(file, fs=fs)
-    except PQDError:
-        return True
-    return False
 
 
 @contextmanager
@@ -158,3 +156,53 @@ def _joined(
     groups = np.repeat(np.arange(len(found)), [len(windows) for windows in found])
     labels = np.array([example.label for example in examples])[groups]
     return TrainingSet(np.concatenate(found).reshape(-1, *shape), labels, groups, fs, frequency)
+
+
+def chosen_windows(
+    example: Example, input_spec: InputSpec | None, peaks: Sequence[float | None], length: int, cycle: float
+) -> NDArray[np.float32]:
+    """The windows that show what the recording was kept for, since most of a fault record is healthy.
+
+    Those are the ones far more disturbed than its calmest; in a steady recording, any.
+    The label plays no part.
+    """
+
+    def batches() -> Iterator[NDArray[np.float32]]:
+        source = example.recording.source
+        for feed in example.feeds:
+            gains = (input_spec.gains(feed.nominal) if input_spec else 1) / (
+                np.sqrt(2) * np.array(feed.nominal)
+            )
+            cutter = Cutter(len(feed.rows), length, example.recording.fs / example.frequency / cycle, cycle)
+            for start in range(0, source.length, BLOCK):
+                block = source.block(feed.rows, start, min(start + BLOCK, source.length))
+                cut = list(cutter.push(np.ascontiguousarray(((block.T - feed.offsets) * gains).T)))
+                cut += cutter.finish() if start + BLOCK >= source.length else ()
+                for _, windows in cut:
+                    rows = windows.reshape(-1, len(peaks), length)
+                    yield rows[np.isfinite(rows).all(axis=(1, 2))]
+
+    found = [_scores(rows, cycle, peaks) for rows in batches() if len(rows)]
+    if not found:
+        raise PQDError("every window of it has missing data; leave it out, or choose fewer cycles")
+    # The voltages decide, unless they are steady.
+    for scores in np.hstack(found):
+        calmest, reach = scores.min(), np.ptp(scores)
+        if stands_out := reach > NOTICEABLE + calmest / 4:
+            break
+    chosen = np.flatnonzero(scores >= calmest + 0.6 * reach * stands_out)
+    wanted = np.zeros(len(scores), bool)
+    wanted[chosen[np.linspace(0, len(chosen) - 1, MOST_WINDOWS).round().astype(int)]] = True
+    kept = []
+    for rows in batches():
+        kept.append(rows[wanted[: len(rows)]])
+        wanted = wanted[len(rows) :]
+    return np.concatenate(kept)
+
+
+def _scores(rows: NDArray[np.float32], cycle: float, peaks: Sequence[float | None]) -> NDArray[np.float64]:
+    """(2, windows): how disturbed the voltages are, and how much any channel changes. Edges count half."""
+    deviation = Deviation.of(rows, cycle, peaks)
+    voltages = deviation.size * np.array([peak is not None for peak in peaks])[:, None]
+    inner = (deviation.edges[:, 0] >= 0.1) & (deviation.edges[:, 1] <= 0.9)
+    return np.asarray((np.stack([voltages, deviation.change]) * np.where(inner, 1, 0.5)).max(axis=(2, 3)))

@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pqdcore.errors import PQDError
-from pqdcore.learn.checking import checked_names
+from pqdcore.learn.training_set import checked_names
 
 RandomState = int | np.random.RandomState | None
 

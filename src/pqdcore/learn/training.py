@@ -11,10 +11,8 @@ from numpy.typing import ArrayLike
 from pqdcore import synth
 from pqdcore.errors import PQDError
 from pqdcore.labels import METHODS, NORMAL
-from pqdcore.learn.checking import check_classes, checked_names
-from pqdcore.learn.gathering import Source, gather, is_folder
-from pqdcore.learn.levels import find_inputs, find_intake
-from pqdcore.learn.training_set import TrainingSet
+from pqdcore.learn.sources import Source, gather, is_folder
+from pqdcore.learn.training_set import TrainingSet, check_classes, checked_names, find_input_spec, find_inputs
 from pqdcore.model import Model
 
 NORMAL_NAMES = (NORMAL, "healthy", "clean", "ok", "none")
@@ -79,7 +77,7 @@ class Trainer:
         seed, normal = int(self.seed), self._normal(np.unique(data.labels).tolist())
         inputs = find_inputs(data, normal)
         data = replace(data, peaks=tuple(channel.peak for channel in inputs))
-        intake = find_intake(data, inputs, normal)
+        input_spec = find_input_spec(data, inputs, normal)
         about = {"method": self.method, "training": f"{len(data.labels):,} windows", "seed": seed}
         if self.augment:
             cycle = data.fs / data.frequency
@@ -88,7 +86,7 @@ class Trainer:
             data = replace(data, windows=more.windows, labels=more.labels, groups=more.groups)
         module = import_module(f"pqdcore.learn.methods.{self.method.replace('-', '_')}")
         model: Model = module.fit(data, seed, self.workers)
-        return replace(model, intake=intake, about=model.about | about)
+        return replace(model, input_spec=input_spec, about=model.about | about)
 
     def _normal(self, classes: list[str]) -> tuple[str, ...]:
         if self.normal is None:

@@ -1,10 +1,31 @@
-"""Labelled windows, checked and ready for a training method."""
+"""Labelled windows: their checks, the inputs that they imply for a model, and their fit to a trained one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from pqdcore.checks import real_array
+from pqdcore.errors import PQDError
+from pqdcore.features.cycles import Floats
+from pqdcore.features.deviation import Deviation
+from pqdcore.model import Model
+from pqdcore.model.frozen import MAX_WINDOW_VALUES
+from pqdcore.model.input_spec import Input, InputSpec
+from pqdcore.recording import Channel
+from pqdcore.survey.excerpts import MAX_VALUE
+from pqdcore.survey.names import exclusion
+
+MIN_SAMPLES = 8
+MAX_CHANNELS = 64
+MAX_CLASSES = 200
+NEAR = 0.12  # Levels this close to the typical one belong to the same nominal.
+PER_UNIT = np.sqrt([1, 2])  # a peak of 1, and an RMS of 1
+CALM = 0.6  # of the deviation in a class's mildest windows
+BLOCK = 1024  # windows measured at a time
+OTHER_UNIT = 50  # Voltages this many times larger or smaller than in training are no mere disturbance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,3 +45,153 @@ class TrainingSet:
 
     def rows(self, rows: NDArray[np.intp]) -> "TrainingSet":
         return replace(self, windows=self.windows[rows], labels=self.labels[rows], groups=self.groups[rows])
+
+
+def checked_windows(windows: ArrayLike) -> NDArray[np.floating[Any]]:
+    rows = real_array(windows, "windows")
+    if rows.ndim not in (2, 3) or not rows.size or rows.shape[-1] < MIN_SAMPLES:
+        raise PQDError(
+            f"the windows have shape {rows.shape}; give (n, samples) or (n, channels, samples), "
+            f"with time on the last axis and {MIN_SAMPLES} samples or more"
+        )
+    if rows[0].size > MAX_WINDOW_VALUES or rows[0].size > MAX_CHANNELS * rows.shape[-1]:
+        raise PQDError(
+            f"the windows have shape {rows.shape}; the most is {MAX_CHANNELS} channels and "
+            f"{MAX_WINDOW_VALUES:,} values in a window, with time on the last axis"
+        )
+    rows = np.ascontiguousarray(rows, np.float32 if rows.dtype == np.float32 else np.float64)
+    flat = rows.reshape(len(rows), -1)
+    if not (sound := np.maximum(flat.max(axis=1), -flat.min(axis=1)) < MAX_VALUE).all():
+        raise PQDError(
+            f"window {sound.argmin()} holds NaN, infinity or a value above {MAX_VALUE:g}; remove or repair it"
+        )
+    return rows
+
+
+def checked_names(values: ArrayLike | None, count: int, what: str, each: str = "windows") -> NDArray[np.str_]:
+    """Labels, groups or channels as text, one for each of `count`. Whole numbers read as integers."""
+    if values is None:
+        raise PQDError(f"the {what} are missing; give one for each of the {count} {each}")
+    given = np.asarray(values, object)
+    if given.shape not in ((count,), (count, 1)):
+        got = f"{len(given)} {what}" if given.ndim == 1 else f"{what} of shape {given.shape}"
+        raise PQDError(f"got {got} for {count} {each}; give one for each")
+    names = [_text(value) for value in given.ravel().tolist()]
+    if "" in names:
+        raise PQDError(f"number {names.index('')} of the {what} is empty or NaN; give one for each")
+    return np.array(names, str)
+
+
+def check_classes(labels: NDArray[np.str_], unit: str) -> None:
+    """`labels` has an entry for each window or recording, as `unit` says."""
+    classes, counts = np.unique(labels, return_counts=True)
+    if len(classes) < 2:
+        raise PQDError(f"there is only one class, {str(classes[0])!r}; give examples of two or more")
+    if counts.min() < 2:
+        raise PQDError(
+            f"the class {str(classes[counts.argmin()])!r} has only one {unit}; "
+            "give two or more of each class, or leave it out"
+        )
+    if len(classes) > MAX_CLASSES:
+        raise PQDError(f"there are {len(classes)} classes; the most is {MAX_CLASSES}. Check the labels")
+
+
+def _text(value: object) -> str:
+    # NaN and NaT differ from themselves, and pandas' NA does not know.
+    if value is None or str(value == value) != "True":
+        return ""
+    if isinstance(value, float | np.floating):
+        return str(int(value) if float(value).is_integer() else value)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace").strip()
+    return str(value).strip()
+
+
+def find_inputs(data: TrainingSet, normal: Sequence[str]) -> tuple[Input, ...]:
+    """Each channel's undisturbed level. `data.peaks` overrules what the windows suggest."""
+    windows = data.windows.reshape(len(data.windows), -1, data.windows.shape[-1])
+    width = round(data.fs / data.frequency)
+    ends = np.stack([windows[..., :width], windows[..., -width:]]).astype(np.float64)
+    levels = np.sqrt(2 * (ends * ends).mean(axis=3)).transpose(2, 1, 0) + 1e-30  # (channels, windows, ends)
+    healthy = np.isin(data.labels, normal)
+    rows = healthy if healthy.any() else ~healthy
+    typical = np.median(levels[:, rows, 0], axis=1)
+    # Unnamed channels pass for phase voltages if they are few, and of one size.
+    alike = len(typical) <= 3 and typical.max() < 2 * typical.min()
+    inputs = []
+    for row, level in enumerate(levels):
+        name = data.channels[row] if data.channels else ""
+        other = bool(exclusion(Channel(name)))
+        peak = data.peaks[row] if data.peaks else None
+        if peak is None and not other:
+            peak = _nominal(level[rows], data.labels[rows], typical[row])
+        low, high = (peak, peak) if peak else (np.quantile(level[:, 0], [0.05, 0.95]) * [1, 1.001]).tolist()
+        inputs.append(Input(name, not other and bool(name or alike), low, high))
+    return tuple(inputs)
+
+
+def find_input_spec(data: TrainingSet, inputs: tuple[Input, ...], normal: tuple[str, ...]) -> InputSpec:
+    windows = data.windows.reshape(len(data.windows), len(inputs), -1)
+    peaks = [channel.peak for channel in inputs]
+    blocks = (windows[start : start + BLOCK] for start in range(0, len(windows), BLOCK))
+    found = (Deviation.of(block, data.fs / data.frequency, peaks) for block in blocks)
+    table = np.vstack([np.column_stack([deviation.measures, deviation.spans[:, 0]]) for deviation in found])
+    onsets = table[(table[:, 0] > 0) & ~np.isin(data.labels, normal), 2]
+    early, usual, late = np.quantile(onsets, [0.1, 0.5, 0.9]).tolist() if len(onsets) else (0, 0.5, 1)
+    floors = {}
+    for label in np.setdiff1d(data.labels, normal).tolist():
+        change, size = np.quantile(table[data.labels == label, :2], 0.05, axis=0, method="higher").tolist()
+        floors[label] = CALM * change, CALM * size
+    return InputSpec(inputs, normal, (usual, (late - early) / 2), floors)
+
+
+def _nominal(ends: Floats, labels: NDArray[np.str_], typical: float) -> float | None:
+    """The typical level, if nearly all windows of some class open or close at it."""
+    near = (abs(ends / typical - 1) < NEAR).max(axis=1)
+    if typical < 1e-20 or not any(near[labels == label].mean() >= 0.85 for label in np.unique(labels)):
+        return None
+    return next((float(unit) for unit in PER_UNIT if abs(typical / unit - 1) < 0.04), float(typical))
+
+
+def windows_as_trained(model: Model, data: TrainingSet, nominal: float | None) -> NDArray[np.floating[Any]]:
+    """The windows in the model's order of channels and, given their `nominal`, in its scale."""
+    has, wants = data.fs / data.frequency, model.fs / model.frequency
+    if abs(has / wants - 1) > 0.01:
+        raise PQDError(
+            f"the windows have {has:.4g} samples a cycle, and the model takes {wants:.4g}; "
+            "resample them, or train a model on windows like these"
+        )
+    input_spec = model.input_spec or InputSpec()
+    windows = model.checked(data.windows).reshape(len(data.windows), len(input_spec.inputs), -1)
+    names, wanted = [name.lower() for name in data.channels], [one.name.lower() for one in input_spec.inputs]
+    if names != wanted and sorted(names) == sorted(wanted):
+        windows = windows[:, [names.index(name) for name in wanted]]
+    if nominal is not None:
+        gains = input_spec.gains(nominal) / (np.sqrt(2) * nominal)
+        windows = windows * np.where([one.voltage for one in input_spec.inputs], gains, 1)[:, None]
+    else:
+        _require_same_unit(input_spec, windows[..., : round(wants)])
+    return windows.reshape(-1, *model.shape)
+
+
+def labels_as_trained(model: Model, labels: NDArray[np.str_]) -> NDArray[np.str_]:
+    """The labels in the model's spelling: "Harmonics + sag" is its "sag+harmonics"."""
+    spelling = {_parts(label): label for label in model.labels}
+    classes, index = np.unique(labels, return_inverse=True)
+    own = [one if one in model.labels else spelling.get(_parts(one), one) for one in classes.tolist()]
+    return np.array(own)[index]
+
+
+def _parts(label: str) -> tuple[str, ...]:
+    return tuple(sorted(part.strip() for part in label.lower().split("+")))
+
+
+def _require_same_unit(input_spec: InputSpec, openings: NDArray[Any]) -> None:
+    peaks = np.sqrt(2 * np.square(openings, dtype=np.float64).mean(axis=2))
+    for channel, found in zip(input_spec.inputs, peaks.T, strict=True):
+        above, below = np.quantile(found, 0.1) / OTHER_UNIT, found.max() * OTHER_UNIT
+        if channel.voltage and (above > channel.high or below < channel.low):
+            raise PQDError(
+                f"the windows peak at about {np.median(found):.3g}, and those that trained the model at "
+                f"{channel.high:.3g}; give their nominal RMS, as in nominal=230 or --nominal 230"
+            )

@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.arrays import real_array
+from pqdcore.checks import real_array, require_positive
 from pqdcore.errors import PQDError
 from pqdcore.features.recipe import Recipe
-from pqdcore.model import archive
-from pqdcore.model.intake import Intake
+from pqdcore.model import storage
+from pqdcore.model.input_spec import InputSpec
 from pqdcore.model.network import Layer, check_stack, forward
 from pqdcore.parallel import run_blocks
-from pqdcore.recording import require_positive
 
 BUNDLED = Path(__file__).with_name("bundled.pqm")
 MAX_WINDOW_VALUES = 1 << 24
@@ -41,7 +40,7 @@ class Model:
     layers: tuple[Layer, ...] = field(repr=False)
     about: dict[str, Any] = field(default_factory=dict, repr=False)
     """How it was trained."""
-    intake: Intake | None = field(default=None, repr=False)
+    input_spec: InputSpec | None = field(default=None, repr=False)
     """How recordings are to feed it. Without one, it takes the bundled model's windows and components."""
 
     def __post_init__(self) -> None:
@@ -57,8 +56,8 @@ class Model:
             raise PQDError(
                 f"windows of shape {self.shape} are out of range; the most is {MAX_WINDOW_VALUES:,} values"
             )
-        if self.intake and len(self.intake.inputs) != math.prod(self.shape[:-1]):
-            raise PQDError("the intake does not fit the windows")
+        if self.input_spec and len(self.input_spec.inputs) != math.prod(self.shape[:-1]):
+            raise PQDError("the input specification does not fit the windows")
         widths = self.recipe(np.zeros((0, *self.shape))).shape[1], len(self.labels) + len(self.components)
         if widths != (self.layers[0].inputs, self.layers[-1].outputs):
             raise PQDError("the layers do not fit the features and the labels")
@@ -92,12 +91,12 @@ class Model:
         plain = ("labels", "components", "shape", "fs", "frequency", "about")
         header = {name: getattr(self, name) for name in plain}
         header |= {"recipe": asdict(self.recipe), "activations": [layer.activation for layer in self.layers]}
-        if self.intake:
-            header["intake"] = asdict(self.intake)
-        arrays: archive.Arrays = {}
+        if self.input_spec:
+            header["intake"] = asdict(self.input_spec)
+        arrays: storage.Arrays = {}
         for number, layer in enumerate(self.layers):
             arrays |= {f"weights{number}": layer.weights, f"bias{number}": layer.bias}
-        archive.write(path, header, arrays)
+        storage.write(path, header, arrays)
 
     def _labels(self, outputs: NDArray[np.float64]) -> NDArray[np.str_]:
         best: NDArray[np.intp] = outputs[:, : len(self.labels)].argmax(axis=1)
@@ -141,7 +140,7 @@ def _bundled() -> Model:
 
 
 def _load(path: Path) -> Model:
-    header, arrays = archive.read(path)
+    header, arrays = storage.read(path)
     try:
         layers = [
             Layer(arrays[f"weights{number}"], arrays[f"bias{number}"], activation)
@@ -150,7 +149,7 @@ def _load(path: Path) -> Model:
         labels, components, shape = (tuple(header[name]) for name in ("labels", "components", "shape"))
         recipe = Recipe(**header["recipe"])
         fs, frequency, about = header["fs"], header["frequency"], header["about"]
-        intake = Intake.from_dict(header["intake"]) if "intake" in header else None
-        return Model(labels, components, shape, fs, frequency, recipe, tuple(layers), about, intake)
+        input_spec = InputSpec.from_dict(header["intake"]) if "intake" in header else None
+        return Model(labels, components, shape, fs, frequency, recipe, tuple(layers), about, input_spec)
     except (LookupError, OverflowError, TypeError, ValueError) as error:
-        raise archive.damaged(path, error) from error
+        raise storage.damaged(path, error) from error

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from pqdcore.dsp.cutting import SHORTEST
 from pqdcore.errors import PQDError
 from pqdcore.model.frozen import Model
-from pqdcore.model.intake import Intake
+from pqdcore.model.input_spec import InputSpec
 from pqdcore.recording import Recording, default_names
 from pqdcore.survey import PhaseSet, Selection, Survey, survey
 from pqdcore.survey.choice import selected
@@ -22,17 +22,17 @@ LEEWAY = 10  # the factor by which a channel with no nominal may lie outside the
 
 
 def wire(
-    intake: Intake,
+    input_spec: InputSpec,
     recording: Recording,
     frequency: float | None = None,
     nominal: ArrayLike | None = None,
     channels: Selection | None = None,
 ) -> tuple[Survey, list[PhaseSet]]:
     """The recording's survey, and each group of channels that makes a window, in the model's order."""
-    names = [channel.name for channel in intake.inputs]
-    if intake.phases_only:
+    names = [channel.name for channel in input_spec.inputs]
+    if input_spec.phases_only:
         plan = survey(recording, frequency, nominal, channels)
-        if fitting := [phases for phases in plan.sets if intake.takes(len(phases.rows))]:
+        if fitting := [phases for phases in plan.sets if input_spec.takes(len(phases.rows))]:
             return plan, [_in_order(phases, names) for phases in fitting]
     if all(names) and recording.channels == default_names(len(names)) and channels is None:
         details = (
@@ -41,7 +41,7 @@ def wire(
         recording = replace(recording, details=tuple(details))
     rows = _rows(names, recording, channels)
     plan = survey(recording, frequency, nominal)
-    return plan, [_mixed(intake, recording, plan, rows)]
+    return plan, [_mixed(input_spec, recording, plan, rows)]
 
 
 def check_feed(model: Model, fs: float, frequency: float, duration: float = np.inf) -> list[str]:
@@ -89,15 +89,15 @@ def _rows(names: list[str], recording: Recording, channels: Selection | None) ->
     return rows
 
 
-def _mixed(intake: Intake, recording: Recording, plan: Survey, rows: list[int]) -> PhaseSet:
+def _mixed(input_spec: InputSpec, recording: Recording, plan: Survey, rows: list[int]) -> PhaseSet:
     """Phase voltages go in by their nominal. Other channels go in as they were recorded."""
     surveyed = plan.scales
     scales, raw = [], {}
-    for row, wanted in zip(rows, intake.inputs, strict=True):
+    for row, wanted in zip(rows, input_spec.inputs, strict=True):
         if row in surveyed and (wanted.voltage or declares_voltage(recording.details[row])):
             scales.append(surveyed[row])
         else:
-            scales.append((wanted.low / np.sqrt(2), 0.0))  # which `Intake.gains` undoes
+            scales.append((wanted.low / np.sqrt(2), 0.0))  # which `InputSpec.gains` undoes
             raw[row] = wanted
     if raw:
         peaks = np.sqrt(2) * Profile.of(excerpts(recording, list(raw)), plan.frequency).rms

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.dsp.limits import MIN_CYCLES, check_rate, per_channel
+from pqdcore.checks import MIN_CYCLES, check_rate, per_channel, require_positive
 from pqdcore.errors import PQDError
-from pqdcore.recording import Recording, require_positive
+from pqdcore.recording import Recording
 from pqdcore.survey.choice import Selection, candidates, no_voltage, selected
 from pqdcore.survey.excerpts import Excerpts, excerpts, liveliest
 from pqdcore.survey.frequency import SEARCH, SYSTEMS, mains_frequency, system_frequency

@@ -8,10 +8,10 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.arrays import real_array
+from pqdcore.checks import real_array
 from pqdcore.errors import PQDError
-from pqdcore.synth.dice import Wave, generator
-from pqdcore.synth.likeness import Likeness
+from pqdcore.synth.draws import Wave, generator
+from pqdcore.synth.label_check import LabelCheck
 
 Operation = Literal["crop", "noise", "reverse"]
 
@@ -74,12 +74,12 @@ def augment(
     rejected = copied = 0
     if sum(lacking):
         cycle = cycle or strongest_period(given)
-        likeness = Likeness(given, classes, cycle, rng) if check else None
+        checker = LabelCheck(given, classes, cycle, rng) if check else None
         for first in range(len(given), len(out), _BATCH):
             rows = np.arange(first, min(first + _BATCH, len(out)))
             for _ in range(ATTEMPTS):
                 altered = np.array([_altered(out[row], operations, cycle, rng) for row in rows])
-                good = likeness.accepts(altered, sources[rows]) if likeness else np.ones(len(rows), bool)
+                good = checker.accepts(altered, sources[rows]) if checker else np.ones(len(rows), bool)
                 out[rows[good]], rows = altered[good], rows[~good]
                 rejected += len(rows)
                 if not len(rows):

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
 from pqdcore.labels import COMPONENTS, CYCLE, FIFTEEN, NOT_MAINS, WINDOW_CYCLES, components_of
-from pqdcore.synth import foreign, physical, recorder, textbook
-from pqdcore.synth.dice import Dice, Wave, generator, require_snr
+from pqdcore.synth import not_mains, physical, recorder, textbook
+from pqdcore.synth.draws import Draws, Wave, generator, require_snr
 
 Preset = Literal["physical", "paper", "field"]
 
@@ -61,40 +61,40 @@ def labelled_windows(
     windows = np.empty((count, round(cycles * CYCLE)), np.float32)
     parameters: dict[str, NDArray[np.float64]] = {}
     doubtful = np.zeros((count, len(COMPONENTS)), bool)
-    for label, rows, dice in batches(per_class, labels, rng):
-        windows[rows] = _draw(dice, label, preset, snr, cycles)
-        dice.tell(parameters, rows, count)
-        for kind in dice.doubts.keys() - set(components_of(label)):
-            doubtful[rows, COMPONENTS.index(kind)] = dice.doubts[kind]
+    for label, rows, draw in batches(per_class, labels, rng):
+        windows[rows] = _draw(draw, label, preset, snr, cycles)
+        draw.tell(parameters, rows, count)
+        for kind in draw.doubts.keys() - set(components_of(label)):
+            doubtful[rows, COMPONENTS.index(kind)] = draw.doubts[kind]
     return LabelledSet(windows, np.tile(np.array(labels, str), per_class), parameters, doubtful)
 
 
 def batches(
     per_class: int, labels: Sequence[str], rng: np.random.Generator
-) -> Iterator[tuple[str, NDArray[np.intp], Dice]]:
-    """A label, some of its rows in a set that cycles through the labels, and the dice for those rows."""
+) -> Iterator[tuple[str, NDArray[np.intp], Draws]]:
+    """A label, some of its rows in a set that cycles through the labels, and the draw for those rows."""
     for column, label in enumerate(labels):
         for first in range(0, per_class, _BATCH):
-            dice = Dice(rng, min(_BATCH, per_class - first))
-            yield label, (first + np.arange(dice.count)) * len(labels) + column, dice
+            draw = Draws(rng, min(_BATCH, per_class - first))
+            yield label, (first + np.arange(draw.count)) * len(labels) + column, draw
 
 
-def _draw(dice: Dice, label: str, preset: Preset, snr: float | None, cycles: float) -> Wave:
+def _draw(draw: Draws, label: str, preset: Preset, snr: float | None, cycles: float) -> Wave:
     if label == NOT_MAINS:
-        return foreign.not_mains(dice, round(cycles * CYCLE))
+        return not_mains.signals(draw, round(cycles * CYCLE))
     components = tuple(sorted(set(components_of(label)), key=COMPONENTS.index))
     if preset == "physical":
-        noise = recorder.draw_noise(dice) if snr is None else recorder.noise_level(dice, snr)
-        return physical.disturbance(dice, components, cycles, noise)
-    return with_noise(dice, textbook.disturbance(dice, components, preset == "field"), snr)
+        noise = recorder.draw_noise(draw) if snr is None else recorder.noise_level(draw, snr)
+        return physical.disturbance(draw, components, cycles, noise)
+    return with_noise(draw, textbook.disturbance(draw, components, preset == "field"), snr)
 
 
-def with_noise(dice: Dice, wave: Wave, snr: float | Wave | None) -> Wave:
+def with_noise(draw: Draws, wave: Wave, snr: float | Wave | None) -> Wave:
     """Add white noise, `snr` dB below each window's own power."""
     if snr is None:
         return wave
     sigma = np.sqrt((wave**2).mean(axis=1, keepdims=True)) * 10 ** (-snr / 20)
-    return np.asarray(wave + sigma * dice.noise(wave.shape[1]), np.float32)
+    return np.asarray(wave + sigma * draw.noise(wave.shape[1]), np.float32)
 
 
 def require_labels(per_class: int, labels: Sequence[str], components: Sequence[str]) -> None:

@@ -7,50 +7,50 @@ from numpy.typing import NDArray
 
 from pqdcore.labels import CYCLE, RMS_KINDS
 from pqdcore.synth import cycle, envelope, recorder, transients
-from pqdcore.synth.dice import TAU, Dice, Wave, where
+from pqdcore.synth.draws import TAU, Draws, Wave, where
 from pqdcore.synth.envelope import Change
 
 LOWEST_BANDWIDTH = {"notch": 27, "spike": 27, "oscillatory_transient": 13}  # orders needed to show each
 
 
-def disturbance(dice: Dice, components: tuple[str, ...], cycles: float, noise: Wave) -> Wave:
+def disturbance(draw: Draws, components: tuple[str, ...], cycles: float, noise: Wave) -> Wave:
     """Recorded windows of `cycles` nominal cycles that hold all of `components`."""
     t = recorder.timeline(math.ceil(cycles))
     bandwidth = recorder.draw_bandwidth(
-        dice, max(LOWEST_BANDWIDTH.get(kind, 6.5) for kind in ("", *components))
+        draw, max(LOWEST_BANDWIDTH.get(kind, 6.5) for kind in ("", *components))
     )
-    speed = 1 + dice.either(0.5, dice.between(-0.003, 0.003), dice.between(-0.024, 0.024))
-    phase = (speed + dice.either(0.2, dice.between(-2e-4, 2e-4), 0) * t) * t + dice.between(0, 1)
-    dice.record("supply", frequency=speed, noise=noise, bandwidth=bandwidth)
+    speed = 1 + draw.either(0.5, draw.between(-0.003, 0.003), draw.between(-0.024, 0.024))
+    phase = (speed + draw.either(0.2, draw.between(-2e-4, 2e-4), 0) * t) * t + draw.between(0, 1)
+    draw.record("supply", frequency=speed, noise=noise, bandwidth=bandwidth)
 
-    changes = _changes(dice, t, phase, components, cycles)
-    gain, extra = envelope.everyday(dice, t, cycles), np.zeros_like(phase)
+    changes = _changes(draw, t, phase, components, cycles)
+    gain, extra = envelope.everyday(draw, t, cycles), np.zeros_like(phase)
     for change in changes:
         gain = _override(gain, change.gain) if change is changes[0] else gain * change.gain
         phase, extra = phase + change.shift, extra + change.extra
         for edge in (change.start, change.stop):
-            extra += transients.edge_ring(dice, t, edge, change.step, cycles)
+            extra += transients.edge_ring(draw, t, edge, change.step, cycles)
     if "flicker" in components:
-        gain = gain * envelope.flicker(dice, t, cycles, noise, mixed=bool(changes))
+        gain = gain * envelope.flicker(draw, t, cycles, noise, mixed=bool(changes))
 
-    lone = dice.chance(0.55) & ("spike" in components)
-    distortion = _distortion(dice, t, phase, components, cycles, bandwidth, noise, lone)
+    lone = draw.chance(0.55) & ("spike" in components)
+    distortion = _distortion(draw, t, phase, components, cycles, bandwidth, noise, lone)
     # Distortion from upstream shrinks with the voltage; that of local loads stays while they run.
     scale = (
-        gain if "interruption" in components else np.where(dice.chance(0.25), np.minimum(3 * gain, 1), gain)
+        gain if "interruption" in components else np.where(draw.chance(0.25), np.minimum(3 * gain, 1), gain)
     )
     wave = gain * np.sin(TAU * phase) + scale * distortion + extra
 
     if "oscillatory_transient" in components:
-        wave += transients.switching_ring(dice, t, _moment(dice, changes, cycles), bandwidth, noise)
+        wave += transients.switching_ring(draw, t, _moment(draw, changes, cycles), bandwidth, noise)
     if "spike" in components:
-        _add_lone_spikes(dice, wave, t, lone, changes, cycles, bandwidth, noise)
+        _add_lone_spikes(draw, wave, t, lone, changes, cycles, bandwidth, noise)
     # Loads switch all the time, and leave ticks too small to matter.
-    tick = dice.either(0.15, dice.spanning(0.004, 0.025), 0)
+    tick = draw.either(0.15, draw.spanning(0.004, 0.025), 0)
     wave += transients.ring(
-        dice, t, dice.between(0, cycles), tick, dice.spanning(4, 60), dice.spanning(0.01, 0.5)
+        draw, t, draw.between(0, cycles), tick, draw.spanning(4, 60), draw.spanning(0.01, 0.5)
     )
-    return recorder.record(dice, wave, bandwidth, noise)[:, : round(cycles * CYCLE)]
+    return recorder.record(draw, wave, bandwidth, noise)[:, : round(cycles * CYCLE)]
 
 
 def _override(everyday: Wave, event: Wave) -> Wave:
@@ -60,7 +60,7 @@ def _override(everyday: Wave, event: Wave) -> Wave:
 
 
 def _add_lone_spikes(
-    dice: Dice,
+    draw: Draws,
     wave: Wave,
     t: Wave,
     lone: NDArray[np.bool_],
@@ -70,18 +70,18 @@ def _add_lone_spikes(
     noise: Wave,
 ) -> None:
     """One impulse, or at times two, in the `lone` rows. The others keep their pulse train, and its truth."""
-    train = dict(dice.truth)
-    for rows in (lone * dice.either(0.25, 1, 0), lone):
-        wave += rows * transients.impulse(dice, t, _moment(dice, changes, cycles), bandwidth, noise)
-    for name, impulse in dice.truth.items():
+    train = dict(draw.truth)
+    for rows in (lone * draw.either(0.25, 1, 0), lone):
+        wave += rows * transients.impulse(draw, t, _moment(draw, changes, cycles), bandwidth, noise)
+    for name, impulse in draw.truth.items():
         if name.startswith("spike."):
-            dice.truth[name] = np.where(lone[:, 0], impulse, train.get(name, np.nan))
+            draw.truth[name] = np.where(lone[:, 0], impulse, train.get(name, np.nan))
 
 
-def _changes(dice: Dice, t: Wave, phase: Wave, components: tuple[str, ...], cycles: float) -> list[Change]:
+def _changes(draw: Draws, t: Wave, phase: Wave, components: tuple[str, ...], cycles: float) -> list[Change]:
     """The RMS events, each in its own part of the window, in any order."""
     kinds = [kind for kind in RMS_KINDS if kind in components]
-    order = dice.rng.permuted(np.tile(np.arange(len(kinds)), (dice.count, 1)), axis=1)
+    order = draw.rng.permuted(np.tile(np.arange(len(kinds)), (draw.count, 1)), axis=1)
     alone = len(components) == 1
     changes = []
     for kind, slot in zip(kinds, order.T.astype(np.float32)[..., None], strict=True):
@@ -89,17 +89,17 @@ def _changes(dice: Dice, t: Wave, phase: Wave, components: tuple[str, ...], cycl
         if kind == "interruption":
             # Whatever else is in the window needs a live stretch to show in.
             longest = cycles if alone else (0.8 if components[-1] == "harmonics" else 0.5) * cycles
-            span = envelope.place(dice, first, last, dice.between(1.2, 1.2), longest, cycles)
-            changes.append(envelope.outage(dice, t, span, cycles))
+            span = envelope.place(draw, first, last, draw.between(1.2, 1.2), longest, cycles)
+            changes.append(envelope.outage(draw, t, span, cycles))
         else:
             longest = cycles if set(components) <= {kind, "harmonics"} else 0.75 * cycles
-            span = envelope.place(dice, first, last, dice.either(0.15 * alone, 0.55, 1), longest, cycles)
-            changes.append(envelope.fault(dice, t, phase, kind, span, cycles, alone))
+            span = envelope.place(draw, first, last, draw.either(0.15 * alone, 0.55, 1), longest, cycles)
+            changes.append(envelope.fault(draw, t, phase, kind, span, cycles, alone))
     return changes
 
 
 def _distortion(
-    dice: Dice,
+    draw: Draws,
     t: Wave,
     phase: Wave,
     components: tuple[str, ...],
@@ -109,26 +109,26 @@ def _distortion(
     lone: NDArray[np.bool_],
 ) -> Wave:
     """Everything that repeats, some of it beginning or ending within the window."""
-    signalling = dice.either(0.12, dice.spanning(0.002, 0.025), 0) * np.sin(TAU * dice.spanning(3, 40) * t)
-    total = cycle.play(cycle.background(dice, bandwidth), phase) + signalling
+    signalling = draw.either(0.12, draw.spanning(0.002, 0.025), 0) * np.sin(TAU * draw.spanning(3, 40) * t)
+    total = cycle.play(cycle.background(draw, bandwidth), phase) + signalling
     for kind in ("harmonics", "notch", "spike"):
         if kind in components:
             table = (
-                cycle.harmonics(dice, bandwidth)
+                cycle.harmonics(draw, bandwidth)
                 if kind == "harmonics"
-                else cycle.pulse_train(dice, kind, bandwidth, noise)
+                else cycle.pulse_train(draw, kind, bandwidth, noise)
             )
-            partly = dice.chance(0.2) & (cycles > 7) & (len(components) == 1)
-            on = where(partly, envelope.part_of_window(dice, t, cycles, 0.35), 1) * ~(
+            partly = draw.chance(0.2) & (cycles > 7) & (len(components) == 1)
+            on = where(partly, envelope.part_of_window(draw, t, cycles, 0.35), 1) * ~(
                 lone & (kind == "spike")
             )
             total += on * cycle.play(table, phase)
     return total
 
 
-def _moment(dice: Dice, changes: list[Change], cycles: float) -> Wave:
+def _moment(draw: Draws, changes: list[Change], cycles: float) -> Wave:
     """When a transient strikes: if it can, while the supply is up and clear of the edges of a sag."""
-    tries = dice.between(0.05, cycles - 0.35, 12)
+    tries = draw.between(0.05, cycles - 0.35, 12)
     clear = np.ones(tries.shape, bool)
     for change in changes:
         clear &= (abs(tries - change.start + 0.25) > 0.9) & (abs(tries - change.stop + 0.25) > 0.9)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pqdcore.labels import CYCLE
-from pqdcore.synth.dice import Dice, Wave, where
+from pqdcore.synth.draws import Draws, Wave, where
 
 OVERSAMPLING = 2
 LEAD = 1  # cycles made before and after the window, for the filters to settle in
@@ -15,29 +15,29 @@ def timeline(cycles: int) -> Wave:
     return np.arange(-LEAD * points, (cycles + LEAD) * points, dtype=np.float32) / points
 
 
-def draw_bandwidth(dice: Dice, lowest: float) -> Wave:
+def draw_bandwidth(draw: Draws, lowest: float) -> Wave:
     """In harmonic orders: a relay's 16 samples a cycle give 8 at most."""
-    return dice.among(IDEAL, dice.between(52, IDEAL - 1), dice.spanning(lowest, IDEAL - 1))
+    return draw.among(IDEAL, draw.between(52, IDEAL - 1), draw.spanning(lowest, IDEAL - 1))
 
 
-def draw_noise(dice: Dice) -> Wave:
+def draw_noise(draw: Draws) -> Wave:
     """Per-unit RMS, from 10 dB below the supply to none."""
-    snr = dice.among(
-        dice.between(10, 30),
-        dice.between(18, 45),
-        dice.between(30, 60),
-        dice.between(40, 80),
-        dice.between(50, 120),
+    snr = draw.among(
+        draw.between(10, 30),
+        draw.between(18, 45),
+        draw.between(30, 60),
+        draw.between(40, 80),
+        draw.between(50, 120),
     )
-    return noise_level(dice, snr)
+    return noise_level(draw, snr)
 
 
-def noise_level(dice: Dice, snr: Wave | float) -> Wave:
+def noise_level(draw: Draws, snr: Wave | float) -> Wave:
     """The per-unit RMS that lies `snr` dB below the nominal supply."""
-    return np.full((dice.count, 1), 0.5**0.5 * 10 ** (-snr / 20), np.float32)
+    return np.full((draw.count, 1), 0.5**0.5 * 10 ** (-snr / 20), np.float32)
 
 
-def record(dice: Dice, wave: Wave, bandwidth: Wave, noise: Wave) -> Wave:
+def record(draw: Draws, wave: Wave, bandwidth: Wave, noise: Wave) -> Wave:
     """From the oversampled `timeline` to the window's own samples."""
     from scipy import fft  # It keeps to float32, and is several times faster here than NumPy's.
 
@@ -45,20 +45,20 @@ def record(dice: Dice, wave: Wave, bandwidth: Wave, noise: Wave) -> Wave:
     order = np.arange(length // 2 + 1, dtype=np.float32) * (CYCLE / length)
     taper = np.minimum(np.minimum(np.arange(wave.shape[1]), np.arange(wave.shape[1])[::-1]) / lead, 1)
     taper = np.sin(taper * np.pi / 2).astype(np.float32) ** 2
-    passband = 1 / np.sqrt(1 + np.minimum(order / bandwidth, 3) ** dice.among(8, 16, 40))
+    passband = 1 / np.sqrt(1 + np.minimum(order / bandwidth, 3) ** draw.among(8, 16, 40))
     # An analogue filter delays its upper band, so that its ringing follows an edge instead of flanking it.
-    lag = dice.either(0.5, 0, dice.between(0, 2.5)) * np.minimum(order / bandwidth, 1.5) ** 3
+    lag = draw.either(0.5, 0, draw.between(0, 2.5)) * np.minimum(order / bandwidth, 1.5) ** 3
     response = passband * (np.cos(lag) - 1j * np.sin(lag))
     filtered = fft.irfft(fft.rfft(wave * taper)[:, : len(order)] * response, length) / OVERSAMPLING
     ideal = bandwidth >= IDEAL
     samples = np.where(ideal, wave[:, ::OVERSAMPLING], filtered)
 
-    colour = (1 + order / dice.spanning(1, 30)) ** -dice.either(0.6, 0, dice.between(0, 1.2))
-    colour *= where(ideal | dice.chance(0.2), 1, passband)
+    colour = (1 + order / draw.spanning(1, 30)) ** -draw.either(0.6, 0, draw.between(0, 1.2))
+    colour *= where(ideal | draw.chance(0.2), 1, passband)
     colour /= np.sqrt((colour**2).mean(axis=1, keepdims=True))
     # Noise that crowds around the fundamental would be flicker or a sag if it were as strong as white noise.
     noise = noise / np.maximum(colour[:, length // CYCLE, None], 1)
-    samples += noise * fft.irfft(fft.rfft(dice.noise(length)) * colour, length)
-    samples += dice.either(0.5, dice.sign() * dice.spanning(0.0005, 0.045), 0)
-    step = dice.either(0.3, dice.spanning(2**-12, 2**-6), 2**-20)
+    samples += noise * fft.irfft(fft.rfft(draw.noise(length)) * colour, length)
+    samples += draw.either(0.5, draw.sign() * draw.spanning(0.0005, 0.045), 0)
+    step = draw.either(0.3, draw.spanning(2**-12, 2**-6), 2**-20)
     return np.asarray((np.round(samples / step) * step)[:, lead:-lead], np.float32)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pqdcore.errors import PQDError
 from pqdcore.labels import NORMAL, NOT_MAINS, components_of
 from pqdcore.synth import textbook
-from pqdcore.synth.dice import TAU, Dice, Wave, decay, generator, require_snr
+from pqdcore.synth.draws import TAU, Draws, Wave, decay, generator, require_snr
 from pqdcore.synth.labelled import batches, require_labels, with_noise
 
 SEVEN = (NORMAL, "harmonics", "capacitor_fast", "capacitor_slow", "sag_sudden", "sag_gradual", "swell")
@@ -51,30 +51,30 @@ def seven_classes(
     require_snr(snr)
     windows = np.empty((per_class * len(labels), CYCLES * CYCLE), np.float32)
     parameters: dict[str, NDArray[np.float64]] = {}
-    for label, rows, dice in batches(per_class, labels, generator(seed)):
-        windows[rows] = with_noise(dice, _disturbance(dice, components_of(label), preset == "field"), snr)
-        dice.tell(parameters, rows, len(windows))
+    for label, rows, draw in batches(per_class, labels, generator(seed)):
+        windows[rows] = with_noise(draw, _disturbance(draw, components_of(label), preset == "field"), snr)
+        draw.tell(parameters, rows, len(windows))
     return FiveCycleSet(windows, np.tile(np.array(labels, str), per_class), parameters)
 
 
-def _disturbance(dice: Dice, components: tuple[str, ...], field: bool) -> Wave:
+def _disturbance(draw: Draws, components: tuple[str, ...], field: bool) -> Wave:
     t = np.arange(CYCLES * CYCLE, dtype=np.float32) / CYCLE
-    _, wave = textbook.carrier(dice, t, "harmonics" in components, field)
+    _, wave = textbook.carrier(draw, t, "harmonics" in components, field)
     for kind, levels in STEPS.items():
         if kind in components:
-            level, duration = dice.between(*levels), dice.between(1, 4)
-            start = dice.between(0.25, CYCLES - 0.25 - duration)
+            level, duration = draw.between(*levels), draw.between(1, 4)
+            start = draw.between(0.25, CYCLES - 0.25 - duration)
             wave *= np.where((t >= start) & (t < start + duration), level, np.float32(1))
-            dice.record(kind, start=start, duration=duration, magnitude=level)
+            draw.record(kind, start=start, duration=duration, magnitude=level)
     if "sag_gradual" in components:  # As when a motor starts: a sudden drop, and a slow recovery.
-        level, start, lifetime = dice.between(0.1, 0.9), dice.between(0.25, 2.5), dice.between(1, 3)
+        level, start, lifetime = draw.between(0.1, 0.9), draw.between(0.25, 2.5), draw.between(1, 3)
         wave *= 1 - (1 - level) * (t >= start) * decay((t - start) / lifetime)
-        dice.record("sag_gradual", start=start, magnitude=level, lifetime=lifetime)
+        draw.record("sag_gradual", start=start, magnitude=level, lifetime=lifetime)
     for kind, (rates, lifetimes) in RINGS.items():
         if kind in components:
-            start, size = dice.between(0.5, 3.5), dice.between(0.3, 0.8)
-            rate, lifetime = dice.between(*rates), dice.between(*lifetimes)
+            start, size = draw.between(0.5, 3.5), draw.between(0.3, 0.8)
+            rate, lifetime = draw.between(*rates), draw.between(*lifetimes)
             since = np.maximum(t - start, 0)
             wave += size * decay(since / lifetime) * np.sin(TAU * rate * since)
-            dice.record(kind, start=start, magnitude=size, rate=rate, lifetime=lifetime)
-    return wave * dice.between(1 - 0.05 * field, 1 + 0.05 * field)
+            draw.record(kind, start=start, magnitude=size, rate=rate, lifetime=lifetime)
+    return wave * draw.between(1 - 0.05 * field, 1 + 0.05 * field)

@@ -8,10 +8,11 @@ from numbers import Real
 import numpy as np
 from numpy.typing import NDArray
 
+from pqdcore.checks import require_positive
 from pqdcore.errors import PQDError
 from pqdcore.labels import COMPONENTS, RMS_KINDS
-from pqdcore.recording import ArraySource, Channel, Recording, require_positive
-from pqdcore.synth.dice import TAU, generator, require_snr
+from pqdcore.recording import ArraySource, Channel, Recording
+from pqdcore.synth.draws import TAU, generator, require_snr
 
 Floats = NDArray[np.float64]
 

@@ -2,47 +2,47 @@
 
 import numpy as np
 
-from pqdcore.synth.dice import TAU, Dice, Wave, decay
+from pqdcore.synth.draws import TAU, Draws, Wave, decay
 
 
-def ring(dice: Dice, t: Wave, start: Wave, size: Wave, rate: Wave, lifetime: Wave) -> Wave:
+def ring(draw: Draws, t: Wave, start: Wave, size: Wave, rate: Wave, lifetime: Wave) -> Wave:
     """A damped resonance, sometimes with a second mode."""
     since = np.clip(t - start, 0, 12)
-    wave = np.sin(TAU * rate * since + dice.either(0.5, 0, dice.angle()))
-    wave += dice.either(0.3, dice.between(0, 0.5), 0) * np.sin(TAU * rate * dice.spanning(0.5, 3) * since)
-    return np.asarray(dice.sign() * size * (t >= start) * decay(since / lifetime) * wave)
+    wave = np.sin(TAU * rate * since + draw.either(0.5, 0, draw.angle()))
+    wave += draw.either(0.3, draw.between(0, 0.5), 0) * np.sin(TAU * rate * draw.spanning(0.5, 3) * since)
+    return np.asarray(draw.sign() * size * (t >= start) * decay(since / lifetime) * wave)
 
 
-def switching_ring(dice: Dice, t: Wave, start: Wave, bandwidth: Wave, noise: Wave) -> Wave:
+def switching_ring(draw: Draws, t: Wave, start: Wave, bandwidth: Wave, noise: Wave) -> Wave:
     """Capacitor or line energising: 200 Hz up, for at least a few oscillations."""
-    rate = dice.spanning(4.2, np.minimum(58, 0.75 * bandwidth))
-    lifetime = np.maximum(dice.spanning(0.04, 2), 1 / rate)
-    size = dice.spanning(0.08, dice.either(0.85, 0.8, 1.5))
+    rate = draw.spanning(4.2, np.minimum(58, 0.75 * bandwidth))
+    lifetime = np.maximum(draw.spanning(0.04, 2), 1 / rate)
+    size = draw.spanning(0.08, draw.either(0.85, 0.8, 1.5))
     size = np.maximum(size, np.minimum(0.8 * noise / np.sqrt(np.minimum(lifetime, 0.5)), 1))
-    duration = dice.either(0.35, np.maximum(dice.between(0.3, 3), 3 / rate), 5 * lifetime)
-    dice.record("oscillatory_transient", start=start, duration=duration, magnitude=size, rate=rate)
-    dice.doubt(size > 0.85, "swell")
-    return ring(dice, t, start, size, rate, lifetime) * (t < start + duration)
+    duration = draw.either(0.35, np.maximum(draw.between(0.3, 3), 3 / rate), 5 * lifetime)
+    draw.record("oscillatory_transient", start=start, duration=duration, magnitude=size, rate=rate)
+    draw.doubt(size > 0.85, "swell")
+    return ring(draw, t, start, size, rate, lifetime) * (t < start + duration)
 
 
-def impulse(dice: Dice, t: Wave, start: Wave, bandwidth: Wave, noise: Wave) -> Wave:
+def impulse(draw: Draws, t: Wave, start: Wave, bandwidth: Wave, noise: Wave) -> Wave:
     """Lightning or load switching: of either polarity, rising fast and not swinging back."""
-    width = np.maximum(dice.spanning(0.008, 0.06), 0.5 / bandwidth)
-    size = np.maximum(dice.spanning(0.05, dice.either(0.7, 1, 3)), 6 * noise)
+    width = np.maximum(draw.spanning(0.008, 0.06), 0.5 / bandwidth)
+    size = np.maximum(draw.spanning(0.05, draw.either(0.7, 1, 3)), 6 * noise)
     across = np.clip((t - start) / width, -1, 20)
     after, box = np.maximum(across, 0), (across >= 0) & (across < 1)
     surge = 1.87 * (np.exp(-after) - decay(5 * after))
-    shape = dice.among(
+    shape = draw.among(
         box, surge, (across >= 0) * np.exp(-after), decay(4 * (across - 0.5) ** 2) * (across > -1),
-        box * np.minimum(after * dice.between(1.3, 4), 1),
+        box * np.minimum(after * draw.between(1.3, 4), 1),
     )  # fmt: skip
-    dice.record("spike", start=start, magnitude=size, width=width, pulses=0)
-    dice.doubt(size * np.sqrt(width) > 0.15, "swell", "sag")
-    return dice.sign() * size * shape
+    draw.record("spike", start=start, magnitude=size, width=width, pulses=0)
+    draw.doubt(size * np.sqrt(width) > 0.15, "swell", "sag")
+    return draw.sign() * size * shape
 
 
-def edge_ring(dice: Dice, t: Wave, edge: Wave, step: Wave, cycles: float) -> Wave:
+def edge_ring(draw: Draws, t: Wave, edge: Wave, step: Wave, cycles: float) -> Wave:
     """The ringing with which a network answers a fault, or its clearing."""
-    size = dice.either(0.35, dice.spanning(0.03, 1.2), 0) * step
-    dice.doubt((size > 0.04) & (edge > -1) & (edge < cycles), "oscillatory_transient", "spike")
-    return ring(dice, t, edge, size, dice.spanning(2.5, 60), dice.spanning(0.01, 0.4))
+    size = draw.either(0.35, draw.spanning(0.03, 1.2), 0) * step
+    draw.doubt((size > 0.04) & (edge > -1) & (edge < cycles), "oscillatory_transient", "spike")
+    return ring(draw, t, edge, size, draw.spanning(2.5, 60), draw.spanning(0.01, 0.4))

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.arrays import real_array
+from pqdcore.checks import real_array, require_positive
 from pqdcore.dsp.decimate import decimate
 from pqdcore.errors import PQDError
 from pqdcore.features.ambiguity import ambiguity_plane
 from pqdcore.features.wavelet import Mode, wavelet_features
 from pqdcore.model import Model, load_model
-from pqdcore.recording import require_positive
 from pqdcore.report.palette import KINDS, PHASES
 from pqdcore.report.plots.canvas import Target, finish, legend, new_figure, tidy
 from pqdcore.report.plots.lettering import legible

@@ -43,7 +43,7 @@ def traits(windows: NDArray[Any], cycle: float) -> Matrix:
     return out.reshape(len(windows), -1)
 
 
-class Likeness:
+class LabelCheck:
     """The traits of labelled windows, against which altered ones are checked."""
 
     def __init__(

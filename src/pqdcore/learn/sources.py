@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.dsp.limits import check_rate
+from pqdcore.checks import check_rate, require_positive
 from pqdcore.errors import PQDError
 from pqdcore.io.labelled import read_labelled
 from pqdcore.learn import folders
-from pqdcore.learn.checking import checked_names, checked_windows
-from pqdcore.learn.training_set import TrainingSet
+from pqdcore.learn.training_set import TrainingSet, checked_names, checked_windows
 from pqdcore.model import Model
-from pqdcore.recording import Channel, require_positive
+from pqdcore.recording import Channel
 from pqdcore.survey.excerpts import Excerpts
 from pqdcore.survey.frequency import SEARCH, SYSTEMS, mains_frequency, system_frequency
 from pqdcore.survey.names import exclusion

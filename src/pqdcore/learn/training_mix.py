@@ -30,7 +30,7 @@ OVERLAYS = tuple(pair for pair in PAIRS if not set(components_of(pair)) <= set(R
 TRIPLES = tuple("+".join(triple) for triple in combinations(COMPONENTS, 3) if "interruption" not in triple)
 
 
-class Lesson(NamedTuple):
+class Subset(NamedTuple):
     labels: tuple[str, ...]
     per_class: int
     preset: Preset = "physical"
@@ -41,23 +41,23 @@ class Lesson(NamedTuple):
 STEADY_KINDS = tuple(kind for kind in COMPONENTS if kind != "flicker")
 FIELD_SNRS = (None, None, None, 60, 50, 45, 40, 35, 32, 30, 28, 26, 24, 22, 21, 20, 20, 20, 19, 18, 16)
 SHORT_CYCLES = (5.2, 6, 6.8, 7.5, 8.3, 9.1)
-LESSONS = (
+SUBSETS = (
     # The physical model's classes. Healthy mains and lone components are commonest, so they are repeated.
-    *[Lesson((*[NORMAL] * 6, *COMPONENTS, *FIFTEEN[1:], NOT_MAINS), 256)] * 30,
+    *[Subset((*[NORMAL] * 6, *COMPONENTS, *FIFTEEN[1:], NOT_MAINS), 256)] * 30,
     # Pairs outside the 15 classes, so that each grade is independent of the others.
-    *[Lesson(PAIRS, 256)] * 28,
+    *[Subset(PAIRS, 256)] * 28,
     # Those pairs as the textbook's equations make them.
-    *[Lesson(OVERLAYS, 256, "field", snr) for snr in (None, 50, 40, 35, 30, 25, 20)],
+    *[Subset(OVERLAYS, 256, "field", snr) for snr in (None, 50, 40, 35, 30, 25, 20)],
     # A few triples, so that a third component does not hide the other two.
-    Lesson(TRIPLES, 192),
+    Subset(TRIPLES, 192),
     # The textbook's classes at any phase, frequency and level; most near 20 dB, where they are hardest.
-    *[Lesson(FIFTEEN, 512, "field", snr) for snr in FIELD_SNRS],
+    *[Subset(FIFTEEN, 512, "field", snr) for snr in FIELD_SNRS],
     # The same at exactly nominal phase, frequency and level.
-    *[Lesson(FIFTEEN, 512, "paper", snr) for snr in (None, 50, 40, 30, 24, 20, 20, 18)],
+    *[Subset(FIFTEEN, 512, "paper", snr) for snr in (None, 50, 40, 30, 24, 20, 20, 18)],
     # Records too short to show flicker, completed to a window as `analyze` does.
-    *[Lesson((NORMAL, NORMAL, *STEADY_KINDS, NOT_MAINS), 256, cycles=cycles) for cycles in (3, 3.4, 4, 4.7)],
+    *[Subset((NORMAL, NORMAL, *STEADY_KINDS, NOT_MAINS), 256, cycles=cycles) for cycles in (3, 3.4, 4, 4.7)],
     # Short records that can show every class.
-    *[Lesson((NORMAL, NORMAL, *COMPONENTS, *FIFTEEN[1:]), 192, cycles=cycles) for cycles in SHORT_CYCLES],
+    *[Subset((NORMAL, NORMAL, *COMPONENTS, *FIFTEEN[1:]), 192, cycles=cycles) for cycles in SHORT_CYCLES],
 )
 
 
@@ -70,19 +70,19 @@ class Examples:
     doubtful: NDArray[np.bool_]
 
 
-def examples(lessons: tuple[Lesson, ...], seed: int, workers: int) -> Examples:
+def examples(subsets: tuple[Subset, ...], seed: int, workers: int) -> Examples:
     """The same seed gives the same examples, whatever the number of workers."""
     with ThreadPoolExecutor(workers) as pool:
-        parts = list(pool.map(_prepare, lessons, np.random.default_rng(seed).spawn(len(lessons))))
+        parts = list(pool.map(_prepare, subsets, np.random.default_rng(seed).spawn(len(subsets))))
     return Examples(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
 
 
 def _prepare(
-    lesson: Lesson, rng: np.random.Generator
+    subset: Subset, rng: np.random.Generator
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.bool_]]:
     made = labelled_windows(
-        lesson.per_class, lesson.preset, labels=lesson.labels, snr=lesson.snr, cycles=lesson.cycles, seed=rng
+        subset.per_class, subset.preset, labels=subset.labels, snr=subset.snr, cycles=subset.cycles, seed=rng
     )
-    windows = made.windows if lesson.cycles == WINDOW_CYCLES else complete(made.windows, WINDOW, CYCLE)
+    windows = made.windows if subset.cycles == WINDOW_CYCLES else complete(made.windows, WINDOW, CYCLE)
     present = np.column_stack([made.present, made.labels == NOT_MAINS])
     return waveshape_features(windows), present, np.pad(made.doubtful, ((0, 0), (0, 1)))

@@ -33,7 +33,7 @@ class Input:
 
 
 @dataclass(frozen=True)
-class Intake:
+class InputSpec:
     inputs: tuple[Input, ...] = (Input("", True, 1.0, 1.0),)
     normal: tuple[str, ...] = (NORMAL,)
     """The labels that mean no disturbance."""
@@ -44,10 +44,10 @@ class Intake:
 
     def __post_init__(self) -> None:
         if np.array([self.onset, *self.floors.values()], float).shape[1:] != (2,) or not self.inputs:
-            raise PQDError("the intake is incomplete")
+            raise PQDError("the input specification is incomplete")
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Intake":
+    def from_dict(cls, stored: dict[str, Any]) -> "InputSpec":
         inputs = tuple(Input(**channel) for channel in stored["inputs"])
         floors = {label: tuple(floor) for label, floor in dict(stored["floors"]).items()}
         return cls(inputs, tuple(stored["normal"]), tuple(stored["onset"]), floors)

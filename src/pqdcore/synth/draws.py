@@ -53,7 +53,7 @@ def decay(age: Wave) -> Wave:
 
 
 @dataclass
-class Dice:
+class Draws:
     """Draws for `count` waveforms, and keeps the true parameters of what is made from them."""
 
     rng: np.random.Generator

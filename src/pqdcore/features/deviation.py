@@ -15,7 +15,7 @@ SHARE = 0.3  # of the greatest change, from which a frame or a channel counts as
 
 
 @dataclass(frozen=True)
-class Unrest:
+class Deviation:
     """Arrays of (windows, channels, frames), per unit."""
 
     size: Floats
@@ -28,7 +28,7 @@ class Unrest:
     """(frames, 2): each frame's start and stop, as shares of the window."""
 
     @classmethod
-    def of(cls, windows: NDArray[Any], cycle: float, peaks: Sequence[float | None]) -> "Unrest":
+    def of(cls, windows: NDArray[Any], cycle: float, peaks: Sequence[float | None]) -> "Deviation":
         """Of (windows, channels, samples). A channel with no nominal peak is judged by its opening cycle."""
         frames = Frames.of(windows, cycle)
         level, known = abs(frames.phasor), np.array(peaks, float)[:, None]

@@ -28,11 +28,11 @@ def write(path: str | os.PathLike[str], header: dict[str, Any], arrays: Arrays) 
         buffer = io.BytesIO()
         np.lib.format.write_array(buffer, array, version=(1, 0))
         members[f"{name}.npy"] = buffer.getvalue()
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as zipped:
         for name, content in members.items():
             member = zipfile.ZipInfo(name)
             member.create_system = 3  # else it differs on Windows
-            archive.writestr(member, content)
+            zipped.writestr(member, content)
 
 
 def read(path: Path) -> tuple[dict[str, Any], Arrays]:
@@ -41,17 +41,15 @@ def read(path: Path) -> tuple[dict[str, Any], Arrays]:
     except OSError as error:
         raise PQDError(f"cannot open the model {path}: {error.strerror}; check the path") from error
     try:
-        with file, zipfile.ZipFile(file) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+        with file, zipfile.ZipFile(file) as zipped:
+            if sum(member.file_size for member in zipped.infolist()) > MAX_BYTES:
                 raise ValueError(f"it unpacks to over {MAX_BYTES >> 20} MB")
-            header = json.loads(archive.read("model.json"))
+            header = json.loads(zipped.read("model.json"))
             if header["format"] != FORMAT:
                 raise ValueError("it is some other kind of file")
-            names = [name for name in archive.namelist() if name.endswith(".npy")]
+            names = [name for name in zipped.namelist() if name.endswith(".npy")]
             newer = header["version"] > VERSION
-            arrays = (
-                {} if newer else {name.removesuffix(".npy"): _array(archive.read(name)) for name in names}
-            )
+            arrays = {} if newer else {name.removesuffix(".npy"): _array(zipped.read(name)) for name in names}
     except Exception as error:  # zipfile, its decompressors and NumPy's header parser raise a dozen kinds.
         raise damaged(path, error) from error
     if newer:

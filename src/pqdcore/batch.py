@@ -22,22 +22,22 @@ if TYPE_CHECKING:
 Result = Report | Refusal
 File = tuple[str, str]  # as the user named it, and as a worker in another folder can find it
 
-BATCH_FILES = 16  # Small files travel together, since a task costs about as much as one of them.
-BATCH_BYTES = 1 << 21
+GROUP_FILES = 16  # Small files travel together, since a task costs about as much as one of them.
+GROUP_BYTES = 1 << 21
 AHEAD = 512  # tasks in flight: enough to keep a cluster busy behind one slow file
 
 
 def analyze_all(
     paths: PathLike | Iterable[PathLike], *, executor: Executor | None = None, **options: Any
-) -> Archive:
+) -> Batch:
     """A `Report` for each recording in some files, folders or patterns, and a `Refusal` for each bad one.
 
     They come as they are ready, but always in the same order. The options are those of `analyze`.
     """
-    return Archive(expand([paths] if isinstance(paths, str | os.PathLike) else paths), executor, options)
+    return Batch(expand([paths] if isinstance(paths, str | os.PathLike) else paths), executor, options)
 
 
-class Archive(Iterator[Result]):
+class Batch(Iterator[Result]):
     """The results of `analyze_all`. `files` counts the files, and `done` those that have been answered."""
 
     def __init__(self, names: Sequence[str], executor: Executor | None, options: dict[str, Any]) -> None:
@@ -48,8 +48,8 @@ class Archive(Iterator[Result]):
         self.files, self.done = len(names), 0
         self._executor, self._options = executor, options
         # A short list is spread thinly, so that every worker gets some of it.
-        most = min(BATCH_FILES, 1 + len(names) // 64) if executor else 1
-        self._batches = _batches([(name, os.path.abspath(name)) for name in names], most)
+        most = min(GROUP_FILES, 1 + len(names) // 64) if executor else 1
+        self._groups = _groups([(name, os.path.abspath(name)) for name in names], most)
         self._tasks: deque[tuple[list[File], Future[list[Result]]]] = deque()
         self._ready: deque[Result] = deque()
 
@@ -58,13 +58,13 @@ class Archive(Iterator[Result]):
             if self._executor:
                 self._collect(self._executor)
             else:
-                self._ready += _analyze_files(next(self._batches), self._options)
+                self._ready += _analyze_files(next(self._groups), self._options)
                 self.done += 1
         return self._ready.popleft()
 
     def stop(self) -> list[Result]:
         """Cancel what remains. Returns the results that were finished but not yet given."""
-        finished, self._batches = list(self._ready), iter(())
+        finished, self._groups = list(self._ready), iter(())
         for _, task in self._tasks:
             if task.done() and not task.cancelled() and not task.exception():
                 finished += task.result()
@@ -78,26 +78,26 @@ class Archive(Iterator[Result]):
             task.cancel()
 
     def _collect(self, executor: Executor) -> None:
-        while len(self._tasks) < AHEAD and (batch := next(self._batches, None)):
-            self._tasks.append((batch, executor.submit(_analyze_files, batch, self._options)))
+        while len(self._tasks) < AHEAD and (group := next(self._groups, None)):
+            self._tasks.append((group, executor.submit(_analyze_files, group, self._options)))
         if not self._tasks:
             raise StopIteration
-        batch, task = self._tasks[0]
+        group, task = self._tasks[0]
         try:
             results = task.result()
         except Exception:  # The worker died, through one of these files or not. Each gets a second try.
             _require_wanted(task)
-            results = [result for file in batch for result in self._retry(executor, file)]
+            results = [result for file in group for result in self._retry(executor, file)]
             self._resubmit(executor)
         self._tasks.popleft()
         self._ready += results
-        self.done += len(batch)
+        self.done += len(group)
 
     def _resubmit(self, executor: Executor) -> None:
         """A process pool fails all its tasks when one worker dies."""
-        for place, (batch, task) in enumerate(list(self._tasks)):
+        for place, (group, task) in enumerate(list(self._tasks)):
             if place and task.done() and not task.cancelled() and task.exception():
-                self._tasks[place] = batch, executor.submit(_analyze_files, batch, self._options)
+                self._tasks[place] = group, executor.submit(_analyze_files, group, self._options)
 
     def _retry(self, executor: Executor, file: File) -> list[Result]:
         task = executor.submit(_analyze_files, [file], self._options)
@@ -114,16 +114,16 @@ def _require_wanted(task: Future[list[Result]]) -> None:
         raise PQDError("the executor cancelled the remaining files; check that it is still running")
 
 
-def _batches(files: list[File], most: int) -> Iterator[list[File]]:
-    batch, size = [], 0
+def _groups(files: list[File], most: int) -> Iterator[list[File]]:
+    group, size = [], 0
     for file in files:
-        batch.append(file)
+        group.append(file)
         size += stored_size(file[1]) if most > 1 else 0
-        if len(batch) == most or size > BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+        if len(group) == most or size > GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
 
 
 def _analyze_files(files: list[File], options: dict[str, Any]) -> list[Result]:

@@ -1,0 +1,90 @@
+"""Checks of a caller's arguments, and the limits that they hold."""
+
+import math
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pqdcore.errors import PQDError
+
+MIN_CYCLES = 2.5  # in a record, for RMS events
+MIN_SAMPLES_PER_CYCLE = 4
+MAX_SAMPLES_PER_CYCLE = 2_000_000
+MAX_PER_UNIT = 1e6
+
+
+def check_rate(fs: float, frequency: float) -> None:
+    per_cycle = require_positive("the sample rate", fs) / require_positive("the frequency", frequency)
+    if not 0.95 * MIN_SAMPLES_PER_CYCLE <= per_cycle <= MAX_SAMPLES_PER_CYCLE:
+        raise PQDError(
+            f"{fs:g} samples a second are {per_cycle:.3g} a cycle at {frequency:g} Hz; a waveform needs "
+            f"{MIN_SAMPLES_PER_CYCLE} to {MAX_SAMPLES_PER_CYCLE:,}. Check the sample rate"
+        )
+
+
+def per_channel(nominal: ArrayLike, channels: int) -> NDArray[np.float64]:
+    """Each channel's nominal RMS, from one value for all or one for each."""
+    values = [require_positive("the nominal voltage", value) for value in np.ravel(nominal).tolist()]
+    if len(values) not in (1, channels):
+        raise PQDError(
+            f"got {len(values)} nominal voltages for {channels} channels; give one, or one for each"
+        )
+    return np.array(np.broadcast_to(values, channels))
+
+
+def is_masked(values: object) -> bool:
+    # Only a subclass can be masked, and np.ma is slow to import.
+    return type(values) is not np.ndarray and hasattr(values, "filled") and np.ma.is_masked(values)
+
+
+def real_array(values: ArrayLike, name: str) -> NDArray[Any]:
+    """`values` as an array of floats, integers or booleans, without a copy where it already is one."""
+    if is_masked(values):
+        raise PQDError(f"Some of the {name} are masked. Fill or remove the masked values.")
+    try:
+        array = np.asarray(values)
+    except (TypeError, ValueError) as error:
+        raise PQDError(f"The {name} do not form an array. Give numbers, in rows of equal length.") from error
+    if array.dtype.kind not in "fiub":
+        raise PQDError(f"The {name} are of type {array.dtype}. Give real numbers.")
+    return array
+
+
+def as_channels(samples: ArrayLike) -> NDArray[np.number]:
+    """View real numbers of shape (samples,) or (channels, samples) as two-dimensional."""
+    if is_masked(samples):
+        raise PQDError("the array has masked samples; fill them, or analyse the parts between them")
+    try:
+        array = np.asarray(samples)
+    except ValueError as error:
+        raise PQDError("the channels differ in length; give a (channels, samples) array") from error
+    if array.dtype.kind not in "iuf":
+        raise PQDError(f"samples must be real numbers, not {array.dtype}; convert them first")
+    if array.ndim > 2:
+        raise PQDError(f"samples have shape {array.shape}; give (samples,) or (channels, samples)")
+    return np.atleast_2d(array)
+
+
+def require_finite(samples: NDArray[np.number], offset: int = 0) -> None:
+    """Refuse NaN and infinity in (channels, samples) that begin at sample `offset`."""
+    if not (finite := np.isfinite(samples)).all():
+        sample, row = np.argwhere(~finite.T)[0]
+        what = "NaN" if np.isnan(samples[row, sample]) else "infinite"
+        raise PQDError(
+            f"sample {offset + sample} of channel {row + 1} is {what}; repair it, or mark missing data "
+            "as a gap with Stream.gap or with NaN in a Recording"
+        )
+
+
+def require_positive(what: str, value: object) -> float:
+    """Return `value` as a float, if it is a finite number above zero."""
+    if not isinstance(value, int | float | np.integer | np.floating) or not 0 < value < math.inf:
+        raise PQDError(f"{what} is {value!r}; give a finite number above zero")
+    return float(value)
+
+
+def require_workers(workers: object) -> None:
+    if not isinstance(workers, (int, Integral)) or workers < 1:
+        raise PQDError(f"workers is {workers!r}. Give a whole number, 1 or more.")
