@@ -5,7 +5,10 @@ project(
 )
 
 # Each is src/pqdcore/_kernels/NAME.pyx, built once for every CPU level.
-kernels = ['ambiguity', 'cycles', 'dense', 'fista', 'wavelet', 'waveshape']
+kernels = [
+  'ambiguity', 'cycles', 'dense', 'fista', 'flicker', 'harmonics', 'pulses', 'transients', 'wavelet',
+  'waveshape',
+]
 
 fs = import('fs')
 py = import('python').find_installation(pure: false)

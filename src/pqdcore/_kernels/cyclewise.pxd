@@ -1,0 +1,146 @@
+"""A window as ten cycles side by side: the phasor of each, and statistics across them.
+
+The lanes of a register hold neighbouring samples of one window, so no window can affect another.
+Lengths are multiples of 16 samples, which fill any register.
+"""
+
+from libc.math cimport M_PI, cos, sin, sqrt
+
+from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, k, size, sort
+from pqdcore._kernels.simd cimport LANES32, f32v, if_less32, max32
+
+
+cdef extern from * nogil:
+    """
+    static const float LIVE_PU = 0.15f;         /* The shape of a dead line is of no interest. */
+    static const float MAX_SLIP_RADIANS = 0.2f; /* in a cycle: 3 % off the mains frequency */
+    """
+    const float LIVE_PU
+    const float MAX_SLIP_RADIANS
+
+
+cdef struct Carrier:
+    float cosine[CYCLE]
+    float sine[CYCLE]
+
+
+cdef struct Phasor:
+    # The wave is re cos + im sin.
+    float re
+    float im
+
+
+cdef struct Fundamental:
+    Phasor phasor[CYCLES]
+    float level[CYCLES]
+    bint supplied[CYCLES]  # live and in step with the mains, as a tripped line's own ringing is not
+
+
+cdef inline f32v load(const float* values) noexcept nogil:
+    return (<const f32v*>values)[0]
+
+
+cdef inline void save(float* values, f32v lanes) noexcept nogil:
+    (<f32v*>values)[0] = lanes
+
+
+cdef inline float lane_sum(f32v x) noexcept nogil:
+    cdef float total = 0
+    cdef Py_ssize_t i
+    for i in range(LANES32):
+        total += (<float*>&x)[i]
+    return total
+
+
+cdef inline float lane_max(f32v x) noexcept nogil:
+    cdef float most = (<float*>&x)[0]
+    cdef Py_ssize_t i
+    for i in range(1, LANES32):
+        most = max(most, (<float*>&x)[i])
+    return most
+
+
+cdef inline float dot(const float* a, const float* b, Py_ssize_t count) noexcept nogil:
+    cdef f32v total = k(0)
+    cdef Py_ssize_t i
+    for i in range(count // LANES32):
+        total += load(a + i * LANES32) * load(b + i * LANES32)
+    return lane_sum(total)
+
+
+cdef inline float peak(const float* x, Py_ssize_t count) noexcept nogil:
+    """The largest magnitude."""
+    cdef f32v most = k(0)
+    cdef Py_ssize_t i
+    for i in range(count // LANES32):
+        most = max32(most, size(load(x + i * LANES32)))
+    return lane_max(most)
+
+
+cdef inline float quantile(const float* x, Py_ssize_t count, float share) noexcept nogil:
+    """The magnitude with that share of the others below it. Counting ranks needs no branch."""
+    cdef f32v value, below, found = k(0), rank = k(<int>(share * count))
+    cdef Py_ssize_t i, j
+    for i in range(count // LANES32):
+        value, below = size(load(x + i * LANES32)), k(0)
+        for j in range(count):
+            below += if_less32(k(abs(x[j])), value, k(1), k(0))
+        found = max32(found, if_less32(rank, below, k(0), value))
+    return lane_max(found)
+
+
+cdef inline void sort_cycles(const float* first, Py_ssize_t cycle, f32v* ordered) noexcept nogil:
+    """The ten values at each of a register's phases, from the lowest."""
+    cdef f32v values[CYCLES]
+    cdef Py_ssize_t c
+    for c in range(CYCLES):
+        values[c] = load(first + c * cycle)
+    sort(values, ordered, CYCLES)
+
+
+cdef inline f32v mean_of(const f32v* values, Py_ssize_t count) noexcept nogil:
+    cdef f32v total = values[0]
+    cdef Py_ssize_t i
+    for i in range(1, count):
+        total += values[i]
+    return total * k(<float>1 / count)
+
+
+cdef inline void shared_cycle(const float* window, float* shared) noexcept nogil:
+    """The mean cycle, without what only one cycle has, such as the edge of a sag."""
+    cdef f32v ordered[CYCLES]
+    cdef Py_ssize_t s
+    for s from 0 <= s < CYCLE by LANES32:
+        sort_cycles(window + s, CYCLE, ordered)
+        save(shared + s, mean_of(ordered + 1, CYCLES - 2))
+
+
+cdef inline void fill_carrier(Carrier* carrier) noexcept nogil:
+    cdef Py_ssize_t s
+    for s in range(CYCLE):
+        carrier.cosine[s], carrier.sine[s] = cos(2 * M_PI * s / CYCLE), sin(2 * M_PI * s / CYCLE)
+
+
+cdef inline Phasor phasor_of(const float* cycle, const Carrier* carrier) noexcept nogil:
+    return Phasor(2 * dot(cycle, carrier.cosine, CYCLE) / CYCLE, 2 * dot(cycle, carrier.sine, CYCLE) / CYCLE)
+
+
+cdef inline float power_of(Phasor p) noexcept nogil:
+    return p.re * p.re + p.im * p.im
+
+
+cdef inline bint in_step(const Fundamental* wave, Py_ssize_t c) noexcept nogil:
+    """Whether a cycle and the next have about the same phase."""
+    cdef Phasor a = wave.phasor[c], b = wave.phasor[c + 1]
+    return a.re * b.re + a.im * b.im >= cos(MAX_SLIP_RADIANS) * wave.level[c] * wave.level[c + 1]
+
+
+cdef inline void find_fundamental(const float* window, const Carrier* carrier, Fundamental* wave) noexcept nogil:
+    cdef Py_ssize_t c
+    for c in range(CYCLES):
+        wave.phasor[c] = phasor_of(window + c * CYCLE, carrier)
+        wave.level[c] = sqrt(power_of(wave.phasor[c]))
+    for c in range(CYCLES):
+        wave.supplied[c] = wave.level[c] > LIVE_PU and (
+            (c > 0 and in_step(wave, c - 1)) or (c < CYCLES - 1 and in_step(wave, c))
+        )

@@ -1,0 +1,232 @@
+"""Where in a window harmonic distortion lasts, and its THD.
+
+A uniform window gives the THD of its harmonic subgroups. Any other gives the THD of the shape that its
+steadily distorted cycles share, so that a ring, an impulse or the edge of a sag does not count.
+"""
+
+import numpy as np
+
+from libc.math cimport M_PI, NAN, cos, sin, sqrt
+
+from pqdcore._kernels.cyclewise cimport (
+    Carrier, Fundamental, Phasor, dot, fill_carrier, find_fundamental, load, phasor_of, power_of, save,
+)
+from pqdcore._kernels.findings cimport COLUMNS, Finding, require_recorded, store
+from pqdcore._kernels.memory cimport aligned, scratch
+from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, HALF, WINDOW, k
+from pqdcore._kernels.simd cimport LANES32, f32v
+from pqdcore._kernels.tile cimport TILE_ROWS, TILE_VECS, multiply_tile
+
+
+cdef float MIN_THD = 0.05  # Healthy mains stays below this.
+cdef float MIN_CYCLE_THD = 0.045  # a little lower, as one cycle measures less well than ten
+cdef float MAX_NOISE_PU = 0.06  # what noise at 20 dB can put into the subgroups; any more is distortion
+cdef float UNIFORM_LEVEL_PU = 0.1  # The level of a uniform window varies by less than a sag.
+cdef float UNIFORM_RATIO = 2  # Its THD varies by less than this; wandering notches need the room.
+cdef float STEADY_RATIO = 1.3  # A ring loses more than this in STEADY_CYCLES.
+cdef float LEAKAGE_RATIO = 0.5  # A fundamental that changes by x a cycle looks like a THD of up to x / 2.
+cdef float ACTIVE_SHARE = 0.6  # of the steady THD, which a cycle has if over a third of it is distorted
+
+cdef enum:
+    STEADY_CYCLES = 3  # Two may be the edges of a sag.
+    HIGHEST_ORDER = 40
+    ORDERS = 64  # room for the orders from 2 up, in whole tiles
+    SPECTRUM = 2 * ORDERS  # cosine parts, then sine parts
+    ROWS = CYCLES + 2  # the cycles, and two rows for the side bins
+
+
+cdef struct Tables:
+    float basis[2][HALF * ORDERS]  # cosines and sines, as the panels of `multiply_tile`
+    float slow[2][WINDOW]  # a cosine and a sine with one period in the window
+    Carrier carrier
+
+
+cdef struct Work:
+    float sides[2][CYCLE]
+    float folded[2][ROWS][HALF]
+    float spectra[ROWS][SPECTRUM]
+    float thd[CYCLES]  # of each cycle; 0 if it is not supplied
+    Fundamental wave
+
+
+cdef bytearray table_storage = scratch(sizeof(Tables))
+cdef Tables* tables = <Tables*>aligned(table_storage)
+
+
+cdef void fill_tables() noexcept:
+    cdef Py_ssize_t column, s, place, width = TILE_VECS * LANES32
+    cdef double angle
+    fill_carrier(&tables.carrier)
+    for s in range(WINDOW):
+        tables.slow[0][s], tables.slow[1][s] = cos(2 * M_PI * s / WINDOW), sin(2 * M_PI * s / WINDOW)
+    for column in range(HIGHEST_ORDER - 1):
+        for s in range(HALF):
+            angle = 2 * M_PI * (column + 2) * (s + 0.5) / CYCLE
+            place = (column // width * HALF + s) * width + column % width
+            tables.basis[0][place], tables.basis[1][place] = cos(angle) / HALF, sin(angle) / HALF
+
+
+fill_tables()
+
+
+cdef void fold_sides(const float* window, Work* work) noexcept nogil:
+    """Shift the window by one bin and add up its cycles, which puts the side bins on the harmonics."""
+    cdef Py_ssize_t part, s, c
+    cdef f32v total
+    for part in range(2):
+        for s from 0 <= s < CYCLE by LANES32:
+            total = k(0)
+            for c in range(CYCLES):
+                total += load(window + c * CYCLE + s) * load(&tables.slow[part][c * CYCLE + s])
+            save(&work.sides[part][s], total)
+
+
+cdef void find_spectra(const float* window, Work* work) noexcept nogil:
+    """Cosines see only the even part of a cycle, and sines the odd part, which halves the work."""
+    cdef f32v zeros[TILE_VECS]
+    cdef const float* cycle
+    cdef Py_ssize_t row, s, part, panel, width = TILE_VECS * LANES32
+    for s in range(TILE_VECS):
+        zeros[s] = k(0)
+    for row in range(ROWS):
+        cycle = window + row * CYCLE if row < CYCLES else &work.sides[row - CYCLES][0]
+        for s in range(HALF):
+            work.folded[0][row][s] = cycle[s] + cycle[CYCLE - 1 - s]
+            work.folded[1][row][s] = cycle[s] - cycle[CYCLE - 1 - s]
+    for part in range(2):
+        for panel in range((HIGHEST_ORDER - 2) // width + 1):
+            for row from 0 <= row < ROWS by TILE_ROWS:
+                multiply_tile(
+                    <f32v*>work.folded[part][row], HALF // LANES32,
+                    <f32v*>&tables.basis[part][panel * width * HALF], HALF, &zeros[0], 0,
+                    <f32v*>&work.spectra[row][part * ORDERS + panel * width], SPECTRUM // LANES32,
+                )
+
+
+cdef inline float power(const float* spectrum) noexcept nogil:
+    return dot(spectrum, spectrum, SPECTRUM)
+
+
+cdef inline float extremes(const float* values, Py_ssize_t count, float* least) noexcept nogil:
+    """The highest value. The lowest goes to `least`."""
+    cdef float most = values[0]
+    cdef Py_ssize_t i
+    least[0] = values[0]
+    for i in range(1, count):
+        least[0], most = min(least[0], values[i]), max(most, values[i])
+    return most
+
+
+cdef bint is_uniform(const Work* work) noexcept nogil:
+    cdef float low_level, low_thd
+    cdef float high_level = extremes(work.wave.level, CYCLES, &low_level)
+    cdef float high_thd = extremes(work.thd, CYCLES, &low_thd)
+    return high_level - low_level < UNIFORM_LEVEL_PU and high_thd < UNIFORM_RATIO * low_thd
+
+
+cdef float mean_power(const Work* work, const float* weights) noexcept nogil:
+    """The power of a weighted sum of the cycles' spectra."""
+    cdef float mean[SPECTRUM]
+    cdef f32v total
+    cdef Py_ssize_t s, c
+    for s from 0 <= s < SPECTRUM by LANES32:
+        total = k(0)
+        for c in range(CYCLES):
+            total += k(weights[c]) * load(&work.spectra[c][s])
+        save(mean + s, total)
+    return power(mean)
+
+
+cdef float subgroup_thd(const Work* work) noexcept nogil:
+    """The THD of IEC 61000-4-7, or 0 if it takes noise to lift it above MIN_THD."""
+    cdef float weights[CYCLES]
+    cdef Phasor mean = Phasor(0, 0)
+    cdef float centres, harmonics, fundamental, noise, total = 0, side = 2.0 / (CYCLES * CYCLES)
+    cdef Py_ssize_t c, part
+    for c in range(CYCLES):
+        weights[c] = 1.0 / CYCLES
+        mean.re += work.wave.phasor[c].re / CYCLES
+        mean.im += work.wave.phasor[c].im / CYCLES
+        total += (work.thd[c] * work.wave.level[c]) ** 2 / CYCLES
+    centres = mean_power(work, weights)
+    harmonics, fundamental = centres, power_of(mean)
+    for part in range(2):
+        harmonics += side * power(work.spectra[CYCLES + part])
+        fundamental += side * power_of(phasor_of(work.sides[part], &tables.carrier))
+    # Noise fills the seven bins between two subgroups as it does the three of a subgroup.
+    noise = min((total - harmonics) * 3 / 7, MAX_NOISE_PU * MAX_NOISE_PU)
+    return sqrt(harmonics / fundamental) if harmonics - max(noise, 0) > MIN_THD * MIN_THD * fundamental else 0
+
+
+cdef inline float change(const Fundamental* wave, Py_ssize_t c) noexcept nogil:
+    """How far the phasor moves from a cycle to the next, against the lower of their levels."""
+    cdef Phasor a = wave.phasor[c], b = wave.phasor[c + 1]
+    return sqrt(power_of(Phasor(b.re - a.re, b.im - a.im))) / min(wave.level[c], wave.level[c + 1])
+
+
+cdef float steady_thd(const Work* work, Py_ssize_t cycles) noexcept nogil:
+    """The highest THD that STEADY_CYCLES in a row keep, and that no drift of the fundamental explains."""
+    cdef float least, most, drift, steady = 0
+    cdef Py_ssize_t c
+    for c in range(cycles - STEADY_CYCLES + 1):
+        most = extremes(&work.thd[c], STEADY_CYCLES, &least)
+        if least > MIN_CYCLE_THD and most < STEADY_RATIO * least:
+            drift = min(change(&work.wave, c), change(&work.wave, c + 1))
+            if least > LEAKAGE_RATIO * drift:
+                steady = max(steady, least)
+    return steady
+
+
+cdef float shared_thd(const Work* work, Py_ssize_t cycles, float steady) noexcept nogil:
+    """The THD of the mean of the cycles at the steady THD, or 0 if they share less than MIN_THD."""
+    cdef float weights[CYCLES]
+    cdef float shared, total = 0
+    cdef Py_ssize_t c, count = 0
+    for c in range(CYCLES):
+        weights[c] = 0
+        if c < cycles and steady / STEADY_RATIO < work.thd[c] < steady * STEADY_RATIO:
+            weights[c] = 1 / work.wave.level[c]
+            total += work.thd[c] * work.thd[c]
+            count += 1
+    shared = mean_power(work, weights)
+    # Less each cycle's product with itself, the sum holds only what different cycles have in common.
+    return sqrt(shared) / count if shared - total > MIN_THD * MIN_THD * count * (count - 1) else 0
+
+
+cdef bint measure(const float* window, double recorded, Work* work, Finding* found) noexcept nogil:
+    cdef Py_ssize_t c, first = CYCLES, last = 0, cycles = <Py_ssize_t>(recorded + 0.5)
+    cdef float thd, steady
+    find_fundamental(window, &tables.carrier, &work.wave)
+    fold_sides(window, work)
+    find_spectra(window, work)
+    for c in range(CYCLES):
+        work.thd[c] = sqrt(power(work.spectra[c])) / work.wave.level[c] if work.wave.supplied[c] else 0
+    if is_uniform(work):
+        thd = subgroup_thd(work)
+        found[0] = Finding(0, CYCLES, thd, thd + 1.0, NAN, 0)  # The standard's value outweighs any other.
+        return thd > 0
+    steady = steady_thd(work, cycles)
+    thd = shared_thd(work, cycles, steady) if steady > 0 else 0
+    for c in range(CYCLES):
+        if work.thd[c] > max(MIN_CYCLE_THD, ACTIVE_SHARE * steady):
+            first, last = min(first, c), c
+    found[0] = Finding(first, last + 1, thd, thd, NAN, 0)
+    return thd > 0
+
+
+def findings(const float[:, ::1] windows, const double[::1] recorded):
+    """At most one finding for each window of 1280 samples. Its size is the THD."""
+    if windows.shape[1] != WINDOW:
+        raise ValueError(f"windows must have {WINDOW} samples")
+    require_recorded(recorded, windows.shape[0])
+    result, storage = np.empty((windows.shape[0], COLUMNS)), scratch(sizeof(Work))
+    cdef double[:, ::1] table = result
+    cdef Work* work = <Work*>aligned(storage)
+    cdef Finding found
+    cdef Py_ssize_t i, count = 0
+    with nogil:
+        for i in range(windows.shape[0]):
+            if measure(&windows[i, 0], recorded[i], work, &found):
+                store(table, count, i, found)
+                count += 1
+    return result[:count].copy()

@@ -1,0 +1,161 @@
+"""Pulses that recur each cycle: notches, which point towards zero, and spikes, which point away."""
+
+from libc.math cimport NAN
+from libc.string cimport memcpy
+
+from pqdcore._kernels.cyclewise cimport (
+    Carrier, Fundamental, find_fundamental, load, mean_of, peak, quantile, save, shared_cycle, sort_cycles,
+)
+from pqdcore._kernels.findings cimport Finding
+from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, WINDOW, k, size, sort
+from pqdcore._kernels.simd cimport LANES32, f32v, if_less32, max32
+
+
+cdef extern from * nogil:
+    """
+    static const float MIN_PULSE_PU = 0.045f;     /* Healthy mains has ripples up to this. */
+    static const float PROMINENCE_RATIO = 4;      /* to the usual value; a sinusoid's crest has 1.2 */
+    static const float USUAL_SHARE = 0.6f;        /* of a cycle is free of pulses */
+    static const float MEMBER_SHARE = 0.5f;       /* of the second tallest pulse; the tallest may be alone */
+    static const float SHORT_TRAIN_SHARE = 0.4f;  /* of a short record's cycles make a train */
+    """
+    const float MIN_PULSE_PU
+    const float PROMINENCE_RATIO
+    const float USUAL_SHARE
+    const float MEMBER_SHARE
+    const float SHORT_TRAIN_SHARE
+
+
+cdef enum:
+    INWARD = -1
+    OUTWARD = 1
+    TRAIN_CYCLES = 3  # Two pulses may be the edges of a sag.
+    MEDIAN_SAMPLES = 10  # on each side: a running median of this reach follows harmonics but not pulses
+    CORNER_SAMPLES = 3  # A pulse peaks this near its corner.
+
+
+cdef struct Pulses:
+    float fundamental[WINDOW]
+    float outward[WINDOW]  # the wave less its fundamental and its harmonics, positive away from zero
+    float chosen[WINDOW]  # those of one direction
+    float corner[CYCLE]  # the sharpest recurring bend near each phase
+    float sharp  # a bend above this is a corner
+
+
+cdef inline void wrap(const float* cycle, float* wrapped) noexcept nogil:
+    """A cycle with MEDIAN_SAMPLES more at each end."""
+    memcpy(wrapped, cycle + CYCLE - MEDIAN_SAMPLES, MEDIAN_SAMPLES * sizeof(float))
+    memcpy(wrapped + MEDIAN_SAMPLES, cycle, CYCLE * sizeof(float))
+    memcpy(wrapped + MEDIAN_SAMPLES + CYCLE, cycle, MEDIAN_SAMPLES * sizeof(float))
+
+
+cdef inline void running_median(float* cycle) noexcept nogil:
+    cdef float wrapped[CYCLE + 2 * MEDIAN_SAMPLES]
+    cdef f32v near[2 * MEDIAN_SAMPLES + 1]
+    cdef f32v ordered[2 * MEDIAN_SAMPLES + 1]
+    cdef Py_ssize_t s, j
+    wrap(cycle, wrapped)
+    for s from 0 <= s < CYCLE by LANES32:
+        for j in range(2 * MEDIAN_SAMPLES + 1):
+            near[j] = load(wrapped + s + j)
+        sort(near, ordered, 2 * MEDIAN_SAMPLES + 1)
+        save(cycle + s, ordered[<Py_ssize_t>MEDIAN_SAMPLES])
+
+
+cdef inline void find_corners(const float* distortion, Pulses* pulses) noexcept nogil:
+    cdef float wrapped[CYCLE + 2 * MEDIAN_SAMPLES]
+    cdef float shared[CYCLE]
+    cdef float* bends = pulses.chosen  # not yet in use
+    cdef const float* x = wrapped + MEDIAN_SAMPLES
+    cdef f32v most
+    cdef Py_ssize_t c, s, j
+    for c in range(CYCLES):
+        wrap(distortion + c * CYCLE, wrapped)
+        for s in range(CYCLE):
+            bends[c * CYCLE + s] = x[s - 1] - 2 * x[s] + x[s + 1]
+    shared_cycle(bends, shared)
+    pulses.sharp = PROMINENCE_RATIO * quantile(shared, CYCLE, USUAL_SHARE)
+    wrap(shared, wrapped)
+    for s from 0 <= s < CYCLE by LANES32:
+        most = k(0)
+        for j in range(-CORNER_SAMPLES, CORNER_SAMPLES + 1):
+            most = max32(most, size(load(x + s + j)))
+        save(pulses.corner + s, most)
+
+
+cdef inline void find_pulses(const float* window, const Carrier* carrier, Pulses* pulses) noexcept nogil:
+    cdef Fundamental wave
+    cdef float harmonics[CYCLE]
+    cdef f32v sine, pulse
+    cdef Py_ssize_t c, s, t
+    find_fundamental(window, carrier, &wave)
+    for c in range(CYCLES):
+        for s from 0 <= s < CYCLE by LANES32:
+            t = c * CYCLE + s
+            sine = k(wave.phasor[c].re) * load(carrier.cosine + s) + k(wave.phasor[c].im) * load(carrier.sine + s)
+            save(pulses.fundamental + t, sine)
+            save(pulses.outward + t, load(window + t) - sine)
+    find_corners(pulses.outward, pulses)
+    shared_cycle(pulses.outward, harmonics)
+    running_median(harmonics)
+    for c in range(CYCLES):
+        for s from 0 <= s < CYCLE by LANES32:
+            t = c * CYCLE + s
+            pulse = (load(pulses.outward + t) - load(harmonics + s)) * k(wave.supplied[c])
+            save(pulses.outward + t, if_less32(load(pulses.fundamental + t), k(0), -pulse, pulse))
+
+
+cdef inline Py_ssize_t tallest_phase(const Pulses* pulses) noexcept nogil:
+    """Where the tallest pulse recurs that stands out or has a corner, as crests of harmonics do not; or -1."""
+    cdef f32v ordered[CYCLES]
+    cdef float recurring[CYCLE]
+    cdef float shared[CYCLE]
+    cdef float prominent, tallest = 0
+    cdef Py_ssize_t s, phase = -1
+    for s from 0 <= s < CYCLE by LANES32:
+        sort_cycles(pulses.chosen + s, CYCLE, ordered)
+        save(recurring + s, mean_of(ordered + CYCLES - 1 - TRAIN_CYCLES, TRAIN_CYCLES))
+        save(shared + s, mean_of(ordered + 1, CYCLES - 2))
+    prominent = PROMINENCE_RATIO * quantile(shared, CYCLE, USUAL_SHARE)
+    for s in range(CYCLE):
+        if recurring[s] > tallest and (recurring[s] > prominent or pulses.corner[s] > pulses.sharp):
+            phase, tallest = s, recurring[s]
+    return phase
+
+
+cdef inline Finding train_at(const Pulses* pulses, Py_ssize_t phase, Py_ssize_t cycles) noexcept nogil:
+    """The cycles with a pulse within a sample of a phase, and their median height."""
+    cdef f32v heights[CYCLES]
+    cdef f32v ordered[CYCLES]
+    cdef const float* cycle
+    cdef float least, median
+    cdef Py_ssize_t c, members = 0, recorded = 0, first = CYCLES, last = 0
+    for c in range(CYCLES):
+        cycle = pulses.chosen + c * CYCLE
+        heights[c] = k(max(cycle[(phase + CYCLE - 1) % CYCLE], cycle[phase], cycle[(phase + 1) % CYCLE]))
+    sort(heights, ordered, CYCLES)
+    least = max(MIN_PULSE_PU, MEMBER_SHARE * scalar(ordered + CYCLES - 2))
+    for c in range(CYCLES):
+        if scalar(heights + c) > least:
+            members, recorded = members + 1, recorded + (c < cycles)
+            first, last = min(first, c), c
+    if recorded < min(<float>TRAIN_CYCLES, SHORT_TRAIN_SHARE * cycles):
+        return Finding(0, 0, 0, 0, NAN, 0)
+    median = (scalar(ordered + CYCLES - 1 - members // 2) + scalar(ordered + CYCLES - (members + 1) // 2)) / 2
+    return Finding(first, last + 1, median, median, NAN, 0)
+
+
+cdef inline float scalar(const f32v* equal_lanes) noexcept nogil:
+    return (<const float*>equal_lanes)[0]
+
+
+cdef inline Finding find_train(Pulses* pulses, int direction, float clearance, double recorded) noexcept nogil:
+    """The tallest train where the fundamental is at least `clearance` from zero. Its size is 0 if none."""
+    cdef Py_ssize_t t, phase = -1
+    cdef f32v pulse
+    for t from 0 <= t < WINDOW by LANES32:
+        pulse = k(direction) * load(pulses.outward + t)
+        save(pulses.chosen + t, if_less32(size(load(pulses.fundamental + t)), k(clearance), k(0), pulse))
+    if peak(pulses.chosen, WINDOW) > MIN_PULSE_PU:
+        phase = tallest_phase(pulses)
+    return train_at(pulses, phase, <Py_ssize_t>recorded) if phase >= 0 else Finding(0, 0, 0, 0, NAN, 0)

@@ -1,0 +1,477 @@
+"""Where in a window rings and spikes lie, and how large they are.
+
+Take off the local fundamental, then the shape that every cycle shares. A stretch of what is left that
+stands out is a burst. Its form, and what the model saw, decide whether it is a ring or a spike.
+
+A window has any multiple of CYCLE samples a cycle, so a fast recorder's detail is kept. A block is the
+samples that take the place of one of the model's.
+"""
+
+import numpy as np
+
+from libc.math cimport INFINITY, M_PI, NAN, cos, sin, sqrt
+
+from pqdcore._kernels.cyclewise cimport (
+    LIVE_PU, Carrier, dot, fill_carrier, lane_max, lane_sum, load, mean_of, peak, quantile, save, sort_cycles,
+)
+from pqdcore._kernels.findings cimport COLUMNS, Finding, require_recorded, store
+from pqdcore._kernels.fourier cimport Complex
+from pqdcore._kernels.memory cimport aligned, scratch
+from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, WINDOW, k, root, size
+from pqdcore._kernels.simd cimport LANES32, f32v, max32, min32
+from pqdcore._kernels.swings cimport (
+    BINS, LOBE_SHARE, RING_TURNS, Fourier, count_above, fill_fourier, find_rate, find_turns, high_pass, smooth,
+)
+from pqdcore._kernels.tile cimport round_up
+from pqdcore._kernels.trains cimport INWARD, MIN_PULSE_PU, OUTWARD, Pulses, find_pulses, find_train
+
+
+# Which slots are loud.
+cdef float QUIET_SHARE = 0.4  # of a window's slots hold only noise, even beside a long ring
+cdef float LOUD_RATIO = 2.2  # to the peak of a quiet slot, which noise alone does not reach
+cdef float TAIL_SHARE = 0.15  # of the window's peak, where a ring is taken to end
+cdef float CREST_SHARE = 0.8  # of the window's peak is loud in any noise
+
+# Which bursts are transients.
+cdef float NOISE_RATIO = 4.6  # to the RMS of the noise; one window of noise in 200 has such a peak
+cdef float NOVEL_SHARE = 0.5  # of a transient is missing from the other cycles
+cdef float PRESENT_SHARE = 0.4  # of a burst is in the wave itself, not just missing from the shared shape
+cdef float REPEAT_SHARE = 0.35  # A neighbouring cycle that differs by less has the same distortion.
+cdef double ARC_CYCLES = 0.75  # Arcing rings in several cycles, and unlike harmonics dies away in between.
+
+# The form of a burst.
+cdef float WIDTH_SHARE = 0.4  # of its peak, where its width is measured
+cdef double NARROW_CYCLES = 0.1  # What a step of level leaves is wider.
+cdef float IMPULSE_REBOUND = 0.2  # of the peak, to the other side: surely no ring
+cdef float RING_REBOUND = 0.33  # more than interpolation adds to an impulse
+cdef float CLEAR_EXCESS_PU = 0.4  # From here on the form alone decides, whatever the model saw.
+cdef float SWING_SHARE = 0.12  # of the peak; the sixth swing of a ring with a Q of 4 is larger
+cdef double SLOW_RING_CYCLES = 0.25  # the longest period of a clear ring; steps leave slower swings
+cdef double FAST_RING_CYCLES = 1.0 / 24  # the longest period that the model may miss
+cdef float RING_SHARE = 0.4  # of a burst's peak is in its ring; the rest may be a step
+cdef double BRIEF_CYCLES = 2.0 / CYCLE  # The model sees too little of an impulse that is briefer.
+
+# What is reported.
+cdef float MIN_RING_PU = 0.06  # Ordinary switching of loads leaves smaller rings.
+cdef float MIN_BRIEF_PU = 0.1  # Smaller clicks come from the recorder as often as from the mains.
+cdef float MIN_TRAIN_PU = 0.08  # Lower crests come with flicker and with healthy distortion.
+cdef float CROSSING_PU = 0.2  # This near zero, a pulse points both ways.
+cdef float OVERSHOOT_SHARE = 0.5  # of a notch's depth; a lower pulse is its overshoot
+
+cdef enum:
+    SLOTS = 8  # a cycle; transients are located to one
+    WINDOW_SLOTS = CYCLES * SLOTS
+    GAP_SLOTS = 3  # Loud slots this near are one burst, as the crests of a slow ring are.
+    MOST_BURSTS = WINDOW_SLOTS // (GAP_SLOTS + 1)
+    REPEAT_CYCLES = 3  # What so many cycles have is distortion.
+    EDGE_CYCLES = 3  # This near the window's edge, a train may show too few of its pulses.
+    ARC_TURNS = 4  # A notch or an impulse makes fewer.
+    APART_CYCLES = 2  # from a sample to the wave before and after it, so that most rings have died away
+
+
+cdef enum Form:
+    UNCLEAR
+    RING
+    IMPULSE
+
+
+cdef struct Burst:
+    Finding finding
+    Form form  # where that is clear without the model
+    bint narrow  # as brief as an impulse
+    float rebound  # its peak to the other side, against its size
+
+
+cdef struct Work:
+    Complex spectrum[BINS]
+    Pulses pulses
+    float plain[WINDOW]  # the mean of each block
+    float low[WINDOW]  # the extremes of the relative distortion in each block
+    float high[WINDOW]
+    float novel[WINDOW]  # how far each block goes beyond what the other cycles reach
+    float slots[WINDOW_SLOTS]  # the peak in each
+    Burst bursts[MOST_BURSTS]
+    Py_ssize_t count  # of bursts
+    Py_ssize_t cycle  # samples
+    float quiet  # the peak of a quiet slot
+    float noise  # RMS
+    # Each as long as a window.
+    const float* wave
+    float* distortion  # the wave less its local fundamental
+    float* aperiodic  # and less the shape that the cycles share
+    float* level  # of the local fundamental; later, room to filter a burst
+    float* relative  # distortion over level; likewise
+    # Each as long as a cycle.
+    float* cosine
+    float* sine
+
+
+cdef Carrier carrier
+cdef Fourier fourier
+fill_carrier(&carrier)
+fill_fourier(&fourier)
+
+
+cdef void remove_fundamental(Work* work) noexcept nogil:
+    """Fit it to the cycle centred on each sample, or to the nearest whole cycle."""
+    cdef Py_ssize_t cycle = work.cycle, half = cycle // 2, c, s, t
+    cdef const float* x = work.wave
+    cdef double re = 0, im = 0, entering, scale = 1.0 / half
+    for s in range(cycle):
+        re, im = re + scale * x[s] * work.cosine[s], im + scale * x[s] * work.sine[s]
+    for c in range(CYCLES):
+        for s in range(cycle):
+            t = c * cycle + s
+            work.distortion[t] = x[t] - (re * work.cosine[s] + im * work.sine[s])
+            work.level[t] = re * re + im * im
+            if half <= t < CYCLES * cycle - half:
+                entering = scale * (x[t + half] - x[t - half])  # Half a cycle away, the carrier is inverted.
+                re, im = re - entering * work.cosine[s], im - entering * work.sine[s]
+    for t from 0 <= t < CYCLES * cycle by LANES32:
+        save(work.level + t, root(load(work.level + t)))
+        save(work.relative + t, load(work.distortion + t) / max32(load(work.level + t), k(LIVE_PU)))
+
+
+cdef void remove_shared_shape(Work* work) noexcept nogil:
+    """It is the median cycle, and follows the level into a sag."""
+    cdef f32v ordered[CYCLES]
+    cdef f32v median
+    cdef Py_ssize_t s, c, t
+    for s from 0 <= s < work.cycle by LANES32:
+        sort_cycles(work.relative + s, work.cycle, ordered)
+        median = mean_of(ordered + CYCLES // 2 - 1, 2)
+        for c in range(CYCLES):
+            t = c * work.cycle + s
+            save(work.aperiodic + t, load(work.distortion + t) - median * load(work.level + t))
+
+
+cdef void find_block_extremes(Work* work) noexcept nogil:
+    cdef Py_ssize_t b, t, block = work.cycle // CYCLE
+    cdef float low, high
+    for b in range(WINDOW):
+        low = high = work.relative[b * block]
+        for t in range(b * block + 1, (b + 1) * block):
+            low, high = min(low, work.relative[t]), max(high, work.relative[t])
+        work.low[b], work.high[b] = low, high
+
+
+cdef void find_reach(const float* extremes, float sign, float* reach) noexcept nogil:
+    """How far REPEAT_CYCLES all go to one side, within a block of each phase."""
+    cdef float near[WINDOW]
+    cdef f32v ordered[CYCLES]
+    cdef const float* x
+    cdef Py_ssize_t c, s
+    for c in range(CYCLES):
+        x = extremes + c * CYCLE
+        near[c * CYCLE] = max(sign * x[CYCLE - 1], sign * x[0], sign * x[1])
+        for s in range(1, CYCLE - 1):
+            near[c * CYCLE + s] = max(sign * x[s - 1], sign * x[s], sign * x[s + 1])
+        near[c * CYCLE + CYCLE - 1] = max(sign * x[CYCLE - 2], sign * x[CYCLE - 1], sign * x[0])
+    for s from 0 <= s < CYCLE by LANES32:
+        sort_cycles(near + s, CYCLE, ordered)
+        save(reach + s, k(sign) * ordered[CYCLES - REPEAT_CYCLES])
+
+
+cdef void find_novel(Work* work) noexcept nogil:
+    """Notches and harmonics come again in the next cycles, give or take a block, and a transient does not."""
+    cdef float low[CYCLE]
+    cdef float high[CYCLE]
+    cdef Py_ssize_t c, s, b, block = work.cycle // CYCLE
+    find_block_extremes(work)
+    find_reach(work.low, -1, low)
+    find_reach(work.high, 1, high)
+    for c in range(CYCLES):
+        for s in range(CYCLE):
+            b = c * CYCLE + s
+            work.novel[b] = max(work.high[b] - high[s], low[s] - work.low[b], <float>0)
+        for b in range(c * CYCLE, (c + 1) * CYCLE):
+            work.novel[b] *= max(work.level[b * block], LIVE_PU)
+
+
+cdef float deviation(const float* x, Py_ssize_t count) noexcept nogil:
+    cdef f32v total = k(0), squares = k(0), mean
+    cdef Py_ssize_t t
+    for t from 0 <= t < count by LANES32:
+        total += load(x + t)
+    mean = k(lane_sum(total) / count)
+    for t from 0 <= t < count by LANES32:
+        squares += (load(x + t) - mean) * (load(x + t) - mean)
+    return sqrt(lane_sum(squares) / count)
+
+
+cdef void find_background(Work* work, Py_ssize_t cycles) noexcept nogil:
+    """A long ring leaks into the shared shape, and so into clean cycles. Hence the lower of two measures."""
+    cdef Py_ssize_t i, cycle = work.cycle, slot = cycle // SLOTS
+    for i in range(WINDOW_SLOTS):
+        work.slots[i] = min(peak(work.aperiodic + i * slot, slot), peak(work.distortion + i * slot, slot))
+    work.quiet = quantile(work.slots, WINDOW_SLOTS, QUIET_SHARE)
+    work.noise = INFINITY
+    for i in range(cycles):
+        work.noise = min(
+            work.noise, deviation(work.aperiodic + i * cycle, cycle), deviation(work.distortion + i * cycle, cycle)
+        )
+
+
+cdef bint is_present(const Work* work, Py_ssize_t start, Py_ssize_t count, float height) noexcept nogil:
+    """Whether the wave has the burst, and is not just clean where notches or harmonics pause."""
+    cdef f32v most = k(0)
+    cdef Py_ssize_t t
+    for t from start <= t < start + count by LANES32:
+        most = max32(most, min32(size(load(work.aperiodic + t)), size(load(work.distortion + t))))
+    return lane_max(most) >= PRESENT_SHARE * height
+
+
+cdef bint repeats(const Work* work, Py_ssize_t start, Py_ssize_t count, Py_ssize_t cycles) noexcept nogil:
+    """Whether the distortion is about the same so many cycles later, going round the window."""
+    cdef const float* x = work.distortion
+    cdef f32v difference, squares = k(0)
+    cdef Py_ssize_t t
+    for t from start <= t < start + count by LANES32:
+        difference = load(x + t) - load(x + (t + cycles * work.cycle) % (CYCLES * work.cycle))
+        squares += difference * difference
+    return lane_sum(squares) < REPEAT_SHARE * REPEAT_SHARE * dot(x + start, x + start, count)
+
+
+cdef bint ends_a_train(const Work* work, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+    """Whether the burst is the first or last of a train that lies mostly outside the window."""
+    if EDGE_CYCLES * work.cycle < start and start + count < (CYCLES - EDGE_CYCLES) * work.cycle:
+        return False
+    count = min(count, work.cycle)
+    return repeats(work, start, count, 1) or repeats(work, start, count, CYCLES - 1)
+
+
+cdef bint is_own(const Work* work, Py_ssize_t start, Py_ssize_t count, float height) noexcept nogil:
+    """Whether the burst is more than a change in distortion that the other cycles have too."""
+    cdef Py_ssize_t block = work.cycle // CYCLE
+    cdef float floor = LOBE_SHARE * peak(work.distortion + start, count)
+    return peak(work.novel + start // block, count // block) > NOVEL_SHARE * height or (
+        count < ARC_CYCLES * work.cycle and find_turns(work.aperiodic + start, count, floor).count >= ARC_TURNS
+    )
+
+
+cdef float find_excess(const Work* work, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+    """How far the wave goes beyond both the wave before and the wave after, which a step does not."""
+    cdef Py_ssize_t t, c, back, ahead, cycle = work.cycle
+    cdef f32v x, before, after, most = k(0)
+    for t from start <= t < start + count by LANES32:
+        c = t // cycle
+        # The first and the last cycle have both their neighbours on one side.
+        back = min(c, <Py_ssize_t>APART_CYCLES) if c > 0 else -1
+        ahead = min(CYCLES - 1 - c, <Py_ssize_t>APART_CYCLES) if c < CYCLES - 1 else -1
+        x = load(work.wave + t)
+        before, after = load(work.wave + t - back * cycle), load(work.wave + t + ahead * cycle)
+        most = max32(most, max32(x - max32(before, after), min32(before, after) - x))
+    return lane_max(most)
+
+
+cdef float find_rebound(const float* x, Py_ssize_t count) noexcept nogil:
+    cdef f32v up = k(0), down = k(0)
+    cdef Py_ssize_t t
+    for t from 0 <= t < count by LANES32:
+        up, down = max32(up, load(x + t)), max32(down, -load(x + t))
+    return min(lane_max(up), lane_max(down)) / max(lane_max(up), lane_max(down))
+
+
+cdef bint rings(Work* work, const float* x, Py_ssize_t count, Py_ssize_t period, float least) noexcept nogil:
+    """Whether it swings six times with no more than that period, and by more than `least`."""
+    cdef float* fast = work.level
+    cdef float* smoothed = work.relative
+    cdef float floor
+    high_pass(x, count, period // 2, fast)
+    if peak(fast, count) <= least:
+        return False
+    smooth(fast, count, smoothed)
+    floor = max(SWING_SHARE * peak(smoothed, count), work.quiet)
+    return find_turns(smoothed, count, floor).quickest < (RING_TURNS - 1) / 2.0 * period
+
+
+cdef void find_form(Work* work, const float* x, Py_ssize_t count, Burst* burst) noexcept nogil:
+    cdef float height = burst.finding.size, least = max(MIN_RING_PU, RING_SHARE * height)
+    cdef double width = <double>count_above(x, count, WIDTH_SHARE * height) / work.cycle
+    cdef bint detailed = work.cycle > CYCLE, large = burst.finding.excess > CLEAR_EXCESS_PU
+    cdef Py_ssize_t fast = <Py_ssize_t>(FAST_RING_CYCLES * work.cycle)
+    cdef Py_ssize_t slow = <Py_ssize_t>(SLOW_RING_CYCLES * work.cycle)
+    cdef bint brief = detailed and width < BRIEF_CYCLES and height > MIN_BRIEF_PU
+    burst.narrow, burst.rebound, burst.form = width < NARROW_CYCLES, find_rebound(x, count), UNCLEAR
+    if (detailed and rings(work, x, count, fast, least)) or (large and rings(work, x, count, slow, least)):
+        burst.form = RING
+        burst.finding.rate = find_rate(work.level, count, work.cycle, &fourier, work.spectrum)
+    elif (large or brief) and burst.narrow and burst.rebound < RING_REBOUND:
+        burst.form = IMPULSE
+
+
+cdef void add_burst(Work* work, Py_ssize_t first_slot, Py_ssize_t stop_slot) noexcept nogil:
+    """Keep a run of loud slots, if it is a transient."""
+    cdef Py_ssize_t slot = work.cycle // SLOTS, start = first_slot * slot, count = stop_slot * slot - start
+    cdef float height = peak(work.aperiodic + start, count)
+    cdef Burst* burst = &work.bursts[work.count]
+    if (
+        height > max(MIN_PULSE_PU, NOISE_RATIO * work.noise)
+        and is_own(work, start, count, height)
+        and is_present(work, start, count, height)
+        and not ends_a_train(work, start, count)
+    ):
+        burst.finding = Finding(
+            <double>first_slot / SLOTS, <double>stop_slot / SLOTS, height, height, NAN,
+            find_excess(work, start, count),
+        )
+        find_form(work, work.aperiodic + start, count, burst)
+        work.count += 1
+
+
+cdef void find_bursts(Work* work, double recorded) noexcept nogil:
+    cdef Py_ssize_t i, first = -1, last = -1
+    cdef float top, floor
+    remove_fundamental(work)
+    remove_shared_shape(work)
+    find_novel(work)
+    find_background(work, <Py_ssize_t>recorded)
+    top = peak(work.slots, WINDOW_SLOTS)
+    floor = min(max(LOUD_RATIO * work.quiet, TAIL_SHARE * top, MIN_PULSE_PU / 2), CREST_SHARE * top)
+    work.count = 0
+    for i in range(WINDOW_SLOTS):
+        if work.slots[i] >= floor:
+            if first >= 0 and i - last > GAP_SLOTS:
+                add_burst(work, first, last + 1)
+                first = -1
+            first, last = i if first < 0 else first, i
+    if first >= 0:
+        add_burst(work, first, last + 1)
+
+
+cdef inline bint swings(const Burst* burst) noexcept nogil:
+    return burst.form == RING or burst.rebound > RING_REBOUND
+
+
+cdef inline bint is_impulse(const Burst* burst) noexcept nogil:
+    """It is no ring, even if the model saw one, as it may amid harmonics."""
+    return burst.form == IMPULSE or (burst.form == UNCLEAR and burst.narrow and burst.rebound < IMPULSE_REBOUND)
+
+
+cdef void choose(const Work* work, Form kind, bint seen, bint* chosen) noexcept nogil:
+    """The bursts of a kind. If the model saw that kind and none has its form, the largest that may be it."""
+    cdef const Burst* burst
+    cdef Py_ssize_t i, largest = -1
+    cdef bint possible, found = False
+    for i in range(work.count):
+        burst = &work.bursts[i]
+        possible = seen and (not is_impulse(burst) if kind == RING else burst.narrow and burst.form != RING)
+        chosen[i] = burst.form == kind or (possible and swings(burst) == (kind == RING))
+        found |= chosen[i]
+        if possible and (largest < 0 or burst.finding.size >= work.bursts[largest].finding.size):
+            largest = i
+    if largest >= 0 and not found:
+        chosen[largest] = True
+
+
+cdef Py_ssize_t list_rings(Work* work, bint seen, Finding* found) noexcept nogil:
+    cdef bint chosen[MOST_BURSTS]
+    cdef Py_ssize_t i, start, stop, count = 0
+    cdef Finding ring
+    choose(work, RING, seen, chosen)
+    for i in range(work.count):
+        ring = work.bursts[i].finding
+        if chosen[i] and ring.size > MIN_RING_PU:
+            if work.bursts[i].form != RING:
+                start, stop = <Py_ssize_t>(ring.start * work.cycle), <Py_ssize_t>(ring.stop * work.cycle)
+                ring.rate = find_rate(work.aperiodic + start, stop - start, work.cycle, &fourier, work.spectrum)
+            found[count] = ring
+            count += 1
+    return count
+
+
+cdef const float* plain_wave(Work* work) noexcept nogil:
+    """The window at CYCLE samples a cycle. Means, unlike single samples, let little alias."""
+    cdef Py_ssize_t b, t, block = work.cycle // CYCLE
+    cdef double total
+    if block == 1:
+        return work.wave
+    for b in range(WINDOW):
+        total = 0
+        for t in range(b * block, (b + 1) * block):
+            total += work.wave[t]
+        work.plain[b] = total / block
+    return work.plain
+
+
+cdef Finding find_spike_train(Work* work, double recorded) noexcept nogil:
+    """Its size is 0 if there is none."""
+    cdef Finding notch, train
+    find_pulses(plain_wave(work), &carrier, &work.pulses)
+    notch = find_train(&work.pulses, INWARD, CROSSING_PU, recorded)
+    # Beside clear notches, a pulse at a zero crossing is one more of them.
+    train = find_train(&work.pulses, OUTWARD, CROSSING_PU if notch.size > 0 else 0, recorded)
+    if train.size <= max(MIN_TRAIN_PU, OVERSHOOT_SHARE * notch.size):
+        train.size = 0
+    train.excess = train.size
+    return train
+
+
+cdef Py_ssize_t list_spikes(
+    Work* work, bint seen, bint ring_seen, double recorded, Finding* found
+) noexcept nogil:
+    cdef bint chosen[MOST_BURSTS]
+    cdef Py_ssize_t i, count = 0
+    cdef double tallest = 0
+    cdef Finding train
+    choose(work, IMPULSE, seen, chosen)
+    for i in range(work.count):
+        if chosen[i] or (ring_seen and is_impulse(&work.bursts[i])):
+            found[count] = work.bursts[i].finding
+            tallest = max(tallest, found[count].size)
+            count += 1
+    if seen:
+        train = find_spike_train(work, recorded)
+        if train.size > tallest:  # The jitter of a train's edges is no lone impulse.
+            found[0] = train
+            return 1
+    return count
+
+
+cdef bytearray lay_out(Py_ssize_t cycle):
+    """Memory for a Work, followed by its arrays."""
+    cdef Py_ssize_t s, length = CYCLES * cycle, head = round_up(sizeof(Work), sizeof(f32v))
+    storage = scratch(head + (4 * length + 2 * cycle) * sizeof(float))
+    cdef Work* work = <Work*>aligned(storage)
+    work.cycle = cycle
+    work.distortion = <float*>(<char*>work + head)
+    work.aperiodic = work.distortion + length
+    work.level = work.aperiodic + length
+    work.relative = work.level + length
+    work.cosine = work.relative + length
+    work.sine = work.cosine + cycle
+    with nogil:
+        for s in range(cycle):
+            work.cosine[s], work.sine[s] = cos(2 * M_PI * s / cycle), sin(2 * M_PI * s / cycle)
+    return storage
+
+
+def findings(
+    const float[:, ::1] windows, const double[::1] recorded,
+    const unsigned char[::1] rings_seen, const unsigned char[::1] spikes_seen,
+):
+    """The findings of rings, and those of spikes. Sizes are peaks, per unit.
+
+    `rings_seen` and `spikes_seen` say in which windows the model saw that kind.
+    """
+    cdef Py_ssize_t i, j, ring_count = 0, spike_count = 0, count = windows.shape[0]
+    if windows.shape[1] == 0 or windows.shape[1] % WINDOW:
+        raise ValueError(f"windows must have a multiple of {WINDOW} samples")
+    if rings_seen.shape[0] != count or spikes_seen.shape[0] != count:
+        raise ValueError("rings_seen and spikes_seen need one value for each window")
+    require_recorded(recorded, count)
+    tables, storage = np.empty((2, count * MOST_BURSTS, COLUMNS)), lay_out(windows.shape[1] // CYCLES)
+    cdef double[:, ::1] ring_table = tables[0], spike_table = tables[1]
+    cdef Work* work = <Work*>aligned(storage)
+    cdef Finding found[MOST_BURSTS]
+    with nogil:
+        for i in range(count):
+            work.wave = &windows[i, 0]
+            find_bursts(work, recorded[i])
+            for j in range(list_rings(work, rings_seen[i], found)):
+                store(ring_table, ring_count, i, found[j])
+                ring_count += 1
+            for j in range(list_spikes(work, spikes_seen[i], rings_seen[i], recorded[i], found)):
+                store(spike_table, spike_count, i, found[j])
+                spike_count += 1
+    return tables[0, :ring_count].copy(), tables[1, :spike_count].copy()
