@@ -77,14 +77,20 @@ cdef inline float peak(const float* x, Py_ssize_t count) noexcept nogil:
     return lane_max(most)
 
 
+cdef inline f32v under(float x, f32v limit) noexcept nogil:
+    return if_less32(size(k(x)), limit, k(1), k(0))
+
+
 cdef inline float quantile(const float* x, Py_ssize_t count, float share) noexcept nogil:
     """The magnitude with that share of the others below it. Counting ranks needs no branch."""
     cdef f32v value, below, found = k(0), rank = k(<int>(share * count))
     cdef Py_ssize_t i, j
     for i in range(count // LANES32):
         value, below = size(load(x + i * LANES32)), k(0)
-        for j in range(count):
-            below += if_less32(k(abs(x[j])), value, k(1), k(0))
+        for j in range(0, count, 4):  # Four at a time, as each addition waits for the last.
+            below += (under(x[j], value) + under(x[j + 1], value)) + (
+                under(x[j + 2], value) + under(x[j + 3], value)
+            )
         found = max32(found, if_less32(rank, below, k(0), value))
     return lane_max(found)
 
@@ -135,7 +141,9 @@ cdef inline bint in_step(const Fundamental* wave, Py_ssize_t c) noexcept nogil:
     return a.re * b.re + a.im * b.im >= cos(MAX_SLIP_RADIANS) * wave.level[c] * wave.level[c + 1]
 
 
-cdef inline void find_fundamental(const float* window, const Carrier* carrier, Fundamental* wave) noexcept nogil:
+cdef inline void find_fundamental(
+    const float* window, const Carrier* carrier, Fundamental* wave
+) noexcept nogil:
     cdef Py_ssize_t c
     for c in range(CYCLES):
         wave.phasor[c] = phasor_of(window + c * CYCLE, carrier)

@@ -21,6 +21,7 @@ from pqdcore._kernels.tile cimport TILE_ROWS, TILE_VECS, multiply_tile
 cdef float MIN_THD = 0.05  # Healthy mains stays below this.
 cdef float MIN_CYCLE_THD = 0.045  # a little lower, as one cycle measures less well than ten
 cdef float MAX_NOISE_PU = 0.06  # what noise at 20 dB can put into the subgroups; any more is distortion
+cdef float NOISE_MARGIN = 1.5  # on the expected power of noise, for its scatter from window to window
 cdef float UNIFORM_LEVEL_PU = 0.1  # The level of a uniform window varies by less than a sag.
 cdef float UNIFORM_RATIO = 2  # Its THD varies by less than this; wandering notches need the room.
 cdef float STEADY_RATIO = 1.3  # A ring loses more than this in STEADY_CYCLES.
@@ -47,6 +48,11 @@ cdef struct Work:
     float spectra[ROWS][SPECTRUM]
     float thd[CYCLES]  # of each cycle; 0 if it is not supplied
     Fundamental wave
+
+
+cdef struct Steady:
+    float thd
+    float leakage  # the THD that the drift of the fundamental could cause in those cycles
 
 
 cdef bytearray table_storage = scratch(sizeof(Tables))
@@ -124,17 +130,17 @@ cdef bint is_uniform(const Work* work) noexcept nogil:
     return high_level - low_level < UNIFORM_LEVEL_PU and high_thd < UNIFORM_RATIO * low_thd
 
 
-cdef float mean_power(const Work* work, const float* weights) noexcept nogil:
+cdef float power_of_sum(const Work* work, const float* weights) noexcept nogil:
     """The power of a weighted sum of the cycles' spectra."""
-    cdef float mean[SPECTRUM]
+    cdef float summed[SPECTRUM]
     cdef f32v total
     cdef Py_ssize_t s, c
     for s from 0 <= s < SPECTRUM by LANES32:
         total = k(0)
         for c in range(CYCLES):
             total += k(weights[c]) * load(&work.spectra[c][s])
-        save(mean + s, total)
-    return power(mean)
+        save(summed + s, total)
+    return power(summed)
 
 
 cdef float subgroup_thd(const Work* work) noexcept nogil:
@@ -148,14 +154,14 @@ cdef float subgroup_thd(const Work* work) noexcept nogil:
         mean.re += work.wave.phasor[c].re / CYCLES
         mean.im += work.wave.phasor[c].im / CYCLES
         total += (work.thd[c] * work.wave.level[c]) ** 2 / CYCLES
-    centres = mean_power(work, weights)
+    centres = power_of_sum(work, weights)
     harmonics, fundamental = centres, power_of(mean)
     for part in range(2):
         harmonics += side * power(work.spectra[CYCLES + part])
         fundamental += side * power_of(phasor_of(work.sides[part], &tables.carrier))
     # Noise fills the seven bins between two subgroups as it does the three of a subgroup.
-    noise = min((total - harmonics) * 3 / 7, MAX_NOISE_PU * MAX_NOISE_PU)
-    return sqrt(harmonics / fundamental) if harmonics - max(noise, 0) > MIN_THD * MIN_THD * fundamental else 0
+    noise = min(NOISE_MARGIN * max(total - harmonics, <float>0) * 3 / 7, MAX_NOISE_PU * MAX_NOISE_PU)
+    return sqrt(harmonics / fundamental) if harmonics - noise > MIN_THD * MIN_THD * fundamental else 0
 
 
 cdef inline float change(const Fundamental* wave, Py_ssize_t c) noexcept nogil:
@@ -164,38 +170,40 @@ cdef inline float change(const Fundamental* wave, Py_ssize_t c) noexcept nogil:
     return sqrt(power_of(Phasor(b.re - a.re, b.im - a.im))) / min(wave.level[c], wave.level[c + 1])
 
 
-cdef float steady_thd(const Work* work, Py_ssize_t cycles) noexcept nogil:
+cdef Steady find_steady(const Work* work, Py_ssize_t cycles) noexcept nogil:
     """The highest THD that STEADY_CYCLES in a row keep, and that no drift of the fundamental explains."""
-    cdef float least, most, drift, steady = 0
+    cdef Steady steady = Steady(0, 0)
+    cdef float least, most, leakage
     cdef Py_ssize_t c
     for c in range(cycles - STEADY_CYCLES + 1):
         most = extremes(&work.thd[c], STEADY_CYCLES, &least)
         if least > MIN_CYCLE_THD and most < STEADY_RATIO * least:
-            drift = min(change(&work.wave, c), change(&work.wave, c + 1))
-            if least > LEAKAGE_RATIO * drift:
-                steady = max(steady, least)
+            leakage = LEAKAGE_RATIO * min(change(&work.wave, c), change(&work.wave, c + 1))
+            if least > max(leakage, steady.thd):
+                steady = Steady(least, leakage)
     return steady
 
 
-cdef float shared_thd(const Work* work, Py_ssize_t cycles, float steady) noexcept nogil:
-    """The THD of the mean of the cycles at the steady THD, or 0 if they share less than MIN_THD."""
+cdef float shared_thd(const Work* work, Py_ssize_t cycles, Steady steady) noexcept nogil:
+    """The THD of the mean of the cycles at the steady THD, or 0 if noise or drift may explain it."""
     cdef float weights[CYCLES]
-    cdef float shared, total = 0
+    cdef float shared, noise, total = 0
     cdef Py_ssize_t c, count = 0
     for c in range(CYCLES):
         weights[c] = 0
-        if c < cycles and steady / STEADY_RATIO < work.thd[c] < steady * STEADY_RATIO:
+        if c < cycles and steady.thd / STEADY_RATIO < work.thd[c] < steady.thd * STEADY_RATIO:
             weights[c] = 1 / work.wave.level[c]
             total += work.thd[c] * work.thd[c]
             count += 1
-    shared = mean_power(work, weights)
-    # Less each cycle's product with itself, the sum holds only what different cycles have in common.
-    return sqrt(shared) / count if shared - total > MIN_THD * MIN_THD * count * (count - 1) else 0
+    shared = power_of_sum(work, weights) / (count * count)
+    noise = NOISE_MARGIN * (total / count - shared) / (count - 1)  # the variance of the mean
+    return sqrt(shared) if shared - noise > max(MIN_THD, steady.leakage) ** 2 else 0
 
 
 cdef bint measure(const float* window, double recorded, Work* work, Finding* found) noexcept nogil:
     cdef Py_ssize_t c, first = CYCLES, last = 0, cycles = <Py_ssize_t>(recorded + 0.5)
-    cdef float thd, steady
+    cdef Steady steady
+    cdef float thd
     find_fundamental(window, &tables.carrier, &work.wave)
     fold_sides(window, work)
     find_spectra(window, work)
@@ -205,10 +213,10 @@ cdef bint measure(const float* window, double recorded, Work* work, Finding* fou
         thd = subgroup_thd(work)
         found[0] = Finding(0, CYCLES, thd, thd + 1.0, NAN, 0)  # The standard's value outweighs any other.
         return thd > 0
-    steady = steady_thd(work, cycles)
-    thd = shared_thd(work, cycles, steady) if steady > 0 else 0
+    steady = find_steady(work, cycles)
+    thd = shared_thd(work, cycles, steady) if steady.thd > 0 else 0
     for c in range(CYCLES):
-        if work.thd[c] > max(MIN_CYCLE_THD, ACTIVE_SHARE * steady):
+        if work.thd[c] > max(MIN_CYCLE_THD, ACTIVE_SHARE * steady.thd):
             first, last = min(first, c), c
     found[0] = Finding(first, last + 1, thd, thd, NAN, 0)
     return thd > 0

@@ -84,7 +84,7 @@ cdef inline void smooth(const float* x, Py_ssize_t count, float* out) noexcept n
 
 
 cdef inline Py_ssize_t take_points(const float* x, Py_ssize_t count, Complex* z) noexcept nogil:
-    """Fill `z` with the start of the ring, as sums of so many samples as its lobes allow. Returns how many."""
+    """Fill `z` with the start of the ring, in sums of as many samples as its lobes allow. Returns that."""
     cdef float top = peak(x, count), floor = LOBE_SHARE * top
     cdef Py_ssize_t lobe = count_above(x, count, floor) // (find_turns(x, count, floor).count + 1)
     cdef Py_ssize_t step = max(lobe // 2, 1), first = 0, crest = 0, i, t

@@ -4,7 +4,8 @@ from libc.math cimport NAN
 from libc.string cimport memcpy
 
 from pqdcore._kernels.cyclewise cimport (
-    Carrier, Fundamental, find_fundamental, load, mean_of, peak, quantile, save, shared_cycle, sort_cycles,
+    Carrier, Fundamental, find_fundamental, lane_max, load, mean_of, peak, quantile, save, shared_cycle,
+    sort_cycles,
 )
 from pqdcore._kernels.findings cimport Finding
 from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, WINDOW, k, size, sort
@@ -92,7 +93,8 @@ cdef inline void find_pulses(const float* window, const Carrier* carrier, Pulses
     for c in range(CYCLES):
         for s from 0 <= s < CYCLE by LANES32:
             t = c * CYCLE + s
-            sine = k(wave.phasor[c].re) * load(carrier.cosine + s) + k(wave.phasor[c].im) * load(carrier.sine + s)
+            sine = k(wave.phasor[c].re) * load(carrier.cosine + s)
+            sine += k(wave.phasor[c].im) * load(carrier.sine + s)
             save(pulses.fundamental + t, sine)
             save(pulses.outward + t, load(window + t) - sine)
     find_corners(pulses.outward, pulses)
@@ -106,7 +108,7 @@ cdef inline void find_pulses(const float* window, const Carrier* carrier, Pulses
 
 
 cdef inline Py_ssize_t tallest_phase(const Pulses* pulses) noexcept nogil:
-    """Where the tallest pulse recurs that stands out or has a corner, as crests of harmonics do not; or -1."""
+    """Where the tallest pulse recurs, or -1. Unlike a crest of harmonics, it stands out or has a corner."""
     cdef f32v ordered[CYCLES]
     cdef float recurring[CYCLE]
     cdef float shared[CYCLE]
@@ -125,31 +127,31 @@ cdef inline Py_ssize_t tallest_phase(const Pulses* pulses) noexcept nogil:
 
 cdef inline Finding train_at(const Pulses* pulses, Py_ssize_t phase, Py_ssize_t cycles) noexcept nogil:
     """The cycles with a pulse within a sample of a phase, and their median height."""
-    cdef f32v heights[CYCLES]
+    cdef float height[CYCLES]
+    cdef f32v heights[CYCLES]  # the same in every lane, for `sort`
     cdef f32v ordered[CYCLES]
     cdef const float* cycle
     cdef float least, median
     cdef Py_ssize_t c, members = 0, recorded = 0, first = CYCLES, last = 0
     for c in range(CYCLES):
         cycle = pulses.chosen + c * CYCLE
-        heights[c] = k(max(cycle[(phase + CYCLE - 1) % CYCLE], cycle[phase], cycle[(phase + 1) % CYCLE]))
+        height[c] = max(cycle[(phase + CYCLE - 1) % CYCLE], cycle[phase], cycle[(phase + 1) % CYCLE])
+        heights[c] = k(height[c])
     sort(heights, ordered, CYCLES)
-    least = max(MIN_PULSE_PU, MEMBER_SHARE * scalar(ordered + CYCLES - 2))
+    least = max(MIN_PULSE_PU, MEMBER_SHARE * lane_max(ordered[CYCLES - 2]))
     for c in range(CYCLES):
-        if scalar(heights + c) > least:
+        if height[c] > least:
             members, recorded = members + 1, recorded + (c < cycles)
             first, last = min(first, c), c
     if recorded < min(<float>TRAIN_CYCLES, SHORT_TRAIN_SHARE * cycles):
         return Finding(0, 0, 0, 0, NAN, 0)
-    median = (scalar(ordered + CYCLES - 1 - members // 2) + scalar(ordered + CYCLES - (members + 1) // 2)) / 2
+    median = lane_max(mean_of(ordered + CYCLES - 1 - members // 2, 2 - members % 2))
     return Finding(first, last + 1, median, median, NAN, 0)
 
 
-cdef inline float scalar(const f32v* equal_lanes) noexcept nogil:
-    return (<const float*>equal_lanes)[0]
-
-
-cdef inline Finding find_train(Pulses* pulses, int direction, float clearance, double recorded) noexcept nogil:
+cdef inline Finding find_train(
+    Pulses* pulses, int direction, float clearance, double recorded
+) noexcept nogil:
     """The tallest train where the fundamental is at least `clearance` from zero. Its size is 0 if none."""
     cdef Py_ssize_t t, phase = -1
     cdef f32v pulse

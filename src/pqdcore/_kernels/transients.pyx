@@ -17,10 +17,11 @@ from pqdcore._kernels.cyclewise cimport (
 from pqdcore._kernels.findings cimport COLUMNS, Finding, require_recorded, store
 from pqdcore._kernels.fourier cimport Complex
 from pqdcore._kernels.memory cimport aligned, scratch
-from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, WINDOW, k, root, size
+from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, WINDOW, k, root, size, sort
 from pqdcore._kernels.simd cimport LANES32, f32v, max32, min32
 from pqdcore._kernels.swings cimport (
-    BINS, LOBE_SHARE, RING_TURNS, Fourier, count_above, fill_fourier, find_rate, find_turns, high_pass, smooth,
+    BINS, LOBE_SHARE, RING_TURNS, Fourier, count_above, fill_fourier, find_rate, find_turns, high_pass,
+    smooth,
 )
 from pqdcore._kernels.tile cimport round_up
 from pqdcore._kernels.trains cimport INWARD, MIN_PULSE_PU, OUTWARD, Pulses, find_pulses, find_train
@@ -45,6 +46,7 @@ cdef double NARROW_CYCLES = 0.1  # What a step of level leaves is wider.
 cdef float IMPULSE_REBOUND = 0.2  # of the peak, to the other side: surely no ring
 cdef float RING_REBOUND = 0.33  # more than interpolation adds to an impulse
 cdef float CLEAR_EXCESS_PU = 0.4  # From here on the form alone decides, whatever the model saw.
+cdef float LONE_RATIO = 2  # to the peak of most cycles; noise and wandering notches come in all of them
 cdef float SWING_SHARE = 0.12  # of the peak; the sixth swing of a ring with a Q of 4 is larger
 cdef double SLOW_RING_CYCLES = 0.25  # the longest period of a clear ring; steps leave slower swings
 cdef double FAST_RING_CYCLES = 1.0 / 24  # the longest period that the model may miss
@@ -78,6 +80,7 @@ cdef enum Form:
 cdef struct Burst:
     Finding finding
     Form form  # where that is clear without the model
+    bint lone  # far above what most cycles have
     bint narrow  # as brief as an impulse
     float rebound  # its peak to the other side, against its size
 
@@ -94,6 +97,7 @@ cdef struct Work:
     Py_ssize_t count  # of bursts
     Py_ssize_t cycle  # samples
     float quiet  # the peak of a quiet slot
+    float usual  # the peak of the median cycle
     float noise  # RMS
     # Each as long as a window.
     const float* wave
@@ -199,26 +203,37 @@ cdef float deviation(const float* x, Py_ssize_t count) noexcept nogil:
     return sqrt(lane_sum(squares) / count)
 
 
+cdef float usual_peak(const float* slots, Py_ssize_t cycles) noexcept nogil:
+    cdef f32v peaks[CYCLES]
+    cdef f32v ordered[CYCLES]
+    cdef Py_ssize_t c, i
+    for c in range(cycles):
+        peaks[c] = k(0)
+        for i in range(c * SLOTS, (c + 1) * SLOTS):
+            peaks[c] = max32(peaks[c], k(slots[i]))
+    sort(peaks, ordered, cycles)
+    return lane_max(ordered[(cycles - 1) // 2])
+
+
 cdef void find_background(Work* work, Py_ssize_t cycles) noexcept nogil:
     """A long ring leaks into the shared shape, and so into clean cycles. Hence the lower of two measures."""
     cdef Py_ssize_t i, cycle = work.cycle, slot = cycle // SLOTS
     for i in range(WINDOW_SLOTS):
         work.slots[i] = min(peak(work.aperiodic + i * slot, slot), peak(work.distortion + i * slot, slot))
     work.quiet = quantile(work.slots, WINDOW_SLOTS, QUIET_SHARE)
-    work.noise = INFINITY
+    work.usual, work.noise = usual_peak(work.slots, cycles), INFINITY
     for i in range(cycles):
-        work.noise = min(
-            work.noise, deviation(work.aperiodic + i * cycle, cycle), deviation(work.distortion + i * cycle, cycle)
-        )
+        work.noise = min(work.noise, deviation(work.aperiodic + i * cycle, cycle))
+        work.noise = min(work.noise, deviation(work.distortion + i * cycle, cycle))
 
 
-cdef bint is_present(const Work* work, Py_ssize_t start, Py_ssize_t count, float height) noexcept nogil:
-    """Whether the wave has the burst, and is not just clean where notches or harmonics pause."""
+cdef float present_peak(const Work* work, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+    """How much of a burst the wave itself has. It is clean where notches or harmonics only pause."""
     cdef f32v most = k(0)
     cdef Py_ssize_t t
     for t from start <= t < start + count by LANES32:
         most = max32(most, min32(size(load(work.aperiodic + t)), size(load(work.distortion + t))))
-    return lane_max(most) >= PRESENT_SHARE * height
+    return lane_max(most)
 
 
 cdef bint repeats(const Work* work, Py_ssize_t start, Py_ssize_t count, Py_ssize_t cycles) noexcept nogil:
@@ -244,9 +259,11 @@ cdef bint is_own(const Work* work, Py_ssize_t start, Py_ssize_t count, float hei
     """Whether the burst is more than a change in distortion that the other cycles have too."""
     cdef Py_ssize_t block = work.cycle // CYCLE
     cdef float floor = LOBE_SHARE * peak(work.distortion + start, count)
-    return peak(work.novel + start // block, count // block) > NOVEL_SHARE * height or (
-        count < ARC_CYCLES * work.cycle and find_turns(work.aperiodic + start, count, floor).count >= ARC_TURNS
-    )
+    if peak(work.novel + start // block, count // block) > NOVEL_SHARE * height:
+        return True
+    if count >= ARC_CYCLES * work.cycle:
+        return False
+    return find_turns(work.aperiodic + start, count, floor).count >= ARC_TURNS
 
 
 cdef float find_excess(const Work* work, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
@@ -255,9 +272,8 @@ cdef float find_excess(const Work* work, Py_ssize_t start, Py_ssize_t count) noe
     cdef f32v x, before, after, most = k(0)
     for t from start <= t < start + count by LANES32:
         c = t // cycle
-        # The first and the last cycle have both their neighbours on one side.
-        back = min(c, <Py_ssize_t>APART_CYCLES) if c > 0 else -1
-        ahead = min(CYCLES - 1 - c, <Py_ssize_t>APART_CYCLES) if c < CYCLES - 1 else -1
+        # In the first and the last cycle nothing tells a transient from a step, and this gives 0.
+        back, ahead = min(c, <Py_ssize_t>APART_CYCLES), min(CYCLES - 1 - c, <Py_ssize_t>APART_CYCLES)
         x = load(work.wave + t)
         before, after = load(work.wave + t - back * cycle), load(work.wave + t + ahead * cycle)
         most = max32(most, max32(x - max32(before, after), min32(before, after) - x))
@@ -288,10 +304,11 @@ cdef bint rings(Work* work, const float* x, Py_ssize_t count, Py_ssize_t period,
 cdef void find_form(Work* work, const float* x, Py_ssize_t count, Burst* burst) noexcept nogil:
     cdef float height = burst.finding.size, least = max(MIN_RING_PU, RING_SHARE * height)
     cdef double width = <double>count_above(x, count, WIDTH_SHARE * height) / work.cycle
-    cdef bint detailed = work.cycle > CYCLE, large = burst.finding.excess > CLEAR_EXCESS_PU
+    cdef bint detailed = work.cycle > CYCLE
+    cdef bint large = burst.lone and burst.finding.excess > CLEAR_EXCESS_PU
     cdef Py_ssize_t fast = <Py_ssize_t>(FAST_RING_CYCLES * work.cycle)
     cdef Py_ssize_t slow = <Py_ssize_t>(SLOW_RING_CYCLES * work.cycle)
-    cdef bint brief = detailed and width < BRIEF_CYCLES and height > MIN_BRIEF_PU
+    cdef bint brief = burst.lone and detailed and width < BRIEF_CYCLES and height > MIN_BRIEF_PU
     burst.narrow, burst.rebound, burst.form = width < NARROW_CYCLES, find_rebound(x, count), UNCLEAR
     if (detailed and rings(work, x, count, fast, least)) or (large and rings(work, x, count, slow, least)):
         burst.form = RING
@@ -303,18 +320,19 @@ cdef void find_form(Work* work, const float* x, Py_ssize_t count, Burst* burst) 
 cdef void add_burst(Work* work, Py_ssize_t first_slot, Py_ssize_t stop_slot) noexcept nogil:
     """Keep a run of loud slots, if it is a transient."""
     cdef Py_ssize_t slot = work.cycle // SLOTS, start = first_slot * slot, count = stop_slot * slot - start
-    cdef float height = peak(work.aperiodic + start, count)
+    cdef float height = peak(work.aperiodic + start, count), present = present_peak(work, start, count)
     cdef Burst* burst = &work.bursts[work.count]
     if (
         height > max(MIN_PULSE_PU, NOISE_RATIO * work.noise)
         and is_own(work, start, count, height)
-        and is_present(work, start, count, height)
+        and present >= PRESENT_SHARE * height
         and not ends_a_train(work, start, count)
     ):
         burst.finding = Finding(
             <double>first_slot / SLOTS, <double>stop_slot / SLOTS, height, height, NAN,
             find_excess(work, start, count),
         )
+        burst.lone = present > LONE_RATIO * work.usual
         find_form(work, work.aperiodic + start, count, burst)
         work.count += 1
 
@@ -345,7 +363,9 @@ cdef inline bint swings(const Burst* burst) noexcept nogil:
 
 cdef inline bint is_impulse(const Burst* burst) noexcept nogil:
     """It is no ring, even if the model saw one, as it may amid harmonics."""
-    return burst.form == IMPULSE or (burst.form == UNCLEAR and burst.narrow and burst.rebound < IMPULSE_REBOUND)
+    if burst.form == UNCLEAR:
+        return burst.narrow and burst.rebound < IMPULSE_REBOUND
+    return burst.form == IMPULSE
 
 
 cdef void choose(const Work* work, Form kind, bint seen, bint* chosen) noexcept nogil:
@@ -366,15 +386,16 @@ cdef void choose(const Work* work, Form kind, bint seen, bint* chosen) noexcept 
 
 cdef Py_ssize_t list_rings(Work* work, bint seen, Finding* found) noexcept nogil:
     cdef bint chosen[MOST_BURSTS]
-    cdef Py_ssize_t i, start, stop, count = 0
+    cdef Py_ssize_t i, start, length, count = 0
     cdef Finding ring
     choose(work, RING, seen, chosen)
     for i in range(work.count):
         ring = work.bursts[i].finding
         if chosen[i] and ring.size > MIN_RING_PU:
             if work.bursts[i].form != RING:
-                start, stop = <Py_ssize_t>(ring.start * work.cycle), <Py_ssize_t>(ring.stop * work.cycle)
-                ring.rate = find_rate(work.aperiodic + start, stop - start, work.cycle, &fourier, work.spectrum)
+                start = <Py_ssize_t>(ring.start * work.cycle)
+                length = <Py_ssize_t>(ring.stop * work.cycle) - start
+                ring.rate = find_rate(work.aperiodic + start, length, work.cycle, &fourier, work.spectrum)
             found[count] = ring
             count += 1
     return count
