@@ -6,9 +6,11 @@ project(
 
 # Each is src/pqdcore/_kernels/NAME.pyx, built once for every CPU level.
 kernels = [
-  'ambiguity', 'cycles', 'dense', 'fista', 'flicker', 'harmonics', 'pulses', 'transients', 'wavelet',
+  'ambiguity', 'cycles', 'dense', 'fista', 'flicker', 'harmonics', 'meter', 'pulses', 'transients', 'wavelet',
   'waveshape',
 ]
+# These have no use for wide registers, so one build serves every level.
+scalar_kernels = ['rms', 'windows']
 
 fs = import('fs')
 py = import('python').find_installation(pure: false)
@@ -51,6 +53,9 @@ py.extension_module(
 )
 
 modules = {'cpu': ['cpu', []]}
+foreach kernel : scalar_kernels
+  modules += {kernel: [kernel, []]}
+endforeach
 foreach kernel : kernels
   foreach level, flags : levels
     modules += {f'@kernel@_@level@': [kernel, flags]}

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -33,24 +34,37 @@ def pqopen(volts):
     return np.concatenate(traces)
 
 
-def streamed(volts):
+def streamed(volts, pushes):
     stream = pqdcore.Stream(FS, 50, 230)
-    return [event for block in np.hsplit(volts, 60) for event in stream.push(block)] + stream.flush()
+    return [event for block in volts.reshape(3, pushes, -1).swapaxes(0, 1) for event in stream.push(block)] + stream.flush()
 
 
 def whole(volts):
     return pqdcore.analyze(volts, fs=FS).events
 
 
-@pytest.mark.parametrize("ours", [whole, streamed])
-def test_three_phase_minute(versus, ours):
+WORK = {
+    "one sag": (synth.Disturbance("sag", 30, 0.2, 0.6), whole),
+    "harmonics throughout": (synth.Disturbance("harmonics", 0, 60, 0.12), whole),
+    "notches throughout": (synth.Disturbance("notch", 0, 60, 0.3), whole),
+    "flicker throughout": (synth.Disturbance("flicker", 0, 60, 0.06), whole),
+    "stream, a second a push": (synth.Disturbance("sag", 30, 0.2, 0.6), partial(streamed, pushes=60)),
+    "stream, a cycle a push": (synth.Disturbance("sag", 30, 0.2, 0.6), partial(streamed, pushes=3000)),
+}
+
+
+@pytest.mark.parametrize("work", WORK)
+def test_three_phase_minute(versus, work):
     pytest.importorskip("pqopen")
-    volts = synth.recording([synth.Disturbance("sag", 30, 0.2, 0.6)], duration=60).samples
+    made, ours = WORK[work]
+    volts = synth.recording([made], duration=60).samples
 
     def check(events, trace):
-        assert [(event.kind, event.magnitude) for event in events] == [
-            ("sag", pytest.approx(trace.min() / 230, abs=0.003))
-        ]
+        (event,) = (event for event in events if not event.explained_by)
+        assert (event.kind, event.duration) == (made.kind, pytest.approx(made.duration, abs=0.1))
+        assert event.magnitude == pytest.approx(made.magnitude, rel=0.1)
+        if made.kind == "sag":
+            assert event.magnitude == pytest.approx(trace.min() / 230, abs=0.003)
 
     versus(lambda: ours(volts), lambda: pqopen(volts), check=check, rounds=10)
 

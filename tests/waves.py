@@ -36,8 +36,13 @@ def noisy(x, snr=50, seed=0):
     return x + 10 ** (-snr / 20) * np.random.default_rng(seed).standard_normal(x.shape)
 
 
-def events(x, fs=FS, **options):
+def all_events(x, fs=FS, **options):
     return pqdcore.analyze(x, fs=fs, **{"nominal": 1} | options).events
+
+
+def events(x, fs=FS, **options):
+    """Those that are no side effect of another."""
+    return [event for event in all_events(x, fs, **options) if not event.explained_by]
 
 
 def kinds(x, fs=FS, **options):

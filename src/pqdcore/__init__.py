@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from pqdcore.analysis import analyze
 from pqdcore.batch import analyze_all
+from pqdcore.detect.criteria import Thresholds
 from pqdcore.errors import PQDError
-from pqdcore.events.event import Event
-from pqdcore.events.thresholds import Thresholds
+from pqdcore.event import Event
 from pqdcore.features.ambiguity import ambiguity_plane, ambiguity_points
 from pqdcore.features.wavelet import wavelet_features
 from pqdcore.io import open_recordings, read

@@ -1,6 +1,7 @@
 """A whole recording through the engine."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -8,20 +9,19 @@ from numpy.typing import ArrayLike
 
 from pqdcore import io
 from pqdcore.checks import as_channels, require_finite
-from pqdcore.engine import MIN_SHAPE_CYCLES
+from pqdcore.circuit import Circuit
+from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, Settings, Thresholds, as_thresholds, visible_kinds
+from pqdcore.detect.custom import CustomDetector
+from pqdcore.engine import BLOCK, Engine, detectors_for
 from pqdcore.errors import PQDError
-from pqdcore.events.event import in_order
-from pqdcore.events.shapes import visible_kinds
-from pqdcore.events.thresholds import Thresholds
-from pqdcore.feed import BLOCK, Feed, LabelFeed, RmsFeed, Setup
+from pqdcore.event import Event, in_order
 from pqdcore.labels import SHAPE_KINDS
 from pqdcore.model import Model, as_model
 from pqdcore.model.input_spec import InputSpec
-from pqdcore.model.wiring import check_feed, wire
-from pqdcore.playback import play
+from pqdcore.model.wiring import Feed, check_feed, wire
 from pqdcore.recording import Recording, default_names
 from pqdcore.report import Report
-from pqdcore.survey import PhaseSet, Selection, Survey, survey
+from pqdcore.survey import Selection, Survey, survey
 
 PathLike = str | os.PathLike[str]
 
@@ -46,23 +46,21 @@ def analyze(
     """
     recording, channels = _as_recording(source, fs, channels, encoding)
     classifier = as_model(model)
-    runs: list[tuple[type[Feed], PhaseSet]]
-    if classifier.input_spec:
-        plan, feeds = wire(classifier.input_spec, recording, frequency, nominal, channels)
+    feeds: list[Feed] = []
+    if spec := classifier.input_spec:
+        plan, feeds = wire(spec, recording, frequency, nominal, channels)
         notes = check_feed(classifier, recording.fs, plan.frequency, recording.duration)
-        notes += _model_notes(classifier.input_spec, plan, feeds)
-        runs = [*((RmsFeed, phases) for phases in plan.sets), *((LabelFeed, feed) for feed in feeds)]
-        fed = {name for feed in feeds for name in feed.channels}
-        plan = replace(plan, left_out={name: why for name, why in plan.left_out.items() if name not in fed})
+        notes += _model_notes(spec, plan, feeds)
         unseen = []
     else:
         plan, notes = survey(recording, frequency, nominal, channels), []
-        runs = [(Feed, phases) for phases in plan.sets]
         long_enough = recording.duration * plan.frequency >= MIN_SHAPE_CYCLES
         assessed = visible_kinds(recording.fs / plan.frequency) if long_enough else ()
         unseen = [kind for kind in SHAPE_KINDS if kind not in assessed]
-    setup = Setup(float(recording.fs), classifier, thresholds or Thresholds(), workers)
-    played = [play(recording, phases, plan.frequency, kind, setup) for kind, phases in runs]
+    settings = Settings(float(recording.fs), float(plan.frequency), as_thresholds(thresholds), workers)
+    engines = list(_engines(plan, settings, classifier, feeds))
+    events = [event for engine in engines for event in _play(recording, engine)]
+    fed = {signal.name for feed in feeds for signal in feed}
     from_file = isinstance(source, str | os.PathLike)
     return Report(
         source=recording.name,
@@ -72,24 +70,45 @@ def analyze(
         duration=float(recording.duration),
         frequency=plan.frequency,
         frequency_source=plan.frequency_source,
-        thresholds=setup.thresholds,
-        sets=list(plan.sets),
-        left_out=plan.left_out,
+        thresholds=settings.thresholds,
+        circuits=list(plan.circuits),
+        left_out={name: why for name, why in plan.left_out.items() if name not in fed},
         not_assessed=unseen,
-        gaps=list(dict.fromkeys(gap for _, gaps in played for gap in gaps)),
+        gaps=list(dict.fromkeys(gap for engine in engines for gap in engine.gaps)),
         notes=[*recording.notes, *plan.notes, *notes],
-        events=in_order((event for events, _ in played for event in events), recording.start_time),
+        events=in_order(events, recording.start_time),
         reopen=partial(io.reopen, os.path.abspath(recording.name), 0, fs, encoding)
         if from_file
         else partial(replace, recording),
     )
 
 
-def _model_notes(input_spec: InputSpec, plan: Survey, feeds: list[PhaseSet]) -> list[str]:
-    fed = [name for feed in feeds for name in feed.channels]
+def _engines(plan: Survey, settings: Settings, model: Model, feeds: list[Feed]) -> Iterator[Engine]:
+    """One for each circuit, and one for each group of a trained model's channels that is no circuit."""
+    unserved = {frozenset(feed): feed for feed in feeds}
+    for circuit in plan.circuits:
+        voltages = replace(circuit, currents=())  # Events need no currents, so those are not read.
+        feed = unserved.pop(frozenset(circuit.voltages), ())
+        yield Engine(voltages, settings, detectors_for(voltages, settings, model, feed))
+    for feed in unserved.values():
+        mixed = Circuit(
+            tuple(one for one in feed if one.nominal), tuple(one for one in feed if not one.nominal)
+        )
+        yield Engine(mixed, settings, [CustomDetector(mixed, settings, model, feed)])
+
+
+def _play(recording: Recording, engine: Engine) -> list[Event]:
+    source, rows, events = recording.source, [signal.row for signal in engine.circuit.signals], []
+    for start in range(0, source.length, BLOCK):
+        events += engine.push(source.block(rows, start, min(start + BLOCK, source.length)))
+    return events + engine.finish()
+
+
+def _model_notes(input_spec: InputSpec, plan: Survey, feeds: list[Feed]) -> list[str]:
+    fed = [signal.name for feed in feeds for signal in feed]
     notes = [f"the trained model judged {', '.join(fed)}"]
     if unfed := [name for phases in plan.sets for name in phases.channels if name not in fed]:
-        notes.append(f"only the RMS of {', '.join(unfed)} was assessed")
+        notes.append(f"only the RMS and THD of {', '.join(unfed)} were assessed")
     if not input_spec.normal:
         notes.append("the model has no normal class, so it gives every disturbance one of its labels")
     return notes

@@ -88,3 +88,9 @@ def require_positive(what: str, value: object) -> float:
 def require_workers(workers: object) -> None:
     if not isinstance(workers, (int, Integral)) or workers < 1:
         raise PQDError(f"workers is {workers!r}. Give a whole number, 1 or more.")
+
+
+def require_plausible(peak: float) -> None:
+    """Refuse a per-unit peak that no voltage reaches."""
+    if peak > MAX_PER_UNIT:
+        raise PQDError("a sample is over a million times the nominal voltage; check the nominal and the unit")

@@ -3,21 +3,32 @@
 import math
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.calibration import CalibratingFeed, CentringFeed
-from pqdcore.checks import as_channels, check_rate, per_channel, require_finite, require_workers
+from pqdcore import _kernels
+from pqdcore.calibration import Calibration, Scale
+from pqdcore.checks import (
+    as_channels,
+    check_rate,
+    per_channel,
+    require_finite,
+    require_plausible,
+    require_workers,
+)
+from pqdcore.circuit import Circuit, Signal
+from pqdcore.detect.criteria import Settings, Thresholds, as_thresholds
+from pqdcore.engine import BLOCK, Engine, as_doubles, detectors_for
 from pqdcore.errors import PQDError
-from pqdcore.events.event import Event, in_order
-from pqdcore.events.thresholds import Thresholds
-from pqdcore.feed import Feed, Setup, require_plausible
-from pqdcore.model import Model, as_model
-from pqdcore.recording import default_names
+from pqdcore.event import Event, in_order
+from pqdcore.model import Model, as_model, wiring
+from pqdcore.recording import Channel, default_names
 from pqdcore.survey.frequency import SYSTEMS
+from pqdcore.survey.names import in_phase_order, is_current
 
 MAX_PHASES = 3
 
@@ -27,8 +38,38 @@ def _require(name: str, value: object, kind: type, wanted: str) -> None:
         raise PQDError(f"{name} is {value!r}; give {wanted}")
 
 
+@dataclass(frozen=True)
+class _Recipe:
+    """All that an engine needs but its scale."""
+
+    fs: float
+    names: tuple[str, ...]
+    model: Model
+    thresholds: Thresholds
+    workers: int
+
+    def __post_init__(self) -> None:
+        spec = self.model.input_spec
+        if spec and not (spec.phases_only and spec.takes(len(self.names))):
+            wanted = ", ".join(channel.name or "unnamed" for channel in spec.inputs)
+            raise PQDError(
+                f"the model takes the channels {wanted}, and this stream is a set of {len(self.names)} "
+                "phase voltages; use analyze, or train a model on such a set"
+            )
+
+    def __call__(self, scale: Scale, position: int) -> Engine:
+        levels = zip(self.names, scale.nominal.tolist(), scale.offsets.tolist(), strict=True)
+        circuit = Circuit(tuple(Signal(name, row, *rest) for row, (name, *rest) in enumerate(levels)))
+        settings = Settings(self.fs, float(scale.frequency), self.thresholds, self.workers)
+        inputs: wiring.Feed = ()
+        if spec := self.model.input_spec:
+            wiring.check_feed(self.model, self.fs, scale.frequency)
+            inputs = wiring.in_order(circuit.voltages, [channel.name for channel in spec.inputs])
+        return Engine(circuit, settings, detectors_for(circuit, settings, self.model, inputs), position)
+
+
 class Stream:
-    """Analyses one set of up to three phase voltages, a chunk at a time, in constant memory.
+    """Analyses one circuit, a chunk at a time, in constant memory: up to three voltages, and any currents.
 
     Any chunking gives the events that `analyze` gives for the whole record with the same `frequency` and
     `nominal`, the RMS in the samples' unit. Either is learnt from the opening cycles if it is not given.
@@ -51,24 +92,20 @@ class Stream:
         require_workers(workers)
         _require("start_time", start_time, datetime, "a datetime")
         _require("channels", channels, Iterable, "their names")
-        classifier = as_model(model)
-        self._setup = Setup(float(fs), classifier, thresholds or Thresholds(), workers)
+        self._fs, self._options = float(fs), (as_model(model), as_thresholds(thresholds), workers)
         self._frequency = frequency
         self._nominal = None if nominal is None else per_channel(nominal, np.size(nominal))
         self._start_time = start_time
         self._channels: tuple[str, ...] = ()
-        self._feed: Feed | CalibratingFeed | None = None
-        # Small chunks wait until they make a cycle, since nothing can be measured on less.
-        self._cycle = round(fs / (frequency or max(SYSTEMS)))
-        self._waiting = np.empty((0, self._cycle))
-        self._filled = 0
+        self._voltages: list[int] = []
+        self._engine: Engine | Calibration | None = None
         self._position = 0
         if channels is not None:
             self._open((channels,) if isinstance(channels, str) else tuple(channels))
 
     @property
     def fs(self) -> float:
-        return self._setup.fs
+        return self._fs
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -78,19 +115,20 @@ class Stream:
     @property
     def frequency(self) -> float | None:
         """The nominal power frequency; None until it is learnt."""
-        return self._feed.frequency if self._feed else self._frequency
+        return self._engine.frequency if isinstance(self._engine, Calibration) else self._frequency
 
     @property
     def nominal(self) -> dict[str, float] | None:
-        """The RMS that is 1 per unit on each channel; None until it is learnt."""
-        if not self._feed or self._feed.nominal is None:
+        """The RMS that is 1 per unit on each voltage; None until it is learnt."""
+        levels = self._levels()
+        if not self._engine or levels is None:
             return None
-        return dict(zip(self._channels, self._feed.nominal.tolist(), strict=True))
+        return dict(zip((self._channels[row] for row in self._voltages), levels.tolist(), strict=True))
 
     @property
     def open_events(self) -> list[Event]:
         """The events not yet delivered, as they stand. Those that still go on are `truncated`."""
-        return in_order(self._feed.open_events(), self._start_time) if self._feed else []
+        return in_order(self._engine.open_events(), self._start_time) if self._engine else []
 
     def push(self, chunk: ArrayLike) -> list[Event]:
         """Take (samples,) or (channels, samples). Returns the events that have ended.
@@ -101,16 +139,10 @@ class Stream:
         if not samples.size:
             return []
         self._check(samples)
-        feed = self._feed or self._open(default_names(len(samples)))
-        count = samples.shape[1]
-        self._position += count
-        if self._filled + count < self._cycle:
-            self._waiting[:, self._filled : self._filled + count] = samples
-            self._filled += count
-            return []
-        if count < self._cycle:
-            samples = np.concatenate([self._take_waiting(), samples], axis=1)
-        return in_order(feed.push(self._take_waiting()) + feed.push(samples), self._start_time)
+        engine = self._engine or self._open(default_names(len(samples)))
+        self._position += samples.shape[1]
+        events = engine.push(samples if self._voltages_only else samples[self._voltages])
+        return events and in_order(events, self._start_time)
 
     def flush(self) -> list[Event]:
         """End the record. Returns the events that remain. Samples pushed later begin a new run."""
@@ -122,40 +154,42 @@ class Stream:
             raise PQDError(f"the gap lasts {duration!r}; give a finite number of seconds, 0 or more")
         missing = round(duration * self.fs)
         self._position += missing
-        if not self._feed:
-            return []
-        return in_order(self._feed.push(self._take_waiting()) + self._feed.gap(missing), self._start_time)
+        return in_order(self._engine.skip(missing), self._start_time) if self._engine else []
 
-    def _open(self, channels: tuple[str, ...]) -> Feed | CalibratingFeed:
-        if not 1 <= len(channels) <= MAX_PHASES:
-            raise PQDError(
-                f"got {len(channels)} channels, but a stream takes one set of up to {MAX_PHASES} phases; "
-                "put time on the last axis, and make a stream for each set"
-            )
+    def _open(self, channels: tuple[str, ...]) -> Engine | Calibration:
         if len(set(channels)) < len(channels) or not all(isinstance(name, str) for name in channels):
             raise PQDError(f"the channels are {channels}; give each a name of its own")
-        nominal = None if self._nominal is None else per_channel(self._nominal, len(channels))
-        if nominal is None or self._frequency is None:
-            self._feed = CalibratingFeed(self._setup, channels, self._frequency, nominal, self._position)
-        else:
-            self._feed = CentringFeed(
-                self._setup, channels, self._frequency, nominal, position=self._position
+        rows = [row for row, name in enumerate(channels) if not is_current(Channel(name))]
+        if not 1 <= len(rows) <= MAX_PHASES:
+            raise PQDError(
+                f"got {len(rows)} voltages, but a stream takes one set of up to {MAX_PHASES} phases; "
+                "put time on the last axis, name any currents, and make a stream for each set"
             )
-        self._channels, self._waiting = channels, np.empty((len(channels), self._cycle))
-        return self._feed
+        order = in_phase_order([Channel(channels[row]) for row in rows])
+        nominal = None if self._nominal is None else per_channel(self._nominal, len(rows))[order]
+        rows = [rows[index] for index in order]
+        recipe = _Recipe(self._fs, tuple(channels[row] for row in rows), *self._options)
+        if nominal is None or self._frequency is None:
+            self._engine = Calibration(recipe, self._fs, self._frequency, nominal, self._position)
+        else:
+            self._engine = recipe(Scale(self._frequency, nominal, np.zeros(len(rows))), self._position)
+        self._channels, self._voltages, self._nominal = channels, rows, nominal
+        self._voltages_only = rows == list(range(len(channels)))
+        return self._engine
+
+    def _levels(self) -> NDArray[np.float64] | None:
+        return self._engine.nominal if isinstance(self._engine, Calibration) else self._nominal
 
     def _check(self, samples: NDArray[np.number]) -> None:
-        if self._feed and len(samples) != len(self._channels):
+        if self._engine and len(samples) != len(self._channels):
             raise PQDError(
                 f"the chunk has shape {samples.shape}, but the stream has {len(self._channels)} channels; "
                 "give (channels, samples), with time on the last axis"
             )
-        peak = max(float(samples.max()), -float(samples.min()))
-        if not math.isfinite(peak):
-            require_finite(samples, self._position)
-        if (nominal := self._feed.nominal if self._feed else self._nominal) is not None:
-            require_plausible(peak / nominal.min())
-
-    def _take_waiting(self) -> NDArray[np.float64]:
-        filled, self._filled = self._filled, 0
-        return self._waiting[:, :filled]
+        levels = self._levels()
+        for start in range(0, samples.shape[1], BLOCK):
+            block = as_doubles(samples[:, start : start + BLOCK])
+            if math.isnan(peak := _kernels.meter.largest(block)):
+                require_finite(block, self._position + start)
+            if levels is not None:
+                require_plausible(peak / min(levels.tolist()))

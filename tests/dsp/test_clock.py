@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-
 from pqdcore.dsp.clock import Clock
 from pqdcore.dsp.tape import Tape
+
 from pqdcore.dsp.windows import Windows, complete, reach
 from waves import FS, levels, mains, time
 

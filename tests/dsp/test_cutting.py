@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pqdcore.dsp.cutting import Cutter, prolonged
+from pqdcore.dsp.windows import Cutter, prolonged
 
 
 def sine(places):

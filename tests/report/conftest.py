@@ -5,8 +5,8 @@ import pytest
 import pqdcore
 from pqdcore import synth
 from pqdcore.cli import main
-from pqdcore.events import itic
-from pqdcore.events.event import Event
+from pqdcore.detect import itic
+from pqdcore.event import Event
 from pqdcore.labels import RMS_KINDS
 
 

@@ -1,7 +1,7 @@
 """The compiled kernels, and the choice among their builds.
 
 `_kernels.NAME` is NAME.pyx as built for `LEVEL`, loaded on first use. Look it up at each call, not at
-import: the tests change `LEVEL`.
+import: the tests change `LEVEL`. The scalar kernels have one build, and are imported as any module is.
 """
 
 import os
@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from pqdcore._kernels import fista as fista
     from pqdcore._kernels import flicker as flicker
     from pqdcore._kernels import harmonics as harmonics
+    from pqdcore._kernels import meter as meter
     from pqdcore._kernels import pulses as pulses
     from pqdcore._kernels import transients as transients
     from pqdcore._kernels import wavelet as wavelet

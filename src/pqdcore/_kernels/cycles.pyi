@@ -4,13 +4,14 @@ from numpy.typing import NDArray
 def correlate(
     x: NDArray[np.float64], taps: NDArray[np.float64], start: int, hop: int, count: int
 ) -> NDArray[np.float64]: ...
-def mean_squares(x: NDArray[np.float64], edges: NDArray[np.float64]) -> NDArray[np.float64]: ...
 def resample(
     x: NDArray[np.float64],
-    rows: NDArray[np.intp],
-    starts: NDArray[np.float64],
-    steps: NDArray[np.float64],
+    origin: int,
+    places: NDArray[np.float64],
+    factor: int,
     table: NDArray[np.float32],
     length: int,
 ) -> NDArray[np.float32]: ...
-def sharpest_bends(x: NDArray[np.float64], edges: NDArray[np.intp], gap: int) -> NDArray[np.float64]: ...
+def sharpest_bends(
+    x: NDArray[np.float64], origin: int, places: NDArray[np.float64], steps: int, parts: int, gap: int
+) -> NDArray[np.float64]: ...

@@ -1,4 +1,4 @@
-"""Sums over stretches of a sampled wave: phasors, mean squares and resampled windows.
+"""Sums over stretches of a sampled wave: correlations, bends and resampled windows.
 
 Each output depends on its own samples alone, summed in a fixed order, so a stream gives the same
 bits however it is chunked. Positions are in samples, and may be fractional.
@@ -7,32 +7,17 @@ bits however it is chunked. Positions are in samples, and may be fractional.
 import numpy as np
 
 from libc.limits cimport INT_MAX
+from libc.math cimport isnan
 from libc.string cimport memcpy
 
 from pqdcore._kernels.memory cimport aligned, scratch
 from pqdcore._kernels.simd cimport LANES32, f32v, splat32, totals32
+from pqdcore._kernels.sums cimport dot
 
 
 cdef enum:
     RUN = 64  # outputs resampled at a time
     STRIP = 16  # Taps come in multiples of this, which fill any register.
-    PARTS = 8  # separate partial sums, which the compiler keeps in vector registers
-
-
-cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
-    cdef double part[PARTS]
-    cdef double rest = 0
-    cdef Py_ssize_t i, j, whole = n // PARTS
-    for j in range(PARTS):
-        part[j] = 0
-    for i in range(whole):
-        for j in range(PARTS):
-            part[j] += a[i * PARTS + j] * b[i * PARTS + j]
-    for i in range(whole * PARTS, n):
-        rest += a[i] * b[i]
-    return rest + (
-        ((part[0] + part[4]) + (part[2] + part[6])) + ((part[1] + part[5]) + (part[3] + part[7]))
-    )
 
 
 cdef int require_inside(double first, double last, Py_ssize_t length) except -1:
@@ -56,33 +41,6 @@ def correlate(
             for k in range(count):
                 for row in range(taps.shape[0]):
                     out[channel, k, row] = dot(&x[channel, start + k * hop], &taps[row, 0], width)
-    return result
-
-
-cdef inline double area_past_sample(const double* x, double fraction) noexcept nogil:
-    """The trapezoid rule's area under x² up to `fraction` past x[0], less the squares before x[0]."""
-    cdef double here = x[0] * x[0], slope = x[1] * x[1] - here
-    return here * (0.5 + fraction) + 0.5 * slope * fraction * fraction
-
-
-def mean_squares(const double[:, ::1] x, const double[::1] edges):
-    """(channels, len(edges) - 1): the mean of x² between each edge and the next."""
-    result = np.empty((x.shape[0], edges.shape[0] - 1))
-    cdef double[:, ::1] out = result
-    cdef Py_ssize_t channel, k, a, b
-    cdef const double* row
-    for k in range(out.shape[1]):
-        require_inside(edges[k], edges[k + 1], x.shape[1] - 1)
-    with nogil:
-        for channel in range(x.shape[0]):
-            row = &x[channel, 0]
-            for k in range(out.shape[1]):
-                a, b = <Py_ssize_t>edges[k], <Py_ssize_t>edges[k + 1]
-                out[channel, k] = (
-                    dot(row + a, row + a, b - a)
-                    + area_past_sample(row + b, edges[k + 1] - b)
-                    - area_past_sample(row + a, edges[k] - a)
-                ) / (edges[k + 1] - edges[k])
     return result
 
 
@@ -117,69 +75,109 @@ cdef inline void resample_run(
     memcpy(out, totals, count * sizeof(float))
 
 
-def resample(
-    const double[:, ::1] x,
-    const Py_ssize_t[::1] rows,
-    const double[::1] starts,
-    const double[::1] steps,
-    const float[:, ::1] table,
-    Py_ssize_t length,
-):
-    """(len(rows), length) float32: x[rows[k]] at starts[k] + n * steps[k], through a polyphase filter.
+cdef double mirrored(const double* x, Py_ssize_t n, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
+    """x[n], where beyond low..high the wave is turned about its end, which continues its value and slope."""
+    cdef double base = 0, sign = 1
+    cdef Py_ssize_t end
+    while low < high and not low <= n <= high:
+        end = low if n < low else high
+        base, sign, n = base + sign * 2 * x[end], -sign, 2 * end - n
+    return base + sign * x[n if low < high else low]
 
+
+cdef void fetch(
+    const double* x, Py_ssize_t length, Py_ssize_t first, Py_ssize_t last, Py_ssize_t reach,
+    double offset, double gain, float* out,
+) noexcept nogil:
+    """Samples first..last, scaled, and `reach` more to each side as far as the data goes on."""
+    cdef Py_ssize_t n, low = first, high = last
+    while low > max(first - reach, 0) and not isnan(x[low - 1]):
+        low -= 1
+    while high < min(last + reach, length - 1) and not isnan(x[high + 1]):
+        high += 1
+    out += reach - first
+    for n in range(first - reach, low):
+        out[n] = <float>((mirrored(x, n, low, high) - offset) * gain)
+    for n in range(low, high + 1):
+        out[n] = <float>((x[n] - offset) * gain)
+    for n in range(high + 1, last + reach + 1):
+        out[n] = <float>((mirrored(x, n, low, high) - offset) * gain)
+
+
+cdef int require_rows(const double[:, :] x, const double[:, :] places) except -1:
+    if (x.shape[1] > 1 and x.strides[1] != sizeof(double)) or places.shape[1] < 5:
+        raise ValueError("the rows must be contiguous, and each place needs five values")
+    return 0
+
+
+def resample(
+    const double[:, :] x, Py_ssize_t origin, const double[:, :] places, Py_ssize_t factor,
+    const float[:, ::1] table, Py_ssize_t length,
+):
+    """(len(places), length) float32, through a polyphase filter. x[:, 0] is sample `origin` of its stream.
+
+    Each place is a row of x, a start, a step, an offset and a gain; `factor` outputs are taken for each step.
     Row p of `table` holds the taps for a position p / (len(table) - 1) past a sample.
     """
-    result = np.empty((rows.shape[0], length), np.float32)
+    result = np.empty((places.shape[0], length), np.float32)
     cdef float[:, ::1] out = result
-    cdef Py_ssize_t width = table.shape[1], before = width // 2 - 1, k, n, first, span, count
+    cdef Py_ssize_t width = table.shape[1], reach = width // 2 + 1, k, n, first, count
     cdef int phases = table.shape[0] - 1
-    cdef double widest = 0, offset
-    if width == 0 or width % STRIP or phases < 0:
-        raise ValueError(f"the taps must be a multiple of {<int>STRIP}")
-    for k in range(rows.shape[0]):
-        require_inside(rows[k], rows[k], x.shape[0])
-        require_inside(0, steps[k], INT_MAX // (length + RUN))
-        require_inside(
-            starts[k] - before, starts[k] + (length - 1) * steps[k] + width - before, x.shape[1]
-        )
-        widest = max(widest, steps[k])
-    storage = scratch((<Py_ssize_t>(length * widest) + width + 2) * sizeof(float))
+    cdef double widest = 0, past, step
+    require_rows(x, places)
+    if width == 0 or width % STRIP or phases < 0 or length < 1:
+        raise ValueError(f"the taps must be a multiple of {<int>STRIP}, and the length 1 or more")
+    for k in range(places.shape[0]):
+        step = places[k, 2] / factor
+        require_inside(places[k, 0], places[k, 0], x.shape[0])
+        require_inside(0, step, INT_MAX // (length + RUN))
+        require_inside(places[k, 1] - origin, places[k, 1] - origin + (length - 1) * step, x.shape[1])
+        widest = max(widest, step)
+    storage = scratch((<Py_ssize_t>(length * widest) + 2 * reach + 3) * sizeof(float))
     cdef float* near = <float*>aligned(storage)
     cdef const f32v* taps = <const f32v*>&table[0, 0]
     with nogil:
-        for k in range(rows.shape[0]):
+        for k in range(places.shape[0]):
             # Counting from the window's own first sample keeps rounding free of the buffer's origin.
-            first = <Py_ssize_t>starts[k]
-            offset = starts[k] - first
-            span = <Py_ssize_t>(offset + (length - 1) * steps[k]) + width + 1
-            for n in range(min(span, x.shape[1] - first + before)):
-                near[n] = <float>x[rows[k], first - before + n]
+            first, step = <Py_ssize_t>(places[k, 1] - origin), places[k, 2] / factor
+            past = places[k, 1] - origin - first
+            fetch(
+                &x[<Py_ssize_t>places[k, 0], 0], x.shape[1], first,
+                min(first + <Py_ssize_t>(past + (length - 1) * step), x.shape[1] - 1),
+                reach, places[k, 3], places[k, 4], near,
+            )
             for n from 0 <= n < length by RUN:
                 count = min(<Py_ssize_t>RUN, length - n)
                 if width == STRIP:  # up to 128 samples a cycle; as a constant, it unrolls
-                    resample_run(near, offset, steps[k], n, taps, STRIP // LANES32, phases, &out[k, n], count)
+                    resample_run(near + 2, past, step, n, taps, STRIP // LANES32, phases, &out[k, n], count)
                 else:
-                    resample_run(near, offset, steps[k], n, taps, width // LANES32, phases, &out[k, n], count)
+                    resample_run(near + 2, past, step, n, taps, width // LANES32, phases, &out[k, n], count)
     return result
 
 
-def sharpest_bends(const double[:, ::1] x, const Py_ssize_t[:, ::1] edges, Py_ssize_t gap):
-    """(len(edges), channels, stretches): the largest second difference between each edge and the next."""
-    result = np.zeros((edges.shape[0], x.shape[0], edges.shape[1] - 1))
-    cdef double[:, :, ::1] out = result
-    cdef Py_ssize_t k, channel, j, n
+def sharpest_bends(
+    const double[:, :] x, Py_ssize_t origin, const double[:, :] places, Py_ssize_t steps, Py_ssize_t parts,
+    Py_ssize_t gap,
+):
+    """(len(places), parts): the largest second difference, `gap` apart, in each `steps` steps of each place."""
+    result = np.zeros((places.shape[0], parts))
+    cdef double[:, ::1] out = result
+    cdef Py_ssize_t k, part, n, first, stop
     cdef const double* row
-    cdef double most
-    for k in range(edges.shape[0]):
-        for j in range(out.shape[2]):
-            require_inside(edges[k, j] - abs(gap), edges[k, j + 1] + abs(gap), x.shape[1])
+    cdef double start, most
+    require_rows(x, places)
+    require_inside(0, gap, x.shape[1])
+    for k in range(places.shape[0]):
+        require_inside(places[k, 0], places[k, 0], x.shape[0])
+        require_inside(places[k, 1] - origin, places[k, 1] - origin + places[k, 2], x.shape[1])
     with nogil:
-        for k in range(edges.shape[0]):
-            for channel in range(x.shape[0]):
-                row = &x[channel, 0]
-                for j in range(out.shape[2]):
-                    most = 0
-                    for n in range(edges[k, j], edges[k, j + 1]):
-                        most = max(most, abs(row[n - gap] - 2 * row[n] + row[n + gap]))
-                    out[k, channel, j] = most
+        for k in range(places.shape[0]):
+            row, start = &x[<Py_ssize_t>places[k, 0], 0], places[k, 1] - origin
+            first = <Py_ssize_t>start + gap
+            for part in range(parts):
+                stop = min(<Py_ssize_t>(start + (part + 1) * steps * places[k, 2]), x.shape[1] - gap)
+                most = 0
+                for n in range(first, stop):
+                    most = max(most, abs(row[n - gap] - 2 * row[n] + row[n + gap]))  # It passes over NaN.
+                out[k, part], first = most * places[k, 4], max(first, stop)
     return result

@@ -1,1 +1,1 @@
-"""Following a sampled wave: its recent samples, its cycles, and windows on a common grid."""
+"""Resampling, and windows on a common grid."""

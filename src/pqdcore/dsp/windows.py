@@ -1,19 +1,25 @@
-"""Cutting windows of whole cycles out of a stream, whatever its sample rate."""
+"""Cutting windows out of a stream at any rate. A general resampler could not follow the mains frequency."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore import _kernels
-from pqdcore.dsp.tape import Tape
-from pqdcore.labels import CYCLE, WINDOW
+
+Floats = NDArray[np.float64]
+Batch = tuple[Floats, NDArray[np.float32]]
+"""Where windows begin, and their (windows, channels, samples)."""
 
 ZERO_CROSSINGS = 8  # on each side of the interpolating sinc
-MAX_DETAIL = 8
 PHASES = 512  # positions between two samples for which taps are stored
+HOPS = 5  # sliding windows that begin within the length of one
+SHORTEST = 0.5  # of a window; a shorter run is more filling than signal
+
+_BATCH_VALUES = 1 << 20
 
 
 def reach(step: float) -> int:
@@ -36,60 +42,39 @@ def sinc_table(step: float) -> NDArray[np.float32]:
     return np.pad(taps / taps.sum(axis=1, keepdims=True), ((0, 0), (padding, padding))).astype(np.float32)
 
 
-@dataclass(frozen=True)
-class Windows:
-    """Where consecutive windows lie on a tape. Their samples are cut when asked for.
+def cut(samples: Floats, origin: int, starts: Floats, step: float, length: int) -> NDArray[np.float32]:
+    """(starts, channels, length): a sample for each `step`, from each start. samples[:, 0] is at `origin`."""
+    places = np.empty((len(starts), len(samples), 5))
+    places[..., 0], places[..., 1], places[..., 2:] = np.arange(len(samples)), starts[:, None], (step, 0, 1)
+    windows = _kernels.cycles.resample(samples, origin, places.reshape(-1, 5), 1, sinc_table(step), length)
+    return windows.reshape(len(starts), len(samples), length)
 
-    A general resampler would hold samples back for many cycles, and could not follow the mains frequency.
-    """
 
-    tape: Tape
-    fs: float
-    starts: NDArray[np.float64]
-    """Positions on the tape."""
-    steps: NDArray[np.float64]
-    """Samples of the tape for each of the window's."""
-    nominal_step: float
-    length: int = WINDOW
-    """Less in a short record, whose window is lengthened by `complete`."""
+def resampled(samples: NDArray[Any], step: float) -> NDArray[np.float32]:
+    """(..., samples) with one sample for each `step` of them."""
+    if step == 1:
+        return samples.astype(np.float32)
+    rows = np.ascontiguousarray(samples.reshape(-1, samples.shape[-1]), np.float64)
+    length = fitting(samples.shape[-1], step)
+    return cut(rows, 0, np.zeros(1), step, length).reshape(*samples.shape[:-1], length)
 
-    @cached_property
-    def spans(self) -> NDArray[np.float64]:
-        """(windows, 2): start and stop in seconds."""
-        return np.stack([self.starts, self.starts + WINDOW * self.steps], axis=1) / self.fs
 
-    @property
-    def detail(self) -> int:
-        """The multiple of CYCLE samples a cycle that keeps what the recorder saw."""
-        return min(MAX_DETAIL, math.ceil(self.nominal_step - 0.25)) or 1
+def fitting(samples: int, step: float) -> int:
+    """How many samples, `step` apart, take the place of `samples`."""
+    return max(1, math.floor(samples / step + 1e-6))
 
-    def cut(
-        self, windows: NDArray[np.intp], channels: NDArray[np.intp], detailed: bool = False
-    ) -> NDArray[np.float32]:
-        """One row for each pair of window and channel."""
-        factor = self.detail if detailed else 1
-        samples = _kernels.cycles.resample(
-            self.tape.samples,
-            np.ascontiguousarray(channels),
-            self.starts[windows] - self.tape.origin,
-            self.steps[windows] / factor,
-            sinc_table(self.nominal_step / factor),
-            self.length * factor,
-        )
-        return samples if self.length == WINDOW else complete(samples, WINDOW * factor, CYCLE * factor)
 
-    def sharp(self) -> NDArray[np.bool_]:
-        """(windows, channels): where some cycle has far more above the model's band than most do."""
-        if self.detail == 1:
-            return np.zeros((len(self.starts), len(self.tape.samples)), bool)
-        cycles = self.length // CYCLE
-        edges = (
-            self.starts[:, None] + self.steps[:, None] * np.linspace(0, self.length - 1, cycles + 1)
-        ).astype(np.intp)
-        bends = _kernels.cycles.sharpest_bends(
-            self.tape.samples, edges - self.tape.origin, round(self.nominal_step / 3) or 1
-        )
-        return np.asarray(bends.max(axis=2) > np.maximum(0.05, 2.5 * np.sort(bends)[..., (cycles - 1) // 3]))
+def prolonged(samples: NDArray[np.float32], length: int, cycle: float) -> NDArray[np.float32]:
+    """(..., length): the samples, then their last cycle over and over."""
+    known = samples.shape[-1]
+    if known >= length:
+        return samples[..., :length]
+    cycle = min(cycle, known - 1)
+    places = known - 1 - (-np.arange(1, length - known + 1)) % max(cycle, 1)
+    below = places.astype(np.intp)
+    share = (places - below).astype(np.float32)
+    rest = (1 - share) * samples[..., below] + share * samples[..., np.minimum(below + 1, known - 1)]
+    return np.concatenate([samples, rest], axis=-1)
 
 
 def complete(windows: NDArray[np.float32], length: int, cycle: int) -> NDArray[np.float32]:
@@ -103,3 +88,47 @@ def complete(windows: NDArray[np.float32], length: int, cycle: int) -> NDArray[n
     tail = typical[:, -cycle // 2 :]
     gain = np.clip((closing * tail).sum(axis=1) / ((tail * tail).sum(axis=1) + 1e-9), 0, 3)[:, None]
     return np.concatenate([windows, gain * typical[:, np.arange(length - known) % cycle]], axis=1)
+
+
+class Cutter:
+    """Sliding windows of `length` samples from an unbroken run, one sample for each `step` of the run's.
+
+    `cycle` is the window's samples a cycle. The last window ends with the run. A run of at least
+    `SHORTEST` of a window is prolonged to fill one.
+    """
+
+    def __init__(self, channels: int, length: int, step: float, cycle: float, first: int = 0) -> None:
+        self._length, self._step, self._cycle = length, step, cycle
+        self._samples, self._origin = np.empty((channels, 0)), first
+        self.first = first
+        self.span = length * step
+        """A window, in the run's samples."""
+        self.hop = max(1, round(self.span / HOPS))
+        self.next = first
+        """Where the next regular window begins."""
+
+    @property
+    def seen(self) -> int:
+        return self._origin + self._samples.shape[1]
+
+    def push(self, block: Floats) -> Iterator[Batch]:
+        self._samples = np.ascontiguousarray(np.concatenate([self._samples, block], axis=1))
+        margin = reach(self._step) + 3
+        yield from self._regular(self.seen - margin)
+        if (surplus := self.next - self.hop - margin - self._origin) > 0:
+            self._samples, self._origin = self._samples[:, surplus:].copy(), self._origin + surplus
+
+    def finish(self) -> Iterator[Batch]:
+        yield from self._regular(self.seen)
+        last, count = max(self.first, math.floor(self.seen - self.span)), self.seen - self.first
+        if last > self.next - self.hop and count >= SHORTEST * self.span:
+            starts, known = np.array([float(last)]), min(self._length, fitting(count, self._step))
+            windows = cut(self._samples, self._origin, starts, self._step, known)
+            yield starts, prolonged(windows, self._length, self._cycle)
+
+    def _regular(self, end: int) -> Iterator[Batch]:
+        most = max(1, _BATCH_VALUES // (self._length * len(self._samples)))
+        while (count := min(most, math.floor((end - self.span - self.next) / self.hop) + 1)) > 0:
+            starts = self.next + self.hop * np.arange(float(count))
+            self.next += self.hop * count
+            yield starts, cut(self._samples, self._origin, starts, self._step, self._length)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore.dsp.cutting import prolonged, resampled
+from pqdcore.dsp.windows import prolonged, resampled
 from pqdcore.errors import PQDError
 from pqdcore.features.cycles import cycle_features, sequence_features
 from pqdcore.features.wavelet import STATISTICS, wavelet_features

@@ -1,5 +1,6 @@
 """Labelled windows from a folder of recordings, with one sub-folder a class."""
 
+import itertools
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,8 @@ from numpy.typing import NDArray
 
 from pqdcore import io
 from pqdcore.checks import require_positive
-from pqdcore.dsp.cutting import SHORTEST, Cutter
+from pqdcore.circuit import Signal
+from pqdcore.dsp.windows import SHORTEST, Cutter
 from pqdcore.errors import PQDError
 from pqdcore.features.deviation import NOTICEABLE, Deviation
 from pqdcore.io.folders import is_note, is_visible, recording_files
@@ -20,9 +22,9 @@ from pqdcore.labels import WINDOW_CYCLES
 from pqdcore.learn.training_set import TrainingSet
 from pqdcore.model import Model
 from pqdcore.model.input_spec import InputSpec
-from pqdcore.model.wiring import check_feed, wire
+from pqdcore.model.wiring import Feed, check_feed, wire
 from pqdcore.recording import Recording
-from pqdcore.survey import PhaseSet, Selection, survey
+from pqdcore.survey import Selection, survey
 from pqdcore.survey.choice import selected
 
 MOST_RATE = 256  # samples a cycle
@@ -46,7 +48,7 @@ class Example:
     label: str
     recording: Recording
     frequency: float
-    feeds: Sequence[PhaseSet]
+    feeds: Sequence[Feed]
 
 
 def training_set(folder: str | os.PathLike[str], reading: Reading, cycles: float | None) -> TrainingSet:
@@ -57,14 +59,11 @@ def training_set(folder: str | os.PathLike[str], reading: Reading, cycles: float
             examples.append(_surveyed(label, recording, reading))
     names: tuple[str, ...] = ()
     if reading.channels is not None:
-        names = examples[0].feeds[0].channels
-    elif all(any(len(feed.rows) == 3 for feed in example.feeds) for example in examples):
-        examples = [
-            replace(one, feeds=[feed for feed in one.feeds if len(feed.rows) == 3]) for one in examples
-        ]
+        names = tuple(signal.name for signal in examples[0].feeds[0])
+    elif all(any(len(feed) == 3 for feed in example.feeds) for example in examples):
+        examples = [replace(one, feeds=[feed for feed in one.feeds if len(feed) == 3]) for one in examples]
         names = ("Va", "Vb", "Vc")
-    # Where a channel has no nominal, its recordings say so by a nominal of NaN.
-    voltages = np.isfinite([example.feeds[0].nominal[: len(names) or 1] for example in examples]).min(axis=0)
+    voltages = [all(example.feeds[0][row].nominal for example in examples) for row in range(len(names) or 1)]
     peaks = tuple(1.0 if voltage else None for voltage in voltages)
 
     lengths = [example.recording.duration * example.frequency for example in examples]
@@ -80,9 +79,9 @@ def training_set(folder: str | os.PathLike[str], reading: Reading, cycles: float
     length, frequency = round(cycles * cycle), examples[0].frequency
     found = []
     for example in examples:
-        feeds = [replace(feed, nominal=_or_raw(feed.nominal, voltages)) for feed in example.feeds]
+        feeds = [_as_voltages(feed, voltages) for feed in example.feeds]
         with _naming(example.recording.name):
-            found.append(chosen_windows(replace(example, feeds=feeds), None, peaks, length, cycle))
+            found.append(chosen_windows(replace(example, feeds=feeds), InputSpec(), peaks, length, cycle))
     shape = (len(peaks), length) if len(peaks) > 1 else (length,)
     return replace(_joined(examples, found, shape, cycle * frequency, frequency), channels=names, peaks=peaks)
 
@@ -133,17 +132,18 @@ def _surveyed(label: str, recording: Recording, reading: Reading) -> Example:
     """Its sets of phases or, where channels are chosen, those as one set."""
     plan = survey(recording, reading.frequency, reading.nominal)
     if reading.channels is None:
-        return Example(label, recording, plan.frequency, plan.sets)
+        return Example(label, recording, plan.frequency, [circuit.voltages for circuit in plan.circuits])
     rows = selected(recording, reading.channels)
-    surveyed = plan.scales
-    levels, offsets = zip(*(surveyed.get(row, (np.nan, 0.0)) for row in rows), strict=True)
-    feed = PhaseSet(tuple(recording.channels[row] for row in rows), tuple(rows), levels, "", "", offsets)
+    feed = tuple(plan.voltages.get(row, Signal(recording.channels[row], row)) for row in rows)
     return Example(label, recording, plan.frequency, [feed])
 
 
-def _or_raw(nominal: Sequence[float], voltages: NDArray[np.bool_]) -> tuple[float, ...]:
-    """The nominal of each voltage, and for other channels one that leaves them as recorded."""
-    return tuple(np.where(voltages, nominal, 0.5**0.5).tolist())
+def _as_voltages(feed: Feed, voltages: list[bool]) -> Feed:
+    """A channel goes in per unit only if it is a voltage in every recording."""
+    return tuple(
+        one if voltage else replace(one, nominal=None)
+        for one, voltage in zip(feed, itertools.cycle(voltages))
+    )
 
 
 def _joined(
@@ -159,7 +159,7 @@ def _joined(
 
 
 def chosen_windows(
-    example: Example, input_spec: InputSpec | None, peaks: Sequence[float | None], length: int, cycle: float
+    example: Example, input_spec: InputSpec, peaks: Sequence[float | None], length: int, cycle: float
 ) -> NDArray[np.float32]:
     """The windows that show what the recording was kept for, since most of a fault record is healthy.
 
@@ -170,13 +170,13 @@ def chosen_windows(
     def batches() -> Iterator[NDArray[np.float32]]:
         source = example.recording.source
         for feed in example.feeds:
-            gains = (input_spec.gains(feed.nominal) if input_spec else 1) / (
-                np.sqrt(2) * np.array(feed.nominal)
-            )
-            cutter = Cutter(len(feed.rows), length, example.recording.fs / example.frequency / cycle, cycle)
+            offsets, gains = input_spec.scales(feed)
+            cutter = Cutter(len(feed), length, example.recording.fs / example.frequency / cycle, cycle)
             for start in range(0, source.length, BLOCK):
-                block = source.block(feed.rows, start, min(start + BLOCK, source.length))
-                cut = list(cutter.push(np.ascontiguousarray(((block.T - feed.offsets) * gains).T)))
+                block = source.block(
+                    [signal.row for signal in feed], start, min(start + BLOCK, source.length)
+                )
+                cut = list(cutter.push(np.ascontiguousarray((block - offsets) * gains)))
                 cut += cutter.finish() if start + BLOCK >= source.length else ()
                 for _, windows in cut:
                     rows = windows.reshape(-1, len(peaks), length)

@@ -1,12 +1,14 @@
 """What a trained model remembers of its windows, so that it can be shown like ones from any recording."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pqdcore.circuit import Signal
 from pqdcore.errors import PQDError
 from pqdcore.labels import NORMAL
 
@@ -75,3 +77,11 @@ class InputSpec:
         """From per unit to the windows' scale: of the levels seen, the nearest to each channel's own."""
         low, high = np.array([(channel.low, channel.high) for channel in self.inputs]).T
         return np.asarray(np.clip(np.sqrt(2) * np.asarray(nominal, float), low, high))
+
+    def scales(self, signals: Sequence[Signal]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Columns of offsets and gains, from samples to the windows' scale. Only voltages are scaled."""
+        gains = self.gains([signal.nominal or 1 for signal in signals])
+        scaled = [
+            gain * signal.gain if signal.nominal else 1 for gain, signal in zip(gains, signals, strict=True)
+        ]
+        return np.c_[[signal.offset for signal in signals]], np.c_[scaled]

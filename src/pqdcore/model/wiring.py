@@ -5,16 +5,20 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pqdcore.dsp.cutting import SHORTEST
+from pqdcore.circuit import Signal
+from pqdcore.dsp.windows import SHORTEST
 from pqdcore.errors import PQDError
 from pqdcore.model.frozen import Model
 from pqdcore.model.input_spec import InputSpec
 from pqdcore.recording import Recording, default_names
-from pqdcore.survey import PhaseSet, Selection, Survey, survey
+from pqdcore.survey import Selection, Survey, survey
 from pqdcore.survey.choice import selected
 from pqdcore.survey.excerpts import excerpts
 from pqdcore.survey.names import declares_voltage
 from pqdcore.survey.profile import Profile
+
+Feed = tuple[Signal, ...]
+"""The channels that a model judges, in its order."""
 
 SLOWEST = 0.4  # of the model's samples a cycle
 AMPLE = 100  # samples a cycle that serve any model
@@ -27,13 +31,13 @@ def wire(
     frequency: float | None = None,
     nominal: ArrayLike | None = None,
     channels: Selection | None = None,
-) -> tuple[Survey, list[PhaseSet]]:
+) -> tuple[Survey, list[Feed]]:
     """The recording's survey, and each group of channels that makes a window, in the model's order."""
     names = [channel.name for channel in input_spec.inputs]
     if input_spec.phases_only:
         plan = survey(recording, frequency, nominal, channels)
-        if fitting := [phases for phases in plan.sets if input_spec.takes(len(phases.rows))]:
-            return plan, [_in_order(phases, names) for phases in fitting]
+        if fitting := [one.voltages for one in plan.circuits if input_spec.takes(len(one.voltages))]:
+            return plan, [in_order(voltages, names) for voltages in fitting]
     if all(names) and recording.channels == default_names(len(names)) and channels is None:
         details = (
             replace(channel, name=name) for channel, name in zip(recording.details, names, strict=True)
@@ -58,14 +62,10 @@ def check_feed(model: Model, fs: float, frequency: float, duration: float = np.i
     return notes + ([f"{length}; its last cycle was repeated"] if cycles < 0.99 * window else [])
 
 
-def _in_order(phases: PhaseSet, names: list[str]) -> PhaseSet:
-    """The set in the order of `names`, if those are its names."""
-    own, wanted = [name.lower() for name in phases.channels], [name.lower() for name in names]
-    if sorted(own) != sorted(wanted):
-        return phases
-    order = [own.index(name) for name in wanted]
-    fields = ("channels", "rows", "nominal", "offsets")
-    return replace(phases, **{key: tuple(getattr(phases, key)[i] for i in order) for key in fields})  # type: ignore[arg-type]
+def in_order(voltages: Feed, names: list[str]) -> Feed:
+    """The voltages in the order of `names`, if those are their names."""
+    own, wanted = {voltage.name.lower(): voltage for voltage in voltages}, [name.lower() for name in names]
+    return tuple(own[name] for name in wanted) if sorted(own) == sorted(wanted) else voltages
 
 
 def _rows(names: list[str], recording: Recording, channels: Selection | None) -> list[int]:
@@ -89,15 +89,15 @@ def _rows(names: list[str], recording: Recording, channels: Selection | None) ->
     return rows
 
 
-def _mixed(input_spec: InputSpec, recording: Recording, plan: Survey, rows: list[int]) -> PhaseSet:
+def _mixed(input_spec: InputSpec, recording: Recording, plan: Survey, rows: list[int]) -> Feed:
     """Phase voltages go in by their nominal. Other channels go in as they were recorded."""
-    surveyed = plan.scales
-    scales, raw = [], {}
+    surveyed = plan.voltages
+    feed, raw = [], {}
     for row, wanted in zip(rows, input_spec.inputs, strict=True):
         if row in surveyed and (wanted.voltage or declares_voltage(recording.details[row])):
-            scales.append(surveyed[row])
+            feed.append(surveyed[row])
         else:
-            scales.append((wanted.low / np.sqrt(2), 0.0))  # which `InputSpec.gains` undoes
+            feed.append(Signal(recording.channels[row], row))
             raw[row] = wanted
     if raw:
         peaks = np.sqrt(2) * Profile.of(excerpts(recording, list(raw)), plan.frequency).rms
@@ -111,5 +111,4 @@ def _mixed(input_spec: InputSpec, recording: Recording, plan: Survey, rows: list
                 f"training it lay between {wanted.low:.3g} and {wanted.high:.3g}; check its unit and the "
                 "order of the channels"
             )
-    levels, offsets = zip(*scales, strict=True)
-    return PhaseSet(tuple(recording.channels[row] for row in rows), tuple(rows), levels, "", "", offsets)
+    return tuple(feed)

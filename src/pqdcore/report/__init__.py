@@ -1,5 +1,6 @@
 """The result of an analysis, and its forms for people and programs."""
 
-from pqdcore.report.result import Gap, Refusal, Report
+from pqdcore.event import Gap
+from pqdcore.report.result import Refusal, Report
 
 __all__ = ["Gap", "Refusal", "Report"]

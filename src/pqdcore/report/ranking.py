@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import zip_longest
 
-from pqdcore.events.event import Event
+from pqdcore.event import Event
 from pqdcore.labels import RMS_KINDS
 from pqdcore.report.result import Report
 

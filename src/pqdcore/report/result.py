@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from pqdcore.events.event import Event
-from pqdcore.events.thresholds import Thresholds
+from pqdcore.circuit import Circuit, PhaseSet
+from pqdcore.detect.criteria import Thresholds
+from pqdcore.event import Event, Gap
 from pqdcore.recording import Recording
-from pqdcore.survey import PhaseSet
 
 if TYPE_CHECKING:
     import pandas
@@ -27,15 +27,6 @@ class Refusal:
 
 
 @dataclass(frozen=True)
-class Gap:
-    """A stretch of missing data, in seconds from the first sample."""
-
-    start: float
-    duration: float
-    channels: tuple[str, ...]
-
-
-@dataclass(frozen=True)
 class Report:
     source: str
     station: str
@@ -46,7 +37,7 @@ class Report:
     frequency_source: str
     """One of "given", "declared" and "measured"."""
     thresholds: Thresholds
-    sets: list[PhaseSet]
+    circuits: list[Circuit]
     left_out: dict[str, str]
     """The reason for each channel that was not analysed."""
     not_assessed: list[str]
@@ -57,6 +48,11 @@ class Report:
     """By start time."""
     reopen: Callable[[], Recording] = field(repr=False, compare=False)
     """Gives the recording again. A file's samples are not kept, so that many reports fit in memory."""
+
+    @property
+    def sets(self) -> list[PhaseSet]:
+        """The voltages of each circuit."""
+        return [circuit.phase_set for circuit in self.circuits]
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -74,7 +70,9 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, ready for `json.dumps`."""
-        return {name: value for name, value in vars(self).items() if name != "reopen"} | {
+        fields = {"sets" if name == "circuits" else name: value for name, value in vars(self).items()}
+        del fields["reopen"]
+        return fields | {
             "start_time": self.start_time and self.start_time.isoformat(),
             "thresholds": dict(vars(self.thresholds)),
             "sets": [dict(vars(phases)) for phases in self.sets],

@@ -30,6 +30,8 @@ COLUMNS = {
     "inside_itic": "boolean",
     "rate": "float64",
     "grade": "float64",
+    "peak": "float64",
+    "explained_by": "string",
 }
 # Spreadsheets in many locales also begin a new cell after a semicolon.
 FORMULA = re.compile(r"""(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])""")
@@ -42,6 +44,7 @@ def rows(report: Report) -> Iterator[dict[str, Any]]:
             "station": report.station,
             "channels": ", ".join(event.channels),
             "rate": event.details.get("frequency", event.details.get("rate")),
+            "peak": event.details.get("peak"),
             "grade": event.grades.get(event.kind),
         }
         yield {name: derived[name] if name in derived else getattr(event, name) for name in COLUMNS}

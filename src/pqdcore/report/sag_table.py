@@ -1,10 +1,10 @@
 """The sag table of EN 50160: counts by residual voltage and duration."""
 
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
-from pqdcore.events.event import Event
+from pqdcore.event import Event
 
 # Each row by its lowest residual, per unit; each column by its longest duration, in seconds.
 ROWS = {0.8: "90 > u ≥ 80", 0.7: "80 > u ≥ 70", 0.4: "70 > u ≥ 40", 0.05: "40 > u ≥ 5", 0.0: "5 > u"}
@@ -29,8 +29,25 @@ def place(event: Event) -> tuple[str, str] | str:
     return row, list(COLUMNS.values())[bisect_left(list(COLUMNS), duration)]
 
 
-def count(events: Iterable[Event]) -> Counter[tuple[str, str] | str]:
-    """How many measured sags and interruptions have each `place`."""
-    return Counter(
-        place(event) for event in events if event.inside_itic is not None and event.kind != "swell"
-    )
+def dips(events: Iterable[Event]) -> list[Event]:
+    """One for each time that a circuit of one recording fell below the threshold, until it recovered.
+
+    It has the kind and the magnitudes of its deepest part.
+    """
+    found: list[Event] = []
+    ending: dict[tuple[str, float], int] = {}  # a channel and a time, to the dip that ends there
+    for event in sorted(events, key=lambda event: event.start):
+        if event.inside_itic is None or event.kind == "swell":
+            continue
+        earlier = [ending[name, event.start] for name in event.magnitudes if (name, event.start) in ending]
+        ending |= {(name, event.end): earlier[0] if earlier else len(found) for name in event.magnitudes}
+        if earlier:
+            before = found[earlier[0]]
+            deepest = min(before, event, key=lambda part: (part.kind != "interruption", part.magnitude))
+            lowest = min(before.magnitude, event.magnitude)
+            found[earlier[0]] = replace(
+                deepest, start=before.start, duration=event.end - before.start, magnitude=lowest
+            )
+        else:
+            found.append(event)
+    return found

@@ -1,5 +1,6 @@
 """A report as a table on a terminal."""
 
+from collections import Counter
 from typing import TextIO
 
 from rich import box
@@ -34,7 +35,7 @@ def show(report: Report, file: TextIO) -> None:
     numbers = [Column(title, justify="right", no_wrap=True) for title in ("Start (s)", "Duration")]
     words = [Column(title, overflow="fold") for title in ("Kind", "Size", "Channels", "Category")]
     table = Table(*numbers, *words, box=box.SIMPLE_HEAD, collapse_padding=True)
-    for event in report.events:
+    for event in (event for event in report.events if not event.explained_by):
         table.add_row(
             f"{event.start:.4f}",
             ">" * event.truncated + wording.seconds(event.duration),
@@ -44,3 +45,10 @@ def show(report: Report, file: TextIO) -> None:
             event.category,
         )
     out.print(table)
+    folded = Counter((event.explained_by, event.kind) for event in report.events if event.explained_by)
+    for (cause, kind), count in folded.items():
+        out.print(
+            wording.printable(f"  Side effects of {cause}, not listed: {count} x {kind}"), soft_wrap=True
+        )
+    if folded:
+        out.print()

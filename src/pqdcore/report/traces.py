@@ -2,23 +2,21 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore import _kernels
-from pqdcore.dsp.clock import Clock
-from pqdcore.dsp.tape import Tape
+from pqdcore.circuit import Circuit
 from pqdcore.errors import PQDError
+from pqdcore.measure.meter import Meter
 from pqdcore.recording import Recording
 from pqdcore.report.result import Report
-from pqdcore.survey import PhaseSet
 
 Floats = NDArray[np.float64]
 
 BLOCK = 1 << 16
-LEAD = 12  # cycles read on each side of an RMS trace, for the clock to find the actual frequency
+LEAD_CYCLES = 12  # are read on each side of an RMS trace, for the meter to find the actual frequency
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,43 +76,24 @@ def waveform(recording: Recording, rows: Sequence[int], start: float, stop: floa
 
 
 def rms(
-    recording: Recording, phases: PhaseSet, frequency: float, start: float, stop: float, columns: int
-) -> Trace:
-    """Per-unit RMS over each actual cycle, every half cycle, placed at the middle of its cycle."""
-    envelope = Envelope(len(phases.rows), 2 * frequency * (stop - start), columns)
-    first, last = _samples(recording, start - LEAD / frequency, stop + LEAD / frequency)
-    squares, times = np.empty((len(phases.rows), 0)), np.empty(0)
-    for new_times, new_squares in _half_cycles(recording, phases, frequency, first, last):
-        squares, times = np.hstack([squares[:, -1:], new_squares]), np.append(times[-1:], new_times)
-        shown = (times[1:] >= start - 0.5 / frequency) & (times[1:] <= stop + 0.5 / frequency)
-        envelope.add(times[1:][shown], np.sqrt((squares[:, 1:] + squares[:, :-1])[:, shown] / 2))
-    return envelope.trace()
-
-
-def _half_cycles(
-    recording: Recording, phases: PhaseSet, frequency: float, first: int, last: int
-) -> Iterator[tuple[Floats, Floats]]:
-    """Start times and per-unit mean squares, on the clock that the events were measured with."""
-    nominal, offsets = np.array([phases.nominal, phases.offsets])[..., None]
-    wave, missing = Tape(len(nominal), 4), Tape(len(nominal), 4)
-    clock, done = Clock(recording.fs / frequency), 0
-    for position, block in _blocks(recording, phases.rows, first, last):
-        lacking = np.isnan(block)
-        wave.append(np.where(lacking, 0, (block - offsets) / (math.sqrt(2) * nominal)))
-        missing.append(lacking.astype(float))
+    recording: Recording, circuit: Circuit, frequency: float, start: float, stop: float, columns: int
+) -> list[Trace]:
+    """The meter's Urms(1/2) of each voltage, per unit, placed at the middle of its cycle."""
+    envelopes = [Envelope(1, 2 * frequency * (stop - start), columns) for _ in circuit.voltages]
+    first, last = _samples(recording, start - LEAD_CYCLES / frequency, stop + LEAD_CYCLES / frequency)
+    meter = Meter(replace(circuit, currents=()), recording.fs, frequency, first)
+    for position, block in _blocks(recording, circuit.phase_set.rows, first, last):
+        meter.append(block)
         if position + block.shape[1] == last:
-            wave.close()
-        clock.advance(wave)
-        edges = clock.position(np.arange(done, math.floor(2 * clock.cycles) + 1) / 2)
-        if len(edges := edges[edges <= wave.length - 1]) > 1:
-            squares, holes = (
-                _kernels.cycles.mean_squares(tape.samples, edges - tape.origin) for tape in (wave, missing)
+            meter.close()
+        cycles = meter.measure()
+        meter.forget(math.inf)
+        for envelope, times, values in zip(envelopes, cycles.time.T, cycles.rms.T, strict=True):
+            shown = (times >= max(start - 0.5 / frequency, 0)) & (
+                times <= min(stop + 0.5 / frequency, recording.duration)
             )
-            yield (first + edges[:-1]) / recording.fs, np.where(holes, np.nan, 2 * squares)
-            done += len(edges) - 1
-            wave.forget(edges[-1])
-            missing.forget(edges[-1])
-            clock.forget(done / 2)
+            envelope.add(times[shown], values[None, shown])
+    return [envelope.trace() for envelope in envelopes]
 
 
 def _samples(recording: Recording, start: float, stop: float) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from pqdcore.events.event import Event
+from pqdcore.event import Event
 from pqdcore.labels import RMS_KINDS
 from pqdcore.report.result import Report
 
@@ -31,6 +31,10 @@ def size(event: Event) -> str:
     return f"{event.magnitude:.2f} pu"
 
 
+def kind(event: Event) -> str:
+    return f"{event.kind} (from {event.explained_by})" if event.explained_by else event.kind
+
+
 def assumptions(report: Report) -> list[str]:
     """What was analysed, on which basis, and what was not."""
     began = f", from {report.start_time.isoformat(' ')}" if report.start_time else ""
@@ -49,7 +53,9 @@ def assumptions(report: Report) -> list[str]:
         names = [name for name, why in report.left_out.items() if why == reason]
         lines.append(f"Left out ({reason}): {_listed(names)}")
     if report.not_assessed:
-        lines.append(f"Not assessed, for want of samples: {', '.join(report.not_assessed)}")
+        lines.append(
+            f"Not assessed (sample rate too low, or record too short): {', '.join(report.not_assessed)}"
+        )
     if report.gaps:
         gaps = dict.fromkeys(f"{seconds(gap.duration)} at {gap.start:.3f} s" for gap in report.gaps)
         lines.append(f"Missing data: {_listed(list(gaps))}")

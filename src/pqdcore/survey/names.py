@@ -8,6 +8,7 @@ from pqdcore.recording import Channel
 VOLTS = re.compile(
     r"\W?(?P<prefix>[kmк千]?)(?:v|в|伏)(?:olt.*|[\W_]*(?:ac|rms|eff|pk|peak|pri\w*|sec\w*|l-?[ln])?\W?)"
 )
+AMPERES = re.compile(r"\W?[kmк千]?(?:a|а|安|amp.*)(?:[\W_]*(?:ac|rms|pri\w*|sec\w*))?\W?")  # noqa: RUF001
 NO_UNIT = re.compile(r"|-|none|n/?a|p\.?u\.?|%|counts?|raw")
 PER_UNIT = re.compile(r"p\.?u\.?")
 PREFIXES = {"k": 1e3, "к": 1e3, "千": 1e3, "m": 1e-3}
@@ -24,6 +25,9 @@ CURRENT_NAME = re.compile(
 NEUTRAL_NAME = re.compile(
     r"(?<![a-z])[uv]_?(?:[neg0o]|n[eg]|en|res)(?![a-z0-9])|residual|零序|中性"
     r"|(?<!to[ _-])(?<![abce123]-)neutral(?!-l[123])|^(?:earth|ground)$"
+)
+LINE_NAME = re.compile(
+    r"(?<![a-z])[uv]?_?(?:a-?b|b-?c|c-?a|r-?[sy]|s-?t|t-?r)(?![a-z])|[uvl]_?(?:12|23|31|21|32|13)(?!\d)|l[123][-_]?l[123]"
 )
 INPUT_NAME = re.compile(r"ch(?:an(?:nel)?)?[ _]?(?:\d+|[a-h])|(?:c|ai)?\d+")
 OUTPUT_OR_GRID = re.compile(r"v_?[og]")
@@ -84,9 +88,7 @@ def simulated_supply(channel: Channel) -> bool:
 def exclusion(channel: Channel) -> str | None:
     """Why the channel is no phase voltage, if its labels say so."""
     name, unit = _words(channel), channel.unit.strip().lower()
-    if not (VOLTS.fullmatch(unit) or NO_UNIT.fullmatch(unit)):
-        return "not a voltage"
-    if CURRENT_NAME.search(name) and not VOLTAGE_NAME.search(name):
+    if not (VOLTS.fullmatch(unit) or NO_UNIT.fullmatch(unit)) or is_current(channel):
         return "not a voltage"
     if NEUTRAL_NAME.search(name) or channel.phase.strip().lower() in NEUTRAL_PHASES:
         return "neutral"
@@ -96,8 +98,26 @@ def exclusion(channel: Channel) -> str | None:
 def phase_of(channel: Channel) -> str:
     """The phase, "a", "b" or "c", that the phase field or the name gives; else ""."""
     field = re.fullmatch(r"([abc])[neg]?", channel.phase.strip().lower())
-    match = field or re.search(r"(?<![a-z])[uv]_?([abc])[neg]?(?![a-z])", channel.name.lower())
+    match = field or re.search(r"(?<![a-z])[uvi]_?([abc])[neg]?(?![a-z])", channel.name.lower())
     return match[1] if match else ""
+
+
+def in_phase_order(channels: Sequence[Channel]) -> list[int]:
+    """Their indices in the order A, B, C, or as they are if the labels do not tell every phase."""
+    phases = [phase_of(channel) for channel in channels]
+    return sorted(range(len(phases)), key=phases.__getitem__ if all(phases) else int)
+
+
+def is_line_voltage(channel: Channel) -> bool:
+    return any(LINE_NAME.search(label.lower()) for label in (channel.name, channel.phase))
+
+
+def is_current(channel: Channel) -> bool:
+    name = _words(channel)
+    return bool(
+        AMPERES.fullmatch(channel.unit.strip().lower())
+        or (CURRENT_NAME.search(name) and not VOLTAGE_NAME.search(name))
+    )
 
 
 def named_sets(channels: Sequence[Channel], rows: Sequence[int]) -> list[tuple[int, ...]]:

@@ -1,14 +1,14 @@
-"""One set of phases with its nominal: given, declared or estimated."""
-
-from dataclasses import dataclass
+"""A circuit's voltages, with their nominal: given, declared or estimated."""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pqdcore.circuit import Circuit, Connection, PhaseOrder, Signal
 from pqdcore.errors import PQDError
 from pqdcore.recording import Channel, Recording
 from pqdcore.survey.choice import some
 from pqdcore.survey.declared import agreeing, throughout_event
+from pqdcore.survey.names import in_phase_order, is_line_voltage
 from pqdcore.survey.nominal import estimate_nominal
 from pqdcore.survey.profile import Profile, median
 from pqdcore.survey.sets import PICK_UP, common_scale
@@ -16,28 +16,13 @@ from pqdcore.survey.sets import PICK_UP, common_scale
 MAX_OFFSET = 0.2  # of nominal RMS; standing DC beyond it comes from the instrument, not the network
 
 
-@dataclass(frozen=True)
-class PhaseSet:
-    """One to three voltage channels whose events are merged."""
-
-    channels: tuple[str, ...]
-    rows: tuple[int, ...]
-    nominal: tuple[float, ...]
-    """The RMS that is 1 per unit on each channel."""
-    nominal_source: str
-    unit: str
-    """Empty unless the channels share one."""
-    offsets: tuple[float, ...]
-    """The instrument's DC offset that is taken off each channel; nearly always 0."""
-
-
-def phase_set(
+def circuit_of(
     recording: Recording,
     rows: list[int],
     profile: Profile,
     given: NDArray[np.float64] | None,
     notes: list[str],
-) -> PhaseSet:
+) -> Circuit:
     names = tuple(recording.channels[row] for row in rows)
     first: Channel = recording.details[rows[0]]
     scale = common_scale([recording.details[row] for row in rows], profile)
@@ -81,4 +66,18 @@ def phase_set(
     unit = first.unit if len({unit.lower() for unit in units}) == 1 else ""
     if not unit and all(units):
         notes.append(f"{', '.join(names)} and their nominals are in {', '.join(units)}")
-    return PhaseSet(names, tuple(rows), tuple(nominal.tolist()), source, unit, tuple(offsets.tolist()))
+    voltages = [
+        Signal(name, row, level, offset, recording.details[row].skew)
+        for name, row, level, offset in zip(names, rows, nominal.tolist(), offsets.tolist(), strict=True)
+    ]
+    order = in_phase_order([recording.details[row] for row in rows])
+    connection = Connection.DELTA if is_line_voltage(first) else Connection.STAR
+    rotation = _phase_order(profile.phasor[order])
+    return Circuit(tuple(voltages[index] for index in order), (), connection, rotation, source, unit)
+
+
+def _phase_order(phasors: NDArray[np.complex128]) -> PhaseOrder:
+    if len(phasors) < 3:
+        return PhaseOrder.UNKNOWN
+    lagging = (phasors * np.roll(phasors, -1, axis=0).conj()).imag.sum()
+    return PhaseOrder.ABC if lagging > 0 else PhaseOrder.ACB if lagging < 0 else PhaseOrder.UNKNOWN

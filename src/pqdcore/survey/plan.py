@@ -6,13 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pqdcore.checks import MIN_CYCLES, check_rate, per_channel, require_positive
+from pqdcore.circuit import Circuit, PhaseSet, Signal
 from pqdcore.errors import PQDError
 from pqdcore.recording import Recording
 from pqdcore.survey.choice import Selection, candidates, no_voltage, selected
+from pqdcore.survey.currents import with_currents
 from pqdcore.survey.excerpts import Excerpts, excerpts, liveliest
 from pqdcore.survey.frequency import SEARCH, SYSTEMS, mains_frequency, system_frequency
 from pqdcore.survey.names import declares_voltage, surely_voltage
-from pqdcore.survey.phases import PhaseSet, phase_set
+from pqdcore.survey.phases import circuit_of
 from pqdcore.survey.profile import Profile
 from pqdcore.survey.sets import drop_idle, group
 
@@ -21,19 +23,19 @@ from pqdcore.survey.sets import drop_idle, group
 class Survey:
     frequency: float
     frequency_source: str
-    sets: tuple[PhaseSet, ...]
+    circuits: tuple[Circuit, ...]
     left_out: dict[str, str]
     """The reason for each channel that is not analysed."""
     notes: tuple[str, ...]
 
     @property
-    def scales(self) -> dict[int, tuple[float, float]]:
-        """The nominal and the offset of each analysed row."""
-        return {
-            row: (level, offset)
-            for phases in self.sets
-            for row, level, offset in zip(phases.rows, phases.nominal, phases.offsets, strict=True)
-        }
+    def sets(self) -> list[PhaseSet]:
+        return [circuit.phase_set for circuit in self.circuits]
+
+    @property
+    def voltages(self) -> dict[int, Signal]:
+        """By row."""
+        return {voltage.row: voltage for circuit in self.circuits for voltage in circuit.voltages}
 
 
 def survey(
@@ -82,15 +84,18 @@ def survey(
         )
     return Survey(
         *_settle_frequency(expected, measured, recording.frequency, notes),
-        tuple(
-            phase_set(
-                recording,
-                [rows[index] for index in found],
-                profile.rows(found),
-                given if given is None else given[list(found)],
-                notes,
-            )
-            for found in sets
+        with_currents(
+            [
+                circuit_of(
+                    recording,
+                    [rows[index] for index in found],
+                    profile.rows(found),
+                    given if given is None else given[list(found)],
+                    notes,
+                )
+                for found in sets
+            ],
+            recording,
         ),
         {recording.channels[row]: reasons[row] for row in sorted(reasons)},
         tuple(notes),

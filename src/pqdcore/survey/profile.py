@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore import _kernels
-from pqdcore.dsp.clock import phasor_taps
+from pqdcore.dsp.probe import probe_taps
 from pqdcore.survey.excerpts import Excerpts
 
 STEADY = 0.02  # the most that a steady level differs from its neighbours
@@ -29,7 +29,7 @@ class Profile:
     @classmethod
     def of(cls, sample: Excerpts, frequency: float) -> "Profile":
         cycle = round(sample.fs / frequency)
-        hop, taps = cycle // 2, _taps(cycle)
+        hop, taps = cycle // 2, probe_taps(cycle)
         sums, squares = [], []
         for piece in sample.pieces:
             count = max(0, (piece.shape[1] - 2 * cycle) // hop + 1)
@@ -40,7 +40,7 @@ class Profile:
         real, imag, mean, square = np.ascontiguousarray(frames.transpose(2, 0, 1))
         ends = np.stack([sample.pieces[0][:, :cycle], sample.pieces[-1][:, -cycle:]], axis=1)
         ends = np.where(np.isfinite(ends), ends, 0).std(axis=2)
-        return cls(np.sqrt(np.maximum(square - mean**2, 0)), mean, real + 1j * imag, ends)
+        return cls(np.sqrt(np.maximum(square - mean**2, 0)), mean, (real + 1j * imag) / np.sqrt(2), ends)
 
     def rows(self, rows: Sequence[int]) -> "Profile":
         if list(rows) == list(range(len(self.rms))):
@@ -88,13 +88,6 @@ class Profile:
         lasting = (clean[:, 2:] & clean[:, 1:-1] & clean[:, :-2]).any(axis=1)
         lasting |= clean[:, 0] | clean[:, -1]
         return np.asarray(np.where(often | lasting, (self.rms * live).max(axis=1), 0.0))
-
-
-@lru_cache(maxsize=8)
-def _taps(cycle: int) -> NDArray[np.float64]:
-    """For the fundamental's real and imaginary RMS, and the mean."""
-    weights = (1 - np.cos(np.pi * np.arange(2 * cycle) / cycle))[None] / (2 * cycle)
-    return np.concatenate([phasor_taps(cycle) / np.sqrt(2), weights])
 
 
 def median(values: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -49,7 +49,7 @@ def _content(results: list[Report | Refusal]) -> list[Element]:
     parts = [
         listings.summary(reports, refused, colours),
         ride_through.itic_section(events) if reports else None,
-        ride_through.sag_section([event for _, event in events]) if reports else None,
+        ride_through.sag_section(reports) if reports else None,
         gallery.section(reports, folder, colours),
         listings.events(events),
         listings.recordings(reports, folder),

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.events.event import Event
+from pqdcore.event import Event
 from pqdcore.labels import RMS_KINDS
 from pqdcore.recording import Recording
 from pqdcore.report import ranking, traces, wording
@@ -76,7 +76,10 @@ def _views(event: Event, report: Report, has_rms: bool) -> list[View]:
 
 
 def _drawing(report: Report, source: Recording, event: Event, colour: str) -> list[Element]:
-    phases = next((each for each in report.sets if set(event.channels) <= set(each.channels)), None)
+    circuit = next(
+        (one for one in report.circuits if set(event.channels) <= set(one.phase_set.channels)), None
+    )
+    phases = circuit.phase_set if circuit else None
     # A trained model may judge channels that belong to no set, and that have no nominal.
     names = phases.channels if phases else event.channels[: len(PHASES)]
     rows = [source.channels.index(name) for name in names]
@@ -84,14 +87,15 @@ def _drawing(report: Report, source: Recording, event: Event, colour: str) -> li
     panels = tag("div", class_="panels")
     for view in _views(event, report, phases is not None):
         start, stop, width = max(view.start, 0), min(view.stop, report.duration), WIDTH * view.thirds // 3
-        if view.rms and phases:
-            trace = traces.rms(source, phases, report.frequency, start, stop, width)
-            values, shown, unit = trace.values, [0.9, 1.1], "pu"
+        if view.rms and circuit:
+            levels = traces.rms(source, circuit, report.frequency, start, stop, width)
+            lines, shown, unit = [(level.times, level.values[0]) for level in levels], [0.9, 1.1], "pu"
         else:
             trace = traces.waveform(source, rows, start, stop, width)
-            values, shown = (trace.values - offsets) / (math.sqrt(2) * nominal), [-1.0, 1.0]
+            scaled, shown = (trace.values - offsets) / (math.sqrt(2) * nominal), [-1.0, 1.0]
+            lines = [(trace.times, values) for values in scaled]
             unit = "pu of the nominal peak" if phases else "as recorded"
-        extent = np.append(values[np.isfinite(values)], shown)
+        extent = np.concatenate([shown, *(values[np.isfinite(values)] for _, values in lines)])
         pad = 0.05 * np.ptp(extent)
         ys = (extent.min() - pad, extent.max() + pad)
         chart = Chart((width, HEIGHT), (start, stop), ys, f"{view.title} ({unit})", "Time (s)")
@@ -100,7 +104,7 @@ def _drawing(report: Report, source: Recording, event: Event, colour: str) -> li
         # The disturbed channels go on top.
         for index in sorted(range(len(names)), key=lambda index: names[index] in event.channels):
             style = "trace" if names[index] in event.channels else "trace calm"
-            chart.line(trace.times, values[index], style, PHASES[index % len(PHASES)])
+            chart.line(*lines[index], style, PHASES[index % len(PHASES)])
         panels.append(chart.svg)
     key = [part for index, name in enumerate(names) for part in (swatch(PHASES[index % len(PHASES)]), name)]
     return [panels, tag("p", *key, class_="key")]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
-from pqdcore.events.event import Event
+from pqdcore.event import Event
 from pqdcore.report import wording
 from pqdcore.report.page.markup import note, swatch, tag
 from pqdcore.report.page.table import Cell, number, sortable
@@ -45,7 +45,9 @@ def _limits(reports: list[Report]) -> list[Element]:
         "Nominal voltage": [
             source for report in reports for source in {phases.nominal_source: 0 for phases in report.sets}
         ],
-        "Not assessed, for want of samples": [kind for report in reports for kind in report.not_assessed],
+        "Not assessed (sample rate too low, or record too short)": [
+            kind for report in reports for kind in report.not_assessed
+        ],
     }
     tallies = {
         title: "; ".join(f"{text} in {n:,} of {len(reports):,}" for text, n in Counter(found).most_common())
@@ -67,7 +69,7 @@ def events(found: list[tuple[str, Event]]) -> Element | None:
             event.time.isoformat(" ", "milliseconds") if event.time else "",
             (round(event.start, 4), f"{event.start:.4f}"),
             (round(event.duration, 6), ">" * event.truncated + wording.seconds(event.duration)),
-            event.kind,
+            wording.kind(event),
             (round(event.magnitude, 3), wording.size(event)),
             ", ".join(event.channels),
             event.category,

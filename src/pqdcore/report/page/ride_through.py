@@ -1,16 +1,17 @@
 """The RMS events against the standards: the ITIC curve, and the sag table of EN 50160."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from pqdcore.events import itic
-from pqdcore.events.event import Event
+from pqdcore.detect import itic
+from pqdcore.event import Event
 from pqdcore.report import sag_table, wording
 from pqdcore.report.page.chart import Chart
 from pqdcore.report.page.markup import note, swatch, tag
+from pqdcore.report.result import Report
 
 INSIDE, OUTSIDE = "#15803d", "#dc2626"
 CEILING = 4.0  # per unit
@@ -73,8 +74,8 @@ def _dots(chart: Chart, events: list[tuple[str, Event]]) -> list[Element]:
     return dots
 
 
-def sag_section(events: list[Event]) -> Element:
-    counts = sag_table.count(events)
+def sag_section(reports: list[Report]) -> Element:
+    counts = Counter(sag_table.place(dip) for report in reports for dip in sag_table.dips(report.events))
     titles = ["Residual voltage u (%)", *sag_table.COLUMNS.values()]
     head = tag("thead", tag("tr", *(tag("th", title, scope="col") for title in titles)))
     body = tag("tbody")
@@ -84,9 +85,9 @@ def sag_section(events: list[Event]) -> Element:
         body.append(tag("tr", tag("th", row, scope="row"), *cells))
     apart = [tag("li", f"{why}: {count:,}") for why, count in counts.items() if isinstance(why, str)]
     text = (
-        "An event on several phases counts once, at its lowest phase. An interruption is counted apart if "
-        "every phase fell below 5 %, and is otherwise a sag here. A sag that fits no cell is counted apart "
-        "too. An event that the record cut short counts with the duration that was seen."
+        "A dip counts once, from the first crossing of the threshold to recovery, at its lowest phase. "
+        "One in which every phase fell below 5 % is an interruption, and is counted apart, as is a sag "
+        "that fits no cell. An event that the record cut short counts with the duration that was seen."
     )
     return tag(
         "section",

@@ -7,16 +7,16 @@ from collections.abc import Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING, TypeVar
 
+from pqdcore.circuit import PhaseSet
+from pqdcore.detect.criteria import Thresholds
 from pqdcore.errors import PQDError
-from pqdcore.events.event import Event
-from pqdcore.events.thresholds import Thresholds
+from pqdcore.event import Event, Gap
 from pqdcore.recording import Recording
 from pqdcore.report import ranking, traces, wording
 from pqdcore.report.palette import PHASES, kind_colours
 from pqdcore.report.plots.canvas import Target, finish, legend, new_figure, tidy
 from pqdcore.report.plots.lettering import legible
-from pqdcore.report.result import Gap, Report
-from pqdcore.survey import PhaseSet
+from pqdcore.report.result import Report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,8 +38,11 @@ def recording(
     start, stop = _window(report, start, stop)
     events, gaps = _between(report.events, start, stop), _between(report.gaps, start, stop)
     disturbed = {name for event in events for name in event.channels}
-    sets = sorted(report.sets, key=lambda phases: disturbed.isdisjoint(phases.channels))[:MOST_SETS]
-    sets.sort(key=report.sets.index)
+    circuits = sorted(report.circuits, key=lambda one: disturbed.isdisjoint(one.phase_set.channels))[
+        :MOST_SETS
+    ]
+    circuits.sort(key=report.circuits.index)
+    sets = [circuit.phase_set for circuit in circuits]
     others = sorted(disturbed - set(report.channels))  # A trained model may judge currents.
     heights = [height for phases in sets for height in [WAVE_HEIGHT] * len(phases.rows) + [RMS_HEIGHT]]
     heights = heights + [WAVE_HEIGHT] * len(others) or [RMS_HEIGHT]
@@ -47,7 +50,7 @@ def recording(
     source, colours = traces.reopened(report), kind_colours(event.kind for event in events)
     column = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
     column[-1].set(xlim=(start, stop), xlabel="Time (s)")
-    lanes = iter(column)
+    panels = iter(column)
 
     def mark(axes: Axes, channels: Sequence[str]) -> list[Event]:
         own = [event for event in events if set(event.channels) & set(channels)]
@@ -57,17 +60,17 @@ def recording(
         tidy(axes)
         return own
 
-    for phases in sets:
+    for circuit, phases in zip(circuits, sets, strict=True):
         wave = traces.waveform(source, phases.rows, start, stop, COLUMNS)
         for index, row in enumerate(phases.rows):
-            _waveform(axes := next(lanes), source, row, wave, index)
+            _waveform(axes := next(panels), source, row, wave, index)
             mark(axes, [phases.channels[index]])
-        level = traces.rms(source, phases, report.frequency, start, stop, COLUMNS)
-        _rms(axes := next(lanes), phases, level, report.thresholds)
+        level = traces.rms(source, circuit, report.frequency, start, stop, COLUMNS)
+        _rms(axes := next(panels), phases, level, report.thresholds)
         _name(axes, mark(axes, phases.channels), colours)
     for name in others:
         row = source.channels.index(name)
-        _waveform(axes := next(lanes), source, row, traces.waveform(source, [row], start, stop, COLUMNS), 0)
+        _waveform(axes := next(panels), source, row, traces.waveform(source, [row], start, stop, COLUMNS), 0)
         _name(axes, mark(axes, [name]), colours)
     _caption(figure, report, events, bool(gaps), colours)
     return finish(figure, path)
@@ -93,14 +96,14 @@ def _waveform(axes: Axes, source: Recording, row: int, wave: traces.Trace, index
     axes.set_ylabel(label, rotation=0, ha="right", va="center", fontsize=9)
 
 
-def _rms(axes: Axes, phases: PhaseSet, level: traces.Trace, thresholds: Thresholds) -> None:
+def _rms(axes: Axes, phases: PhaseSet, levels: list[traces.Trace], thresholds: Thresholds) -> None:
     lines = [  # Each is thinner than the last, as healthy phases coincide.
-        axes.plot(level.times, values, color=colour, linewidth=width)[0]
-        for values, colour, width in zip(level.values, cycle(PHASES), cycle((2.2, 1.5, 0.8)))
+        axes.plot(level.times, level.values[0], color=colour, linewidth=width)[0]
+        for level, colour, width in zip(levels, cycle(PHASES), cycle((2.2, 1.5, 0.8)))
     ]
     entries = list(zip(lines, phases.channels, strict=True))
     limits = [thresholds.sag, thresholds.swell]
-    if (level.values < 2 * thresholds.interruption).any():
+    if any((level.values < 2 * thresholds.interruption).any() for level in levels):
         limits.append(thresholds.interruption)
     dashes = [axes.axhline(limit, color="0.45", linestyle="--", linewidth=0.7) for limit in limits]
     entries.append((dashes[0], "thresholds"))

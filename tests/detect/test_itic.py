@@ -1,6 +1,6 @@
 import pytest
 
-from pqdcore.events import itic
+from pqdcore.detect import itic
 from waves import events, levels, mains, ring, time
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pqdcore import PQDError, Thresholds
-from pqdcore.events.categories import rms_category
+from pqdcore.detect.criteria import rms_category
 from waves import events, kinds, levels, mains, noisy, time
 
 T = time(2)
@@ -49,10 +49,14 @@ def test_an_outage_is_one_interruption(start, scatter):
     assert kinds(noisy(mains(T, *gains))) == ["interruption"]
 
 
-@pytest.mark.parametrize("lifetime", [0.02, 0.05, 0.15])
-def test_a_run_down_is_the_edge_of_its_outage(lifetime):
+@pytest.mark.parametrize(("lifetime", "slides"), [(0.01, False), (0.02, False), (0.05, True), (0.3, True)])
+def test_a_run_down_leaves_no_hole_before_its_outage(lifetime, slides):
     gain = np.where((T > 0.5) & (T < 1.5), np.exp(-(T - 0.5) / lifetime), 1)
-    assert kinds(mains(T, gain, gain, gain)) == ["interruption"]
+    *sags, outage = found = events(mains(T, gain, gain, gain))
+    assert [event.kind for event in found] == ["sag"] * slides + ["interruption"]
+    assert (found[0].start, outage.end) == pytest.approx((0.5 - lifetime * np.log(0.9), 1.5), abs=0.011)
+    for sag in sags:
+        assert sag.end == outage.start == pytest.approx(0.5 - lifetime * np.log(0.1), abs=0.021)
 
 
 @pytest.mark.parametrize("cycles", [2, 3, 5, 40])

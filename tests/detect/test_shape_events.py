@@ -224,9 +224,10 @@ def test_flicker_in_a_short_record_has_its_full_depth(cycles):
     assert event.magnitude == pytest.approx(0.08, rel=0.05)
 
 
-def test_a_ring_at_the_start_of_a_swell_amid_a_sag_is_its_edge():
-    x = mains(T, levels(T, (0.3, 1.5, 0.7)), 1.08 * levels(T, (0.753, 1, 1.035)), 1) + ring(T, 0.753, 0.2)
-    assert kinds(noisy(x)) == ["sag", "swell"]
+@pytest.mark.parametrize(("size", "own"), [(0.15, []), (0.4, ["oscillatory_transient"])])
+def test_a_ring_at_the_start_of_a_swell_amid_a_sag_is_judged_by_that_step(size, own):
+    x = mains(T, levels(T, (0.3, 1.5, 0.7)), levels(T, (0.753, 1, 1.2)), 1) + ring(T, 0.753, size)
+    assert sorted(kinds(noisy(x))) == [*own, "sag", "swell"]
 
 
 @pytest.mark.parametrize("shift", range(6))

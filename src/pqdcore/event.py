@@ -1,9 +1,11 @@
-"""One disturbance, as it is reported."""
+"""One disturbance, and one gap, as they are reported."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
+
+TICKS_PER_SECOND = 2**30
 
 
 @dataclass(frozen=True)
@@ -25,11 +27,13 @@ class Event:
     grades: dict[str, float] = field(default_factory=dict, hash=False)
     """The model's highest grade for each component while it lasted."""
     details: dict[str, float] = field(default_factory=dict, hash=False)
-    """Further measurements, such as a ring's `frequency` or flicker's `rate`, in hertz."""
+    """Further measurements: a ring's `frequency` or flicker's `rate`, in hertz; an RMS event's `peak`."""
     time: datetime | None = None
     """When it began, where the recording has a start time."""
     inside_itic: bool | None = None
     """For a sag, swell or interruption: whether equipment built to the ITIC curve should ride it through."""
+    explained_by: str | None = None
+    """The kind whose side effect it is, such as "flicker" for a sag that is one of its troughs."""
 
     @property
     def end(self) -> float:
@@ -43,6 +47,20 @@ class Event:
             | tables
             | {"channels": list(self.channels), "time": self.time and self.time.isoformat()}
         )
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A stretch of missing data, in seconds from the first sample."""
+
+    start: float
+    duration: float
+    channels: tuple[str, ...]
+
+
+def seconds(place: float, fs: float) -> float:
+    """A place in samples as a time. On this grid, an event's end is exactly the start of the next."""
+    return round(place / fs * TICKS_PER_SECOND) / TICKS_PER_SECOND
 
 
 def in_order(events: Iterable[Event], start_time: datetime | None) -> list[Event]:

@@ -1,0 +1,360 @@
+"""The meter: samples in; for each channel and half cycle, the measurements of one cycle out.
+
+It works through the stream in a fixed order, so any chunking gives the same bits. The steps are in metering/.
+"""
+
+import numpy as np
+
+from libc.math cimport INFINITY, M_PI, NAN, ceil, cos, fabs, floor, isfinite, isnan, sin, sqrt
+from libc.string cimport memcpy, memmove
+
+from pqdcore._kernels.metering.clock cimport (
+    Channel, Median, follow_crossings, follow_frequency, learn_offset, probe, wrapped,
+)
+from pqdcore._kernels.metering.cycle cimport FIELDS, Cycle
+from pqdcore._kernels.metering.integrals cimport Integrals, farthest, integrate
+from pqdcore._kernels.sums cimport largest_size
+
+# The carrier is made again when the period has moved by this share, which errs by half as much.
+cdef double MAX_CARRIER_ERROR = 5e-5
+
+
+cdef enum:
+    OPENING = 9  # blocks that are awaited, so that the first is timed as well as the rest
+    AHEAD = 3  # blocks from the start of the one being timed to the end of its second probe
+    BEHIND = 3  # blocks before it that its cycles may reach
+    LONGEST = 2  # blocks that hold a cycle of the lowest frequency, and the samples beside it
+
+
+cdef struct Reference:
+    # The latest cycle that differed from those before it. Rising and falling crossings have one each.
+    double start
+    Py_ssize_t count
+
+
+cdef struct Input:
+    Py_ssize_t missing  # samples, up to the latest
+    Reference references[2]
+
+
+cdef struct State:
+    Py_ssize_t channels
+    Py_ssize_t voltages
+    Py_ssize_t block  # samples
+    Py_ssize_t bridge  # the most missing samples that are filled in
+    double tolerance  # per unit; a cycle this near its reference has not changed
+    Py_ssize_t first  # Places count from the start of the stream, which may be before this run.
+    Py_ssize_t origin  # of the samples that are kept
+    Py_ssize_t length
+    bint opened
+    bint closed
+    Py_ssize_t timed  # blocks
+    double clock  # cycles, at the start of the next block
+    double turn  # cycles in a block
+    Median turns
+    Py_ssize_t row  # The next cycles are centred near where the clock reads row / 2.
+    double carrier_period
+
+
+cdef class Meter:
+    """Holds the recent samples, and all that it has learnt from them.
+
+    `scales` holds each channel's gain, offset and skew. The voltages come first.
+    """
+
+    cdef State state
+    cdef bytearray memory  # of the channels and the inputs
+    cdef double[:, ::1] taps, carrier, tape
+    cdef double[:, :, ::1] references
+    cdef readonly list gaps
+
+    def __init__(
+        self, const double[:, ::1] scales, Py_ssize_t voltages, double period, const double[:, ::1] taps,
+        Py_ssize_t first, Py_ssize_t bridge, double tolerance,
+    ):
+        cdef Py_ssize_t c, count = scales.shape[0], block = taps.shape[1] // 2
+        if scales.shape[1] != 3 or taps.shape[0] < 2 or not 0 <= voltages <= count:
+            raise ValueError("the scales or the taps do not fit")
+        if not (block >= 3 and fabs(period - block) <= 0.5 and 0 <= bridge < block):
+            raise ValueError("the taps must span two cycles of three samples or more")
+        self.state.channels, self.state.voltages, self.state.block = count, voltages, block
+        self.state.bridge, self.state.tolerance, self.state.turn = bridge, tolerance, block / period
+        self.state.first = self.state.origin = self.state.length = first
+        self.memory, self.gaps = bytearray(count * (sizeof(Channel) + sizeof(Input))), []
+        self.taps, self.carrier = np.array(taps), np.zeros((2, LONGEST * block + 2))
+        self.tape, self.references = np.empty((count, 0)), np.zeros((count, 2, LONGEST * block + 2))
+        for c in range(count):
+            self.channels()[c].gain, self.channels()[c].offset = scales[c, 0], scales[c, 1]
+            self.channels()[c].skew = scales[c, 2]
+
+    def __getstate__(self):
+        arrays = (self.taps, self.carrier, self.samples, self.references)
+        return (<char*>&self.state)[:sizeof(State)], self.memory, self.gaps, *map(np.array, arrays)
+
+    def __setstate__(self, saved):
+        cdef bytes state
+        state, self.memory, self.gaps, self.taps, self.carrier, self.tape, self.references = saved
+        memcpy(&self.state, <char*>state, min(len(state), <Py_ssize_t>sizeof(State)))
+
+    cdef inline Channel* channels(self) noexcept:
+        return <Channel*><char*>self.memory
+
+    cdef inline Input* inputs(self) noexcept:
+        return <Input*>(self.channels() + self.state.channels)
+
+    @property
+    def origin(self):
+        return self.state.origin
+
+    @property
+    def length(self):
+        return self.state.length
+
+    @property
+    def samples(self):
+        return np.asarray(self.tape.base)[:, : self.state.length - self.state.origin]
+
+    def append(self, const double[:, :] x):
+        """Keep more samples. Those that are not finite are missing. Returns the highest voltage, per unit."""
+        cdef Py_ssize_t c, n, count = x.shape[1], filled = self.state.length - self.state.origin
+        cdef double* row
+        cdef double peak = 0, own
+        if x.shape[0] != self.state.channels or self.state.closed:
+            raise ValueError("the samples do not fit the meter")
+        if filled + count > self.tape.shape[1]:
+            larger = np.empty((x.shape[0], filled + count + 16 * self.state.block))
+            larger[:, :filled] = self.samples
+            self.tape = larger
+        for c in range(x.shape[0] if count else 0):
+            row = &self.tape[c, filled]
+            if x.strides[1] == sizeof(double):
+                memcpy(row, &x[c, 0], count * sizeof(double))
+            else:
+                for n in range(count):
+                    row[n] = x[c, n]
+            own = largest_size(row, count)
+            if self.inputs()[c].missing or isnan(own):
+                own = self.mend(c, row, count)
+            if c < self.state.voltages:
+                peak = max(peak, own * self.channels()[c].gain)
+        self.state.length += count
+        return peak
+
+    cdef double mend(self, Py_ssize_t c, double* x, Py_ssize_t count) except -1:
+        """List the gaps that end among the new samples, and join the briefest by an arc of the fundamental.
+
+        Returns the largest size among the rest.
+        """
+        cdef Input* input = self.inputs() + c
+        cdef Py_ssize_t n, i, span, place
+        cdef double turn = 2 * M_PI / self.state.block, most = 0
+        for n in range(count):
+            if not isfinite(x[n]):
+                x[n] = NAN
+                input.missing += 1
+                continue
+            most = max(most, fabs(x[n]))
+            if input.missing:
+                place, span = self.state.length + n, input.missing + 1
+                self.gaps.append((place - input.missing, place, c))
+                if input.missing <= self.state.bridge and place - span >= self.state.origin:
+                    for i in range(1, span):
+                        x[n - i] = (x[n - span] * sin(turn * i) + x[n] * sin(turn * (span - i))) / sin(turn * span)
+                input.missing = 0
+        return most
+
+    def close(self):
+        cdef Py_ssize_t c, end = self.state.length
+        self.state.closed = True
+        for c in range(self.state.channels):
+            if self.inputs()[c].missing:
+                self.gaps.append((end - self.inputs()[c].missing, end, c))
+
+    def forget(self, double place):
+        """Drop the samples before `place`, as far as the meter itself has no use for them."""
+        cdef State* state = &self.state
+        cdef Py_ssize_t c, needed = state.first + (state.timed - BEHIND) * state.block
+        cdef Py_ssize_t surplus = <Py_ssize_t>max(min(place, <double>needed), 0.0) - state.origin
+        cdef Py_ssize_t kept = state.length - state.origin - surplus
+        if surplus > 0 and kept > 0:
+            for c in range(state.channels):
+                memmove(&self.tape[c, 0], &self.tape[c, surplus], kept * sizeof(double))
+            state.origin += surplus
+
+    def measure(self):
+        """(half cycles, channels, FIELDS): the cycles that later samples can no longer change."""
+        cdef State* state = &self.state
+        cdef Py_ssize_t known = state.length - state.first, count = 0
+        cdef Py_ssize_t probed = (known - (0 if state.closed else state.bridge + 2)) // state.block - AHEAD + 1
+        cdef Py_ssize_t blocks = known // state.block + AHEAD if state.closed else probed
+        if not state.closed and probed < OPENING:
+            blocks = 0
+        result = np.empty((3 * max(blocks - state.timed, 0) + 2, state.channels, <Py_ssize_t>FIELDS))
+        cdef double[:, :, ::1] out = result
+        cdef Channel* channels = self.channels()
+        cdef Input* inputs = self.inputs()
+        cdef Py_ssize_t c
+        cdef double centre
+        with nogil:
+            if blocks and not state.opened:
+                self.open(channels, min(probed, <Py_ssize_t>OPENING))
+            while state.timed < blocks:
+                if state.timed < probed:
+                    self.follow(channels)
+                while state.row < 2 * (state.clock + state.turn):
+                    centre = state.block * (state.timed + (0.5 * state.row - state.clock) / state.turn)
+                    self.tune()
+                    for c in range(state.channels):
+                        self.take(channels, inputs + c, c, state.first + centre, <Cycle*>&out[count, c, 0])
+                    state.row += 1
+                    count += 1
+                state.clock += state.turn
+                state.timed += 1
+        return result[:count]
+
+    cdef inline const double* at(self, Py_ssize_t c, Py_ssize_t place) noexcept nogil:
+        return &self.tape[c, place - self.state.origin]
+
+    cdef void look(self, Channel* channels, Py_ssize_t block, bint in_turn) noexcept nogil:
+        """Probe each voltage at a block and at the next. `in_turn` says that the last look was one earlier."""
+        cdef Py_ssize_t c, size = self.state.block, place = self.state.first + block * size
+        cdef Channel* one
+        for c in range(self.state.voltages):
+            one = channels + c
+            one.before = one.after if in_turn else probe(self.at(c, place), &self.taps[0, 0], 2 * size, one.gain)
+            one.after = probe(self.at(c, place + size), &self.taps[0, 0], 2 * size, one.gain)
+
+    cdef void learn_offsets(self, Channel* channels, Py_ssize_t block) noexcept nogil:
+        cdef Py_ssize_t c, size = self.state.block
+        for c in range(self.state.voltages):
+            learn_offset(channels + c, self.at(c, self.state.first + block * size), size, self.state.turn)
+
+    cdef void open(self, Channel* channels, Py_ssize_t blocks) noexcept nogil:
+        """Learn from the opening blocks before the first is measured.
+
+        The clock is set by the first voltage's zero crossings, so it does not matter where the stream starts.
+        """
+        cdef State* state = &self.state
+        cdef Py_ssize_t block, c, leader = state.voltages
+        for block in range(blocks):
+            self.look(channels, block, block > 0)
+            state.turn = follow_frequency(channels, state.voltages, &state.turns, state.turn)
+        for block in range(blocks):
+            self.look(channels, block, block > 0)
+            self.learn_offsets(channels, block)
+        for block in range(blocks - 1, -1, -1):  # backwards, so that the earliest crossings stand
+            self.look(channels, block, False)
+            for c in range(state.voltages):
+                if follow_crossings(channels + c, (block + 1) * state.turn, state.turn):
+                    leader = min(leader, c)
+        state.clock = -wrapped(channels[leader].shift, 0.5) if leader < state.voltages else 0
+        for c in range(state.voltages):
+            channels[c].shift = wrapped(channels[c].shift + state.clock, 0.5)
+        state.row = <Py_ssize_t>ceil(2 * state.clock) - 1
+        state.opened = True
+
+    cdef void follow(self, Channel* channels) noexcept nogil:
+        cdef State* state = &self.state
+        cdef Py_ssize_t c
+        self.look(channels, state.timed, state.timed > 0)
+        if state.timed >= OPENING:
+            state.turn = follow_frequency(channels, state.voltages, &state.turns, state.turn)
+            self.learn_offsets(channels, state.timed)
+        for c in range(state.voltages):
+            follow_crossings(channels + c, state.clock + state.turn, state.turn)
+
+    cdef void tune(self) noexcept nogil:
+        """Keep the carrier at the clock's frequency."""
+        cdef double period = self.state.block / self.state.turn, cosine, sine
+        cdef Py_ssize_t n
+        if fabs(period - self.state.carrier_period) > MAX_CARRIER_ERROR * period:
+            self.state.carrier_period, cosine, sine = period, cos(2 * M_PI / period), sin(2 * M_PI / period)
+            self.carrier[0, 0], self.carrier[1, 0] = 1, 0
+            for n in range(<Py_ssize_t>period + 2):
+                self.carrier[0, n + 1] = self.carrier[0, n] * cosine - self.carrier[1, n] * sine
+                self.carrier[1, n + 1] = self.carrier[1, n] * cosine + self.carrier[0, n] * sine
+
+    cdef void take(
+        self, const Channel* channels, Input* input, Py_ssize_t c, double centre, Cycle* out
+    ) noexcept nogil:
+        """The cycle of one channel around its zero crossing nearest `centre`. A current takes its voltage's."""
+        cdef double period = self.state.block / self.state.turn
+        cdef double shift = channels[c % self.state.voltages].shift if self.state.voltages else 0
+        cdef double start = centre + (shift - 0.5) * period
+        out[0] = Cycle(start, period, NAN, NAN, NAN, NAN, NAN, NAN, channels[c].offset, INFINITY, 1)
+        if not self.sum(channels + c, c, centre, out):
+            out.start, out.aligned = self.slid(c, start, period), 0
+            if not self.sum(channels + c, c, centre, out):
+                out.start = start
+                return
+        if c < self.state.voltages:
+            self.compare(c, input.references + (self.state.row & 1), channels[c].gain, out)
+
+    cdef double slid(self, Py_ssize_t c, double start, double period) noexcept nogil:
+        """Move a cycle that overhangs an end of the data by less than half, so that no sample goes unused."""
+        cdef Py_ssize_t low = <Py_ssize_t>floor(start + period / 2), high = low
+        if not self.has(c, low):
+            return NAN
+        while low > start and self.has(c, low - 1):
+            low -= 1
+        while high < start + period and self.has(c, high + 1):
+            high += 1
+        return low if low > start else high - period
+
+    cdef inline bint has(self, Py_ssize_t c, Py_ssize_t place) noexcept nogil:
+        return self.state.origin <= place < self.state.length and not isnan(self.at(c, place)[0])
+
+    cdef bint sum(self, const Channel* channel, Py_ssize_t c, double centre, Cycle* out) noexcept nogil:
+        """Fill in the measurements from out.start on. Returns whether the samples are there."""
+        if not self.state.origin <= out.start < self.state.length:
+            return False
+        cdef Py_ssize_t first = <Py_ssize_t>out.start
+        # A hair short, or rounding could reach one sample beyond the data.
+        cdef double past = out.start - first, stop = past + out.period - 1e-4
+        if first + stop > self.state.length - 1:
+            return False
+        cdef const double* x = self.at(c, first)
+        cdef const double* cosine = &self.carrier[0, 0]
+        cdef const double* sine = &self.carrier[1, 0]
+        cdef Integrals whole = integrate(x, out.offset, cosine, sine, past, stop)
+        if isnan(whole.square):
+            return False
+        cdef Integrals half = integrate(x, out.offset, cosine, sine, past, (past + stop) / 2)
+        cdef double scale = 2 * channel.gain / (stop - past), mean = scale * whole.plain
+        cdef double angle = 2 * M_PI * (0.5 * (self.state.row & 1) + (first + channel.skew - centre) / out.period)
+        cdef double along = scale * cos(angle), across = scale * sin(angle)
+        cdef double square = max(channel.gain * scale * whole.square, 0.0)
+        out.rms, out.half = sqrt(square), sqrt(max(2 * channel.gain * scale * half.square, 0.0))
+        out.real = whole.cosine * along - whole.sine * across
+        out.imag = -whole.sine * along - whole.cosine * across
+        out.distortion = sqrt(max(square - out.real * out.real - out.imag * out.imag - mean * mean / 2, 0.0))
+        out.peak = channel.gain * whole.peak
+        return True
+
+    cdef void compare(self, Py_ssize_t c, Reference* reference, double gain, Cycle* out) noexcept nogil:
+        """Find how far the cycle is from its reference. If it has changed, it becomes the reference."""
+        cdef Py_ssize_t first = <Py_ssize_t>out.start
+        cdef Py_ssize_t count = <Py_ssize_t>(out.start - first + out.period - 1e-4) + 1
+        cdef double* kept = &self.references[c, self.state.row & 1, 0]
+        cdef double past = reference.start - (out.start - first) + 1
+        cdef Py_ssize_t skip = <Py_ssize_t>past, shared = min(count - 1, reference.count - skip - 1)
+        if shared > 0:
+            out.change = gain * farthest(self.at(c, first + 1), kept + skip, past - skip, shared)
+        if out.change > self.state.tolerance:
+            reference.start, reference.count = out.start - first, count
+            memcpy(kept, self.at(c, first), count * sizeof(double))
+        else:
+            out.change = 0
+
+
+def largest(const double[:, :] x):
+    """The largest |x|, or NaN if any is not finite."""
+    cdef double found = 0, own
+    cdef Py_ssize_t c, n, run = x.shape[1] if x.strides[1] == sizeof(double) else 1
+    for c in range(x.shape[0] if x.shape[1] else 0):
+        for n from 0 <= n < x.shape[1] by run:
+            own = largest_size(&x[c, n], run)
+            if isnan(own):
+                return own
+            found = max(found, own)
+    return found

@@ -1,0 +1,58 @@
+"""Sums along a stretch of samples. They run from its first sample, so its address changes no bit."""
+
+from libc.math cimport fabs
+
+from pqdcore._kernels.simd cimport LANES64, f64v, max64, splat64
+
+
+cdef inline f64v at(const double* values, Py_ssize_t n) noexcept nogil:
+    return (<const f64v*>(values + n))[0]
+
+
+cdef inline double total(f64v lanes) noexcept nogil:
+    cdef double part[8]
+    cdef Py_ssize_t i, width = LANES64
+    (<f64v*>part)[0] = lanes
+    while width > 1:
+        width //= 2
+        for i in range(width):
+            part[i] += part[i + width]
+    return part[0]
+
+
+cdef inline double highest(f64v lanes) noexcept nogil:
+    cdef double part[8]
+    cdef Py_ssize_t i, width = LANES64
+    (<f64v*>part)[0] = lanes
+    while width > 1:
+        width //= 2
+        for i in range(width):
+            part[i] = max(part[i], part[i + width])
+    return part[0]
+
+
+cdef inline double dot(const double* a, const double* b, Py_ssize_t count) noexcept nogil:
+    cdef f64v even = splat64(0), odd = splat64(0)
+    cdef double rest = 0
+    cdef Py_ssize_t n, whole = count - count % LANES64
+    for n from 0 <= n < whole by LANES64:
+        even, odd = odd + at(a, n) * at(b, n), even
+    for n in range(whole, count):
+        rest += a[n] * b[n]
+    return rest + total(even + odd)
+
+
+cdef inline double largest_size(const double* x, Py_ssize_t count) noexcept nogil:
+    """The largest |x|, or NaN if any is not finite."""
+    cdef f64v most = splat64(0), poison = splat64(0), values
+    cdef double found, spoilt
+    cdef Py_ssize_t n, whole = count - count % LANES64
+    for n from 0 <= n < whole by LANES64:
+        values = at(x, n)
+        most = max64(most, max64(values, -values))
+        poison += values - values
+    found, spoilt = highest(most), total(poison)
+    for n in range(whole, count):
+        found = max(found, fabs(x[n]))
+        spoilt += x[n] - x[n]
+    return found + spoilt

@@ -1,0 +1,76 @@
+"""A circuit: up to three phase voltages, and the currents that go with them."""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Connection(StrEnum):
+    STAR = "star"  # each voltage is from a phase to neutral or earth
+    DELTA = "delta"  # between two phases
+
+
+class PhaseOrder(StrEnum):
+    """The order in which the phases reach their crests."""
+
+    ABC = "ABC"
+    ACB = "ACB"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Signal:
+    """One row of a recording, and how to read it."""
+
+    name: str
+    row: int
+    nominal: float | None = None
+    """The RMS that is 1 per unit. A current has none, and stays in its own unit."""
+    offset: float = 0.0
+    """The converter's DC offset, as far as it is known beforehand."""
+    skew: float = 0.0
+    """Seconds by which it is sampled late."""
+
+    @property
+    def gain(self) -> float:
+        """From its samples to a peak of 1 at the nominal voltage."""
+        return 1 / (math.sqrt(2) * self.nominal) if self.nominal else 1.0
+
+
+@dataclass(frozen=True)
+class PhaseSet:
+    """The voltages of a circuit, as a report lists them. Their events are merged."""
+
+    channels: tuple[str, ...]
+    rows: tuple[int, ...]
+    nominal: tuple[float, ...]
+    """The RMS that is 1 per unit on each channel."""
+    nominal_source: str
+    unit: str
+    """Empty unless the channels share one."""
+    offsets: tuple[float, ...]
+    """The instrument's DC offset that is taken off each channel; nearly always 0."""
+
+
+@dataclass(frozen=True)
+class Circuit:
+    """Voltages and currents, each in the order A, B, C, N as far as their names tell."""
+
+    voltages: tuple[Signal, ...]
+    currents: tuple[Signal, ...] = ()
+    connection: Connection = Connection.STAR
+    order: PhaseOrder = PhaseOrder.UNKNOWN
+    nominal_source: str = "given"
+    unit: str = ""
+    """Of the voltages; empty unless they share one."""
+
+    @property
+    def signals(self) -> tuple[Signal, ...]:
+        return self.voltages + self.currents
+
+    @property
+    def phase_set(self) -> PhaseSet:
+        names, rows, nominal, offsets = zip(
+            *((one.name, one.row, one.nominal, one.offset) for one in self.voltages), strict=True
+        )
+        return PhaseSet(names, rows, nominal, self.nominal_source, self.unit, offsets)

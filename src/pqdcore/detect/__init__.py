@@ -1,0 +1,1 @@
+"""From the meter's cycles and samples to events."""

@@ -1,0 +1,93 @@
+"""What counts as an event, and in which category it falls."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pqdcore.checks import check_rate, require_workers
+from pqdcore.errors import PQDError
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """Per-unit levels of one-cycle RMS. An event ends `hysteresis` past the level that began it."""
+
+    sag: float = 0.9
+    swell: float = 1.1
+    interruption: float = 0.1
+    hysteresis: float = 0.02
+
+    def __post_init__(self) -> None:
+        margin = self.hysteresis
+        if not (margin >= 0 and 0 < self.interruption < self.sag <= 1 - margin and 1 + margin <= self.swell):
+            raise PQDError(
+                f"{self} is out of order; give per-unit levels with 0 < interruption < sag < 1 < swell, "
+                "and a hysteresis that keeps sag and swell on their sides of 1"
+            )
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What all the circuits of one recording or stream share."""
+
+    fs: float
+    frequency: float
+    thresholds: Thresholds
+    workers: int
+
+    def __post_init__(self) -> None:
+        check_rate(self.fs, self.frequency)
+        require_workers(self.workers)
+
+    @property
+    def period(self) -> float:
+        """Samples in a nominal cycle."""
+        return self.fs / self.frequency
+
+
+def as_thresholds(thresholds: Thresholds | None) -> Thresholds:
+    """What a `thresholds=` option stands for."""
+    if not isinstance(thresholds, Thresholds | None):
+        raise PQDError(f"thresholds is {thresholds!r}; give a pqdcore.Thresholds")
+    return thresholds or Thresholds()
+
+
+class Shape(NamedTuple):
+    """A kind of disturbance of the wave's shape."""
+
+    category: str
+    """In IEEE 1159."""
+    samples_per_cycle: int
+    """The fewest that can show it."""
+    pause_cycles: float
+    """Findings no further apart than this are one event."""
+    rate_name: str = ""
+
+
+SHAPES = {
+    "harmonics": Shape("waveform distortion", 16, 3),
+    "oscillatory_transient": Shape("oscillatory transient", 32, 0.5, "frequency"),
+    "spike": Shape("impulsive transient", 64, 1.25),
+    "flicker": Shape("voltage fluctuation", 16, 4, "rate"),
+    "notch": Shape("waveform distortion", 64, 3),
+}
+TRANSIENTS = ("oscillatory_transient", "spike")
+MIN_SHAPE_CYCLES = 2.9  # It takes three cycles, less a frequency error, to tell which one is unlike the rest.
+RATE_TOLERANCE = 0.03  # A recorder that follows the frequency may fall this far short of its nominal rate.
+LONG_CATEGORIES = {"sag": "undervoltage", "swell": "overvoltage", "interruption": "sustained"}
+
+
+def visible_kinds(samples_per_cycle: float) -> tuple[str, ...]:
+    """The kinds of wave shape that a sample rate can show."""
+    enough = samples_per_cycle / (1 - RATE_TOLERANCE)
+    return tuple(kind for kind, shape in SHAPES.items() if enough >= shape.samples_per_cycle)
+
+
+def rms_category(kind: str, duration: float, frequency: float) -> str:
+    """The IEEE 1159 category of a sag, swell or interruption that lasts `duration` seconds."""
+    if duration > 60:
+        return LONG_CATEGORIES[kind]
+    if duration > 3:
+        return "temporary"
+    if kind == "interruption" or round(duration * frequency, 1) > 30:
+        return "momentary"
+    return "instantaneous"

@@ -1,0 +1,55 @@
+"""What every detector does, and what it hands over."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore.event import Event
+from pqdcore.measure.meter import Cycles, Meter
+
+Floats = NDArray[np.float64]
+
+# The columns of a finding, as in _kernels/windows.pyx. Places are in samples, and the rate is in a sample.
+KIND, CHANNEL, START, END, OPENED, TRUNCATED, SIZE, WEIGHT, RATE, EXCESS = range(10)
+NO_FINDINGS = np.empty((0, EXCESS + 1))
+
+
+@dataclass
+class Evidence:
+    """What one detector has found in the latest cycles."""
+
+    events: list[Event] = field(default_factory=list)
+    """Whole, but for their grades and explanations."""
+    findings: list[Floats] = field(default_factory=list)
+    """Stretches of one channel, to be joined into events. Their kinds count the detector's `kinds`."""
+    grades: list[tuple[Floats, Floats]] = field(default_factory=list)
+    """The channel, start and stop of some windows, and their grades."""
+
+
+class Detector(ABC):
+    """Reads a meter. Places are in samples from the start of the stream."""
+
+    kinds: dict[str, float]
+    """Those of its findings, each with the longest pause within one event."""
+    components: tuple[str, ...] = ()
+    """What its grades stand for."""
+    horizon = math.inf
+    """No later finding begins before this place."""
+    needed = math.inf
+    """It has no use for the samples before this place."""
+    due = math.inf
+    """Until the stream is this long, it will find nothing new."""
+
+    @abstractmethod
+    def push(self, meter: Meter, cycles: Cycles) -> Evidence: ...
+
+    def open_events(self, now: int) -> list[Event]:
+        """The whole events that are under way, as if the stream ended `now`."""
+        return []
+
+    def marks(self) -> list[float]:
+        """The places at which those may turn out to begin or end."""
+        return []

@@ -1,0 +1,180 @@
+"""One list of events from all the detectors: findings are joined, graded, and told from side effects."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from pqdcore._kernels import windows as window_kernel
+from pqdcore.circuit import Circuit
+from pqdcore.detect import causes
+from pqdcore.detect.causes import BRIEF_CYCLES, EDGE_CYCLES, TRAIN_CYCLES
+from pqdcore.detect.criteria import SHAPES, TRANSIENTS, Settings
+from pqdcore.detect.detector import (
+    CHANNEL,
+    END,
+    EXCESS,
+    KIND,
+    NO_FINDINGS,
+    OPENED,
+    RATE,
+    SIZE,
+    START,
+    TRUNCATED,
+    Detector,
+    Evidence,
+    Floats,
+)
+from pqdcore.detect.history import CycleHistory, GradeHistory
+from pqdcore.detect.waveform import OPEN_GRADE
+from pqdcore.event import Event, seconds
+from pqdcore.labels import WINDOW_CYCLES
+from pqdcore.measure.meter import Cycles
+
+HISTORY_CYCLES = 40  # are kept behind the horizon, which outlasts every wait and every look back
+
+
+class Merge:
+    """Holds each event until all that bears on it is in. Places are in samples."""
+
+    def __init__(self, circuit: Circuit, settings: Settings, detectors: Sequence[Detector]) -> None:
+        self._settings, self._phases = settings, len(circuit.voltages)
+        self._names = [signal.name for signal in circuit.signals]
+        pauses = {kind: pause for detector in detectors for kind, pause in detector.kinds.items()}
+        self._kinds, self._pauses = list(pauses), np.array(list(pauses.values()), float)
+        self._waits = np.maximum(self._pauses, EDGE_CYCLES * settings.period)
+        self._components = max((detector.components for detector in detectors), key=len)
+        self._cycles, self._grades = CycleHistory(), GradeHistory()
+        self._waiting: list[Event] = []
+        self._episodes = NO_FINDINGS
+        self._recent = NO_FINDINGS
+        """The measured findings that may open an event."""
+
+    def add_cycles(self, cycles: Cycles) -> None:
+        self._cycles.add(cycles)
+
+    def add(self, detector: Detector, evidence: Evidence) -> None:
+        self._waiting += evidence.events
+        for windows, grades in evidence.grades:
+            self._grades.add(windows, grades)
+        if evidence.findings and len(new := np.concatenate(evidence.findings)):
+            new[:, KIND] = np.take(
+                [self._kinds.index(kind) for kind in detector.kinds], new[:, KIND].astype(int)
+            )
+            self._recent = np.concatenate([self._recent, new[np.isfinite(new[:, OPENED] + new[:, EXCESS])]])
+            every = np.concatenate([self._episodes, new])
+            self._episodes = window_kernel.join(every[np.lexsort(every.T[[START, KIND]])], self._pauses)
+
+    def release(self, horizon: float, marks: list[float]) -> list[Event]:
+        """The events that are settled, now that no finding will begin before `horizon`."""
+        events, fs = [], self._settings.fs
+        if self._waiting:
+            events += [self._explained(self._graded(one)) for one in self._waiting if self._due(one) < horizon]
+            self._waiting = [event for event in self._waiting if self._due(event) >= horizon]
+            marks = marks + [time * fs for event in self._waiting for time in (event.start, event.end)]
+        if len(self._episodes):
+            ended = self._episodes[:, END] + self._waits[self._episodes[:, KIND].astype(int)] < horizon
+            events += self._events(self._episodes[ended])
+            self._episodes = self._episodes[~ended]
+            marks = marks + [place for place in self._episodes[:, OPENED].tolist() if place < math.inf]
+        past = horizon - HISTORY_CYCLES * self._settings.period
+        self._cycles.forget(past)
+        self._grades.forget(past, marks)
+        if len(self._recent):
+            self._recent = self._recent[self._recent[:, END] > past]
+        return events
+
+    def preview(self, going_on: list[Event]) -> list[Event]:
+        """Events not yet delivered. Later samples may extend or remove them."""
+        measured = [self._explained(self._graded(event)) for event in self._waiting + going_on]
+        return measured + [replace(event, truncated=True) for event in self._events(self._episodes)]
+
+    def _due(self, event: Event) -> float:
+        """A brief sag or swell waits to see whether flicker follows."""
+        brief = BRIEF_CYCLES * self._settings.period
+        return event.end * self._settings.fs + (brief if event.duration * self._settings.fs <= brief else 0)
+
+    def _events(self, episodes: Floats) -> Iterator[Event]:
+        rows = [row for row in episodes.tolist() if row[OPENED] < math.inf]
+        for _, group in groupby(rows, lambda row: (row[KIND], row[START])):
+            channels = sorted(group, key=lambda row: row[CHANNEL])
+            worst = max(channels, key=lambda row: row[SIZE])
+            if not self._is_side_effect(worst):
+                yield self._with_source_of_distortion(self._graded(self._event(worst, channels)))
+
+    def _event(self, worst: list[float], channels: list[list[float]]) -> Event:
+        kind, fs = self._kinds[int(worst[KIND])], self._settings.fs
+        sizes = {self._names[int(row[CHANNEL])]: row[SIZE] for row in channels}
+        shape, start = SHAPES.get(kind), seconds(worst[OPENED], fs)
+        has_rate = shape and shape.rate_name and not math.isnan(worst[RATE])
+        return Event(
+            kind=kind,
+            start=start,
+            duration=seconds(worst[END], fs) - start,
+            channels=tuple(sizes),
+            magnitude=worst[SIZE],
+            truncated=bool(worst[TRUNCATED]),
+            category=shape.category if shape else "",
+            magnitudes=sizes,
+            details={shape.rate_name: worst[RATE] * fs} if shape and has_rate else {},
+        )
+
+    def _graded(self, event: Event) -> Event:
+        channels, fs = [self._names.index(name) for name in event.channels], self._settings.fs
+        highest = self._grades.highest(channels, event.start * fs, event.end * fs)
+        return replace(event, grades=dict(zip(self._components, highest, strict=False)))
+
+    def _found(self, kind: str, start: float, end: float) -> Floats:
+        """The recent findings of a kind that overlap a stretch."""
+        recent, number = self._recent, self._kinds.index(kind) if kind in self._kinds else -1
+        return recent[(recent[:, KIND] == number) & (recent[:, START] < end) & (recent[:, END] > start)]
+
+    def _between(self, start: float, end: float) -> Cycles:
+        """The cycles whose middles lie in a stretch."""
+        half = self._settings.period / 2
+        return self._cycles.between(start - half, end - half, self._phases)
+
+    def _is_side_effect(self, episode: list[float]) -> bool:
+        """Whether a shape is only a part of another event. A trained model's own labels always stand."""
+        kind, start, end = self._kinds[int(episode[KIND])], episode[OPENED], episode[END]
+        period, thresholds = self._settings.period, self._settings.thresholds
+        if episode[EXCESS] == math.inf:
+            return False
+        if kind == "flicker" and not episode[TRUNCATED]:
+            swings = (end - start) * episode[RATE]
+            return causes.is_one_excursion(self._between(start, end), swings, episode[SIZE], thresholds)
+        if kind not in TRANSIENTS or end - start > TRAIN_CYCLES * period:
+            return False
+        if kind == "spike" and len(self._found("oscillatory_transient", start, end)):
+            return True
+        around = self._between(start - (EDGE_CYCLES + 0.5) * period, end + EDGE_CYCLES * period)
+        return causes.is_edge(around, episode[EXCESS], thresholds)
+
+    def _explained(self, event: Event) -> Event:
+        """A brief sag or swell, with the flicker or the transient whose side effect it is."""
+        fs, period = self._settings.fs, self._settings.period
+        start, end = event.start * fs, event.end * fs
+        if event.kind == "interruption" or end - start > BRIEF_CYCLES * period or not len(self._recent):
+            return event
+        levels = {self._names.index(name): event.magnitudes[name] for name in event.channels}
+        # The first and the last windows of flicker hold too little of it, so their neighbours count too.
+        flicker = self._found("flicker", start - BRIEF_CYCLES * period, self._due(event))
+        if len(flicker) and causes.is_swing_of(
+            flicker, levels, self._between(end - WINDOW_CYCLES * period, end + BRIEF_CYCLES * period)
+        ):
+            return replace(event, explained_by="flicker")
+        for kind in TRANSIENTS:
+            if causes.is_energy_of(self._found(kind, start - period, end), levels, start, end, period):
+                return replace(event, explained_by=kind)
+        return event
+
+    def _with_source_of_distortion(self, event: Event) -> Event:
+        """Notches and trains of spikes raise the THD, where the model sees no harmonics beside them."""
+        if event.kind != "harmonics" or event.grades.get("harmonics", 1) > OPEN_GRADE:
+            return event
+        end = event.end * self._settings.fs
+        start = max(event.start * self._settings.fs, end - WINDOW_CYCLES * self._settings.period)
+        pulses = (kind for kind in ("notch", "spike") if len(self._found(kind, start, end)))
+        return replace(event, explained_by=next(pulses, None))

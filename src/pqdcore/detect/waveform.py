@@ -1,0 +1,174 @@
+"""Disturbances of the wave's shape. THD is always measured; for the rest, a model says where to measure."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore import _kernels
+from pqdcore._kernels import windows as window_kernel
+from pqdcore.circuit import Circuit
+from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, SHAPES, TRANSIENTS, Settings, visible_kinds
+from pqdcore.detect.detector import Detector, Evidence, Floats
+from pqdcore.dsp.windows import complete, reach, sinc_table
+from pqdcore.labels import CYCLE, WINDOW, WINDOW_CYCLES
+from pqdcore.measure.meter import LAG_CYCLES, Cycles, Meter
+from pqdcore.model import Model
+
+Mask = NDArray[np.bool_]
+
+OPEN_GRADE = 0.5  # begins an event
+HOLD_GRADE = 0.05  # keeps a lasting one going, so that a borderline level is one event
+OPEN_THD = 0.065  # clear of the 5 % that healthy mains reaches
+MIN_DISTORTION = 0.045  # Below it the THD is too low even to keep an event going, and needs no spectrum.
+SUDDEN_PU = 0.4  # A change this large is searched for transients, whatever the model says.
+# A cycle may hold a transient above the model's band if it bends by this much, and far more than most cycles.
+MIN_BEND_PU = 0.05
+MIN_BEND_RATIO = 2.5
+BEND_GAP_STEPS = 1 / 3  # of the model's samples; at this gap, its own band hardly bends
+SPARE_STEPS = 0.25  # A recorder this much faster than a multiple of the model's rate adds nothing to it.
+
+_BATCH_VALUES = 1 << 21
+
+# The columns of a window, as in _kernels/windows.pyx.
+CHANNEL, RECORDED, SINCE, STOP, FRESH, CHANGE, DISTORTION, SOURCE, HALVES, ENVELOPE = (
+    0,
+    5,
+    6,
+    7,
+    *range(10, 16),
+)
+SPAN = np.array([CHANNEL, SINCE, STOP])
+
+
+class WaveformDetector(Detector):
+    """Judges windows of ten cycles on each phase. Without a model, it only measures THD."""
+
+    def __init__(self, circuit: Circuit, settings: Settings, model: Model | None = None) -> None:
+        self._model, self._settings = model, settings
+        self.components = model.components if model else ()
+        visible = [kind for kind in visible_kinds(settings.period) if kind in ("harmonics", *self.components)]
+        self.kinds = {kind: SHAPES[kind].pause_cycles * settings.period for kind in visible}
+        self._gains = np.array([voltage.gain for voltage in circuit.voltages])
+        self._step = settings.period / CYCLE
+        self._detail = max(1, math.ceil(self._step - SPARE_STEPS))
+        self._state = window_kernel.new_state()
+        # The grades of each channel's last fresh window stand until its wave changes.
+        self._standing = np.zeros((len(self._gains), len(self.components)))
+        self._measured = [self.components.index(kind) for kind in visible if kind != "harmonics"]
+        self._calm = True
+
+    def push(self, meter: Meter, cycles: Cycles) -> Evidence:
+        period, evidence = self._settings.period, Evidence()
+        windows, fresh, horizon = window_kernel.plan(
+            self._state, cycles.table, self._gains, MIN_SHAPE_CYCLES
+        )
+        self.horizon = max(horizon, meter.first)
+        self.needed = self.horizon - WINDOW_CYCLES * period - reach(self._step)
+        self.due = self.horizon + (WINDOW_CYCLES + LAG_CYCLES) * period
+        if not len(windows):
+            return evidence
+        distorted = windows[:, DISTORTION] > MIN_DISTORTION
+        if self._calm and not fresh and not distorted.any():
+            evidence.grades.append((windows[:, SPAN], self._standing[windows[:, CHANNEL].astype(np.intp)]))
+            return evidence
+        samples = _Samples(meter, windows, self._step)
+        grades = self._grade(samples, windows)
+        evidence.grades.append((windows[:, SPAN], grades))
+        evidence.findings += self._find(samples, windows, grades, distorted)
+        return evidence
+
+    def _grade(self, samples: "_Samples", windows: Floats) -> Floats:
+        fresh = windows[:, FRESH] > 0
+        if not (self._model and fresh.any()):
+            return self._standing[windows[:, CHANNEL].astype(np.intp)]
+        new = self._model.grades(samples.plain(fresh), self._settings.workers)
+        grades = np.concatenate([self._standing, new])[windows[:, SOURCE].astype(np.intp)]
+        self._standing[windows[:, CHANNEL].astype(np.intp)] = grades
+        self._calm = not (self._standing[:, self._measured] > HOLD_GRADE).any()
+        return grades
+
+    def _find(
+        self, samples: "_Samples", windows: Floats, grades: Floats, distorted: Mask
+    ) -> Iterator[Floats]:
+        graded = {kind: np.zeros(len(windows)) for kind in SHAPES}
+        graded |= {
+            kind: own for kind, own in zip(self.components, grades.T, strict=True) if kind in self.kinds
+        }
+        recorded, every = windows[:, RECORDED], np.ones(len(windows), bool)
+        if distorted.any():
+            found = _kernels.harmonics.findings(samples.plain(distorted), recorded[distorted])
+            yield self._placed("harmonics", found, windows[distorted], every[distorted], OPEN_THD)
+        if (chosen := graded["notch"] > HOLD_GRADE).any():
+            found = _kernels.pulses.notches(samples.plain(chosen), recorded[chosen])
+            yield self._placed("notch", found, windows[chosen], graded["notch"][chosen] > OPEN_GRADE)
+        if (chosen := graded["flicker"] > HOLD_GRADE).any():
+            found = _kernels.flicker.findings(windows[chosen, ENVELOPE:], windows[chosen, HALVES] / 2)
+            yield self._placed("flicker", found, windows[chosen], graded["flicker"][chosen] > OPEN_GRADE)
+        if TRANSIENTS[0] not in self.kinds:
+            return
+        rings, spikes = (graded[kind] > OPEN_GRADE for kind in TRANSIENTS)
+        suspects = np.flatnonzero(
+            rings | spikes | (windows[:, CHANGE] > SUDDEN_PU) | self._bent(samples, windows)
+        )
+        most = max(1, _BATCH_VALUES // (WINDOW * self._detail))
+        for rows in (suspects[first : first + most] for first in range(0, len(suspects), most)):
+            seen = rings[rows].view(np.uint8), spikes[rows].view(np.uint8)
+            both = _kernels.transients.findings(samples.cut(rows, self._detail), recorded[rows], *seen)
+            for kind, found in zip(TRANSIENTS, both, strict=True):
+                if kind in self.kinds and len(found):
+                    yield self._placed(kind, found, windows[rows], every[rows])
+
+    def _bent(self, samples: "_Samples", windows: Floats) -> Mask:
+        """The windows in which some cycle has far more above the model's band than most do."""
+        chosen = (windows[:, FRESH] > 0) & (self._detail > 1)
+        if chosen.any():
+            meter, gap = samples.meter, round(BEND_GAP_STEPS * self._step) or 1
+            bends = _kernels.cycles.sharpest_bends(
+                meter.samples, meter.origin, windows[chosen], CYCLE, WINDOW_CYCLES, gap
+            )
+            usual = np.sort(bends)[
+                np.arange(len(bends)), (-2 * windows[chosen, RECORDED] // 3).astype(np.intp)
+            ]
+            chosen[chosen] = bends.max(axis=1) > np.maximum(MIN_BEND_PU, MIN_BEND_RATIO * usual)
+        return chosen
+
+    def _placed(self, kind: str, found: Floats, windows: Floats, opening: Mask, least: float = 0) -> Floats:
+        number = list(self.kinds).index(kind)
+        return window_kernel.place(
+            found, windows, number, kind in TRANSIENTS, kind == "spike", least, opening.view(np.uint8)
+        )
+
+
+class _Samples:
+    """The samples of some windows, per unit, cut when they are asked for."""
+
+    def __init__(self, meter: Meter, windows: Floats, step: float) -> None:
+        self.meter, self._windows, self._step = meter, windows, step
+        self._latest: tuple[bytes, NDArray[np.float32]] | None = None
+
+    def plain(self, chosen: Mask) -> NDArray[np.float32]:
+        """At the model's rate. A lasting disturbance has the same windows measured in several ways."""
+        if not self._latest or self._latest[0] != chosen.tobytes():
+            self._latest = chosen.tobytes(), self.cut(np.flatnonzero(chosen), 1)
+        return self._latest[1]
+
+    def cut(self, rows: NDArray[np.intp], detail: int) -> NDArray[np.float32]:
+        """At `detail` times the model's rate. The window of a short run is filled with a typical cycle."""
+        windows, table = self._windows[rows], sinc_table(self._step / detail)
+        lengths = np.rint(windows[:, RECORDED] * CYCLE).astype(np.intp)
+
+        def of_length(places: Floats, length: int) -> NDArray[np.float32]:
+            meter = self.meter
+            cut = _kernels.cycles.resample(
+                meter.samples, meter.origin, places, detail, table, length * detail
+            )
+            return cut if length == WINDOW else complete(cut, WINDOW * detail, CYCLE * detail)
+
+        if lengths.min() == lengths.max():
+            return of_length(windows, int(lengths[0]))
+        out = np.empty((len(rows), WINDOW * detail), np.float32)
+        for length in set(lengths.tolist()):
+            out[lengths == length] = of_length(windows[lengths == length], length)
+        return out

@@ -1,1 +1,0 @@
-"""Detectors with explicit state: measurements and grades in, events out."""

@@ -1,0 +1,1 @@
+"""What the standards define by measurement."""

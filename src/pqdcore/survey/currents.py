@@ -1,0 +1,30 @@
+"""Which currents go with which voltages."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pqdcore.circuit import Circuit, Signal
+from pqdcore.recording import Recording
+from pqdcore.survey.names import in_phase_order, is_current, named_sets
+
+
+def with_currents(circuits: Sequence[Circuit], recording: Recording) -> tuple[Circuit, ...]:
+    """Each circuit takes a set of as many currents: one of the same circuit name, or else the nearest."""
+    details, taken = recording.details, {signal.row for circuit in circuits for signal in circuit.voltages}
+    rows = [row for row, channel in enumerate(details) if row not in taken and is_current(channel)]
+    sets = named_sets(details, rows)
+    sets += [(row,) for row in rows if not any(row in found for found in sets)]
+    result = []
+    for circuit in circuits:
+        first = circuit.voltages[0].row
+        fitting = [found for found in sets if len(found) == len(circuit.voltages)]
+        unlike = {
+            found: (details[found[0]].circuit != details[first].circuit, abs(found[0] - first))
+            for found in fitting
+        }
+        best = min(fitting, key=unlike.__getitem__, default=())
+        sets = [found for found in sets if found != best]
+        ordered = [best[index] for index in in_phase_order([details[row] for row in best])]
+        currents = tuple(Signal(recording.channels[row], row, skew=details[row].skew) for row in ordered)
+        result.append(replace(circuit, currents=currents))
+    return tuple(result)
