@@ -16,7 +16,7 @@ from pqdcore._kernels.simd cimport LANES64, f64v, load64, splat64
 
 cdef double FIRST_RATE = 0.05, RATE_STEP = 0.004  # the rates tried, which reach beyond those reported
 cdef double MIN_RATE = 0.06  # Any slower, a window holds too little of a swing to tell it from a drift.
-cdef double MAX_RATE = 0.62  # Any faster, it is no longer seen as flicker.
+cdef double MAX_RATE = 0.62  # 31 Hz on 50 Hz mains; the eye hardly sees faster flicker
 cdef double MIN_DEPTH = 0.01  # Healthy mains moves by less.
 cdef double MAX_DEPTH = 0.35  # Deeper swings are sags and swells.
 cdef double USUAL_SHARE = 0.75  # of the changes are no larger than the usual one

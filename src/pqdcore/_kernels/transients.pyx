@@ -31,10 +31,11 @@ from pqdcore._kernels.trains cimport INWARD, MIN_PULSE_PU, OUTWARD, Pulses, find
 cdef float QUIET_SHARE = 0.4  # of a window's slots hold only noise, even beside a long ring
 cdef float LOUD_RATIO = 2.2  # to the peak of a quiet slot, which noise alone does not reach
 cdef float TAIL_SHARE = 0.15  # of the window's peak, where a ring is taken to end
+cdef float MIN_LOUD_PU = MIN_PULSE_PU / 2  # so that even the least transient has a tail
 cdef float CREST_SHARE = 0.8  # of the window's peak is loud in any noise
 
 # Which bursts are transients.
-cdef float NOISE_RATIO = 4.6  # to the RMS of the noise; one window of noise in 200 has such a peak
+cdef float NOISE_RATIO = 4.6  # to the RMS of the quietest cycle; noise seldom peaks higher
 cdef float NOVEL_SHARE = 0.5  # of a transient is missing from the other cycles
 cdef float PRESENT_SHARE = 0.4  # of a burst is in the wave itself, not just missing from the shared shape
 cdef float REPEAT_SHARE = 0.35  # A neighbouring cycle that differs by less has the same distortion.
@@ -345,7 +346,7 @@ cdef void find_bursts(Work* work, double recorded) noexcept nogil:
     find_novel(work)
     find_background(work, <Py_ssize_t>recorded)
     top = peak(work.slots, WINDOW_SLOTS)
-    floor = min(max(LOUD_RATIO * work.quiet, TAIL_SHARE * top, MIN_PULSE_PU / 2), CREST_SHARE * top)
+    floor = min(max(LOUD_RATIO * work.quiet, TAIL_SHARE * top, MIN_LOUD_PU), CREST_SHARE * top)
     work.count = 0
     for i in range(WINDOW_SLOTS):
         if work.slots[i] >= floor:
