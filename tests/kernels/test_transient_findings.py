@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+
+from pqdcore import _kernels
+from ten_cycles import T, arguments, during, impulse, noise, pulses, ring, sine, times
+
+pytestmark = pytest.mark.usefixtures("cpu_level")
+
+SIZE, RATE, EXCESS = 3, 5, 6  # columns
+FINE = times(1024)
+STARTS = np.linspace(3, 4, 12, endpoint=False)
+
+
+def findings(x, seen=""):
+    windows, recorded = arguments(x + noise(70, np.shape(x)))
+    flags = (np.full(len(windows), kind in seen, np.uint8) for kind in ("ring", "spike"))
+    return _kernels.transients.findings(windows, recorded, *flags)
+
+
+def kinds(added, seen=""):
+    rings, spikes = findings(sine(times(len(added) // 10)) + added, seen)
+    return " ".join(["ring"] * len(rings) + ["spike"] * len(spikes))
+
+
+@pytest.mark.parametrize("rate", [5, 8.3, 14, 31, 50])
+@pytest.mark.parametrize("t", [T, FINE], ids=["plain", "fine"])
+def test_a_ring_is_timed_and_measured(rate, t):
+    (found,), _ = findings(sine(t) + 0.3 * ring(4.3, rate, 0.4, t), "ring")
+    assert found[[1, SIZE, RATE, EXCESS]] == pytest.approx([4.25, 0.3, rate, 0.3], rel=0.07)
+    assert found[RATE] == pytest.approx(rate, rel=0.025)
+
+
+@pytest.mark.parametrize("seen", ["", "ring", "spike", "ring spike"])
+def test_a_large_transient_at_a_step_keeps_its_own_kind(seen):
+    rings, spikes = findings([sine() * (1 - 0.4 * during(s, s + 5)) + 3 * impulse(s) for s in STARTS], seen)
+    assert not (rings[:, EXCESS] > 0.01).any()
+    assert spikes[:, SIZE] == pytest.approx([3] * len(STARTS), abs=0.4)
+    rings, spikes = findings([sine() * during(s) + 1.5 * ring(s) for s in STARTS], seen)
+    assert not len(spikes)
+    assert rings[:, EXCESS] == pytest.approx([1.4] * len(STARTS), abs=0.2)
+    assert rings[:, RATE] == pytest.approx([14] * len(STARTS), rel=0.02)
+
+
+@pytest.mark.parametrize("after", [0 * T, 0.4 * sine(), 1.6 * sine(), sine(phase=1.3)])
+def test_a_plain_step_has_no_excess(after):
+    x = [np.where(during(start), after, sine()) for start in np.linspace(0.3, 9.7, 40)]
+    assert not len(np.vstack(findings(x)))
+    assert np.vstack(findings(x, "ring spike"))[:, EXCESS].max() < 0.01
+
+
+def test_brief_dips_and_a_line_that_rings_down_are_no_transients():
+    dips = [sine() * ~during(s, s + length) for s in STARTS for length in (0.3, 0.5, 1, 2, 2.6, 3.95)]
+    trips = [np.where(during(s), 0.45 * sine(T - s, 0.14), sine()) for s in STARTS]
+    assert not len(np.vstack(findings(dips + trips)))
+
+
+def test_an_oscilloscope_shows_what_the_model_cannot():
+    t = times(128 * 157)
+    rings, spikes = findings(sine(t) + np.array([1.5 * ring(4.4, 1730, 0.003, t), 3 * impulse(5.1, 4e-4, t)]))
+    assert rings[:, [0, SIZE, RATE]].tolist() == [pytest.approx([0, 1.5, 1730], rel=0.01)]
+    assert spikes[:, [0, SIZE]].tolist() == [pytest.approx([1, 3], rel=0.01)]
+
+
+@pytest.mark.parametrize("t", [T, FINE], ids=["plain", "fine"])
+def test_a_train_is_one_finding_whose_excess_is_its_size(t):
+    _, (train,) = findings(sine(t) + 0.3 * pulses(t=t) * during(2, 8, t), "spike")
+    assert train[1:4] == pytest.approx([2, 8, 0.3], abs=0.02)
+    assert train[EXCESS] == train[SIZE]
+
+
+def test_ripple_far_above_the_models_band_does_not_alias_into_a_train():
+    assert not kinds(0.2 * sine(FINE, 128, 0.01) * pulses(width=1 / 32, phase=0.25, t=FINE), "spike")
+
+
+def pulse(samples=3, start=4.25, t=T):
+    return during(start, start + samples / 128, t)
+
+
+def rebound(share):
+    return pulse() - share * pulse(start=4.25 + 3 / 128)
+
+
+def swings(count, period=8):
+    return np.sin(2 * np.pi * 128 * (T - 4.25) / period) * pulse(count * period / 2)
+
+
+def wandering(cycles):
+    return sum(0.5 * pulse(start=1.09 * c) for c in range(1, cycles + 1))
+
+
+LIMITS = {
+    # What is added, what the model saw, and the kinds on each side of the limit.
+    "least ring": (lambda size: size * ring(4.3), "ring", {0.065: "ring", 0.055: ""}),
+    "least spike": (lambda size: size * pulse(), "spike", {0.05: "spike", 0.043: ""}),
+    "least train": (lambda size: size * pulses(), "spike", {0.09: "spike", 0.075: ""}),
+    "least brief impulse": (lambda size: size * pulse(1, t=FINE), "", {0.11: "spike", 0.09: ""}),
+    "least fast ring": (lambda size: size * ring(4.3, 90, 0.05, FINE), "", {0.07: "ring", 0.055: ""}),
+    "clear ring": (lambda size: size * ring(4.3), "", {0.42: "ring", 0.38: ""}),
+    "clear impulse": (lambda size: size * pulse(), "", {0.42: "spike", 0.38: ""}),
+    "brief": (lambda samples: 0.3 * pulse(samples, t=FINE), "", {1.75: "spike", 2.25: ""}),
+    "narrow": (pulse, "", {12: "spike", 14: ""}),
+    "fast": (lambda rate: 0.3 * ring(4.3, rate, 0.1, FINE), "", {26: "ring", 22: ""}),
+    "slow": (lambda rate: ring(4.3, rate, 0.6), "", {4.4: "ring", 3.6: ""}),
+    "ring beside an impulse": (
+        lambda size: np.exp(-(((FINE - 4.3) / 0.035) ** 2)) + size * ring(4.4, 90, 0.02, FINE),
+        "",
+        {0.45: "ring", 0.25: "spike"},
+    ),
+    "swings": (swings, "", {6: "ring", 3: ""}),
+    "rebound of a clear impulse": (rebound, "", {0.28: "spike", 0.36: ""}),
+    "rebound of an impulse": (lambda share: 0.3 * rebound(share), "ring", {0.15: "spike", 0.24: "ring"}),
+    "noise": (
+        lambda size: np.where(pulse(1), size, 0.1 * sine(order=31.5)),
+        "ring",
+        {0.35: "ring", 0.31: ""},
+    ),
+    "lone": (wandering, "", {5: " ".join(5 * ["spike"]), 6: ""}),
+    "gap": (lambda gap: pulse() + pulse(start=4.25 + gap / 8), "", {3: "spike", 4: "spike spike"}),
+    "tail": (lambda size: 3 * pulse() + size * pulse(start=7.6), "", {0.48: "spike spike", 0.42: "spike"}),
+    "repeats": (lambda cycles: pulses() * during(4, 4 + cycles), "", {2: "spike spike", 3: ""}),
+    "edge of a train": (lambda first: pulses() * during(first, first + 2), "", {4: "spike spike", 1: ""}),
+    "arcing": (
+        lambda decay: sum(0.3 * ring(3.3 + c, 18, decay) for c in range(3)),
+        "ring",
+        {0.1: "ring ring ring", 1: ""},
+    ),
+    "overshoot": (lambda size: size * pulses(0.26) - 0.4 * pulses(), "spike", {0.22: "spike", 0.15: ""}),
+    "crossing": (
+        lambda phase: 0.3 * pulses(phase, 0.01) - 0.3 * pulses(),
+        "spike",
+        {0.39: "spike", 0.43: ""},
+    ),
+}
+
+
+@pytest.mark.parametrize("limit", LIMITS)
+def test_both_sides_of_a_limit(limit):
+    added, seen, expected = LIMITS[limit]
+    assert {value: kinds(added(value), seen) for value in expected} == expected

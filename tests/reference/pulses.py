@@ -1,0 +1,47 @@
+import numpy as np
+
+from reference.cyclewise import CYCLE, CYCLES, Finding, carrier, phasors, quantile, span, supplied
+
+MIN_PULSE_PU = 0.045
+PROMINENCE_RATIO, USUAL_SHARE = 4, 0.6
+MEMBER_SHARE = 0.5
+TRAIN_CYCLES, SHORT_TRAIN_SHARE = 3, 0.4
+MEDIAN_SAMPLES, CORNER_SAMPLES = 10, 3
+INWARD, OUTWARD = -1, 1
+
+
+def notches(window, recorded):
+    return train(window, recorded, INWARD, 0)
+
+
+def train(window, recorded, direction, clearance):
+    cycles = window.reshape(CYCLES, CYCLE)
+    fundamental = (phasors(cycles)[:, None] * carrier(CYCLE)).real
+    distortion = cycles - fundamental
+    pulses = distortion - np.median(around(shared(distortion), MEDIAN_SAMPLES), axis=0)
+    pulses *= direction * np.sign(fundamental) * supplied(phasors(cycles))[:, None]
+    pulses *= abs(fundamental) >= clearance
+    bends = abs(shared(np.roll(distortion, 1, axis=1) - 2 * distortion + np.roll(distortion, -1, axis=1)))
+    recurring = np.sort(pulses, axis=0)[-1 - TRAIN_CYCLES : -1].mean(axis=0)
+    corner = stands_out(around(bends, CORNER_SAMPLES).max(axis=0), bends)
+    recurring *= stands_out(recurring, shared(pulses)) | corner
+    phase = recurring.argmax()
+    heights = pulses.take(range(phase - 1, phase + 2), axis=1, mode="wrap").max(axis=1)
+    members = heights > max(MIN_PULSE_PU, MEMBER_SHARE * np.sort(heights)[-2])
+    needed = min(TRAIN_CYCLES, SHORT_TRAIN_SHARE * int(recorded))
+    if recurring[phase] <= 0 or members[: int(recorded)].sum() < needed:
+        return []
+    size = np.median(heights[members])
+    return [Finding(*span(members), size, size)]
+
+
+def stands_out(values, usual):
+    return values > PROMINENCE_RATIO * quantile(usual, USUAL_SHARE)
+
+
+def shared(cycles):
+    return np.sort(cycles, axis=0)[1:-1].mean(axis=0)
+
+
+def around(cycle, reach):
+    return np.array([np.roll(cycle, by) for by in range(-reach, reach + 1)])

@@ -1,0 +1,147 @@
+"""A ring's rate comes from the padded spectrum of its whole burst, which the kernel only approaches."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from reference.cyclewise import CYCLE, CYCLES, LIVE_PU, Finding, carrier, quantile
+from reference.pulses import INWARD, MIN_PULSE_PU, OUTWARD, train
+
+SLOTS, GAP_SLOTS = 8, 3
+QUIET_SHARE, LOUD_RATIO, TAIL_SHARE, CREST_SHARE = 0.4, 2.2, 0.15, 0.8
+NOISE_RATIO, NOVEL_SHARE, PRESENT_SHARE = 4.6, 0.5, 0.4
+REPEAT_CYCLES, EDGE_CYCLES, REPEAT_SHARE = 3, 3, 0.35
+ARC_CYCLES, ARC_TURNS, LOBE_SHARE = 0.75, 4, 0.3
+WIDTH_SHARE, NARROW_CYCLES, BRIEF_CYCLES = 0.4, 0.1, 2 / CYCLE
+IMPULSE_REBOUND, RING_REBOUND = 0.2, 0.33
+APART_CYCLES, CLEAR_EXCESS_PU, LONE_RATIO = 2, 0.4, 2
+SWING_SHARE, RING_SHARE, SLOW_RING_CYCLES, FAST_RING_CYCLES = 0.12, 0.4, 0.25, 1 / 24
+MIN_RING_PU, MIN_BRIEF_PU, MIN_TRAIN_PU = 0.06, 0.1, 0.08
+CROSSING_PU, OVERSHOOT_SHARE = 0.2, 0.5
+MIN_RATE, PADDED_CYCLES = 2, 20
+
+
+class Burst(NamedTuple):
+    finding: Finding
+    form: str | None
+    narrow: bool
+    rebound: float
+
+    @property
+    def swings(self):
+        return self.form == "ring" or self.rebound > RING_REBOUND
+
+    @property
+    def is_impulse(self):
+        return self.form == "impulse" if self.form else self.narrow and self.rebound < IMPULSE_REBOUND
+
+
+def findings(window, recorded, ring_seen, spike_seen):
+    bursts = list(find_bursts(window, recorded))
+    rings = choose(bursts, "ring", [b for b in bursts if ring_seen and not b.is_impulse])
+    lone = choose(bursts, "impulse", [b for b in bursts if spike_seen and b.narrow and b.form != "ring"])
+    spikes = [b.finding._replace(rate=np.nan) for b in bursts if b in lone or (ring_seen and b.is_impulse)]
+    if spike_seen:
+        plain = window.reshape(CYCLES * CYCLE, -1).mean(axis=1)
+        notch = train(plain, recorded, INWARD, CROSSING_PU)
+        least = max([MIN_TRAIN_PU, *(s.size for s in spikes), *(OVERSHOOT_SHARE * n.size for n in notch)])
+        trains = train(plain, recorded, OUTWARD, CROSSING_PU if notch else 0)
+        spikes = [found._replace(excess=found.size) for found in trains if found.size > least] or spikes
+    return [b.finding for b in rings if b.finding.size > MIN_RING_PU], spikes
+
+
+def choose(bursts, kind, possible):
+    wanted = [b for b in bursts if b.form == kind or (b in possible and b.swings == (kind == "ring"))]
+    return wanted or sorted(possible, key=lambda burst: burst.finding.size)[-1:]
+
+
+def separate(window):
+    """The distortion, its aperiodic part, and how novel each block is."""
+    cycle = len(window) // CYCLES
+    turning = np.tile(carrier(cycle), CYCLES)
+    total = np.cumsum(np.pad(window * turning.conj(), (1, 0)))
+    phasor = np.pad((total[cycle:] - total[:-cycle]) / (cycle / 2), (cycle // 2, cycle // 2 - 1), "edge")
+    distortion, scale = window - (phasor * turning).real, np.maximum(abs(phasor), LIVE_PU)
+    blocks = (distortion / scale).reshape(CYCLES, CYCLE, -1)
+    aperiodic = distortion - abs(phasor) * np.tile(np.median(blocks, axis=0).ravel(), CYCLES)
+    novel = np.maximum(beyond_reach(blocks.max(axis=2)), beyond_reach(-blocks.min(axis=2)))
+    return distortion, aperiodic, novel.ravel() * scale[:: cycle // CYCLE]
+
+
+def beyond_reach(extremes):
+    near = np.max([np.roll(extremes, by, axis=1) for by in (-1, 0, 1)], axis=0)
+    return np.maximum(extremes - np.sort(near, axis=0)[-REPEAT_CYCLES], 0)
+
+
+def find_bursts(window, recorded):
+    cycle = len(window) // CYCLES
+    distortion, aperiodic, novel = separate(window)
+    both = np.stack([aperiodic, distortion])
+    slots = abs(both).reshape(2, CYCLES * SLOTS, -1).max(axis=2).min(axis=0)
+    noise = both.reshape(2, CYCLES, -1)[:, : int(recorded)].std(axis=2).min()
+    quiet = quantile(slots, QUIET_SHARE)
+    usual = np.sort(slots.reshape(CYCLES, SLOTS).max(axis=1)[: int(recorded)])[(int(recorded) - 1) // 2]
+    floor = max(LOUD_RATIO * quiet, TAIL_SHARE * slots.max(), MIN_PULSE_PU / 2)
+    loud = np.flatnonzero(slots >= min(floor, CREST_SHARE * slots.max()))
+    for run in np.split(loud, np.flatnonzero(np.diff(loud) > GAP_SLOTS) + 1):
+        start, stop = run[0] / SLOTS, (run[-1] + 1) / SLOTS
+        during = slice(int(start * cycle), int(stop * cycle))
+        part = aperiodic[during]
+        size, present = abs(part).max(), abs(both[:, during]).min(axis=0).max()
+        swings = turns(part, LOBE_SHARE * abs(distortion[during]).max())
+        arcs = stop - start < ARC_CYCLES and len(swings) >= ARC_TURNS
+        if (
+            size > max(MIN_PULSE_PU, NOISE_RATIO * noise)
+            and (arcs or novel[int(start * CYCLE) : int(stop * CYCLE)].max() > NOVEL_SHARE * size)
+            and present >= PRESENT_SHARE * size
+            and not ends_a_train(distortion, during, cycle)
+        ):
+            finding = Finding(start, stop, size, size, np.nan, excess(window)[during].max())
+            yield describe(part, cycle, finding, present > LONE_RATIO * usual, quiet)
+
+
+def describe(part, cycle, finding, lone, quiet):
+    width = np.count_nonzero(abs(part) > WIDTH_SHARE * finding.size) / cycle
+    narrow, rebound = width < NARROW_CYCLES, max(min(part.max(), -part.min()), 0) / finding.size
+    large = lone and finding.excess > CLEAR_EXCESS_PU
+    brief = lone and cycle > CYCLE and width < BRIEF_CYCLES and finding.size > MIN_BRIEF_PU
+    for tried, period in ((cycle > CYCLE, int(FAST_RING_CYCLES * cycle)), (large, SLOW_RING_CYCLES * cycle)):
+        fast = high_pass(part, int(period // 2))
+        tall = abs(fast).max() > max(MIN_RING_PU, RING_SHARE * finding.size)
+        if tried and tall and swings_six_times(fast, period, quiet):
+            return Burst(finding._replace(rate=rate(fast, cycle)), "ring", narrow, rebound)
+    form = "impulse" if (large or brief) and narrow and rebound < RING_REBOUND else None
+    return Burst(finding._replace(rate=rate(part, cycle)), form, narrow, rebound)
+
+
+def excess(window):
+    cycles, index = window.reshape(CYCLES, -1), np.arange(CYCLES)
+    before, after = (cycles.take(index + by, axis=0, mode="clip") for by in (-APART_CYCLES, APART_CYCLES))
+    return abs(cycles - np.median([before, cycles, after], axis=0)).ravel()
+
+
+def ends_a_train(distortion, during, cycle):
+    if EDGE_CYCLES * cycle < during.start and during.stop < (CYCLES - EDGE_CYCLES) * cycle:
+        return False
+    own, *others = (np.roll(distortion, by)[during][:cycle] for by in (0, -cycle, cycle))
+    return any(np.linalg.norm(own - other) < REPEAT_SHARE * np.linalg.norm(own) for other in others)
+
+
+def high_pass(part, reach):
+    return part - np.convolve(np.pad(part, reach, "edge"), np.ones(2 * reach + 1), "valid") / (2 * reach + 1)
+
+
+def swings_six_times(part, period, quiet):
+    part = np.convolve(part, (0.25, 0.5, 0.25), "same")
+    where = turns(part, max(SWING_SHARE * abs(part).max(), quiet))
+    return (where[4:] - where[:-4] < 2 * period).any()
+
+
+def turns(part, floor):
+    loud = np.flatnonzero(abs(part) > floor)
+    return loud[1:][np.diff(np.sign(part[loud])) != 0]
+
+
+def rate(part, cycle):
+    spectrum = abs(np.fft.rfft(part, PADDED_CYCLES * cycle))
+    return MIN_RATE + spectrum[MIN_RATE * PADDED_CYCLES :].argmax() / PADDED_CYCLES
