@@ -9,24 +9,22 @@ def correlate(x, taps, start, hop, count):
     return x[:, start + hop * np.arange(count)[:, None] + np.arange(taps.shape[1])] @ taps.T
 
 
-def mean_squares(x, edges):
-    """The mean between edges of the straight lines that join the squared samples."""
-    samples = np.arange(x.shape[1])
-
-    def mean(row, a, b):
-        knots = np.r_[a, samples[(a < samples) & (samples < b)], b]
-        return np.trapezoid(np.interp(knots, samples, row**2), knots) / (b - a)
-
-    return np.array([[mean(row, a, b) for a, b in pairwise(edges)] for row in x])
-
-
-def resample(x, rows, starts, steps, table, length):
-    whole, fraction = np.divmod(starts[:, None] + steps[:, None] * np.arange(length), 1)
-    width = table.shape[1]
-    near = x[rows[:, None, None], whole.astype(int)[..., None] + np.arange(width) - (width // 2 - 1)]
-    return (near * table[(fraction * (len(table) - 1) + 0.5).astype(int)]).sum(axis=-1)
+def resample(x, origin, places, factor, table, length):
+    width, windows = table.shape[1], []
+    for row, start, step, offset, gain in places:
+        whole, fraction = np.divmod(start - origin + step / factor * np.arange(length), 1)
+        holes = np.r_[-1, np.flatnonzero(np.isnan(x[int(row)])), x.shape[1]]
+        low, high = holes[holes < whole[0]].max() + 1, holes[holes > whole[0]].min()
+        wave = np.pad((x[int(row), low:high] - offset) * gain, width, "reflect", reflect_type="odd")
+        near = wave[whole.astype(int)[:, None] - low + np.arange(width) + width // 2 + 1]
+        windows.append((near * table[(fraction * (len(table) - 1) + 0.5).astype(int)]).sum(axis=1))
+    return np.array(windows)
 
 
-def sharpest_bends(x, edges, gap):
-    bends = abs(np.roll(x, gap, axis=1) - 2 * x + np.roll(x, -gap, axis=1))
-    return np.array([[bends[:, a:b].max(axis=1, initial=0) for a, b in pairwise(row)] for row in edges]).mT
+def sharpest_bends(x, origin, places, steps, parts, gap):
+    bends, found = abs(np.roll(x, gap, axis=1) - 2 * x + np.roll(x, -gap, axis=1)), []
+    for row, start, step, _, gain in places:
+        edges = (start - origin + steps * step * np.arange(parts + 1)).astype(int)
+        edges = np.minimum(np.maximum(edges, edges[0] + gap), x.shape[1] - gap)
+        found.append([gain * np.fmax.reduce(bends[int(row), a:b], initial=0) for a, b in pairwise(edges)])
+    return np.array(found)

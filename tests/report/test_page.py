@@ -136,7 +136,8 @@ def test_dots_lie_on_their_side_of_the_curve(page, report, event):
     ],
 )
 def test_each_sag_has_one_place(event, kind, magnitude, duration, place):
-    assert sag_table.count([event(kind, magnitude, duration), event("swell", 1.2)]) == {place: 1}
+    dips = sag_table.dips([event(kind, magnitude, duration), event("swell", 1.2)])
+    assert [sag_table.place(dip) for dip in dips] == [place]
 
 
 def test_every_kind_has_its_turn_among_the_worst(report, event):
