@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from metering import troubled
+from pqdcore import _kernels
+from pqdcore.dsp.probe import probe_taps
+from pqdcore.measure.meter import DISTORTION, IMAG, REAL
+from reference import meter as reference
+
+pytestmark = pytest.mark.usefixtures("cpu_level")
+
+
+def new_meter(scales, voltages, period):
+    return _kernels.meter.Meter(scales, voltages, period, probe_taps(round(period)), 0, 0, 0.015)
+
+
+@pytest.mark.parametrize(
+    ("seed", "fs", "duration"),
+    [
+        (9, 1000, 0.7),
+        (1, 400, 0.7),
+        (2, 6400, 0.7),
+        (3, 1920, 0.7),
+        (5, 3333, 0.7),
+        (6, 1607, 0.11),
+        (8, 800, 0.03),
+    ],
+)
+def test_the_meter_matches_its_twin(seed, fs, duration):
+    volts = troubled(seed, fs, duration)
+    x = np.vstack([volts, 20 * np.roll(volts[0], 3)])
+    scales = np.array([(0.7, 0.01, 0.1 * row) for row in range(len(x))])
+    meter = new_meter(scales, len(volts), fs / 50)
+    meter.append(x)
+    meter.close()
+    found, wanted = meter.measure(), reference.measure(x, scales, len(volts), fs / 50, 0.015)
+    carried = [REAL, IMAG, DISTORTION]
+    assert_allclose(np.delete(found, carried, 2), np.delete(wanted, carried, 2), atol=1e-7)
+    # The kernel keeps its carrier while the frequency hardly moves.
+    size = np.array([1] * len(volts) + [20])[:, None]
+    assert_allclose(found[..., carried[:2]] / size, wanted[..., carried[:2]] / size, atol=5e-4)
+    assert_allclose(*((table[..., [DISTORTION]] / size) ** 2 for table in (found, wanted)), atol=5e-4)
+
+
+@pytest.mark.parametrize("stride", [1, 3])
+@pytest.mark.parametrize("last", [-9, np.nan, np.inf])
+def test_the_largest_sample_is_nan_unless_all_are_finite(stride, last):
+    x = np.random.default_rng(0).standard_normal((2, 111))[:, ::stride]
+    x[-1, -1] = last
+    assert _kernels.meter.largest(x) == pytest.approx(9 if np.isfinite(last) else np.nan, nan_ok=True)
+
+
+def test_samples_that_do_not_fit_are_refused():
+    meter = new_meter(np.ones((2, 3)), 2, 16)
+    with pytest.raises(ValueError, match="do not fit"):
+        meter.append(np.zeros((3, 5)))
+    meter.close()
+    with pytest.raises(ValueError, match="do not fit"):
+        meter.append(np.zeros((2, 5)))

@@ -1,0 +1,157 @@
+"""The meter, in NumPy, for a whole run with no gap brief enough to be bridged."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pqdcore.dsp.probe import probe_taps
+
+OPENING, MEMORY = 9, 15
+
+
+def wrapped(value, period):
+    return value - period * np.rint(value / period)
+
+
+def mean_between(values, start, stop):
+    """Of the straight lines that join the values."""
+    knots = np.r_[start, np.arange(np.floor(start) + 1, stop), stop]
+    return np.trapezoid(np.interp(knots, np.arange(len(values)), values), knots) / (stop - start)
+
+
+@dataclass
+class Voltage:
+    """What two successive probes say of one channel, and what has been learnt from them."""
+
+    x: np.ndarray
+    gain: float
+    offset: float
+    block: int
+    shift: float = 0.0
+    was_live: bool = False
+    offsets: list = field(default_factory=list)
+
+    def look(self, k):
+        real, imag, _ = probe_taps(self.block)
+        before, after = (self.x[n * self.block :][: 2 * self.block] @ (real + 1j * imag) for n in (k, k + 1))
+        self.before, self.after = self.gain * abs(before), self.gain * abs(after)
+        self.angle = np.angle(before) / (2 * np.pi)
+        self.turn = 1 + np.angle(after * before.conjugate()) / (2 * np.pi)
+        self.steady = abs(self.after - self.before) < 0.03 * self.after
+
+    def learn_offset(self, k, turn):
+        live = self.before > 0.05 or self.after > 0.05
+        if live and not self.was_live:
+            self.was_live, self.offsets = True, []
+        if len(self.offsets) < MEMORY and (not self.was_live or (live and self.steady)):
+            rest = self.x[k * self.block :]
+            one, other = (mean_between(rest[n:], 0, self.block / turn) for n in (self.block // 2, self.block))
+            if self.gain * abs(one - other) < 0.003:
+                self.offsets.append(one)
+                self.offset = np.median(self.offsets)
+
+    def follow_crossings(self, clock, turn):
+        if shown := self.before > 0.05 and abs(self.turn - turn) < 0.005:
+            self.shift += wrapped(0.25 - self.angle + clock - self.shift, 0.5)
+            self.shift = wrapped(self.shift, 0.5) if abs(self.shift) > 0.3 else self.shift
+        return shown
+
+
+def follow_frequency(voltages, turns, turn):
+    trusted = [
+        one
+        for one in voltages
+        if one.steady and one.after > 0.25 and abs(one.turn - 1) < 0.33
+        if one.after > 0.85 or not turns or abs(one.turn - turn) < 0.03
+    ]
+    if trusted:
+        turns.append(np.average([one.turn for one in trusted], weights=[one.after**2 for one in trusted]))
+    return np.median(turns[-MEMORY:]) if turns else turn
+
+
+def ticks(voltages, length, period):
+    """The number, centre and period of each half cycle. The voltages learn on the way."""
+    block, turns = round(period), []
+    probed, turn = length // block - 2, block / period
+
+    def looking(blocks):
+        for k in blocks:
+            for one in voltages:
+                one.look(k)
+            yield k
+
+    opening, shown = range(min(probed, OPENING)), set()
+    for _ in looking(opening):
+        turn = follow_frequency(voltages, turns, turn)
+    for k in looking(opening):
+        for one in voltages:
+            one.learn_offset(k, turn)
+    for k in looking(opening[::-1]):
+        shown |= {c for c, one in enumerate(voltages) if one.follow_crossings((k + 1) * turn, turn)}
+    clock = -wrapped(voltages[min(shown)].shift, 0.5) if shown else 0
+    for one in voltages:
+        one.shift = wrapped(one.shift + clock, 0.5)
+    row = int(np.ceil(2 * clock)) - 1
+    for k in range(length // block + 3):
+        for _ in looking([k] if k < probed else []):
+            turn = follow_frequency(voltages, turns, turn) if k >= OPENING else turn
+            for one in voltages:
+                if k >= OPENING:
+                    one.learn_offset(k, turn)
+                one.follow_crossings(clock + turn, turn)
+        while row < 2 * (clock + turn):
+            yield row, block * (k + (row / 2 - clock) / turn), block / turn
+            row += 1
+        clock += turn
+
+
+def samples_of(x, start, period):
+    """The places that a cycle needs, or None if a sample is missing."""
+    if start >= 0 and start + period - 1e-4 <= len(x) - 1:
+        places = np.arange(int(start), int(np.ceil(start + period - 1e-4)) + 1)
+        return None if np.isnan(x[places]).any() else places
+    return None
+
+
+def slid(x, start, period):
+    """The nearest start from which a cycle lies within the samples around its middle."""
+    middle, holes = np.floor(start + period / 2), np.r_[-1, np.flatnonzero(np.isnan(x)), len(x)]
+    if not 0 <= middle < len(x) or middle in holes:
+        return np.nan
+    low, high = holes[holes < middle].max() + 1, holes[holes > middle].min() - 1
+    return low if low > start else high - period
+
+
+def cycle(x, start, period, crest):
+    """RMS, first half's RMS, phasor, peak and distortion of x from `start`. It has a peak of 1 per unit."""
+    stop, turned = start + period - 1e-4, x * np.exp(-2j * np.pi * (np.arange(len(x)) - crest) / period)
+    square, half = (2 * mean_between(x * x, start, end) for end in (stop, (start + stop) / 2))
+    phasor, dc = 2 * mean_between(turned, start, stop), mean_between(x, start, stop)
+    rest = max(square - abs(phasor) ** 2 - 2 * dc**2, 0)
+    return np.sqrt(square), np.sqrt(half), phasor.real, phasor.imag, abs(x).max(), np.sqrt(rest)
+
+
+def measure(x, scales, count, period, tolerance):
+    """(half cycles, channels, 11). `scales` has each gain, offset and skew; `count` rows are voltages."""
+    voltages = [Voltage(x[c], *scales[c, :2], round(period)) for c in range(count)]
+    table, references = [], {}
+    for row, centre, own in ticks(voltages, x.shape[1], period):
+        for c, (gain, offset, skew) in enumerate(scales):
+            offset = voltages[c].offset if c < count else offset
+            wanted = centre + (voltages[c % count].shift - 0.5) * own
+            aligned = samples_of(x[c], wanted, own) is not None
+            start, change = wanted if aligned else slid(x[c], wanted, own), np.inf
+            if (places := samples_of(x[c], start, own)) is None:
+                table.append([wanted, own, *[np.nan] * 6, offset, change, 0])
+                continue
+            wave, past, crest = x[c, places], start - places[0], centre - skew - row % 2 * own / 2 - places[0]
+            if c < count:
+                ages = np.arange(len(wave) - 1) - past
+                if (c, row % 2) in references:
+                    before = np.interp(ages[1:], *references[c, row % 2], right=np.nan)
+                    change = gain * np.nanmax(abs(wave[1:-1] - before))
+                if change > tolerance:
+                    references[c, row % 2] = ages, wave[:-1]
+            values = cycle(gain * (wave - offset), past, own, crest)
+            table.append([start, own, *values, offset, change * (change > tolerance), aligned])
+    return np.reshape(table, (-1, len(x), 11))
