@@ -1,0 +1,199 @@
+"""Both sides of each limit by which shapes are found, and told from side effects."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from metering import PERIOD, circuit, closed_meter, written
+from pqdcore import Thresholds, _kernels
+from pqdcore.detect import causes
+from pqdcore.detect.criteria import SHAPES, Settings, rms_category, visible_kinds
+from pqdcore.detect.detector import NO_FINDINGS, OPENED, Evidence
+from pqdcore.detect.merge import Merge
+from pqdcore.detect.waveform import WaveformDetector
+from pqdcore.event import Event
+from pqdcore.measure.meter import CHANGE
+from waves import FS, mains, noisy, time
+
+LIMITS = Thresholds()
+
+
+def finding(start, end, size=0.3, rate=np.nan, excess=0.1, kind="spike"):
+    """Times are in cycles, and the rate is in a cycle."""
+    start, end = start * PERIOD, end * PERIOD
+    return np.array([[list(SHAPES).index(kind), 0, start, end, start, 0, size, size, rate / PERIOD, excess]])
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "excess", "edge"),
+    [
+        pytest.param(0.92, 0.865, 0.01, True, id="above MIN_STEP_PU"),
+        pytest.param(0.92, 0.875, 0.01, False, id="below MIN_STEP_PU"),
+        pytest.param(1, 0.5, 0.54, True, id="within MAX_EDGE_RING"),
+        pytest.param(1, 0.5, 0.56, False, id="beyond MAX_EDGE_RING"),
+        pytest.param(1.08, 0.92, 0.01, False, id="no threshold crossed"),
+    ],
+)
+def test_a_transient_belongs_to_a_step_that_can_account_for_it(before, after, excess, edge):
+    assert causes.is_edge(written([before] * 3 + [after] * 3), excess, LIMITS) == edge
+
+
+@pytest.mark.parametrize(
+    ("swings", "level", "lone"), [(1.45, 0.71, True), (1.55, 0.71, False), (1.45, 0.73, False)]
+)
+def test_one_swing_to_one_side_is_no_flicker(swings, level, lone):
+    assert causes.is_one_excursion(written([1, level, 1]), swings, 0.2, LIMITS) == lone
+
+
+@pytest.mark.parametrize(
+    ("swings", "level", "swing"), [(1.55, 0.75, True), (1.45, 0.75, False), (1.55, 0.73, False)]
+)
+def test_a_trough_goes_no_further_than_its_flicker(swings, level, swing):
+    assert causes.is_swing_of(finding(0, 10, 0.2, swings / 10), {0: level}, written([1] * 20)) == swing
+
+
+@pytest.mark.parametrize(
+    ("size", "end", "energy"), [(0.62, 1.8, True), (0.58, 1.8, False), (0.62, 1.7, False)]
+)
+def test_a_tall_transient_that_lasts_as_long_explains_a_swell(size, end, energy):
+    assert causes.is_energy_of(finding(0, end, size), {0: 1.2}, 0, 3 * PERIOD, PERIOD) == energy
+
+
+def merged(rms, findings, events=()):
+    detector = SimpleNamespace(kinds={k: s.pause_cycles * PERIOD for k, s in SHAPES.items()}, components=())
+    merge = Merge(circuit(1), Settings(FS, 50, LIMITS, 1), [detector])
+    merge.add_cycles(written(rms))
+    merge.add(detector, Evidence(list(events), findings))
+    return merge.release(np.inf, [])
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "own"),
+    [
+        pytest.param(19, 19.3, False, id="within EDGE_CYCLES"),
+        pytest.param(19, 19.2, True, id="beyond EDGE_CYCLES"),
+        pytest.param(20, 27.9, False, id="within TRAIN_CYCLES"),
+        pytest.param(20, 28.1, True, id="beyond TRAIN_CYCLES"),
+    ],
+)
+def test_a_transient_far_from_a_step_or_long_after_it_is_its_own(start, end, own):
+    # The first low cycle has its middle at 20.5.
+    assert len(merged([1] * 40 + [0.5] * 40, [finding(start, end)])) == own
+
+
+@pytest.mark.parametrize(("cycles", "cause"), [(4, "flicker"), (4.2, None)])
+def test_only_a_brief_sag_is_a_trough(cycles, cause):
+    sag = Event("sag", 0.4, cycles / 50, ("ch1",), 0.85, False, "", {"ch1": 0.85})
+    found = merged([1] * 80, [finding(5, 35, 0.15, 0.12, kind="flicker")], [sag])
+    assert [event.explained_by for event in found if event.kind == "sag"] == [cause]
+
+
+@pytest.mark.parametrize(("share", "count"), [(0.95, 1), (1.05, 2)])
+@pytest.mark.parametrize(
+    ("kind", "pause"),
+    [("harmonics", 3), ("oscillatory_transient", 0.5), ("spike", 1.25), ("flicker", 4), ("notch", 3)],
+)
+def test_findings_within_a_pause_are_one_event(kind, pause, share, count):
+    assert (
+        len(merged([1] * 80, [finding(5, 10, kind=kind), finding(10 + share * pause, 30, kind=kind)]))
+        == count
+    )
+
+
+def findings(x, fs=FS, **grades):
+    """With a model that gives every window the same grades."""
+    row = [grades.get(kind, 0) for kind in SHAPES]
+    model = SimpleNamespace(components=tuple(SHAPES), grades=lambda x, workers: np.tile(row, (len(x), 1)))
+    meter = closed_meter(x, fs)
+    cycles = meter.measure()
+    # The cycles that an end of the data has moved are unlike their neighbours, and would prompt a search.
+    cycles.table[(cycles.time < 0.05) | (cycles.time > x.shape[1] / fs - 0.05), CHANGE] = np.inf
+    evidence = WaveformDetector(circuit(1), Settings(fs, 50, LIMITS, 1), model).push(meter, cycles)
+    return np.concatenate([NO_FINDINGS, *evidence.findings])
+
+
+def verdict(found):
+    return "opens" if np.isfinite(found[:, OPENED]).any() else "holds" if len(found) else "nothing"
+
+
+@pytest.mark.parametrize(
+    ("grade", "wanted"), [(0.04, "nothing"), (0.06, "holds"), (0.48, "holds"), (0.52, "opens")]
+)
+@pytest.mark.parametrize("kind", ["flicker", "notch"])
+def test_a_grade_opens_an_event_or_holds_one(kind, grade, wanted):
+    t = time(0.5)
+    dent = 0.05 * np.sin(2 * np.pi * 9 * t) if kind == "flicker" else 0.3 * (np.arange(len(t)) % 128 == 25)
+    assert verdict(findings(mains(t, 1 - dent), **{kind: grade})) == wanted
+
+
+@pytest.mark.parametrize(("thd", "wanted"), [(0.04, "nothing"), (0.063, "holds"), (0.067, "opens")])
+def test_measured_thd_opens_an_event_or_holds_one(thd, wanted):
+    t = time(0.5)
+    assert verdict(findings(mains(t, 1) + mains(t, thd, frequency=250))) == wanted
+
+
+@pytest.mark.parametrize(("cycles", "wanted"), [(2.85, "nothing"), (2.95, "opens")])
+def test_a_shape_needs_three_cycles(cycles, wanted):
+    t = time(cycles / 50)
+    assert verdict(findings(mains(t, 1) + mains(t, 0.2, frequency=250))) == wanted
+
+
+def spy_on(monkeypatch, kernel):
+    """Fills with the length of the windows of each call."""
+    lengths, measure = [], kernel.findings
+    monkeypatch.setattr(kernel, "findings", lambda x, *rest: lengths.append(x.shape[1]) or measure(x, *rest))
+    return lengths
+
+
+@pytest.mark.parametrize(("thd", "calls"), [(0.043, 0), (0.047, 1)])
+def test_low_distortion_needs_no_spectrum(monkeypatch, thd, calls):
+    lengths, t = spy_on(monkeypatch, _kernels.harmonics), time(0.5)
+    findings(mains(t, 1) + mains(t, thd, frequency=250))
+    assert len(lengths) == calls
+
+
+@pytest.mark.parametrize(
+    ("fs", "size", "usual", "lengths"),
+    [
+        pytest.param(FS, 0.42, 0, [1280], id="above SUDDEN_PU"),
+        pytest.param(FS, 0.38, 0, [], id="below SUDDEN_PU"),
+        pytest.param(4 * FS, 0.027, 0, [5120], id="above MIN_BEND_PU"),
+        pytest.param(4 * FS, 0.023, 0, [], id="below MIN_BEND_PU"),
+        pytest.param(4 * FS, 0.13, 0.05, [5120], id="above MIN_BEND_RATIO"),
+        pytest.param(4 * FS, 0.12, 0.05, [], id="below MIN_BEND_RATIO"),
+        pytest.param(1.2 * FS, 1, 0, [1280], id="within SPARE_STEPS"),
+        pytest.param(1.3 * FS, 1, 0, [2560], id="beyond SPARE_STEPS"),
+    ],
+)
+def test_which_windows_are_searched_for_transients_unprompted(monkeypatch, fs, size, usual, lengths):
+    searched, x = spy_on(monkeypatch, _kernels.transients), mains(time(0.5, fs), 1)
+    x[0, 40 :: round(fs / 50)] += np.sqrt(2) * usual
+    x[0, round(0.25 * fs)] += np.sqrt(2) * size
+    findings(x, fs)
+    assert searched == lengths
+
+
+@pytest.mark.parametrize(("hertz", "searched"), [(1000, False), (3000, True)])
+def test_a_tone_well_within_the_models_band_hardly_bends(monkeypatch, hertz, searched):
+    lengths, t = spy_on(monkeypatch, _kernels.transients), time(0.5, 12 * FS)
+    burst = 0.1 * np.exp(-(((t - 0.25) / 0.002) ** 2))
+    findings(noisy(mains(t, 1) + mains(t, burst, frequency=hertz), 90), 12 * FS)
+    assert bool(lengths) == searched
+
+
+@pytest.mark.parametrize(
+    ("kind", "samples"),
+    [("harmonics", 16), ("flicker", 16), ("oscillatory_transient", 32), ("spike", 64), ("notch", 64)],
+)
+def test_a_rate_may_fall_a_little_short_of_what_a_kind_needs(kind, samples):
+    assert kind in visible_kinds(0.975 * samples)
+    assert kind not in visible_kinds(0.965 * samples)
+
+
+@pytest.mark.parametrize(
+    ("limit", "below", "above"),
+    [(0.6, "instantaneous", "momentary"), (3, "momentary", "temporary"), (60, "temporary", "undervoltage")],
+)
+def test_a_category_includes_its_longest_duration(limit, below, above):
+    assert [rms_category("sag", duration, 50) for duration in (limit, limit + 0.002)] == [below, above]
