@@ -47,9 +47,13 @@ def other_generator(model):
         for record in data["records"]
     ]
     kinds = np.array(
-        ["+".join(sorted({event.kind for event in report.events if not event.explained_by})) or "normal" for report in reports]
+        [
+            "+".join(sorted({event.kind for event in report.events if not event.explained_by})) or "normal"
+            for report in reports
+        ]
     )
-    print(f"exactly the label, side effects aside: {100 * np.mean(kinds == data['labels']):.2f} % of {len(kinds)}")
+    right = 100 * np.mean(kinds == data["labels"])
+    print(f"exactly the label, side effects aside: {right:.2f} % of {len(kinds)}")
     print_confusion(data["labels"], kinds)
 
 

@@ -36,7 +36,9 @@ def pqopen(volts):
 
 def streamed(volts, pushes):
     stream = pqdcore.Stream(FS, 50, 230)
-    return [event for block in volts.reshape(3, pushes, -1).swapaxes(0, 1) for event in stream.push(block)] + stream.flush()
+    return [
+        event for block in volts.reshape(3, pushes, -1).swapaxes(0, 1) for event in stream.push(block)
+    ] + stream.flush()
 
 
 def whole(volts):

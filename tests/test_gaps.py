@@ -45,5 +45,7 @@ def test_a_gap_across_two_blocks_is_one(reach):
     samples = mains(t, levels(t, (BLOCK / FS - 1, BLOCK / FS + 1, 0.5)))
     samples[:, BLOCK - reach : BLOCK + reach] = np.nan
     report = analyze(samples)
-    assert [(round(gap.start * FS), round(gap.duration * FS)) for gap in report.gaps] == [(BLOCK - reach, 2 * reach)]
+    assert [(round(gap.start * FS), round(gap.duration * FS)) for gap in report.gaps] == [
+        (BLOCK - reach, 2 * reach)
+    ]
     assert [event.kind for event in report.events] == ["sag"] * (1 if reach < 3 else 2)

@@ -8,11 +8,11 @@ from functools import partial
 from numpy.typing import ArrayLike
 
 from pqdcore import io
-from pqdcore.checks import as_channels, require_finite
+from pqdcore.checks import as_channels
 from pqdcore.circuit import Circuit
 from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, Settings, Thresholds, as_thresholds, visible_kinds
 from pqdcore.detect.custom import CustomDetector
-from pqdcore.engine import BLOCK, Engine, detectors_for
+from pqdcore.engine import BLOCK, Engine, detectors_for, finite_peak
 from pqdcore.errors import PQDError
 from pqdcore.event import Event, in_order
 from pqdcore.labels import SHAPE_KINDS
@@ -142,6 +142,5 @@ def _as_recording(
         and set(names) != set(default_names(len(samples)))
     )
     recording = Recording.from_array(samples, fs, [str(name) for name in names] if naming else None)
-    for start in range(0, samples.shape[1], BLOCK):
-        require_finite(samples[:, start : start + BLOCK], start)
+    finite_peak(samples)
     return recording, None if naming else channels

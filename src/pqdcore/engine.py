@@ -7,6 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from pqdcore import _kernels
+from pqdcore.checks import require_finite
 from pqdcore.circuit import Circuit, Signal
 from pqdcore.detect.criteria import Settings, visible_kinds
 from pqdcore.detect.custom import CustomDetector
@@ -96,6 +98,17 @@ def as_doubles(samples: NDArray[np.number]) -> NDArray[np.float64]:
     """As the kernels take them, without a copy where they already are."""
     fit = samples.dtype == np.float64 and samples.flags.aligned
     return samples if fit else samples.astype(np.float64)  # type: ignore[return-value]
+
+
+def finite_peak(samples: NDArray[np.number], position: int = 0) -> float:
+    """The largest size among samples that begin at `position`. NaN and infinity are refused."""
+    peak = 0.0
+    for start in range(0, samples.shape[1], BLOCK):
+        block = as_doubles(samples[:, start : start + BLOCK])
+        if math.isnan(own := _kernels.meter.largest(block)):
+            require_finite(block, position + start)
+        peak = max(peak, own)
+    return peak
 
 
 def detectors_for(

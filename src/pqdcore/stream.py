@@ -10,19 +10,17 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore import _kernels
 from pqdcore.calibration import Calibration, Scale
 from pqdcore.checks import (
     as_channels,
     check_rate,
     per_channel,
-    require_finite,
     require_plausible,
     require_workers,
 )
 from pqdcore.circuit import Circuit, Signal
 from pqdcore.detect.criteria import Settings, Thresholds, as_thresholds
-from pqdcore.engine import BLOCK, Engine, as_doubles, detectors_for
+from pqdcore.engine import Engine, detectors_for, finite_peak
 from pqdcore.errors import PQDError
 from pqdcore.event import Event, in_order
 from pqdcore.model import Model, as_model, wiring
@@ -186,10 +184,6 @@ class Stream:
                 f"the chunk has shape {samples.shape}, but the stream has {len(self._channels)} channels; "
                 "give (channels, samples), with time on the last axis"
             )
-        levels = self._levels()
-        for start in range(0, samples.shape[1], BLOCK):
-            block = as_doubles(samples[:, start : start + BLOCK])
-            if math.isnan(peak := _kernels.meter.largest(block)):
-                require_finite(block, self._position + start)
-            if levels is not None:
-                require_plausible(peak / min(levels.tolist()))
+        peak = finite_peak(samples, self._position)
+        if (levels := self._levels()) is not None:
+            require_plausible(peak / min(levels.tolist()))

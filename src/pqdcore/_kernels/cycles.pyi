@@ -11,6 +11,7 @@ def resample(
     factor: int,
     table: NDArray[np.float32],
     length: int,
+    blend: bool = False,
 ) -> NDArray[np.float32]: ...
 def sharpest_bends(
     x: NDArray[np.float64], origin: int, places: NDArray[np.float64], steps: int, parts: int, gap: int

@@ -20,6 +20,11 @@ cdef enum:
     STRIP = 16  # Taps come in multiples of this, which fill any register.
 
 
+# Across this, blending two filters errs by less than the steps between the rows of a table do.
+cdef double MAX_DRIFT_SAMPLES = 0.04
+cdef float[STRIP] BLEND = [n / (STRIP - 1.0) for n in range(STRIP)]
+
+
 cdef int require_inside(double first, double last, Py_ssize_t length) except -1:
     if not 0 <= first <= last < length:
         raise IndexError("positions lie outside the samples")
@@ -75,6 +80,40 @@ cdef inline void resample_run(
     memcpy(out, totals, count * sizeof(float))
 
 
+cdef inline void shift_strip(
+    const float* x, double first, double last, const float* table, int phases, float* out
+) noexcept nogil:
+    """STRIP outputs that lie from `first` to `last` past successive samples, with one output in each lane.
+
+    They are nearly the same filter, so each is a blend of the two outer ones.
+    """
+    cdef const float* early = table + STRIP * <int>(first * phases + 0.5)
+    cdef const float* late = table + STRIP * <int>(last * phases + 0.5)
+    cdef f32v samples, start, end
+    cdef Py_ssize_t n, j
+    for n from 0 <= n < STRIP by LANES32:
+        start, end = splat32(0), splat32(0)
+        for j in range(STRIP):
+            samples = (<const f32v*>(x + n + j))[0]
+            start += early[j] * samples
+            end += late[j] * samples
+        (<f32v*>(out + n))[0] = start + (<const f32v*>(BLEND + n))[0] * (end - start)
+
+
+cdef inline bint shift_run(
+    const float* x, double offset, double step, int first, const float* table, int phases, float* out
+) noexcept nogil:
+    """As `resample_run`, but faster, if the step is so near 1 that no sample is skipped or repeated."""
+    cdef double start = offset + first * step, drift = step - 1
+    cdef Py_ssize_t n, whole = <Py_ssize_t>start
+    start -= whole
+    if not (abs(drift) * <int>STRIP < MAX_DRIFT_SAMPLES and 0 <= start + (RUN - 1) * drift <= 1):
+        return False
+    for n from 0 <= n < RUN by STRIP:
+        shift_strip(x + whole + n, start + n * drift, start + (n + STRIP - 1) * drift, table, phases, out + n)
+    return True
+
+
 cdef double mirrored(const double* x, Py_ssize_t n, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
     """x[n], where beyond low..high the wave is turned about its end, which continues its value and slope."""
     cdef double base = 0, sign = 1
@@ -112,12 +151,13 @@ cdef int require_rows(const double[:, :] x, const double[:, :] places) except -1
 
 def resample(
     const double[:, :] x, Py_ssize_t origin, const double[:, :] places, Py_ssize_t factor,
-    const float[:, ::1] table, Py_ssize_t length,
+    const float[:, ::1] table, Py_ssize_t length, bint blend=False,
 ):
     """(len(places), length) float32, through a polyphase filter. x[:, 0] is sample `origin` of its stream.
 
     Each place is a row of x, a start, a step, an offset and a gain; `factor` outputs are taken for each step.
-    Row p of `table` holds the taps for a position p / (len(table) - 1) past a sample.
+    Row p of `table` holds the taps for a position p / (len(table) - 1) past a sample. With `blend`,
+    steps near 1 take a faster way that is as accurate, but that gives other bits than saved models know.
     """
     result = np.empty((places.shape[0], length), np.float32)
     cdef float[:, ::1] out = result
@@ -148,6 +188,9 @@ def resample(
             )
             for n from 0 <= n < length by RUN:
                 count = min(<Py_ssize_t>RUN, length - n)
+                if blend and width == STRIP and count == RUN:
+                    if shift_run(near + 2, past, step, n, &table[0, 0], phases, &out[k, n]):
+                        continue
                 if width == STRIP:  # up to 128 samples a cycle; as a constant, it unrolls
                     resample_run(near + 2, past, step, n, taps, STRIP // LANES32, phases, &out[k, n], count)
                 else:
@@ -159,7 +202,7 @@ def sharpest_bends(
     const double[:, :] x, Py_ssize_t origin, const double[:, :] places, Py_ssize_t steps, Py_ssize_t parts,
     Py_ssize_t gap,
 ):
-    """(len(places), parts): the largest second difference, `gap` apart, in each `steps` steps of each place."""
+    """(len(places), parts): the largest second difference, `gap` apart, in each `steps` steps of a place."""
     result = np.zeros((places.shape[0], parts))
     cdef double[:, ::1] out = result
     cdef Py_ssize_t k, part, n, first, stop

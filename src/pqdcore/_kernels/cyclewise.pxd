@@ -81,6 +81,15 @@ cdef inline f32v under(float x, f32v limit) noexcept nogil:
     return if_less32(size(k(x)), limit, k(1), k(0))
 
 
+cdef inline float count_under(const float* x, Py_ssize_t count, float limit) noexcept nogil:
+    """How many magnitudes are below a limit."""
+    cdef f32v below = k(0)
+    cdef Py_ssize_t i
+    for i in range(count // LANES32):
+        below += if_less32(size(load(x + i * LANES32)), k(limit), k(1), k(0))
+    return lane_sum(below)
+
+
 cdef inline float quantile(const float* x, Py_ssize_t count, float share) noexcept nogil:
     """The magnitude with that share of the others below it. Counting ranks needs no branch."""
     cdef f32v value, below, found = k(0), rank = k(<int>(share * count))

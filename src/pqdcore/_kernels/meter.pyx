@@ -12,7 +12,7 @@ from pqdcore._kernels.metering.clock cimport (
     Channel, Median, follow_crossings, follow_frequency, learn_offset, probe, wrapped,
 )
 from pqdcore._kernels.metering.cycle cimport FIELDS, Cycle
-from pqdcore._kernels.metering.integrals cimport Integrals, farthest, integrate
+from pqdcore._kernels.metering.integrals cimport Integrals, farthest, integrate, integrate_square, turned
 from pqdcore._kernels.sums cimport largest_size
 
 # The carrier is made again when the period has moved by this share, which errs by half as much.
@@ -159,7 +159,8 @@ cdef class Meter:
                 self.gaps.append((place - input.missing, place, c))
                 if input.missing <= self.state.bridge and place - span >= self.state.origin:
                     for i in range(1, span):
-                        x[n - i] = (x[n - span] * sin(turn * i) + x[n] * sin(turn * (span - i))) / sin(turn * span)
+                        x[n - i] = x[n - span] * sin(turn * i) + x[n] * sin(turn * (span - i))
+                        x[n - i] /= sin(turn * span)
                 input.missing = 0
         return most
 
@@ -185,7 +186,8 @@ cdef class Meter:
         """(half cycles, channels, FIELDS): the cycles that later samples can no longer change."""
         cdef State* state = &self.state
         cdef Py_ssize_t known = state.length - state.first, count = 0
-        cdef Py_ssize_t probed = (known - (0 if state.closed else state.bridge + 2)) // state.block - AHEAD + 1
+        cdef Py_ssize_t settled = known if state.closed else known - state.bridge - 2
+        cdef Py_ssize_t probed = settled // state.block - AHEAD + 1
         cdef Py_ssize_t blocks = known // state.block + AHEAD if state.closed else probed
         if not state.closed and probed < OPENING:
             blocks = 0
@@ -216,13 +218,14 @@ cdef class Meter:
         return &self.tape[c, place - self.state.origin]
 
     cdef void look(self, Channel* channels, Py_ssize_t block, bint in_turn) noexcept nogil:
-        """Probe each voltage at a block and at the next. `in_turn` says that the last look was one earlier."""
+        """Probe each voltage at a block and at the next. `in_turn`: the last look was one block earlier."""
         cdef Py_ssize_t c, size = self.state.block, place = self.state.first + block * size
+        cdef const double* taps = &self.taps[0, 0]
         cdef Channel* one
         for c in range(self.state.voltages):
             one = channels + c
-            one.before = one.after if in_turn else probe(self.at(c, place), &self.taps[0, 0], 2 * size, one.gain)
-            one.after = probe(self.at(c, place + size), &self.taps[0, 0], 2 * size, one.gain)
+            one.before = one.after if in_turn else probe(self.at(c, place), taps, 2 * size, one.gain)
+            one.after = probe(self.at(c, place + size), taps, 2 * size, one.gain)
 
     cdef void learn_offsets(self, Channel* channels, Py_ssize_t block) noexcept nogil:
         cdef Py_ssize_t c, size = self.state.block
@@ -277,7 +280,7 @@ cdef class Meter:
     cdef void take(
         self, const Channel* channels, Input* input, Py_ssize_t c, double centre, Cycle* out
     ) noexcept nogil:
-        """The cycle of one channel around its zero crossing nearest `centre`. A current takes its voltage's."""
+        """A channel's cycle around its zero crossing nearest `centre`. A current takes its voltage's."""
         cdef double period = self.state.block / self.state.turn
         cdef double shift = channels[c % self.state.voltages].shift if self.state.voltages else 0
         cdef double start = centre + (shift - 0.5) * period
@@ -319,14 +322,13 @@ cdef class Meter:
         cdef Integrals whole = integrate(x, out.offset, cosine, sine, past, stop)
         if isnan(whole.square):
             return False
-        cdef Integrals half = integrate(x, out.offset, cosine, sine, past, (past + stop) / 2)
+        cdef double half = integrate_square(x, out.offset, past, (past + stop) / 2), along, across
         cdef double scale = 2 * channel.gain / (stop - past), mean = scale * whole.plain
-        cdef double angle = 2 * M_PI * (0.5 * (self.state.row & 1) + (first + channel.skew - centre) / out.period)
-        cdef double along = scale * cos(angle), across = scale * sin(angle)
+        turned(0.5 * (self.state.row & 1) + (first + channel.skew - centre) / out.period, &along, &across)
         cdef double square = max(channel.gain * scale * whole.square, 0.0)
-        out.rms, out.half = sqrt(square), sqrt(max(2 * channel.gain * scale * half.square, 0.0))
-        out.real = whole.cosine * along - whole.sine * across
-        out.imag = -whole.sine * along - whole.cosine * across
+        out.rms, out.half = sqrt(square), sqrt(max(2 * channel.gain * scale * half, 0.0))
+        out.real = scale * (whole.cosine * along - whole.sine * across)
+        out.imag = -scale * (whole.sine * along + whole.cosine * across)
         out.distortion = sqrt(max(square - out.real * out.real - out.imag * out.imag - mean * mean / 2, 0.0))
         out.peak = channel.gain * whole.peak
         return True

@@ -1,8 +1,8 @@
 """Sags, swells and interruptions of up to three phases, from the meter's Urms(1/2).
 
-A dip lasts from the first crossing of the sag threshold to recovery. If all phases fall below the interruption
-threshold meanwhile, it is an outage, except where the line carries power-frequency voltage: those parts are
-sags. So its events leave no hole, and a dead line's ringing makes no new ones.
+A dip lasts from the first crossing of the sag threshold to recovery. If all phases fall below the
+interruption threshold meanwhile, it is an outage, except where the line carries power-frequency voltage:
+those parts are sags. So its events leave no hole, and a dead line's ringing makes no new ones.
 """
 
 from libc.math cimport INFINITY, NAN, fabs, fmax, fmin, isnan
@@ -141,14 +141,14 @@ cdef Span crossing(const Row* row, double limit, double sign) noexcept:
 
 cdef double recovery(const Row* row, Span* span, double limit, double sign) noexcept:
     """Where the last phase came back within the limit, or went missing."""
-    cdef double end = NAN, taken
+    cdef double end = NAN, inside
     cdef const Cycle* cycle
     cdef Py_ssize_t c
     for c in range(row.phases):
         cycle = row.last + c
         if beyond(cycle.rms, limit, sign) and is_valid(row.now + c):
-            taken = depth_into(cycle, second_half_square(row.now + c), row.older[c].half * row.older[c].half, sign)
-            end = fmax(end, cycle.start + taken)
+            inside = row.older[c].half * row.older[c].half
+            end = fmax(end, cycle.start + depth_into(cycle, second_half_square(row.now + c), inside, sign))
         elif beyond(cycle.rms, limit, sign):
             end, span.truncated = fmax(end, end_of(cycle)), True
     span.peak = fmax(span.peak, peak_of(row.now, row.phases))

@@ -4,8 +4,8 @@ from libc.math cimport NAN
 from libc.string cimport memcpy
 
 from pqdcore._kernels.cyclewise cimport (
-    Carrier, Fundamental, find_fundamental, lane_max, load, mean_of, peak, quantile, save, shared_cycle,
-    sort_cycles,
+    Carrier, Fundamental, count_under, find_fundamental, lane_max, load, mean_of, peak, quantile, save,
+    shared_cycle, sort_cycles,
 )
 from pqdcore._kernels.findings cimport Finding
 from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, WINDOW, k, size, sort
@@ -37,10 +37,9 @@ cdef enum:
 
 cdef struct Pulses:
     float fundamental[WINDOW]
+    float distortion[WINDOW]  # the wave less its fundamental
     float outward[WINDOW]  # the wave less its fundamental and its harmonics, positive away from zero
     float chosen[WINDOW]  # those of one direction
-    float corner[CYCLE]  # the sharpest recurring bend near each phase
-    float sharp  # a bend above this is a corner
 
 
 cdef inline void wrap(const float* cycle, float* wrapped) noexcept nogil:
@@ -63,10 +62,11 @@ cdef inline void running_median(float* cycle) noexcept nogil:
         save(cycle + s, ordered[<Py_ssize_t>MEDIAN_SAMPLES])
 
 
-cdef inline void find_corners(const float* distortion, Pulses* pulses) noexcept nogil:
+cdef inline float find_corners(const float* distortion, float* corner) noexcept nogil:
+    """Fill in the sharpest recurring bend near each phase. Returns the least that counts as a corner."""
     cdef float wrapped[CYCLE + 2 * MEDIAN_SAMPLES]
     cdef float shared[CYCLE]
-    cdef float* bends = pulses.chosen  # not yet in use
+    cdef float bends[WINDOW]
     cdef const float* x = wrapped + MEDIAN_SAMPLES
     cdef f32v most
     cdef Py_ssize_t c, s, j
@@ -75,13 +75,13 @@ cdef inline void find_corners(const float* distortion, Pulses* pulses) noexcept 
         for s in range(CYCLE):
             bends[c * CYCLE + s] = x[s - 1] - 2 * x[s] + x[s + 1]
     shared_cycle(bends, shared)
-    pulses.sharp = PROMINENCE_RATIO * quantile(shared, CYCLE, USUAL_SHARE)
     wrap(shared, wrapped)
     for s from 0 <= s < CYCLE by LANES32:
         most = k(0)
         for j in range(-CORNER_SAMPLES, CORNER_SAMPLES + 1):
             most = max32(most, size(load(x + s + j)))
-        save(pulses.corner + s, most)
+        save(corner + s, most)
+    return PROMINENCE_RATIO * quantile(shared, CYCLE, USUAL_SHARE)
 
 
 cdef inline void find_pulses(const float* window, const Carrier* carrier, Pulses* pulses) noexcept nogil:
@@ -96,14 +96,13 @@ cdef inline void find_pulses(const float* window, const Carrier* carrier, Pulses
             sine = k(wave.phasor[c].re) * load(carrier.cosine + s)
             sine += k(wave.phasor[c].im) * load(carrier.sine + s)
             save(pulses.fundamental + t, sine)
-            save(pulses.outward + t, load(window + t) - sine)
-    find_corners(pulses.outward, pulses)
-    shared_cycle(pulses.outward, harmonics)
+            save(pulses.distortion + t, load(window + t) - sine)
+    shared_cycle(pulses.distortion, harmonics)
     running_median(harmonics)
     for c in range(CYCLES):
         for s from 0 <= s < CYCLE by LANES32:
             t = c * CYCLE + s
-            pulse = (load(pulses.outward + t) - load(harmonics + s)) * k(wave.supplied[c])
+            pulse = (load(pulses.distortion + t) - load(harmonics + s)) * k(wave.supplied[c])
             save(pulses.outward + t, if_less32(load(pulses.fundamental + t), k(0), -pulse, pulse))
 
 
@@ -112,15 +111,22 @@ cdef inline Py_ssize_t tallest_phase(const Pulses* pulses) noexcept nogil:
     cdef f32v ordered[CYCLES]
     cdef float recurring[CYCLE]
     cdef float shared[CYCLE]
-    cdef float prominent, tallest = 0
+    cdef float corner[CYCLE]
+    cdef float prominent, sharp, tallest = 0
     cdef Py_ssize_t s, phase = -1
     for s from 0 <= s < CYCLE by LANES32:
         sort_cycles(pulses.chosen + s, CYCLE, ordered)
         save(recurring + s, mean_of(ordered + CYCLES - 1 - TRAIN_CYCLES, TRAIN_CYCLES))
         save(shared + s, mean_of(ordered + 1, CYCLES - 2))
-    prominent = PROMINENCE_RATIO * quantile(shared, CYCLE, USUAL_SHARE)
     for s in range(CYCLE):
-        if recurring[s] > tallest and (recurring[s] > prominent or pulses.corner[s] > pulses.sharp):
+        if recurring[s] > tallest:
+            phase, tallest = s, recurring[s]
+    if count_under(shared, CYCLE, tallest / PROMINENCE_RATIO) > <int>(USUAL_SHARE * <int>CYCLE):
+        return phase  # The usual case, for which nothing need be ranked.
+    prominent = PROMINENCE_RATIO * quantile(shared, CYCLE, USUAL_SHARE)
+    sharp, phase, tallest = find_corners(pulses.distortion, corner), -1, 0
+    for s in range(CYCLE):
+        if recurring[s] > tallest and (recurring[s] > prominent or corner[s] > sharp):
             phase, tallest = s, recurring[s]
     return phase
 

@@ -5,7 +5,7 @@ Each unbroken run of a channel has a window at its start, one at every fifth cyc
 
 import numpy as np
 
-from libc.math cimport INFINITY, floor, sqrt
+from libc.math cimport INFINITY, NAN, floor, sqrt
 
 from pqdcore._kernels.metering.cycle cimport (
     MAX_PHASES, Cycle, end_of, fundamental_square, is_valid, require_cycles, second_half_square,
@@ -69,6 +69,7 @@ cdef enum:
 
 cdef struct Run:
     Cycle cycles[KEPT]
+    double distortions[KEPT]  # squared, against the fundamental
     Py_ssize_t count
     double halves[KEPT]
     Py_ssize_t half_count
@@ -97,6 +98,7 @@ cdef inline void remember(Run* run, const Cycle* cycle) noexcept nogil:
     if cycle.change:
         run.changed = run.count
     run.cycles[run.count % KEPT] = cycle[0]
+    run.distortions[run.count % KEPT] = cycle.distortion**2 / (fundamental_square(cycle) + 1e-30)
     run.count += 1
     if cycle.aligned:  # The second half stands in until the next cycle brings it as its first.
         run.half_count += 1
@@ -116,7 +118,7 @@ cdef inline void survey(const Run* run, Py_ssize_t first, Window* out) noexcept 
         cycle = &run.cycles[k % KEPT]
         period += cycle.period
         out.change = max(out.change, cycle.change if cycle.change < INFINITY else 0)
-        share = cycle.distortion * cycle.distortion / (fundamental_square(cycle) + 1e-30)
+        share = run.distortions[k % KEPT]
         for i in range(3):
             worst[i], share = max(worst[i], share), min(worst[i], share)
     out.step, out.distortion = period / (run.count - first) / CYCLE, sqrt(worst[2])
@@ -242,7 +244,7 @@ cdef inline bint outweighs(const Finding* one, const Finding* other) noexcept no
 def join(const double[:, ::1] findings, const double[::1] pauses):
     """Join findings, sorted by kind and start, that are no further apart than their kind's pause.
 
-    Each episode becomes a row for each of its channels: the weightiest finding there, with the episode's span.
+    Each episode becomes a row for each of its channels: its weightiest finding, with the episode's span.
     """
     if findings.shape[1] != FINDING_FIELDS:
         raise ValueError("these are no findings")
@@ -254,16 +256,16 @@ def join(const double[:, ::1] findings, const double[::1] pauses):
     cdef Finding* joined = <Finding*>&out[0, 0]
     cdef Py_ssize_t k = 0, i, first, count = 0
     cdef Finding whole
+    cdef double pause
     while k < findings.shape[0]:
         whole, first = rows[k], count
-        if not (0 <= whole.kind < pauses.shape[0] and whole.start <= whole.end + pauses[<Py_ssize_t>whole.kind]):
+        pause = pauses[<Py_ssize_t>whole.kind] if 0 <= whole.kind < pauses.shape[0] else NAN
+        if not whole.start <= whole.end + pause:
             raise ValueError("a finding has no kind, or no span")
-        while (
-            k < findings.shape[0] and rows[k].kind == whole.kind
-            and rows[k].start <= whole.end + pauses[<Py_ssize_t>whole.kind]
-        ):
+        while k < findings.shape[0] and rows[k].kind == whole.kind and rows[k].start <= whole.end + pause:
             whole.end, whole.opened = max(whole.end, rows[k].end), min(whole.opened, rows[k].opened)
-            whole.truncated, whole.excess = max(whole.truncated, rows[k].truncated), max(whole.excess, rows[k].excess)
+            whole.truncated = max(whole.truncated, rows[k].truncated)
+            whole.excess = max(whole.excess, rows[k].excess)
             i = first
             while i < count and joined[i].channel != rows[k].channel:
                 i += 1

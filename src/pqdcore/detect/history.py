@@ -59,11 +59,11 @@ class GradeHistory:
         if oldest == place or sum(len(windows) for windows, _ in self._parts) <= MOST_WINDOWS:
             return
         windows, grades = self._joined()
-        edges, old = np.sort(marks), windows[:, 2] < place
+        edges, places, old = np.sort(marks), len(marks) + 1, windows[:, 2] < place
         begun = edges.searchsorted(windows[:, 1] + MARGIN_SAMPLES, "right")
         ended = edges.searchsorted(windows[:, 2] - MARGIN_SAMPLES)
         # Old windows of one channel that lie alike to every mark can share a row.
-        alike = np.ravel_multi_index((begun, ended), (len(edges) + 1,) * 2) + 1j * windows[:, 0]
+        alike = (windows[:, 0] * places + begun) * places + ended
         keys = np.where(old, alike, np.arange(-len(old), 0))
         order = np.argsort(keys, kind="stable")
         firsts = np.flatnonzero(np.diff(keys[order], prepend=np.inf))

@@ -71,7 +71,9 @@ class Merge:
         """The events that are settled, now that no finding will begin before `horizon`."""
         events, fs = [], self._settings.fs
         if self._waiting:
-            events += [self._explained(self._graded(one)) for one in self._waiting if self._due(one) < horizon]
+            events += [
+                self._explained(self._graded(one)) for one in self._waiting if self._due(one) < horizon
+            ]
             self._waiting = [event for event in self._waiting if self._due(event) >= horizon]
             marks = marks + [time * fs for event in self._waiting for time in (event.start, event.end)]
         if len(self._episodes):
@@ -165,8 +167,10 @@ class Merge:
             flicker, levels, self._between(end - WINDOW_CYCLES * period, end + BRIEF_CYCLES * period)
         ):
             return replace(event, explained_by="flicker")
-        for kind in TRANSIENTS:
-            if causes.is_energy_of(self._found(kind, start - period, end), levels, start, end, period):
+        for kind in TRANSIENTS if event.kind == "swell" else ["spike"]:  # A ring can only add energy.
+            found = self._found(kind, start - period, end)
+            standing = found[[not self._is_side_effect(row) for row in found.tolist()]]
+            if causes.is_energy_of(standing, levels, start, end, period):
                 return replace(event, explained_by=kind)
         return event
 

@@ -34,7 +34,14 @@ class RmsDetector(Detector):
     def open_events(self, now: int) -> list[Event]:
         spans = rms_kernel.cut_short(self._state, len(self._names), self._limits)
         return [
-            self._event(kind, start, now if truncated and end > now - LAG_CYCLES * self._settings.period else end, truncated, worst, peak)
+            self._event(
+                kind,
+                start,
+                now if truncated and end > now - LAG_CYCLES * self._settings.period else end,
+                truncated,
+                worst,
+                peak,
+            )
             for kind, start, end, truncated, worst, peak in spans
         ]
 

@@ -61,9 +61,7 @@ class WaveformDetector(Detector):
 
     def push(self, meter: Meter, cycles: Cycles) -> Evidence:
         period, evidence = self._settings.period, Evidence()
-        windows, fresh, horizon = window_kernel.plan(
-            self._state, cycles.table, self._gains, MIN_SHAPE_CYCLES
-        )
+        windows, fresh, horizon = window_kernel.plan(self._state, cycles.table, self._gains, MIN_SHAPE_CYCLES)
         self.horizon = max(horizon, meter.first)
         self.needed = self.horizon - WINDOW_CYCLES * period - reach(self._step)
         self.due = self.horizon + (WINDOW_CYCLES + LAG_CYCLES) * period
@@ -162,7 +160,7 @@ class _Samples:
         def of_length(places: Floats, length: int) -> NDArray[np.float32]:
             meter = self.meter
             cut = _kernels.cycles.resample(
-                meter.samples, meter.origin, places, detail, table, length * detail
+                meter.samples, meter.origin, places, detail, table, length * detail, True
             )
             return cut if length == WINDOW else complete(cut, WINDOW * detail, CYCLE * detail)
 

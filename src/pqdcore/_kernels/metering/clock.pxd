@@ -127,7 +127,9 @@ cdef inline double cycle_mean(const double* x, double period) noexcept nogil:
     return integrate(x, 0, x, x, 0, period).plain / period
 
 
-cdef inline void learn_offset(Channel* channel, const double* x, Py_ssize_t block, double turn) noexcept nogil:
+cdef inline void learn_offset(
+    Channel* channel, const double* x, Py_ssize_t block, double turn
+) noexcept nogil:
     """The median DC of the first steady, live cycles. A line that opens dead lends its own until then.
 
     x begins with the earlier probe.

@@ -1,6 +1,6 @@
 """What one cycle holds, by the trapezoid rule between two places that need not be samples."""
 
-from libc.math cimport ceil, fabs
+from libc.math cimport M_PI, ceil, fabs, rint
 
 from pqdcore._kernels.simd cimport LANES64, f64v, max64, splat64
 from pqdcore._kernels.sums cimport at, highest, total
@@ -52,6 +52,33 @@ cdef inline Integrals integrate(
     add_end(&sums, x, offset, cosine, sine, 0, start, -1)
     add_end(&sums, x, offset, cosine, sine, last, stop - last, 1)
     return sums
+
+
+cdef inline double square_past(const double* x, double offset, double past) noexcept nogil:
+    cdef double here = (x[0] - offset) * (x[0] - offset), slope = (x[1] - offset) * (x[1] - offset) - here
+    return here * (0.5 + past) + 0.5 * slope * past * past
+
+
+cdef inline double integrate_square(const double* x, double offset, double start, double stop) noexcept nogil:
+    """The square of `integrate` alone."""
+    cdef f64v square = splat64(0), values
+    cdef Py_ssize_t n, last = <Py_ssize_t>stop, whole = last - last % LANES64
+    cdef double found = square_past(x + last, offset, stop - last) - square_past(x, offset, start)
+    for n from 0 <= n < whole by LANES64:
+        values = at(x, n) - offset
+        square += values * values
+    for n in range(whole, last):
+        found += (x[n] - offset) * (x[n] - offset)
+    return found + total(square)
+
+
+cdef inline void turned(double cycles, double* cosine, double* sine) noexcept nogil:
+    """Of an angle in cycles, to 1e-8: a quarter of it by Taylor's series, doubled twice. libm is slower."""
+    cdef double x = M_PI / 2 * (cycles - rint(cycles)), z = x * x
+    cdef double s = x * (1 + z * (-1 / 6.0 + z * (1 / 120.0 + z * (-1 / 5040.0 + z * (1 / 362880.0)))))
+    cdef double c = 1 + z * (-0.5 + z * (1 / 24.0 + z * (-1 / 720.0 + z * (1 / 40320.0 - z / 3628800.0))))
+    c, s = c * c - s * s, 2 * c * s
+    cosine[0], sine[0] = c * c - s * s, 2 * c * s
 
 
 cdef inline double farthest(
