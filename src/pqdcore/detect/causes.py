@@ -32,6 +32,11 @@ def is_edge(around: Cycles, excess: float, thresholds: Thresholds) -> bool:
     return bool(step > MIN_STEP_PU and excess < MAX_EDGE_RING * step)
 
 
+def is_dead(around: Cycles, thresholds: Thresholds) -> bool:
+    """Whether the line has no power-frequency voltage either before a transient or after it."""
+    return bool(len(around.table) and (abs(around.phasor[[0, -1]]) < thresholds.interruption).all())
+
+
 def is_one_excursion(during: Cycles, swings: float, depth: float, thresholds: Thresholds) -> bool:
     """Whether flicker is only a sag or swell with slow edges: one swing, and to one side."""
     return (

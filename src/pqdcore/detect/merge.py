@@ -104,7 +104,7 @@ class Merge:
             channels = sorted(group, key=lambda row: row[CHANNEL])
             worst = max(channels, key=lambda row: row[SIZE])
             if not self._is_side_effect(worst):
-                yield self._with_source_of_distortion(self._graded(self._event(worst, channels)))
+                yield self._explained_shape(self._graded(self._event(worst, channels)), worst)
 
     def _event(self, worst: list[float], channels: list[list[float]]) -> Event:
         kind, fs = self._kinds[int(worst[KIND])], self._settings.fs
@@ -138,6 +138,11 @@ class Merge:
         half = self._settings.period / 2
         return self._cycles.between(start - half, end - half, self._phases)
 
+    def _around(self, start: float, end: float) -> Cycles:
+        """From the last cycle clear before a transient to the first one after it."""
+        period = self._settings.period
+        return self._between(start - (EDGE_CYCLES + 0.5) * period, end + EDGE_CYCLES * period)
+
     def _is_side_effect(self, episode: list[float]) -> bool:
         """Whether a shape is only a part of another event. A trained model's own labels always stand."""
         kind, start, end = self._kinds[int(episode[KIND])], episode[OPENED], episode[END]
@@ -151,8 +156,7 @@ class Merge:
             return False
         if kind == "spike" and len(self._found("oscillatory_transient", start, end)):
             return True
-        around = self._between(start - (EDGE_CYCLES + 0.5) * period, end + EDGE_CYCLES * period)
-        return causes.is_edge(around, episode[EXCESS], thresholds)
+        return causes.is_edge(self._around(start, end), episode[EXCESS], thresholds)
 
     def _explained(self, event: Event) -> Event:
         """A brief sag or swell, with the flicker or the transient whose side effect it is."""
@@ -174,11 +178,13 @@ class Merge:
                 return replace(event, explained_by=kind)
         return event
 
-    def _with_source_of_distortion(self, event: Event) -> Event:
-        """Notches and trains of spikes raise the THD, where the model sees no harmonics beside them."""
-        if event.kind != "harmonics" or event.grades.get("harmonics", 1) > OPEN_GRADE:
-            return event
-        end = event.end * self._settings.fs
-        start = max(event.start * self._settings.fs, end - WINDOW_CYCLES * self._settings.period)
-        pulses = (kind for kind in ("notch", "spike") if len(self._found(kind, start, end)))
-        return replace(event, explained_by=next(pulses, None))
+    def _explained_shape(self, event: Event, episode: list[float]) -> Event:
+        """A dead line rings. Pulses raise the THD, where the model sees no harmonics beside them."""
+        end, period = episode[END], self._settings.period
+        start = max(episode[OPENED], end - WINDOW_CYCLES * period)
+        if event.kind in TRANSIENTS and causes.is_dead(self._around(start, end), self._settings.thresholds):
+            return replace(event, explained_by="interruption")
+        if event.kind == "harmonics" and event.grades.get("harmonics", 1) <= OPEN_GRADE:
+            pulses = (kind for kind in ("notch", "spike") if len(self._found(kind, start, end)))
+            return replace(event, explained_by=next(pulses, None))
+        return event
