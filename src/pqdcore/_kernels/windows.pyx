@@ -153,7 +153,7 @@ def plan(bytearray memory, const double[:, :, ::1] cycles, const double[::1] gai
     require_cycles(cycles, phases)
     if len(memory) != MAX_PHASES * sizeof(Run):
         raise ValueError("this is no state of the window kernel")
-    result = np.empty((phases * (cycles.shape[0] // 3 + 2), <Py_ssize_t>WINDOW_FIELDS))
+    result = np.empty((phases * cycles.shape[0], <Py_ssize_t>WINDOW_FIELDS))
     cdef double[:, ::1] out = result
     cdef Run* runs = <Run*><char*>memory
     cdef Py_ssize_t sources[MAX_PHASES]
