@@ -82,6 +82,12 @@ def test_a_transient_far_from_a_step_or_long_after_it_is_its_own(start, end, own
     assert len(merged([1] * 40 + [0.5] * 40, [finding(start, end)])) == own
 
 
+@pytest.mark.parametrize(("level", "cause"), [(0.09, "interruption"), (0.11, None)])
+def test_a_ring_on_a_dead_line_is_a_side_effect_of_its_outage(level, cause):
+    (event,) = merged([level] * 80, [finding(20, 21, kind="oscillatory_transient")])
+    assert event.explained_by == cause
+
+
 @pytest.mark.parametrize(("cycles", "cause"), [(4, "flicker"), (4.2, None)])
 def test_only_a_brief_sag_is_a_trough(cycles, cause):
     sag = Event("sag", 0.4, cycles / 50, ("ch1",), 0.85, False, "", {"ch1": 0.85})

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pqdcore import _kernels
+from pqdcore.dsp.windows import sinc_table
 from reference import cycles as reference
 
 pytestmark = pytest.mark.usefixtures("cpu_level")
@@ -38,6 +39,14 @@ def test_resample_matches_its_twin_up_to_the_ends_and_gaps(width, factor):
     places = np.array([(row, 1000 + start, factor * step, 0.2, 0.7) for row, start, step in rows])
     arguments = with_gaps(), 1000, places, factor, filters(65, width, "f"), 100
     assert_allclose(_kernels.cycles.resample(*arguments), reference.resample(*arguments), atol=1e-5)
+
+
+@pytest.mark.parametrize("step", [0.99, 0.998, 1, 1.0003, 1.0024])
+def test_blending_filters_is_as_accurate_as_choosing_one_for_each_output(step):
+    wave = np.sin(0.5 * np.arange(2000.0))[None]
+    places = np.array([(0, start, step, 0, 1) for start in (20, 300.02, 500.97)])
+    found = _kernels.cycles.resample(wave, 0, places, 1, sinc_table(1), 1280, True)
+    assert_allclose(found, np.sin(0.5 * (places[:, 1:2] + step * np.arange(1280))), atol=1e-3)
 
 
 @pytest.mark.parametrize("gap", [1, 4])
