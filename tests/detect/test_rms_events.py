@@ -3,7 +3,7 @@ import pytest
 
 from pqdcore import PQDError, Thresholds
 from pqdcore.detect.criteria import rms_category
-from waves import events, kinds, levels, mains, noisy, time
+from waves import FS, events, kinds, levels, mains, noisy, time
 
 T = time(2)
 
@@ -118,3 +118,10 @@ def test_the_last_half_cycle_of_a_record_counts():
     (event,) = events(mains(t, levels(t, (0.19, 1, 0.3))))
     assert (event.kind, event.truncated) == ("sag", True)
     assert event.magnitude == pytest.approx(np.sqrt((1 + 0.3**2) / 2), abs=0.002)
+
+
+def test_an_event_in_the_last_samples_ends_with_the_record():
+    t = time(0.504)
+    (swell,) = [e for e in events(mains(t, levels(t, (0.497, 1, 3)), phase=0)) if e.kind == "swell"]
+    assert swell.truncated
+    assert swell.end == pytest.approx(len(t) / FS, abs=1e-6)

@@ -47,15 +47,16 @@ class Run:
         return span
 
     def recovery(self, k, span, limit, sign):
-        ends = []
+        ends, shortest = [], self.period[k, 0] / 2
         for c in np.flatnonzero(sign * self.rms[k - 1] > sign * limit):
             if self.valid[k, c]:
                 taken = self.taken(k - 1, c, self.second[k, c], self.first[k - 2, c], sign)
             else:
                 taken, span.truncated = self.period[k - 1, c] + 1, True
+                shortest = 0
             ends.append(self.start[k - 1, c] + taken)
         span.beside.append(k)
-        return max(max(ends, default=self.start[k, 0]), span.start + self.period[k, 0] / 2)
+        return max(max(ends, default=self.start[k, 0]), span.start + shortest)
 
     def event(self, kind, span, end):
         worst = (np.fmax if kind == SWELL else np.fmin).reduce(self.rms[span.rows])

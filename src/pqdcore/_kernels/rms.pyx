@@ -141,7 +141,7 @@ cdef Span crossing(const Row* row, double limit, double sign) noexcept:
 
 cdef double recovery(const Row* row, Span* span, double limit, double sign) noexcept:
     """Where the last phase came back within the limit, or went missing."""
-    cdef double end = NAN, inside
+    cdef double end = NAN, cut = NAN, inside
     cdef const Cycle* cycle
     cdef Py_ssize_t c
     for c in range(row.phases):
@@ -150,8 +150,10 @@ cdef double recovery(const Row* row, Span* span, double limit, double sign) noex
             inside = row.older[c].half * row.older[c].half
             end = fmax(end, cycle.start + depth_into(cycle, second_half_square(row.now + c), inside, sign))
         elif beyond(cycle.rms, limit, sign):
-            end, span.truncated = fmax(end, end_of(cycle)), True
+            cut, span.truncated = fmax(cut, end_of(cycle)), True
     span.peak = fmax(span.peak, peak_of(row.now, row.phases))
+    if cut > span.start:  # However brief that makes it, it does not outlast its samples.
+        return fmax(end, cut)
     # No phase was beyond if it was an outage that only its ringing kept open.
     return max(row.now.start if isnan(end) else end, span.start + row.now.period / 2)
 
