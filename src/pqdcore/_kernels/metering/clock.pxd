@@ -29,7 +29,7 @@ cdef extern from *:
     #define AGREEMENT_CYCLES 0.005
     /* A channel keeps to its zero crossing this far from the clock's, so that it does not hop to and fro. */
     #define MAX_SHIFT_CYCLES 0.3
-    /* A converter's offset moves less than this in a block. The DC of a fault decays faster. */
+    /* A converter's offset moves less than this in half a cycle. The DC of a fault decays faster. */
     #define MAX_OFFSET_STEP_PU 0.003
     """
     const double MIN_TIMED_PU, SUPPLIED_PU, MAX_PULL, MAX_SLIP, MAX_SIZE_STEP
