@@ -31,7 +31,7 @@ def measured(x, fs=FS, currents=0):
 def written(phasors, rms=None):
     """Cycles of one phase with these fundamentals, and nothing beside them unless `rms` says so."""
     phasors = np.asarray(phasors, complex)
-    table = np.zeros((len(phasors), 1, meter.ALIGNED + 1))
+    table = np.zeros((len(phasors), 1, meter.CLIPPED + 1))
     own = table[:, 0].T
     own[meter.START], own[meter.PERIOD], own[meter.ALIGNED] = np.arange(len(table)) * PERIOD / 2, PERIOD, 1
     own[[meter.RMS, meter.HALF, meter.PEAK]] = abs(phasors) if rms is None else rms
@@ -52,6 +52,7 @@ def troubled(seed, fs=FS, duration=1.5):
     x = mains(t, *gains, frequency=rng.uniform(46, 54), phase=rng.uniform(0, 6) + 0.4 * (shared == 0.5))
     x += (shared == 0) * rng.choice([0, 0.3]) * np.sin(2 * np.pi * rng.uniform(3, 45) * t)
     x = noisy(x + rng.uniform(-0.02, 0.02), 60, seed)
+    x = x.clip(-1.6, 1.6) if seed % 5 == 0 else x
     for start in rng.integers(0, len(t), 3 * (seed % 2)):
         x[rng.integers(len(x)), start : start + int(fs * rng.uniform(0.006, 0.06))] = np.nan
     return x

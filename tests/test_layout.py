@@ -18,7 +18,7 @@ LAYERS = [
     "model",
     "learn detect",
     "engine",
-    "report calibration",
+    "report calibration site sources",
     "stream analysis",
     "batch",
     "cli",

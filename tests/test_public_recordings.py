@@ -15,8 +15,15 @@ def test_deepest_sag_and_highest_swell(public_data):
         rows = [row for row in table if row["file"] == name]
         report, names = pqdcore.analyze(public_data / name), pqdcore.read(public_data / name).channels
         listed = {names[int(row["analog_channel"]) - 1]: float(row["opening_rms"]) for row in rows}
-        assert {channel: report.nominal[channel] for channel in listed} == pytest.approx(listed, rel=0.01)
-        sizes = [event.magnitude for event in report.events if event.kind in RMS_KINDS]
+        assert {channel: report.nominal[channel] for channel in listed} == pytest.approx(listed, rel=0.06)
+        # The table is per unit of each channel's opening, and not of the nominal.
+        sizes = [
+            size * report.nominal[channel] / listed[channel]
+            for event in report.events
+            if event.kind in RMS_KINDS
+            for channel, size in event.magnitudes.items()
+            if channel in event.channels and channel in listed
+        ]
         for side, worst, limit in (("min", min, 0.9), ("max", max, 1.1)):
             low, high = (worst(float(row[f"{side}_pu_{end}"]) for row in rows) for end in ("from", "to"))
             if worst(low, limit) == limit:

@@ -1,29 +1,29 @@
 """A whole recording through the engine."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from numpy.typing import ArrayLike
 
 from pqdcore import io
-from pqdcore.checks import as_channels
 from pqdcore.circuit import Circuit
 from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, Settings, Thresholds, as_thresholds, visible_kinds
 from pqdcore.detect.custom import CustomDetector
-from pqdcore.engine import BLOCK, Engine, detectors_for, finite_peak
-from pqdcore.errors import PQDError
+from pqdcore.engine import BLOCK, Engine, detectors_for
 from pqdcore.event import Event, in_order
 from pqdcore.labels import SHAPE_KINDS
 from pqdcore.model import Model, as_model
 from pqdcore.model.input_spec import InputSpec
 from pqdcore.model.wiring import Feed, check_feed, wire
-from pqdcore.recording import Recording, default_names
+from pqdcore.recording import Recording
 from pqdcore.report import Report
+from pqdcore.site import Site, as_site
+from pqdcore.sources import PathLike, as_recording
 from pqdcore.survey import Selection, Survey, survey
-
-PathLike = str | os.PathLike[str]
+from pqdcore.survey.excerpts import SHORT_SECONDS
+from pqdcore.survey.nominal import MAX_SWELL
 
 
 def analyze(
@@ -34,32 +34,44 @@ def analyze(
     nominal: ArrayLike | None = None,
     channels: Selection | None = None,
     model: Model | PathLike | None = None,
-    thresholds: Thresholds | None = None,
+    thresholds: Thresholds | Mapping[str, float] | None = None,
+    site: Site | PathLike | None = None,
     encoding: str | None = None,
     workers: int = 1,
 ) -> Report:
-    """Find the disturbances in a file, a `Recording`, or an array of (samples,) or (channels, samples).
+    """Find the disturbances in a file, a `Recording`, a DataFrame, or an array of (channels, samples).
 
-    An array needs `fs`, in hertz. Whatever else is not given is found from the samples: the power
-    `frequency`, the `nominal` RMS in the samples' unit, and which `channels` are phase voltages.
-    Choose channels by name or by row; for an array, one name for each row names them.
+    An array needs `fs`, in hertz. Whatever else is not given is taken from the `site` file, or found from the
+    samples: the power `frequency`, the `nominal` RMS in the samples' unit, and which `channels` are phase
+    voltages. Choose channels by name or by row; for a bare array, one name for each row names them.
     """
-    recording, channels = _as_recording(source, fs, channels, encoding)
-    classifier = as_model(model)
-    feeds: list[Feed] = []
-    if spec := classifier.input_spec:
-        plan, feeds = wire(spec, recording, frequency, nominal, channels)
-        notes = check_feed(classifier, recording.fs, plan.frequency, recording.duration)
-        notes += _model_notes(spec, plan, feeds)
-        unseen = []
-    else:
-        plan, notes = survey(recording, frequency, nominal, channels), []
-        long_enough = recording.duration * plan.frequency >= MIN_SHAPE_CYCLES
-        assessed = visible_kinds(recording.fs / plan.frequency) if long_enough else ()
-        unseen = [kind for kind in SHAPE_KINDS if kind not in assessed]
-    settings = Settings(float(recording.fs), float(plan.frequency), as_thresholds(thresholds), workers)
-    engines = list(_engines(plan, settings, classifier, feeds))
-    events = [event for engine in engines for event in _play(recording, engine)]
+    recording, channels = as_recording(source, fs, channels, encoding)
+    classifier, known = as_model(model), as_site(site).options(recording.name, recording.station)
+    frequency = known.get("frequency") if frequency is None else frequency
+    nominal = known.get("nominal") if nominal is None else nominal
+    channels = known.get("channels") if channels is None else channels
+    if isinstance(thresholds, Mapping | None):
+        thresholds = {**known.get("thresholds", {}), **(thresholds or {})}
+    limits = as_thresholds(thresholds)
+
+    def attempt(also: Sequence[int]) -> tuple[Survey, list[Feed], list[str], list[Engine], list[Event]]:
+        look = partial(survey, frequency=frequency, nominal=nominal, also=also)
+        if spec := classifier.input_spec:
+            plan, feeds = wire(spec, recording, look, channels)
+            notes = check_feed(classifier, recording.fs, plan.frequency, recording.duration)
+            notes += _model_notes(spec, plan, feeds)
+        else:
+            plan, feeds, notes = look(recording, channels=channels), [], []
+        settings = Settings(float(recording.fs), float(plan.frequency), limits, workers)
+        engines = list(_engines(plan, settings, classifier, feeds))
+        return plan, feeds, notes, engines, [event for one in engines for event in _play(recording, one)]
+
+    plan, feeds, notes, engines, events = attempt(())
+    if nominal is None and recording.duration > SHORT_SECONDS and (live := _energised(events, recording.fs)):
+        plan, feeds, notes, engines, events = attempt(live)
+    long_enough = recording.duration * plan.frequency >= MIN_SHAPE_CYCLES
+    assessed = visible_kinds(recording.fs / plan.frequency) if long_enough else ()
+    unseen = [kind for kind in SHAPE_KINDS if kind not in assessed and not classifier.input_spec]
     fed = {signal.name for feed in feeds for signal in feed}
     from_file = isinstance(source, str | os.PathLike)
     return Report(
@@ -70,12 +82,12 @@ def analyze(
         duration=float(recording.duration),
         frequency=plan.frequency,
         frequency_source=plan.frequency_source,
-        thresholds=settings.thresholds,
+        thresholds=limits,
         circuits=list(plan.circuits),
         left_out={name: why for name, why in plan.left_out.items() if name not in fed},
         not_assessed=unseen,
         gaps=list(dict.fromkeys(gap for engine in engines for gap in engine.gaps)),
-        notes=[*recording.notes, *plan.notes, *notes],
+        notes=[*recording.notes, *plan.notes, *notes, *_clipping_notes(engines)],
         events=in_order(events, recording.start_time),
         reopen=partial(io.reopen, os.path.abspath(recording.name), 0, fs, encoding)
         if from_file
@@ -104,6 +116,22 @@ def _play(recording: Recording, engine: Engine) -> list[Event]:
     return events + engine.finish()
 
 
+def _energised(events: list[Event], fs: float) -> list[int]:
+    """Where the voltage rose beyond any swell: the survey's excerpts had met only a dead line's pick-up."""
+    beyond = [event for event in events if event.kind == "swell" and event.magnitude > MAX_SWELL]
+    longest = {event.channels: event for event in sorted(beyond, key=lambda event: event.duration)}
+    return [
+        round(fs * (event.start + share * event.duration)) for event in longest.values() for share in (0, 0.5)
+    ]
+
+
+def _clipping_notes(engines: list[Engine]) -> list[str]:
+    names = ", ".join(dict.fromkeys(name for engine in engines for name in engine.clipped))
+    return [
+        f"the recorder clipped {names}; there, magnitudes are lower bounds and distortion is not assessed"
+    ] * bool(names)
+
+
 def _model_notes(input_spec: InputSpec, plan: Survey, feeds: list[Feed]) -> list[str]:
     fed = [signal.name for feed in feeds for signal in feed]
     notes = [f"the trained model judged {', '.join(fed)}"]
@@ -112,35 +140,3 @@ def _model_notes(input_spec: InputSpec, plan: Survey, feeds: list[Feed]) -> list
     if not input_spec.normal:
         notes.append("the model has no normal class, so it gives every disturbance one of its labels")
     return notes
-
-
-def _as_recording(
-    source: PathLike | Recording | ArrayLike,
-    fs: float | None,
-    channels: Selection | None,
-    encoding: str | None,
-) -> tuple[Recording, Selection | None]:
-    if isinstance(source, Recording):
-        if fs is not None and fs != source.fs:
-            raise PQDError(f"fs is {fs}, but the recording is sampled at {source.fs:g} Hz; leave fs out")
-        return source, channels
-    if isinstance(source, str | os.PathLike):
-        return io.open_one(source, fs=fs, encoding=encoding), channels
-    samples = as_channels(source)
-    if fs is None:
-        raise PQDError("an array does not say its sample rate; give it in hertz, as in fs=6400")
-    names = (
-        [channels]
-        if isinstance(channels, str)
-        else []
-        if channels is None or isinstance(channels, int)
-        else list(channels)
-    )
-    naming = (
-        len(names) == len(samples)
-        and all(isinstance(name, str) for name in names)
-        and set(names) != set(default_names(len(samples)))
-    )
-    recording = Recording.from_array(samples, fs, [str(name) for name in names] if naming else None)
-    finite_peak(samples)
-    return recording, None if naming else channels

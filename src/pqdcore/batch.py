@@ -10,11 +10,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pqdcore import io
-from pqdcore.analysis import PathLike, analyze
+from pqdcore.analysis import analyze
 from pqdcore.errors import PQDError
 from pqdcore.io.folders import expand, recording_files, stored_size
 from pqdcore.model import as_model
 from pqdcore.report import Refusal, Report
+from pqdcore.site import as_site
+from pqdcore.sources import PathLike
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -45,6 +47,7 @@ class Batch(Iterator[Result]):
             raise TypeError(f"analyze has no option {min(unknown)!r}")
         if options.get("model") is not None:  # Workers have the bundled one, so it need not travel.
             options = options | {"model": as_model(options["model"])}
+        options = options | {"site": as_site(options.get("site"))}  # A bad one is refused once, and at once.
         self.files, self.done = len(names), 0
         self._executor, self._options = executor, options
         # A short list is spread thinly, so that every worker gets some of it.

@@ -24,9 +24,10 @@ def check_rate(fs: float, frequency: float) -> None:
         )
 
 
-def per_channel(nominal: ArrayLike, channels: int) -> NDArray[np.float64]:
+def per_channel(nominal: ArrayLike, channels: int | None = None) -> NDArray[np.float64]:
     """Each channel's nominal RMS, from one value for all or one for each."""
     values = [require_positive("the nominal voltage", value) for value in np.ravel(nominal).tolist()]
+    channels = channels or len(values) or 1
     if len(values) not in (1, channels):
         raise PQDError(
             f"got {len(values)} nominal voltages for {channels} channels; give one, or one for each"

@@ -37,11 +37,17 @@ class Engine:
         self.circuit, self.settings, self._detectors = circuit, settings, detectors
         self._ready: list[Event] = []
         self._gaps: list[tuple[int, int, int]] = []
+        self._clipped = np.zeros(len(circuit.signals), bool)
         self._begin_run(position)
 
     @property
+    def clipped(self) -> list[str]:
+        """The voltages whose crests the recorder has cut off."""
+        return [signal.name for signal, hit in zip(self.circuit.signals, self._clipped, strict=True) if hit]
+
+    @property
     def gaps(self) -> list[Gap]:
-        """The samples that were NaN, in the runs that have ended. Channels that lack the same share a gap."""
+        """The missing samples of the runs that have ended. Channels that lack the same ones share a gap."""
         shared, fs = defaultdict(list), self.settings.fs
         for start, stop, channel in sorted(self._gaps):
             shared[start, stop].append(self.circuit.signals[channel].name)
@@ -83,6 +89,8 @@ class Engine:
     def _advance(self) -> None:
         meter, merge = self._meter, self._merge
         merge.add_cycles(cycles := meter.measure())
+        if (clipped := cycles.clipped).any():
+            self._clipped |= clipped.any(axis=0)
         horizon, needed, due, marks = math.inf, math.inf, math.inf, []
         for detector in self._detectors:
             merge.add(detector, detector.push(meter, cycles))

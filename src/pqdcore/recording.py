@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from enum import StrEnum
 from functools import cached_property
 from typing import Protocol
 
@@ -14,6 +15,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from pqdcore.checks import as_channels, require_positive
 from pqdcore.errors import PQDError
+
+
+class Quantity(StrEnum):
+    VOLTAGE = "voltage"
+    CURRENT = "current"
+    OTHER = "other"
+    UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,8 @@ class Channel:
     """The factor from stored values to the primary side of the instrument transformer."""
     skew: float = 0.0
     """Seconds by which this channel is sampled after the recording's clock."""
+    rating: float | None = None
+    """Its voltage transformer's rated voltage between lines, on the side that is stored, in V or kV."""
 
 
 class Source(Protocol):
@@ -76,6 +86,8 @@ class Recording:
     start_time: datetime | None = None
     notes: tuple[str, ...] = ()
     """What the reader repaired or assumed."""
+    trigger: float | None = None
+    """When the recorder was triggered, in seconds from the first sample."""
 
     def __post_init__(self) -> None:
         require_positive("the sample rate", self.fs)

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from numbers import Real
@@ -83,7 +83,7 @@ class Stream:
         channels: Sequence[str] | None = None,
         start_time: datetime | None = None,
         model: Model | str | os.PathLike[str] | None = None,
-        thresholds: Thresholds | None = None,
+        thresholds: Thresholds | Mapping[str, float] | None = None,
         workers: int = 1,
     ) -> None:
         check_rate(fs, min(SYSTEMS) if frequency is None else frequency)
@@ -92,7 +92,7 @@ class Stream:
         _require("channels", channels, Iterable, "their names")
         self._fs, self._options = float(fs), (as_model(model), as_thresholds(thresholds), workers)
         self._frequency = frequency
-        self._nominal = None if nominal is None else per_channel(nominal, np.size(nominal))
+        self._nominal = None if nominal is None else per_channel(nominal)
         self._start_time = start_time
         self._channels: tuple[str, ...] = ()
         self._voltages: list[int] = []

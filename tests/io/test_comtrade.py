@@ -111,7 +111,8 @@ def test_phases_stored_on_different_scales(record, names, given, line, factor):
     made.counts[1, 480:800] //= 2
     path = made.pair(made.config().replace(f"{names[1]},{made.analog}", f"{names[1]},,,{line}"))
     report = analyze(path, nominal=given)
-    assert list(report.nominal.values()) == pytest.approx([63.64, 63.64 * factor, 63.64], rel=1e-3)
+    nominal = (given or 110 / 3**0.5) * np.array([1, factor, 1])
+    assert list(report.nominal.values()) == pytest.approx(nominal, rel=1e-3)
     (sag,) = report.events
     assert (sag.kind, *sag.channels, sag.magnitude) == ("sag", names[1], pytest.approx(0.5, abs=0.01))
     assert sag.time == datetime(2021, 4, 3, 5, 6, 7, 250000) + timedelta(seconds=sag.start)
@@ -143,7 +144,9 @@ def test_channel_details(record):
     made = record(names=["V", "V", "Bus, west"], analog="B,Bus 1,V,0.001,0,25,-32767,32767,11000,110,s")
     recording = read(made.pair())
     assert recording.channels == ("V #1", "V #2", "Bus,west")
-    assert recording.details[0] == Channel("V", "V", "B", "Bus 1", None, pytest.approx(0.98301), 100, 25e-6)
+    assert recording.details[0] == Channel(
+        "V", "V", "B", "Bus 1", None, pytest.approx(0.98301), 100, 25e-6, 110
+    )
 
 
 def test_optional_fields_may_be_absent(record):
@@ -220,7 +223,14 @@ def test_a_lone_code_inside_the_range_is_a_reading(record):
     assert gaps(read(made.pair())) == [[0, 20], [0, 21]]
 
 
-def test_minus_one_in_1991_is_missing_only_across_the_row(record):
+@pytest.mark.parametrize(("count", "around", "missing"), [(2, 900, False), (3, 21, True), (50, 20, False)])
+def test_a_run_of_minus_one_in_1991_is_missing_amid_a_wave(record, count, around, missing):
+    made = record(revision="")
+    made.counts[1, 90 : 110 + count], made.counts[1, 100 : 100 + count] = around, -1
+    assert gaps(read(made.pair())) == [[1, 100 + n] for n in range(count * missing)]
+
+
+def test_a_lone_minus_one_in_1991_is_missing_only_across_the_row(record):
     made = record(revision="")
     made.counts[0, 7] = made.counts[:, 9] = -1
     assert gaps(read(made.pair())) == [[0, 9], [1, 9], [2, 9]]

@@ -311,3 +311,10 @@ def test_damaged_files_end_in_a_result_or_a_refusal(load):
 def test_signs_garbled_by_the_wrong_encoding_are_explained(load):
     with pytest.raises(PQDError, match="--encoding utf-8"):
         load(NAMED["minus"], encoding="cp866")
+
+
+@pytest.mark.parametrize(("peak", "value", "gap"), [(325, 999, False), (160, 999, True), (325, -999, True)])
+def test_a_value_that_a_surge_could_reach_is_no_code(load, peak, value, gap):
+    wave = peak * np.sin(np.arange(640) / 20)
+    wave[100] = value
+    assert np.isnan(load("".join(f"{sample}\n" for sample in wave), fs=FS).samples[0, 100]) == gap

@@ -164,3 +164,15 @@ def test_measured_feeder_faults(public_data):
     assert pqdcore.evaluate(x[1::2], labels[1::2], model=model).accuracy >= 0.93
     kinds = [{event.kind for event in pqdcore.analyze(one, fs=4096, model=model).events} for one in x[1::4]]
     assert np.mean([label in found for label, found in zip(labels[1::4], kinds, strict=True)]) >= 0.9
+
+
+@pytest.mark.parametrize(("scale", "refused"), [(2.5, False), (3.5, True), (1 / 15, False), (1 / 325, True)])
+def test_windows_in_another_unit_are_refused_or_scaled(scale, refused):
+    model, (x, labels) = own_labels.model(), own_labels.windows()
+    if refused:
+        with pytest.raises(PQDError, match="give their nominal"):
+            model.predict(scale * x)
+    else:
+        assert len(model.predict(scale * x)) == len(x)
+    assert np.mean(model.predict(scale * x, nominal=scale) == labels) > 0.95
+    assert len(model.predict(np.random.default_rng(0).normal(0, 1e-3, x[:1].shape))) == 1

@@ -131,8 +131,13 @@ def cycle(x, start, period, crest):
     return np.sqrt(square), np.sqrt(half), phasor.real, phasor.imag, abs(x).max(), np.sqrt(rest)
 
 
+def is_clipped(sizes):
+    least = int(np.ceil(max(0.1 * (len(sizes) - 1), 3)))
+    return sizes.max() >= 0.5 and np.convolve(sizes[:-1] == sizes.max(), np.ones(least)).max() == least
+
+
 def measure(x, scales, count, period, tolerance):
-    """(half cycles, channels, 11). `scales` has each gain, offset and skew; `count` rows are voltages."""
+    """(half cycles, channels, 12). `scales` has each gain, offset and skew; `count` rows are voltages."""
     voltages = [Voltage(x[c], *scales[c, :2], round(period)) for c in range(count)]
     table, references = [], {}
     for row, centre, own in ticks(voltages, x.shape[1], period):
@@ -142,7 +147,7 @@ def measure(x, scales, count, period, tolerance):
             aligned = samples_of(x[c], wanted, own) is not None
             start, change = wanted if aligned else slid(x[c], wanted, own), np.inf
             if (places := samples_of(x[c], start, own)) is None:
-                table.append([wanted, own, *[np.nan] * 6, offset, change, 0])
+                table.append([wanted, own, *[np.nan] * 6, offset, change, 0, 0])
                 continue
             wave, past, crest = x[c, places], start - places[0], centre - skew - row % 2 * own / 2 - places[0]
             if c < count:
@@ -153,5 +158,6 @@ def measure(x, scales, count, period, tolerance):
                 if change > tolerance:
                     references[c, row % 2] = ages, wave[:-1]
             values = cycle(gain * (wave - offset), past, own, crest)
-            table.append([start, own, *values, offset, change * (change > tolerance), aligned])
-    return np.reshape(table, (-1, len(x), 11))
+            clipped = c < count and is_clipped(gain * abs(wave - offset))
+            table.append([start, own, *values, offset, change * (change > tolerance), aligned, clipped])
+    return np.reshape(table, (-1, len(x), 12))

@@ -22,6 +22,7 @@ class Run:
         table = np.pad(table, ((2, 2), (0, 0), (0, 0)), "edge")
         table[[0, 1, -2, -1], :, 2:7] = np.nan
         self.start, self.period, self.rms, self.half, real, imag, self.peak = np.moveaxis(table, 2, 0)[:7]
+        self.clipped = table[..., 11]
         self.phasor, self.valid, self.limits = real + 1j * imag, ~np.isnan(self.rms), limits
         self.first, self.second = self.half**2, abs(2 * self.rms**2 - self.half**2)
         self.mains = abs(self.phasor) ** 2 > np.maximum(limits.interruption**2, 0.6 * self.rms**2)
@@ -67,6 +68,7 @@ class Run:
             span.truncated,
             list(worst),
             np.nanmax(self.peak[span.rows + span.beside]),
+            kind == SWELL and self.clipped[span.rows].any(),
         )
 
     def swell(self, k):
@@ -113,7 +115,7 @@ class Run:
 
 
 def events(table, limits):
-    """Kind, start, end, truncated, each phase's worst, and peak."""
+    """Kind, start, end, truncated, each phase's worst, peak and clipped."""
     run, found = Run(table, limits), []
     for follow, beyond in (run.dip, run.rms < limits.sag), (run.swell, run.rms > limits.swell):
         end = -1

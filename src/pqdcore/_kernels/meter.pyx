@@ -13,6 +13,9 @@ from pqdcore._kernels.metering.clock cimport (
 )
 from pqdcore._kernels.metering.cycle cimport FIELDS, Cycle
 from pqdcore._kernels.metering.integrals cimport Integrals, farthest, integrate, integrate_square, turned
+from pqdcore._kernels.metering.recorder cimport (
+    LONE_HOLD_CYCLES, MIN_HELD, SHARED_HOLD_CYCLES, held_for, is_clipped, is_off_centre,
+)
 from pqdcore._kernels.sums cimport largest_size
 
 # The carrier is made again when the period has moved by this share, which errs by half as much.
@@ -23,6 +26,7 @@ cdef enum:
     OPENING = 9  # blocks that are awaited, so that the first is timed as well as the rest
     AHEAD = 3  # blocks from the start of the one being timed to the end of its second probe
     BEHIND = 3  # blocks before it that its cycles may reach
+    HOLD_TESTS = 16  # in a block
     LONGEST = 2  # blocks that hold a cycle of the lowest frequency, and the samples beside it
 
 
@@ -34,6 +38,9 @@ cdef struct Reference:
 
 cdef struct Input:
     Py_ssize_t missing  # samples, up to the latest
+    double frozen  # the value that it holds, or NaN
+    double offset  # as it was given
+    Py_ssize_t held  # samples, at the place being tested
     Reference references[2]
 
 
@@ -42,6 +49,9 @@ cdef struct State:
     Py_ssize_t voltages
     Py_ssize_t block  # samples
     Py_ssize_t bridge  # the most missing samples that are filled in
+    Py_ssize_t stride  # between the places at which samples are tested for a hold
+    Py_ssize_t shared_hold  # samples
+    Py_ssize_t lone_hold
     double tolerance  # per unit; a cycle this near its reference has not changed
     Py_ssize_t first  # Places count from the start of the stream, which may be before this run.
     Py_ssize_t origin  # of the samples that are kept
@@ -86,6 +96,10 @@ cdef class Meter:
         for c in range(count):
             self.channels()[c].gain, self.channels()[c].offset = scales[c, 0], scales[c, 1]
             self.channels()[c].skew = scales[c, 2]
+            self.inputs()[c].frozen, self.inputs()[c].offset = NAN, scales[c, 1]
+        self.state.stride = max(1, block // HOLD_TESTS)
+        self.state.shared_hold = max(<Py_ssize_t>(SHARED_HOLD_CYCLES * block), <Py_ssize_t>MIN_HELD)
+        self.state.lone_hold = max(<Py_ssize_t>(LONE_HOLD_CYCLES * block), <Py_ssize_t>MIN_HELD)
 
     def __getstate__(self):
         arrays = (self.taps, self.carrier, self.samples, self.references)
@@ -111,6 +125,11 @@ cdef class Meter:
         return self.state.length
 
     @property
+    def settled(self):
+        cdef Py_ssize_t unsure = max(self.state.bridge, self.state.lone_hold + self.state.stride) + 2
+        return max(self.state.first, self.state.length - (0 if self.state.closed else unsure))
+
+    @property
     def samples(self):
         return np.asarray(self.tape.base)[:, : self.state.length - self.state.origin]
 
@@ -132,6 +151,9 @@ cdef class Meter:
             else:
                 for n in range(count):
                     row[n] = x[c, n]
+        self.thaw(self.state.length, self.state.length + count)
+        for c in range(x.shape[0] if count else 0):
+            row = &self.tape[c, filled]
             own = largest_size(row, count)
             if self.inputs()[c].missing or isnan(own):
                 own = self.mend(c, row, count)
@@ -139,6 +161,57 @@ cdef class Meter:
                 peak = max(peak, own * self.channels()[c].gain)
         self.state.length += count
         return peak
+
+    cdef void thaw(self, Py_ssize_t start, Py_ssize_t stop) noexcept:
+        """Mark frozen samples as missing, among the new ones from `start` and just before them."""
+        cdef State* state = &self.state
+        cdef Input* inputs = self.inputs()
+        cdef Py_ssize_t c, n, shortest, longest, place, reach = state.lone_hold + state.stride
+        cdef Py_ssize_t lowest = max(start, state.first + reach + 1 + state.block)
+        cdef bint shared, lone
+        lowest += (state.stride - (lowest - state.first) % state.stride) % state.stride
+        for c in range(state.channels):
+            self.drop(c, start, stop)
+        for place from lowest <= place < stop by state.stride:
+            shortest, longest = reach + 1, 0
+            for c in range(state.voltages):
+                inputs[c].held = held_for(self.at(c, place), reach + 1)
+                shortest, longest = min(shortest, inputs[c].held), max(longest, inputs[c].held)
+            if longest < state.shared_hold:
+                continue
+            shared = state.voltages > 1 and shortest >= state.shared_hold and longest <= shortest + 1
+            shared = shared and self.any_froze(place)
+            for c in range(state.channels):
+                if c >= state.voltages:
+                    inputs[c].held = min(held_for(self.at(c, place), reach), longest)
+                lone = c < state.voltages and self.froze(c, place, state.lone_hold)
+                if lone or (shared and inputs[c].held):
+                    n = place - inputs[c].held + 1  # The first is true, and the others repeat it.
+                    inputs[c].frozen = self.at(c, place)[0]
+                    inputs[c].missing += max(start - n, 0)
+                    self.drop(c, n, stop)
+
+    cdef bint froze(self, Py_ssize_t c, Py_ssize_t place, Py_ssize_t least) noexcept:
+        """Whether a voltage has just held for `least` samples, off its middle. Older holds are past."""
+        cdef Input* input = self.inputs() + c
+        return least <= input.held <= self.state.lone_hold + self.state.stride and is_off_centre(
+            self.at(c, place - input.held), self.state.block, input.offset, self.channels()[c].gain
+        )
+
+    cdef bint any_froze(self, Py_ssize_t place) noexcept:
+        cdef Py_ssize_t c
+        for c in range(self.state.voltages):
+            if self.froze(c, place, self.state.shared_hold):
+                return True
+        return False
+
+    cdef void drop(self, Py_ssize_t c, Py_ssize_t place, Py_ssize_t stop) noexcept:
+        """Mark the samples that still hold a channel's frozen value."""
+        cdef Input* input = self.inputs() + c
+        while place < stop and self.at(c, place)[0] == input.frozen:
+            self.tape[c, place - self.state.origin], place = NAN, place + 1
+        if place < stop:
+            input.frozen = NAN
 
     cdef double mend(self, Py_ssize_t c, double* x, Py_ssize_t count) except -1:
         """List the gaps that end among the new samples, and join the briefest by an arc of the fundamental.
@@ -186,8 +259,7 @@ cdef class Meter:
         """(half cycles, channels, FIELDS): the cycles that later samples can no longer change."""
         cdef State* state = &self.state
         cdef Py_ssize_t known = state.length - state.first, count = 0
-        cdef Py_ssize_t settled = known if state.closed else known - state.bridge - 2
-        cdef Py_ssize_t probed = settled // state.block - AHEAD + 1
+        cdef Py_ssize_t probed = (self.settled - state.first) // state.block - AHEAD + 1
         cdef Py_ssize_t blocks = known // state.block + AHEAD if state.closed else probed
         if not state.closed and probed < OPENING:
             blocks = 0
@@ -284,7 +356,7 @@ cdef class Meter:
         cdef double period = self.state.block / self.state.turn
         cdef double shift = channels[c % self.state.voltages].shift if self.state.voltages else 0
         cdef double start = centre + (shift - 0.5) * period
-        out[0] = Cycle(start, period, NAN, NAN, NAN, NAN, NAN, NAN, channels[c].offset, INFINITY, 1)
+        out[0] = Cycle(start, period, NAN, NAN, NAN, NAN, NAN, NAN, channels[c].offset, INFINITY, 1, 0)
         if not self.sum(channels + c, c, centre, out):
             out.start, out.aligned = self.slid(c, start, period), 0
             if not self.sum(channels + c, c, centre, out):
@@ -331,6 +403,9 @@ cdef class Meter:
         out.imag = -scale * (whole.sine * along + whole.cosine * across)
         out.distortion = sqrt(max(square - out.real * out.real - out.imag * out.imag - mean * mean / 2, 0.0))
         out.peak = channel.gain * whole.peak
+        out.clipped = c < self.state.voltages and is_clipped(
+            x, <Py_ssize_t>stop + 1, out.offset, whole.peak, channel.gain
+        )
         return True
 
     cdef void compare(self, Py_ssize_t c, Reference* reference, double gain, Cycle* out) noexcept nogil:

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Span = tuple[int, float, float, bool, list[float], float]
+Span = tuple[int, float, float, bool, list[float], float, bool]
 
 def new_state() -> bytearray: ...
 def follow(

@@ -33,6 +33,7 @@ cdef struct Span:
     double start
     double worst[MAX_PHASES]  # NaN until a value comes
     double peak
+    bint clipped
 
 
 cdef struct Limits:
@@ -96,6 +97,7 @@ cdef inline void note(Span* span, const Cycle* cycles, Py_ssize_t phases, double
     cdef Py_ssize_t c
     for c in range(phases):
         span.worst[c] = sign * fmax(sign * span.worst[c], sign * cycles[c].rms)
+        span.clipped |= sign > 0 and cycles[c].clipped > 0
     span.peak = fmax(span.peak, peak_of(cycles, phases))
 
 
@@ -109,6 +111,7 @@ cdef inline void absorb(Span* span, const Span* other) noexcept:
 cdef inline Span span_from(double start, double peak) noexcept:
     cdef Span span
     span.open, span.truncated, span.start, span.peak = True, False, start, peak
+    span.clipped = False
     span.worst[:] = [NAN, NAN, NAN]
     return span
 
@@ -161,7 +164,7 @@ cdef double recovery(const Row* row, Span* span, double limit, double sign) noex
 cdef int deliver(list events, int kind, Span* span, double end, Py_ssize_t phases) except -1:
     span.open = False
     worst = [span.worst[c] for c in range(phases)]
-    events.append((kind, span.start, end, span.truncated, worst, span.peak))
+    events.append((kind, span.start, end, span.truncated, worst, span.peak, span.clipped))
     return 0
 
 
@@ -318,7 +321,7 @@ cdef State* state_in(bytearray memory) except NULL:
 
 
 def follow(bytearray memory, const double[:, :, ::1] cycles, Py_ssize_t phases, Limits limits):
-    """The events that end in these cycles: kind, start, end, truncated, each phase's worst, and peak."""
+    """The events that end here: kind, start, end, truncated, each phase's worst, peak, clipped."""
     cdef State* state = state_in(memory)
     cdef list events = []
     cdef Py_ssize_t k

@@ -9,19 +9,30 @@ from typing import Any
 
 from pqdcore.batch import Batch, Result
 from pqdcore.cli import outputs
-from pqdcore.cli.common import add_workers, complain, encoding, names, positive, uninterrupted
+from pqdcore.cli.common import add_workers, complain, encoding, names, positive, thresholds, uninterrupted
 from pqdcore.cli.progress import Progress
+from pqdcore.detect.criteria import Thresholds
 from pqdcore.errors import PQDError
 from pqdcore.files import require_writable
 from pqdcore.io.folders import expand
 from pqdcore.report import Refusal
 
-OPTIONS = ("fs", "frequency", "nominal", "channels", "encoding", "model")
+OPTIONS = ("fs", "frequency", "nominal", "channels", "encoding", "model", "site", "thresholds")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    defaults = ", ".join(f"{name}={value:g}" for name, value in vars(Thresholds()).items())
     parser.add_argument("paths", nargs="+", metavar="PATH", help="recordings, folders or patterns")
     parser.add_argument("--model", metavar="FILE", help="a trained model in place of the bundled one")
+    parser.add_argument(
+        "--site", metavar="FILE", help="TOML: nominals, channels and thresholds by station or path"
+    )
+    parser.add_argument(
+        "--thresholds",
+        type=thresholds,
+        metavar="NAME=VALUE,...",
+        help=f"per unit; the defaults are {defaults}",
+    )
     add_workers(parser)
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     results = parser.add_argument_group("results")

@@ -9,6 +9,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from pqdcore.detect.criteria import as_thresholds
+from pqdcore.errors import PQDError
 from pqdcore.report.wording import printable
 
 
@@ -73,3 +75,15 @@ def encoding(text: str) -> str:
 
 def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def thresholds(text: str) -> dict[str, float]:
+    pairs = [pair.partition("=") for pair in names(text)]
+    try:
+        given = {name.strip().lower(): float(value) for name, _, value in pairs}
+        as_thresholds(given)
+    except PQDError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text} is not in the form sag=0.85,swell=1.15") from None
+    return given

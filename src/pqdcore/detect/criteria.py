@@ -1,6 +1,8 @@
 """What counts as an event, and in which category it falls."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from numbers import Real
 from typing import NamedTuple
 
 from pqdcore.checks import check_rate, require_workers
@@ -44,11 +46,17 @@ class Settings:
         return self.fs / self.frequency
 
 
-def as_thresholds(thresholds: Thresholds | None) -> Thresholds:
-    """What a `thresholds=` option stands for."""
-    if not isinstance(thresholds, Thresholds | None):
-        raise PQDError(f"thresholds is {thresholds!r}; give a pqdcore.Thresholds")
-    return thresholds or Thresholds()
+def as_thresholds(thresholds: Thresholds | Mapping[str, float] | None) -> Thresholds:
+    """What a `thresholds=` option stands for. A mapping gives those that differ from the defaults."""
+    if isinstance(thresholds, Thresholds):
+        return thresholds
+    if not isinstance(thresholds, Mapping | None):
+        raise PQDError(f"thresholds is {thresholds!r}; give a pqdcore.Thresholds, or a mapping of its fields")
+    known = [field.name for field in fields(Thresholds)]
+    for name, value in (thresholds or {}).items():
+        if name not in known or not isinstance(value, Real):
+            raise PQDError(f"the threshold {name} is {value!r}; give numbers for any of {', '.join(known)}")
+    return Thresholds(**(thresholds or {}))
 
 
 class Shape(NamedTuple):

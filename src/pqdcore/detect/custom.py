@@ -100,7 +100,9 @@ class CustomDetector(Detector):
         usual, spread = spec.onset
         for starts, cut in batches:
             windows = cut.reshape(-1, len(spec.inputs), cut.shape[2])
-            labels, grades = self._model.classify(windows.reshape(-1, *self._model.shape), self._workers)
+            labels, grades = self._model.classify_as_given(
+                windows.reshape(-1, *self._model.shape), self._workers
+            )
             deviation = Deviation.of(windows, self._cycle, spec.peaks)
             places = np.minimum(
                 np.repeat(starts, groups)[:, None] + span * deviation.spans, self._cutter.seen

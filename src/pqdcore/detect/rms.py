@@ -41,15 +41,23 @@ class RmsDetector(Detector):
                 truncated,
                 worst,
                 peak,
+                clipped,
             )
-            for kind, start, end, truncated, worst, peak in spans
+            for kind, start, end, truncated, worst, peak, clipped in spans
         ]
 
     def marks(self) -> list[float]:
         return rms_kernel.marks(self._state)
 
     def _event(
-        self, number: int, start: float, end: float, truncated: bool, worst: list[float], peak: float
+        self,
+        number: int,
+        start: float,
+        end: float,
+        truncated: bool,
+        worst: list[float],
+        peak: float,
+        clipped: bool,
     ) -> Event:
         kind, fs, sign = RMS_KINDS[number], self._settings.fs, 1 if RMS_KINDS[number] == "swell" else -1
         magnitudes = {name: rms for name, rms in zip(self._names, worst, strict=True) if rms == rms}
@@ -66,7 +74,7 @@ class RmsDetector(Detector):
             truncated=truncated,
             category="",
             magnitudes=magnitudes,
-            details={"peak": peak},
+            details={"peak": peak} | ({"clipped": 1.0} if clipped else {}),
         )
         return lasting(event, event.start, seconds(end, fs), self._settings.frequency)
 

@@ -82,7 +82,7 @@ def evaluate(
     by_recording = is_folder(windows)
     shown = data.windows if by_recording else windows_as_trained(model, data, nominal)
     data = replace(data, labels=labels_as_trained(model, data.labels))
-    return _scored(data, model.predict(shown, workers), by_recording)
+    return _scored(data, model.classify_as_given(shown, workers)[0], by_recording)
 
 
 def cross_validate(
@@ -116,7 +116,7 @@ def cross_validate(
             "lack a class; give each class two groups or more"
         )
     for known, held in parts:
-        predicted[held] = trainer.fit(data.rows(known)).predict(data.windows[held], workers)
+        predicted[held] = trainer.fit(data.rows(known)).classify_as_given(data.windows[held], workers)[0]
     return _scored(data, predicted, is_folder(windows))
 
 

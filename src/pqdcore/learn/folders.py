@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -91,7 +92,8 @@ def windows_for(model: Model, folder: str | os.PathLike[str], reading: Reading) 
     input_spec, examples, found = model.input_spec or InputSpec(), [], []
     for label, recording in _recordings(folder, reading.fs):
         with _naming(recording.name):
-            plan, feeds = wire(input_spec, recording, reading.frequency, reading.nominal, reading.channels)
+            look = partial(survey, frequency=reading.frequency, nominal=reading.nominal)
+            plan, feeds = wire(input_spec, recording, look, reading.channels)
             check_feed(model, recording.fs, plan.frequency, recording.duration)
             examples.append(Example(label, recording, plan.frequency, feeds))
             found.append(

@@ -25,7 +25,6 @@ NEAR = 0.12  # Levels this close to the typical one belong to the same nominal.
 PER_UNIT = np.sqrt([1, 2])  # a peak of 1, and an RMS of 1
 CALM = 0.6  # of the deviation in a class's mildest windows
 BLOCK = 1024  # windows measured at a time
-OTHER_UNIT = 50  # Voltages this many times larger or smaller than in training are no mere disturbance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,11 +165,7 @@ def windows_as_trained(model: Model, data: TrainingSet, nominal: float | None) -
     names, wanted = [name.lower() for name in data.channels], [one.name.lower() for one in input_spec.inputs]
     if names != wanted and sorted(names) == sorted(wanted):
         windows = windows[:, [names.index(name) for name in wanted]]
-    if nominal is not None:
-        gains = input_spec.gains(nominal) / (np.sqrt(2) * nominal)
-        windows = windows * np.where([one.voltage for one in input_spec.inputs], gains, 1)[:, None]
-    else:
-        _require_same_unit(input_spec, windows[..., : round(wants)])
+    windows = input_spec.in_own_unit(windows, nominal, wants)
     return windows.reshape(-1, *model.shape)
 
 
@@ -184,14 +179,3 @@ def labels_as_trained(model: Model, labels: NDArray[np.str_]) -> NDArray[np.str_
 
 def _parts(label: str) -> tuple[str, ...]:
     return tuple(sorted(part.strip() for part in label.lower().split("+")))
-
-
-def _require_same_unit(input_spec: InputSpec, openings: NDArray[Any]) -> None:
-    peaks = np.sqrt(2 * np.square(openings, dtype=np.float64).mean(axis=2))
-    for channel, found in zip(input_spec.inputs, peaks.T, strict=True):
-        above, below = np.quantile(found, 0.1) / OTHER_UNIT, found.max() * OTHER_UNIT
-        if channel.voltage and (above > channel.high or below < channel.low):
-            raise PQDError(
-                f"the windows peak at about {np.median(found):.3g}, and those that trained the model at "
-                f"{channel.high:.3g}; give their nominal RMS, as in nominal=230 or --nominal 230"
-            )

@@ -20,9 +20,9 @@ MIN_BRIDGED_SAMPLES_PER_CYCLE = 7  # With fewer, even one missing sample is too 
 # A cycle that stays this near its reference has not changed. Two such cycles differ by less than the smallest
 # transient, notch or flicker that is reported.
 CHANGE_PU = 0.015
-LAG_CYCLES = 4  # from the arrival of a sample until all its cycles are measured
+LAG_CYCLES = 4.5  # from the arrival of a sample until all its cycles are measured
 
-START, PERIOD, RMS, HALF, REAL, IMAG, PEAK, DISTORTION, OFFSET, CHANGE, ALIGNED = range(11)
+START, PERIOD, RMS, HALF, REAL, IMAG, PEAK, DISTORTION, OFFSET, CHANGE, ALIGNED, CLIPPED = range(12)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,13 +70,19 @@ class Cycles:
         return self.table[..., DISTORTION]
 
     @property
+    def clipped(self) -> NDArray[np.bool_]:
+        """Where the recorder's range cut off a crest, so that the RMS and the peak are lower bounds."""
+        return self.table[..., CLIPPED] > 0
+
+    @property
     def valid(self) -> NDArray[np.bool_]:
         return ~np.isnan(self.rms)
 
 
 class Meter:
-    """Measures an unbroken run of a circuit's samples. NaN marks one that is missing on its own channel.
+    """Measures an unbroken run of a circuit's samples.
 
+    A sample that is NaN, or that the recorder has frozen, is missing on its own channel.
     Places are in samples from the start of the stream. The run begins at `first`.
     """
 
@@ -96,7 +102,6 @@ class Meter:
             bridge,
             CHANGE_PU,
         )
-        self._bridge = bridge
 
     @property
     def samples(self) -> Floats:
@@ -113,8 +118,8 @@ class Meter:
 
     @property
     def settled(self) -> int:
-        """No sample before this place can yet be bridged."""
-        return self.length if self.closed else max(self.first, self.length - self._bridge)
+        """No sample before this place can yet be bridged, or found to be frozen."""
+        return self._kernel.settled
 
     @property
     def gaps(self) -> list[tuple[int, int, int]]:

@@ -62,16 +62,32 @@ class Model:
         if widths != (self.layers[0].inputs, self.layers[-1].outputs):
             raise PQDError("the layers do not fit the features and the labels")
 
-    def predict(self, windows: ArrayLike, workers: int = 1) -> NDArray[np.str_]:
-        """The most likely label of each window."""
-        return self._labels(self._outputs(windows, workers))
+    def predict(
+        self, windows: ArrayLike, workers: int = 1, *, nominal: float | None = None
+    ) -> NDArray[np.str_]:
+        """The most likely label of each window.
 
-    def grades(self, windows: ArrayLike, workers: int = 1) -> NDArray[np.float64]:
+        `nominal` is the RMS of healthy voltage in the windows, if their unit is not that of training.
+        Without it, a trained model refuses voltages that are plainly in another unit.
+        """
+        return self._labels(self._outputs(self._in_own_unit(windows, nominal), workers))
+
+    def grades(
+        self, windows: ArrayLike, workers: int = 1, *, nominal: float | None = None
+    ) -> NDArray[np.float64]:
         """(n, components): how likely each component is, from 0 to 1, whatever else is present."""
-        return self._grades(self._outputs(windows, workers))
+        return self._grades(self._outputs(self._in_own_unit(windows, nominal), workers))
 
-    def classify(self, windows: ArrayLike, workers: int = 1) -> tuple[NDArray[np.str_], NDArray[np.float64]]:
+    def classify(
+        self, windows: ArrayLike, workers: int = 1, *, nominal: float | None = None
+    ) -> tuple[NDArray[np.str_], NDArray[np.float64]]:
         """`predict` and `grades`, for the cost of one."""
+        return self.classify_as_given(self._in_own_unit(windows, nominal), workers)
+
+    def classify_as_given(
+        self, windows: ArrayLike, workers: int
+    ) -> tuple[NDArray[np.str_], NDArray[np.float64]]:
+        """`classify`, for windows that are known to be in the unit of training, dead or live."""
         outputs = self._outputs(windows, workers)
         return self._labels(outputs), self._grades(outputs)
 
@@ -97,6 +113,14 @@ class Model:
         for number, layer in enumerate(self.layers):
             arrays |= {f"weights{number}": layer.weights, f"bias{number}": layer.bias}
         storage.write(path, header, arrays)
+
+    def _in_own_unit(self, windows: ArrayLike, nominal: float | None) -> NDArray[Any]:
+        rows = self.checked(windows)
+        if nominal is None and not self.input_spec:  # The bundled model has a label for that.
+            return rows
+        spec = self.input_spec or InputSpec()
+        by_channel = rows.reshape(len(rows), len(spec.inputs), self.shape[-1])
+        return spec.in_own_unit(by_channel, nominal, self.fs / self.frequency).reshape(rows.shape)
 
     def _labels(self, outputs: NDArray[np.float64]) -> NDArray[np.str_]:
         best: NDArray[np.intp] = outputs[:, : len(self.labels)].argmax(axis=1)

@@ -8,9 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pqdcore.checks import require_positive
 from pqdcore.circuit import Signal
 from pqdcore.errors import PQDError
+from pqdcore.features.cycles import Frames
 from pqdcore.labels import NORMAL
+
+MAX_LEVEL_RATIO = 3  # Voltages this many times those of training are no swell, but in another unit,
+MIN_LEVEL_RATIO = 20  # and clean ones this many times smaller are no sag.
+MIN_LIVE_RATIO = 3  # of the fundamental to the rest, in a clean wave
+UNIT_WINDOWS = 32  # are enough to tell the unit
 
 
 @dataclass(frozen=True)
@@ -85,3 +92,29 @@ class InputSpec:
             gain * signal.gain if signal.nominal else 1 for gain, signal in zip(gains, signals, strict=True)
         ]
         return np.c_[[signal.offset for signal in signals]], np.c_[scaled]
+
+    def in_own_unit(self, windows: NDArray[Any], nominal: float | None, cycle: float) -> NDArray[Any]:
+        """(n, channels, samples) with voltages brought from their `nominal` RMS to the scale of training.
+
+        Without a nominal, voltages that are plainly in another unit are refused. `cycle` is in samples.
+        """
+        voltages = np.array([channel.voltage for channel in self.inputs])
+        if nominal is not None:
+            peak = np.sqrt(2) * require_positive("the nominal voltage", nominal)
+            return windows * np.where(voltages, self.gains(nominal) / peak, 1)[:, None]
+        some = windows[:: 1 + len(windows) // UNIT_WINDOWS]
+        if not some.size or not np.isfinite(some).all():
+            return windows
+        frames = Frames.of(some, cycle)
+        level, live = abs(frames.phasor), abs(frames.phasor) > MIN_LIVE_RATIO * frames.distortion
+        for row in np.flatnonzero(voltages).tolist():
+            found, channel = level[:, row].max(axis=1), self.inputs[row]
+            too_high = np.median(found) > MAX_LEVEL_RATIO * channel.high
+            # An outage is low too, but it is no clean wave throughout.
+            too_low = found.max() < channel.low / MIN_LEVEL_RATIO and live[:, row].mean() > 0.5
+            if too_high or too_low:
+                raise PQDError(
+                    f"the windows peak at about {np.median(found):.3g}, and those that trained the model at "
+                    f"{channel.high:.3g}; give their nominal RMS, as in nominal=230 or --nominal 230"
+                )
+        return windows

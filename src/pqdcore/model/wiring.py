@@ -1,9 +1,9 @@
 """Which channels of a recording feed a trained model."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from pqdcore.circuit import Signal
 from pqdcore.dsp.windows import SHORTEST
@@ -11,7 +11,7 @@ from pqdcore.errors import PQDError
 from pqdcore.model.frozen import Model
 from pqdcore.model.input_spec import InputSpec
 from pqdcore.recording import Recording, default_names
-from pqdcore.survey import Selection, Survey, survey
+from pqdcore.survey import Selection, Survey
 from pqdcore.survey.choice import selected
 from pqdcore.survey.excerpts import excerpts
 from pqdcore.survey.names import declares_voltage
@@ -28,14 +28,16 @@ LEEWAY = 10  # the factor by which a channel with no nominal may lie outside the
 def wire(
     input_spec: InputSpec,
     recording: Recording,
-    frequency: float | None = None,
-    nominal: ArrayLike | None = None,
+    look: Callable[..., Survey],
     channels: Selection | None = None,
 ) -> tuple[Survey, list[Feed]]:
-    """The recording's survey, and each group of channels that makes a window, in the model's order."""
+    """The recording's survey, and each group of channels that makes a window, in the model's order.
+
+    `look` is `survey`, with the user's other options.
+    """
     names = [channel.name for channel in input_spec.inputs]
     if input_spec.phases_only:
-        plan = survey(recording, frequency, nominal, channels)
+        plan = look(recording, channels=channels)
         if fitting := [one.voltages for one in plan.circuits if input_spec.takes(len(one.voltages))]:
             return plan, [in_order(voltages, names) for voltages in fitting]
     if all(names) and recording.channels == default_names(len(names)) and channels is None:
@@ -44,7 +46,7 @@ def wire(
         )
         recording = replace(recording, details=tuple(details))
     rows = _rows(names, recording, channels)
-    plan = survey(recording, frequency, nominal)
+    plan = look(recording)
     return plan, [_mixed(input_spec, recording, plan, rows)]
 
 
@@ -100,7 +102,7 @@ def _mixed(input_spec: InputSpec, recording: Recording, plan: Survey, rows: list
             feed.append(Signal(recording.channels[row], row))
             raw[row] = wanted
     if raw:
-        peaks = np.sqrt(2) * Profile.of(excerpts(recording, list(raw)), plan.frequency).rms
+        peaks = np.sqrt(2) * Profile.of(excerpts(recording, list(raw), plan.frequency), plan.frequency).rms
         leeway = np.array([2 if wanted.peak else LEEWAY for wanted in raw.values()])
         above = np.quantile(peaks, 0.1, axis=1) > leeway * [wanted.high for wanted in raw.values()]
         below = peaks.max(axis=1) * leeway < [wanted.low for wanted in raw.values()]

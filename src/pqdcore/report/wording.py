@@ -21,7 +21,7 @@ def seconds(duration: float) -> str:
 
 def size(event: Event) -> str:
     if event.kind in RMS_KINDS:
-        return f"{event.magnitude:.3f} pu"
+        return ">" * ("clipped" in event.details) + f"{event.magnitude:.3f} pu"
     if event.kind == "harmonics":
         return f"THD {100 * event.magnitude:.1f} %"
     if event.kind == "flicker" and event.details:

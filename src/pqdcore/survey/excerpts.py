@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from pqdcore.errors import PQDError
 from pqdcore.recording import Recording
 
-OPENING = 2.0  # seconds read from the start
-PIECE = 0.25  # seconds in each later excerpt
-PIECES = 24
-ENOUGH_FS = 6000  # faster recordings are thinned
+SHORT_SECONDS = 10.0  # A record up to this long is taken for a triggered one, and is read whole.
+OPENING_SECONDS = 1.0
+PIECE_CYCLES = 6  # enough for a few steady frames
+PIECES = 32  # Their median is within a tap step of the record's.
+ENOUGH_SAMPLES_PER_CYCLE = 60  # Faster recordings are thinned.
 MAX_VALUE = 1e30
 SCAN_VALUES = 1 << 21  # read at a time when the whole recording must be searched
 
@@ -24,35 +25,42 @@ class Excerpts:
     pieces: list[NDArray[np.float64]]
     fs: float
     whole: bool
+    starts: Sequence[float] = (0.0,)
+    """Seconds."""
 
 
-def excerpts(recording: Recording, rows: Sequence[int], also: Sequence[int] = ()) -> Excerpts:
+def excerpts(
+    recording: Recording, rows: Sequence[int], frequency: float, also: Sequence[int] = ()
+) -> Excerpts:
     """The opening, pieces spread up to the end, and pieces that begin at the samples `also`."""
     length, fs = recording.source.length, recording.fs
-    opening, piece = round(OPENING * fs), round(PIECE * fs)
-    whole = length <= opening + PIECES * piece
+    opening, piece = round(OPENING_SECONDS * fs), round(PIECE_CYCLES * fs / frequency)
+    whole = length <= max(SHORT_SECONDS * fs, opening + PIECES * piece)
     spans = [(0, length if whole else opening)]
     if not whole:
-        starts = {*np.linspace(opening, length - piece, PIECES).astype(int).tolist(), *also}
+        starts = {
+            *np.linspace(opening, length - piece, PIECES).astype(int).tolist(),
+            *(min(start, length - piece) for start in also),
+        }
         spans += [(start, min(start + piece, length)) for start in sorted(starts)]
-    stride = max(1, int(fs / ENOUGH_FS))
-    pieces = [np.ascontiguousarray(recording.source.block(rows, *span)[:, ::stride]) for span in spans]
-    if any(map(_too_large, pieces)):
+    stride = max(1, int(fs / frequency / ENOUGH_SAMPLES_PER_CYCLE))
+    pieces = [recording.source.block(rows, *span)[:, ::stride] for span in spans]
+    if _too_large(np.concatenate(pieces, axis=1)):
         raise PQDError(
             f"a sample is too large to be a voltage (above {MAX_VALUE:g}); check the scale factors"
         )
-    return Excerpts(pieces, fs / stride, whole)
+    return Excerpts(pieces, fs / stride, whole, [start / fs for start, _ in spans])
 
 
 def _too_large(piece: NDArray[np.float64]) -> bool:
-    if np.vdot(piece, piece) < MAX_VALUE:  # One quick pass clears nearly every piece.
+    if np.vdot(piece, piece) < MAX_VALUE:  # One quick pass clears nearly every recording.
         return False
     return bool((abs(piece[np.isfinite(piece)]) > MAX_VALUE).any())
 
 
-def liveliest(recording: Recording, rows: Sequence[int]) -> list[int]:
+def liveliest(recording: Recording, rows: Sequence[int], frequency: float) -> list[int]:
     """For each channel, where the piece that varies most begins. It reads the whole recording."""
-    piece, length = round(PIECE * recording.fs), recording.source.length
+    piece, length = round(PIECE_CYCLES * recording.fs / frequency), recording.source.length
     block = piece * max(1, SCAN_VALUES // (piece * len(rows)))
     best, where = np.zeros(len(rows)), np.zeros(len(rows), int)
     for start in range(0, length - piece + 1, block):

@@ -8,8 +8,13 @@ from numpy.typing import NDArray
 from pqdcore.survey.excerpts import Excerpts
 
 SYSTEMS = (50.0, 60.0)
-SPAN = 0.1  # seconds in which the frequency is judged
+SPAN_SECONDS = 0.1  # in which the frequency is judged
 SEARCH = (40.0, 70.0)
+PULL = (0.75, 1.3)  # of a given frequency: as far as the meter can follow
+MAX_DEVIATION = 0.12  # A wave further from the stated frequency belongs to another system.
+USUAL_HERTZ = 1  # A supply stays this near its system's frequency, and a tripped line's ringing seldom does.
+GRID_POINTS = 61  # half a hertz apart in the search
+SAMPLES_PER_CYCLE = 12  # to which the wave is thinned
 
 
 def mains_frequency(sample: Excerpts, low: float, high: float) -> float:
@@ -17,8 +22,10 @@ def mains_frequency(sample: Excerpts, low: float, high: float) -> float:
 
     The strongest overall will not do: a tripped line may ring at another frequency for most of a record.
     """
-    length = min(round(SPAN * SEARCH[0] / low * sample.fs), *(piece.shape[1] for piece in sample.pieces))
-    stride = max(1, int(sample.fs / (12 * high)))
+    length = min(
+        round(SPAN_SECONDS * SEARCH[0] / low * sample.fs), *(piece.shape[1] for piece in sample.pieces)
+    )
+    stride = max(1, int(sample.fs / (SAMPLES_PER_CYCLE * high)))
     parts = [
         piece[:, : piece.shape[1] // length * length].reshape(len(piece), -1, length)
         for piece in sample.pieces
@@ -29,26 +36,30 @@ def mains_frequency(sample: Excerpts, low: float, high: float) -> float:
     x -= x.mean(axis=2, keepdims=True)
     grid, cosines, sines = _tones(low, high, sample.fs / stride, x.shape[2])
     energy = (x * x).sum(axis=2, keepdims=True) + np.finfo(float).tiny
-    x /= np.sqrt(energy * (x.shape[2] / 2))
+    x /= np.sqrt(energy)
     # (channels, spans, grid): the share of the energy in a steady sinusoid at each frequency
     share = (x @ cosines) ** 2 + (x @ sines) ** 2
     score = (np.sqrt(energy / energy.max(axis=1, keepdims=True)) * (share**2) ** 2).sum(axis=0)
     best = score.argmax(axis=1)
-    usual = abs(grid[best, None] - SYSTEMS).min(axis=1) <= 1
+    usual = abs(grid[best, None] - SYSTEMS).min(axis=1) <= USUAL_HERTZ
     return float(grid[best[np.argmax(score.max(axis=1) * (1 + usual))]])
 
 
 @lru_cache(maxsize=8)
 def _tones(low: float, high: float, fs: float, length: int) -> tuple[NDArray[np.float64], ...]:
-    """The frequencies tried, and a (samples, frequencies) cosine and sine at each."""
-    grid = np.linspace(low, high, 61)
+    """The frequencies tried, and an orthonormal (samples, frequencies) cosine and sine without DC."""
+    grid = np.linspace(low, high, GRID_POINTS)
     angle = 2 * np.pi / fs * np.arange(length)[:, None] * grid
-    return grid, np.cos(angle), np.sin(angle)
+    tones = np.stack([np.cos(angle.T), np.sin(angle.T)], axis=2)
+    cosines, sines = np.linalg.qr(tones - tones.mean(axis=1, keepdims=True))[0].T
+    return grid, np.ascontiguousarray(cosines), np.ascontiguousarray(sines)
 
 
 def system_frequency(measured: float, declared: float | None) -> float:
     """The declared frequency where the wave agrees with it, else the nearer of 50 and 60 Hz."""
     nearest = min(SYSTEMS, key=lambda system: abs(measured - system))
-    if declared and abs(measured - declared) <= min(abs(measured - nearest) + 0.5, 0.12 * declared):
+    if declared and abs(measured - declared) <= min(
+        abs(measured - nearest) + USUAL_HERTZ / 2, MAX_DEVIATION * declared
+    ):
         return declared
     return nearest

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
-from pqdcore.recording import Channel
+from pqdcore.recording import Channel, Quantity
 
 VOLTS = re.compile(
     r"\W?(?P<prefix>[kmк千]?)(?:v|в|伏)(?:olt.*|[\W_]*(?:ac|rms|eff|pk|peak|pri\w*|sec\w*|l-?[ln])?\W?)"
 )
 AMPERES = re.compile(r"\W?[kmк千]?(?:a|а|安|amp.*)(?:[\W_]*(?:ac|rms|pri\w*|sec\w*))?\W?")  # noqa: RUF001
-NO_UNIT = re.compile(r"|-|none|n/?a|p\.?u\.?|%|counts?|raw")
+OTHER_UNIT = re.compile(
+    r"\W?(?:[kmgµuк]?(?:hz|гц|w|вт|wh|va|var|varh|ohms?|ω|ом|s|sec|nm|pa|bar)|deg.*|rad.*|°.*|rpm|db|m/s.*)\W?"
+)
 PER_UNIT = re.compile(r"p\.?u\.?")
 PREFIXES = {"k": 1e3, "к": 1e3, "千": 1e3, "m": 1e-3}
 PLACE = r"(?:abc|ac|bus|grid|in|inv|line|load|mains|out|pcc|ph|phase|source|src|supply)[abc]?"
@@ -43,7 +46,7 @@ SCHEMES = (
     (("r", "y", "b"), ""),
     (("u", "v", "w"), ""),
     (("x", "y", "z"), "[uv]_?"),
-    (("12", "23", "31"), "[uvl]_?"),
+    *((lines, "[uvl]_?") for lines in (("12", "23", "31"), ("12", "23", "13"), ("21", "32", "13"))),
     *(((f"1{to}2", f"2{to}3", f"3{to}1"), "") for to in ("l", "-l", "_l", "-")),
     *(((f"{a}{to}{b}", f"{b}{to}{c}", f"{c}{to}{a}"), "") for a, b, c in ("rst", "ryb") for to in ("", "-")),
     (("a-b", "b-c", "c-a"), ""),
@@ -56,8 +59,22 @@ def _words(channel: Channel) -> str:
     return re.sub(r"(?<=[a-z]{2})(?=[IUV])", " ", channel.name).lower()
 
 
+@lru_cache(maxsize=4096)
+def quantity(channel: Channel) -> Quantity:
+    """By its name and its unit. Where they say nothing, or disagree, its wave must tell."""
+    name, unit = _words(channel), channel.unit.strip().lower()
+    if OTHER_UNIT.fullmatch(unit):
+        return Quantity.OTHER
+    if VOLTAGE_NAME.search(name):
+        return Quantity.UNKNOWN if AMPERES.fullmatch(unit) else Quantity.VOLTAGE
+    # A current may be stored as the volts across its shunt or probe.
+    if CURRENT_NAME.search(name) or AMPERES.fullmatch(unit):
+        return Quantity.CURRENT
+    return Quantity.VOLTAGE if VOLTS.fullmatch(unit) else Quantity.UNKNOWN
+
+
 def declares_voltage(channel: Channel) -> bool:
-    return bool(VOLTS.fullmatch(channel.unit.strip().lower()) or VOLTAGE_NAME.search(_words(channel)))
+    return quantity(channel) == Quantity.VOLTAGE
 
 
 def is_input(channel: Channel) -> bool:
@@ -74,10 +91,15 @@ def is_per_unit(channel: Channel) -> bool:
     return bool(PER_UNIT.fullmatch(channel.unit.strip().lower()))
 
 
+def stated_volts(channel: Channel) -> float | None:
+    """The volts in its unit, if that is one of voltage."""
+    volts = VOLTS.fullmatch(channel.unit.strip().lower())
+    return PREFIXES.get(volts["prefix"], 1.0) if volts else None
+
+
 def primary_volts(channel: Channel) -> float:
     """What one stored unit stands for on the primary side, by the labels."""
-    volts = VOLTS.fullmatch(channel.unit.strip().lower())
-    return channel.to_primary * (PREFIXES.get(volts["prefix"], 1.0) if volts else 1.0)
+    return channel.to_primary * (stated_volts(channel) or 1.0)
 
 
 def simulated_supply(channel: Channel) -> bool:
@@ -87,12 +109,10 @@ def simulated_supply(channel: Channel) -> bool:
 
 def exclusion(channel: Channel) -> str | None:
     """Why the channel is no phase voltage, if its labels say so."""
-    name, unit = _words(channel), channel.unit.strip().lower()
-    if not (VOLTS.fullmatch(unit) or NO_UNIT.fullmatch(unit)) or is_current(channel):
+    if quantity(channel) in (Quantity.CURRENT, Quantity.OTHER):
         return "not a voltage"
-    if NEUTRAL_NAME.search(name) or channel.phase.strip().lower() in NEUTRAL_PHASES:
-        return "neutral"
-    return None
+    named_neutral = NEUTRAL_NAME.search(_words(channel)) or channel.phase.strip().lower() in NEUTRAL_PHASES
+    return "neutral" if named_neutral and not is_line_voltage(channel) else None
 
 
 def phase_of(channel: Channel) -> str:
@@ -113,11 +133,7 @@ def is_line_voltage(channel: Channel) -> bool:
 
 
 def is_current(channel: Channel) -> bool:
-    name = _words(channel)
-    return bool(
-        AMPERES.fullmatch(channel.unit.strip().lower())
-        or (CURRENT_NAME.search(name) and not VOLTAGE_NAME.search(name))
-    )
+    return quantity(channel) == Quantity.CURRENT
 
 
 def named_sets(channels: Sequence[Channel], rows: Sequence[int]) -> list[tuple[int, ...]]:

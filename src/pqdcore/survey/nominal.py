@@ -1,4 +1,12 @@
-"""Estimating the nominal voltage of one set of phases from the levels that it holds."""
+"""The nominal voltage of a circuit from its samples, by ordered evidence.
+
+First comes the voltage before the trigger, which is the opening of a short record. A standard system voltage
+breaks a tie between that and another level. A long record goes by its median.
+"""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,87 +16,152 @@ from pqdcore.survey.profile import Profile, median
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-PLATEAU = 0.04  # levels this close are one
-MAX_SWELL = 2.5  # a plateau further below the highest cannot be nominal
-MAX_UNBALANCE = 0.2  # between the lowest and the highest phase; beyond it, the set is faulted
-BRIEF = 40  # frames, of half a cycle each
-PER_UNIT_LEVELS = np.array([1, 0.5**0.5])  # an RMS of 1, or a peak of 1
-ROUND_LEVELS = np.array([100 / 3**0.5, 110 / 3**0.5, 110, 120, 220, 230, 240, 400])
+PLATEAU = 0.04  # Levels this close are one.
+EVENT = 0.09  # Levels this close would be no event beside each other.
+MAX_SWELL = 2.5  # A level further below the highest is a fault, or a dead line's pick-up.
+MAX_BALANCED_SWELL = 1.3  # Without an earth fault, a network cannot rise further.
+MAX_UNBALANCE = 0.2  # between the lowest and the highest phase; beyond it, the circuit is faulted
+MATCHED_GAINS = 0.02  # Two phases this alike were not measured with gains of their own.
+EXACT = 0.01  # A level this near a standard voltage is no coincidence.
+MAX_FLUCTUATION = 0.25  # of the median level
+MIN_SWINGS_PER_FRAME = 1 / 40  # Slower swings are plateaus.
+MIN_SWINGING_FRAMES = 9  # Fewer hold one event at most.
+MAX_STEADY_SHARE = 0.7  # of a fluctuating voltage
+
+BEFORE_TRIGGER = "the voltage before the trigger"
+OPENING = "the opening voltage"
+STANDARD = "the level that is a standard voltage"
+HIGHEST = "the highest steady voltage"
+MEDIAN = "the median voltage"
+SOUND_PHASES = "the sound phases, as the circuit is unbalanced throughout"
 
 
-def estimate_nominal(profile: Profile) -> tuple[Floats, Floats, str]:
-    """Each phase's nominal RMS and standing DC offset, and how they were found."""
+class IsStandard(Protocol):
+    def __call__(self, level: float, tolerance: float = ...) -> bool: ...
+
+
+class Reading(NamedTuple):
+    """The frames that are taken as undisturbed, and why."""
+
+    frames: Mask
+    source: str
+    other: float | None = None
+    """Another level that could be the nominal."""
+
+
+class Estimate(NamedTuple):
+    levels: Floats
+    offsets: Floats
+    source: str
+    other: float | None
+    own_gains: bool = False
+
+
+def estimate_nominal(profile: Profile, trigger: float | None, is_standard: IsStandard) -> Estimate:
+    """Each phase's nominal RMS and standing DC offset. `trigger` is in seconds, if the file gives one."""
     level = np.sort(profile.rms, axis=0)[len(profile.rms) // 2]
-    live = profile.live.sum(axis=0) > 0
-    steady = live & profile.steady()
+    live = profile.live.max(axis=0)
     plausible = live & (level >= level[live].max() / MAX_SWELL)
-    usable = plausible & steady if (plausible & steady).any() else live & (level >= 0.9 * level[live].max())
-
     unbalance = 1 - profile.rms.min(axis=0) / np.maximum(profile.rms.max(axis=0), np.finfo(float).tiny)
-    if live[0] and unbalance[0] < 2 * PLATEAU and unbalance[usable].min() > MAX_UNBALANCE:
-        usable[0] = True  # the fault came too early for the voltage before it to look steady
-    fluctuating = _fluctuates(level[live], steady[live])
-    if (least := unbalance[usable].min()) > MAX_UNBALANCE:
-        frames = _healthiest(level, usable)
-        nominal = np.full(len(profile.rms), _despite_fault(profile.phasor[:, frames]))
-        how = "estimated from the sound phases, as the set is unbalanced throughout"
-    elif fluctuating:
-        frames = live
-        nominal, how = (
-            median(profile.rms[:, frames]),
-            "estimated as the middle of a fluctuating voltage",
+    usable = plausible & profile.steady
+    # An event may leave too little at an end to look steady. Balance, or the other end, vouches for it.
+    framed = abs(level[0] - level[-1]) < PLATEAU * level[0]
+    for end in (0, -1):
+        usable[end] |= plausible[end] and (framed or (end == 0 and unbalance[0] < PLATEAU))
+    if not usable.any():
+        usable = live & (level >= (1 - EVENT) * level[live].max())
+    least = unbalance[usable].min()
+    usable &= unbalance <= least + 2 * PLATEAU
+
+    if not profile.whole:
+        reading = _of_long_record(
+            level, usable, plausible & profile.spread, profile.time, trigger, is_standard
         )
+    elif least <= MAX_UNBALANCE and _fluctuates(level[live], profile.steady[live]):
+        reading = Reading(live, MEDIAN)
     else:
-        frames = _healthiest(level, usable & (unbalance <= least + 2 * PLATEAU))
-        nominal, how = median(profile.rms[:, frames]), "estimated from the steady voltage"
-    if len(level) <= BRIEF and not fluctuating and _framed(profile.ends, nominal):
-        nominal, how = profile.ends.mean(axis=1), "estimated from the first and the last cycle"
-    return nominal, median(profile.mean[:, frames]), how
+        reading = _of_short_record(level, usable, profile.time, trigger, is_standard)
+    # An event shifts the mean of a frame that it cuts, so those tell no offset.
+    calm = reading.frames & profile.steady
+    levels, offsets = (
+        median(profile.rms[:, reading.frames]),
+        median(profile.mean[:, calm if calm.any() else level > 0]),
+    )
+    if least > MAX_UNBALANCE:
+        shared = _despite_fault(profile.phasor[:, reading.frames])
+        return Estimate(np.full(len(levels), shared), offsets, SOUND_PHASES, None)
+    if _have_own_gains(levels, is_standard):
+        return Estimate(levels, offsets, reading.source, reading.other, own_gains=True)
+    shared = np.sort(levels)[len(levels) // 2]
+    return Estimate(np.full(len(levels), shared), offsets, reading.source, reading.other)
 
 
-def _framed(ends: Floats, plateau: Floats) -> bool:
-    """Whether the record opens and closes at one level, too briefly to look steady, around an event."""
-    if ends.min() < (1 - PLATEAU) * ends.max():
-        return False
-    ratio = ends.mean() / plateau.mean()
-    return bool(ratio > 1 / MAX_SWELL and abs(ratio - 1) > PLATEAU)
+def _of_short_record(
+    level: Floats, usable: Mask, time: Floats, trigger: float | None, is_standard: IsStandard
+) -> Reading:
+    first = int(usable.argmax())
+    opening = _plateau(level, usable, level[first])
+    height = float(median(level[opening]))
+    if trigger is not None and time[first] < trigger:
+        return Reading(opening, BEFORE_TRIGGER)
+    apart = usable & (abs(level / height - 1) > EVENT)
+    if not apart.any() or (usable[-1] and not apart[-1]):
+        return Reading(opening, OPENING)
+    # The record ends in another state than it began in, so either may be the event.
+    higher = apart & (level > height)
+    later = _plateau(level, apart, level[apart].max() if higher.any() else level[apart][-1])
+    other = float(median(level[later]))
+    ours, theirs = is_standard(height), is_standard(other)
+    if other < height:
+        could_be_swell = theirs and not ours and height < MAX_BALANCED_SWELL * other
+        if could_be_swell and is_standard(other, EXACT):
+            return Reading(later, STANDARD)
+        return Reading(opening, OPENING, other if could_be_swell else None)
+    if ours != theirs:
+        return Reading(opening if ours else later, STANDARD)
+    if ours and other < MAX_BALANCED_SWELL * height:
+        return Reading(opening, OPENING, other)
+    # Sags are commoner than swells.
+    return Reading(later, HIGHEST, height if other < MAX_BALANCED_SWELL * height else None)
+
+
+def _of_long_record(
+    level: Floats, usable: Mask, spread: Mask, time: Floats, trigger: float | None, is_standard: IsStandard
+) -> Reading:
+    """`spread` marks plausible frames that stand for equal shares of the record."""
+    if trigger is not None and (before := usable & (time < trigger)).any():
+        return Reading(before, BEFORE_TRIGGER)
+    frames = spread if spread.any() else usable
+    opening = _plateau(level, usable, level[usable.argmax()])
+    usual, height = float(median(level[frames])), float(median(level[opening]))
+    if height > (1 + EVENT) * usual and is_standard(height) and not is_standard(usual):
+        return Reading(opening, STANDARD)
+    return Reading(frames, MEDIAN)
+
+
+def _plateau(level: Floats, among: Mask, height: float) -> Mask:
+    """The first stretch of frames at a height."""
+    frames = among & (abs(level - height) <= PLATEAU * height)
+    first = int(frames.argmax())
+    frames[first:] = np.minimum.accumulate(frames[first:])
+    return frames
 
 
 def _fluctuates(level: Floats, steady: Mask) -> bool:
     """Whether the level keeps swinging about its median, so that no plateau is nominal."""
+    if len(level) < MIN_SWINGING_FRAMES or steady.mean() >= MAX_STEADY_SHARE:
+        return False
     swing = level / median(level) - 1
     crossings = np.count_nonzero(np.diff(np.sign(swing[abs(swing) > PLATEAU / 2])))
-    often = len(level) > 6 and crossings >= max(2, len(level) / 40)
-    return bool(often and abs(swing).max() < 0.25 and steady.mean() < 0.7)
+    return bool(crossings >= max(2, MIN_SWINGS_PER_FRAME * len(level)) and abs(swing).max() < MAX_FLUCTUATION)
 
 
-def _healthiest(level: Floats, usable: Mask) -> Mask:
-    """The first stretch of the plateau that is most likely the undisturbed voltage.
-
-    Recorders open before the event and close after it, events are the lesser part of a long record,
-    and sags are commoner than swells. No one sign is decisive, so each has a vote.
-    """
-    plateaus, rest = [], usable.copy()
-    while rest.any():
-        members = rest & (abs(level - level[rest.argmax()]) <= PLATEAU * level[rest.argmax()])
-        plateaus.append(members)
-        rest &= ~members
-    heights = np.array([median(level[members]) for members in plateaus])
-    held = np.array(plateaus)
-    share = held.sum(axis=1) / usable.sum()
-    opens, closes = np.any(held[:, :3], axis=1), np.any(held[:, -3:], axis=1)
-    highest = heights >= heights[share >= min(0.05, share.max())].max()
-    familiar = _near(heights, ROUND_LEVELS) + 2 * _near(heights, PER_UNIT_LEVELS)
-    best = int(np.argmax(share + 1.1 * opens + closes + 1.4 * (opens & closes) + 0.9 * highest + familiar))
-    # An opening that would be no event beside the winner is simply the voltage before the event.
-    if opens[0] and abs(heights[0] / heights[best] - 1) < 0.09 and share[best] < 0.97:
-        best = 0
-    frames: Mask = plateaus[best]
-    return frames & (np.cumsum(np.diff(frames, prepend=False)) == 1)
-
-
-def _near(heights: Floats, levels: Floats) -> Mask:
-    return np.asarray((abs(heights[:, None] / levels - 1) < 0.005).any(axis=1))
+def _have_own_gains(levels: Floats, is_standard: Callable[[float], bool]) -> bool:
+    """Whether no two phases agree, and their levels are no known voltage, as from uncalibrated sensors."""
+    ordered = np.sort(levels).tolist()
+    if len(ordered) == 1 or any(high < (1 + MATCHED_GAINS) * low for low, high in pairwise(ordered)):
+        return False
+    return not is_standard(ordered[len(ordered) // 2])
 
 
 def _despite_fault(phasors: NDArray[np.complex128]) -> float:
@@ -98,5 +171,6 @@ def _despite_fault(phasors: NDArray[np.complex128]) -> float:
         return float(high)
     between = median(np.abs(phasors - np.roll(phasors, 1, axis=0)))
     # However the neutral is earthed, an earth fault spares the voltage between the two other phases.
-    earth_fault = between.min() > 0.9 * between.max() or middle[0] - low > high - middle[0]
-    return float(between.max() / np.sqrt(3) if earth_fault and between.max() > 0.8 * high else high)
+    earth_fault = between.min() > (1 - EVENT) * between.max() or middle[0] - low > high - middle[0]
+    spared = between.max() > (1 - MAX_UNBALANCE) * high
+    return float(between.max() / np.sqrt(3) if earth_fault and spared else high)

@@ -1,5 +1,6 @@
 """The survey itself: from a recording and the user's choices to what will be analysed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +13,15 @@ from pqdcore.recording import Recording
 from pqdcore.survey.choice import Selection, candidates, no_voltage, selected
 from pqdcore.survey.currents import with_currents
 from pqdcore.survey.excerpts import Excerpts, excerpts, liveliest
-from pqdcore.survey.frequency import SEARCH, SYSTEMS, mains_frequency, system_frequency
+from pqdcore.survey.frequency import MAX_DEVIATION, PULL, SEARCH, SYSTEMS, mains_frequency, system_frequency
 from pqdcore.survey.names import declares_voltage, surely_voltage
 from pqdcore.survey.phases import circuit_of
 from pqdcore.survey.profile import Profile
-from pqdcore.survey.sets import drop_idle, group
+from pqdcore.survey.sets import group
+from pqdcore.survey.voltages import voltage_sets
+
+MAX_DEAD_PU = 0.25  # A record without mains that is mostly above this is no outage, but some other signal.
+MIN_GLIMPSE_PU = 0.05  # A fundamental above this tells the frequency, however briefly it shows.
 
 
 @dataclass(frozen=True)
@@ -43,26 +48,31 @@ def survey(
     frequency: float | None = None,
     nominal: ArrayLike | None = None,
     channels: Selection | None = None,
+    also: Sequence[int] = (),
 ) -> Survey:
-    """Work out whichever of the frequency, the nominal voltage and the channels is not given."""
+    """Work out whichever of the frequency, the nominal voltage and the channels is not given.
+
+    A long recording is only sampled. `also` are places, in samples, that must be among the excerpts.
+    """
     expected = require_positive("the frequency", frequency) if frequency is not None else None
     _require_analysable(recording, expected or min(SYSTEMS), expected or max(SYSTEMS))
     rows, reasons = candidates(recording) if channels is None else (selected(recording, channels), {})
     details = [recording.details[row] for row in rows]
 
-    sample = excerpts(recording, rows)
+    sample = excerpts(recording, rows, slowest := expected or min(SYSTEMS), also)
     if sample.whole:
         _require_present(sample, recording.duration)
     measured, profile = _measure(sample, expected)
     if not sample.whole and (
         unseen := [row for row, level in zip(rows, profile.levels(), strict=True) if not level]
     ):
-        measured, profile = _measure(excerpts(recording, rows, liveliest(recording, unseen)), expected)
+        also = [*also, *liveliest(recording, unseen, slowest)]
+        measured, profile = _measure(excerpts(recording, rows, slowest, also), expected)
 
     profile = profile.without_skew([channel.skew * measured for channel in details])
     grouped = group(details, profile)
     if channels is None:
-        sets, idle = drop_idle(grouped, details, profile)
+        sets, idle = voltage_sets(grouped, details, profile, measured)
         reasons |= {rows[index]: reason for index, reason in idle.items()}
     elif nominal is not None and len(rows) <= 3 and not any(map(declares_voltage, details)):
         sets = grouped = [tuple(range(len(rows)))]  # as a stream takes them, dead or alive
@@ -70,10 +80,10 @@ def survey(
         sets = grouped
     given = None if nominal is None else _spread(nominal, grouped, sets, len(rows))
     if not profile.levels().any() or not sets:
-        if given is None or np.median(np.hypot(profile.rms, profile.mean)) > 0.25 * given.max():
+        if given is None or np.median(np.hypot(profile.rms, profile.mean)) > MAX_DEAD_PU * given.max():
             raise no_voltage(recording, reasons | dict.fromkeys(rows, "no mains voltage"))
         # With the nominal known, a record that is dead nearly throughout is an outage.
-        glimpsed = (abs(profile.phasor) > 0.05 * given.max()).any()
+        glimpsed = (abs(profile.phasor) > MIN_GLIMPSE_PU * given.max()).any()
         sets, measured = grouped, measured if glimpsed else expected or recording.frequency or min(SYSTEMS)
         reasons = {row: reason for row, reason in reasons.items() if row not in rows}
 
@@ -90,6 +100,7 @@ def survey(
                     recording,
                     [rows[index] for index in found],
                     profile.rows(found),
+                    measured,
                     given if given is None else given[list(found)],
                     notes,
                 )
@@ -119,14 +130,14 @@ def _require_analysable(recording: Recording, lowest: float, highest: float) -> 
 
 def _require_present(whole: Excerpts, duration: float) -> None:
     present = np.count_nonzero(np.isfinite(whole.pieces[0]).any(axis=0)) / whole.fs
-    if present < MIN_CYCLES / max(SYSTEMS) < 0.9 * duration:
+    if present < MIN_CYCLES / max(SYSTEMS) < duration - 2 / whole.fs:
         raise PQDError(
             f"the record is too short: all but {1000 * present:.3g} ms is missing; fetch the whole file"
         )
 
 
 def _measure(sample: Excerpts, expected: float | None) -> tuple[float, Profile]:
-    measured = mains_frequency(sample, *((0.75 * expected, 1.3 * expected) if expected else SEARCH))
+    measured = mains_frequency(sample, *((PULL[0] * expected, PULL[1] * expected) if expected else SEARCH))
     return measured, Profile.of(sample, measured)
 
 
@@ -145,7 +156,7 @@ def _settle_frequency(
 ) -> tuple[float, str]:
     frequency = given or system_frequency(measured, declared)
     stated = given or declared
-    if stated and abs(measured / stated - 1) > 0.12:
+    if stated and abs(measured / stated - 1) > MAX_DEVIATION:
         notes.append(
             f"the frequency is stated as {stated:g} Hz, but the wave runs at about {measured:.0f} Hz"
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,47 +12,68 @@ from pqdcore.dsp.probe import probe_taps
 from pqdcore.survey.excerpts import Excerpts
 
 STEADY = 0.02  # the most that a steady level differs from its neighbours
+MIN_PURITY = 0.7  # Less of the fundamental is no mains voltage,
+CLEAN_PURITY = 0.95  # and noise never reaches this for long.
+MIN_RIPPLE = 0.15  # of the mean; less is ripple on DC
+MIN_LIVE_SHARE = 0.3  # of the frames; noise passes for mains in fewer
 
 
 @dataclass(frozen=True)
 class Profile:
-    """Arrays of (channels, frames). A frame is two Hann-weighted cycles; one with missing data is all 0."""
+    """Arrays of (channels, frames). One with missing data is all 0.
+
+    A frame is two Hann-weighted cycles. The first and the last are one plain cycle, since a fault may
+    leave no more.
+    """
 
     rms: NDArray[np.float64]
     """Without the mean."""
     mean: NDArray[np.float64]
     phasor: NDArray[np.complex128]
     """The fundamental, as an RMS value."""
-    ends: NDArray[np.float64]
-    """(channels, 2): the RMS of the first and of the last cycle alone, without the mean."""
+    time: NDArray[np.float64]
+    """(frames,): where each ends, in seconds."""
+    spread: NDArray[np.bool_]
+    """(frames,): those that together stand for the whole record evenly."""
+    whole: bool
+    """Whether they cover the record."""
 
     @classmethod
     def of(cls, sample: Excerpts, frequency: float) -> "Profile":
         cycle = round(sample.fs / frequency)
-        hop, taps = cycle // 2, probe_taps(cycle)
-        sums, squares = [], []
-        for piece in sample.pieces:
-            count = max(0, (piece.shape[1] - 2 * cycle) // hop + 1)
-            sums.append(_kernels.cycles.correlate(piece, taps, 0, hop, count))
-            squares.append(_kernels.cycles.correlate(piece * piece, taps[2:], 0, hop, count))
-        frames = np.concatenate([np.concatenate(sums, axis=1), np.concatenate(squares, axis=1)], axis=2)
+        hop, lengths = cycle // 2, np.array([piece.shape[1] for piece in sample.pieces])
+        x, ends = np.ascontiguousarray(np.concatenate(sample.pieces, axis=1)), np.cumsum(lengths)
+        stops = np.arange(2 * cycle, x.shape[1] + 1, hop)
+        own = ends.searchsorted(stops)
+        since = stops - (ends - lengths)[own]
+        inside = since >= 2 * cycle  # The others straddle two pieces.
+        plain = _sums(np.concatenate([x[:, :cycle], x[:, -cycle:]], axis=1), _cycle_taps(cycle), cycle, 2)
+        weighted = _sums(x, probe_taps(cycle), hop, len(stops))[:, inside]
+        frames = np.concatenate([plain[:, :1], weighted, plain[:, 1:]], axis=1)
         frames[~np.isfinite(frames)] = 0
         real, imag, mean, square = np.ascontiguousarray(frames.transpose(2, 0, 1))
-        ends = np.stack([sample.pieces[0][:, :cycle], sample.pieces[-1][:, -cycle:]], axis=1)
-        ends = np.where(np.isfinite(ends), ends, 0).std(axis=2)
-        return cls(np.sqrt(np.maximum(square - mean**2, 0)), mean, (real + 1j * imag) / np.sqrt(2), ends)
+        own = np.concatenate([[0], own[inside], [len(ends) - 1]])
+        since = np.concatenate([[cycle], since[inside], lengths[-1:]])
+        rms, phasor = np.sqrt(np.maximum(square - mean**2, 0)), (real + 1j * imag) / np.sqrt(2)
+        return cls(
+            rms,
+            mean,
+            phasor,
+            np.take(sample.starts, own) + since / sample.fs,
+            since <= lengths[-1],
+            sample.whole,
+        )
 
     def rows(self, rows: Sequence[int]) -> "Profile":
-        if list(rows) == list(range(len(self.rms))):
+        if (chosen := list(rows)) == list(range(len(self.rms))):
             return self
-        chosen = list(rows)
-        return Profile(self.rms[chosen], self.mean[chosen], self.phasor[chosen], self.ends[chosen])
+        return replace(self, rms=self.rms[chosen], mean=self.mean[chosen], phasor=self.phasor[chosen])
 
     def scaled(self, gains: NDArray[np.float64]) -> "Profile":
         if (gains == 1).all():
             return self
         gain = gains[:, None]
-        return Profile(self.rms * gain, self.mean * gain, self.phasor * gain, self.ends * gain)
+        return replace(self, rms=self.rms * gain, mean=self.mean * gain, phasor=self.phasor * gain)
 
     def without_skew(self, turns: Sequence[float]) -> "Profile":
         """As if sampled together, given the cycles by which each channel is sampled late."""
@@ -68,8 +89,16 @@ class Profile:
     @cached_property
     def live(self) -> NDArray[np.bool_]:
         """Frames that look like mains voltage, rather than noise or ripple on DC."""
-        return np.asarray((self.purity > 0.7) & (self.rms > 0.15 * abs(self.mean)) & (self.rms > 0))
+        return np.asarray(
+            (self.purity > MIN_PURITY) & (self.rms > MIN_RIPPLE * abs(self.mean)) & (self.rms > 0)
+        )
 
+    @cached_property
+    def between_lines(self) -> NDArray[np.float64]:
+        """Of three phases: the fundamental between each and the one before."""
+        return np.asarray(abs(self.phasor - self.phasor[[2, 0, 1]]))
+
+    @cached_property
     def steady(self) -> NDArray[np.bool_]:
         """(frames,): where no channel's level is changing, by the scale of the highest."""
         calm = abs(np.diff(self.rms, axis=1)).max(axis=0) <= STEADY * self.rms[:, 1:].max(axis=0)
@@ -83,11 +112,25 @@ class Profile:
     def _levels(self) -> NDArray[np.float64]:
         live = self.live
         # Noise passes for mains in the odd frame, but neither often nor cleanly for long.
-        clean = live & (self.purity > 0.95)
-        often = live.mean(axis=1) > 0.3
+        clean = live & (self.purity > CLEAN_PURITY)
+        often = live.mean(axis=1) > MIN_LIVE_SHARE
         lasting = (clean[:, 2:] & clean[:, 1:-1] & clean[:, :-2]).any(axis=1)
-        lasting |= clean[:, 0] | clean[:, -1]
+        lasting |= clean[:, :2].any(axis=1) | clean[:, -2:].all(axis=1)
         return np.asarray(np.where(often | lasting, (self.rms * live).max(axis=1), 0.0))
+
+
+def _sums(x: NDArray[np.float64], taps: NDArray[np.float64], hop: int, count: int) -> NDArray[np.float64]:
+    """(channels, count, 4): the fundamental's real and imaginary peak, the mean, and the mean square."""
+    correlate = _kernels.cycles.correlate
+    return np.concatenate(
+        [correlate(x, taps, 0, hop, count), correlate(x * x, taps[2:], 0, hop, count)], axis=2
+    )
+
+
+@lru_cache(maxsize=8)
+def _cycle_taps(cycle: int) -> NDArray[np.float64]:
+    """The probe folded onto one cycle, which weighs it evenly."""
+    return probe_taps(cycle)[:, :cycle] + probe_taps(cycle)[:, cycle:]
 
 
 def median(values: NDArray[np.float64]) -> NDArray[np.float64]:

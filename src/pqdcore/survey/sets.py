@@ -1,17 +1,20 @@
 """Grouping voltage channels into the sets of phases that belong together."""
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.recording import Channel
-from pqdcore.survey.names import declares_voltage, named_sets, phase_of, primary_volts, surely_voltage
-from pqdcore.survey.profile import Profile, median
+from pqdcore.survey.names import named_sets, primary_volts
+from pqdcore.survey.profile import Profile
 
-PICK_UP = 0.02  # a dead conductor shows up to this share of its live neighbours' voltage
-MAX_RISE = 2.2  # no voltage swells by more
+PICK_UP = 0.02  # A dead conductor shows up to this share of its live neighbours' voltage.
+ALIKE = 0.8  # The sides of a sound set's triangle, and the sizes of two sound phases, are this near equal.
+ANGLE_TOLERANCE = np.pi / 5  # A fault between two phases turns them about this far.
+MAX_RESIDUAL = 0.1  # of the largest phase: the sum of three that are faulted clear of earth
+MIN_PAIR_ANGLE = np.pi / 6  # The sound phases close to 60 degrees when the third is earthed.
 
 
 def group(channels: Sequence[Channel], profile: Profile) -> list[tuple[int, ...]]:
@@ -19,15 +22,27 @@ def group(channels: Sequence[Channel], profile: Profile) -> list[tuple[int, ...]
     rows = range(len(channels))
     sets = named_sets(channels, rows)
     free = [row for row in rows if not any(row in found for found in sets)]
-    if not sets and 1 < len(free) <= 3 and _one_supply(_aligned(free, channels, profile)):
-        return [tuple(free)]
+    if not sets and len(free) <= 3 and not profile.levels().any():
+        return [tuple(free)] if free else []  # A dead line shows no angles.
     # Phases lie side by side, or each beside its current. The surest signs have the first pick.
-    for signs, step in product(([_three_phase, _spread_evenly], [_spread_evenly], [_three_phase]), (1, 2)):
+    surest_first = (
+        [_opens_balanced],
+        [_three_phase, _spread_evenly],
+        [_three_phase],
+        [_spread_evenly],
+        [_sum_to_zero],
+        [_one_lost],
+    )
+    for signs, step in product(surest_first, (1, 2)):
         for first in free.copy():
             found = tuple(range(first, first + 3 * step, step))
             if set(found) <= set(free) and all(sign(_aligned(found, channels, profile)) for sign in signs):
                 sets.append(found)
                 free = [row for row in free if row not in found]
+    for pair in combinations(free, 2) if not sets and len(free) <= 4 else ():
+        if set(pair) <= set(free) and _two_phases(_aligned(pair, channels, profile)):
+            sets.append(pair)
+            free = [row for row in free if row not in pair]
     return sorted(sets + [(row,) for row in free])
 
 
@@ -47,93 +62,53 @@ def common_scale(channels: Sequence[Channel], profile: Profile) -> NDArray[np.fl
     return factors
 
 
+def two_of_three(pair: Profile) -> bool:
+    """Whether two channels lie as two phases of three do, and not in line or opposed."""
+    angle = abs(np.angle((pair.phasor[0] * pair.phasor[1].conj()).sum()))
+    return bool(MIN_PAIR_ANGLE < angle < np.pi - ANGLE_TOLERANCE)
+
+
 def _aligned(rows: Sequence[int], channels: Sequence[Channel], profile: Profile) -> Profile:
     part = profile.rows(rows)
     return part.scaled(common_scale([channels[row] for row in rows], part))
 
 
-def drop_idle(
-    sets: list[tuple[int, ...]], channels: Sequence[Channel], profile: Profile
-) -> tuple[list[tuple[int, ...]], dict[int, str]]:
-    """Leave out what is never energised, and lone channels that only serve a relay. Gives the reasons."""
-    levels = profile.levels()
-    levels[levels <= [channel.noise_floor for channel in channels]] = 0
-    purity = (profile.purity * (profile.rms > 0.5 * levels[:, None])).max(axis=1)
-    primary = levels * [primary_volts(channel) for channel in channels]
-    for row in np.flatnonzero(purity < 0.99).tolist():
-        peers = [other.unit == channels[row].unit for other in channels]
-        if all(scale[row] < PICK_UP * scale[peers].max() for scale in (levels, primary)):
-            levels[row] = 0
-
-    kept: list[tuple[int, ...]] = []
-    reasons: dict[int, str] = {}
-    for found in sets:
-        own = levels[list(found)] * common_scale([channels[row] for row in found], profile.rows(found))
-        live = tuple(row for row, level in zip(found, own, strict=True) if level > PICK_UP * own.max())
-        if len(found) == 3 and len(live) == 2 and _two_of_three(profile.rows(live)):
-            live = found
-        reasons |= {row: "no mains voltage" for row in found if row not in live}
-        kept += [live] if live else []
-
-    if len(kept) > 1 and not any(map(surely_voltage, channels)):
-        for found in _currents(kept, profile):
-            kept.remove(found)
-            reasons |= dict.fromkeys(found, "behaves as a current")
-
-    polyphase = [row for found in kept if len(found) > 1 for row in found]
-    lone = [found[0] for found in kept if len(found) == 1 and polyphase]
-    for row in lone:
-        typical = median(profile.rms)
-        # Three unlabelled strays may be the voltages, faulted out of shape, beside a tidy set of currents.
-        alike = len(lone) >= 3 or (abs(typical[polyphase] - typical[row]) < 0.3 * typical[row]).any()
-        if not phase_of(channels[row]) and (declares_voltage(channels[row]) or not alike):
-            kept.remove((row,))
-            reasons[row] = "not one of a set of phases"
-    return kept, reasons
-
-
-def _one_supply(profile: Profile) -> bool:
-    """Whether two or three unlabelled channels can be phases of one supply."""
-    levels = profile.levels()
-    if len(levels) == 3:
-        return bool(median(levels) >= levels.max() / 2)
-    # A voltage and its current lie within a quarter cycle, and are seldom of one size.
-    alike = np.ptp(profile.rms, axis=0) < 0.2 * profile.rms[0]
-    apart = abs(np.angle(profile.phasor[0] * profile.phasor[1].conj())) > 0.55 * np.pi
-    paired = (alike & profile.steady() | apart) & profile.live.all(axis=0)
-    return bool(levels.min() >= levels.max() / 2 and paired.any())
+def _opens_balanced(profile: Profile) -> bool:
+    phasors = profile.phasor[:, 0]
+    alike = abs(phasors).min() > ALIKE * abs(phasors).max()
+    return bool(alike and abs(phasors.sum()) < MAX_RESIDUAL * abs(phasors).max() and profile.live[:, 0].all())
 
 
 def _three_phase(profile: Profile) -> bool:
     """Whether the phasors of three channels ever form a nearly equilateral triangle."""
-    sides = abs(profile.phasor - np.roll(profile.phasor, 1, axis=0))
+    sides = profile.between_lines
     shortest, longest = sides.min(axis=0), sides.max(axis=0)
-    regular = (shortest > 0.8 * longest) & (longest > 0.8 * profile.rms.max(axis=0))
-    return bool((regular & (profile.live.sum(axis=0) >= 2)).any())
+    regular = (shortest > ALIKE * longest) & (longest > ALIKE * profile.rms.max(axis=0))
+    # An earth fault moves the star point as far as a corner, but not beyond.
+    around = abs(profile.phasor.sum(axis=0)) < np.sqrt(3) * longest / ALIKE**0.25
+    return bool((regular & around & (profile.live.sum(axis=0) >= 2)).any())
 
 
 def _spread_evenly(profile: Profile) -> bool:
     """Whether three channels mostly lie about 120 degrees apart, whatever a fault has made of their sizes."""
-    angles = abs(np.angle(profile.phasor * np.roll(profile.phasor, 1, axis=0).conj()))
-    return bool((profile.live & (abs(angles - 2 * np.pi / 3) < np.pi / 5)).all(axis=0).mean() > 0.5)
+    angles = abs(np.angle(profile.phasor * profile.phasor[[2, 0, 1]].conj()))
+    return bool((profile.live & (abs(angles - 2 * np.pi / 3) < ANGLE_TOLERANCE)).all(axis=0).mean() > 0.5)
 
 
-def _two_of_three(pair: Profile) -> bool:
-    """Whether two phases lie 120 degrees apart, or down to 60 as when the third is earthed."""
-    angle = abs(np.angle((pair.phasor[0] * pair.phasor[1].conj()).sum()))
-    return bool(np.pi / 6 < angle < 0.8 * np.pi)
+def _sum_to_zero(profile: Profile) -> bool:
+    balanced = abs(profile.phasor.sum(axis=0)) < MAX_RESIDUAL * profile.rms.max(axis=0)
+    return bool((balanced & profile.live.all(axis=0)).mean() > 0.5)
 
 
-def _currents(sets: list[tuple[int, ...]], profile: Profile) -> list[tuple[int, ...]]:
-    """The unlabelled sets that surge, or are distorted, as no voltage is, beside one that is neither."""
-    suspects, sound = [], False
-    size = max(map(len, sets))
-    for found in sets:
-        part = profile.rows(found)
-        level, purity = part.rms.max(axis=0), median(part.purity[part.live])
-        opens_live = part.live[:, 0].any()
-        if purity < 0.95 or (opens_live and level.max() > MAX_RISE * max(level[0], level[-1])):
-            suspects.append(found)
-        else:
-            sound |= bool(opens_live and purity > 0.99 and len(found) == size)
-    return suspects if sound else []
+def _one_lost(profile: Profile) -> bool:
+    """Whether two are phases, and the third is dead throughout."""
+    levels = profile.levels()
+    live = np.flatnonzero(levels > PICK_UP * levels.max()).tolist()
+    return len(live) == 2 and _two_phases(profile.rows(live)) and two_of_three(profile.rows(live))
+
+
+def _two_phases(pair: Profile) -> bool:
+    """Whether two channels are ever of one size, and further apart than a voltage and its current."""
+    alike = pair.rms.min(axis=0) > ALIKE * pair.rms.max(axis=0)
+    apart = abs(np.angle(pair.phasor[0] * pair.phasor[1].conj())) > 2 * np.pi / 3 - ANGLE_TOLERANCE / 2
+    return bool((alike & apart & pair.live.all(axis=0) & pair.steady).any())

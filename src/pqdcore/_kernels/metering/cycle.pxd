@@ -16,10 +16,11 @@ cdef struct Cycle:
     double offset  # the converter's, in the samples' unit
     double change  # the most that a sample differs from the reference cycle, or 0 within the tolerance
     double aligned  # 1 if it starts at a zero crossing, and 0 if an end of the data has moved it
+    double clipped
 
 
 cdef enum:
-    FIELDS = 11
+    FIELDS = 12
     MAX_PHASES = 3
 
 

@@ -13,6 +13,9 @@ from pqdcore.io.comtrade.files import Extent
 from pqdcore.io.timeline import Floats, Mask
 
 _NO_STAMP = 0xFFFFFFFF
+_MIN_CODE_RUN = 3
+"""Samples; a live wave passes through -1 in one."""
+_QUIET_COUNTS = 20
 _PADDING = (0, 0x1A1A1A1A, 0xFFFFFFFF)
 """The sample number of a record that is nothing but padding bytes."""
 
@@ -57,6 +60,7 @@ class BinaryTable:
             code = values == -1
             missing |= code & np.array([analog.lowest >= 0 for analog in self.config.analogs])
             missing[code.all(axis=1) & (values.shape[1] >= 3)] = True
+            missing |= _runs_amid_a_wave(code, values)
         missing[self._padding(records)] = True
         return missing
 
@@ -72,6 +76,23 @@ class BinaryTable:
         # A file numbered from zero may truly open with a record of zeros.
         opens = len(alike) and alike[0] == 0 and len(records) > 1 and records["number"][1] == 1
         return alike[1:] if opens else alike
+
+
+def _runs_amid_a_wave(code: Mask, values: NDArray[np.integer]) -> Mask:
+    """The runs of a code that a live wave cannot make, nor the noise of a dead line around zero."""
+    found = np.zeros_like(code)
+    lasting = (
+        code[_MIN_CODE_RUN - 1 :] & code[: len(code) - _MIN_CODE_RUN + 1]
+        if len(code) >= _MIN_CODE_RUN
+        else found
+    )
+    for column in np.flatnonzero(lasting.any(axis=0)):
+        edges = np.flatnonzero(np.diff(code[:, column], prepend=False, append=False)).reshape(-1, 2)
+        loud = np.abs(values[:, column].astype(np.int32)) > _QUIET_COUNTS
+        for start, stop in edges[edges[:, 1] - edges[:, 0] >= _MIN_CODE_RUN].tolist():
+            sides = loud[max(start - _MIN_CODE_RUN, 0) : start], loud[stop : stop + _MIN_CODE_RUN]
+            found[start:stop, column] = all(side.any() or not len(side) for side in sides)
+    return found
 
 
 def _is_padding(numbers: NDArray[np.integer]) -> Mask:

@@ -55,6 +55,8 @@ class Config:
     ends: tuple[int, ...]
     """The last sample number of each segment; the final one is zero if not given."""
     start_time: datetime | None
+    trigger: float | None
+    """Seconds from the first sample."""
     encoding: str
     """ASCII, or a key of VALUE_TYPES."""
     tick: float
@@ -116,15 +118,26 @@ def parse(text: str) -> Config:
             raise lines.error(f"one of the {statuses} status channels that line 2 declares")
     frequency = _frequency(lines)
     rates, ends = _segments(lines)
-    start, encoding = _start_and_encoding(lines)
+    (start, triggered), encoding = _times_and_encoding(lines)
     multiplier = _number([*lines.take_optional(), ""][0])
     if not 1e-12 < multiplier < 1e12:
         multiplier = 1.0
     # Timestamps count nanoseconds where the start time is written to more than six decimals.
     unit = 1e-9 if re.search(r"\.\d{7}", "".join(start[1:2])) else 1e-6
-    start_time = _start_time(start, is_1991)
+    start_time, trigger_time = _start_time(start, is_1991), _start_time(triggered, is_1991)
+    trigger = (trigger_time - start_time).total_seconds() if start_time and trigger_time else None
     return Config(
-        title[0], is_1991, analogs, statuses, frequency, rates, ends, start_time, encoding, multiplier * unit
+        title[0],
+        is_1991,
+        analogs,
+        statuses,
+        frequency,
+        rates,
+        ends,
+        start_time,
+        trigger,
+        encoding,
+        multiplier * unit,
     )
 
 
@@ -202,13 +215,13 @@ def _segments(lines: _Lines) -> tuple[tuple[float, ...], tuple[int, ...]]:
     return tuple(rates) if all(rates) else (), tuple(ends)
 
 
-def _start_and_encoding(lines: _Lines) -> tuple[list[str], str]:
-    """The fields of the start time, and the file type that follows it and the trigger time."""
+def _times_and_encoding(lines: _Lines) -> tuple[list[list[str]], str]:
+    """The fields of the start time and of the trigger time, and the file type that follows them."""
     times: list[list[str]] = []
     for _ in range(3):
         fields = lines.take("the data file type")
         if (encoding := fields[0].upper()) in ("ASCII", *VALUE_TYPES):
-            return times[0] if len(times) == 2 else [], encoding
+            return times if len(times) == 2 else [[], []], encoding
         times.append(fields)
     raise lines.error("the data file type: ASCII, BINARY, BINARY32 or FLOAT32")
 

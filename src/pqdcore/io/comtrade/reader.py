@@ -110,7 +110,8 @@ def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Record
     recording = Recording(
         grid.source, grid.fs, details, str(path), config.station, config.frequency, config.start_time
     )
-    return [replace(recording, notes=(*notes, *grid.notes, *_missing_note(missing, recording.channels)))]
+    notes += [*grid.notes, *_missing_note(missing, recording.channels)]
+    return [replace(recording, notes=tuple(notes), trigger=config.trigger)]
 
 
 def _cumulative(ends: tuple[int, ...], stored: int) -> tuple[int, ...]:

@@ -20,6 +20,9 @@ _PIECE_CELLS = 1 << 14
 _OVERLOAD = 9e37
 """Instruments write 9.9e37 for a reading out of range."""
 _CODE = re.compile(r"9{3,}(\.9+)?|32768")
+_MIN_CODE_RATIO = 2
+_MAX_SURGE = 6
+"""Times the wave's peak. Low-voltage arresters let through less."""
 _WITNESSES = 32
 """Rows that show what a whole last line looks like."""
 
@@ -66,10 +69,14 @@ def read_body(sheet: Sheet, layout: Layout) -> Body:
 
 
 def without_codes(channel: Floats) -> Floats:
-    """A code such as -9999, far beyond all the other readings, marks missing data."""
+    """A code such as -9999, far beyond all the other readings, marks missing data.
+
+    Codes are negative by custom, so a positive one must also lie beyond what a true surge could reach.
+    """
     size = np.abs(channel)
     peak = np.nanmax(size)
-    if _CODE.fullmatch(f"{peak:.12g}") and not ((size > peak / 2) & (size < peak)).any():
+    beyond = _MAX_SURGE if np.nanmin(channel) > -peak else _MIN_CODE_RATIO
+    if _CODE.fullmatch(f"{peak:.12g}") and not ((size > peak / beyond) & (size < peak)).any():
         return np.where(size == peak, np.nan, channel)
     return channel
 

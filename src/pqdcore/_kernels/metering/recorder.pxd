@@ -1,0 +1,64 @@
+"""What the recorder did, and the grid did not: samples that froze, and crests that were clipped."""
+
+from libc.math cimport fabs
+
+from pqdcore._kernels.simd cimport LANES64, f64v, if_less64, max64, splat64
+from pqdcore._kernels.sums cimport at, total
+
+
+cdef extern from *:
+    """
+    /* A value held this near the wave's middle is an outage. */
+    #define MIN_FROZEN_PU 0.15
+    /* Several phases never hold still together, though a file may repeat each sample of a slower one. */
+    #define SHARED_HOLD_CYCLES 0.125
+    /* One phase holds for up to half a cycle when it is clipped. */
+    #define LONE_HOLD_CYCLES 0.6
+    /* An 8-bit converter flattens a crest for less than this. It is a clip of a twentieth. */
+    #define MIN_CLIPPED_CYCLES 0.1
+    /* A recorder's range is not this small, but a deep sag may span only a few of its counts. */
+    #define MIN_CLIPPED_PU 0.5
+    """
+    const double MIN_FROZEN_PU, SHARED_HOLD_CYCLES, LONE_HOLD_CYCLES, MIN_CLIPPED_CYCLES, MIN_CLIPPED_PU
+
+
+cdef enum:
+    MIN_HELD = 3  # samples after the first; fewer may be equal by chance
+
+
+cdef inline Py_ssize_t held_for(const double* last, Py_ssize_t most) noexcept nogil:
+    """How many of the samples before `last` equal it, up to `most`."""
+    cdef Py_ssize_t count = 0
+    while count < most and last[-count - 1] == last[0]:
+        count += 1
+    return count
+
+
+cdef inline bint is_off_centre(
+    const double* first, Py_ssize_t cycle, double offset, double gain
+) noexcept nogil:
+    """Whether a held value is far from the middle of the cycle before it, and from the known offset."""
+    cdef double mean = 0
+    cdef Py_ssize_t n
+    for n in range(1, cycle + 1):
+        mean += first[-n] / cycle
+    return gain * min(fabs(first[0] - mean), fabs(first[0] - offset)) > MIN_FROZEN_PU
+
+
+cdef inline bint is_clipped(
+    const double* x, Py_ssize_t count, double offset, double peak, double gain
+) noexcept nogil:
+    """Whether a cycle stays at exactly its `peak` for long. A true crest is round, or noisy."""
+    cdef f64v below = splat64(0), top = splat64(peak), values
+    cdef Py_ssize_t n, run = 0, whole = count - count % LANES64
+    cdef double least = max(MIN_CLIPPED_CYCLES * count, <double>MIN_HELD)
+    for n from 0 <= n < whole by LANES64:
+        values = at(x, n) - offset
+        below += if_less64(max64(values, -values), top, splat64(1), splat64(0))
+    if count - total(below) < least or gain * peak < MIN_CLIPPED_PU:  # nearly always
+        return False
+    for n in range(count):
+        run = run + 1 if fabs(x[n] - offset) == peak else 0
+        if run >= least:
+            return True
+    return False
