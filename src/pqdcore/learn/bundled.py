@@ -18,7 +18,7 @@ from pqdcore.model.network import Layer
 LABELS = (*FIFTEEN, NOT_MAINS)
 ENCODERS = (256, 256)
 HIDDEN = 512
-EPOCHS = 30
+EPOCHS = 40
 
 
 def fitting_labels(present: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -44,10 +44,12 @@ SHORT_CYCLES = (5.2, 6, 6.8, 7.5, 8.3, 9.1)
 SUBSETS = (
     # The physical model's classes. Healthy mains and lone components are commonest, so they are repeated.
     *[Subset((*[NORMAL] * 6, *COMPONENTS, *FIFTEEN[1:], NOT_MAINS), 256)] * 30,
+    # Notches take the most forms, and must be told from noise, spikes and rings.
+    *[Subset((NORMAL, "notch", "notch", "notch", "spike", "oscillatory_transient"), 512)] * 10,
     # Pairs outside the 15 classes, so that each grade is independent of the others.
-    *[Subset(PAIRS, 256)] * 28,
+    *[Subset(PAIRS, 256)] * 36,
     # Those pairs as the textbook's equations make them.
-    *[Subset(OVERLAYS, 256, "field", snr) for snr in (None, 50, 40, 35, 30, 25, 20)],
+    *[Subset(OVERLAYS, 256, "field", snr) for snr in (None, 50, 45, 40, 40, 35, 30, 25, 20)],
     # A few triples, so that a third component does not hide the other two.
     Subset(TRIPLES, 192),
     # The textbook's classes at any phase, frequency and level; most near 20 dB, where they are hardest.

@@ -1,4 +1,4 @@
-"""What repeats every cycle: background distortion, harmonics and pulse trains, as tables over phase."""
+"""What repeats every cycle: background distortion and harmonics, as tables over phase."""
 
 from typing import Any
 
@@ -28,9 +28,8 @@ def background(draw: Draws, bandwidth: Wave) -> Wave:
     scattered = draw.either(0.3, 0, 1) * _unit(spread)
     flattened = draw.either(0.5, 0, draw.between(0, 2)) * _unit(_flat_top(draw, 0.85, 0.99))
     thd = draw.among(0, draw.spanning(0.001, 0.02), draw.between(0, 0.05), draw.between(0.01, 0.05))
-    dents = _pulses(draw, draw.spanning(0.005, 0.04), draw.among(1, 2, 6)) * draw.sign()
     spectrum = thd * _unit(scattered + flattened + 0.01 * _unit(spread), bandwidth)
-    return _table(spectrum) + draw.either(0.15, draw.between(0, 0.025), 0) * dents
+    return _table(spectrum) + draw.either(0.15, draw.between(0, 0.025), 0) * _dents(draw)
 
 
 def harmonics(draw: Draws, bandwidth: Wave) -> Wave:
@@ -52,34 +51,12 @@ def harmonics(draw: Draws, bandwidth: Wave) -> Wave:
     return _table(thd * _unit(spectrum, bandwidth))
 
 
-def pulse_train(draw: Draws, kind: str, bandwidth: Wave, noise: Wave) -> Wave:
-    """Notches cut towards zero as a converter commutates; spikes stand out from the wave."""
-    width = np.maximum(draw.spanning(0.009, 0.055), 0.55 / bandwidth)
-    size = np.maximum(draw.spanning(0.08, draw.either(0.7, 0.45, 0.9)), 1.5 * noise)
-    count = draw.among(1, 1, 2, 2, 3, 4, 6, 6, 12) if kind == "notch" else draw.among(1, 1, 1, 2, 2, 4, 6)
-    width = np.minimum(width, 0.3 / count)
-    draw.record(kind, magnitude=size, width=width, pulses=count)
-    train = _pulses(draw, width, count)
-    if kind == "spike":
-        return np.asarray(size * train)
-    # A real notch is deepest where the voltage is high.
-    share = np.where(draw.chance(0.3) & (count > 3), np.maximum(abs(SINE), 0.3), 1)
-    return np.asarray(-size * share * train, np.float32)
-
-
-def _pulses(draw: Draws, width: Wave, count: Wave) -> Wave:
-    """`count` outward pulses a cycle, of height 1."""
+def _dents(draw: Draws) -> Wave:
+    """The marks of distant converters, of height 1."""
+    width, count = draw.spanning(0.005, 0.04), draw.among(1, 2, 6)
     across = fraction(PHASE * count - draw.between(0, 1)) / (count * width)
-    box = across < 1
-    ring = decay((across - 1) / draw.between(0.3, 1)) * np.sin(TAU * draw.between(0.5, 1.5) * (across - 1))
-    shape = draw.among(
-        box, box, box,
-        np.maximum(0, 1 - abs(across / 0.8 - 1)),
-        decay(4 * (across - 1) ** 2),
-        decay(across / 0.8),
-        box - draw.between(0, 0.35) * ~box * ring,
-    )  # fmt: skip
-    return np.asarray(shape * np.sign(SINE), np.float32)
+    shape = draw.among(across < 1, across < 1, decay(4 * (across - 1) ** 2), decay(across / 0.8))
+    return np.asarray(draw.sign() * shape * np.sign(SINE), np.float32)
 
 
 def _scattered(draw: Draws, sizes: NDArray[np.floating]) -> Spectrum:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.labels import CYCLE, RMS_KINDS
-from pqdcore.synth import cycle, envelope, recorder, transients
+from pqdcore.synth import cycle, envelope, pulses, recorder, transients
 from pqdcore.synth.draws import TAU, Draws, Wave, where
 from pqdcore.synth.envelope import Change
 
@@ -34,7 +34,7 @@ def disturbance(draw: Draws, components: tuple[str, ...], cycles: float, noise: 
         gain = gain * envelope.flicker(draw, t, cycles, noise, mixed=bool(changes))
 
     lone = draw.chance(0.55) & ("spike" in components)
-    distortion = _distortion(draw, t, phase, components, cycles, bandwidth, noise, lone)
+    distortion = _distortion(draw, t, phase, components, cycles, bandwidth, noise, lone, changes)
     # Distortion from upstream shrinks with the voltage; that of local loads stays while they run.
     scale = (
         gain if "interruption" in components else np.where(draw.chance(0.25), np.minimum(3 * gain, 1), gain)
@@ -107,23 +107,33 @@ def _distortion(
     bandwidth: Wave,
     noise: Wave,
     lone: NDArray[np.bool_],
+    changes: list[Change],
 ) -> Wave:
     """Everything that repeats, some of it beginning or ending within the window."""
     signalling = draw.either(0.12, draw.spanning(0.002, 0.025), 0) * np.sin(TAU * draw.spanning(3, 40) * t)
     total = cycle.play(cycle.background(draw, bandwidth), phase) + signalling
-    for kind in ("harmonics", "notch", "spike"):
-        if kind in components:
-            table = (
-                cycle.harmonics(draw, bandwidth)
-                if kind == "harmonics"
-                else cycle.pulse_train(draw, kind, bandwidth, noise)
-            )
-            partly = draw.chance(0.2) & (cycles > 7) & (len(components) == 1)
-            on = where(partly, envelope.part_of_window(draw, t, cycles, 0.35), 1) * ~(
-                lone & (kind == "spike")
-            )
-            total += on * cycle.play(table, phase)
+    alone = len(components) == 1
+    for kind in (kind for kind in ("harmonics", "notch", "spike") if kind in components):
+        partly = draw.chance(0.2) & (cycles > 7) & alone
+        on = where(partly, envelope.part_of_window(draw, t, cycles, 0.3 if kind == "harmonics" else 0.35), 1)
+        if kind != "harmonics":
+            on = on * ~(lone & (kind == "spike"))
+            total += on * pulses.train(draw, kind, phase, bandwidth, noise, alone)
+            continue
+        if len(components) == 2 and components[0] in ("sag", "swell"):  # The fault itself may distort.
+            start, stop = changes[0].start, changes[0].stop
+            lasts = np.minimum(stop, cycles) - np.maximum(start, 0) > 3
+            on = where(draw.chance(0.2) & lasts, envelope.gate(t, start, stop), 1)
+        total += on * _harmonics(draw, t, phase, bandwidth, alone & ~partly)
     return total
+
+
+def _harmonics(draw: Draws, t: Wave, phase: Wave, bandwidth: Wave, steady: NDArray[np.bool_]) -> Wave:
+    """In a few `steady` rows it is an interharmonic, as from a cycloconverter."""
+    wave = cycle.play(cycle.harmonics(draw, bandwidth), phase)
+    size = draw.truth["harmonics.thd"][:, None].astype(np.float32)
+    tone = size * np.sin(TAU * draw.spanning(1.8, np.minimum(40, 0.8 * bandwidth)) * t + draw.angle())
+    return where(draw.chance(0.1) & steady, tone, wave)
 
 
 def _moment(draw: Draws, changes: list[Change], cycles: float) -> Wave:
