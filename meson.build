@@ -10,7 +10,7 @@ kernels = [
   'waveshape',
 ]
 # These have no use for wide registers, so one build serves every level.
-scalar_kernels = ['rms', 'windows']
+scalar_kernels = ['rms', 'slow_flicker', 'windows']
 
 fs = import('fs')
 py = import('python').find_installation(pure: false)

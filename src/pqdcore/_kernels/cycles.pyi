@@ -13,6 +13,9 @@ def resample(
     length: int,
     blend: bool = False,
 ) -> NDArray[np.float32]: ...
+def resample_sharp(
+    x: NDArray[np.float64], origin: int, places: NDArray[np.float64], factor: int, length: int
+) -> NDArray[np.float32]: ...
 def sharpest_bends(
     x: NDArray[np.float64], origin: int, places: NDArray[np.float64], steps: int, parts: int, gap: int
 ) -> NDArray[np.float64]: ...

@@ -18,6 +18,7 @@ from pqdcore._kernels.sums cimport dot
 cdef enum:
     RUN = 64  # outputs resampled at a time
     STRIP = 16  # Taps come in multiples of this, which fill any register.
+    SHARP_REACH = 3  # samples beyond its ends that `resample_sharp` may read
 
 
 # Across this, blending two filters errs by less than the steps between the rows of a table do.
@@ -195,6 +196,55 @@ def resample(
                     resample_run(near + 2, past, step, n, taps, STRIP // LANES32, phases, &out[k, n], count)
                 else:
                     resample_run(near + 2, past, step, n, taps, width // LANES32, phases, &out[k, n], count)
+    return result
+
+
+cdef inline float bend(const float* x) noexcept nogil:
+    return abs(x[-1] - 2 * x[0] + x[1])
+
+
+cdef inline float limited_slope(const float* x) noexcept nogil:
+    """The gentler of the slopes to each side, and 0 at a peak."""
+    cdef float before = x[0] - x[-1], after = x[1] - x[0]
+    return max(min(before, after), <float>0) + min(max(before, after), <float>0)
+
+
+def resample_sharp(
+    const double[:, :] x, Py_ssize_t origin, const double[:, :] places, Py_ssize_t factor, Py_ssize_t length
+):
+    """As `resample`, for about one output a sample or more. Each peak is kept as it was recorded.
+
+    An output is the nearest sample, moved along its slope. A filter would overshoot at a sharp front.
+    """
+    result = np.empty((places.shape[0], length), np.float32)
+    cdef float[:, ::1] out = result
+    cdef Py_ssize_t k, n, first, nearest, previous
+    cdef double widest = 0, past, step, position
+    require_rows(x, places)
+    for k in range(places.shape[0]):
+        step = places[k, 2] / factor
+        require_inside(places[k, 0], places[k, 0], x.shape[0])
+        require_inside(places[k, 1] - origin, places[k, 1] - origin + (length - 1) * step, x.shape[1])
+        widest = max(widest, step)
+    storage = scratch((<Py_ssize_t>(length * widest) + 2 * SHARP_REACH + 3) * sizeof(float))
+    cdef float* near = <float*>aligned(storage) + <int>SHARP_REACH
+    with nogil:
+        for k in range(places.shape[0]):
+            first, step = <Py_ssize_t>(places[k, 1] - origin), places[k, 2] / factor
+            past, previous = places[k, 1] - origin - first, 0
+            fetch(
+                &x[<Py_ssize_t>places[k, 0], 0], x.shape[1], first,
+                min(first + <Py_ssize_t>(past + (length - 1) * step), x.shape[1] - 1),
+                SHARP_REACH, places[k, 3], places[k, 4], near - <int>SHARP_REACH,
+            )
+            for n in range(length):
+                position = past + n * step
+                nearest = <Py_ssize_t>(position + 0.5)
+                # Where a sample has to be passed over, the sharper of the two is kept.
+                if nearest > previous + 1 and bend(near + nearest - 1) > bend(near + nearest):
+                    nearest -= 1
+                out[k, n] = near[nearest] + (position - nearest) * limited_slope(near + nearest)
+                previous = nearest
     return result
 
 

@@ -3,6 +3,7 @@
 
 cdef enum:
     COLUMNS = 7
+    PLACED_COLUMNS = 10
 
 
 cdef struct Finding:
@@ -11,6 +12,20 @@ cdef struct Finding:
     double size
     double weight  # Of several findings in one event, the one with most weight gives the size.
     double rate  # oscillations a cycle, or NaN
+    double excess
+
+
+cdef struct Placed:
+    # A finding in the stream, with places in samples. detect/detector.py names the same fields.
+    double kind
+    double channel
+    double start
+    double end
+    double opened  # the start, if it may open an event; else infinity
+    double truncated
+    double size
+    double weight
+    double rate
     double excess
 
 

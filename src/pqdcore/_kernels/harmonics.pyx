@@ -1,7 +1,8 @@
 """Where in a window harmonic distortion lasts, and its THD.
 
 A uniform window gives the THD of its harmonic subgroups. Any other gives the THD of the shape that its
-steadily distorted cycles share, so that a ring, an impulse or the edge of a sag does not count.
+steadily distorted cycles share, so that a ring, an impulse or the edge of a sag does not count. A steady
+interharmonic adds to the THD of a uniform window.
 """
 
 import numpy as np
@@ -12,19 +13,23 @@ from pqdcore._kernels.cyclewise cimport (
     Carrier, Fundamental, Phasor, dot, fill_carrier, find_fundamental, load, phasor_of, power_of, save,
 )
 from pqdcore._kernels.findings cimport COLUMNS, Finding, require_recorded, store
+from pqdcore._kernels.fourier cimport Complex
 from pqdcore._kernels.memory cimport aligned, scratch
 from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, HALF, WINDOW, k
 from pqdcore._kernels.simd cimport LANES32, f32v
 from pqdcore._kernels.tile cimport TILE_ROWS, TILE_VECS, multiply_tile
+from pqdcore._kernels.tones cimport Tone, ToneTables, fill_tone_tables, find_tone
 
 
-cdef float MIN_THD = 0.05  # Healthy mains stays below this.
-cdef float MIN_CYCLE_THD = 0.045  # a little lower, as one cycle measures less well than ten
+cdef float CYCLE_SHARE = 0.9  # of the least THD, as one cycle measures less well than ten
+cdef float TONE_SHARE = 0.8  # of the least THD; mains signalling stays below it
 cdef float MAX_NOISE_PU = 0.06  # what noise at 20 dB can put into the subgroups; any more is distortion
 cdef float NOISE_MARGIN = 1.5  # on the expected power of noise, for its scatter from window to window
 cdef float UNIFORM_LEVEL_PU = 0.1  # The level of a uniform window varies by less than a sag.
 cdef float UNIFORM_RATIO = 2  # Its THD varies by less than this; wandering notches need the room.
 cdef float STEADY_RATIO = 1.3  # A ring loses more than this in STEADY_CYCLES.
+cdef float TWIN_SHARE = 0.15  # of their distortion, by which two cycles of one shape may differ
+cdef float FLANK_SHARE = 0.4  # of that shape in the cycles on both sides makes two cycles nearly three
 cdef float LEAKAGE_RATIO = 0.5  # A fundamental that changes by x a cycle looks like a THD of up to x / 2.
 cdef float ACTIVE_SHARE = 0.6  # of the steady THD, which a cycle has if over a third of it is distorted
 
@@ -40,9 +45,12 @@ cdef struct Tables:
     float basis[2][HALF * ORDERS]  # cosines and sines, as the panels of `multiply_tile`
     float slow[2][WINDOW]  # a cosine and a sine with one period in the window
     Carrier carrier
+    ToneTables tones
 
 
 cdef struct Work:
+    Complex spectrum[WINDOW]
+    float least  # THD
     float sides[2][CYCLE]
     float folded[2][ROWS][HALF]
     float spectra[ROWS][SPECTRUM]
@@ -63,6 +71,7 @@ cdef void fill_tables() noexcept:
     cdef Py_ssize_t column, s, place, width = TILE_VECS * LANES32
     cdef double angle
     fill_carrier(&tables.carrier)
+    fill_tone_tables(&tables.tones)
     for s in range(WINDOW):
         tables.slow[0][s], tables.slow[1][s] = cos(2 * M_PI * s / WINDOW), sin(2 * M_PI * s / WINDOW)
     for column in range(HIGHEST_ORDER - 1):
@@ -143,11 +152,12 @@ cdef float power_of_sum(const Work* work, const float* weights) noexcept nogil:
     return power(summed)
 
 
-cdef float subgroup_thd(const Work* work) noexcept nogil:
-    """The THD of IEC 61000-4-7, or 0 if it takes noise to lift it above MIN_THD."""
+cdef Finding measure_uniform(const float* window, Work* work) noexcept nogil:
+    """The THD of IEC 61000-4-7, unless it takes noise to lift it above the least, and any interharmonic."""
+    cdef Tone tone = Tone(0, 0)
     cdef float weights[CYCLES]
     cdef Phasor mean = Phasor(0, 0)
-    cdef float centres, harmonics, fundamental, noise, total = 0, side = 2.0 / (CYCLES * CYCLES)
+    cdef float centres, harmonics, fundamental, noise, thd, least, total = 0, side = 2.0 / (CYCLES * CYCLES)
     cdef Py_ssize_t c, part
     for c in range(CYCLES):
         weights[c] = 1.0 / CYCLES
@@ -161,7 +171,16 @@ cdef float subgroup_thd(const Work* work) noexcept nogil:
         fundamental += side * power_of(phasor_of(work.sides[part], &tables.carrier))
     # Noise fills the seven bins between two subgroups as it does the three of a subgroup.
     noise = min(NOISE_MARGIN * max(total - harmonics, <float>0) * 3 / 7, MAX_NOISE_PU * MAX_NOISE_PU)
-    return sqrt(harmonics / fundamental) if harmonics - noise > MIN_THD * MIN_THD * fundamental else 0
+    thd, least = sqrt(harmonics / fundamental), TONE_SHARE * work.least
+    if total - centres > least * least * fundamental / 2:  # A low tone is partly taken for the fundamental.
+        tone = find_tone(window, &tables.tones, work.spectrum)
+        tone.size /= sqrt(fundamental)
+    # The standard's value outweighs any other, and more so with an interharmonic.
+    if tone.size > least:
+        thd = sqrt(thd * thd + tone.size * tone.size)
+        return Finding(0, CYCLES, thd, thd + 2.0, tone.order, tone.size)
+    thd *= harmonics - noise > work.least * work.least * fundamental
+    return Finding(0, CYCLES, thd, thd + 1.0, NAN, 0)
 
 
 cdef inline float change(const Fundamental* wave, Py_ssize_t c) noexcept nogil:
@@ -170,17 +189,33 @@ cdef inline float change(const Fundamental* wave, Py_ssize_t c) noexcept nogil:
     return sqrt(power_of(Phasor(b.re - a.re, b.im - a.im))) / min(wave.level[c], wave.level[c + 1])
 
 
+cdef bint is_brief_run(const Work* work, Py_ssize_t c, Py_ssize_t cycles) noexcept nogil:
+    """Whether a cycle and the next have one shape, and it reaches into the cycles beside them.
+
+    Three cycles of distortion fill only two of the window's, unless they begin with one.
+    """
+    cdef const float* shape = work.spectra[c]
+    cdef float own = power(shape), flanks = 0
+    cdef float apart = own + power(work.spectra[c + 1]) - 2 * dot(shape, work.spectra[c + 1], SPECTRUM)
+    if c > 0:
+        flanks += dot(shape, work.spectra[c - 1], SPECTRUM)
+    if c + 2 < cycles:
+        flanks += dot(shape, work.spectra[c + 2], SPECTRUM)
+    return apart < TWIN_SHARE * TWIN_SHARE * own and flanks > FLANK_SHARE * own
+
+
 cdef Steady find_steady(const Work* work, Py_ssize_t cycles) noexcept nogil:
     """The highest THD that STEADY_CYCLES in a row keep, and that no drift of the fundamental explains."""
     cdef Steady steady = Steady(0, 0)
     cdef float least, most, leakage
-    cdef Py_ssize_t c
-    for c in range(cycles - STEADY_CYCLES + 1):
-        most = extremes(&work.thd[c], STEADY_CYCLES, &least)
-        if least > MIN_CYCLE_THD and most < STEADY_RATIO * least:
-            leakage = LEAKAGE_RATIO * min(change(&work.wave, c), change(&work.wave, c + 1))
-            if least > max(leakage, steady.thd):
-                steady = Steady(least, leakage)
+    cdef Py_ssize_t c, count
+    for c in range(cycles - 1):
+        for count in range(2, min(<Py_ssize_t>STEADY_CYCLES, cycles - c) + 1):
+            most = extremes(&work.thd[c], count, &least)
+            if least > max(CYCLE_SHARE * work.least, steady.thd) and most < STEADY_RATIO * least:
+                leakage = LEAKAGE_RATIO * min(change(&work.wave, c), change(&work.wave, c + count - 2))
+                if least > leakage and (count == STEADY_CYCLES or is_brief_run(work, c, cycles)):
+                    steady = Steady(least, leakage)
     return steady
 
 
@@ -197,7 +232,7 @@ cdef float shared_thd(const Work* work, Py_ssize_t cycles, Steady steady) noexce
             count += 1
     shared = power_of_sum(work, weights) / (count * count)
     noise = NOISE_MARGIN * (total / count - shared) / (count - 1)  # the variance of the mean
-    return sqrt(shared) if shared - noise > max(MIN_THD, steady.leakage) ** 2 else 0
+    return sqrt(shared) if shared - noise > max(work.least, steady.leakage) ** 2 else 0
 
 
 cdef bint measure(const float* window, double recorded, Work* work, Finding* found) noexcept nogil:
@@ -210,20 +245,22 @@ cdef bint measure(const float* window, double recorded, Work* work, Finding* fou
     for c in range(CYCLES):
         work.thd[c] = sqrt(power(work.spectra[c])) / work.wave.level[c] if work.wave.supplied[c] else 0
     if is_uniform(work):
-        thd = subgroup_thd(work)
-        found[0] = Finding(0, CYCLES, thd, thd + 1.0, NAN, 0)  # The standard's value outweighs any other.
-        return thd > 0
+        found[0] = measure_uniform(window, work)
+        return found.size > 0
     steady = find_steady(work, cycles)
     thd = shared_thd(work, cycles, steady) if steady.thd > 0 else 0
     for c in range(CYCLES):
-        if work.thd[c] > max(MIN_CYCLE_THD, ACTIVE_SHARE * steady.thd):
+        if work.thd[c] > max(CYCLE_SHARE * work.least, ACTIVE_SHARE * steady.thd):
             first, last = min(first, c), c
     found[0] = Finding(first, last + 1, thd, thd, NAN, 0)
     return thd > 0
 
 
-def findings(const float[:, ::1] windows, const double[::1] recorded):
-    """At most one finding for each window of 1280 samples. Its size is the THD."""
+def findings(const float[:, ::1] windows, const double[::1] recorded, float least=0.05):
+    """At most one finding for each window of 1280 samples. Its size is the THD, which is over `least`.
+
+    With an interharmonic, its rate is that tone's order, and its excess is the tone's size.
+    """
     if windows.shape[1] != WINDOW:
         raise ValueError(f"windows must have {WINDOW} samples")
     require_recorded(recorded, windows.shape[0])
@@ -232,6 +269,7 @@ def findings(const float[:, ::1] windows, const double[::1] recorded):
     cdef Work* work = <Work*>aligned(storage)
     cdef Finding found
     cdef Py_ssize_t i, count = 0
+    work.least = least
     with nogil:
         for i in range(windows.shape[0]):
             if measure(&windows[i, 0], recorded[i], work, &found):

@@ -1,20 +1,77 @@
-"""Where in a window notches recur, and how deep they are. The steps are in trains.pxd."""
+"""Where in a window notches recur, and how deep they are.
+
+Those that keep their phase are found as in trains.pxd, even deep in noise. Those that wander must each
+stand out in their own cycle.
+"""
 
 import numpy as np
 
-from pqdcore._kernels.cyclewise cimport Carrier, fill_carrier
+from libc.math cimport NAN
+
+from pqdcore._kernels.cyclewise cimport (
+    Carrier, count_under, fill_carrier, lane_max, load, peak, save,
+)
 from pqdcore._kernels.findings cimport COLUMNS, Finding, require_recorded, store
 from pqdcore._kernels.memory cimport aligned, scratch
-from pqdcore._kernels.shape.lanes cimport WINDOW
-from pqdcore._kernels.trains cimport INWARD, Pulses, find_pulses, find_train
+from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, WINDOW, k
+from pqdcore._kernels.simd cimport LANES32, f32v, if_less32, max32
+from pqdcore._kernels.trains cimport INWARD, Pulses, find_pulses, find_train, running_median, train_of
 
+
+cdef float CLEAR_RATIO = 6  # to the median size in its cycle; noise seldom peaks so high
+cdef float WANDER_SHARE = 0.25  # of the second deepest notch; their depth follows the wave
+cdef float INWARD_SHARE = 0.8  # of the outward peaks, which edges that ring can make as tall as the notch
 
 cdef Carrier carrier
 fill_carrier(&carrier)
 
 
+cdef Finding find_wandering(Pulses* pulses, double recorded) noexcept nogil:
+    """Of the deepest notch in each cycle. Most cycles with a clear pulse must have it inwards."""
+    cdef float depth[CYCLES]
+    cdef float height[CYCLES]
+    cdef float smooth[CYCLE]
+    cdef float inwards = 0, outwards = 0
+    cdef f32v pulse, down, up
+    cdef Py_ssize_t c, s, t
+    for c in range(CYCLES):
+        for s from 0 <= s < CYCLE by LANES32:
+            save(smooth + s, load(pulses.distortion + c * CYCLE + s))
+        running_median(smooth)
+        down, up = k(0), k(0)
+        for s from 0 <= s < CYCLE by LANES32:
+            t = c * CYCLE + s
+            pulse = load(pulses.distortion + t) - load(smooth + s)
+            pulse = if_less32(load(pulses.fundamental + t), k(0), pulse, -pulse)
+            save(smooth + s, pulse)
+            down, up = max32(down, pulse), max32(up, -pulse)
+        depth[c], height[c] = lane_max(down), lane_max(up)
+        if not pulses.supplied[c] or count_under(smooth, CYCLE, peak(smooth, CYCLE) / CLEAR_RATIO) < CYCLE // 2:
+            depth[c] = height[c] = 0
+        inwards, outwards = inwards + (depth[c] > INWARD_SHARE * height[c]), outwards + (height[c] > 0)
+    cdef Finding train = train_of(depth, WANDER_SHARE, <Py_ssize_t>recorded)
+    return train if 2 * inwards > outwards else Finding(0, 0, 0, 0, NAN, 0)
+
+
+cdef Finding measure(const float* window, double recorded, Pulses* pulses) noexcept nogil:
+    """The train that fills more cycles."""
+    cdef Finding fixed, wandering
+    find_pulses(window, &carrier, pulses)
+    fixed = find_train(pulses, INWARD, 0, recorded)
+    if fixed.excess < <int>CYCLES:
+        wandering = find_wandering(pulses, recorded)
+        if wandering.excess > fixed.excess:
+            wandering.excess = wandering.size
+            return wandering
+    fixed.excess = 0
+    return fixed
+
+
 def notches(const float[:, ::1] windows, const double[::1] recorded):
-    """At most one finding for each window of 1280 samples. Its size is the depth of the deepest notch."""
+    """At most one finding for each window of 1280 samples. Its size is the depth of the deepest notch.
+
+    Its excess is the same where the notches wander, and else 0.
+    """
     if windows.shape[1] != WINDOW:
         raise ValueError(f"windows must have {WINDOW} samples")
     require_recorded(recorded, windows.shape[0])
@@ -25,8 +82,7 @@ def notches(const float[:, ::1] windows, const double[::1] recorded):
     cdef Py_ssize_t i, count = 0
     with nogil:
         for i in range(windows.shape[0]):
-            find_pulses(&windows[i, 0], &carrier, pulses)
-            found = find_train(pulses, INWARD, 0, recorded[i])
+            found = measure(&windows[i, 0], recorded[i], pulses)
             if found.size > 0:
                 store(table, count, i, found)
                 count += 1

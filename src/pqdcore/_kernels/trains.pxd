@@ -40,6 +40,7 @@ cdef struct Pulses:
     float distortion[WINDOW]  # the wave less its fundamental
     float outward[WINDOW]  # the wave less its fundamental and its harmonics, positive away from zero
     float chosen[WINDOW]  # those of one direction
+    bint supplied[CYCLES]
 
 
 cdef inline void wrap(const float* cycle, float* wrapped) noexcept nogil:
@@ -91,6 +92,7 @@ cdef inline void find_pulses(const float* window, const Carrier* carrier, Pulses
     cdef Py_ssize_t c, s, t
     find_fundamental(window, carrier, &wave)
     for c in range(CYCLES):
+        pulses.supplied[c] = wave.supplied[c]
         for s from 0 <= s < CYCLE by LANES32:
             t = c * CYCLE + s
             sine = k(wave.phasor[c].re) * load(carrier.cosine + s)
@@ -131,20 +133,19 @@ cdef inline Py_ssize_t tallest_phase(const Pulses* pulses) noexcept nogil:
     return phase
 
 
-cdef inline Finding train_at(const Pulses* pulses, Py_ssize_t phase, Py_ssize_t cycles) noexcept nogil:
-    """The cycles with a pulse within a sample of a phase, and their median height."""
-    cdef float height[CYCLES]
+cdef inline Finding train_of(const float* height, float share, Py_ssize_t cycles) noexcept nogil:
+    """The cycles whose pulses reach a share of the second tallest. The size is their median height.
+
+    The excess is how many they are, for the caller to compare and replace.
+    """
     cdef f32v heights[CYCLES]  # the same in every lane, for `sort`
     cdef f32v ordered[CYCLES]
-    cdef const float* cycle
     cdef float least, median
     cdef Py_ssize_t c, members = 0, recorded = 0, first = CYCLES, last = 0
     for c in range(CYCLES):
-        cycle = pulses.chosen + c * CYCLE
-        height[c] = max(cycle[(phase + CYCLE - 1) % CYCLE], cycle[phase], cycle[(phase + 1) % CYCLE])
         heights[c] = k(height[c])
     sort(heights, ordered, CYCLES)
-    least = max(MIN_PULSE_PU, MEMBER_SHARE * lane_max(ordered[CYCLES - 2]))
+    least = max(MIN_PULSE_PU, share * lane_max(ordered[CYCLES - 2]))
     for c in range(CYCLES):
         if height[c] > least:
             members, recorded = members + 1, recorded + (c < cycles)
@@ -152,7 +153,18 @@ cdef inline Finding train_at(const Pulses* pulses, Py_ssize_t phase, Py_ssize_t 
     if recorded < min(<float>TRAIN_CYCLES, SHORT_TRAIN_SHARE * cycles):
         return Finding(0, 0, 0, 0, NAN, 0)
     median = lane_max(mean_of(ordered + CYCLES - 1 - members // 2, 2 - members % 2))
-    return Finding(first, last + 1, median, median, NAN, 0)
+    return Finding(first, last + 1, median, median, NAN, members)
+
+
+cdef inline Finding train_at(const Pulses* pulses, Py_ssize_t phase, Py_ssize_t cycles) noexcept nogil:
+    """Of the pulses within a sample of a phase."""
+    cdef float height[CYCLES]
+    cdef const float* cycle
+    cdef Py_ssize_t c
+    for c in range(CYCLES):
+        cycle = pulses.chosen + c * CYCLE
+        height[c] = max(cycle[(phase + CYCLE - 1) % CYCLE], cycle[phase], cycle[(phase + 1) % CYCLE])
+    return train_of(height, MEMBER_SHARE, cycles)
 
 
 cdef inline Finding find_train(

@@ -56,6 +56,8 @@ cdef double BRIEF_CYCLES = 2.0 / CYCLE  # The model sees too little of an impuls
 
 # What is reported.
 cdef float MIN_RING_PU = 0.06  # Ordinary switching of loads leaves smaller rings.
+cdef double MIN_RING_RATE = 2.5  # oscillations a cycle; any slower is the second harmonic of inrush, or a step
+cdef double MIN_SMALL_RING_RATE = 3.5  # Inrush has a third harmonic too, but not of CLEAR_EXCESS_PU.
 cdef float MIN_BRIEF_PU = 0.1  # Smaller clicks come from the recorder as often as from the mains.
 cdef float MIN_TRAIN_PU = 0.08  # Lower crests come with flicker and with healthy distortion.
 cdef float CROSSING_PU = 0.2  # This near zero, a pulse points both ways.
@@ -398,7 +400,7 @@ cdef Py_ssize_t list_rings(Work* work, bint seen, Finding* found) noexcept nogil
                 length = <Py_ssize_t>(ring.stop * work.cycle) - start
                 ring.rate = find_rate(work.aperiodic + start, length, work.cycle, &fourier, work.spectrum)
             found[count] = ring
-            count += 1
+            count += ring.rate > (MIN_RING_RATE if ring.excess > CLEAR_EXCESS_PU else MIN_SMALL_RING_RATE)
     return count
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from libc.math cimport INFINITY, NAN, floor, sqrt
 
+from pqdcore._kernels.findings cimport PLACED_COLUMNS, Placed
 from pqdcore._kernels.metering.cycle cimport (
     MAX_PHASES, Cycle, end_of, fundamental_square, is_valid, require_cycles, second_half_square,
 )
@@ -29,7 +30,7 @@ cdef enum:
 
 
 cdef struct Window:
-    # detect/windows.py names the same fields. The first five tell `cycles.resample` what to cut.
+    # detect/waveform.py names the same fields. The first five tell `cycles.resample` what to cut.
     double channel
     double start
     double step
@@ -48,23 +49,8 @@ cdef struct Window:
     double envelope[HALVES]
 
 
-cdef struct Finding:
-    # detect/findings.py names the same fields.
-    double kind
-    double channel
-    double start
-    double end
-    double opened  # the start, if it may open an event; else infinity
-    double truncated
-    double size
-    double weight
-    double rate
-    double excess
-
-
 cdef enum:
     WINDOW_FIELDS = 15 + HALVES
-    FINDING_FIELDS = 10
 
 
 cdef struct Run:
@@ -204,17 +190,17 @@ def place(
     """
     if found.shape[1] != 7 or windows.shape[1] != WINDOW_FIELDS or opening.shape[0] != windows.shape[0]:
         raise ValueError("the findings do not fit the windows")
-    result = np.empty((found.shape[0], <Py_ssize_t>FINDING_FIELDS))
+    result = np.empty((found.shape[0], <Py_ssize_t>PLACED_COLUMNS))
     cdef double[:, ::1] out = result
     cdef double slack = TRANSIENT_SLACK_CYCLES if transient else LASTING_SLACK_CYCLES, start, stop, period
     cdef Py_ssize_t k, index, count = 0
     cdef const Window* window
-    cdef Finding* finding
+    cdef Placed* finding
     cdef bint opens, begins, ends
     for k in range(found.shape[0]):
         if not 0 <= found[k, 0] < windows.shape[0]:
             raise IndexError("a finding lies outside the windows")
-        index, finding = <Py_ssize_t>found[k, 0], <Finding*>&out[count, 0]
+        index, finding = <Py_ssize_t>found[k, 0], <Placed*>&out[count, 0]
         window = <const Window*>&windows[index, 0]
         start, stop, period = found[k, 1], min(found[k, 2], window.recorded), CYCLE * window.step
         begins, ends = window.first and start < slack, window.last and stop > window.recorded - slack
@@ -224,9 +210,11 @@ def place(
             continue
         if impulse and (begins or ends) and stop - start < 1:  # Cut short, it may as well be a step.
             continue
+        if transient and found[k, 3] <= least:  # It has no hysteresis.
+            continue
         opens = opening[index] and found[k, 3] > least
         start, stop = max(window.start + start * period, window.since), window.start + stop * period
-        finding[0] = Finding(
+        finding[0] = Placed(
             kind, window.channel, start, stop, start if opens else INFINITY, (begins and opens) or ends,
             found[k, 3], found[k, 4], found[k, 5] / period, found[k, 6],
         )
@@ -234,7 +222,7 @@ def place(
     return result[:count]
 
 
-cdef inline bint outweighs(const Finding* one, const Finding* other) noexcept nogil:
+cdef inline bint outweighs(const Placed* one, const Placed* other) noexcept nogil:
     """A total order, so that the result does not depend on which came first."""
     if (one.opened < INFINITY) != (other.opened < INFINITY):
         return one.opened < INFINITY
@@ -246,16 +234,16 @@ def join(const double[:, ::1] findings, const double[::1] pauses):
 
     Each episode becomes a row for each of its channels: its weightiest finding, with the episode's span.
     """
-    if findings.shape[1] != FINDING_FIELDS:
+    if findings.shape[1] != PLACED_COLUMNS:
         raise ValueError("these are no findings")
-    result = np.empty((findings.shape[0], <Py_ssize_t>FINDING_FIELDS))
+    result = np.empty((findings.shape[0], <Py_ssize_t>PLACED_COLUMNS))
     if not findings.shape[0]:
         return result
     cdef double[:, ::1] out = result
-    cdef const Finding* rows = <const Finding*>&findings[0, 0]
-    cdef Finding* joined = <Finding*>&out[0, 0]
+    cdef const Placed* rows = <const Placed*>&findings[0, 0]
+    cdef Placed* joined = <Placed*>&out[0, 0]
     cdef Py_ssize_t k = 0, i, first, count = 0
-    cdef Finding whole
+    cdef Placed whole
     cdef double pause
     while k < findings.shape[0]:
         whole, first = rows[k], count

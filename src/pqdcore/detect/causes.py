@@ -3,33 +3,47 @@
 import numpy as np
 
 from pqdcore.detect.criteria import Thresholds
-from pqdcore.detect.detector import CHANNEL, END, RATE, SIZE, START, Floats
-from pqdcore.measure.meter import Cycles
+from pqdcore.detect.detector import CHANNEL, END, EXCESS, RATE, SIZE, START, Floats
+from pqdcore.measure.meter import ALIGNED, Cycles
 
 EDGE_CYCLES = 1.25  # A transient this near a step of the voltage may belong to the step.
 TRAIN_CYCLES = 8  # Transients that go on for longer are no edge.
 MIN_STEP_PU = 0.05  # A smaller change is no switching.
 # A network rings by no more than the step that strikes it. The rest allows for the error in both.
 MAX_EDGE_RING = 1.1
+MAX_PLAIN_RING = 0.3  # of a step within the thresholds; that is only the error in finding its edge
 BRIEF_CYCLES = 4.1  # The longest trough or crest of the slowest flicker.
 MAX_SWING = 1.3  # of flicker's depth, which is that of its fundamental
 MIN_SWINGS = 1.5  # Fewer may be the two edges of a sag or swell.
 MAX_LONE_SWING = 1.4  # of flicker's depth; one sag or swell goes twice as far to its own side
+LEAD_CYCLES = 2.5  # A record that opens with so many cycles before the flicker shows its beginning,
+STILL_CYCLES = 2  # and so does one that opens with so many at a steady level.
+STILL_SHARE = 0.04  # of flicker's depth; even at its crest, a swing of 5 Hz moves by more
+MIN_PLATEAU_SHARE = 0.25  # of the time, rectangular flicker is as steady
+MAX_JUMP_RADIANS = 0.3  # in half a cycle; a fault turns the phase, and a fluctuating load hardly does
+MIN_JUMP_PU = 0.6  # At a lower level, the edge of a plain sag seems to turn it too.
+MIN_BURST_CYCLES = 13  # The swings that a fault or a switching leaves die away sooner,
+MIN_BURST_SWINGS = 2.5  # and two dips make no more than this.
+FAULT_CYCLES = 150  # Swings inside a sag or swell belong to its cause, unless they last longer.
+MIN_COMMON_SHARE = 0.65  # of one phase's swing is left in the sum of three, unless it is the neutral's
+MAX_TONE_RATIO = 1.5  # to an interharmonic; a smaller ring is only its start or its end
+MAX_CREST_RATIO = 4  # to the THD of brief distortion; its crests and the step of its sag are no taller
 MIN_TRANSIENT_RATIO = 3  # A transient is at least this much taller than the change that it makes to the RMS.
 
 
 def is_edge(around: Cycles, excess: float, thresholds: Thresholds) -> bool:
-    """Whether a transient is no more than the network's answer to a step of a sag, swell or interruption.
+    """Whether a transient is no more than the network's answer to a step of the voltage.
 
     `excess` is how far it goes beyond both the wave before and the wave after.
     """
-    if not _crosses(around, thresholds):
+    if not len(around.table):
         return False
     phasor, before = around.phasor, around.valid.argmax(axis=0, keepdims=True)
     # A collapse of half a cycle moves the phasor by only half its depth.
     fall = np.take_along_axis(around.rms, before, axis=0) - around.half_rms
     step = np.fmax.reduce(np.fmax(abs(phasor - np.take_along_axis(phasor, before, axis=0)), fall), axis=None)
-    return bool(step > MIN_STEP_PU and excess < MAX_EDGE_RING * step)
+    share = MAX_EDGE_RING if _crosses(around, thresholds) else MAX_PLAIN_RING
+    return bool(step > MIN_STEP_PU and excess < share * step)
 
 
 def is_dead(around: Cycles, thresholds: Thresholds) -> bool:
@@ -37,13 +51,48 @@ def is_dead(around: Cycles, thresholds: Thresholds) -> bool:
     return bool(len(around.table) and (abs(around.phasor[[0, -1]]) < thresholds.interruption).all())
 
 
-def is_one_excursion(during: Cycles, swings: float, depth: float, thresholds: Thresholds) -> bool:
-    """Whether flicker is only a sag or swell with slow edges: one swing, and to one side."""
-    return (
-        swings < MIN_SWINGS
-        and _crosses(during, thresholds)
-        and bool((abs(during.rms - 1) > MAX_LONE_SWING * depth).any())
-    )
+def shows_onset(view: Cycles, channel: int, lead: float, swings: float, depth: float) -> bool:
+    """Whether flicker begins `lead` cycles into a view, after a steady level, or amid a jump of phase."""
+    # An end of the data moves the cycles beside it onto each other, which would look steady.
+    whole = view.valid[:, channel] & (view.table[:, channel, ALIGNED] > 0)
+    rms, phasor, still = view.rms[whole, channel], view.phasor[whole, channel], STILL_SHARE * depth
+    if lead > LEAD_CYCLES or len(rms) < 2 * STILL_CYCLES:
+        return True
+    steady = int(np.argmax(np.append(abs(rms - rms[0]) > still, True)))
+    plateaus = abs(np.diff(rms[steady:])) < still
+    rectangular = swings >= MIN_SWINGS and plateaus.sum() > MIN_PLATEAU_SHARE * len(plateaus)
+    turns = abs(np.angle(phasor[1:] * phasor[:-1].conj()))[np.minimum(rms[1:], rms[:-1]) > MIN_JUMP_PU]
+    return bool((turns > MAX_JUMP_RADIANS).any() or ((steady + 1) / 2 >= STILL_CYCLES and not rectangular))
+
+
+def is_aftermath(
+    view: Cycles, channel: int, cycles: float, swings: float, depth: float, thresholds: Thresholds
+) -> bool:
+    """Whether a burst of flicker is too brief for a load's, or goes too far from the level before it."""
+    rms = view.rms[view.valid[:, channel], channel]
+    lopsided = _crosses(view, thresholds) and (abs(rms - rms[:1]) > MAX_LONE_SWING * depth).any()
+    return bool(lopsided or cycles < MIN_BURST_CYCLES or swings < MIN_BURST_SWINGS)
+
+
+def is_inside_fault(during: Cycles, cycles: float, thresholds: Thresholds) -> bool:
+    """Whether some phase is in a sag, or in a swell, for as long as the voltage swings."""
+    beyond = (during.rms < thresholds.sag).all(axis=0) | (during.rms > thresholds.swell).all(axis=0)
+    return bool(cycles < FAULT_CYCLES and len(during.table) and beyond.any())
+
+
+def is_neutral_swing(during: Cycles) -> bool:
+    """Whether three phases rise and fall in turn, as after an earth fault. Loads between them see nothing."""
+    moves = np.diff(during.rms[during.valid.all(axis=1)], axis=0)
+    if moves.shape[1] < 3 or not len(moves):
+        return False
+    return bool(abs(moves.sum(axis=1)).sum() < MIN_COMMON_SHARE * abs(moves).sum(axis=0).max())
+
+
+def is_distortion(harmonics: Floats, start: float, end: float, size: float, period: float) -> bool:
+    """Whether a ring is only an end of an interharmonic, or the whole of some brief and steady distortion."""
+    alike = np.maximum(abs(harmonics[:, START] - start), abs(harmonics[:, END] - end)) < EDGE_CYCLES * period
+    tallest = np.maximum(MAX_TONE_RATIO * harmonics[:, EXCESS], alike * MAX_CREST_RATIO * harmonics[:, SIZE])
+    return bool((size < tallest).any())
 
 
 def is_swing_of(flicker: Floats, levels: dict[int, float], around: Cycles) -> bool:

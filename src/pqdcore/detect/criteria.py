@@ -1,20 +1,51 @@
 """What counts as an event, and in which category it falls."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import NamedTuple
 
 from pqdcore.checks import check_rate, require_workers
 from pqdcore.errors import PQDError
 
+# Below these, a shape cannot be told from the ripple and the noise of healthy mains.
+LOWEST_SIZES = {
+    "harmonics": 0.01,
+    "flicker": 0.002,
+    "notch": 0.045,
+    "spike": 0.045,
+    "oscillatory_transient": 0.06,
+}
+
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Per-unit levels of one-cycle RMS. An event ends `hysteresis` past the level that began it."""
+    """What counts as an event.
+
+    Parameters
+    ----------
+    sag, swell, interruption : float
+        Per-unit levels of one-cycle RMS.
+    hysteresis : float
+        Such an event ends this far past the level that began it.
+    harmonics, flicker, notch, spike, oscillatory_transient : float
+        The smallest magnitude that opens an event of that kind: a THD, a depth of modulation, and for the
+        rest a share of the nominal peak.
+
+    Examples
+    --------
+    >>> Thresholds(sag=0.85, harmonics=0.08).harmonics
+    0.08
+    """
 
     sag: float = 0.9
     swell: float = 1.1
     interruption: float = 0.1
     hysteresis: float = 0.02
+    harmonics: float = 0.065  # clear of the 6 % that healthy mains reaches
+    flicker: float = 0.01
+    notch: float = 0.045
+    spike: float = 0.045
+    oscillatory_transient: float = 0.06
 
     def __post_init__(self) -> None:
         margin = self.hysteresis
@@ -23,6 +54,12 @@ class Thresholds:
                 f"{self} is out of order; give per-unit levels with 0 < interruption < sag < 1 < swell, "
                 "and a hysteresis that keeps sag and swell on their sides of 1"
             )
+        for kind, lowest in LOWEST_SIZES.items():
+            if not (isinstance(size := getattr(self, kind), float | Real) and size >= lowest):
+                raise PQDError(
+                    f"the threshold for {kind} is {size!r}; give {lowest} or more, per unit, "
+                    "since a smaller one cannot be told from healthy mains"
+                )
 
 
 @dataclass(frozen=True)
@@ -64,7 +101,7 @@ class Shape(NamedTuple):
 
 
 SHAPES = {
-    "harmonics": Shape("waveform distortion", 16, 3),
+    "harmonics": Shape("waveform distortion", 16, 3, "frequency"),
     "oscillatory_transient": Shape("oscillatory transient", 32, 0.5, "frequency"),
     "spike": Shape("impulsive transient", 64, 1.25),
     "flicker": Shape("voltage fluctuation", 16, 4, "rate"),

@@ -12,7 +12,7 @@ from pqdcore.measure.meter import Cycles, Meter
 
 Floats = NDArray[np.float64]
 
-# The columns of a finding, as in _kernels/windows.pyx. Places are in samples, and the rate is in a sample.
+# The columns of a finding, as in _kernels/findings.pxd. Places are in samples, and the rate is in a sample.
 KIND, CHANNEL, START, END, OPENED, TRUNCATED, SIZE, WEIGHT, RATE, EXCESS = range(10)
 NO_FINDINGS = np.empty((0, EXCESS + 1))
 
@@ -27,6 +27,10 @@ class Evidence:
     """Stretches of one channel, to be joined into events. Their kinds count the detector's `kinds`."""
     grades: list[tuple[Floats, Floats]] = field(default_factory=list)
     """The channel, start and stop of some windows, and their grades."""
+    late: list[Floats] = field(default_factory=list)
+    """Findings that may begin before the horizon. They are joined too, but explain no other event."""
+    pending: dict[str, float] = field(default_factory=dict)
+    """For their kinds, the place before which no later one begins."""
 
 
 class Detector(ABC):

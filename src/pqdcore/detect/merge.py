@@ -34,6 +34,7 @@ from pqdcore.labels import WINDOW_CYCLES
 from pqdcore.measure.meter import Cycles
 
 HISTORY_CYCLES = 40  # are kept behind the horizon, which outlasts every wait and every look back
+VIEW_CYCLES = 30  # The last so many of an episode are looked at. With the cycles before them, they are still kept.
 
 
 class Merge:
@@ -45,6 +46,7 @@ class Merge:
         pauses = {kind: pause for detector in detectors for kind, pause in detector.kinds.items()}
         self._kinds, self._pauses = list(pauses), np.array(list(pauses.values()), float)
         self._waits = np.maximum(self._pauses, EDGE_CYCLES * settings.period)
+        self._pending = np.full(len(pauses), math.inf)
         self._components = max((detector.components for detector in detectors), key=len)
         self._cycles, self._grades = CycleHistory(), GradeHistory()
         self._waiting: list[Event] = []
@@ -59,11 +61,15 @@ class Merge:
         self._waiting += evidence.events
         for windows, grades in evidence.grades:
             self._grades.add(windows, grades)
-        if evidence.findings and len(new := np.concatenate(evidence.findings)):
+        for kind, place in evidence.pending.items():
+            self._pending[self._kinds.index(kind)] = place
+        if (parts := evidence.late + evidence.findings) and len(new := np.concatenate(parts)):
             new[:, KIND] = np.take(
                 [self._kinds.index(kind) for kind in detector.kinds], new[:, KIND].astype(int)
             )
-            self._recent = np.concatenate([self._recent, new[np.isfinite(new[:, OPENED] + new[:, EXCESS])]])
+            timely = new[sum(map(len, evidence.late)) :]
+            opening = timely[np.isfinite(timely[:, OPENED] + timely[:, EXCESS])]
+            self._recent = np.concatenate([self._recent, opening])
             every = np.concatenate([self._episodes, new])
             self._episodes = window_kernel.join(every[np.lexsort(every.T[[START, KIND]])], self._pauses)
 
@@ -77,11 +83,12 @@ class Merge:
             self._waiting = [event for event in self._waiting if self._due(event) >= horizon]
             marks = marks + [time * fs for event in self._waiting for time in (event.start, event.end)]
         if len(self._episodes):
-            ended = self._episodes[:, END] + self._waits[self._episodes[:, KIND].astype(int)] < horizon
+            kinds = self._episodes[:, KIND].astype(int)
+            ended = self._episodes[:, END] + self._waits[kinds] < np.minimum(self._pending[kinds], horizon)
             events += self._events(self._episodes[ended])
             self._episodes = self._episodes[~ended]
             marks = marks + [place for place in self._episodes[:, OPENED].tolist() if place < math.inf]
-        past = horizon - HISTORY_CYCLES * self._settings.period
+        past = min([horizon, *self._pending.tolist()]) - HISTORY_CYCLES * self._settings.period
         self._cycles.forget(past)
         self._grades.forget(past, marks)
         if len(self._recent):
@@ -111,6 +118,9 @@ class Merge:
         sizes = {self._names[int(row[CHANNEL])]: row[SIZE] for row in channels}
         shape, start = SHAPES.get(kind), seconds(worst[OPENED], fs)
         has_rate = shape and shape.rate_name and not math.isnan(worst[RATE])
+        details = {shape.rate_name: worst[RATE] * fs} if shape and has_rate else {}
+        if kind == "harmonics" and details:
+            details["interharmonic"] = worst[EXCESS]
         return Event(
             kind=kind,
             start=start,
@@ -120,7 +130,7 @@ class Merge:
             truncated=bool(worst[TRUNCATED]),
             category=shape.category if shape else "",
             magnitudes=sizes,
-            details={shape.rate_name: worst[RATE] * fs} if shape and has_rate else {},
+            details=details,
         )
 
     def _graded(self, event: Event) -> Event:
@@ -149,14 +159,33 @@ class Merge:
         period, thresholds = self._settings.period, self._settings.thresholds
         if episode[EXCESS] == math.inf:
             return False
-        if kind == "flicker" and not episode[TRUNCATED]:
-            swings = (end - start) * episode[RATE]
-            return causes.is_one_excursion(self._between(start, end), swings, episode[SIZE], thresholds)
+        if kind == "flicker":
+            return self._is_fault(episode)
+        if kind == "oscillatory_transient":
+            harmonics = self._found("harmonics", max(start, end - VIEW_CYCLES * period), end)
+            if causes.is_distortion(harmonics, start, end, episode[SIZE], period):
+                return True
         if kind not in TRANSIENTS or end - start > TRAIN_CYCLES * period:
             return False
         if kind == "spike" and len(self._found("oscillatory_transient", start, end)):
             return True
         return causes.is_edge(self._around(start, end), episode[EXCESS], thresholds)
+
+    def _is_fault(self, flicker: list[float]) -> bool:
+        """Whether swings of the voltage are those of a fault, a switching or one dip."""
+        period, thresholds = self._settings.period, self._settings.thresholds
+        start, end, depth = flicker[OPENED], flicker[END], flicker[SIZE]
+        cycles, swings = (end - start) / period, (end - start) * flicker[RATE]
+        during = self._between(max(start, end - VIEW_CYCLES * period), end)
+        if causes.is_neutral_swing(during) or causes.is_inside_fault(during, cycles, thresholds):
+            return True
+        view = self._between(start - (causes.LEAD_CYCLES + 1) * period, end)
+        if cycles > VIEW_CYCLES or not view.valid.any():
+            return False
+        channel, lead = int(flicker[CHANNEL]), (start - view.time[view.valid].min() * view.fs) / period + 0.5
+        return causes.shows_onset(view, channel, lead, swings, depth) and causes.is_aftermath(
+            view, channel, cycles, swings, depth, thresholds
+        )
 
     def _explained(self, event: Event) -> Event:
         """A brief sag or swell, with the flicker or the transient whose side effect it is."""

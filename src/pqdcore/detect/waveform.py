@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore import _kernels
+from pqdcore._kernels import slow_flicker
 from pqdcore._kernels import windows as window_kernel
 from pqdcore.circuit import Circuit
 from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, SHAPES, TRANSIENTS, Settings, visible_kinds
-from pqdcore.detect.detector import Detector, Evidence, Floats
+from pqdcore.detect.detector import EXCESS, KIND, OPENED, START, Detector, Evidence, Floats
 from pqdcore.dsp.windows import complete, reach, sinc_table
 from pqdcore.labels import CYCLE, WINDOW, WINDOW_CYCLES
 from pqdcore.measure.meter import LAG_CYCLES, Cycles, Meter
@@ -20,8 +21,11 @@ Mask = NDArray[np.bool_]
 
 OPEN_GRADE = 0.5  # begins an event
 HOLD_GRADE = 0.05  # keeps a lasting one going, so that a borderline level is one event
-OPEN_THD = 0.065  # clear of the 5 % that healthy mains reaches
-MIN_DISTORTION = 0.045  # Below it the THD is too low even to keep an event going, and needs no spectrum.
+HOLD_THD_SHARE = 0.77  # of the THD that opens an event keeps it going: 5 % by default
+OPEN_TONE_SHARE = 0.7  # of that THD, at which one interharmonic opens an event
+# Of that THD. Less distortion cannot even keep an event going, and needs no spectrum.
+MIN_DISTORTION_SHARE = 0.69
+MAX_NOTCH_RATIO = 2  # to the usual depth of notches that wander; a smaller transient among them is one of them
 SUDDEN_PU = 0.4  # A change this large is searched for transients, whatever the model says.
 # A cycle may hold a transient above the model's band if it bends by this much, and far more than most cycles.
 MIN_BEND_PU = 0.05
@@ -40,6 +44,8 @@ CHANNEL, RECORDED, SINCE, STOP, FRESH, CHANGE, DISTORTION, SOURCE, HALVES, ENVEL
     *range(10, 16),
 )
 SPAN = np.array([CHANNEL, SINCE, STOP])
+# Those of a measuring kernel's finding, as in _kernels/findings.pxd.
+FOUND_WINDOW, FOUND_SIZE, FOUND_EXCESS = 0, 3, 6
 
 
 class WaveformDetector(Detector):
@@ -53,7 +59,8 @@ class WaveformDetector(Detector):
         self._gains = np.array([voltage.gain for voltage in circuit.voltages])
         self._step = settings.period / CYCLE
         self._detail = max(1, math.ceil(self._step - SPARE_STEPS))
-        self._state = window_kernel.new_state()
+        self._state, self._turns = window_kernel.new_state(), slow_flicker.new_state()
+        self._limits = vars(settings.thresholds)
         # The grades of each channel's last fresh window stand until its wave changes.
         self._standing = np.zeros((len(self._gains), len(self.components)))
         self._measured = [self.components.index(kind) for kind in visible if kind != "harmonics"]
@@ -65,9 +72,11 @@ class WaveformDetector(Detector):
         self.horizon = max(horizon, meter.first)
         self.needed = self.horizon - WINDOW_CYCLES * period - reach(self._step)
         self.due = self.horizon + (WINDOW_CYCLES + LAG_CYCLES) * period
+        if "flicker" in self.kinds:
+            self._follow_flicker(cycles, evidence)
         if not len(windows):
             return evidence
-        distorted = windows[:, DISTORTION] > MIN_DISTORTION
+        distorted = windows[:, DISTORTION] > MIN_DISTORTION_SHARE * self._limits["harmonics"]
         if self._calm and not fresh and not distorted.any():
             evidence.grades.append((windows[:, SPAN], self._standing[windows[:, CHANNEL].astype(np.intp)]))
             return evidence
@@ -76,6 +85,14 @@ class WaveformDetector(Detector):
         evidence.grades.append((windows[:, SPAN], grades))
         evidence.findings += self._find(samples, windows, grades, distorted)
         return evidence
+
+    def _follow_flicker(self, cycles: Cycles, evidence: Evidence) -> None:
+        """That which is too slow for a window needs no grade."""
+        found, pending = slow_flicker.follow(self._turns, cycles.table, len(self._gains), self._limits)
+        evidence.pending["flicker"] = pending
+        if len(found):
+            found[:, KIND] = list(self.kinds).index("flicker")
+            evidence.late.append(found)
 
     def _grade(self, samples: "_Samples", windows: Floats) -> Floats:
         fresh = windows[:, FRESH] > 0
@@ -96,17 +113,28 @@ class WaveformDetector(Detector):
         }
         recorded, every = windows[:, RECORDED], np.ones(len(windows), bool)
         if distorted.any():
-            found = _kernels.harmonics.findings(samples.plain(distorted), recorded[distorted])
-            yield self._placed("harmonics", found, windows[distorted], every[distorted], OPEN_THD)
-        if (chosen := graded["notch"] > HOLD_GRADE).any():
+            least = HOLD_THD_SHARE * self._limits["harmonics"]
+            found = _kernels.harmonics.findings(samples.plain(distorted), recorded[distorted], least)
+            placed = self._placed("harmonics", found, windows[distorted], every[distorted])
+            toned = placed[:, EXCESS] > OPEN_TONE_SHARE * self._limits["harmonics"]
+            placed[toned, OPENED] = placed[toned, START]
+            yield placed
+        # The model sees that pulses wander, but hardly which way they point. The measurement tells that.
+        pulsed, wander = graded["notch"] + graded["spike"] > OPEN_GRADE, np.zeros(len(windows))
+        if len(rows := np.flatnonzero(chosen := graded["notch"] > HOLD_GRADE)):
             found = _kernels.pulses.notches(samples.plain(chosen), recorded[chosen])
-            yield self._placed("notch", found, windows[chosen], graded["notch"][chosen] > OPEN_GRADE)
+            own = rows[found[:, FOUND_WINDOW].astype(np.intp)]
+            wander[own] = found[:, FOUND_EXCESS]
+            opening = (graded["notch"] > OPEN_GRADE) | (pulsed & (wander > 0))
+            yield self._placed("notch", found, windows[chosen], opening[chosen])
+            pulsed[own] = False
         if (chosen := graded["flicker"] > HOLD_GRADE).any():
             found = _kernels.flicker.findings(windows[chosen, ENVELOPE:], windows[chosen, HALVES] / 2)
             yield self._placed("flicker", found, windows[chosen], graded["flicker"][chosen] > OPEN_GRADE)
         if TRANSIENTS[0] not in self.kinds:
             return
         rings, spikes = (graded[kind] > OPEN_GRADE for kind in TRANSIENTS)
+        spikes |= pulsed
         suspects = np.flatnonzero(
             rings | spikes | (windows[:, CHANGE] > SUDDEN_PU) | self._bent(samples, windows)
         )
@@ -116,7 +144,8 @@ class WaveformDetector(Detector):
             both = _kernels.transients.findings(samples.cut(rows, self._detail), recorded[rows], *seen)
             for kind, found in zip(TRANSIENTS, both, strict=True):
                 if kind in self.kinds and len(found):
-                    yield self._placed(kind, found, windows[rows], every[rows])
+                    least = MAX_NOTCH_RATIO * wander[rows[found[:, FOUND_WINDOW].astype(np.intp)]]
+                    yield self._placed(kind, found[found[:, FOUND_SIZE] > least], windows[rows], every[rows])
 
     def _bent(self, samples: "_Samples", windows: Floats) -> Mask:
         """The windows in which some cycle has far more above the model's band than most do."""
@@ -132,8 +161,8 @@ class WaveformDetector(Detector):
             chosen[chosen] = bends.max(axis=1) > np.maximum(MIN_BEND_PU, MIN_BEND_RATIO * usual)
         return chosen
 
-    def _placed(self, kind: str, found: Floats, windows: Floats, opening: Mask, least: float = 0) -> Floats:
-        number = list(self.kinds).index(kind)
+    def _placed(self, kind: str, found: Floats, windows: Floats, opening: Mask) -> Floats:
+        number, least = list(self.kinds).index(kind), self._limits[kind]
         return window_kernel.place(
             found, windows, number, kind in TRANSIENTS, kind == "spike", least, opening.view(np.uint8)
         )
@@ -154,14 +183,15 @@ class _Samples:
 
     def cut(self, rows: NDArray[np.intp], detail: int) -> NDArray[np.float32]:
         """At `detail` times the model's rate. The window of a short run is filled with a typical cycle."""
-        windows, table = self._windows[rows], sinc_table(self._step / detail)
+        windows, meter = self._windows[rows], self.meter
         lengths = np.rint(windows[:, RECORDED] * CYCLE).astype(np.intp)
 
         def of_length(places: Floats, length: int) -> NDArray[np.float32]:
-            meter = self.meter
-            cut = _kernels.cycles.resample(
-                meter.samples, meter.origin, places, detail, table, length * detail, True
-            )
+            source = meter.samples, meter.origin, places, detail
+            if detail > 1:
+                cut = _kernels.cycles.resample_sharp(*source, length * detail)
+            else:
+                cut = _kernels.cycles.resample(*source, sinc_table(self._step), length, True)
             return cut if length == WINDOW else complete(cut, WINDOW * detail, CYCLE * detail)
 
         if lengths.min() == lengths.max():

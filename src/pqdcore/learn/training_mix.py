@@ -43,19 +43,19 @@ FIELD_SNRS = (None, None, None, 60, 50, 45, 40, 35, 32, 30, 28, 26, 24, 22, 21, 
 SHORT_CYCLES = (5.2, 6, 6.8, 7.5, 8.3, 9.1)
 SUBSETS = (
     # The physical model's classes. Healthy mains and lone components are commonest, so they are repeated.
-    *[Subset((*[NORMAL] * 6, *COMPONENTS, *FIFTEEN[1:], NOT_MAINS), 256)] * 30,
+    *[Subset((*[NORMAL] * 6, *COMPONENTS, *FIFTEEN[1:], NOT_MAINS), 256)] * 36,
     # Notches take the most forms, and must be told from noise, spikes and rings.
     *[Subset((NORMAL, "notch", "notch", "notch", "spike", "oscillatory_transient"), 512)] * 10,
     # Pairs outside the 15 classes, so that each grade is independent of the others.
-    *[Subset(PAIRS, 256)] * 36,
+    *[Subset(PAIRS, 256)] * 44,
     # Those pairs as the textbook's equations make them.
     *[Subset(OVERLAYS, 256, "field", snr) for snr in (None, 50, 45, 40, 40, 35, 30, 25, 20)],
     # A few triples, so that a third component does not hide the other two.
     Subset(TRIPLES, 192),
     # The textbook's classes at any phase, frequency and level; most near 20 dB, where they are hardest.
-    *[Subset(FIFTEEN, 512, "field", snr) for snr in FIELD_SNRS],
+    *[Subset(FIFTEEN, 512, "field", snr) for snr in 2 * FIELD_SNRS],
     # The same at exactly nominal phase, frequency and level.
-    *[Subset(FIFTEEN, 512, "paper", snr) for snr in (None, 50, 40, 30, 24, 20, 20, 18)],
+    *[Subset(FIFTEEN, 512, "paper", snr) for snr in (None, 50, 40, 30, 24, 20, 20, 20, 20, 18)],
     # Records too short to show flicker, completed to a window as `analyze` does.
     *[Subset((NORMAL, NORMAL, *STEADY_KINDS, NOT_MAINS), 256, cycles=cycles) for cycles in (3, 3.4, 4, 4.7)],
     # Short records that can show every class.

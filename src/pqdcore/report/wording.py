@@ -22,6 +22,9 @@ def seconds(duration: float) -> str:
 def size(event: Event) -> str:
     if event.kind in RMS_KINDS:
         return f"{event.magnitude:.3f} pu"
+    if event.kind == "harmonics" and event.details:
+        tone = f"{100 * event.details['interharmonic']:.1f} % at {event.details['frequency']:.0f} Hz"
+        return f"THD {100 * event.magnitude:.1f} %, with {tone}"
     if event.kind == "harmonics":
         return f"THD {100 * event.magnitude:.1f} %"
     if event.kind == "flicker" and event.details:
