@@ -13,6 +13,7 @@ import pqdcore
 from pqdcore import synth
 from pqdcore.labels import COMPONENTS, NOT_MAINS, components_of
 from pqdcore.learn.training_mix import OVERLAYS, PAIRS
+from pqdcore.synth import healthy
 from yardsticks import data_folder, print_confusion, textbook
 
 SEED = 2_000_000  # far from those used in training and in choosing the model
@@ -55,6 +56,42 @@ def other_generator(model):
     right = 100 * np.mean(kinds == data["labels"])
     print(f"exactly the label, side effects aside: {right:.2f} % of {len(kinds)}")
     print_confusion(data["labels"], kinds)
+
+
+def kinds_of(samples, model, **options):
+    return {event.kind for event in pqdcore.analyze(samples, model=model, **options).events}
+
+
+def wandering_notches(model):
+    print("\n# Pulses that do not repeat (synthetic, labelled by their generator): the kinds of pulse found")
+    data = np.load(data_folder() / "wandering_notches.npz")
+    pulses = {"notch", "spike", "oscillatory_transient"}
+    for label in np.unique(data["labels"]):
+        records = data["volts"][data["labels"] == label]
+        found = (kinds_of(x, model, fs=float(data["fs"]), nominal=0.5**0.5) & pulses for x in records)
+        print(label, dict(Counter("+".join(sorted(kinds)) or "none" for kinds in found)))
+
+
+def faults_are_no_flicker(model):
+    print("\n# Faults and switchings (the publishers' labels) that are called flicker")
+    feeder = np.load(data_folder() / "feeder_faults.npz")["records"][:, 4:]
+    sets = {"feeder_faults": (feeder, 4096.0)}
+    for name in ("line_simulated", "bench_faults"):
+        data = np.load(data_folder() / "incidents" / f"{name}.npz")
+        sets[name] = data["volts"], float(data["fs"])
+    for name, (records, fs) in sets.items():
+        called = sum("flicker" in kinds_of(x, model, fs=fs, channels=["Va", "Vb", "Vc"]) for x in records)
+        print(f"{name}: {called} of {len(records)}")
+
+
+def healthy_hours(model):
+    print("\n# Healthy three-phase mains (synthetic), with load steps, wander and 3 to 6 % THD")
+    found = Counter()
+    for number in range(24):
+        fs, frequency = ((6400, 50), (7680, 60), (10_000, 50), (3840, 60))[number % 4]
+        samples = healthy.mains(300, fs, frequency, SEED + number)
+        found.update(event.kind for event in pqdcore.analyze(samples, fs=fs, nominal=1, model=model).events)
+    print(f"two hours: {dict(found) or 'no events'}")
 
 
 def steady_opening(samples, cycle):
@@ -104,11 +141,11 @@ def steady_stretches(model):
                 count, seconds = count + 1, seconds + steady.shape[1] / fs
     print(f"{alarms} events in {count} stretches of {seconds:.1f} s in all")
     data = np.load(folder / "measured_windows.npz")
-    healthy = data["windows"][data["labels"] == "normal"]
+    normal = data["windows"][data["labels"] == "normal"]
     kinds = Counter(
-        event.kind for window in healthy for event in pqdcore.analyze(window, fs=6400, model=model).events
+        event.kind for window in normal for event in pqdcore.analyze(window, fs=6400, model=model).events
     )
-    print(f"{len(healthy)} healthy windows as records: {dict(kinds) or 'no events'}")
+    print(f"{len(normal)} healthy windows as records: {dict(kinds) or 'no events'}")
     for event in pqdcore.analyze(folder / "comtrade/ieeecomtrade/keating_1999.CFG", model=model).events:
         print(f"ieeecomtrade: {event.kind} at {event.start:.4f} s, {event.magnitude:.2f} pu")
 
@@ -140,7 +177,17 @@ def calibration(model):
     print(f"{len(others)} signals that are not mains: {dict(called)}")
 
 
-STUDIES = (textbook_classes, measured_windows, other_generator, steady_stretches, pairs, calibration)
+STUDIES = (
+    textbook_classes,
+    measured_windows,
+    other_generator,
+    wandering_notches,
+    faults_are_no_flicker,
+    healthy_hours,
+    steady_stretches,
+    pairs,
+    calibration,
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -66,6 +66,12 @@ def mixtures(count, cycle=128):
     return np.array(windows, np.float32), np.minimum(draw(2.9, 30, count), 10)
 
 
+def scattered(seed, depth=0.3):
+    """One notch in each cycle of `sine`, at a place of its own."""
+    places = np.random.default_rng(seed).permutation(np.linspace(0.03, 0.35, 10)) + np.arange(10)
+    return -sum(d * during(at, at + 0.02) for at, d in zip(places, np.resize(depth, 10), strict=True))
+
+
 def envelopes(windows):
     """The RMS of each half cycle, for waves that begin at a zero crossing."""
     return np.sqrt(2 * (np.reshape(windows, (-1, 20, 64)).astype(float) ** 2).mean(axis=2))

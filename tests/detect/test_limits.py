@@ -13,7 +13,7 @@ from pqdcore.detect.detector import NO_FINDINGS, OPENED, Evidence
 from pqdcore.detect.merge import Merge
 from pqdcore.detect.waveform import WaveformDetector
 from pqdcore.event import Event
-from pqdcore.measure.meter import CHANGE
+from pqdcore.measure.meter import CHANGE, Cycles
 from waves import FS, mains, noisy, time
 
 LIMITS = Thresholds()
@@ -32,18 +32,74 @@ def finding(start, end, size=0.3, rate=np.nan, excess=0.1, kind="spike"):
         pytest.param(0.92, 0.875, 0.01, False, id="below MIN_STEP_PU"),
         pytest.param(1, 0.5, 0.54, True, id="within MAX_EDGE_RING"),
         pytest.param(1, 0.5, 0.56, False, id="beyond MAX_EDGE_RING"),
-        pytest.param(1.08, 0.92, 0.01, False, id="no threshold crossed"),
+        pytest.param(1.08, 0.92, 0.045, True, id="within MAX_PLAIN_RING"),
+        pytest.param(1.08, 0.92, 0.051, False, id="beyond MAX_PLAIN_RING"),
     ],
 )
 def test_a_transient_belongs_to_a_step_that_can_account_for_it(before, after, excess, edge):
     assert causes.is_edge(written([before] * 3 + [after] * 3), excess, LIMITS) == edge
 
 
+SWINGS = 1 + 0.1 * np.sin(0.9 * np.arange(24))
+
+
 @pytest.mark.parametrize(
-    ("swings", "level", "lone"), [(1.45, 0.71, True), (1.55, 0.71, False), (1.45, 0.73, False)]
+    ("begins", "other"),
+    [
+        pytest.param((SWINGS, 2.6), (SWINGS, 2.4), id="LEAD_CYCLES"),
+        pytest.param(*((np.r_[[1] * rows, SWINGS], 0) for rows in (2, 1)), id="STILL_CYCLES"),
+        pytest.param(*((np.r_[1, 1 + move, SWINGS], 0) for move in (0.0035, 0.0045)), id="STILL_SHARE"),
+        pytest.param(*((np.r_[1, 1, SWINGS, [1] * rows], 0) for rows in (8, 10)), id="MIN_PLATEAU_SHARE"),
+        pytest.param(
+            *((np.r_[SWINGS, np.exp(1j * turn)], 0) for turn in (0.32, 0.28)), id="MAX_JUMP_RADIANS"
+        ),
+        pytest.param(*((np.r_[SWINGS, 1j * level], 0) for level in (0.62, 0.58)), id="MIN_JUMP_PU"),
+    ],
 )
-def test_one_swing_to_one_side_is_no_flicker(swings, level, lone):
-    assert causes.is_one_excursion(written([1, level, 1]), swings, 0.2, LIMITS) == lone
+def test_whether_flicker_is_seen_to_begin(begins, other):
+    assert [causes.shows_onset(written(x), 0, lead, 3, 0.1) for x, lead in (begins, other)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("cycles", "swings", "level", "fault"),
+    [(13.1, 2.6, 0.73, False), (12.9, 2.6, 0.73, True), (13.1, 2.4, 0.73, True), (13.1, 2.6, 0.71, True)],
+)
+def test_a_burst_that_is_brief_or_to_one_side_is_no_flicker(cycles, swings, level, fault):
+    assert causes.is_aftermath(written([1, level, 1]), 0, cycles, swings, 0.2, LIMITS) == fault
+
+
+@pytest.mark.parametrize(
+    ("level", "cycles", "fault"), [(0.79, 149, True), (0.81, 149, False), (0.79, 151, False)]
+)
+def test_swings_wholly_inside_a_brief_sag_are_no_flicker(level, cycles, fault):
+    assert causes.is_inside_fault(written(SWINGS - 1 + level), cycles, LIMITS) == fault
+
+
+@pytest.mark.parametrize(("share", "neutral"), [(0.19, True), (0.16, False)])
+def test_phases_that_swing_against_each_other_are_no_flicker(share, neutral):
+    tables = [written(1 + gain * (SWINGS - 1)).table for gain in (1, -share, -share)]
+    assert causes.is_neutral_swing(Cycles(np.hstack(tables), FS)) == neutral
+
+
+@pytest.mark.parametrize(
+    ("level", "lead", "arcing"), [(0.79, 1.3, True), (0.81, 1.3, False), (0.79, 1.2, False)]
+)
+def test_wandering_notches_that_come_with_a_fault_are_its_arcing(level, lead, arcing):
+    assert causes.is_arcing(written([1, level]), lead) == arcing
+
+
+@pytest.mark.parametrize(
+    ("end", "tone", "size", "part"),
+    [
+        (4.2, 0, 0.39, True),
+        (4.2, 0, 0.41, False),
+        (4.3, 0, 0.39, False),
+        (9, 0.1, 0.14, True),
+        (9, 0.1, 0.16, False),
+    ],
+)
+def test_a_ring_may_be_part_of_measured_distortion(end, tone, size, part):
+    assert causes.is_distortion(finding(0, end, 0.1, excess=tone), 0, 3 * PERIOD, size, PERIOD) == part
 
 
 @pytest.mark.parametrize(
@@ -102,7 +158,7 @@ def test_only_a_brief_sag_is_a_trough(cycles, cause):
 )
 def test_findings_within_a_pause_are_one_event(kind, pause, share, count):
     assert (
-        len(merged([1] * 80, [finding(5, 10, kind=kind), finding(10 + share * pause, 30, kind=kind)]))
+        len(merged([1] * 160, [finding(0, 35, kind=kind), finding(35 + share * pause, 75, kind=kind)]))
         == count
     )
 

@@ -98,3 +98,14 @@ def bending(row=0, start=10.0, gap=2):
 def test_positions_outside_the_samples_are_refused(call):
     with pytest.raises(IndexError, match="outside"):
         getattr(_kernels.cycles, call[0])(X, *call[1:])
+
+
+@pytest.mark.parametrize("step", [0.55, 1, 1.02, 1.12])
+def test_sharp_resampling_matches_its_twin_and_keeps_a_peak(step, cpu_level):
+    x = np.random.default_rng(0).normal(size=(1, 900))
+    x[0, 333] = 9
+    out = _kernels.cycles.resample_sharp(x, 100, np.array([[0, 110.307, 2 * step, 0, 1]]), 2, 700)
+    np.testing.assert_allclose(out[0], reference.resample_sharp(x[0], 10.307, step, 700), atol=1e-5)
+    assert out.max() == 9
+    with pytest.raises(IndexError):
+        _kernels.cycles.resample_sharp(x, 100, np.array([[0, 110.307, 2 * step, 0, 1]]), 2, 2000)

@@ -36,6 +36,13 @@ def test_wide_notches_give_the_subgroup_thd(width):
         ),
         pytest.param(*(sine() + noise(snr) for snr in (13, 17)), id="noise"),
         pytest.param(*((sine() + thd * FIFTH) * np.exp(-0.17 * T) for thd in (0.11, 0.07)), id="leakage"),
+        pytest.param(
+            *(sine() + 0.1 * FIFTH * during(3 - part, 5 + part) for part in (0.25, 0.15)), id="flanks"
+        ),
+        pytest.param(
+            *(sine() + 0.1 * during(2.5, 5.5) * sine(order=5 + slip / TAU) for slip in (0.12, 0.18)),
+            id="twins",
+        ),
     ],
 )
 def test_both_sides_of_a_limit(found, missed):
@@ -57,6 +64,21 @@ def test_a_uniform_window_has_more_weight(uniform, other):
 def test_distortion_inside_a_sag_is_timed_and_measured(share, start):
     x = (sine() + 0.2 * FIFTH * (during(3, 7) + share * during(2, 3))) * (1 - 0.3 * during(2, 7))
     assert findings(x)[0, 1:4] == pytest.approx([start, 7, 0.2])
+
+
+@pytest.mark.parametrize(
+    ("found", "missed"),
+    [
+        pytest.param(*(size * sine(order=7.5) for size in (0.042, 0.038)), id="size"),
+        pytest.param(*(0.1 * sine(order=order) for order in (1.7, 1.6)), id="side band"),
+        pytest.param(*(0.1 * sine(order=order) for order in (7.2, 7.1)), id="subgroup"),
+        pytest.param(*(0.1 * sine(order=7.5) + noise(snr) for snr in (18, 15)), id="share"),
+        pytest.param(*(0.1 * sine(order=7.5) * ratio ** (-T / 9) for ratio in (1.8, 2.2)), id="decay"),
+    ],
+)
+def test_both_sides_of_an_interharmonics_limit(found, missed):
+    table = findings(sine() + np.array([found, missed]))
+    assert table[table[:, 6] > 0, 0].tolist() == [0]
 
 
 def test_the_filling_of_a_short_record_is_no_lasting_distortion():

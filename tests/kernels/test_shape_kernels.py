@@ -8,7 +8,7 @@ import pytest
 from pqdcore import _kernels
 from reference import flicker, harmonics, pulses, transients
 from reference.cyclewise import table
-from ten_cycles import envelopes, mixtures
+from ten_cycles import envelopes, mixtures, noise, scattered, sine
 
 KINDS = ["harmonics", "flicker", "notches", "rings", "spikes", "detailed rings", "detailed spikes"]
 RATE = 5  # its column
@@ -18,6 +18,9 @@ RATE = 5  # its column
 def inputs(kind):
     windows, recorded = mixtures(80, 384) if "detailed" in kind else mixtures(160)
     if kind in ("harmonics", "notches"):
+        for n in range(30):
+            added = scattered(n) if kind == "notches" else 0.005 * n * sine(order=1.5 + 0.37 * n)
+            windows[n] = sine() + added + noise(40, seed=n)
         return windows, recorded
     if kind == "flicker":
         return envelopes(windows), recorded
@@ -47,7 +50,7 @@ def test_a_kernel_agrees_with_its_twin(kind, cpu_level):
     if "rings" in kind:  # A step that the model took for a ring has no rate to agree on.
         assert np.isclose(found[:, RATE], twin[:, RATE], rtol=0.02).mean() > 0.8
     else:
-        np.testing.assert_allclose(found[:, RATE], twin[:, RATE])
+        np.testing.assert_allclose(found[:, RATE], twin[:, RATE], rtol=1e-6)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -45,7 +45,7 @@ def test_a_large_transient_at_a_step_keeps_its_own_kind(seen):
 def test_a_plain_step_has_no_excess(after):
     x = [np.where(during(start), after, sine()) for start in np.linspace(0.3, 9.7, 40)]
     assert not len(np.vstack(findings(x)))
-    assert np.vstack(findings(x, "ring spike"))[:, EXCESS].max() < 0.01
+    assert np.vstack(findings(x, "ring spike"))[:, EXCESS].max(initial=0) < 0.01
 
 
 def test_brief_dips_and_a_line_that_rings_down_are_no_transients():
@@ -101,6 +101,8 @@ LIMITS = {
     "narrow": (pulse, "", {12: "spike", 14: ""}),
     "fast": (lambda rate: 0.3 * ring(4.3, rate, 0.1, FINE), "", {26: "ring", 22: ""}),
     "slow": (lambda rate: ring(4.3, rate, 0.6), "", {4.4: "ring", 3.6: ""}),
+    "inrush": (lambda rate: 0.3 * ring(4.3, rate, 0.8), "ring", {3.7: "ring", 3.3: ""}),
+    "large inrush": (lambda rate: ring(4.3, rate, 0.8), "ring", {2.7: "ring", 2.3: ""}),
     "ring beside an impulse": (
         lambda size: np.exp(-(((FINE - 4.3) / 0.035) ** 2)) + size * ring(4.4, 90, 0.02, FINE),
         "",

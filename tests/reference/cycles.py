@@ -28,3 +28,15 @@ def sharpest_bends(x, origin, places, steps, parts, gap):
         edges = np.minimum(np.maximum(edges, edges[0] + gap), x.shape[1] - gap)
         found.append([gain * np.fmax.reduce(bends[int(row), a:b], initial=0) for a, b in pairwise(edges)])
     return np.array(found)
+
+
+def resample_sharp(row, start, step, length):
+    """Away from the ends of the row."""
+    positions = start + step * np.arange(length)
+    nearest = np.floor(positions + 0.5).astype(int)
+    before, after = row - np.roll(row, 1), np.roll(row, -1) - row
+    bends, slopes = abs(after - before), np.median([before, after, 0 * row], axis=0)
+    for n in range(1, length):
+        if nearest[n] > nearest[n - 1] + 1 and bends[nearest[n] - 1] > bends[nearest[n]]:
+            nearest[n] -= 1
+    return row[nearest] + (positions - nearest) * slopes[nearest]

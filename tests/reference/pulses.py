@@ -7,11 +7,27 @@ PROMINENCE_RATIO, USUAL_SHARE = 4, 0.6
 MEMBER_SHARE = 0.5
 TRAIN_CYCLES, SHORT_TRAIN_SHARE = 3, 0.4
 MEDIAN_SAMPLES, CORNER_SAMPLES = 10, 3
+CLEAR_RATIO, WANDER_SHARE, INWARD_SHARE = 6, 0.25, 0.8
 INWARD, OUTWARD = -1, 1
 
 
 def notches(window, recorded):
-    return train(window, recorded, INWARD, 0)
+    fixed, loose = train(window, recorded, INWARD, 0), wandering(window, recorded)
+    if loose and loose[0].excess > sum(found.excess for found in fixed):
+        return [found._replace(excess=found.size) for found in loose]
+    return [found._replace(excess=0) for found in fixed]
+
+
+def wandering(window, recorded):
+    cycles = window.reshape(CYCLES, CYCLE)
+    fundamental = (phasors(cycles)[:, None] * carrier(CYCLE)).real
+    rest = np.array([own - np.median(around(own, MEDIAN_SAMPLES), axis=0) for own in cycles - fundamental])
+    inward = np.where(fundamental < 0, rest, -rest)
+    quiet = (abs(rest) < abs(rest).max(axis=1, keepdims=True) / CLEAR_RATIO).mean(axis=1)
+    clear = supplied(phasors(cycles)) & (quiet >= 0.5)
+    depths, heights = clear * inward.max(axis=1), clear * -inward.min(axis=1)
+    mostly_inward = 2 * (depths > INWARD_SHARE * heights).sum() > (heights > 0).sum()
+    return train_of(depths, WANDER_SHARE, recorded) if mostly_inward else []
 
 
 def train(window, recorded, direction, clearance):
@@ -27,12 +43,15 @@ def train(window, recorded, direction, clearance):
     recurring *= stands_out(recurring, shared(pulses)) | corner
     phase = recurring.argmax()
     heights = pulses.take(range(phase - 1, phase + 2), axis=1, mode="wrap").max(axis=1)
-    members = heights > max(MIN_PULSE_PU, MEMBER_SHARE * np.sort(heights)[-2])
-    needed = min(TRAIN_CYCLES, SHORT_TRAIN_SHARE * int(recorded))
-    if recurring[phase] <= 0 or members[: int(recorded)].sum() < needed:
+    return train_of(heights, MEMBER_SHARE, recorded) if recurring[phase] > 0 else []
+
+
+def train_of(heights, share, recorded):
+    members = heights > max(MIN_PULSE_PU, share * np.sort(heights)[-2])
+    if members[: int(recorded)].sum() < min(TRAIN_CYCLES, SHORT_TRAIN_SHARE * int(recorded)):
         return []
     size = np.median(heights[members])
-    return [Finding(*span(members), size, size)]
+    return [Finding(*span(members), size, size, excess=members.sum())]
 
 
 def stands_out(values, usual):

@@ -18,6 +18,7 @@ APART_CYCLES, CLEAR_EXCESS_PU, LONE_RATIO = 2, 0.4, 2
 SWING_SHARE, RING_SHARE, SLOW_RING_CYCLES, FAST_RING_CYCLES = 0.12, 0.4, 0.25, 1 / 24
 MIN_RING_PU, MIN_BRIEF_PU, MIN_TRAIN_PU = 0.06, 0.1, 0.08
 CROSSING_PU, OVERSHOOT_SHARE = 0.2, 0.5
+MIN_RING_RATE, MIN_SMALL_RING_RATE = 2.5, 3.5
 MIN_RATE, PADDED_CYCLES = 2, 20
 
 
@@ -47,7 +48,11 @@ def findings(window, recorded, ring_seen, spike_seen):
         least = max([MIN_TRAIN_PU, *(s.size for s in spikes), *(OVERSHOOT_SHARE * n.size for n in notch)])
         trains = train(plain, recorded, OUTWARD, CROSSING_PU if notch else 0)
         spikes = [found._replace(excess=found.size) for found in trains if found.size > least] or spikes
-    return [b.finding for b in rings if b.finding.size > MIN_RING_PU], spikes
+    return [b.finding for b in rings if b.finding.size > MIN_RING_PU and is_fast(b.finding)], spikes
+
+
+def is_fast(ring):
+    return ring.rate > (MIN_RING_RATE if ring.excess > CLEAR_EXCESS_PU else MIN_SMALL_RING_RATE)
 
 
 def choose(bursts, kind, possible):
@@ -111,7 +116,11 @@ def describe(part, cycle, finding, lone, quiet):
         if tried and tall and swings_six_times(fast, period, quiet):
             return Burst(finding._replace(rate=rate(fast, cycle)), "ring", narrow, rebound)
     form = "impulse" if (large or brief) and narrow and rebound < RING_REBOUND else None
-    return Burst(finding._replace(rate=rate(part, cycle)), form, narrow, rebound)
+    finding = finding._replace(rate=rate(part, cycle))
+    tall = abs(fast).max() > RING_SHARE * finding.size
+    if not is_fast(finding) and tall and swings_six_times(fast, period, quiet):
+        finding = finding._replace(rate=rate(fast, cycle))
+    return Burst(finding, form, narrow, rebound)
 
 
 def excess(window):

@@ -88,6 +88,8 @@ def place(found, windows, kind, transient, impulse, least, opening):
         scrap = (not first and is_scrap(start, stop)) or (not last and is_scrap(10 - stop, 10 - start))
         if (transient and scrap) or (impulse and (begins or ends) and stop - start < 1):
             continue
+        if transient and size <= least:
+            continue
         opens = opening[int(index)] and size > least
         start, stop = max(origin + start * period, since), origin + stop * period
         if start < stop:

@@ -161,7 +161,8 @@ def test_physical_flicker_has_its_depth_and_rate():
 def test_physical_rings_have_their_time_and_rate():
     windows, truth = make("oscillatory_transient", count=48)
     rest = np.array([fit_harmonics(*pair)[1] for pair in zip(windows, truth["frequency"], strict=True)])
-    assert np.mean(abs(T[abs(rest).argmax(axis=1)] - truth["start"]) < 0.5) > 0.9
+    first = (abs(rest) > 0.7 * abs(rest).max(axis=1, keepdims=True)).argmax(axis=1)  # It may strike again.
+    assert np.mean(abs(T[first] - truth["start"]) < 0.5) > 0.9
     assert np.mean(abs(pitch(rest, lowest=3) / truth["rate"] - 1) < 0.15) > 0.9
 
 

@@ -29,7 +29,7 @@ cdef float UNIFORM_LEVEL_PU = 0.1  # The level of a uniform window varies by les
 cdef float UNIFORM_RATIO = 2  # Its THD varies by less than this; wandering notches need the room.
 cdef float STEADY_RATIO = 1.3  # A ring loses more than this in STEADY_CYCLES.
 cdef float TWIN_SHARE = 0.15  # of their distortion, by which two cycles of one shape may differ
-cdef float FLANK_SHARE = 0.4  # of that shape in the cycles on both sides makes two cycles nearly three
+cdef float FLANK_SHARE = 0.4  # of its power in the cycles on both sides makes two cycles nearly three
 cdef float LEAKAGE_RATIO = 0.5  # A fundamental that changes by x a cycle looks like a THD of up to x / 2.
 cdef float ACTIVE_SHARE = 0.6  # of the steady THD, which a cycle has if over a third of it is distorted
 
@@ -61,6 +61,7 @@ cdef struct Work:
 cdef struct Steady:
     float thd
     float leakage  # the THD that the drift of the fundamental could cause in those cycles
+    float brief  # the highest THD of a brief run, which needs no mean to tell it from noise
 
 
 cdef bytearray table_storage = scratch(sizeof(Tables))
@@ -190,7 +191,7 @@ cdef inline float change(const Fundamental* wave, Py_ssize_t c) noexcept nogil:
 
 
 cdef bint is_brief_run(const Work* work, Py_ssize_t c, Py_ssize_t cycles) noexcept nogil:
-    """Whether a cycle and the next have one shape, and it reaches into the cycles beside them.
+    """Whether a cycle and the next have one shape, and distortion reaches into the cycles beside them.
 
     Three cycles of distortion fill only two of the window's, unless they begin with one.
     """
@@ -198,24 +199,28 @@ cdef bint is_brief_run(const Work* work, Py_ssize_t c, Py_ssize_t cycles) noexce
     cdef float own = power(shape), flanks = 0
     cdef float apart = own + power(work.spectra[c + 1]) - 2 * dot(shape, work.spectra[c + 1], SPECTRUM)
     if c > 0:
-        flanks += dot(shape, work.spectra[c - 1], SPECTRUM)
+        flanks += power(work.spectra[c - 1])
     if c + 2 < cycles:
-        flanks += dot(shape, work.spectra[c + 2], SPECTRUM)
+        flanks += power(work.spectra[c + 2])
     return apart < TWIN_SHARE * TWIN_SHARE * own and flanks > FLANK_SHARE * own
 
 
 cdef Steady find_steady(const Work* work, Py_ssize_t cycles) noexcept nogil:
     """The highest THD that STEADY_CYCLES in a row keep, and that no drift of the fundamental explains."""
-    cdef Steady steady = Steady(0, 0)
-    cdef float least, most, leakage
+    cdef Steady steady = Steady(0, 0, 0)
+    cdef float least, most, leakage, ratio
     cdef Py_ssize_t c, count
     for c in range(cycles - 1):
         for count in range(2, min(<Py_ssize_t>STEADY_CYCLES, cycles - c) + 1):
             most = extremes(&work.thd[c], count, &least)
-            if least > max(CYCLE_SHARE * work.least, steady.thd) and most < STEADY_RATIO * least:
-                leakage = LEAKAGE_RATIO * min(change(&work.wave, c), change(&work.wave, c + count - 2))
-                if least > leakage and (count == STEADY_CYCLES or is_brief_run(work, c, cycles)):
-                    steady = Steady(least, leakage)
+            ratio = STEADY_RATIO if count == STEADY_CYCLES else sqrt(STEADY_RATIO)
+            if least <= CYCLE_SHARE * work.least or most >= ratio * least:
+                continue
+            leakage = LEAKAGE_RATIO * min(change(&work.wave, c), change(&work.wave, c + count - 2))
+            if count == STEADY_CYCLES and least > max(leakage, steady.thd):
+                steady.thd, steady.leakage = least, leakage
+            elif count == 2 and least > max(leakage, work.least, steady.brief):
+                steady.brief = least if is_brief_run(work, c, cycles) else steady.brief
     return steady
 
 
@@ -248,9 +253,9 @@ cdef bint measure(const float* window, double recorded, Work* work, Finding* fou
         found[0] = measure_uniform(window, work)
         return found.size > 0
     steady = find_steady(work, cycles)
-    thd = shared_thd(work, cycles, steady) if steady.thd > 0 else 0
+    thd = max(shared_thd(work, cycles, steady) if steady.thd > 0 else 0, steady.brief)
     for c in range(CYCLES):
-        if work.thd[c] > max(CYCLE_SHARE * work.least, ACTIVE_SHARE * steady.thd):
+        if work.thd[c] > max(CYCLE_SHARE * work.least, ACTIVE_SHARE * max(steady.thd, steady.brief)):
             first, last = min(first, c), c
     found[0] = Finding(first, last + 1, thd, thd, NAN, 0)
     return thd > 0

@@ -8,9 +8,7 @@ import numpy as np
 
 from libc.math cimport NAN
 
-from pqdcore._kernels.cyclewise cimport (
-    Carrier, count_under, fill_carrier, lane_max, load, peak, save,
-)
+from pqdcore._kernels.cyclewise cimport Carrier, count_under, fill_carrier, lane_max, load, save
 from pqdcore._kernels.findings cimport COLUMNS, Finding, require_recorded, store
 from pqdcore._kernels.memory cimport aligned, scratch
 from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, WINDOW, k
@@ -31,7 +29,7 @@ cdef Finding find_wandering(Pulses* pulses, double recorded) noexcept nogil:
     cdef float depth[CYCLES]
     cdef float height[CYCLES]
     cdef float smooth[CYCLE]
-    cdef float inwards = 0, outwards = 0
+    cdef float inwards = 0, outwards = 0, quiet
     cdef f32v pulse, down, up
     cdef Py_ssize_t c, s, t
     for c in range(CYCLES):
@@ -46,7 +44,8 @@ cdef Finding find_wandering(Pulses* pulses, double recorded) noexcept nogil:
             save(smooth + s, pulse)
             down, up = max32(down, pulse), max32(up, -pulse)
         depth[c], height[c] = lane_max(down), lane_max(up)
-        if not pulses.supplied[c] or count_under(smooth, CYCLE, peak(smooth, CYCLE) / CLEAR_RATIO) < CYCLE // 2:
+        quiet = count_under(smooth, CYCLE, max(depth[c], height[c]) / CLEAR_RATIO)
+        if not pulses.supplied[c] or quiet < CYCLE // 2:
             depth[c] = height[c] = 0
         inwards, outwards = inwards + (depth[c] > INWARD_SHARE * height[c]), outwards + (height[c] > 0)
     cdef Finding train = train_of(depth, WANDER_SHARE, <Py_ssize_t>recorded)

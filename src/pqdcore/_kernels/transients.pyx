@@ -56,7 +56,7 @@ cdef double BRIEF_CYCLES = 2.0 / CYCLE  # The model sees too little of an impuls
 
 # What is reported.
 cdef float MIN_RING_PU = 0.06  # Ordinary switching of loads leaves smaller rings.
-cdef double MIN_RING_RATE = 2.5  # oscillations a cycle; any slower is the second harmonic of inrush, or a step
+cdef double MIN_RING_RATE = 2.5  # oscillations a cycle; any slower is inrush's second harmonic, or a step
 cdef double MIN_SMALL_RING_RATE = 3.5  # Inrush has a third harmonic too, but not of CLEAR_EXCESS_PU.
 cdef float MIN_BRIEF_PU = 0.1  # Smaller clicks come from the recorder as often as from the mains.
 cdef float MIN_TRAIN_PU = 0.08  # Lower crests come with flicker and with healthy distortion.
@@ -387,20 +387,33 @@ cdef void choose(const Work* work, Form kind, bint seen, bint* chosen) noexcept 
         chosen[largest] = True
 
 
+cdef inline bint is_fast(const Finding* ring) noexcept nogil:
+    return ring.rate > (MIN_RING_RATE if ring.excess > CLEAR_EXCESS_PU else MIN_SMALL_RING_RATE)
+
+
+cdef void measure_rate(Work* work, Finding* ring) noexcept nogil:
+    """Where a step outweighs the ring in the spectrum, the ring is filtered from it."""
+    cdef Py_ssize_t start = <Py_ssize_t>(ring.start * work.cycle)
+    cdef Py_ssize_t count = <Py_ssize_t>(ring.stop * work.cycle) - start
+    cdef Py_ssize_t slow = <Py_ssize_t>(SLOW_RING_CYCLES * work.cycle)
+    cdef const float* x = work.aperiodic + start
+    ring.rate = find_rate(x, count, work.cycle, &fourier, work.spectrum)
+    if not is_fast(ring) and rings(work, x, count, slow, RING_SHARE * ring.size):
+        ring.rate = find_rate(work.level, count, work.cycle, &fourier, work.spectrum)
+
+
 cdef Py_ssize_t list_rings(Work* work, bint seen, Finding* found) noexcept nogil:
     cdef bint chosen[MOST_BURSTS]
-    cdef Py_ssize_t i, start, length, count = 0
+    cdef Py_ssize_t i, count = 0
     cdef Finding ring
     choose(work, RING, seen, chosen)
     for i in range(work.count):
         ring = work.bursts[i].finding
         if chosen[i] and ring.size > MIN_RING_PU:
             if work.bursts[i].form != RING:
-                start = <Py_ssize_t>(ring.start * work.cycle)
-                length = <Py_ssize_t>(ring.stop * work.cycle) - start
-                ring.rate = find_rate(work.aperiodic + start, length, work.cycle, &fourier, work.spectrum)
+                measure_rate(work, &ring)
             found[count] = ring
-            count += ring.rate > (MIN_RING_RATE if ring.excess > CLEAR_EXCESS_PU else MIN_SMALL_RING_RATE)
+            count += is_fast(&ring)
     return count
 
 

@@ -26,6 +26,7 @@ MIN_BURST_CYCLES = 13  # The swings that a fault or a switching leaves die away 
 MIN_BURST_SWINGS = 2.5  # and two dips make no more than this.
 FAULT_CYCLES = 150  # Swings inside a sag or swell belong to its cause, unless they last longer.
 MIN_COMMON_SHARE = 0.65  # of one phase's swing is left in the sum of three, unless it is the neutral's
+MIN_FAULT_PU = 0.2  # Notches alone move the RMS by less.
 MAX_TONE_RATIO = 1.5  # to an interharmonic; a smaller ring is only its start or its end
 MAX_CREST_RATIO = 4  # to the THD of brief distortion; its crests and the step of its sag are no taller
 MIN_TRANSIENT_RATIO = 3  # A transient is at least this much taller than the change that it makes to the RMS.
@@ -86,6 +87,12 @@ def is_neutral_swing(during: Cycles) -> bool:
     if moves.shape[1] < 3 or not len(moves):
         return False
     return bool(abs(moves.sum(axis=1)).sum() < MIN_COMMON_SHARE * abs(moves).sum(axis=0).max())
+
+
+def is_arcing(view: Cycles, lead: float) -> bool:
+    """Whether wandering notches, which begin `lead` cycles into a view, came with a fault."""
+    spread = np.fmax.reduce(view.rms) - np.fmin.reduce(view.rms)
+    return bool(lead > EDGE_CYCLES and (spread > MIN_FAULT_PU).any())
 
 
 def is_distortion(harmonics: Floats, start: float, end: float, size: float, period: float) -> bool:

@@ -34,7 +34,9 @@ from pqdcore.labels import WINDOW_CYCLES
 from pqdcore.measure.meter import Cycles
 
 HISTORY_CYCLES = 40  # are kept behind the horizon, which outlasts every wait and every look back
-VIEW_CYCLES = 30  # The last so many of an episode are looked at. With the cycles before them, they are still kept.
+VIEW_CYCLES = (
+    30  # The last so many of an episode are looked at. With the cycles before them, they are still kept.
+)
 
 
 class Merge:
@@ -153,6 +155,12 @@ class Merge:
         period = self._settings.period
         return self._between(start - (EDGE_CYCLES + 0.5) * period, end + EDGE_CYCLES * period)
 
+    def _with_lead(self, start: float, end: float) -> tuple[Cycles, float]:
+        """The cycles of a stretch and a few before it, and how many of those there are."""
+        period = self._settings.period
+        view = self._between(start - (causes.LEAD_CYCLES + 1) * period, end)
+        return view, (start - view.time[view.valid].min(initial=math.inf) * view.fs) / period + 0.5
+
     def _is_side_effect(self, episode: list[float]) -> bool:
         """Whether a shape is only a part of another event. A trained model's own labels always stand."""
         kind, start, end = self._kinds[int(episode[KIND])], episode[OPENED], episode[END]
@@ -161,6 +169,8 @@ class Merge:
             return False
         if kind == "flicker":
             return self._is_fault(episode)
+        if kind == "notch" and episode[EXCESS] and end - start <= VIEW_CYCLES * period:
+            return causes.is_arcing(*self._with_lead(start, end))
         if kind == "oscillatory_transient":
             harmonics = self._found("harmonics", max(start, end - VIEW_CYCLES * period), end)
             if causes.is_distortion(harmonics, start, end, episode[SIZE], period):
@@ -179,10 +189,9 @@ class Merge:
         during = self._between(max(start, end - VIEW_CYCLES * period), end)
         if causes.is_neutral_swing(during) or causes.is_inside_fault(during, cycles, thresholds):
             return True
-        view = self._between(start - (causes.LEAD_CYCLES + 1) * period, end)
-        if cycles > VIEW_CYCLES or not view.valid.any():
+        if cycles > VIEW_CYCLES:
             return False
-        channel, lead = int(flicker[CHANNEL]), (start - view.time[view.valid].min() * view.fs) / period + 0.5
+        channel, (view, lead) = int(flicker[CHANNEL]), self._with_lead(start, end)
         return causes.shows_onset(view, channel, lead, swings, depth) and causes.is_aftermath(
             view, channel, cycles, swings, depth, thresholds
         )

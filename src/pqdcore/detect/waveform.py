@@ -25,7 +25,9 @@ HOLD_THD_SHARE = 0.77  # of the THD that opens an event keeps it going: 5 % by d
 OPEN_TONE_SHARE = 0.7  # of that THD, at which one interharmonic opens an event
 # Of that THD. Less distortion cannot even keep an event going, and needs no spectrum.
 MIN_DISTORTION_SHARE = 0.69
-MAX_NOTCH_RATIO = 2  # to the usual depth of notches that wander; a smaller transient among them is one of them
+MAX_NOTCH_RATIO = (
+    2  # to the usual depth of notches that wander; a smaller transient among them is one of them
+)
 SUDDEN_PU = 0.4  # A change this large is searched for transients, whatever the model says.
 # A cycle may hold a transient above the model's band if it bends by this much, and far more than most cycles.
 MIN_BEND_PU = 0.05

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pqdcore.synth.draws import TAU, Draws, Wave, decay
+from pqdcore.synth.draws import TAU, Draws, Wave, decay, fraction, where
 
 
 def ring(draw: Draws, t: Wave, start: Wave, size: Wave, rate: Wave, lifetime: Wave) -> Wave:
@@ -14,7 +14,7 @@ def ring(draw: Draws, t: Wave, start: Wave, size: Wave, rate: Wave, lifetime: Wa
 
 
 def switching_ring(draw: Draws, t: Wave, start: Wave, bandwidth: Wave, noise: Wave) -> Wave:
-    """Capacitor or line energising: 200 Hz up, for at least a few oscillations."""
+    """Capacitor or line energising: 200 Hz up, for at least a few oscillations. An arc may strike again."""
     rate = draw.spanning(4.2, np.minimum(58, 0.75 * bandwidth))
     lifetime = np.maximum(draw.spanning(0.04, 2), 1 / rate)
     size = draw.spanning(0.08, draw.either(0.85, 0.8, 1.5))
@@ -22,6 +22,8 @@ def switching_ring(draw: Draws, t: Wave, start: Wave, bandwidth: Wave, noise: Wa
     duration = draw.either(0.35, np.maximum(draw.between(0.3, 3), 3 / rate), 5 * lifetime)
     draw.record("oscillatory_transient", start=start, duration=duration, magnitude=size, rate=rate)
     draw.doubt(size > 0.85, "swell")
+    strikes = (lifetime < 0.25) * draw.either(0.2, draw.among(2, 3, 3, 4), 0)
+    t = where((t >= start) & (t < start + strikes), start + fraction(t - start), t)
     return ring(draw, t, start, size, rate, lifetime) * (t < start + duration)
 
 
