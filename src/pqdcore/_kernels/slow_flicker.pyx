@@ -9,6 +9,7 @@ import numpy as np
 from libc.math cimport INFINITY
 
 from pqdcore._kernels.findings cimport PLACED_COLUMNS, Placed
+from pqdcore._kernels.memory cimport aligned, scratch
 from pqdcore._kernels.metering.cycle cimport MAX_PHASES, Cycle, end_of, is_valid, require_cycles
 
 
@@ -52,6 +53,9 @@ cdef struct Trace:
 cdef struct Found:
     Placed* next  # where the next finding goes
     Py_ssize_t channel
+
+
+NO_FINDINGS = np.empty((0, <Py_ssize_t>PLACED_COLUMNS))
 
 
 def new_state():
@@ -151,9 +155,9 @@ def follow(bytearray memory, const double[:, :, ::1] cycles, Py_ssize_t phases, 
     require_cycles(cycles, phases)
     if len(memory) != MAX_PHASES * sizeof(Trace):
         raise ValueError("this is no state of the slow flicker kernel")
-    result = np.empty((phases * cycles.shape[0] + 1, <Py_ssize_t>PLACED_COLUMNS))
-    cdef double[:, ::1] out = result
-    cdef Found found = Found(<Placed*>&out[0, 0], 0)
+    storage = scratch(phases * cycles.shape[0] * sizeof(Placed))
+    cdef Placed* rows = <Placed*>aligned(storage)
+    cdef Found found = Found(rows, 0)
     cdef double pending = INFINITY
     cdef const Cycle* cycle
     cdef Trace* trace
@@ -172,4 +176,7 @@ def follow(bytearray memory, const double[:, :, ::1] cycles, Py_ssize_t phases, 
             pending = min(pending, trace.since, trace.place[EDGES - trace.count])
         if trace.running and min(pending, trace.end) - trace.first < MAX_PERIOD_CYCLES * trace.period:
             pending = min(pending, trace.first)
-    return result[: found.next - <Placed*>&out[0, 0]], pending
+    if found.next == rows:  # the usual case, which a stream meets many times a second
+        return NO_FINDINGS, pending
+    kept = bytearray((<char*>rows)[: (found.next - rows) * sizeof(Placed)])
+    return np.frombuffer(kept).reshape(-1, <Py_ssize_t>PLACED_COLUMNS), pending

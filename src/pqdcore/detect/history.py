@@ -8,7 +8,7 @@ from pqdcore.detect.detector import Floats
 from pqdcore.measure.meter import START, Cycles
 
 MARGIN_SAMPLES = 0.01  # Windows and events share their edges, and rounding must not make them overlap.
-MOST_WINDOWS = 64  # that are kept one by one under a long event
+MOST_WINDOWS = 512  # that are kept one by one under a long event
 
 
 class CycleHistory:

@@ -48,7 +48,7 @@ class Merge:
         pauses = {kind: pause for detector in detectors for kind, pause in detector.kinds.items()}
         self._kinds, self._pauses = list(pauses), np.array(list(pauses.values()), float)
         self._waits = np.maximum(self._pauses, EDGE_CYCLES * settings.period)
-        self._pending = np.full(len(pauses), math.inf)
+        self._pending: dict[str, float] = {}
         self._components = max((detector.components for detector in detectors), key=len)
         self._cycles, self._grades = CycleHistory(), GradeHistory()
         self._waiting: list[Event] = []
@@ -63,8 +63,7 @@ class Merge:
         self._waiting += evidence.events
         for windows, grades in evidence.grades:
             self._grades.add(windows, grades)
-        for kind, place in evidence.pending.items():
-            self._pending[self._kinds.index(kind)] = place
+        self._pending |= evidence.pending
         if (parts := evidence.late + evidence.findings) and len(new := np.concatenate(parts)):
             new[:, KIND] = np.take(
                 [self._kinds.index(kind) for kind in detector.kinds], new[:, KIND].astype(int)
@@ -85,12 +84,12 @@ class Merge:
             self._waiting = [event for event in self._waiting if self._due(event) >= horizon]
             marks = marks + [time * fs for event in self._waiting for time in (event.start, event.end)]
         if len(self._episodes):
-            kinds = self._episodes[:, KIND].astype(int)
-            ended = self._episodes[:, END] + self._waits[kinds] < np.minimum(self._pending[kinds], horizon)
+            horizons = np.array([min(horizon, self._pending.get(kind, horizon)) for kind in self._kinds])
+            ended = self._episodes[:, END] < (horizons - self._waits)[self._episodes[:, KIND].astype(int)]
             events += self._events(self._episodes[ended])
             self._episodes = self._episodes[~ended]
             marks = marks + [place for place in self._episodes[:, OPENED].tolist() if place < math.inf]
-        past = min([horizon, *self._pending.tolist()]) - HISTORY_CYCLES * self._settings.period
+        past = min([horizon, *self._pending.values()]) - HISTORY_CYCLES * self._settings.period
         self._cycles.forget(past)
         self._grades.forget(past, marks)
         if len(self._recent):

@@ -79,8 +79,9 @@ class WaveformDetector(Detector):
         if not len(windows):
             return evidence
         distorted = windows[:, DISTORTION] > MIN_DISTORTION_SHARE * self._limits["harmonics"]
-        if self._calm and not fresh and not distorted.any():
-            evidence.grades.append((windows[:, SPAN], self._standing[windows[:, CHANNEL].astype(np.intp)]))
+        if self._calm and not fresh and not np.count_nonzero(distorted):
+            grades = self._standing.take(windows[:, CHANNEL].astype(np.intp), axis=0)
+            evidence.grades.append((windows.take(SPAN, axis=1), grades))
             return evidence
         samples = _Samples(meter, windows, self._step)
         grades = self._grade(samples, windows)
