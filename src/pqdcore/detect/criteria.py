@@ -55,7 +55,7 @@ class Thresholds:
                 "and a hysteresis that keeps sag and swell on their sides of 1"
             )
         for kind, lowest in LOWEST_SIZES.items():
-            if not (isinstance(size := getattr(self, kind), float | Real) and size >= lowest):
+            if not (isinstance(size := getattr(self, kind), float | Real) and float(size) >= lowest):
                 raise PQDError(
                     f"the threshold for {kind} is {size!r}; give {lowest} or more, per unit, "
                     "since a smaller one cannot be told from healthy mains"

@@ -1,6 +1,7 @@
 """Trains of notches and spikes. Time and phase are in cycles."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pqdcore.synth.draws import TAU, Draws, Wave, decay, where
 
@@ -27,7 +28,9 @@ def train(draw: Draws, kind: str, phase: Wave, bandwidth: Wave, noise: Wave, alo
     return np.asarray((-size if notch else size) * height * share * shape * np.sign(sine), np.float32)
 
 
-def _placed(draw: Draws, phase: Wave, count: Wave, width: Wave, wanders: Wave) -> tuple[Wave, Wave]:
+def _placed(
+    draw: Draws, phase: Wave, count: Wave, width: Wave, wanders: NDArray[np.bool_]
+) -> tuple[Wave, Wave]:
     """How many widths ago the latest pulse began, and its height.
 
     Each has a slot of its own. Those that wander slip against the mains, vary, and are at times left out.
