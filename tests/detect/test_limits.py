@@ -189,6 +189,14 @@ def test_a_grade_opens_an_event_or_holds_one(kind, grade, wanted):
     assert verdict(findings(mains(t, 1 - dent), **{kind: grade})) == wanted
 
 
+@pytest.mark.parametrize(("grade", "wanted"), [(0.88, "holds"), (0.92, "opens")])
+def test_a_notch_beside_a_surer_spike_needs_a_high_grade(grade, wanted):
+    t = time(0.5)
+    assert (
+        verdict(findings(mains(t, 1 - 0.3 * (np.arange(len(t)) % 128 == 25)), notch=grade, spike=1)) == wanted
+    )
+
+
 @pytest.mark.parametrize(("thd", "wanted"), [(0.04, "nothing"), (0.063, "holds"), (0.067, "opens")])
 def test_measured_thd_opens_an_event_or_holds_one(thd, wanted):
     t = time(0.5)

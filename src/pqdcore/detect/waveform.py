@@ -21,6 +21,7 @@ Mask = NDArray[np.bool_]
 
 OPEN_GRADE = 0.5  # begins an event
 HOLD_GRADE = 0.05  # keeps a lasting one going, so that a borderline level is one event
+SURE_GRADE = 0.9  # Beside one kind of pulse, the other needs this: shoulders and overshoots resemble it.
 HOLD_THD_SHARE = 0.77  # of the THD that opens an event keeps it going: 5 % by default
 OPEN_TONE_SHARE = 0.7  # of that THD, at which one interharmonic opens an event
 # Of that THD. Less distortion cannot even keep an event going, and needs no spectrum.
@@ -124,6 +125,10 @@ class WaveformDetector(Detector):
             yield placed
         # The model sees that pulses wander, but hardly which way they point. The measurement tells that.
         pulsed, wander = graded["notch"] + graded["spike"] > OPEN_GRADE, np.zeros(len(windows))
+        weaker = np.minimum(graded["notch"], graded["spike"])
+        for kind in ("notch", "spike") if weaker.max() > OPEN_GRADE else ():
+            doubted = (graded[kind] == weaker) & (weaker < SURE_GRADE)
+            graded[kind] = np.where(doubted, np.minimum(weaker, OPEN_GRADE), graded[kind])
         if len(rows := np.flatnonzero(chosen := graded["notch"] > HOLD_GRADE)):
             found = _kernels.pulses.notches(samples.plain(chosen), recorded[chosen])
             own = rows[found[:, FOUND_WINDOW].astype(np.intp)]
