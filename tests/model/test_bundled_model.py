@@ -35,7 +35,7 @@ def test_accuracy(preset, snr, overall, worst_class):
 
 
 def test_mixtures_outside_the_classes_are_graded_and_the_grades_are_calibrated():
-    made = labelled_windows(48, labels=PAIRS, seed=SEED)
+    made = labelled_windows(192, labels=PAIRS, seed=SEED)
     grades = load_model().grades(made.windows)
     assert ((grades > 0.5) == made.present).all(axis=1).mean() >= 0.75
     for low, high in ((0, 0.1), (0.1, 0.5), (0.5, 0.9), (0.9, 1)):

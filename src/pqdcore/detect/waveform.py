@@ -123,26 +123,21 @@ class WaveformDetector(Detector):
             toned = placed[:, EXCESS] > OPEN_TONE_SHARE * self._limits["harmonics"]
             placed[toned, OPENED] = placed[toned, START]
             yield placed
-        # The model sees that pulses wander, but hardly which way they point. The measurement tells that.
-        pulsed, wander = graded["notch"] + graded["spike"] > OPEN_GRADE, np.zeros(len(windows))
-        weaker = np.minimum(graded["notch"], graded["spike"])
-        for kind in ("notch", "spike") if weaker.max() > OPEN_GRADE else ():
-            doubted = (graded[kind] == weaker) & (weaker < SURE_GRADE)
-            graded[kind] = np.where(doubted, np.minimum(weaker, OPEN_GRADE), graded[kind])
-        if len(rows := np.flatnonzero(chosen := graded["notch"] > HOLD_GRADE)):
+        spikes, wander = graded["notch"] + graded["spike"] > OPEN_GRADE, np.zeros(len(windows))
+        if (chosen := graded["notch"] > HOLD_GRADE).any():
             found = _kernels.pulses.notches(samples.plain(chosen), recorded[chosen])
-            own = rows[found[:, FOUND_WINDOW].astype(np.intp)]
+            own = np.flatnonzero(chosen)[found[:, FOUND_WINDOW].astype(np.intp)]
             wander[own] = found[:, FOUND_EXCESS]
-            opening = (graded["notch"] > OPEN_GRADE) | (pulsed & (wander > 0))
-            yield self._placed("notch", found, windows[chosen], opening[chosen])
-            pulsed[own] = False
+            notched = graded["notch"] > np.where(graded["spike"] > SURE_GRADE, SURE_GRADE, OPEN_GRADE)
+            # The model sees that pulses wander, but hardly which way they point. The measurement tells that.
+            yield self._placed("notch", found, windows[chosen], (notched | (spikes & (wander > 0)))[chosen])
+            spikes[own] = graded["spike"][own] > np.where(notched[own], SURE_GRADE, OPEN_GRADE)
         if (chosen := graded["flicker"] > HOLD_GRADE).any():
             found = _kernels.flicker.findings(windows[chosen, ENVELOPE:], windows[chosen, HALVES] / 2)
             yield self._placed("flicker", found, windows[chosen], graded["flicker"][chosen] > OPEN_GRADE)
         if TRANSIENTS[0] not in self.kinds:
             return
-        rings, spikes = (graded[kind] > OPEN_GRADE for kind in TRANSIENTS)
-        spikes |= pulsed
+        rings = graded["oscillatory_transient"] > OPEN_GRADE
         suspects = np.flatnonzero(
             rings | spikes | (windows[:, CHANGE] > SUDDEN_PU) | self._bent(samples, windows)
         )
