@@ -128,7 +128,7 @@ def _energised(events: list[Event], fs: float) -> list[int]:
 def _clipping_notes(engines: list[Engine]) -> list[str]:
     names = ", ".join(dict.fromkeys(name for engine in engines for name in engine.clipped))
     return [
-        f"the recorder clipped {names}; there, magnitudes are lower bounds and distortion is not assessed"
+        f"the recorder clipped {names}; there, magnitudes are lower bounds and shapes are not assessed"
     ] * bool(names)
 
 

@@ -12,7 +12,7 @@ def end_of(cycle):
 def runs(cycles):
     """The rows of each unbroken run of one channel."""
     found = []
-    for k in np.flatnonzero(~np.isnan(cycles[:, RMS])):
+    for k in np.flatnonzero(~np.isnan(cycles[:, RMS]) & (cycles[:, -1] == 0)):
         joined = cycles[k, ALIGNED] * cycles[k - 1, ALIGNED] or cycles[k, START] < end_of(cycles[k - 1])
         if found and found[-1][-1] == k - 1 and joined:
             found[-1].append(k)

@@ -70,10 +70,15 @@ def new_state():
     return bytearray(MAX_PHASES * sizeof(Run))
 
 
+cdef inline bint shows_shape(const Cycle* cycle) noexcept nogil:
+    """A clipped cycle has the recorder's shape, and not the grid's."""
+    return is_valid(cycle) and not cycle.clipped
+
+
 cdef inline bint continues(const Run* run, const Cycle* cycle) noexcept nogil:
     """Across a gap of under half a cycle, both cycles are valid, but they were moved apart."""
     cdef const Cycle* before = &run.cycles[(run.count + KEPT - 1) % KEPT]
-    if not (run.count and is_valid(cycle)):
+    if not (run.count and shows_shape(cycle)):
         return False
     return (cycle.aligned and before.aligned) or cycle.start < end_of(before)
 
@@ -166,7 +171,7 @@ def plan(bytearray memory, const double[:, :, ::1] cycles, const double[::1] gai
                     count += 1
             if not goes_on:
                 run.count = 0
-                if is_valid(cycle):
+                if shows_shape(cycle):
                     remember(run, cycle)
             run.horizon = run.cycles[run.next % KEPT].start if run.count else cycle.start
     cdef double horizon = INFINITY
