@@ -84,8 +84,10 @@ def test_phases_that_swing_against_each_other_are_no_flicker(share, neutral):
 @pytest.mark.parametrize(
     ("level", "lead", "arcing"), [(0.79, 1.3, True), (0.81, 1.3, False), (0.79, 1.2, False)]
 )
-def test_wandering_notches_that_come_with_a_fault_are_its_arcing(level, lead, arcing):
-    assert causes.is_arcing(written([1, level]), lead) == arcing
+def test_notches_that_come_with_a_fault_are_its_arcing(level, lead, arcing):
+    assert causes.is_arcing(written([1, level]), lead, wander=True) == arcing
+    assert causes.is_arcing(written([1, 1j * level]), lead, wander=False) == arcing
+    assert not causes.is_arcing(written([1, level]), lead, wander=False)
 
 
 @pytest.mark.parametrize(

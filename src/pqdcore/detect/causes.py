@@ -56,14 +56,13 @@ def shows_onset(view: Cycles, channel: int, lead: float, swings: float, depth: f
     """Whether flicker begins `lead` cycles into a view, after a steady level, or amid a jump of phase."""
     # An end of the data moves the cycles beside it onto each other, which would look steady.
     whole = view.valid[:, channel] & (view.table[:, channel, ALIGNED] > 0)
-    rms, phasor, still = view.rms[whole, channel], view.phasor[whole, channel], STILL_SHARE * depth
+    rms, still = view.rms[whole, channel], STILL_SHARE * depth
     if lead > LEAD_CYCLES or len(rms) < 2 * STILL_CYCLES:
         return True
     steady = int(np.argmax(np.append(abs(rms - rms[0]) > still, True)))
     plateaus = abs(np.diff(rms[steady:])) < still
     rectangular = swings >= MIN_SWINGS and plateaus.sum() > MIN_PLATEAU_SHARE * len(plateaus)
-    turns = abs(np.angle(phasor[1:] * phasor[:-1].conj()))[np.minimum(rms[1:], rms[:-1]) > MIN_JUMP_PU]
-    return bool((turns > MAX_JUMP_RADIANS).any() or ((steady + 1) / 2 >= STILL_CYCLES and not rectangular))
+    return _jumps(view) or ((steady + 1) / 2 >= STILL_CYCLES and not rectangular)
 
 
 def is_aftermath(
@@ -89,10 +88,10 @@ def is_neutral_swing(during: Cycles) -> bool:
     return bool(abs(moves.sum(axis=1)).sum() < MIN_COMMON_SHARE * abs(moves).sum(axis=0).max())
 
 
-def is_arcing(view: Cycles, lead: float) -> bool:
-    """Whether wandering notches, which begin `lead` cycles into a view, came with a fault."""
+def is_arcing(view: Cycles, lead: float, wander: bool) -> bool:
+    """Whether notches, which begin `lead` cycles into a view, came with a fault."""
     spread = np.fmax.reduce(view.rms) - np.fmin.reduce(view.rms)
-    return bool(lead > EDGE_CYCLES and (spread > MIN_FAULT_PU).any())
+    return bool(lead > EDGE_CYCLES and (spread > MIN_FAULT_PU).any() and (wander or _jumps(view)))
 
 
 def is_distortion(harmonics: Floats, start: float, end: float, size: float, period: float) -> bool:
@@ -123,6 +122,11 @@ def is_energy_of(
         (covering[covering[:, CHANNEL] == channel, SIZE] > MIN_TRANSIENT_RATIO * abs(level - 1)).any()
         for channel, level in levels.items()
     )
+
+
+def _jumps(cycles: Cycles) -> bool:
+    turns = abs(np.angle(cycles.phasor[1:] * cycles.phasor[:-1].conj()))
+    return bool((turns[np.minimum(cycles.rms[1:], cycles.rms[:-1]) > MIN_JUMP_PU] > MAX_JUMP_RADIANS).any())
 
 
 def _crosses(cycles: Cycles, thresholds: Thresholds) -> bool:

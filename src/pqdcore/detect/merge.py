@@ -168,8 +168,8 @@ class Merge:
             return False
         if kind == "flicker":
             return self._is_fault(episode)
-        if kind == "notch" and episode[EXCESS] and end - start <= VIEW_CYCLES * period:
-            return causes.is_arcing(*self._with_lead(start, end))
+        if kind == "notch" and end - start <= VIEW_CYCLES * period:
+            return causes.is_arcing(*self._with_lead(start, end), wander=episode[EXCESS] > 0)
         if kind == "oscillatory_transient":
             harmonics = self._found("harmonics", max(start, end - VIEW_CYCLES * period), end)
             if causes.is_distortion(harmonics, start, end, episode[SIZE], period):
