@@ -6,11 +6,11 @@ project(
 
 # Each is src/pqdcore/_kernels/NAME.pyx, built once for every CPU level.
 kernels = [
-  'ambiguity', 'cycles', 'dense', 'fista', 'flicker', 'harmonics', 'meter', 'pulses', 'transients', 'wavelet',
-  'waveshape',
+  'ambiguity', 'cycles', 'dense', 'fista', 'flicker', 'flickermeter', 'harmonics', 'intervals', 'meter',
+  'pulses', 'spectrum', 'transients', 'wavelet', 'waveshape',
 ]
 # These have no use for wide registers, so one build serves every level.
-scalar_kernels = ['rms', 'slow_flicker', 'windows']
+scalar_kernels = ['rapid', 'rms', 'slow_flicker', 'windows']
 
 fs = import('fs')
 py = import('python').find_installation(pure: false)

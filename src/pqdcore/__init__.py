@@ -11,14 +11,18 @@ from pqdcore.event import Event
 from pqdcore.features.ambiguity import ambiguity_plane, ambiguity_points
 from pqdcore.features.wavelet import wavelet_features
 from pqdcore.io import open_recordings, read
+from pqdcore.measure.values import Measurements
 from pqdcore.model import Model, load_model
 from pqdcore.recording import Recording
 from pqdcore.report import Refusal, Report
+from pqdcore.report.standards import Assessment, assess
 from pqdcore.stream import Stream
 
 __version__ = "0.1.0"
 __all__ = [
+    "Assessment",
     "Event",
+    "Measurements",
     "Model",
     "PQDError",
     "Recording",
@@ -30,6 +34,7 @@ __all__ = [
     "ambiguity_points",
     "analyze",
     "analyze_all",
+    "assess",
     "cross_validate",
     "evaluate",
     "learn",

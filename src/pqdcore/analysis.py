@@ -3,17 +3,21 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 
 from numpy.typing import ArrayLike
 
 from pqdcore import io
+from pqdcore.checks import require_time
 from pqdcore.circuit import Circuit
 from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, Settings, Thresholds, as_thresholds, visible_kinds
 from pqdcore.detect.custom import CustomDetector
 from pqdcore.engine import BLOCK, Engine, detectors_for
 from pqdcore.event import Event, in_order
 from pqdcore.labels import SHAPE_KINDS
+from pqdcore.measure.instrument import Instrument, Request
+from pqdcore.measure.values import Interval
 from pqdcore.model import Model, as_model
 from pqdcore.model.input_spec import InputSpec
 from pqdcore.model.wiring import Feed, check_feed, wire
@@ -36,6 +40,9 @@ def analyze(
     model: Model | PathLike | None = None,
     thresholds: Thresholds | Mapping[str, float] | None = None,
     site: Site | PathLike | None = None,
+    interval: Interval | None = None,
+    start_time: datetime | None = None,
+    lamp: int | None = None,
     encoding: str | None = None,
     workers: int = 1,
 ) -> Report:
@@ -44,8 +51,14 @@ def analyze(
     An array needs `fs`, in hertz. Whatever else is not given is taken from the `site` file, or found from the
     samples: the power `frequency`, the `nominal` RMS in the samples' unit, and which `channels` are phase
     voltages. Choose channels by name or by row; for a bare array, one name for each row names them.
+
+    With an `interval` of "base", "3s", "10min" or "2h", the report also has `measurements` and
+    `rapid_changes`. They follow the clock if the file, or `start_time`, says when the first sample was taken.
+    `lamp` is 230 or 120, for flicker, where the nominal voltage does not tell.
     """
     recording, channels = as_recording(source, fs, channels, encoding)
+    if require_time(start_time):
+        recording = replace(recording, start_time=start_time)
     classifier, known = as_model(model), as_site(site).options(recording.name, recording.station)
     frequency = known.get("frequency") if frequency is None else frequency
     nominal = known.get("nominal") if nominal is None else nominal
@@ -53,6 +66,8 @@ def analyze(
     if isinstance(thresholds, Mapping | None):
         thresholds = {**known.get("thresholds", {}), **(thresholds or {})}
     limits = as_thresholds(thresholds)
+
+    request = None if interval is None else Request(interval, recording.start_time, lamp or known.get("lamp"))
 
     def attempt(also: Sequence[int]) -> tuple[Survey, list[Feed], list[str], list[Engine], list[Event]]:
         look = partial(survey, frequency=frequency, nominal=nominal, also=also)
@@ -63,7 +78,7 @@ def analyze(
         else:
             plan, feeds, notes = look(recording, channels=channels), [], []
         settings = Settings(float(recording.fs), float(plan.frequency), limits, workers)
-        engines = list(_engines(plan, settings, classifier, feeds))
+        engines = list(_engines(plan, settings, classifier, feeds, request))
         return plan, feeds, notes, engines, [event for one in engines for event in _play(recording, one)]
 
     plan, feeds, notes, engines, events = attempt(())
@@ -73,6 +88,8 @@ def analyze(
     assessed = visible_kinds(recording.fs / plan.frequency) if long_enough else ()
     unseen = [kind for kind in SHAPE_KINDS if kind not in assessed and not classifier.input_spec]
     fed = {signal.name for feed in feeds for signal in feed}
+    instruments = [engine.instrument for engine in engines if engine.instrument]
+    fed |= {signal.name for circuit in plan.circuits for signal in circuit.currents if request}
     from_file = isinstance(source, str | os.PathLike)
     return Report(
         source=recording.name,
@@ -87,21 +104,28 @@ def analyze(
         left_out={name: why for name, why in plan.left_out.items() if name not in fed},
         not_assessed=unseen,
         gaps=list(dict.fromkeys(gap for engine in engines for gap in engine.gaps)),
-        notes=[*recording.notes, *plan.notes, *notes, *_clipping_notes(engines)],
+        notes=[*recording.notes, *plan.notes, *notes, *_clipping_notes(engines), *_lamp_notes(instruments)],
         events=in_order(events, recording.start_time),
+        measurements=[instrument.take() for instrument in instruments],
+        rapid_changes=sorted(
+            (one for each in instruments for one in each.take_changes()), key=lambda one: one.start
+        ),
+        summaries=[instrument.summary() for instrument in instruments],
         reopen=partial(io.reopen, os.path.abspath(recording.name), 0, fs, encoding)
         if from_file
         else partial(replace, recording),
     )
 
 
-def _engines(plan: Survey, settings: Settings, model: Model, feeds: list[Feed]) -> Iterator[Engine]:
+def _engines(
+    plan: Survey, settings: Settings, model: Model, feeds: list[Feed], request: Request | None
+) -> Iterator[Engine]:
     """One for each circuit, and one for each group of a trained model's channels that is no circuit."""
     unserved = {frozenset(feed): feed for feed in feeds}
     for circuit in plan.circuits:
-        voltages = replace(circuit, currents=())  # Events need no currents, so those are not read.
+        wanted = circuit if request else replace(circuit, currents=())  # Events need no currents.
         feed = unserved.pop(frozenset(circuit.voltages), ())
-        yield Engine(voltages, settings, detectors_for(voltages, settings, model, feed))
+        yield Engine(wanted, settings, detectors_for(wanted, settings, model, feed), request=request)
     for feed in unserved.values():
         mixed = Circuit(
             tuple(one for one in feed if one.nominal), tuple(one for one in feed if not one.nominal)
@@ -130,6 +154,16 @@ def _clipping_notes(engines: list[Engine]) -> list[str]:
     return [
         f"the recorder clipped {names}; there, magnitudes are lower bounds and shapes are not assessed"
     ] * bool(names)
+
+
+def _lamp_notes(instruments: list[Instrument]) -> list[str]:
+    assumed = {
+        (one.latest.lamp, one.lamp_source): 0 for one in instruments if one.lamp_source.startswith("assumed")
+    }
+    return [
+        f"flicker is weighted for the {lamp} V lamp, {source}; give another with --lamp"
+        for lamp, source in assumed
+    ]
 
 
 def _model_notes(input_spec: InputSpec, plan: Survey, feeds: list[Feed]) -> list[str]:

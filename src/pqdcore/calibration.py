@@ -10,6 +10,7 @@ from pqdcore.detect.rms import lasting
 from pqdcore.engine import Engine
 from pqdcore.errors import PQDError
 from pqdcore.event import Event, seconds
+from pqdcore.measure.instrument import Instrument
 from pqdcore.recording import Recording
 from pqdcore.survey import survey
 from pqdcore.survey.frequency import SYSTEMS
@@ -42,7 +43,8 @@ def find_scale(
 class Calibration:
     """Keeps the opening samples, surveys them, and replays them through an engine.
 
-    It decides only at fixed positions, so the chunking makes no difference.
+    It decides only at fixed positions, so the chunking makes no difference. The first `phases` rows are
+    voltages.
     """
 
     def __init__(
@@ -51,12 +53,13 @@ class Calibration:
         fs: float,
         frequency: float | None,
         nominal: NDArray[np.float64] | None,
+        phases: int,
         position: int,
     ) -> None:
         self._make_engine, self._fs, self._given = make_engine, fs, (frequency, nominal)
         self._step = round(STEP_CYCLES * fs / (frequency or max(SYSTEMS)))
         self._engine: Engine | None = None
-        self._nominal = np.empty(0)
+        self._nominal, self._phases = np.empty(0), phases
         self._position = position
         self._begin_run()
 
@@ -67,6 +70,17 @@ class Calibration:
     @property
     def nominal(self) -> NDArray[np.float64] | None:
         return self._nominal if self._engine else self._given[1]
+
+    @property
+    def instrument(self) -> Instrument | None:
+        return self._engine.instrument if self._engine else None
+
+    def advance(self) -> None:
+        if self._engine:
+            self._engine.advance()
+
+    def finish(self) -> list[Event]:
+        return self.skip(0) + (self._engine.finish() if self._engine else [])
 
     def push(self, samples: NDArray[np.number]) -> list[Event]:
         events = []
@@ -101,9 +115,10 @@ class Calibration:
     def _watch(self, samples: NDArray[np.number]) -> None:
         """Call a review soon after the voltage leaps, before any event that the leap causes can end."""
         if self._engine and self._given[1] is None and not self._leapt:
-            above = (np.abs(samples, dtype=float) > PICK_UP_PU * np.sqrt(2) * self._nominal[:, None]).any(
-                axis=0
-            )
+            above = (
+                np.abs(samples[: self._phases], dtype=float)
+                > PICK_UP_PU * np.sqrt(2) * self._nominal[:, None]
+            ).any(axis=0)
             if above.any():
                 self._leapt, self._due = True, self._position + int(above.argmax()) + self._step * 3 // 4
 
@@ -130,7 +145,7 @@ class Calibration:
         return self._leapt and any(min(swell.magnitudes.values()) > PICK_UP_PU for swell in swells)
 
     def _survey(self, samples: NDArray[np.float64]) -> Scale | None:
-        return find_scale(samples, self._fs, *self._given)
+        return find_scale(samples[: self._phases], self._fs, *self._given)
 
     def _restart(self, scale: Scale, kept: NDArray[np.float64]) -> list[Event]:
         self._replayed_from = self._position - kept.shape[1]

@@ -1,7 +1,10 @@
 """Checks of a caller's arguments, and the limits that they hold."""
 
 import math
+from datetime import datetime
+from importlib import import_module
 from numbers import Integral
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -95,3 +98,19 @@ def require_plausible(peak: float) -> None:
     """Refuse a per-unit peak that no voltage reaches."""
     if peak > MAX_PER_UNIT:
         raise PQDError("a sample is over a million times the nominal voltage; check the nominal and the unit")
+
+
+def require_module(name: str, purpose: str, extra: str = "") -> ModuleType:
+    """An optional library, or a refusal that says how to install it."""
+    try:
+        return import_module(name)
+    except ImportError as error:
+        library = name.partition(".")[0]
+        command = f'pip install ".[{extra}]" in the clone of pqdcore' if extra else f"pip install {library}"
+        raise PQDError(f"{purpose} needs {library}; install it with: {command}") from error
+
+
+def require_time(start_time: datetime | None) -> datetime | None:
+    if not isinstance(start_time, datetime | None):
+        raise PQDError(f"start_time is {start_time!r}; give a datetime")
+    return start_time

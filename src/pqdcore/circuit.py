@@ -63,6 +63,19 @@ class Circuit:
     nominal_source: str = "given"
     unit: str = ""
     """Of the voltages; empty unless they share one."""
+    to_volts: float = 1.0
+    """From the first voltage's unit to volts on the primary side, as far as its labels tell."""
+
+    @property
+    def is_declared(self) -> bool:
+        """Whether the user or the file gave the nominal."""
+        return not self.nominal_source.startswith("estimated")
+
+    @property
+    def phase_volts(self) -> float:
+        """The nominal voltage from a phase to neutral, on the primary side."""
+        volts = (self.voltages[0].nominal or 0) * self.to_volts
+        return volts / math.sqrt(3) if self.connection == Connection.DELTA else volts
 
     @property
     def signals(self) -> tuple[Signal, ...]:

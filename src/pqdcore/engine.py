@@ -17,7 +17,8 @@ from pqdcore.detect.merge import Merge
 from pqdcore.detect.rms import RmsDetector
 from pqdcore.detect.waveform import WaveformDetector
 from pqdcore.event import Event, Gap
-from pqdcore.measure.meter import Meter
+from pqdcore.measure.instrument import Disturbed, Instrument, Request
+from pqdcore.measure.meter import LAG_CYCLES, Meter
 from pqdcore.model import Model
 
 BLOCK = (
@@ -29,12 +30,22 @@ class Engine:
     """Serves files and streams alike, and any chunking gives the same events.
 
     `position` is the place of its first sample in the stream. Times are seconds from the stream's start.
+    With a `request`, its `instrument` measures in the same pass.
     """
 
     def __init__(
-        self, circuit: Circuit, settings: Settings, detectors: Sequence[Detector], position: int = 0
+        self,
+        circuit: Circuit,
+        settings: Settings,
+        detectors: Sequence[Detector],
+        position: int = 0,
+        request: Request | None = None,
     ) -> None:
         self.circuit, self.settings, self._detectors = circuit, settings, detectors
+        limits = vars(settings.thresholds)
+        self.instrument = (
+            Instrument(circuit, settings.fs, settings.frequency, limits, request) if request else None
+        )
         self._ready: list[Event] = []
         self._gaps: list[tuple[int, int, int]] = []
         self._clipped = np.zeros(len(circuit.signals), bool)
@@ -58,48 +69,72 @@ class Engine:
         for start in range(0, samples.shape[1], BLOCK):
             self._meter.append(as_doubles(samples[:, start : start + BLOCK]))
             if self._meter.length >= self._due:
-                self._advance()
+                self.advance()
         ready, self._ready = self._ready, []
         return ready
 
     def skip(self, count: int) -> list[Event]:
         """End the run, and pass over `count` samples. Returns the events that remain."""
-        events = self.finish()
+        events = self._end_run()
         self._begin_run(self._meter.length + count)
         return events
 
     def finish(self) -> list[Event]:
+        """End the record, and close the intervals under way. Samples pushed later begin a new one."""
+        events = self.skip(0)
+        if self.instrument:
+            self.instrument.finish()
+        return events
+
+    def _end_run(self) -> list[Event]:
         self._meter.close()
-        self._advance()
+        self.advance()
         self._gaps += self._meter.gaps
         ready, self._ready = self._ready, []
         return ready
 
     def open_events(self) -> list[Event]:
         """Events not yet delivered. Later samples may extend or remove them."""
-        self._advance()
-        going_on = [event for one in self._detectors for event in one.open_events(self._meter.length)]
-        return self._ready + self._merge.preview(going_on)
+        self.advance()
+        return self._ready + self._merge.preview(self._going_on())
+
+    def _going_on(self) -> list[Event]:
+        return [event for one in self._detectors for event in one.open_events(self._meter.length)]
 
     def _begin_run(self, position: int) -> None:
         self._meter = Meter(self.circuit, self.settings.fs, self.settings.frequency, position)
         self._merge = Merge(self.circuit, self.settings, self._detectors)
         self._due: float = position
+        if self.instrument:
+            self.instrument.begin_run(position)
 
-    def _advance(self) -> None:
+    def advance(self) -> None:
+        """Work through all the samples so far. `push` does so only when that can bring something new."""
         meter, merge = self._meter, self._merge
         merge.add_cycles(cycles := meter.measure())
         if (clipped := cycles.clipped).any():
             self._clipped |= clipped.any(axis=0)
         horizon, needed, due, marks = math.inf, math.inf, math.inf, []
+        ended: list[Event] = []
         for detector in self._detectors:
-            merge.add(detector, detector.push(meter, cycles))
+            merge.add(detector, evidence := detector.push(meter, cycles))
+            ended += evidence.events
             horizon, needed = min(horizon, detector.horizon), min(needed, detector.needed)
             due = min(due, detector.due)
             marks += detector.marks()
+        if self.instrument:
+            self.instrument.push(meter, cycles, _disturbed(ended), _disturbed(self._going_on()))
+            needed, due = (
+                min(needed, self.instrument.needed),
+                min(due, self.instrument.due + LAG_CYCLES * self.settings.period),
+            )
         self._ready += merge.release(math.inf if meter.closed else horizon, marks)
         meter.forget(needed)
         self._due = max(due, meter.length + self.settings.period / 2)
+
+
+def _disturbed(events: list[Event]) -> list[Disturbed]:
+    return [Disturbed(event.start, event.end, event.kind == "interruption") for event in events]
 
 
 def as_doubles(samples: NDArray[np.number]) -> NDArray[np.float64]:

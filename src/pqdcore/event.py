@@ -1,4 +1,4 @@
-"""One disturbance, and one gap, as they are reported."""
+"""Disturbances, rapid voltage changes and gaps, as they are reported."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -47,6 +47,24 @@ class Event:
             | tables
             | {"channels": list(self.channels), "time": self.time and self.time.isoformat()}
         )
+
+
+@dataclass(frozen=True)
+class RapidChange:
+    """A quick change between two steady voltages that is no sag or swell. Sizes are per unit."""
+
+    start: float
+    duration: float
+    channels: tuple[str, ...]
+    magnitude: float
+    """ΔUmax: the furthest that any phase went from its level before."""
+    steady_change: float
+    """ΔUss: how far the level after is from the level before, on the phase that moved most."""
+    rising: bool
+    time: datetime | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"channels": list(self.channels), "time": self.time and self.time.isoformat()}
 
 
 @dataclass(frozen=True)

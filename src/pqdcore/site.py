@@ -12,7 +12,7 @@ from pqdcore.detect.criteria import as_thresholds
 from pqdcore.errors import PQDError
 
 SELECTORS = ("station", "path")
-OPTIONS = ("nominal", "frequency", "channels", "thresholds")
+OPTIONS = ("nominal", "frequency", "channels", "thresholds", "lamp")
 
 
 @dataclass(frozen=True)

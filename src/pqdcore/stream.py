@@ -16,24 +16,22 @@ from pqdcore.checks import (
     check_rate,
     per_channel,
     require_plausible,
+    require_time,
     require_workers,
 )
-from pqdcore.circuit import Circuit, Signal
+from pqdcore.circuit import Circuit, Connection, Signal
 from pqdcore.detect.criteria import Settings, Thresholds, as_thresholds
 from pqdcore.engine import Engine, detectors_for, finite_peak
 from pqdcore.errors import PQDError
-from pqdcore.event import Event, in_order
+from pqdcore.event import Event, RapidChange, in_order
+from pqdcore.measure.instrument import Instrument, Request
+from pqdcore.measure.values import Interval, Measurements
 from pqdcore.model import Model, as_model, wiring
 from pqdcore.recording import Channel, default_names
 from pqdcore.survey.frequency import SYSTEMS
-from pqdcore.survey.names import in_phase_order, is_current
+from pqdcore.survey.names import in_phase_order, is_current, is_line_voltage
 
 MAX_PHASES = 3
-
-
-def _require(name: str, value: object, kind: type, wanted: str) -> None:
-    if value is not None and not isinstance(value, kind):
-        raise PQDError(f"{name} is {value!r}; give {wanted}")
 
 
 @dataclass(frozen=True)
@@ -42,6 +40,9 @@ class _Recipe:
 
     fs: float
     names: tuple[str, ...]
+    currents: tuple[str, ...]
+    request: Request | None
+    nominal_source: str
     model: Model
     thresholds: Thresholds
     workers: int
@@ -57,13 +58,18 @@ class _Recipe:
 
     def __call__(self, scale: Scale, position: int) -> Engine:
         levels = zip(self.names, scale.nominal.tolist(), scale.offsets.tolist(), strict=True)
-        circuit = Circuit(tuple(Signal(name, row, *rest) for row, (name, *rest) in enumerate(levels)))
+        voltages = tuple(Signal(name, row, *rest) for row, (name, *rest) in enumerate(levels))
+        currents = tuple(Signal(name, row) for row, name in enumerate(self.currents, len(voltages)))
+        connection = Connection.DELTA if is_line_voltage(Channel(self.names[0])) else Connection.STAR
+        circuit = Circuit(voltages, currents, connection, nominal_source=self.nominal_source)
         settings = Settings(self.fs, float(scale.frequency), self.thresholds, self.workers)
         inputs: wiring.Feed = ()
         if spec := self.model.input_spec:
             wiring.check_feed(self.model, self.fs, scale.frequency)
             inputs = wiring.in_order(circuit.voltages, [channel.name for channel in spec.inputs])
-        return Engine(circuit, settings, detectors_for(circuit, settings, self.model, inputs), position)
+        return Engine(
+            circuit, settings, detectors_for(circuit, settings, self.model, inputs), position, self.request
+        )
 
 
 class Stream:
@@ -71,7 +77,8 @@ class Stream:
 
     Any chunking gives the events that `analyze` gives for the whole record with the same `frequency` and
     `nominal`, the RMS in the samples' unit. Either is learnt from the opening cycles if it is not given.
-    Streams share nothing, but one stream serves one thread at a time.
+    Streams share nothing, but one stream serves one thread at a time. With an `interval`, as in `analyze`, it
+    also measures; the values wait until they are taken.
     """
 
     def __init__(
@@ -84,16 +91,22 @@ class Stream:
         start_time: datetime | None = None,
         model: Model | str | os.PathLike[str] | None = None,
         thresholds: Thresholds | Mapping[str, float] | None = None,
+        interval: Interval | None = None,
+        lamp: int | None = None,
         workers: int = 1,
     ) -> None:
         check_rate(fs, min(SYSTEMS) if frequency is None else frequency)
         require_workers(workers)
-        _require("start_time", start_time, datetime, "a datetime")
-        _require("channels", channels, Iterable, "their names")
+        if not isinstance(channels, Iterable | None):
+            raise PQDError(f"channels is {channels!r}; give their names")
+        self._request = (
+            None if interval is None else Request(interval, require_time(start_time), lamp, summary=False)
+        )
+        self._taken_to = -math.inf
         self._fs, self._options = float(fs), (as_model(model), as_thresholds(thresholds), workers)
         self._frequency = frequency
         self._nominal = None if nominal is None else per_channel(nominal)
-        self._start_time = start_time
+        self._start_time = require_time(start_time)
         self._channels: tuple[str, ...] = ()
         self._voltages: list[int] = []
         self._engine: Engine | Calibration | None = None
@@ -139,12 +152,31 @@ class Stream:
         self._check(samples)
         engine = self._engine or self._open(default_names(len(samples)))
         self._position += samples.shape[1]
-        events = engine.push(samples if self._voltages_only else samples[self._voltages])
+        events = engine.push(samples if self._rows is None else samples[self._rows])
         return events and in_order(events, self._start_time)
 
     def flush(self) -> list[Event]:
         """End the record. Returns the events that remain. Samples pushed later begin a new run."""
-        return self.gap(0)
+        return in_order(self._engine.finish(), self._start_time) if self._engine else []
+
+    def take_measurements(self) -> Measurements | None:
+        """The intervals that have closed since the last call. None until the nominal is known."""
+        if not (instrument := self._instrument()):
+            return None
+        values = instrument.take()
+        values = values[values.start > self._taken_to]  # A corrected nominal has the opening measured again.
+        self._taken_to = max([self._taken_to, *values.start[-1:]])
+        return values
+
+    def take_rapid_changes(self) -> list[RapidChange]:
+        """Those that have ended since the last call."""
+        return instrument.take_changes() if (instrument := self._instrument()) else []
+
+    @property
+    def latest(self) -> Measurements | None:
+        """The last base interval of 10 or 12 cycles, whatever the stream's `interval`."""
+        instrument = self._instrument()
+        return instrument.latest if instrument and len(instrument.latest) else None
 
     def gap(self, duration: float) -> list[Event]:
         """Declare that `duration` seconds of samples are missing. Returns the events that this ends."""
@@ -166,14 +198,26 @@ class Stream:
         order = in_phase_order([Channel(channels[row]) for row in rows])
         nominal = None if self._nominal is None else per_channel(self._nominal, len(rows))[order]
         rows = [rows[index] for index in order]
-        recipe = _Recipe(self._fs, tuple(channels[row] for row in rows), *self._options)
+        currents = [row for row in range(len(channels)) if row not in rows and self._request]
+        currents = [currents[index] for index in in_phase_order([Channel(channels[row]) for row in currents])]
+        currents = currents[: len(rows)] if len(currents) >= len(rows) else []
+        voltages, others = (tuple(channels[row] for row in some) for some in (rows, currents))
+        source = "estimated from the opening voltage" if nominal is None else "given"
+        recipe = _Recipe(self._fs, voltages, others, self._request, source, *self._options)
         if nominal is None or self._frequency is None:
-            self._engine = Calibration(recipe, self._fs, self._frequency, nominal, self._position)
+            self._engine = Calibration(recipe, self._fs, self._frequency, nominal, len(rows), self._position)
         else:
             self._engine = recipe(Scale(self._frequency, nominal, np.zeros(len(rows))), self._position)
         self._channels, self._voltages, self._nominal = channels, rows, nominal
-        self._voltages_only = rows == list(range(len(channels)))
+        self._rows = None if rows + currents == list(range(len(channels))) else rows + currents
         return self._engine
+
+    def _instrument(self) -> Instrument | None:
+        if not self._request:
+            raise PQDError('the stream takes no measurements; give it an interval, as in interval="3s"')
+        if self._engine:
+            self._engine.advance()
+        return self._engine.instrument if self._engine else None
 
     def _levels(self) -> NDArray[np.float64] | None:
         return self._engine.nominal if isinstance(self._engine, Calibration) else self._nominal

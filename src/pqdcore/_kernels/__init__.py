@@ -44,9 +44,12 @@ if TYPE_CHECKING:
     from pqdcore._kernels import dense as dense
     from pqdcore._kernels import fista as fista
     from pqdcore._kernels import flicker as flicker
+    from pqdcore._kernels import flickermeter as flickermeter
     from pqdcore._kernels import harmonics as harmonics
+    from pqdcore._kernels import intervals as intervals
     from pqdcore._kernels import meter as meter
     from pqdcore._kernels import pulses as pulses
+    from pqdcore._kernels import spectrum as spectrum
     from pqdcore._kernels import transients as transients
     from pqdcore._kernels import wavelet as wavelet
     from pqdcore._kernels import waveshape as waveshape

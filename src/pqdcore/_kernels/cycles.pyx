@@ -200,12 +200,12 @@ def resample(
 
 
 cdef inline float bend(const float* x) noexcept nogil:
-    return abs(x[-1] - 2 * x[0] + x[1])
+    return abs((x - 1)[0] - 2 * x[0] + x[1])
 
 
 cdef inline float limited_slope(const float* x) noexcept nogil:
     """The gentler of the slopes to each side, and 0 at a peak."""
-    cdef float before = x[0] - x[-1], after = x[1] - x[0]
+    cdef float before = x[0] - (x - 1)[0], after = x[1] - x[0]
     return max(min(before, after), <float>0) + min(max(before, after), <float>0)
 
 

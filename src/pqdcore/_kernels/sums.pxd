@@ -42,6 +42,19 @@ cdef inline double dot(const double* a, const double* b, Py_ssize_t count) noexc
     return rest + total(even + odd)
 
 
+cdef inline double centred_dot(
+    const double* a, double a_offset, const double* b, double b_offset, Py_ssize_t count
+) noexcept nogil:
+    cdef f64v even = splat64(0), odd = splat64(0)
+    cdef double rest = 0
+    cdef Py_ssize_t n, whole = count - count % LANES64
+    for n from 0 <= n < whole by LANES64:
+        even, odd = odd + (at(a, n) - a_offset) * (at(b, n) - b_offset), even
+    for n in range(whole, count):
+        rest += (a[n] - a_offset) * (b[n] - b_offset)
+    return rest + total(even + odd)
+
+
 cdef inline double largest_size(const double* x, Py_ssize_t count) noexcept nogil:
     """The largest |x|, or NaN if any is not finite."""
     cdef f64v most = splat64(0), poison = splat64(0), values

@@ -31,6 +31,9 @@ class Thresholds:
     harmonics, flicker, notch, spike, oscillatory_transient : float
         The smallest magnitude that opens an event of that kind: a THD, a depth of modulation, and for the
         rest a share of the nominal peak.
+    rapid_change, rapid_hysteresis : float
+        Per unit. A rapid voltage change begins when the RMS strays this far from its mean of the last second,
+        and ends when it stays within that less the hysteresis.
 
     Examples
     --------
@@ -47,6 +50,8 @@ class Thresholds:
     notch: float = 0.045
     spike: float = 0.045
     oscillatory_transient: float = 0.06
+    rapid_change: float = 0.06
+    rapid_hysteresis: float = 0.03
 
     def __post_init__(self) -> None:
         margin = self.hysteresis
@@ -54,6 +59,10 @@ class Thresholds:
             raise PQDError(
                 f"{self} is out of order; give per-unit levels with 0 < interruption < sag < 1 < swell, "
                 "and a hysteresis that keeps sag and swell on their sides of 1"
+            )
+        if not 0 <= self.rapid_hysteresis < self.rapid_change < 1:
+            raise PQDError(
+                "give per-unit levels with 0 <= rapid_hysteresis < rapid_change, such as 0.03 and 0.06"
             )
         for kind, lowest in LOWEST_SIZES.items():
             if not (isinstance(size := getattr(self, kind), float | Real) and float(size) >= lowest):

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from pqdcore.circuit import Circuit, PhaseSet
 from pqdcore.detect.criteria import Thresholds
-from pqdcore.event import Event, Gap
+from pqdcore.event import Event, Gap, RapidChange
+from pqdcore.measure.summary import Summary
+from pqdcore.measure.values import Measurements
 from pqdcore.recording import Recording
 
 if TYPE_CHECKING:
@@ -48,6 +50,11 @@ class Report:
     """By start time."""
     reopen: Callable[[], Recording] = field(repr=False, compare=False)
     """Gives the recording again. A file's samples are not kept, so that many reports fit in memory."""
+    measurements: list[Measurements] = field(default_factory=list, compare=False)
+    """One for each circuit, if an `interval` was asked for."""
+    rapid_changes: list[RapidChange] = field(default_factory=list)
+    summaries: list[Summary] = field(default_factory=list, repr=False, compare=False)
+    """For each circuit, what `assess` judges: the 10-minute values, the 10-second frequencies and more."""
 
     @property
     def sets(self) -> list[PhaseSet]:
@@ -69,14 +76,15 @@ class Report:
         }
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything, ready for `json.dumps`."""
+        """Everything but the measurements, ready for `json.dumps`."""
         fields = {"sets" if name == "circuits" else name: value for name, value in vars(self).items()}
-        del fields["reopen"]
+        del fields["reopen"], fields["measurements"], fields["summaries"]
         return fields | {
             "start_time": self.start_time and self.start_time.isoformat(),
             "thresholds": dict(vars(self.thresholds)),
             "sets": [dict(vars(phases)) for phases in self.sets],
             "gaps": [dict(vars(gap)) for gap in self.gaps],
+            "rapid_changes": [change.to_dict() for change in self.rapid_changes],
             "events": [event.to_dict() for event in self.events],
         }
 

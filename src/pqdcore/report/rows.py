@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from pqdcore.errors import PQDError
+from pqdcore.checks import require_module
 from pqdcore.report.wording import printable
 
 if TYPE_CHECKING:
@@ -52,10 +52,7 @@ def rows(report: Report) -> Iterator[dict[str, Any]]:
 
 def to_dataframe(reports: Iterable[Report]) -> pandas.DataFrame:
     """One row for each event of the reports."""
-    try:
-        import pandas
-    except ImportError as error:
-        raise PQDError("a DataFrame needs pandas; install it with: pip install pandas") from error
+    pandas = require_module("pandas", "a DataFrame")
     table = pandas.DataFrame([row for report in reports for row in rows(report)], columns=list(COLUMNS))
     return table.astype({name: kind for name, kind in COLUMNS.items() if kind})
 

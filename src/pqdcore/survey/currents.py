@@ -8,12 +8,21 @@ from pqdcore.recording import Recording
 from pqdcore.survey.names import in_phase_order, is_current, named_sets
 
 
-def with_currents(circuits: Sequence[Circuit], recording: Recording) -> tuple[Circuit, ...]:
-    """Each circuit takes a set of as many currents: one of the same circuit name, or else the nearest."""
+def with_currents(
+    circuits: Sequence[Circuit],
+    recording: Recording,
+    rows: Sequence[int],
+    unlabelled: Sequence[tuple[int, ...]],
+) -> tuple[Circuit, ...]:
+    """Each circuit takes a set of as many currents: one of the same circuit name, or else the nearest.
+
+    Those are the channels among `rows` that are labelled as currents, and the `unlabelled` sets.
+    """
     details, taken = recording.details, {signal.row for circuit in circuits for signal in circuit.voltages}
-    rows = [row for row, channel in enumerate(details) if row not in taken and is_current(channel)]
+    rows = [row for row in rows if row not in taken and is_current(details[row])]
     sets = named_sets(details, rows)
     sets += [(row,) for row in rows if not any(row in found for found in sets)]
+    sets += unlabelled
     result = []
     for circuit in circuits:
         first = circuit.voltages[0].row

@@ -10,7 +10,7 @@ from pqdcore.errors import PQDError
 from pqdcore.recording import Channel, Recording
 from pqdcore.survey.choice import some
 from pqdcore.survey.declared import declared_nominal
-from pqdcore.survey.names import in_phase_order, is_line_voltage
+from pqdcore.survey.names import in_phase_order, is_line_voltage, primary_volts
 from pqdcore.survey.nominal import Estimate, estimate_nominal
 from pqdcore.survey.profile import Profile, median
 from pqdcore.survey.sets import PICK_UP, common_scale
@@ -71,8 +71,11 @@ def circuit_of(
     ]
     order = in_phase_order([recording.details[row] for row in rows])
     connection = Connection.DELTA if is_line_voltage(first) else Connection.STAR
+    to_volts = primary_volts(recording.details[rows[order[0]]])
     rotation = _phase_order(profile.phasor[order])
-    return Circuit(tuple(voltages[index] for index in order), (), connection, rotation, source, unit)
+    return Circuit(
+        tuple(voltages[index] for index in order), (), connection, rotation, source, unit, to_volts
+    )
 
 
 def _found(

@@ -14,11 +14,11 @@ from pqdcore.survey.choice import Selection, candidates, no_voltage, selected
 from pqdcore.survey.currents import with_currents
 from pqdcore.survey.excerpts import Excerpts, excerpts, liveliest
 from pqdcore.survey.frequency import MAX_DEVIATION, PULL, SEARCH, SYSTEMS, mains_frequency, system_frequency
-from pqdcore.survey.names import declares_voltage, surely_voltage
+from pqdcore.survey.names import declares_voltage, is_current, surely_voltage
 from pqdcore.survey.phases import circuit_of
 from pqdcore.survey.profile import Profile
 from pqdcore.survey.sets import group
-from pqdcore.survey.voltages import voltage_sets
+from pqdcore.survey.voltages import CURRENT, voltage_sets
 
 MAX_DEAD_PU = 0.25  # A record without mains that is mostly above this is no outage, but some other signal.
 MIN_GLIMPSE_PU = 0.05  # A fundamental above this tells the frequency, however briefly it shows.
@@ -57,6 +57,9 @@ def survey(
     expected = require_positive("the frequency", frequency) if frequency is not None else None
     _require_analysable(recording, expected or min(SYSTEMS), expected or max(SYSTEMS))
     rows, reasons = candidates(recording) if channels is None else (selected(recording, channels), {})
+    offered = range(len(recording.details)) if channels is None else rows
+    # Currents that are chosen beside voltages go with them. Alone, they are analysed as asked.
+    rows = [row for row in rows if not is_current(recording.details[row])] or rows
     details = [recording.details[row] for row in rows]
 
     sample = excerpts(recording, rows, slowest := expected or min(SYSTEMS), also)
@@ -87,6 +90,11 @@ def survey(
         sets, measured = grouped, measured if glimpsed else expected or recording.frequency or min(SYSTEMS)
         reasons = {row: reason for row, reason in reasons.items() if row not in rows}
 
+    currents = [
+        tuple(rows[index] for index in found)
+        for found in grouped
+        if any(reasons.get(rows[index]) == CURRENT for index in found)
+    ]
     notes: list[str] = []
     if channels is None and len(sets) > 1 and not any(map(surely_voltage, details)):
         notes.append(
@@ -107,6 +115,8 @@ def survey(
                 for found in sets
             ],
             recording,
+            offered,
+            currents,
         ),
         {recording.channels[row]: reasons[row] for row in sorted(reasons)},
         tuple(notes),

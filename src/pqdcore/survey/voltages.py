@@ -20,6 +20,8 @@ MIN_RISE_RATIO = 1.2  # In a fault the current rises at least this much more tha
 MAX_STRAY = 0.15  # of its level; voltages of one site dip together to within this
 LIVE_SHARE = 0.5  # of a channel's highest level, from which its purity counts
 
+CURRENT = "behaves as a current"
+
 Sets = list[tuple[int, ...]]
 
 
@@ -44,7 +46,7 @@ def voltage_sets(
         for found, course in zip(kept.copy(), courses, strict=True):
             if course is not supply and course.is_current_beside(supply):
                 kept.remove(found)
-                reasons |= dict.fromkeys(found, "behaves as a current")
+                reasons |= dict.fromkeys(found, CURRENT)
 
     lone = [found[0] for found in kept if len(found) == 1]
     for row in lone if len(lone) < len(kept) else ():

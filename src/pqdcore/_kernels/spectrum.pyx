@@ -1,0 +1,259 @@
+"""What each base interval holds: RMS, power, and the subgroups of IEC 61000-4-7. One channel is in each lane.
+
+An interval is no whole number of samples, and a resampler would lose the orders near half the sample rate. So
+its bins are taken from the samples as they are: each is spread onto a fixed grid by a short kernel, the grid
+is transformed, and the kernel's gain is divided out.
+"""
+
+import numpy as np
+
+from libc.math cimport M_PI, NAN, ceil, cos, sin, sqrt
+from libc.string cimport memset
+
+from pqdcore._kernels.fourier cimport Complex, Root, find_places, transform
+from pqdcore._kernels.memory cimport aligned, scratch
+from pqdcore._kernels.simd cimport LANES64, f64v, splat64
+from pqdcore._kernels.sums cimport centred_dot
+
+
+cdef enum:
+    POINTS = 800  # complex ones; a third more than the highest bin
+    GRID = 2 * POINTS
+    TAPS = 6  # With that grid, aliases stay under 1e-4.
+    PHASES = 128  # between two points of the grid, for which taps are stored
+    RIM = 4  # points beyond each end of the grid, for the kernel
+    ORDERS = 50
+    MOST_CYCLES = 12
+    BINS = ORDERS * MOST_CYCLES + 2
+    SOFT = 3  # samples on each side of an edge. A sharper one would alias, and leak the fundamental.
+    RUN = 128  # samples put into lanes at a time
+
+
+cdef struct Tables:
+    double taps[PHASES + 2][8]
+    double gain[BINS]  # from a bin's square to a mean square
+    Root roots[POINTS]
+    Root turns[BINS]
+    Py_ssize_t places[POINTS]
+
+
+cdef struct Work:
+    f64v grid[RIM + GRID + RIM]
+    f64v lanes[RUN]
+    f64v power[BINS]
+
+
+cdef struct Interval:
+    const double* x  # the first channel, at place 0
+    Py_ssize_t stride
+    Py_ssize_t lowest  # The samples lie from here
+    Py_ssize_t highest  # to here.
+    const double* offsets
+    double start
+    double stop
+    Py_ssize_t first  # The samples that count lie from here
+    Py_ssize_t end  # to before here.
+
+
+cdef Tables tables
+
+
+cdef int fill_tables() except -1:
+    def kernel(lag):  # an exponential of a semicircle, which is as good as Kaiser's window
+        return np.exp(1.9 * <int>TAPS * (np.sqrt(np.maximum(1 - (2 * lag / <int>TAPS) ** 2, 0)) - 1))
+
+    cdef Py_ssize_t k, j
+    taps = kernel(np.arange(<int>TAPS) - (TAPS // 2 - 1) - np.arange(PHASES + 2)[:, None] / <double>PHASES)
+    lags = np.linspace(-TAPS // 2, TAPS // 2, 121)
+    angles = 2 * np.pi / <int>GRID * np.outer(np.arange(<int>BINS), lags)
+    gains = np.trapezoid(np.cos(angles) * kernel(lags), lags)
+    for k in range(PHASES + 2):
+        for j in range(TAPS):
+            tables.taps[k][j] = taps[k, j]
+    for k in range(BINS):
+        tables.gain[k] = (2 if k else 1) / gains[k] ** 2
+        tables.turns[k] = Root(cos(2 * M_PI * k / <int>GRID), -sin(2 * M_PI * k / <int>GRID))
+    for k in range(POINTS):
+        tables.roots[k] = Root(cos(4 * M_PI * k / <int>GRID), -sin(4 * M_PI * k / <int>GRID))
+    find_places(POINTS, tables.places)
+    return 0
+
+
+fill_tables()
+
+
+cdef inline double rise(double since) noexcept nogil:
+    """A soft step: the integral of a Hann window."""
+    cdef double share = min(max(since / (2 * SOFT) + 0.5, 0.0), 1.0)
+    return share - sin(2 * M_PI * share) / (2 * M_PI)
+
+
+cdef inline double sample(const Interval* span, Py_ssize_t c, Py_ssize_t n) noexcept nogil:
+    """Less its offset. Beyond the data, the wave is turned about its end."""
+    cdef const double* x = span.x + c * span.stride
+    cdef Py_ssize_t end = min(max(n, span.lowest), span.highest)
+    return 2 * x[end] - x[2 * end - n] - span.offsets[c]
+
+
+cdef inline double mean_product(
+    const Interval* span, Py_ssize_t a, Py_ssize_t b, const double* edges
+) noexcept nogil:
+    """`edges` has the weights of the first and of the last samples."""
+    cdef Py_ssize_t n, inner = span.first + 2 * SOFT, outer = span.end - 2 * SOFT, count = outer - inner
+    cdef const double* x = span.x + a * span.stride + inner
+    cdef const double* y = span.x + b * span.stride + inner
+    cdef double total = centred_dot(x, span.offsets[a], y, span.offsets[b], count)
+    for n in range(2 * SOFT):
+        total += edges[n] * sample(span, a, span.first + n) * sample(span, b, span.first + n)
+        total += edges[2 * SOFT + n] * sample(span, a, outer + n) * sample(span, b, outer + n)
+    return total / (span.stop - span.start)
+
+
+cdef inline void load(
+    const Interval* span, Py_ssize_t channel, Py_ssize_t lanes, Py_ssize_t first, Py_ssize_t count,
+    const double* edges, double* out,
+) noexcept nogil:
+    """Weighted samples from `first` on, with a channel in each lane."""
+    cdef Py_ssize_t c, n, inner = span.first + 2 * SOFT - first, outer = span.end - 2 * SOFT - first
+    cdef const double* x
+    for c in range(lanes):
+        x = span.x + (channel + c) * span.stride + first
+        for n in range(min(inner, count)):
+            out[n * LANES64 + c] = edges[2 * SOFT - inner + n] * sample(span, channel + c, first + n)
+        for n in range(max(inner, 0), min(outer, count)):
+            out[n * LANES64 + c] = x[n] - span.offsets[channel + c]
+        for n in range(max(outer, 0), count):
+            out[n * LANES64 + c] = edges[2 * SOFT + n - outer] * sample(span, channel + c, first + n)
+
+
+cdef inline void spread(const Interval* span, Py_ssize_t first, Py_ssize_t count, Work* work) noexcept nogil:
+    cdef double pitch = <int>GRID / (span.stop - span.start), place, past
+    cdef double taps[8]
+    cdef Py_ssize_t n, j, point, phase
+    cdef f64v* cells
+    for n in range(count):
+        place = (first + n - span.start) * pitch + <int>GRID
+        point = <Py_ssize_t>place
+        past = (place - point) * <int>PHASES
+        phase = <Py_ssize_t>past
+        for j in range(8):
+            taps[j] = (phase + 1 - past) * tables.taps[phase][j] + (past - phase) * tables.taps[phase + 1][j]
+        cells = work.grid + RIM + point % GRID - (TAPS // 2 - 1)
+        for j in range(TAPS):
+            cells[j] += taps[j] * work.lanes[n]
+
+
+cdef inline Complex bin_at(const Complex* z, Py_ssize_t k) noexcept nogil:
+    """Of the real grid, from the transform of its even and odd points as one complex sequence."""
+    cdef Complex a = z[tables.places[k]], b = z[tables.places[(POINTS - k) % (POINTS)]], out
+    cdef f64v odd_re = 0.5 * (a.im + b.im), odd_im = 0.5 * (b.re - a.re)
+    out.re = 0.5 * (a.re + b.re) + tables.turns[k].re * odd_re - tables.turns[k].im * odd_im
+    out.im = 0.5 * (a.im - b.im) + tables.turns[k].re * odd_im + tables.turns[k].im * odd_re
+    return out
+
+
+cdef inline Complex analyse(
+    const Interval* span, Py_ssize_t channel, Py_ssize_t lanes, Py_ssize_t cycles, const double* edges,
+    Work* work,
+) noexcept nogil:
+    """Fill work.power with each bin's mean square, and return the fundamental's RMS phasor."""
+    cdef Py_ssize_t n, k
+    cdef double length = span.stop - span.start
+    cdef Complex* z = <Complex*>(work.grid + RIM)
+    cdef Complex value
+    memset(work.grid, 0, sizeof(work.grid))
+    for n from span.first <= n < span.end by RUN:
+        load(span, channel, lanes, n, min(span.end - n, <Py_ssize_t>RUN), edges, <double*>work.lanes)
+        spread(span, n, min(span.end - n, <Py_ssize_t>RUN), work)
+    for n in range(RIM):
+        work.grid[GRID + n] += work.grid[n]
+        work.grid[RIM + n] += work.grid[RIM + GRID + n]
+    transform(z, POINTS, tables.roots)
+    for k in range(ORDERS * cycles + 2):
+        value = bin_at(z, k)
+        work.power[k] = (value.re * value.re + value.im * value.im) * (
+            tables.gain[k] / (length * length) if 2 * k < length else NAN
+        )
+    value = bin_at(z, cycles)
+    cdef double scale = sqrt(tables.gain[cycles]) / length
+    value.re, value.im = scale * value.re, scale * value.im
+    return value
+
+
+cdef inline void put(f64v values, Py_ssize_t lanes, double* out, Py_ssize_t stride) noexcept nogil:
+    cdef Py_ssize_t c
+    for c in range(lanes):
+        out[c * stride] = (<double*>&values)[c]
+
+
+cdef inline void group(
+    const f64v* power, Py_ssize_t cycles, Py_ssize_t lanes, double* harmonics, double* between
+) noexcept nogil:
+    cdef Py_ssize_t order, k
+    cdef f64v total
+    put(power[0], lanes, harmonics, ORDERS + 1)
+    for order in range(ORDERS):
+        total = splat64(0)
+        for k in range(order * cycles + 2, (order + 1) * cycles - 1):
+            total += power[k]
+        put(total, lanes, between + order, ORDERS)
+        k = (order + 1) * cycles
+        put(power[k - 1] + power[k] + power[k + 1], lanes, harmonics + order + 1, ORDERS + 1)
+
+
+def measure(
+    const double[:, :] x, Py_ssize_t origin, const double[:, ::1] bounds, Py_ssize_t cycles,
+    Py_ssize_t voltages, double[:, :] subgroups,
+):
+    """Measure the intervals that `intervals.bounds` gives. x[:, 0] is sample `origin`.
+
+    Each row of `subgroups` gets the mean squares of every channel's orders 0 to 50, then of its 50 gaps.
+    Returns (n, channels, 3 + voltages): the fundamental's real and imaginary RMS, the mean square, and for a
+    current, its mean product with each voltage.
+    """
+    cdef Py_ssize_t k, c, v, n, lanes, channels = x.shape[0]
+    if not (3 <= cycles <= MOST_CYCLES and 0 <= voltages <= channels and bounds.shape[1] == 3 + channels):
+        raise ValueError("the intervals do not fit the samples")
+    if subgroups.shape[0] != bounds.shape[0] or subgroups.shape[1] != channels * (2 * ORDERS + 1):
+        raise ValueError("the output does not fit the intervals")
+    result = np.zeros((bounds.shape[0], channels, 3 + voltages))
+    if not bounds.shape[0]:
+        return result
+    if x.strides[1] != sizeof(double) or subgroups.strides[1] != sizeof(double):
+        raise ValueError("the rows must be contiguous")
+    for k in range(bounds.shape[0]):
+        if not origin <= bounds[k, 0] < bounds[k, 1] - 4 * SOFT - 2 < origin + x.shape[1] - 4 * SOFT:
+            raise IndexError("an interval lies outside the samples, or is too short")
+    storage = scratch(sizeof(Work))
+    cdef Work* work = <Work*>aligned(storage)
+    cdef double[:, :, ::1] out = result
+    cdef double edges[4 * SOFT]
+    cdef double shift
+    cdef Complex phasor
+    cdef Interval span
+    span.x, span.stride = &x[0, 0] - origin, x.strides[0] // sizeof(double)
+    span.lowest, span.highest = origin, origin + x.shape[1] - 1
+    with nogil:
+        for k in range(bounds.shape[0]):
+            # At an end of the data it moves by a few samples, so that its soft edge lies on real ones.
+            shift = max(min(span.highest - SOFT - bounds[k, 1], 0.0), span.lowest + SOFT - bounds[k, 0])
+            shift = min(shift, max(span.highest + 1 - bounds[k, 1], 0.0))
+            span.start, span.stop, span.offsets = bounds[k, 0] + shift, bounds[k, 1] + shift, &bounds[k, 3]
+            span.first, span.end = <Py_ssize_t>ceil(span.start) - SOFT, <Py_ssize_t>ceil(span.stop) + SOFT
+            for n in range(2 * SOFT):
+                edges[n] = rise(span.first + n - span.start)
+                edges[2 * SOFT + n] = rise(span.stop - (span.end - 2 * SOFT + n))
+            for c from 0 <= c < channels by LANES64:
+                lanes = min(channels - c, <Py_ssize_t>LANES64)
+                phasor = analyse(&span, c, lanes, cycles, edges, work)
+                put(phasor.re, lanes, &out[k, c, 0], out.shape[2])
+                put(phasor.im, lanes, &out[k, c, 1], out.shape[2])
+                group(
+                    work.power, cycles, lanes, &subgroups[k, c * (ORDERS + 1)],
+                    &subgroups[k, channels * (ORDERS + 1) + c * ORDERS],
+                )
+            for c in range(channels):
+                out[k, c, 2] = mean_product(&span, c, c, edges)
+                for v in range(voltages if c >= voltages else 0):
+                    out[k, c, 3 + v] = mean_product(&span, c, v, edges)
+    return result

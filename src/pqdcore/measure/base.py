@@ -1,0 +1,76 @@
+"""The values of base intervals, from their samples."""
+
+from typing import Any
+
+import numpy as np
+
+from pqdcore import _kernels
+from pqdcore.circuit import Circuit, Connection
+from pqdcore.measure.meter import Floats, Meter
+from pqdcore.measure.sequence import Phasors, sequences
+from pqdcore.measure.values import Measurements, columns, ratio
+
+MIN_TIMED_PU = 0.05  # A dead line has no frequency.
+# From the voltages AB, BC and CA to those of A, B and C against their star point, and likewise their squares.
+TO_STAR = np.array([[1, 0, -1], [-1, 1, 0], [0, -1, 1]]) / 3
+SQUARES_TO_STAR = np.array([[2, -1, 2], [2, 2, -1], [-1, 2, 2]]) / 9
+
+
+def fill(values: Measurements, meter: Meter, bounds: Floats, cycles: int) -> None:
+    """Fill in all that the samples tell, for the intervals of `cycles` cycles that the kernel has bounded."""
+    circuit, column, phases = values.circuit, values.column, len(values.circuit.voltages)
+    spectra = values.table[:, columns(phases, len(circuit.currents))["harmonics"].start :]
+    sums = _kernels.spectrum.measure(meter.samples, meter.origin, bounds, cycles, phases, spectra)
+    length = (bounds[:, 1:2] - bounds[:, :1]) / meter.fs
+    recorded, squares = sums[..., 0] + 1j * sums[..., 1], sums[..., 2]
+    phasors = recorded * np.exp(-2j * np.pi * cycles / length * [signal.skew for signal in circuit.signals])
+    per_unit = squares[:, :phases] / np.square(circuit.phase_set.nominal)
+    live = (per_unit > MIN_TIMED_PU**2).any(axis=1, keepdims=True)
+    column("count")[:], column("length")[:], column("pst")[:] = 1, length, np.nan
+    column("start")[:], column("stop")[:] = bounds[:, :1] / meter.fs, bounds[:, 1:2] / meter.fs
+    column("period")[:] = np.where(live, length / cycles, np.nan)
+    column("rms")[:], column("under")[:], column("over")[:] = (
+        squares,
+        per_unit.clip(max=1),
+        per_unit.clip(min=1),
+    )
+    gains = np.array([voltage.gain for voltage in circuit.voltages])
+    column("unbalance")[:, 0], column("zero_unbalance")[:, 0] = _unbalance(
+        circuit, phasors[:, :phases] * gains
+    )
+    if circuit.currents:
+        _fill_power(values, sums[:, phases:, 3:], squares, recorded, phasors)
+
+
+def _unbalance(circuit: Circuit, phasors: Phasors) -> tuple[Floats | float, Floats | float]:
+    """The negative and the zero sequence over the positive, squared, whichever way the phases rotate."""
+    if phasors.shape[1] < 3:
+        return np.nan, np.nan
+    if circuit.connection == Connection.DELTA:
+        # By their sizes alone, so it does not matter which way round each was connected.
+        squares = phasors.real**2 + phasors.imag**2
+        root = np.sqrt(np.clip(3 - 6 * ratio((squares**2).sum(axis=1), squares.sum(axis=1) ** 2), 0, 1))
+        return (1 - root) / (1 + root), np.nan
+    zero, one, other = (part.real**2 + part.imag**2 for part in sequences(phasors))
+    return ratio(np.minimum(one, other), np.maximum(one, other)), ratio(zero, np.maximum(one, other))
+
+
+def _fill_power(
+    values: Measurements, products: Floats, squares: Floats, recorded: Phasors, phasors: Phasors
+) -> None:
+    """`products` is (n, currents, voltages). `phasors` are the `recorded` ones without their skew."""
+    phases = len(values.circuit.voltages)
+    delta = values.circuit.connection == Connection.DELTA and phases == 3
+    to_star, squares_to_star = (TO_STAR, SQUARES_TO_STAR) if delta else (np.eye(phases), np.eye(phases))
+
+    def of_phases(mixing: Floats, voltages: Any) -> Any:
+        return np.where(mixing != 0, mixing * voltages, 0).sum(axis=2)  # A missing phase spoils no other.
+
+    true, skewed = (
+        of_phases(to_star, one[:, None, :phases]) * one[:, phases:].conj() for one in (phasors, recorded)
+    )
+    values.column("active")[:] = of_phases(to_star, products) + (true - skewed).real
+    values.column("reactive")[:] = true.imag
+    values.column("apparent")[:] = np.sqrt(
+        abs(of_phases(squares_to_star, squares[:, None, :phases])) * squares[:, phases:]
+    )

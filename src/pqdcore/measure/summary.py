@@ -1,0 +1,78 @@
+"""What a verdict needs of a long measurement, in little memory."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore.measure.meter import Floats
+from pqdcore.measure.values import ORDERS, Measurements, ratio
+
+DAY_SECONDS = 86_400
+FREQUENCY_SECONDS = 10
+HIGHEST_SHARE = 0.01  # IEEE 519 asks for each day's 99th percentile of the 3-second values.
+HIGHEST_KEPT = 2 * round(HIGHEST_SHARE * DAY_SECONDS / 3)  # twice that share, for a fast supply and for ties
+MAX_DIP_SECONDS = 60  # A longer sag or swell is the level of the supply.
+
+
+@dataclass(frozen=True, eq=False)
+class Day:
+    """The highest of a day's 3-second values."""
+
+    count: int
+    highest: NDArray[np.float32]
+    """(channels, 50, values): the distortion to order 50, then orders 2 to 50. See `distortion_levels`."""
+
+    def joined(self, other: "Day") -> "Day":
+        values = np.concatenate([self.highest, other.highest], axis=2)
+        if values.shape[2] > 2 * HIGHEST_KEPT:
+            values = np.partition(values, -HIGHEST_KEPT)[..., -HIGHEST_KEPT:].copy()
+        return Day(self.count + other.count, values)
+
+    @property
+    def percentile(self) -> Floats:
+        """(channels, 50): the 99th. It is NaN for an order that the sample rate cannot show."""
+        above = min(int(HIGHEST_SHARE * self.count), self.highest.shape[2] - 1)
+        levels = np.sort(self.highest)[..., -1 - above].astype(float)
+        return np.where(levels < 0, np.nan, levels)
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """The values that the standards judge, whatever interval was asked for."""
+
+    ten_minutes: Measurements
+    nominal_frequency: float
+    frequencies: Floats
+    """(n, 4): each 10-second value's start, the seconds measured, its hertz, and 1 if it is flagged."""
+    days: dict[int, Day]
+    """By their number since 1970, or since the first sample if there is no clock."""
+    lamp_source: str
+
+
+def distortion_levels(values: Measurements) -> Floats:
+    """(n, channels, 50): the distortion to order 50, then orders 2 to 50.
+
+    Those of a voltage are over its fundamental, and those of a current are in its own unit.
+    """
+    harmonics, phases = values.harmonics, len(values.circuit.voltages)
+    levels = np.concatenate([values.distortion(ORDERS)[..., None], harmonics[..., 2:]], axis=2)
+    levels[:, :phases] = ratio(levels[:, :phases], harmonics[:, :phases, 1:2])
+    return levels
+
+
+def day_of(values: Measurements) -> Day:
+    levels = np.nan_to_num(distortion_levels(values), nan=-1).astype(np.float32)
+    return Day(len(values), np.moveaxis(levels, 0, 2))
+
+
+def judged(values: Measurements) -> Measurements:
+    """Those that count for a verdict: the unflagged, and those of a lasting under- or overvoltage.
+
+    Without the second, a supply that is always too low would have nothing held against it.
+    """
+    share = values.column("disturbed")[:, 0]
+    lasting = (share * values.duration > MAX_DIP_SECONDS) | (share == 1)
+    return replace(
+        values, table=values.table[~values.flagged | (lasting & (values.column("lost")[:, 0] == 0))]
+    )

@@ -1,0 +1,239 @@
+"""The values of a circuit's measuring intervals, and their aggregation into longer ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import cache
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pqdcore import _kernels
+from pqdcore.checks import require_module, require_positive
+from pqdcore.circuit import Circuit
+from pqdcore.measure.meter import Floats
+
+if TYPE_CHECKING:
+    import pandas
+
+Interval = Literal["base", "3s", "10min", "2h"]
+Mask = NDArray[np.bool_]
+
+ORDERS = 50
+THD_ORDERS = 40  # as EN 50160 takes it. IEEE 519 takes them all.
+BASE_PER_3S = 15
+SECONDS = {"10min": 600, "2h": 7200}
+MIN_COVERAGE = 0.999  # of an interval; the clock's tick may cut off less
+
+
+@cache
+def columns(voltages: int, currents: int) -> dict[str, slice]:
+    """Where each quantity lies in a row. An aggregate sums the first, and takes the highest up to `pinst`."""
+    channels = voltages + currents
+    widths = dict.fromkeys(("count", "start", "stop", "flagged", "lost"), 1) | {"pinst": voltages}
+    widths |= dict.fromkeys(("disturbed", "length", "period", "unbalance", "zero_unbalance"), 1)
+    widths |= {"rms": channels, "pst": voltages, "under": voltages, "over": voltages}
+    widths |= dict.fromkeys(("active", "reactive", "apparent"), currents)
+    widths |= {"harmonics": channels * (ORDERS + 1), "interharmonics": channels * ORDERS}
+    return {
+        name: slice(end - widths[name], end)
+        for name, end in zip(widths, accumulate(widths.values()), strict=True)
+    }
+
+
+def new_rows(circuit: Circuit, count: int) -> Floats:
+    return np.empty((count, columns(len(circuit.voltages), len(circuit.currents))["interharmonics"].stop))
+
+
+class Aggregator:
+    """Joins rows into longer intervals, with the same bits however they arrive."""
+
+    def __init__(self, circuit: Circuit) -> None:
+        self._state = np.zeros_like(new_rows(circuit, 3))
+        self._highest = columns(len(circuit.voltages), len(circuit.currents))["pinst"].stop
+
+    def push(self, rows: Floats, keys: Floats, closing: Mask) -> Floats:
+        """The groups that end: before a row of another key, or with one that is `closing`."""
+        return _kernels.intervals.accumulate(self._state, rows, keys, closing.view(np.uint8), self._highest)
+
+    def flush(self) -> Floats:
+        return self.push(np.zeros_like(self._state[:1]), np.full(1, np.nan), np.ones(1, bool))
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """One circuit's values for each interval, as IEC 61000-4-30 defines them.
+
+    Arrays have the intervals on the first axis. Channels are the voltages, then the currents. Magnitudes are
+    RMS in the samples' unit, and THD, unbalance and deviation are ratios. What cannot be measured is NaN.
+    """
+
+    circuit: Circuit
+    interval: Interval
+    start_time: datetime | None
+    """Of the first sample."""
+    lamp: int
+    """The volts of the lamp that flicker is weighted for."""
+    table: Floats = field(repr=False)
+    """Laid out by `columns`. Magnitudes are squared and Pst is cubed, so that an aggregate is a mean."""
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, rows: slice | ArrayLike) -> Measurements:
+        """Some of the intervals."""
+        return replace(self, table=np.atleast_2d(self.table[rows]))  # type: ignore[index]
+
+    def column(self, name: str) -> Floats:
+        """A view of the table."""
+        return self.table[:, columns(len(self.circuit.voltages), len(self.circuit.currents))[name]]
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return tuple(signal.name for signal in self.circuit.signals)
+
+    @property
+    def start(self) -> Floats:
+        """Seconds from the first sample."""
+        return self.column("start")[:, 0]
+
+    @property
+    def duration(self) -> Floats:
+        """The seconds that were measured."""
+        return (self.column("count") * self.column("length"))[:, 0]
+
+    @property
+    def flagged(self) -> Mask:
+        """Whether a sag, a swell, an interruption or a gap touches it."""
+        return self.column("flagged")[:, 0] > 0
+
+    @property
+    def partial(self) -> Mask:
+        """Whether the record, a gap in a stream or a tick of the clock has cut it short."""
+        if self.interval in SECONDS:
+            return self.duration < MIN_COVERAGE * SECONDS[self.interval]
+        return self.column("count")[:, 0] < (BASE_PER_3S if self.interval == "3s" else 1)
+
+    @property
+    def frequency(self) -> Floats:
+        """Its whole cycles over their duration, in hertz."""
+        return 1 / self.column("period")[:, 0]
+
+    @property
+    def rms(self) -> Floats:
+        return np.sqrt(self.column("rms"))
+
+    @property
+    def harmonics(self) -> Floats:
+        """(n, channels, 51): the subgroups by order. Order 0 is DC."""
+        return np.sqrt(self._squares("harmonics"))
+
+    @property
+    def interharmonics(self) -> Floats:
+        """(n, channels, 50): the centred subgroup above each order."""
+        return np.sqrt(self._squares("interharmonics"))
+
+    def distortion(self, orders: int = THD_ORDERS) -> Floats:
+        """The RMS of the subgroups from 2 to `orders`, as far as the sample rate shows them."""
+        squares = self._squares("harmonics")[..., 2 : orders + 1]
+        return np.sqrt(squares[..., 0] + np.nansum(squares[..., 1:], axis=2))
+
+    @property
+    def thd(self) -> Floats:
+        """To order 40, over the fundamental."""
+        return ratio(self.distortion(), np.sqrt(self._squares("harmonics")[..., 1]))
+
+    def tdd(self, load_current: float) -> Floats:
+        """(n, currents): the distortion to order 50 over the maximum demand current, in the samples' unit."""
+        currents = self.distortion(ORDERS)[:, len(self.circuit.voltages) :]
+        return currents / require_positive("the load current", load_current)
+
+    @property
+    def unbalance(self) -> Floats:
+        """The negative sequence of three voltages over the positive."""
+        return np.sqrt(self.column("unbalance")[:, 0])
+
+    @property
+    def zero_unbalance(self) -> Floats:
+        """The zero sequence over the positive. Line voltages have none to show."""
+        return np.sqrt(self.column("zero_unbalance")[:, 0])
+
+    @property
+    def pinst(self) -> Floats:
+        """The highest instantaneous flicker."""
+        return self._with_currents(self.column("pinst"))
+
+    @property
+    def pst(self) -> Floats:
+        """The short-term flicker severity of 10 minutes. For two hours it is their cubic mean, Plt."""
+        return self._with_currents(np.cbrt(self.column("pst")))
+
+    @property
+    def plt(self) -> Floats:
+        """The long-term flicker severity. Only 2-hour values have one."""
+        return self.pst * (1 if self.interval == "2h" else np.nan)
+
+    @property
+    def underdeviation(self) -> Floats:
+        return self._with_currents(1 - np.sqrt(self.column("under")))
+
+    @property
+    def overdeviation(self) -> Floats:
+        return self._with_currents(np.sqrt(self.column("over")) - 1)
+
+    @property
+    def active_power(self) -> Floats:
+        """(n, currents), in the product of the samples' units. Line voltages count from their star point."""
+        return self.column("active")
+
+    @property
+    def reactive_power(self) -> Floats:
+        """Of the fundamental. It is positive where the current lags."""
+        return self.column("reactive")
+
+    @property
+    def apparent_power(self) -> Floats:
+        return self.column("apparent")
+
+    def to_columns(self) -> dict[str, Any]:
+        """One array for each quantity and channel, named as "Va rms", "Va h5" and "Ia active_power"."""
+        began, phases = self.start_time, len(self.circuit.voltages)
+        found: dict[str, Any] = (
+            {"time": [began + timedelta(seconds=one) for one in self.start]} if began else {}
+        )
+        shared = ("start", "duration", "flagged", "partial", "frequency", "unbalance", "zero_unbalance")
+        found |= {name: getattr(self, name) for name in shared}
+        severity = {"10min": ["pst"], "2h": ["plt"]}.get(self.interval, [])
+        for names, channels in (
+            (("rms", "thd"), self.channels),
+            (("pinst", *severity, "underdeviation", "overdeviation"), self.channels[:phases]),
+            (("active_power", "reactive_power", "apparent_power"), self.channels[phases:]),
+        ):
+            for name in names:
+                found |= {
+                    f"{channel} {name}": own
+                    for channel, own in zip(channels, getattr(self, name).T, strict=False)
+                }
+        for prefix, spectra in (("h", self.harmonics), ("ih", self.interharmonics)):
+            for channel, orders in zip(self.channels, spectra.transpose(1, 2, 0), strict=True):
+                found |= {f"{channel} {prefix}{order}": own for order, own in enumerate(orders)}
+        return found
+
+    def to_dataframe(self) -> pandas.DataFrame:
+        """One row for each interval, with the columns of `to_columns`."""
+        return require_module("pandas", "a DataFrame").DataFrame(self.to_columns())
+
+    def _squares(self, name: str) -> Floats:
+        values = self.column(name)
+        return values.reshape(len(values), len(self.channels), values.shape[1] // len(self.channels))
+
+    def _with_currents(self, of_voltages: Floats) -> Floats:
+        return np.hstack([of_voltages, np.full((len(self), len(self.circuit.currents)), np.nan)])
+
+
+def ratio(top: Floats, bottom: Floats) -> Floats:
+    """NaN where there is nothing to divide by, as on a dead line."""
+    return top / np.where(bottom > 0, bottom, np.nan)

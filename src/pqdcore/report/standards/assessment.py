@@ -1,0 +1,115 @@
+"""The verdict of a standard on some reports."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, get_args
+
+from pqdcore.checks import require_positive
+from pqdcore.errors import PQDError
+from pqdcore.report.result import Refusal, Report
+from pqdcore.report.standards import en50160, ieee519
+from pqdcore.report.standards.check import WEEK_SECONDS, Check
+from pqdcore.report.standards.timeline import Timeline, timelines
+
+Standard = Literal["en50160", "en50160-lv", "en50160-mv", "ieee519"]
+STANDARDS = get_args(Standard)
+MIN_PERIOD_SHARE = 0.999  # of a week, which allows for the first and the last interval being partial
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The checks of one standard. It follows the standard's definitions, and is no certificate."""
+
+    standard: str
+    """Its name and edition."""
+    checks: list[Check]
+    duration: float
+    """The seconds that were measured, on the circuit with the fewest."""
+    notes: list[str]
+    timelines: list[Timeline] = field(repr=False, compare=False)
+    """The values behind the checks, for each circuit."""
+
+    @property
+    def indicative(self) -> bool:
+        """Whether the record is shorter than the week that the standard asks for."""
+        return self.duration < MIN_PERIOD_SHARE * WEEK_SECONDS
+
+    @property
+    def passed(self) -> bool | None:
+        """False if any check fails. Else None if any has too little data."""
+        results = {check.passed for check in self.checks}
+        return False if False in results else None if None in results else True
+
+    @property
+    def verdict(self) -> str:
+        """Only a whole week in which every check passes is "compliant"."""
+        if self.indicative:
+            outcome = {True: "within the limits", False: "outside the limits", None: "incomplete"}[
+                self.passed
+            ]
+            return f"indicative: {outcome}"
+        return {True: "compliant", False: "not compliant", None: "incomplete"}[self.passed]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Ready for `json.dumps`."""
+        facts = ("standard", "verdict", "indicative", "passed", "duration", "notes")
+        return {name: getattr(self, name) for name in facts} | {
+            "checks": [one.to_dict() for one in self.checks]
+        }
+
+
+def assess(
+    reports: Report | Iterable[Report | Refusal],
+    standard: Standard = "en50160",
+    *,
+    isc: float | None = None,
+    il: float | None = None,
+) -> Assessment:
+    """Judge measurements by a standard.
+
+    Parameters
+    ----------
+    reports : Report, or several
+        From `analyze` with any `interval`. Those of one station and the same channels join into one timeline.
+        Refusals among them become notes.
+    standard : "en50160", "en50160-lv", "en50160-mv" or "ieee519"
+        Plain "en50160" takes the level from the nominal voltage.
+    isc, il : float, optional
+        For IEEE 519's currents: the short-circuit current and the maximum demand current, in the unit of the
+        current's samples.
+
+    Examples
+    --------
+    >>> report = pqdcore.analyze(pqdcore.synth.recording([], duration=70), nominal=230, interval="10min")
+    >>> pqdcore.assess(report).verdict
+    'indicative: within the limits'
+    """
+    if standard not in STANDARDS:
+        raise PQDError(f"unknown standard {standard!r}; choose from {', '.join(STANDARDS)}")
+    if isc is not None or il is not None:
+        if standard != "ieee519":
+            raise PQDError("isc and il are for the currents of ieee519; leave them out")
+        isc, il = require_positive("isc", isc), require_positive("il", il)
+    results = [reports] if isinstance(reports, Report) else list(reports)
+    notes = [f"{one.source} was refused: {one.reason}" for one in results if isinstance(one, Refusal)]
+    measured = [result for result in results if isinstance(result, Report)]
+    if not measured or not all(report.summaries for report in measured):
+        raise PQDError('there are no measurements to judge; analyse with an interval, as in interval="10min"')
+    checks, levels, lines = [], [], list(timelines(measured))
+    for line in lines:
+        if standard == "ieee519":
+            found = ieee519.checks(line, isc, il, notes)
+        else:
+            level = en50160.LEVELS.get(standard.partition("-")[2]) or en50160.level_of(line, notes)
+            found = en50160.checks(line, level, notes)
+            levels.append(level.name)
+        checks += [replace(check, source=line.source) for check in found]
+    name = f"{en50160.EDITION}, {' and '.join(dict.fromkeys(levels))}" if levels else ieee519.EDITION
+    duration = min(_measured_seconds(line) for line in lines)
+    return Assessment(name, checks, duration, list(dict.fromkeys(notes)), lines)
+
+
+def _measured_seconds(line: Timeline) -> float:
+    """Flagged values count as time measured, unless they are most of the record."""
+    values = line.ten_minutes
+    return float(values.duration.sum() if len(line.judged) > len(values) / 2 else line.judged.duration.sum())

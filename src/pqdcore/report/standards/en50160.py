@@ -1,0 +1,95 @@
+"""EN 50160: the voltage of public networks that are connected to a synchronous system."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pqdcore.circuit import Connection
+from pqdcore.measure.meter import Floats
+from pqdcore.measure.values import THD_ORDERS, ratio
+from pqdcore.report.standards.check import Check, in_worst_week, within, worst
+from pqdcore.report.standards.timeline import Timeline
+
+
+class Level(NamedTuple):
+    """A voltage level, and how far its magnitude may be from the nominal."""
+
+    name: str
+    highest_volts: float
+    """Between lines."""
+    share: float
+    band: float
+    above: float
+    below: float
+
+
+EDITION = "EN 50160:2010"
+LEVELS = {"lv": Level("LV", 1e3, 0.95, 0.10, 0.10, 0.15), "mv": Level("MV", 36e3, 0.99, 0.10, 0.15, 0.15)}
+FREQUENCY_SHARE, FREQUENCY_BAND, FREQUENCY_ABOVE, FREQUENCY_BELOW = 0.995, 0.01, 0.04, 0.06
+SHARE = 0.95  # of each week, for the rest
+PLT, UNBALANCE, THD = 1.0, 0.02, 0.08
+PERCENT_BY_ORDER = dict.fromkeys(range(6, 25, 2), 0.5) | {
+    2: 2, 3: 5, 4: 1, 5: 6, 7: 5, 9: 1.5, 11: 3.5, 13: 3, 15: 0.5, 17: 2, 19: 1.5, 21: 0.5, 23: 1.5, 25: 1.5,
+}  # fmt: skip
+MIN_FLICKER_SECONDS = 60  # Less shows little but the start of the flickermeter.
+
+
+def level_of(timeline: Timeline, notes: list[str]) -> Level:
+    volts = np.sqrt(3) * timeline.ten_minutes.circuit.phase_volts
+    level = next((level for level in LEVELS.values() if volts <= level.highest_volts), None)
+    if not level:
+        notes.append(f"{volts / 1e3:.4g} kV is a high voltage, which is judged here by the limits of MV")
+    return level or LEVELS["mv"]
+
+
+def checks(timeline: Timeline, level: Level, notes: list[str]) -> Iterator[Check]:
+    values, hours, circuit = timeline.judged, timeline.two_hours, timeline.ten_minutes.circuit
+    names, phases = circuit.phase_set.channels, len(circuit.voltages)
+
+    def weekly(
+        name: str, found: Floats, limit: float, share: float = SHARE, order: int | None = None
+    ) -> Check:
+        statistic = f"{100 * share:g} % of 10-minute values in a week"
+        return worst(name, in_worst_week(values.start, found, share), names, limit, statistic, order)
+
+    off = timeline.judged_frequencies[:, 1:] / timeline.nominal_frequency - 1
+    statistic = f"{100 * FREQUENCY_SHARE:g} % of 10-second values"
+    yield worst("frequency", within(abs(off), FREQUENCY_SHARE), names, FREQUENCY_BAND, statistic)
+    yield from _extremes("frequency", off, names, FREQUENCY_ABOVE, FREQUENCY_BELOW, "10-second")
+
+    off = values.rms[:, :phases] / circuit.phase_set.nominal - 1
+    if not circuit.is_declared:
+        off = off * np.nan
+        notes.append(
+            f"the magnitude of {', '.join(names)} is not judged without a declared nominal; give --nominal"
+        )
+    yield weekly("magnitude", abs(off), level.band, level.share)
+    yield from _extremes("magnitude", off, names, level.above, level.below, "10-minute")
+
+    hours = hours[hours.duration >= MIN_FLICKER_SECONDS]
+    severity = in_worst_week(hours.start, hours.plt[:, :phases], SHARE)
+    yield worst("flicker Plt", severity, names, PLT, f"{100 * SHARE:g} % of 2-hour values in a week")
+    if timeline.lamp_source.startswith("assumed"):
+        notes.append(f"flicker is weighted for the {values.lamp} V lamp, {timeline.lamp_source}; give --lamp")
+    if phases == 3:
+        yield weekly("unbalance", values.unbalance[:, None], UNBALANCE)
+    yield weekly("THD", values.thd[:, :phases], THD)
+    harmonics = values.harmonics[:, :phases]
+    for order, percent in sorted(PERCENT_BY_ORDER.items()):
+        yield weekly(
+            f"harmonic {order}", ratio(harmonics[..., order], harmonics[..., 1]), percent / 100, order=order
+        )
+    if len(values) and np.isnan(harmonics[..., THD_ORDERS]).all():
+        notes.append(
+            f"the sample rate does not show every order up to {THD_ORDERS}, so the THD may be higher"
+        )
+    if level.name == "MV" and circuit.connection == Connection.STAR:
+        notes.append(f"MV is judged between lines, but {', '.join(names)} are voltages to earth")
+
+
+def _extremes(
+    name: str, off: Floats, channels: tuple[str, ...], above: float, below: float, kind: str
+) -> Iterator[Check]:
+    yield worst(f"{name} above", within(off.clip(min=0), 1), channels, above, f"every {kind} value")
+    yield worst(f"{name} below", within((-off).clip(min=0), 1), channels, below, f"every {kind} value")

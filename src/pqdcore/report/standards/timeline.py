@@ -1,0 +1,96 @@
+"""One circuit's values from any number of reports, on one clock."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from pqdcore.measure.instrument import SLACK_SECONDS, clock_seconds
+from pqdcore.measure.meter import Floats
+from pqdcore.measure.summary import FREQUENCY_SECONDS, Day, Summary, judged
+from pqdcore.measure.values import SECONDS, Aggregator, Interval, Measurements
+from pqdcore.report.result import Report
+
+MIN_WHOLE_SHARE = 0.9  # of 10 seconds; a base interval at each end is left out
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    source: str
+    ten_minutes: Measurements
+    """All of them, flagged or not. Times count from the earliest report's first sample."""
+    nominal_frequency: float
+    frequencies: Floats
+    """As in `Summary`."""
+    days: list[Day]
+    lamp_source: str
+
+    @property
+    def judged(self) -> Measurements:
+        """The values that count. Partial ones do only where there are no others."""
+        values = judged(self.ten_minutes)
+        return values if values.partial.all() else values[~values.partial]
+
+    @property
+    def two_hours(self) -> Measurements:
+        """Likewise. One flagged value flags its two hours."""
+        values = aggregated(self.ten_minutes, "2h")
+        spoilt = np.setdiff1d(self.ten_minutes.start, judged(self.ten_minutes).start)
+        values = values[~np.isin(np.arange(len(values)), values.start.searchsorted(spoilt, "right") - 1)]
+        return values if values.partial.all() else values[~values.partial]
+
+    @property
+    def judged_frequencies(self) -> Floats:
+        """(n, 2): the start and the hertz of the 10-second values that count."""
+        start, seconds, hertz, flagged = self.frequencies.T
+        lasting = judged(self.ten_minutes)
+        lasting = lasting[lasting.flagged]
+        during = lasting.start.searchsorted(start, "right") > lasting.column("stop")[:, 0].searchsorted(start)
+        counted = ((flagged == 0) | during) & ~np.isnan(hertz)
+        whole = counted & (seconds > MIN_WHOLE_SHARE * FREQUENCY_SECONDS)
+        return np.column_stack([start, hertz])[whole if whole.any() else counted]
+
+
+def aggregated(values: Measurements, interval: Interval) -> Measurements:
+    """Values in order of time, joined within each such interval of the clock."""
+    clock = clock_seconds(values.start_time) % SECONDS["2h"] + SLACK_SECONDS
+    aggregator, slots = Aggregator(values.circuit), np.floor((values.start + clock) / SECONDS[interval])
+    rows = aggregator.push(np.ascontiguousarray(values.table), slots, np.zeros(len(values), bool))
+    return replace(values, interval=interval, table=np.concatenate([rows, aggregator.flush()]))
+
+
+def timelines(reports: Sequence[Report]) -> Iterator[Timeline]:
+    """Circuits are one if their station, channels and frequency are. With no clock, they come in turn."""
+    groups = defaultdict(list)
+    for report in reports:
+        for summary in report.summaries:
+            groups[
+                report.station, summary.ten_minutes.channels, report.frequency, not report.start_time
+            ].append((report, summary))
+    for members in groups.values():
+        yield _joined(sorted(members, key=lambda member: clock_seconds(member[0].start_time)))
+
+
+def _joined(members: list[tuple[Report, Summary]]) -> Timeline:
+    (earliest, first), tables, frequencies, days, reached = members[0], [], [], defaultdict(list), 0.0
+    for number, (report, summary) in enumerate(members):
+        clocked = clock_seconds(report.start_time) - clock_seconds(earliest.start_time)
+        shift = clocked if report.start_time else np.ceil(reached / SECONDS["2h"]) * SECONDS["2h"]
+        values = replace(summary.ten_minutes, table=summary.ten_minutes.table.copy())
+        values.column("start")[:] += shift
+        values.column("stop")[:] += shift
+        # What two files both hold counts once.
+        tables.append(values.table[(values.start + values.column("stop")[:, 0]) / 2 >= reached])
+        own = summary.frequencies + np.array([shift, 0, 0, 0])
+        frequencies.append(own[own[:, 0] + own[:, 1] / 2 >= reached])
+        for key, day in summary.days.items():
+            days[key, 0 if report.start_time else number].append(day)
+        reached = max(reached, shift + report.duration)
+    values = aggregated(replace(first.ten_minutes, table=np.concatenate(tables)), "10min")
+    joined = [reduce(Day.joined, parts) for parts in days.values()]
+    source = earliest.station or earliest.source if len(members) > 1 else earliest.source
+    return Timeline(
+        source, values, first.nominal_frequency, np.concatenate(frequencies), joined, first.lamp_source
+    )
