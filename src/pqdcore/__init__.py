@@ -10,6 +10,7 @@ from pqdcore.errors import PQDError
 from pqdcore.event import Event
 from pqdcore.features.ambiguity import ambiguity_plane, ambiguity_points
 from pqdcore.features.wavelet import wavelet_features
+from pqdcore.incident import Incident
 from pqdcore.io import open_recordings, read
 from pqdcore.measure.values import Measurements
 from pqdcore.model import Model, load_model
@@ -22,6 +23,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Assessment",
     "Event",
+    "Incident",
     "Measurements",
     "Model",
     "PQDError",

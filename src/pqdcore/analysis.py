@@ -13,8 +13,11 @@ from pqdcore.checks import require_time
 from pqdcore.circuit import Circuit
 from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, Settings, Thresholds, as_thresholds, visible_kinds
 from pqdcore.detect.custom import CustomDetector
+from pqdcore.diagnose.diagnosis import across_circuits
+from pqdcore.diagnose.incidents import Scope
 from pqdcore.engine import BLOCK, Engine, detectors_for
 from pqdcore.event import Event, in_order
+from pqdcore.incident import timed
 from pqdcore.labels import SHAPE_KINDS
 from pqdcore.measure.instrument import Instrument, Request
 from pqdcore.measure.values import Interval
@@ -78,7 +81,8 @@ def analyze(
         else:
             plan, feeds, notes = look(recording, channels=channels), [], []
         settings = Settings(float(recording.fs), float(plan.frequency), limits, workers)
-        engines = list(_engines(plan, settings, classifier, feeds, request))
+        scope = Scope.TRIGGERED if recording.duration <= SHORT_SECONDS else Scope.CONTINUOUS
+        engines = list(_engines(plan, settings, classifier, feeds, request, scope))
         return plan, feeds, notes, engines, [event for one in engines for event in _play(recording, one)]
 
     plan, feeds, notes, engines, events = attempt(())
@@ -89,7 +93,7 @@ def analyze(
     unseen = [kind for kind in SHAPE_KINDS if kind not in assessed and not classifier.input_spec]
     fed = {signal.name for feed in feeds for signal in feed}
     instruments = [engine.instrument for engine in engines if engine.instrument]
-    fed |= {signal.name for circuit in plan.circuits for signal in circuit.currents if request}
+    fed |= {signal.name for circuit in plan.circuits for signal in circuit.currents}
     from_file = isinstance(source, str | os.PathLike)
     return Report(
         source=recording.name,
@@ -106,6 +110,9 @@ def analyze(
         gaps=list(dict.fromkeys(gap for engine in engines for gap in engine.gaps)),
         notes=[*recording.notes, *plan.notes, *notes, *_clipping_notes(engines), *_lamp_notes(instruments)],
         events=in_order(events, recording.start_time),
+        incidents=timed(
+            across_circuits(one for each in engines for one in each.take_incidents()), recording.start_time
+        ),
         measurements=[instrument.take() for instrument in instruments],
         rapid_changes=sorted(
             (one for each in instruments for one in each.take_changes()), key=lambda one: one.start
@@ -118,14 +125,18 @@ def analyze(
 
 
 def _engines(
-    plan: Survey, settings: Settings, model: Model, feeds: list[Feed], request: Request | None
+    plan: Survey,
+    settings: Settings,
+    model: Model,
+    feeds: list[Feed],
+    request: Request | None,
+    scope: Scope,
 ) -> Iterator[Engine]:
     """One for each circuit, and one for each group of a trained model's channels that is no circuit."""
     unserved = {frozenset(feed): feed for feed in feeds}
     for circuit in plan.circuits:
-        wanted = circuit if request else replace(circuit, currents=())  # Events need no currents.
         feed = unserved.pop(frozenset(circuit.voltages), ())
-        yield Engine(wanted, settings, detectors_for(wanted, settings, model, feed), request=request)
+        yield Engine(circuit, settings, detectors_for(circuit, settings, model, feed), 0, request, scope)
     for feed in unserved.values():
         mixed = Circuit(
             tuple(one for one in feed if one.nominal), tuple(one for one in feed if not one.nominal)

@@ -10,6 +10,7 @@ from pqdcore.detect.rms import lasting
 from pqdcore.engine import Engine
 from pqdcore.errors import PQDError
 from pqdcore.event import Event, seconds
+from pqdcore.incident import Incident
 from pqdcore.measure.instrument import Instrument
 from pqdcore.recording import Recording
 from pqdcore.survey import survey
@@ -60,7 +61,7 @@ class Calibration:
         self._step = round(STEP_CYCLES * fs / (frequency or max(SYSTEMS)))
         self._engine: Engine | None = None
         self._nominal, self._phases = np.empty(0), phases
-        self._position = position
+        self._position, self._reported_to = position, 0.0
         self._begin_run()
 
     @property
@@ -78,6 +79,13 @@ class Calibration:
     def advance(self) -> None:
         if self._engine:
             self._engine.advance()
+
+    def take_incidents(self) -> list[Incident]:
+        """Without those that an earlier nominal has already given."""
+        found = self._engine.take_incidents() if self._engine else []
+        new = [one for one in found if one.start >= self._reported_to]
+        self._reported_to = max([self._reported_to, *(one.start + 1 / self._fs for one in new)])
+        return new
 
     def finish(self) -> list[Event]:
         return self.skip(0) + (self._engine.finish() if self._engine else [])

@@ -16,7 +16,9 @@ from pqdcore.detect.detector import Detector
 from pqdcore.detect.merge import Merge
 from pqdcore.detect.rms import RmsDetector
 from pqdcore.detect.waveform import WaveformDetector
+from pqdcore.diagnose.incidents import IncidentFinder, Scope
 from pqdcore.event import Event, Gap
+from pqdcore.incident import Incident
 from pqdcore.measure.instrument import Disturbed, Instrument, Request
 from pqdcore.measure.meter import LAG_CYCLES, Meter
 from pqdcore.model import Model
@@ -30,7 +32,7 @@ class Engine:
     """Serves files and streams alike, and any chunking gives the same events.
 
     `position` is the place of its first sample in the stream. Times are seconds from the stream's start.
-    With a `request`, its `instrument` measures in the same pass.
+    With a `request`, its `instrument` measures in the same pass. With a `scope`, it finds incidents too.
     """
 
     def __init__(
@@ -40,13 +42,16 @@ class Engine:
         detectors: Sequence[Detector],
         position: int = 0,
         request: Request | None = None,
+        scope: Scope | None = None,
     ) -> None:
         self.circuit, self.settings, self._detectors = circuit, settings, detectors
         limits = vars(settings.thresholds)
         self.instrument = (
             Instrument(circuit, settings.fs, settings.frequency, limits, request) if request else None
         )
+        self._scope = scope
         self._ready: list[Event] = []
+        self._incidents: list[Incident] = []
         self._gaps: list[tuple[int, int, int]] = []
         self._clipped = np.zeros(len(circuit.signals), bool)
         self._begin_run(position)
@@ -93,6 +98,11 @@ class Engine:
         ready, self._ready = self._ready, []
         return ready
 
+    def take_incidents(self) -> list[Incident]:
+        """Those that are complete since the last call."""
+        incidents, self._incidents = self._incidents, []
+        return incidents
+
     def open_events(self) -> list[Event]:
         """Events not yet delivered. Later samples may extend or remove them."""
         self.advance()
@@ -104,6 +114,7 @@ class Engine:
     def _begin_run(self, position: int) -> None:
         self._meter = Meter(self.circuit, self.settings.fs, self.settings.frequency, position)
         self._merge = Merge(self.circuit, self.settings, self._detectors)
+        self._finder = IncidentFinder(self.circuit, self.settings, self._scope) if self._scope else None
         self._due: float = position
         if self.instrument:
             self.instrument.begin_run(position)
@@ -128,7 +139,11 @@ class Engine:
                 min(needed, self.instrument.needed),
                 min(due, self.instrument.due + LAG_CYCLES * self.settings.period),
             )
-        self._ready += merge.release(math.inf if meter.closed else horizon, marks)
+        released = merge.release(math.inf if meter.closed else horizon, marks)
+        self._ready += released
+        if self._finder:
+            self._incidents += self._finder.push(meter, cycles, released, horizon)
+            needed = min(needed, self._finder.needed)
         meter.forget(needed)
         self._due = max(due, meter.length + self.settings.period / 2)
 

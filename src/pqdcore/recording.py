@@ -44,6 +44,16 @@ class Channel:
     """Its voltage transformer's rated voltage between lines, on the side that is stored, in V or kV."""
 
 
+@dataclass(frozen=True)
+class StatusChange:
+    """A status channel, such as a breaker's contact, takes a new state."""
+
+    name: str
+    start: float
+    """In seconds from the first sample."""
+    state: bool
+
+
 class Source(Protocol):
     """Samples that can be fetched a block at a time, so that a long file need not fit in memory."""
 

@@ -21,9 +21,11 @@ from pqdcore.checks import (
 )
 from pqdcore.circuit import Circuit, Connection, Signal
 from pqdcore.detect.criteria import Settings, Thresholds, as_thresholds
+from pqdcore.diagnose.incidents import Scope
 from pqdcore.engine import Engine, detectors_for, finite_peak
 from pqdcore.errors import PQDError
 from pqdcore.event import Event, RapidChange, in_order
+from pqdcore.incident import Incident, timed
 from pqdcore.measure.instrument import Instrument, Request
 from pqdcore.measure.values import Interval, Measurements
 from pqdcore.model import Model, as_model, wiring
@@ -42,6 +44,7 @@ class _Recipe:
     names: tuple[str, ...]
     currents: tuple[str, ...]
     request: Request | None
+    scope: Scope | None
     nominal_source: str
     model: Model
     thresholds: Thresholds
@@ -67,9 +70,8 @@ class _Recipe:
         if spec := self.model.input_spec:
             wiring.check_feed(self.model, self.fs, scale.frequency)
             inputs = wiring.in_order(circuit.voltages, [channel.name for channel in spec.inputs])
-        return Engine(
-            circuit, settings, detectors_for(circuit, settings, self.model, inputs), position, self.request
-        )
+        detectors = detectors_for(circuit, settings, self.model, inputs)
+        return Engine(circuit, settings, detectors, position, self.request, self.scope)
 
 
 class Stream:
@@ -78,7 +80,7 @@ class Stream:
     Any chunking gives the events that `analyze` gives for the whole record with the same `frequency` and
     `nominal`, the RMS in the samples' unit. Either is learnt from the opening cycles if it is not given.
     Streams share nothing, but one stream serves one thread at a time. With an `interval`, as in `analyze`, it
-    also measures; the values wait until they are taken.
+    also measures, and with `incidents` it diagnoses. Both results wait until they are taken.
     """
 
     def __init__(
@@ -93,6 +95,7 @@ class Stream:
         thresholds: Thresholds | Mapping[str, float] | None = None,
         interval: Interval | None = None,
         lamp: int | None = None,
+        incidents: bool = False,
         workers: int = 1,
     ) -> None:
         check_rate(fs, min(SYSTEMS) if frequency is None else frequency)
@@ -102,6 +105,7 @@ class Stream:
         self._request = (
             None if interval is None else Request(interval, require_time(start_time), lamp, summary=False)
         )
+        self._scope = Scope.CONTINUOUS if incidents else None
         self._taken_to = -math.inf
         self._fs, self._options = float(fs), (as_model(model), as_thresholds(thresholds), workers)
         self._frequency = frequency
@@ -168,6 +172,15 @@ class Stream:
         self._taken_to = max([self._taken_to, *values.start[-1:]])
         return values
 
+    def take_incidents(self) -> list[Incident]:
+        """Those that are complete since the last call. One is complete when no reclosing can follow."""
+        if not self._scope:
+            raise PQDError("the stream finds no incidents; make it with incidents=True")
+        if not self._engine:
+            return []
+        self._engine.advance()
+        return timed(self._engine.take_incidents(), self._start_time)
+
     def take_rapid_changes(self) -> list[RapidChange]:
         """Those that have ended since the last call."""
         return instrument.take_changes() if (instrument := self._instrument()) else []
@@ -198,12 +211,12 @@ class Stream:
         order = in_phase_order([Channel(channels[row]) for row in rows])
         nominal = None if self._nominal is None else per_channel(self._nominal, len(rows))[order]
         rows = [rows[index] for index in order]
-        currents = [row for row in range(len(channels)) if row not in rows and self._request]
+        currents = [row for row in range(len(channels)) if row not in rows and (self._request or self._scope)]
         currents = [currents[index] for index in in_phase_order([Channel(channels[row]) for row in currents])]
         currents = currents[: len(rows)] if len(currents) >= len(rows) else []
         voltages, others = (tuple(channels[row] for row in some) for some in (rows, currents))
         source = "estimated from the opening voltage" if nominal is None else "given"
-        recipe = _Recipe(self._fs, voltages, others, self._request, source, *self._options)
+        recipe = _Recipe(self._fs, voltages, others, self._request, self._scope, source, *self._options)
         if nominal is None or self._frequency is None:
             self._engine = Calibration(recipe, self._fs, self._frequency, nominal, len(rows), self._position)
         else:

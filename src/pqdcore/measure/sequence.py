@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 Phasors = NDArray[np.complex128]
 
-TURN = np.exp(2j * np.pi / 3)
+TURN = complex(-0.5, 0.75**0.5)
 
 
 def sequences(phasors: Phasors) -> tuple[Phasors, Phasors, Phasors]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from pqdcore.circuit import Circuit, PhaseSet
 from pqdcore.detect.criteria import Thresholds
 from pqdcore.event import Event, Gap, RapidChange
+from pqdcore.incident import Incident
 from pqdcore.measure.summary import Summary
 from pqdcore.measure.values import Measurements
 from pqdcore.recording import Recording
@@ -50,6 +51,8 @@ class Report:
     """By start time."""
     reopen: Callable[[], Recording] = field(repr=False, compare=False)
     """Gives the recording again. A file's samples are not kept, so that many reports fit in memory."""
+    incidents: list[Incident] = field(default_factory=list)
+    """By start time."""
     measurements: list[Measurements] = field(default_factory=list, compare=False)
     """One for each circuit, if an `interval` was asked for."""
     rapid_changes: list[RapidChange] = field(default_factory=list)
@@ -84,6 +87,7 @@ class Report:
             "thresholds": dict(vars(self.thresholds)),
             "sets": [dict(vars(phases)) for phases in self.sets],
             "gaps": [dict(vars(gap)) for gap in self.gaps],
+            "incidents": [incident.to_dict() for incident in self.incidents],
             "rapid_changes": [change.to_dict() for change in self.rapid_changes],
             "events": [event.to_dict() for event in self.events],
         }

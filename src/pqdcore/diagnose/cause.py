@@ -1,0 +1,212 @@
+"""The cause of an incident, by physics. Each rule gives its evidence, and weak evidence gives "unknown"."""
+
+import cmath
+import math
+from collections.abc import Sequence
+
+from pqdcore.diagnose.capture import Capture, Sequences
+from pqdcore.diagnose.course import MAX_NEUTRAL_SHIFT_PU, Course
+from pqdcore.diagnose.phases import MAX_BALANCED_RATIO, unbalance_of_steps
+from pqdcore.event import Event
+from pqdcore.incident import Cause
+
+Verdict = tuple[Cause, str]
+
+MIN_SHIFT_SECONDS = 0.03  # Poles that close in turn shift the neutral for less.
+# Inrush:
+MIN_SECOND_HARMONIC = 0.2  # of the current's change, as relays restrain on
+MIN_EVEN_VOLTAGE_PU = 0.008  # of orders 2 and 4 together,
+MIN_EVEN_SHARE = 0.25  # and against the change of the fundamental
+MIN_INRUSH_RESIDUAL_PU = 0.65  # In a deeper dip, such harmonics are a saturated current transformer's.
+MAX_PICKED_UP_SHARE = 0.12  # of the inrush may stay as real power; with more, load was switched on too
+PICK_UP_ROWS = 50  # half cycles that it takes to see that
+# Motors and faults:
+MIN_MOTOR_RESIDUAL_PU = 0.55  # Lower, a motor would stall.
+MAX_MOTOR_UNBALANCE = 0.2
+MIN_MOTOR_LAG = math.radians(45)  # A locked rotor draws at a power factor under 0.5, and loads above 0.8.
+MIN_START_SECONDS = 0.6  # Protection clears a three-phase fault sooner.
+MIN_ABRUPTNESS = 0.4  # A breaker ends a disturbance within a cycle. A motor comes up to speed over many.
+MAX_REMAINING = 0.6  # of a starting current, once the motor runs
+MIN_START_RISE = 2
+MIN_FAULT_RISE = 3  # times the load, for a fault that leaves the voltage within its thresholds
+MAX_FAULT_SECONDS = 2.0  # Such a current that goes on for longer is a load.
+MIN_RESIDUAL_RATIO = 0.3  # of the zero to the negative sequence of the change of current
+MAX_COLLAPSE_SECONDS = 0.25  # An outage this brief is a close fault: a breaker takes longer to reclose.
+# Switching:
+MIN_CAPACITOR_STEP_PU = 0.002  # the lasting rise of voltage from a small bank
+MAX_CAPACITOR_ANGLE = math.radians(20)  # between its current and a lead of 90 degrees
+MIN_LOAD_STEP = 0.2  # of the load
+SETTLED_ROWS = 6  # half cycles, after which a ring has died away
+
+
+def cause_of(capture: Capture, course: Course, events: Sequence[Event]) -> Verdict:
+    rings = [event for event in events if event.kind == "oscillatory_transient" and not event.explained_by]
+    if verdict := _earth_fault(capture, course) or _inrush(capture, course):
+        return verdict
+    kinds = {event.kind for event in events if not event.explained_by}
+    if course.depth < capture.thresholds.sag and kinds & {"sag", "interruption"}:
+        return _dip(capture, course)
+    if capture.before is None:
+        energised = capture.rms[0].max() < capture.thresholds.interruption
+        return (
+            ("switching", "a dead line was energised")
+            if energised
+            else ("unknown", "the record opens inside it")
+        )
+    return _in_the_currents(capture, course) or _switching(capture, rings)
+
+
+def _milliseconds(course: Course) -> str:
+    return f"{'' if course.ended else 'over '}{1000 * course.duration:.0f} ms"
+
+
+def _currents(capture: Capture, course: Course) -> str:
+    if not capture.before or not capture.currents.size:
+        return ""
+    return f", and the current went from {max(map(abs, capture.load)):.3g} to {course.current:.3g}"
+
+
+def _lag(capture: Capture, row: int) -> float:
+    """By how much the change of current lags the voltage, in radians."""
+    power = sum(
+        u * i.conjugate() for u, i in zip(capture.voltages[row].tolist(), capture.steps(row)[1], strict=False)
+    )
+    return cmath.phase(power)
+
+
+def _earth_fault(capture: Capture, course: Course) -> Verdict | None:
+    """In a network that is not solidly earthed, it shifts the neutral and spares the line voltages."""
+    if not capture.to_earth or course.duration < MIN_SHIFT_SECONDS:
+        return None
+    zero, positive, negative = map(
+        abs, Sequences.of(capture.voltages[min(capture.first + 1, len(capture.rms) - 1)].tolist())
+    )
+    if zero > max(MAX_NEUTRAL_SHIFT_PU, 2 * negative) and positive > capture.thresholds.sag - negative:
+        return "fault", f"the neutral shifted by {zero:.2f} pu for {_milliseconds(course)}"
+    return None
+
+
+def _inrush(capture: Capture, course: Course) -> Verdict | None:
+    """A saturated core draws current in one half of each cycle, so it makes even harmonics."""
+    if capture.orders is None or course.depth < MIN_INRUSH_RESIDUAL_PU:
+        return None
+    phases, orders = len(capture.letters), capture.orders.tolist()
+    first, second, _, fourth = max(orders[:phases], key=lambda own: math.hypot(own[1], own[3]))
+    even = math.hypot(second, fourth)
+    if len(orders) > phases:
+        fundamental, second = (math.hypot(*(own[order] for own in orders[phases:])) for order in (0, 1))
+        if second > MIN_SECOND_HARMONIC * max(
+            fundamental, MIN_LOAD_STEP * math.hypot(*map(abs, capture.load))
+        ):
+            last = len(capture.rms) - 1
+            stays = math.hypot(*map(abs, capture.steps(last)[1])) * math.cos(_lag(capture, last))
+            evidence = f"the change of current has {100 * second / fundamental:.0f} % of second harmonic"
+            if stays > MAX_PICKED_UP_SHARE * fundamental and last > capture.first + PICK_UP_ROWS:
+                return "switching", f"{evidence}, but load stays on"
+            return "transformer_energizing", evidence
+    if even > max(MIN_EVEN_VOLTAGE_PU, MIN_EVEN_SHARE * first) and not course.rise > MIN_FAULT_RISE:
+        return "transformer_energizing", f"the voltage gained {100 * even:.1f} % of even harmonics"
+    return None
+
+
+def _dip(capture: Capture, course: Course) -> Verdict:
+    ratio = abs(unbalance_of_steps(capture, course.stop)[0])
+    fell = (
+        f"the voltage fell to {course.depth:.2f} pu for {_milliseconds(course)}{_currents(capture, course)}"
+    )
+    fed = capture.before is not None and course.rise > MIN_START_RISE
+    if capture.rms[capture.first].max() < capture.thresholds.interruption and not fed:
+        if course.ended and course.duration < MAX_COLLAPSE_SECONDS and capture.before:
+            return "fault", fell
+        return "unknown", "the supply was lost, with no fault in sight"
+    if ratio > MAX_BALANCED_RATIO:
+        return "fault", f"{fell}, unbalanced"
+    if capture.before is None and not course.ended:
+        return "unknown", f"the record lies inside it: {fell}"
+    if course.depth < MIN_MOTOR_RESIDUAL_PU and (
+        fed or course.abruptness > MIN_ABRUPTNESS or course.sequence[:1] != ("tripped",) or _holds(capture)
+    ):
+        return "fault", fell
+    if course.abruptness > MIN_ABRUPTNESS and (course.ended or course.remaining < MAX_REMAINING):
+        return "fault", f"{fell}, and it ended within a cycle"
+    if course.sequence[:1] == ("tripped",) or course.remaining > 1 / MAX_REMAINING:
+        return "unknown", "the voltage ran down, with no fault in sight"
+    like_motor = ratio < MAX_MOTOR_UNBALANCE and not (fed and _lag(capture, capture.first) < MIN_MOTOR_LAG)
+    if like_motor and course.remaining < MAX_REMAINING:
+        return "motor_start", f"{fell}, balanced, and recovered slowly"
+    if like_motor and fed and course.duration > MIN_START_SECONDS:
+        return "motor_start", f"{fell}, balanced and lagging, for longer than a fault would last"
+    if fed and course.duration < MIN_START_SECONDS:
+        return "fault", fell
+    return "unknown", f"{fell}, balanced; the record does not show how it ended"
+
+
+def _holds(capture: Capture) -> bool:
+    """Whether the voltage stepped to a level, as in a fault, and did not just run down."""
+    first, second = (
+        capture.rms[[capture.first, min(capture.first + 2, len(capture.rms) - 1)]].min(axis=1).tolist()
+    )
+    return bool(first - second < MIN_ABRUPTNESS * (1 - first))
+
+
+def _in_the_currents(capture: Capture, course: Course) -> Verdict | None:
+    """A fault or a start that leaves the voltage within its thresholds."""
+    if not capture.currents.size:
+        return None
+    ratio, _, residual = unbalance_of_steps(capture, course.stop)
+    load = max(map(abs, capture.load))
+    rose = f"the current went from {load:.3g} to {course.current:.3g} for {_milliseconds(course)}"
+    unbalanced, lag = abs(ratio) > MAX_BALANCED_RATIO, _lag(capture, capture.first)
+    if capture.high_voltage and unbalanced and residual > MIN_RESIDUAL_RATIO and course.rise > 0.5:
+        return "fault", f"{rose}, with a return through earth"
+    brief, abrupt = course.duration < MAX_FAULT_SECONDS, course.ended and course.abruptness > MIN_ABRUPTNESS
+    lagging = lag > MIN_MOTOR_LAG
+    if (
+        course.rise > MIN_FAULT_RISE
+        and brief
+        and (
+            (abrupt and course.duration > MIN_SHIFT_SECONDS) or (not course.ended and unbalanced and lagging)
+        )
+    ):
+        return "fault", rose
+    if (
+        course.rise > MIN_START_RISE
+        and lagging
+        and not unbalanced
+        and not abrupt
+        and course.remaining < MAX_REMAINING
+    ):
+        return (
+            "motor_start",
+            f"{rose}, balanced and lagging by {math.degrees(lag):.0f} degrees, and fell slowly",
+        )
+    return None
+
+
+def _switching(capture: Capture, rings: Sequence[Event]) -> Verdict:
+    row = min(capture.first + SETTLED_ROWS, len(capture.rms) - 1)
+    rise = sum(
+        abs(now) - abs(was) for now, was in zip(capture.voltages[row].tolist(), capture.supply, strict=True)
+    ) / len(capture.supply)
+    step, load = max(map(abs, capture.steps(row)[1]), default=0), max(map(abs, capture.load), default=0)
+    ringing = (
+        f"a ring of {rings[0].magnitude:.2f} pu at {rings[0].details.get('frequency', 0):.0f} Hz, and "
+        if rings
+        else ""
+    )
+    leads = step > MIN_LOAD_STEP * load and abs(_lag(capture, row) + math.pi / 2) < MAX_CAPACITOR_ANGLE
+    if (
+        rise > MIN_CAPACITOR_STEP_PU
+        and rise < capture.thresholds.swell - 1
+        and rings
+        and (leads or step <= MIN_LOAD_STEP * load)
+    ):
+        return "capacitor_switching", f"{ringing}the voltage stayed {100 * rise:.1f} % higher"
+    if step > MIN_LOAD_STEP * load:
+        return (
+            "switching",
+            f"{ringing}the current went from {load:.3g} to {abs(capture.currents[row]).max():.3g}",
+        )
+    if rings:
+        return "switching", f"{ringing}the voltage changed by {100 * rise:+.1f} %"
+    return "unknown", "neither the voltage nor the current shows a known pattern"

@@ -1,0 +1,175 @@
+"""Gathering a circuit's events, cycles and samples into incidents, as they arrive."""
+
+import math
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+
+from pqdcore._kernels import triggers
+from pqdcore.circuit import Circuit
+from pqdcore.detect.criteria import TRANSIENTS, Settings
+from pqdcore.detect.history import CycleHistory
+from pqdcore.diagnose.capture import FOLLOW_CYCLES, LEAD_CYCLES, Samples, capture
+from pqdcore.diagnose.course import OPEN_SHARE
+from pqdcore.diagnose.diagnosis import diagnose
+from pqdcore.event import Event
+from pqdcore.incident import Incident
+from pqdcore.labels import RMS_KINDS
+from pqdcore.measure.meter import START, Cycles, Meter
+
+PAUSE_SECONDS = 0.2  # Disturbances this close together have one cause.
+RECLOSE_SECONDS = 3.0  # While the current is off, the pause may be a breaker's dead time.
+OBSERVED_SECONDS = 10.0  # of cycles are kept from an onset, which shows a motor's start and a reclosing
+RAISED = 1.5  # While the current stays this many times the load, a motor may still be starting.
+LEAD_ROWS_CYCLES = 4
+DELIVERY_CYCLES = 8  # behind the horizon, all events that have ended are delivered
+TRAIN_CYCLES = 8  # Transients that go on for longer are a state of the supply, and no incident.
+HISTORY_CYCLES = 40  # outlast the delivery of a transient
+
+
+class Scope(Enum):
+    """The causes that make no incident when only the currents show them."""
+
+    TRIGGERED = ("unknown",)  # A recorder was triggered by something, if only by a change of load.
+    CONTINUOUS = ("unknown", "switching")
+
+
+@dataclass
+class Pending:
+    """A disturbed stretch. Places are in samples."""
+
+    start: float
+    end: float
+    samples: Samples | None = None
+    sampled: bool = False
+    cycles: Cycles | None = None
+
+
+class IncidentFinder:
+    """Follows one unbroken run."""
+
+    def __init__(self, circuit: Circuit, settings: Settings, scope: Scope) -> None:
+        self._circuit, self._settings, self._scope = circuit, settings, scope
+        self._state, self._limits = triggers.new_state(), vars(settings.thresholds)
+        self._history = CycleHistory()
+        self._stretches: list[Pending] = []
+        self._events: list[Event] = []
+        self._measured = 0.0
+        self.needed = -math.inf
+        """It has no use for the samples before this place."""
+
+    def push(self, meter: Meter, cycles: Cycles, events: list[Event], horizon: float) -> list[Incident]:
+        """The incidents that are complete. No event that ends before `horizon` is still to come."""
+        period = self._settings.period
+        if len(cycles.table):
+            self._history.add(cycles)
+            self._measured = float(cycles.table[-1, 0, START])
+            for start, end in triggers.follow(
+                self._state, cycles.table, len(self._circuit.voltages), self._limits
+            ):
+                self._extend(start, end)
+        self._events += [event for event in events if event.kind != "flicker"]
+        self.needed, found = self._measured - (LEAD_CYCLES + 1) * period, []
+        settled = math.inf if meter.closed else min(horizon, self._measured) - DELIVERY_CYCLES * period
+        if self._stretches or self._events:
+            for stretch in self._stretches:
+                self._keep(stretch, meter)
+            found = self._complete(settled)
+        unkept = (stretch.start for stretch in self._stretches if not stretch.cycles)
+        self._history.forget(min([settled, *unkept]) - HISTORY_CYCLES * period)
+        return found
+
+    def _extend(self, start: float, end: float) -> None:
+        last = self._stretches[-1] if self._stretches else None
+        if last and (start <= last.end or start < last.end + self._pause(last)):
+            last.end = max(last.end, end)
+        else:
+            self._stretches.append(Pending(start, end))
+
+    def _current_ratio(self, stretch: Pending) -> float:
+        """The highest current just after a stretch, over that before it; 1 if that is not known."""
+        period, phases = self._settings.period, len(self._circuit.voltages)
+        if not self._circuit.currents or stretch.end > stretch.start + OBSERVED_SECONDS * self._settings.fs:
+            return 1.0
+        rows = stretch.cycles or self._rows(stretch.start, stretch.end + period)
+        rms = rows.rms[rows.table[:, 0, START] < stretch.end + period, phases:]
+        before, after = np.nan_to_num(rms[[0, -1]]).max(axis=1).tolist()
+        return after / before if before else math.inf if after else 1.0
+
+    def _pause(self, stretch: Pending) -> float:
+        off = (
+            self._measured > stretch.end + self._settings.period and self._current_ratio(stretch) < OPEN_SHARE
+        )
+        return (RECLOSE_SECONDS if off else PAUSE_SECONDS) * self._settings.fs
+
+    def _rows(self, start: float, stop: float) -> Cycles:
+        lead = LEAD_ROWS_CYCLES * self._settings.period
+        return self._history.between(start - lead, stop, len(self._circuit.signals))
+
+    def _keep(self, stretch: Pending, meter: Meter) -> None:
+        """Copy the samples around its onset, and its first cycles, before they are forgotten."""
+        period, observed = self._settings.period, stretch.start + OBSERVED_SECONDS * self._settings.fs
+        first, stop = (
+            math.floor(stretch.start - LEAD_CYCLES * period),
+            math.ceil(stretch.start + FOLLOW_CYCLES * period),
+        )
+        if not stretch.sampled and (meter.closed or meter.settled >= stop):
+            first, stretch.sampled = max(first, meter.first), True
+            stretch.samples = Samples(
+                first, meter.samples[:, first - meter.origin : stop - meter.origin].copy()
+            )
+        elif not stretch.sampled:
+            self.needed = min(self.needed, first)
+        if not stretch.cycles and self._measured > observed:
+            stretch.cycles = self._rows(stretch.start, observed)
+
+    def _complete(self, settled: float) -> list[Incident]:
+        fs, period, found = self._settings.fs, self._settings.period, []
+        while self._stretches and settled > self._stretches[0].end + PAUSE_SECONDS * fs:
+            stretch = self._stretches[0]
+            stop = stretch.end + self._pause(stretch)
+            if self._current_ratio(stretch) > RAISED:
+                stop = max(stop, stretch.start + OBSERVED_SECONDS * fs)
+            stop = min([stop, *(later.start - period for later in self._stretches[1:2])])
+            if settled <= stop:
+                break
+            del self._stretches[0]
+            begins = stretch.start - period, stretch.end + PAUSE_SECONDS * fs
+            own = [
+                one
+                for one in self._events
+                if begins[0] <= one.start * fs < begins[1] and one.end * fs <= max(stop, begins[1])
+            ]
+            found += self._lone_transients(begins[0]) + self._diagnosed(stretch, own, stop)
+            self._events = [event for event in self._events if event not in own]
+        return found + self._lone_transients(
+            min([settled - PAUSE_SECONDS * fs, *(one.start - period for one in self._stretches[:1])])
+        )
+
+    def _lone_transients(self, place: float) -> list[Incident]:
+        """Take the events that begin before `place` and belong to no stretch. A transient is an incident."""
+        fs, period, found = self._settings.fs, self._settings.period, []
+        early = sorted(
+            (one for one in self._events if one.start * fs < place), key=lambda one: (one.start, one.kind)
+        )
+        self._events = [event for event in self._events if event.start * fs >= place]
+        for event in early:
+            if event.kind in TRANSIENTS and event.duration * fs < TRAIN_CYCLES * period:
+                stretch = Pending(event.start * fs - period / 2, event.end * fs)
+                found += self._diagnosed(stretch, [event], stretch.end + LEAD_ROWS_CYCLES * period)
+        return found
+
+    def _diagnosed(self, stretch: Pending, events: list[Event], stop: float) -> list[Incident]:
+        causing = [one for one in events if one.kind in RMS_KINDS + TRANSIENTS and not one.explained_by]
+        if not causing and not self._circuit.currents:
+            return []
+        observed = min(stop, stretch.start + OBSERVED_SECONDS * self._settings.fs)
+        rows = stretch.cycles or self._rows(stretch.start, observed)
+        rows = Cycles(rows.table[rows.table[:, 0, START] < observed], rows.fs)
+        if not (
+            known := capture(self._circuit, self._settings.thresholds, rows, stretch.samples, stretch.start)
+        ):
+            return []
+        incident = diagnose(self._circuit, known, events, stretch.end / self._settings.fs)
+        return [incident] if causing or incident.cause not in self._scope.value else []

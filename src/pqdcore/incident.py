@@ -1,0 +1,133 @@
+"""One thing that happened: the events of one physical cause, and their diagnosis."""
+
+import cmath
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+from pqdcore.event import Event, in_order
+from pqdcore.recording import StatusChange
+
+Cause = Literal[
+    "fault", "motor_start", "transformer_energizing", "capacitor_switching", "switching", "unknown"
+]
+Direction = Literal["downstream", "upstream"]
+Curve = Sequence[tuple[float, float]]
+"""A ride-through curve, as pairs of (up to this many seconds, lowest voltage per unit), in order of time."""
+
+SEMI_F47: Curve = ((0.02, 0.0), (0.2, 0.5), (0.5, 0.7), (10.0, 0.8), (math.inf, 0.9))
+LEVEL_STEP_PU = 0.01
+
+
+@dataclass(frozen=True)
+class Fault:
+    """The fault itself, apart from any outage that follows."""
+
+    depth: float
+    """The lowest RMS of any phase while it lasted, per unit."""
+    duration: float
+    earth: bool | None
+    """None where the channels cannot tell."""
+    current: float | None
+    """The highest RMS of the fundamental on any phase, in the samples' unit."""
+    sequence: tuple[str, ...]
+    """What followed, in order: "cleared", "tripped" or "reclosed". It is empty if the record ends first."""
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """What a load saw. With three phases it is one between lines, such as a drive. Levels are per unit."""
+
+    residual: float
+    """The lowest RMS."""
+    highest: float
+    dip_type: str | None
+    """Bollen's letter, from A to G."""
+    characteristic: float | None
+    """The size of the dip's characteristic voltage."""
+    phase_jump: float | None
+    """Its angle, in degrees."""
+    point_on_wave: float | None
+    """The angle of the most disturbed voltage at the onset, in degrees from its rising zero crossing."""
+    sag_energy: float
+    """IEEE 1564's, in seconds, summed over the phases."""
+    inside_itic: bool
+    seconds_below: tuple[float, ...] = field(repr=False)
+    """How long the RMS was below each level from 0 up, in steps of 0.01."""
+
+    @property
+    def inside_semi_f47(self) -> bool:
+        return self.rides_through(SEMI_F47)
+
+    def rides_through(self, curve: Curve) -> bool:
+        """Whether the voltage was never below a level for longer than the `curve` allows."""
+        allowed = 0.0
+        for until, level in curve:
+            step = min(round(level / LEVEL_STEP_PU), len(self.seconds_below) - 1)
+            if round(self.seconds_below[step], 2) > allowed:
+                return False
+            allowed = until
+        return True
+
+
+@dataclass(frozen=True)
+class Incident:
+    """The events of one cause, across phases and circuits. Times are seconds from the first sample."""
+
+    start: float
+    duration: float
+    cause: Cause
+    phases: str | None
+    """Of a fault: "AG", "BG", "CG", "AB", "BC", "CA", "ABG", "BCG", "CAG" or "ABC"."""
+    direction: Direction | None
+    """Where the cause lies. Downstream is the way that positive current flows."""
+    evidence: str
+    events: tuple[Event, ...]
+    channels: tuple[str, ...]
+    """The voltages and the currents that the diagnosis is from."""
+    fault: Fault | None
+    exposure: Exposure
+    phasors: dict[str, tuple[complex, ...]] = field(hash=False, repr=False)
+    """Each channel's fundamental "before", "during" and "after", as far as the record holds them.
+
+    Voltages are per unit, and currents are RMS in their own unit.
+    """
+    status: tuple[StatusChange, ...] = ()
+    time: datetime | None = None
+
+    @property
+    def end(self) -> float:
+        return self.start + self.duration
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as JSON types. A phasor is its size and its angle in degrees."""
+        exposure = vars(self.exposure) | {"inside_semi_f47": self.exposure.inside_semi_f47}
+        del exposure["seconds_below"]
+        return vars(self) | {
+            "events": [event.to_dict() for event in self.events],
+            "channels": list(self.channels),
+            "fault": self.fault and vars(self.fault) | {"sequence": list(self.fault.sequence)},
+            "exposure": exposure,
+            "phasors": {
+                when: [[abs(one), math.degrees(cmath.phase(one))] for one in phasors]
+                for when, phasors in self.phasors.items()
+            },
+            "status": [dict(vars(change)) for change in self.status],
+            "time": self.time and self.time.isoformat(),
+        }
+
+
+def timed(incidents: Iterable[Incident], start_time: datetime | None) -> list[Incident]:
+    """The incidents by start, each with its absolute time if the first sample has one."""
+    if start_time:
+        incidents = (
+            replace(
+                one,
+                time=start_time + timedelta(seconds=one.start),
+                events=tuple(in_order(one.events, start_time)),
+            )
+            for one in incidents
+        )
+    return sorted(incidents, key=lambda incident: incident.start)
