@@ -17,6 +17,7 @@ Floats = NDArray[np.float64]
 
 BLOCK = 1 << 16
 LEAD_CYCLES = 12  # are read on each side of an RMS trace, for the meter to find the actual frequency
+MIN_GAP_SECONDS = 1.0  # between intervals; 10-second values leave out up to two base intervals
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,43 @@ class Envelope:
             return Trace(np.array(self._times), self._low)
         zigzag = np.stack([self._low, self._high], axis=2).reshape(len(self._low), -1)
         return Trace(np.repeat(self._times, 2), zigzag)
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """Stretches of time in rising order, each with its `low` and `high` values: (stretches, channels)."""
+
+    start: Floats
+    stop: Floats
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def joined(cls, parts: Sequence["Steps"]) -> "Steps":
+        arrays = [np.concatenate(own) for own in zip(*(vars(part).values() for part in parts), strict=True)]
+        order = np.argsort(arrays[0], kind="stable")
+        return cls(*(array[order] for array in arrays))
+
+    def thinned(self, column_seconds: float) -> "Steps":
+        """One stretch for each column, with its lowest and highest value, so that no extreme is lost."""
+        cuts = np.flatnonzero(np.diff(self.start // column_seconds, prepend=-np.inf))
+        low, high = np.fmin.reduceat(self.low, cuts), np.fmax.reduceat(self.high, cuts)
+        return Steps(self.start[cuts], np.maximum.reduceat(self.stop, cuts), low, high)
+
+    def trace(self) -> Trace:
+        """A step for a single value, a zigzag for several, and a break at a gap."""
+        times = np.column_stack([self.start, self.stop, self.stop])
+        values = np.stack([self.low.T, self.high.T, np.full_like(self.low.T, np.nan)], axis=2)
+        kept = np.ones(times.shape, bool)
+        kept[:, 2] = np.append(self.start[1:], -np.inf) - self.stop > MIN_GAP_SECONDS
+        return Trace(times[kept], values[:, kept])
+
+
+def merged(spans: Floats, apart: float) -> Floats:
+    """(n, 2) starts and stops, joined where they are less than `apart` from each other."""
+    start, stop = spans[spans[:, 0].argsort()].T
+    cuts = np.flatnonzero(start - np.append(-np.inf, np.maximum.accumulate(stop)[:-1]) >= apart)
+    return np.column_stack([start[cuts], np.maximum.reduceat(stop, cuts)])
 
 
 def reopened(report: Report) -> Recording:

@@ -69,3 +69,10 @@ def _listed(names: list[str]) -> str:
     return ", ".join(names[:MOST_LISTED]) + (
         f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
     )
+
+
+def length(duration: float) -> str:
+    """Of a record, in the unit that suits it."""
+    if duration < 120:
+        return seconds(duration)
+    return f"{duration / 60:.1f} min" if duration < 7200 else f"{duration / 3600:,.1f} h"

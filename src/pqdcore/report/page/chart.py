@@ -15,11 +15,17 @@ class Chart:
     """A frame that shows the ranges `xs` and `ys`. What lies beyond them is held at its edge."""
 
     def __init__(
-        self, size: tuple[int, int], xs: tuple[float, float], ys: tuple[float, float], title: str, across: str
+        self,
+        size: tuple[int, int],
+        xs: tuple[float, float],
+        ys: tuple[float, float],
+        title: str,
+        across: str,
+        right: int = RIGHT,
     ) -> None:
         width, height = size
         self._xs, self._ys = xs, ys
-        self._right, self._bottom = width - RIGHT, height - BOTTOM
+        self._right, self._bottom = width - right, height - (BOTTOM if across else TOP)
         self.svg = tag(
             "svg",
             tag("text", title, x=LEFT, y=13, class_="heading"),
@@ -33,10 +39,11 @@ class Chart:
     def y(self, values: ArrayLike) -> NDArray[np.float64]:
         return np.interp(np.asarray(values, float), self._ys, (self._bottom, TOP))
 
-    def grid(self, across: dict[float, str] | None = None) -> None:
+    def grid(self, across: dict[float, str] | None = None, *, upright: bool = True) -> None:
         for value, text in (across or _ticks(*self._xs, (self._right - LEFT) / 60)).items():
             x = float(self.x(value))
-            self.svg.append(tag("line", x1=x, x2=x, y1=TOP, y2=self._bottom, class_="grid"))
+            if upright:
+                self.svg.append(tag("line", x1=x, x2=x, y1=TOP, y2=self._bottom, class_="grid"))
             self.svg.append(tag("text", text, x=x, y=self._bottom + 15, text_anchor="middle"))
         for value, text in _ticks(*self._ys, (self._bottom - TOP) / 22).items():
             y = float(self.y(value))
@@ -47,6 +54,24 @@ class Chart:
         left, right = self.x([start, stop]).tolist()
         size = {"width": max(right - left, 2), "height": self._bottom - TOP}
         self.svg.append(tag("rect", x=left, y=TOP, fill=colour, class_="span", **size))
+
+    def bands(self, spans: NDArray[np.float64], colour: str, style: str) -> None:
+        """(n, 2) starts and stops, as one shape. The briefest stays in sight."""
+        boxes = [
+            f"M{left:.1f},{TOP}h{max(right - left, 1.5):.1f}V{self._bottom}H{left:.1f}z"
+            for left, right in self.x(spans).tolist()
+        ]
+        if boxes:
+            self.svg.append(tag("path", d="".join(boxes), fill=colour, class_=style))
+
+    def bar(self, place: float, value: float, colour: str, text: str) -> None:
+        (left, right), top = self.x([place - 0.3, place + 0.3]).tolist(), float(self.y(value))
+        size = {"width": right - left, "height": self._bottom - top}
+        self.svg.append(tag("rect", tag("title", text), x=left, y=top, fill=colour, **size))
+
+    def limit(self, level: float, text: str, colour: str) -> None:
+        self.line(self._xs, [level, level], "dashed", colour)
+        self.svg.append(tag("text", text, x=self._right + 5, y=float(self.y(level)) + 4, class_="bound"))
 
     def line(self, xs: ArrayLike, ys: ArrayLike, style: str, colour: str | None = None) -> None:
         """It breaks at NaN."""

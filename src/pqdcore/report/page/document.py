@@ -9,18 +9,35 @@ from xml.etree.ElementTree import Element, tostring
 
 from pqdcore import __version__
 from pqdcore.files import replacing
-from pqdcore.report.page import gallery, listings, ride_through
+from pqdcore.report import measured
+from pqdcore.report.page import compliance, gallery, listings, measurements, ride_through
 from pqdcore.report.page.markup import note, tag, verbatim
 from pqdcore.report.palette import kind_colours
 from pqdcore.report.result import Refusal, Report
+from pqdcore.report.standards import Assessment
 
 TITLE = "Power-quality report"
 
 
 def write_html(
-    reports: Iterable[Report | Refusal], path: str | os.PathLike[str], refused: Iterable[Refusal] = ()
+    reports: Iterable[Report | Refusal],
+    path: str | os.PathLike[str],
+    refused: Iterable[Refusal] = (),
+    assessment: Assessment | None = None,
 ) -> None:
-    """Write the page. Refusals may come in `refused`, or among the reports as an archive yields them."""
+    """Write the page.
+
+    Parameters
+    ----------
+    reports : iterable of Report
+        Refusals may be among them, as an archive yields them. Those with measurements get trends and spectra.
+    path : str or path
+        The file to write.
+    refused : iterable of Refusal, optional
+    assessment : Assessment, optional
+        Of the same reports. It adds the verdict, and gives the limits. Without it, those of EN 50160 are
+        drawn for reference.
+    """
     results = [*reports, *refused]
     style, script = (Path(__file__).with_name(name).read_text("utf-8") for name in ("page.css", "page.js"))
     policy = (
@@ -35,12 +52,14 @@ def write_html(
         tag("title", TITLE),
         verbatim("style", style),
     )
-    page = tag("html", head, tag("body", *_content(results), verbatim("script", script)), lang="en")
+    page = tag(
+        "html", head, tag("body", *_content(results, assessment), verbatim("script", script)), lang="en"
+    )
     with replacing(path) as file:
         file.write(f"<!DOCTYPE html>\n{tostring(page, 'unicode', method='html')}\n".encode())
 
 
-def _content(results: list[Report | Refusal]) -> list[Element]:
+def _content(results: list[Report | Refusal], assessment: Assessment | None) -> list[Element]:
     reports = [result for result in results if isinstance(result, Report)]
     refused = [result for result in results if isinstance(result, Refusal)]
     folder = _shared_folder([result.source for result in results])
@@ -48,10 +67,13 @@ def _content(results: list[Report | Refusal]) -> list[Element]:
     colours = kind_colours(event.kind for _, event in events)
     parts = [
         listings.summary(reports, refused, colours),
+        compliance.section(assessment, folder) if assessment else None,
+        *measurements.sections(measured.circuits(reports, assessment), folder),
         ride_through.itic_section(events) if reports else None,
         ride_through.sag_section(reports) if reports else None,
         gallery.section(reports, folder, colours),
         listings.events(events),
+        listings.rapid_changes(reports, folder),
         listings.recordings(reports, folder),
         listings.refusals(refused, folder),
     ]

@@ -17,7 +17,7 @@ def summary(reports: list[Report], refused: Sequence[Refusal], colours: dict[str
     events = [event for report in reports for event in report.events]
     figures = {
         "Recordings": f"{len(reports):,}",
-        "Time recorded": _length(sum(report.duration for report in reports)),
+        "Time recorded": wording.length(sum(report.duration for report in reports)),
         "Events": f"{len(events):,}",
         "Outside ITIC": f"{sum(event.inside_itic is False for event in events):,}",
         "Gaps in the data": f"{sum(len(report.gaps) for report in reports):,}",
@@ -89,6 +89,37 @@ def events(found: list[tuple[str, Event]]) -> Element | None:
     )
 
 
+def rapid_changes(reports: list[Report], folder: str) -> Element | None:
+    found = [(report.source.removeprefix(folder), one) for report in reports for one in report.rapid_changes]
+    if not any(report.summaries for report in reports) and not found:
+        return None
+    columns = {
+        "Recording": "name", "Time": "time", "Start (s)": "number", "Duration": "number", "Direction": "",
+        "ΔUmax": "number", "ΔUss": "number", "Channels": "name",
+    }  # fmt: skip
+    rows: list[list[Cell]] = [
+        [
+            name,
+            change.time.isoformat(" ", "milliseconds") if change.time else "",
+            (change.start, f"{change.start:.3f}"),
+            (change.duration, wording.seconds(change.duration)),
+            "up" if change.rising else "down",
+            *((size, f"{100 * size:.1f} %") for size in (change.magnitude, change.steady_change)),
+            ", ".join(change.channels),
+        ]
+        for name, change in found
+    ]
+    if not any(change.time for _, change in found):
+        del columns["Time"]
+        rows = [[row[0], *row[2:]] for row in rows]
+    text = (
+        "Quick changes between two steady voltages that are no sag or swell. ΔUmax is the furthest that a "
+        "phase moved, and ΔUss is the step that remained. Both are in percent of the nominal."
+    )
+    table = sortable("change-table", columns, rows) if rows else tag("p", "None were found.")
+    return tag("section", tag("h2", "Rapid voltage changes"), note(text), table, id="changes")
+
+
 def recordings(reports: list[Report], folder: str) -> Element | None:
     if not reports:
         return None
@@ -101,7 +132,7 @@ def recordings(reports: list[Report], folder: str) -> Element | None:
             report.source.removeprefix(folder),
             report.station,
             report.start_time.isoformat(" ", "seconds") if report.start_time else "",
-            (report.duration, _length(report.duration)),
+            (report.duration, wording.length(report.duration)),
             (report.fs, f"{report.fs:,.6g}"),
             number(len(report.events)),
             number(len(report.gaps)),
@@ -121,9 +152,3 @@ def refusals(refused: Sequence[Refusal], folder: str) -> Element | None:
     table = sortable("refusal-table", {"File": "name", "Reason": "prose"}, rows)
     text = "These could not be analysed, and count nowhere else on this page."
     return tag("section", tag("h2", "Refused"), note(text), table, id="refused")
-
-
-def _length(seconds: float) -> str:
-    if seconds < 120:
-        return wording.seconds(seconds)
-    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
