@@ -6,7 +6,7 @@ from itertools import cycle
 PHASES = ("#1f5fa8", "#d97706", "#15803d")
 CHANNELS = (*PHASES, "#6b7280")  # and the neutral
 POWERS = ("#374151", "#9333ea", "#0d9488")
-LIMIT, FLAGGED, MISSING = "#b91c1c", "#fdeeb3", "#d5dae1"
+LIMIT, FLAGGED, MISSING = "#b91c1c", "#fdeaa3", "#d5dae1"
 WITHIN, OVER, HIGHEST, INK = "#1f5fa8", "#dc2626", "#b7c9e0", "#1c2430"
 KINDS = {
     "sag": "#dc2626",

@@ -150,7 +150,9 @@ def _of_currents(circuit: Measured) -> Iterator[Quantity]:
         powers = (values.active_power, values.reactive_power, values.apparent_power)
         return (kilo or 1) * np.column_stack([power[:, :count].sum(axis=1) for power in powers])
 
-    title = f"Total power ({'kW, kvar, kVA' if kilo else 'voltage × current, as recorded'}), 10-minute values"
+    title = (
+        f"Total power ({'kW, kvar, kVA' if kilo else 'voltage times current, as recorded'}), 10-minute values"
+    )
     yield Quantity(title, ("Active", "Reactive", "Apparent"), totals, colours=palette.POWERS)
 
 
@@ -229,14 +231,18 @@ def _trend(quantity: Quantity, layers: list[Layer]) -> Trend | None:
     lines = [layer.steps.trace() for layer in layers]
     if not len(reached := _extremes(*(line.values for line in lines))):
         return None
-    # Where all of the judged values are flagged, as in a lasting undervoltage, they must still be seen.
+    # A flagged 10-minute RMS may be a lasting undervoltage, which is judged, and so must be seen.
     main = layers[0].unflagged if len(layers[0].unflagged) and quantity.from_zero else lines[0].values
     fixed = np.array([*quantity.limits, *[0.0] * quantity.from_zero])
     held = _extremes(main, *(layer.unflagged for layer in layers))
     low, high = _extremes(held if len(held) else reached, fixed).tolist()
     pad = PADDING * (max(high - low, MIN_SCALE * abs(high)) or 1)
     low, high = low - pad * (low != 0 or not quantity.from_zero), high + pad
-    far = [f"{value:.4g}" for value in dict.fromkeys(reached.tolist()) if not low <= value <= high]
+    far = [
+        f"{value:,.{0 if abs(value) >= 100 else 2}f}"
+        for value in dict.fromkeys(reached.tolist())
+        if not low <= value <= high
+    ]
     return Trend(
         quantity.title, dict(zip(quantity.names, quantity.colours, strict=False)), lines[0],
         lines[1] if len(lines) > 1 else None, quantity.limits, layers[0].flagged, (low, high),

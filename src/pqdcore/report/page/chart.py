@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from pqdcore.report.page.markup import tag
 
 LEFT, TOP, RIGHT, BOTTOM = 48, 22, 18, 36  # margins
+OVERSHOOT = 4  # beyond the frame, which hides a line
 
 
 class Chart:
@@ -54,6 +55,15 @@ class Chart:
         left, right = self.x([start, stop]).tolist()
         size = {"width": max(right - left, 2), "height": self._bottom - TOP}
         self.svg.append(tag("rect", x=left, y=TOP, fill=colour, class_="span", **size))
+
+    def clipped_line(self, xs: ArrayLike, ys: ArrayLike, style: str, colour: str) -> None:
+        """It leaves the frame, where a line held at the edge would read as a value."""
+        heights = np.interp(
+            np.asarray(ys, float), self._ys, (self._bottom, TOP), self._bottom + OVERSHOOT, TOP - OVERSHOOT
+        )
+        path = tag("path", d="".join(_steps(self.x(xs), heights)), class_=style, stroke=colour)
+        frame = {"x": LEFT, "y": TOP, "width": self._right - LEFT, "height": self._bottom - TOP + 1}
+        self.svg.append(tag("svg", path, viewBox=" ".join(map(str, frame.values())), **frame))
 
     def bands(self, spans: NDArray[np.float64], colour: str, style: str) -> None:
         """(n, 2) starts and stops, as one shape. The briefest stays in sight."""

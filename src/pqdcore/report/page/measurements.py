@@ -21,7 +21,8 @@ TRENDS_NOTE = (
     "not fail."
 )
 SPECTRA_NOTE = (
-    "Each order shows its worst channel, in the values that are judged. Limits are for the 95 % value."
+    "Each order shows its worst channel, in the values that are judged. Limits are for the 95 % value. "
+    "With fewer than 20 values, that is also the highest."
 )
 
 
@@ -60,7 +61,7 @@ def _trend(trend: Trend, found: Trends) -> Element:
     for trace, style in ((trend.detail, "trace detail"), (trend.values, "trace level")):
         if trace:
             for values, colour in zip(trace.values, trend.colours.values(), strict=False):
-                chart.line(trace.times, values, style, colour)
+                chart.clipped_line(trace.times, values, style, colour)
     for level, text in trend.limits.items():
         chart.limit(level, text, palette.LIMIT)
     return tag("figure", chart.svg, _key(trend.colours), class_="wide")

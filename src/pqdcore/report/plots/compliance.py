@@ -49,14 +49,12 @@ def verdict(assessment: Assessment, path: Target = None) -> Figure:
     axes.set(xlim=(0, edges[-1]), ylim=(height - 0.5, -0.7))
     axes.set_axis_off()
 
-    def write(x: float, y: float, text: str, **style: Any) -> None:
-        axes.text(x, y, text, **{"fontsize": 9, "va": "center"} | style)
+    def write(x: float, y: float, text: str, size: int = 9, **style: Any) -> None:
+        axes.text(x, y, text, fontsize=size, va="center", **style)
 
-    write(
-        0, 0, table.headline(assessment), fontsize=12, weight="bold", color=table.COLOURS[assessment.passed]
-    )
+    write(0, 0, table.headline(assessment), size=12, weight="bold", color=table.COLOURS[assessment.passed])
     write(0, 1.2, table.summary(assessment))
-    styles = [
+    styles: list[dict[str, Any]] = [
         {"weight": "bold"},
         *({} if one.passed else {"color": table.COLOURS[one.passed]} for one in checks),
     ]
@@ -68,5 +66,5 @@ def verdict(assessment: Assessment, path: Target = None) -> Figure:
             else:
                 write(left, y, text, **style)
     for y, line in enumerate(notes, len(rows) + 4):
-        write(0, y + 0.2, line, fontsize=8, color="0.35")
+        write(0, y + 0.2, line, size=8, color="0.35")
     return finish(figure, path)
