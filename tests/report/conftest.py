@@ -1,5 +1,7 @@
 from dataclasses import replace
+from datetime import datetime
 
+import numpy as np
 import pytest
 
 import pqdcore
@@ -45,3 +47,42 @@ def example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert main(["synth", "example.cfg"]) == 0
     return tmp_path / "example.cfg"
+
+
+@pytest.fixture(scope="session")
+def logged():
+    """Makes the report of a long, steady record by repeating one measured row. Its 11th harmonic is 4 %."""
+    angles = 2 * np.pi * (50 * np.arange(6400) / 6400 - np.arange(3)[:, None] / 3)
+    volts = 230 * (np.sin(angles) + 0.04 * np.sin(11 * angles))
+    amperes = 100 * np.sin(angles - np.pi / 3) + 12 * np.sin(5 * angles)
+    names = ["Va", "Vb", "Vc", "Ia", "Ib", "Ic"]
+    seed = pqdcore.analyze(
+        2**0.5 * np.vstack([volts, amperes]), fs=6400, channels=names, nominal=230, interval="base"
+    )
+
+    def repeated(interval, seconds, duration, began):
+        values = replace(
+            seed.measurements[0][[2] * round(duration / seconds)], interval=interval, start_time=began
+        )
+        values.column("start")[:, 0] = seconds * np.arange(len(values))
+        values.column("stop")[:, 0] = values.start + seconds
+        values.column("count")[:], values.column("pst")[:] = seconds / 0.2, 0.5**3
+        return values
+
+    def make(hours=4, began=datetime(2026, 3, 2, 22), fine=False, **fields):
+        duration = 3600 * hours
+        values, starts = repeated("10min", 600, duration, began), np.arange(0.0, duration, 10)
+        frequencies = np.column_stack([starts, np.tile([10, 50, 0], (len(starts), 1))])
+        summary = replace(seed.summaries[0], ten_minutes=values, frequencies=frequencies, days={})
+        measurements = [repeated("3s", 3, duration, began) if fine else values]
+        return replace(
+            seed,
+            duration=duration,
+            start_time=began,
+            measurements=measurements,
+            summaries=[summary],
+            events=[],
+            **fields,
+        )
+
+    return make

@@ -14,6 +14,7 @@ import pytest
 import pqdcore
 from pqdcore import synth
 from pqdcore.cli import main
+from pqdcore.event import RapidChange
 from pqdcore.report import Refusal, ranking, sag_table
 from pqdcore.report.page import write_html
 
@@ -38,8 +39,8 @@ def parse(path):
 
 @pytest.fixture
 def page(tmp_path):
-    def make(reports, refused=()):
-        write_html(reports, tmp_path / "page.html", refused)
+    def make(reports, refused=(), assessment=None):
+        write_html(reports, tmp_path / "page.html", refused, assessment)
         return parse(tmp_path / "page.html")
 
     return make
@@ -202,3 +203,43 @@ def test_a_large_archive_keeps_every_event_in_a_light_page(page, report, event, 
     assert sum(int(title.split()[0]) if title.endswith("events") else 1 for title in titles) == 10_000
     assert len(part(root, "worst").findall("figure")) == 12
     assert (tmp_path / "page.html").stat().st_size < 2e6
+
+
+def test_the_verdict_puts_failures_first_and_folds_what_passes(page, logged):
+    report = logged(source="<b>", rapid_changes=[RapidChange(12, 0.04, ("Va",), 0.071, 0.065, False)])
+    root = page([report], assessment=pqdcore.assess(report))
+    _, first, *rest = rows(root, "verdict-table")
+    assert [first[0], *first[3:]] == ["Harmonic 11", "4.00 %", "3.5 %", "\N{MINUS SIGN}14 %", "Fail"]
+    assert [row[-1] for row in rest] == ["Pass"] * 12
+    assert len(rows(root, "check-table")) == 1 + 33
+    assert "EN 50160:2010, LV \N{EM DASH} indicative: outside the limits" in text(part(root, "verdict"))
+    assert rows(root, "change-table")[1] == ["<b>", "12.000", "40 ms", "down", "7.1 %", "6.5 %", "Va"]
+    assert "for reference" not in text(part(root, "trends"))
+    assert root.find(".//b") is None
+
+
+def test_without_an_assessment_the_limits_are_for_reference(page, logged, report):
+    root = page([report, logged()])
+    assert part(root, "verdict") is None
+    for name, figures in (("trends", 8), ("harmonics", 2)):
+        assert "EN 50160:2010, LV, for reference only" in text(part(root, name))
+        assert len(part(root, name).findall("figure")) == figures
+    assert part(page([report]), "trends") is None
+
+
+def test_of_many_circuits_the_worst_are_drawn(page, logged):
+    reports = [logged(1, source=name, station=name) for name in "abcdefgh"]
+    reports[-1].summaries[0].ten_minutes.column("unbalance")[:] = 0.05**2
+    root = page(reports, assessment=pqdcore.assess(reports))
+    assert [heading.text[0] for heading in part(root, "trends").iter("h3")] == list("abcdeh")
+    assert rows(root, "verdict-table")[1][:2] == ["h", "Unbalance"]
+
+
+@pytest.mark.parametrize("standard", ["en50160", "ieee519"])
+@pytest.mark.parametrize("duration", [0.15, 0.5, 5])
+def test_a_short_or_flagged_record_has_a_page(page, standard, duration):
+    made = synth.recording([synth.Disturbance("interruption", 0.05, 0.08, 0)], duration=duration)
+    report = pqdcore.analyze(made, nominal=230, interval="base")
+    root = page([report], assessment=pqdcore.assess(report, standard))
+    assert "indicative" in text(part(root, "verdict"))
+    assert (part(root, "trends") is None) == (duration < 0.2)
