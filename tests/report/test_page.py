@@ -85,7 +85,7 @@ def test_the_command_line_writes_a_page_without_matplotlib(example, monkeypatch)
 
 
 def test_names_stay_text_and_nothing_is_fetched(page, named, event):
-    name = "</script><!--<img src=x onerror=\"f('&amp;')\">"
+    name = "</script><!--<img src=x onerror=\"f('&lt;')\">"
     report = named([name, "\x1b[2J\u202e\udc80", "母线"], name)
     report = replace(report, events=[*report.events, event(name, channels=(name,))], notes=[name])
     root = page([report], [Refusal("b" + name, name)])
