@@ -18,9 +18,11 @@ LAYERS = [
     "model",
     "learn detect",
     "engine",
-    "report calibration site sources",
+    "report calibration site sources joining",
+    "options",
     "stream analysis",
     "batch",
+    "recorders",
     "cli",
     "__main__",
 ]

@@ -13,6 +13,7 @@ from pqdcore.features.wavelet import wavelet_features
 from pqdcore.io import open_recordings, read
 from pqdcore.measure.values import Measurements
 from pqdcore.model import Model, load_model
+from pqdcore.recorders import analyze_joined
 from pqdcore.recording import Recording
 from pqdcore.report import Refusal, Report
 from pqdcore.report.standards import Assessment, assess
@@ -34,6 +35,7 @@ __all__ = [
     "ambiguity_points",
     "analyze",
     "analyze_all",
+    "analyze_joined",
     "assess",
     "cross_validate",
     "evaluate",

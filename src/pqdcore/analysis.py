@@ -5,29 +5,50 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
+from itertools import pairwise
+from typing import NamedTuple, Protocol
 
 from numpy.typing import ArrayLike
 
 from pqdcore import io
 from pqdcore.checks import require_time
 from pqdcore.circuit import Circuit
-from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, Settings, Thresholds, as_thresholds, visible_kinds
+from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, Settings, Thresholds, visible_kinds
 from pqdcore.detect.custom import CustomDetector
 from pqdcore.engine import BLOCK, Engine, detectors_for
-from pqdcore.event import Event, in_order
+from pqdcore.event import Event, Gap, in_order
+from pqdcore.joining import runs, without_holes
 from pqdcore.labels import SHAPE_KINDS
 from pqdcore.measure.instrument import Instrument, Request
-from pqdcore.measure.values import Interval
-from pqdcore.model import Model, as_model
+from pqdcore.measure.values import Interval, Measurements
+from pqdcore.model import Model
 from pqdcore.model.input_spec import InputSpec
 from pqdcore.model.wiring import Feed, check_feed, wire
-from pqdcore.recording import Recording
+from pqdcore.options import Options, options_for
+from pqdcore.recording import Recording, Source
 from pqdcore.report import Report
-from pqdcore.site import Site, as_site
+from pqdcore.site import Site
 from pqdcore.sources import PathLike, as_recording
 from pqdcore.survey import Selection, Survey, survey
 from pqdcore.survey.excerpts import SHORT_SECONDS
 from pqdcore.survey.nominal import MAX_SWELL
+
+
+class Sink(Protocol):
+    """Takes measurements as their intervals close, so that they need not stay in memory."""
+
+    def begin(self, circuits: Sequence[Circuit]) -> None:
+        """Forget what was written: a corrected nominal has the recording measured again."""
+
+    def write(self, values: Measurements) -> None:
+        """The next intervals of one of the circuits. There may be none."""
+
+
+class _Setup(NamedTuple):
+    plan: Survey
+    feeds: list[Feed]
+    notes: list[str]
+    engines: list[Engine]
 
 
 def analyze(
@@ -59,62 +80,39 @@ def analyze(
     recording, channels = as_recording(source, fs, channels, encoding)
     if require_time(start_time):
         recording = replace(recording, start_time=start_time)
-    classifier, known = as_model(model), as_site(site).options(recording.name, recording.station)
-    frequency = known.get("frequency") if frequency is None else frequency
-    nominal = known.get("nominal") if nominal is None else nominal
-    channels = known.get("channels") if channels is None else channels
-    if isinstance(thresholds, Mapping | None):
-        thresholds = {**known.get("thresholds", {}), **(thresholds or {})}
-    limits = as_thresholds(thresholds)
+    options = options_for(
+        recording, frequency=frequency, nominal=nominal, channels=channels, model=model,
+        thresholds=thresholds, site=site, interval=interval, lamp=lamp, workers=workers,
+    )  # fmt: skip
+    report = analyze_recording(recording, options)
+    if isinstance(source, str | os.PathLike):
+        return replace(report, reopen=partial(io.reopen, os.path.abspath(recording.name), 0, fs, encoding))
+    return report
 
-    request = None if interval is None else Request(interval, recording.start_time, lamp or known.get("lamp"))
 
-    def attempt(also: Sequence[int]) -> tuple[Survey, list[Feed], list[str], list[Engine], list[Event]]:
-        look = partial(survey, frequency=frequency, nominal=nominal, also=also)
-        if spec := classifier.input_spec:
-            plan, feeds = wire(spec, recording, look, channels)
-            notes = check_feed(classifier, recording.fs, plan.frequency, recording.duration)
-            notes += _model_notes(spec, plan, feeds)
-        else:
-            plan, feeds, notes = look(recording, channels=channels), [], []
-        settings = Settings(float(recording.fs), float(plan.frequency), limits, workers)
-        engines = list(_engines(plan, settings, classifier, feeds, request))
-        return plan, feeds, notes, engines, [event for one in engines for event in _play(recording, one)]
+def analyze_recording(recording: Recording, options: Options, sink: Sink | None = None) -> Report:
+    """With a `sink`, the measurements go there as their intervals close, and not into the report."""
+    setup = _set_up(recording, options)
+    events = _play_all(recording, setup, sink)
+    guessed = options.nominal is None and recording.duration > SHORT_SECONDS
+    if guessed and (live := _energised(events, recording.fs)):
+        setup = _set_up(recording, options, live)
+        events = _play_all(recording, setup, sink)
+    return _report(recording, options, setup, events)
 
-    plan, feeds, notes, engines, events = attempt(())
-    if nominal is None and recording.duration > SHORT_SECONDS and (live := _energised(events, recording.fs)):
-        plan, feeds, notes, engines, events = attempt(live)
-    long_enough = recording.duration * plan.frequency >= MIN_SHAPE_CYCLES
-    assessed = visible_kinds(recording.fs / plan.frequency) if long_enough else ()
-    unseen = [kind for kind in SHAPE_KINDS if kind not in assessed and not classifier.input_spec]
-    fed = {signal.name for feed in feeds for signal in feed}
-    instruments = [engine.instrument for engine in engines if engine.instrument]
-    fed |= {signal.name for circuit in plan.circuits for signal in circuit.currents if request}
-    from_file = isinstance(source, str | os.PathLike)
-    return Report(
-        source=recording.name,
-        station=recording.station,
-        start_time=recording.start_time,
-        fs=float(recording.fs),
-        duration=float(recording.duration),
-        frequency=plan.frequency,
-        frequency_source=plan.frequency_source,
-        thresholds=limits,
-        circuits=list(plan.circuits),
-        left_out={name: why for name, why in plan.left_out.items() if name not in fed},
-        not_assessed=unseen,
-        gaps=list(dict.fromkeys(gap for engine in engines for gap in engine.gaps)),
-        notes=[*recording.notes, *plan.notes, *notes, *_clipping_notes(engines), *_lamp_notes(instruments)],
-        events=in_order(events, recording.start_time),
-        measurements=[instrument.take() for instrument in instruments],
-        rapid_changes=sorted(
-            (one for each in instruments for one in each.take_changes()), key=lambda one: one.start
-        ),
-        summaries=[instrument.summary() for instrument in instruments],
-        reopen=partial(io.reopen, os.path.abspath(recording.name), 0, fs, encoding)
-        if from_file
-        else partial(replace, recording),
-    )
+
+def _set_up(recording: Recording, options: Options, also: Sequence[int] = ()) -> _Setup:
+    """Survey the recording, with the places `also` among the excerpts, and build its engines."""
+    surveyed, also = without_holes(recording, also)
+    look = partial(survey, frequency=options.frequency, nominal=options.nominal, also=also)
+    if spec := options.model.input_spec:
+        plan, feeds = wire(spec, surveyed, look, options.channels)
+        notes = check_feed(options.model, surveyed.fs, plan.frequency, surveyed.duration)
+        notes += _model_notes(spec, plan, feeds)
+    else:
+        plan, feeds, notes = look(surveyed, channels=options.channels), [], []
+    settings = Settings(float(recording.fs), float(plan.frequency), options.thresholds, options.workers)
+    return _Setup(plan, feeds, notes, list(_engines(plan, settings, options.model, feeds, options.request)))
 
 
 def _engines(
@@ -133,11 +131,69 @@ def _engines(
         yield Engine(mixed, settings, [CustomDetector(mixed, settings, model, feed)])
 
 
-def _play(recording: Recording, engine: Engine) -> list[Event]:
-    source, rows, events = recording.source, [signal.row for signal in engine.circuit.signals], []
-    for start in range(0, source.length, BLOCK):
-        events += engine.push(source.block(rows, start, min(start + BLOCK, source.length)))
-    return events + engine.finish()
+def _play_all(recording: Recording, setup: _Setup, sink: Sink | None) -> list[Event]:
+    if sink:
+        sink.begin(setup.plan.circuits)
+    events: list[Event] = []
+    for engine in setup.engines:
+        for ended in _play(recording.source, engine):
+            events += ended
+            if sink and engine.instrument:
+                sink.write(engine.instrument.take())
+    return events
+
+
+def _play(source: Source, engine: Engine) -> Iterator[list[Event]]:
+    """The events that end with each block."""
+    rows, reached = [signal.row for signal in engine.circuit.signals], 0
+    for first, last in runs(source):
+        if first > reached:
+            yield engine.skip(first - reached)
+        for start in range(first, last, BLOCK):
+            yield engine.push(source.block(rows, start, min(start + BLOCK, last)))
+        reached = last
+    yield engine.finish()
+
+
+def _report(recording: Recording, options: Options, setup: _Setup, events: list[Event]) -> Report:
+    plan, feeds, notes, engines = setup
+    long_enough = recording.duration * plan.frequency >= MIN_SHAPE_CYCLES
+    assessed = visible_kinds(recording.fs / plan.frequency) if long_enough else ()
+    instruments = [engine.instrument for engine in engines if engine.instrument]
+    used = {signal.name for feed in feeds for signal in feed}
+    used |= {signal.name for circuit in plan.circuits for signal in circuit.currents if options.request}
+    changes = [change for instrument in instruments for change in instrument.take_changes()]
+    return Report(
+        source=recording.name,
+        station=recording.station,
+        start_time=recording.start_time,
+        fs=float(recording.fs),
+        duration=float(recording.duration),
+        frequency=plan.frequency,
+        frequency_source=plan.frequency_source,
+        thresholds=options.thresholds,
+        circuits=list(plan.circuits),
+        left_out={name: why for name, why in plan.left_out.items() if name not in used},
+        not_assessed=[kind for kind in SHAPE_KINDS if kind not in assessed and not options.model.input_spec],
+        gaps=_gaps(recording, engines),
+        notes=[*recording.notes, *plan.notes, *notes, *_clipping_notes(engines), *_lamp_notes(instruments)],
+        events=in_order(events, recording.start_time),
+        measurements=[instrument.take() for instrument in instruments],
+        rapid_changes=sorted(changes, key=lambda change: change.start),
+        summaries=[instrument.summary() for instrument in instruments],
+        reopen=partial(replace, recording),
+    )
+
+
+def _gaps(recording: Recording, engines: list[Engine]) -> list[Gap]:
+    """The samples that files lack, and the holes between files."""
+    names, fs = [signal.name for engine in engines for signal in engine.circuit.signals], recording.fs
+    holes = [
+        Gap(start / fs, (stop - start) / fs, tuple(dict.fromkeys(names)))
+        for (_, start), (stop, _) in pairwise(runs(recording.source))
+    ]
+    missing = dict.fromkeys(gap for engine in engines for gap in engine.gaps)
+    return sorted([*missing, *holes], key=lambda gap: gap.start)
 
 
 def _energised(events: list[Event], fs: float) -> list[int]:

@@ -137,13 +137,10 @@ def _analyze_file(
     name: str, path: str, fs: float | None = None, encoding: str | None = None, **options: Any
 ) -> Iterator[Result]:
     try:
-        if os.path.isdir(path) and not recording_files(path):
-            raise PQDError(f"the folder holds no recordings; they end in {', '.join(io.FORMATS)}")
-        if not os.path.exists(path) and "*" in name:
-            raise PQDError(f"the pattern matches no recording; they end in {', '.join(io.FORMATS)}")
+        require_matched(name, path)
         recordings = io.open_recordings(path, fs=fs, encoding=encoding)
     except Exception as error:
-        yield _refusal(name, error)
+        yield refusal(name, error)
         return
     for index, recording in enumerate(recordings):
         source = name + recording.name.removeprefix(path)
@@ -151,10 +148,18 @@ def _analyze_file(
             report = analyze(recording, **options)
             yield replace(report, source=source, reopen=partial(io.reopen, path, index, fs, encoding))
         except Exception as error:
-            yield _refusal(source, error)
+            yield refusal(source, error)
 
 
-def _refusal(source: str, error: Exception) -> Refusal:
+def require_matched(name: str, path: str) -> None:
+    """Refuse a folder or a pattern that stands for no recording."""
+    if os.path.isdir(path) and not recording_files(path):
+        raise PQDError(f"the folder holds no recordings; they end in {', '.join(io.FORMATS)}")
+    if not os.path.exists(path) and "*" in name:
+        raise PQDError(f"the pattern matches no recording; they end in {', '.join(io.FORMATS)}")
+
+
+def refusal(source: str, error: Exception) -> Refusal:
     """Whatever one file does, the others go on."""
     if isinstance(error, PQDError):
         return Refusal(source, str(error))

@@ -1,0 +1,162 @@
+"""Consecutive files of one recorder as one `Recording`, of which only one file is open at a time."""
+
+import os
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore import io
+from pqdcore.errors import PQDError
+from pqdcore.measure.instrument import clock_seconds
+from pqdcore.recording import Recording, Source
+from pqdcore.survey.frequency import SYSTEMS
+
+MAX_JITTER_CYCLES = 1  # IEC 61000-4-30 asks no more of a recorder's clock.
+MAX_NAMED = 3  # files in one note
+
+
+@dataclass
+class Opener:
+    """Opens files, and keeps only the last: a text file's samples are all in memory."""
+
+    fs: float | None = None
+    encoding: str | None = None
+    _last: tuple[str, list[Recording]] = field(default=("", []), init=False, repr=False)
+
+    def __call__(self, path: str) -> list[Recording]:
+        last = self._last
+        if last[0] != path:
+            self._last = last = ("", [])
+            self._last = last = path, io.open_recordings(path, fs=self.fs, encoding=self.encoding)
+        return last[1]
+
+    def __reduce__(self) -> tuple[type["Opener"], tuple[float | None, str | None]]:
+        return Opener, (self.fs, self.encoding)
+
+
+@dataclass(frozen=True)
+class FileSource:
+    """The samples of one recording in a file, which is opened when they are asked for."""
+
+    path: str
+    index: int
+    length: int
+    opener: Opener
+
+    def block(self, rows: Sequence[int], start: int, stop: int) -> NDArray[np.float64]:
+        recordings = self.opener(self.path)
+        if self.index >= len(recordings) or recordings[self.index].source.length < self.length:
+            raise PQDError(f"{self.path} has changed; analyse it again")
+        return recordings[self.index].source.block(rows, start, stop)
+
+
+class Piece(NamedTuple):
+    """The end of a source, which lies from `start` to `stop` samples of the timeline."""
+
+    start: int
+    stop: int
+    source: Source
+
+
+@dataclass(frozen=True)
+class JoinedSource:
+    """Pieces in order, none overlapping. The holes between them are NaN."""
+
+    pieces: tuple[Piece, ...]
+
+    @property
+    def length(self) -> int:
+        return self.pieces[-1].stop
+
+    def block(self, rows: Sequence[int], start: int, stop: int) -> NDArray[np.float64]:
+        block = np.full((len(rows), stop - start), np.nan)
+        for piece in self.pieces[bisect_right(self.pieces, start, key=lambda piece: piece.stop) :]:
+            if piece.start >= stop:
+                break
+            first, last = max(start, piece.start), min(stop, piece.stop)
+            shift = piece.source.length - piece.stop
+            block[:, first - start : last - start] = piece.source.block(rows, first + shift, last + shift)
+        return block
+
+
+def runs(source: Source) -> list[tuple[int, int]]:
+    """The start and the stop of each stretch without a hole."""
+    if not isinstance(source, JoinedSource):
+        return [(0, source.length)]
+    found: list[tuple[int, int]] = []
+    for start, stop, _ in source.pieces:
+        found.append((found.pop()[0] if found and found[-1][1] == start else start, stop))
+    return found
+
+
+def without_holes(recording: Recording, places: Sequence[int]) -> tuple[Recording, list[int]]:
+    """What a survey looks at, so that no excerpt is lost in a hole; and where some places lie in it."""
+    if not isinstance(recording.source, JoinedSource):
+        return recording, list(places)
+    pieces = recording.source.pieces
+    stops = accumulate(piece.stop - piece.start for piece in pieces)
+    closed = tuple(
+        Piece(stop - (piece.stop - piece.start), stop, piece.source)
+        for piece, stop in zip(pieces, stops, strict=True)
+    )
+    moved = [sum(min(max(place, start), stop) - start for start, stop, _ in pieces) for place in places]
+    return replace(recording, source=JoinedSource(closed)), moved
+
+
+def parts_of(name: str, opener: Opener) -> Iterator[Recording]:
+    """The recordings in a file, without their samples."""
+    path = os.path.abspath(name)
+    for index, recording in enumerate(opener(path)):
+        source = FileSource(path, index, recording.source.length, opener)
+        yield replace(recording, source=source, name=name + recording.name.removeprefix(path))
+
+
+def join(parts: Sequence[Recording]) -> Recording:
+    """Recordings with start times, and with the same channels and rate, in order of time."""
+    if len(parts) == 1:
+        return parts[0]
+    parts = sorted(parts, key=lambda part: (clock_seconds(part.start_time), -part.source.length, part.name))
+    first = parts[0]
+    jitter = MAX_JITTER_CYCLES * first.fs / (first.frequency or min(SYSTEMS))
+    pieces, overlapping = [Piece(0, first.source.length, first.source)], []
+    ended, drift = first.source.length, 0  # `ended` is by the clock of the last piece's own file.
+    for part in parts[1:]:
+        clocked = round((clock_seconds(part.start_time) - clock_seconds(first.start_time)) * first.fs)
+        reached, length = pieces[-1].stop, part.source.length
+        if min(abs(clocked - ended), abs(clocked - reached)) < jitter:
+            start = reached
+        elif clocked > ended:
+            start = max(clocked, reached + 1)
+        else:
+            start = reached - (ended - clocked)
+            overlapping.append(part.name)
+        if start + length > reached:
+            pieces.append(Piece(max(start, reached), start + length, part.source))
+            ended, drift = clocked + length, max(drift, abs(start - clocked))
+    notes = [f"{len(parts):,} recordings are joined into one timeline", *_notes_of(parts)]
+    if overlapping:
+        notes.append(f"what earlier files already hold is left out of {_named(overlapping)}")
+    if drift >= jitter:
+        notes.append(
+            f"times count samples, and differ from the files' clock by up to {drift / first.fs:.3g} s"
+        )
+    name = f"{first.name} and {len(parts) - 1:,} more"
+    return replace(first, source=JoinedSource(tuple(pieces)), name=name, notes=tuple(notes), trigger=None)
+
+
+def _notes_of(parts: Sequence[Recording]) -> list[str]:
+    files: dict[str, list[str]] = {}
+    for part in parts:
+        for note in part.notes:
+            files.setdefault(note, []).append(part.name)
+    return [f"{note} ({_named(names)})" for note, names in files.items()]
+
+
+def _named(names: list[str]) -> str:
+    more = len(names) - MAX_NAMED
+    return ", ".join(names[:MAX_NAMED]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,114 @@
+"""Many files, sorted into one timeline for each recorder."""
+
+import os
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from pqdcore.analysis import Sink, analyze_recording
+from pqdcore.batch import Result, refusal, require_matched
+from pqdcore.checks import require_time
+from pqdcore.errors import PQDError
+from pqdcore.io.folders import expand
+from pqdcore.joining import Opener, join, parts_of
+from pqdcore.model import as_model
+from pqdcore.options import Options, options_for
+from pqdcore.recording import Recording
+from pqdcore.report import Refusal
+from pqdcore.site import Site, as_site
+from pqdcore.sources import PathLike
+
+RATE_DIGITS = 5  # A rate that is worked out from printed times differs in its last digits from file to file.
+NO_CLOCK = "it has no start time, so it is not joined to other files; a verdict takes such files in turn"
+
+
+@dataclass(frozen=True, eq=False)
+class Recorder:
+    """One recorder's files as one recording, and what to analyse it with."""
+
+    recording: Recording
+    options: Options
+    first_file: str
+
+    def analyze(self, sink: Sink | None = None) -> Result:
+        try:
+            return analyze_recording(self.recording, self.options, sink)
+        except Exception as error:
+            return refusal(self.recording.name, error)
+
+
+def analyze_joined(paths: PathLike | Iterable[PathLike], **options: Any) -> list[Result]:
+    """Analyse the consecutive files of each recorder as one timeline.
+
+    Files with the same station, channels and sample rate are joined in order of their start times. Intervals,
+    flicker and events go on across the joins. A hole between files is a gap, and an overlap counts once.
+    A file without a start time stays on its own.
+
+    Parameters
+    ----------
+    paths : path, or several
+        Files, folders or patterns, in any order.
+    **options
+        Those of `analyze`. A `start_time` is that of the first sample, so it needs a single timeline.
+
+    Returns
+    -------
+    list of Report and Refusal
+        A `Refusal` for each file that cannot be read, and then a result for each timeline.
+
+    Examples
+    --------
+    >>> reports = pqdcore.analyze_joined("week/*.cfg", nominal=230, interval="10min")
+    >>> pqdcore.assess(reports).verdict
+    'compliant'
+    """
+    names = expand([paths] if isinstance(paths, str | os.PathLike) else paths)
+    recorders, refused = find_recorders(names, **options)
+    return [*refused, *(recorder.analyze() for recorder in recorders)]
+
+
+def find_recorders(
+    names: Sequence[str],
+    *,
+    fs: float | None = None,
+    encoding: str | None = None,
+    start_time: datetime | None = None,
+    **options: Any,
+) -> tuple[list[Recorder], list[Refusal]]:
+    options |= {"site": as_site(options.get("site")), "model": as_model(options.get("model"))}
+    groups, refused = _groups(names, Opener(fs, encoding), options["site"])
+    if require_time(start_time) and len(groups) > 1:
+        raise PQDError(f"one start time is given for {len(groups)} timelines; measure each on its own")
+    recorders = []
+    for parts in groups:
+        recording = join(parts)
+        if start_time:
+            recording = replace(recording, start_time=start_time)
+        elif not recording.start_time and len(groups) > 1:
+            recording = replace(recording, notes=(*recording.notes, NO_CLOCK))
+        first = min(part.name for part in parts)
+        # A site file knows the files by their own names.
+        recorders.append(Recorder(recording, options_for(replace(recording, name=first), **options), first))
+    return recorders, refused
+
+
+def _groups(names: Sequence[str], opener: Opener, site: Site) -> tuple[list[list[Recording]], list[Refusal]]:
+    groups, refused = defaultdict(list), []
+    for name in names:
+        try:
+            require_matched(name, os.path.abspath(name))
+            for part in parts_of(name, opener):
+                groups[_identity(part, site)].append(part)
+        except Exception as error:
+            refused.append(refusal(name, error))
+    return list(groups.values()), refused
+
+
+def _identity(part: Recording, site: Site) -> Hashable:
+    """What the files of one timeline share."""
+    if not part.start_time:
+        return part.name
+    channels = tuple((channel.name, channel.unit, channel.to_primary) for channel in part.details)
+    return part.station, channels, f"{part.fs:.{RATE_DIGITS}g}", repr(site.options(part.name, part.station))
