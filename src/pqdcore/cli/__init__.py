@@ -7,11 +7,18 @@ import sys
 from collections.abc import Sequence
 
 from pqdcore import __version__
-from pqdcore.cli import analyze, evaluate, info, synth, train
+from pqdcore.cli import analyze, evaluate, info, measure, synth, train
 from pqdcore.cli.common import complain
 from pqdcore.errors import PQDError
 
-COMMANDS = {"analyze": analyze, "train": train, "evaluate": evaluate, "synth": synth, "info": info}
+COMMANDS = {
+    "analyze": analyze,
+    "measure": measure,
+    "train": train,
+    "evaluate": evaluate,
+    "synth": synth,
+    "info": info,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
