@@ -1,6 +1,7 @@
-"""Memory on a long file, and cores on many small ones: python benches/scale.py [--hours 10] [--files 10000]
+"""Memory on long records, and cores on many files: python benches/scale.py [--hours] [--files] [--days]
 
-It runs the command on synthetic COMTRADE, and needs 330 MB of temporary space an hour. POSIX only.
+It runs the command on synthetic COMTRADE, and needs 330 MB of temporary space an hour. The days that are
+assessed are generated as they are read. A part whose option is 0 is left out. POSIX only.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from pqdcore import synth
 from pqdcore.io.comtrade import write
 
 FS = 6400
+MAX_WEEK_MEGABYTES = 300
 ROW = np.dtype([("number", "<u4"), ("stamp", "<u4"), ("counts", "<i2", 3)])
 # A process inherits the peak memory of its parent, so a small one stands between.
 LAUNCHER = """
@@ -28,13 +30,19 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
+def run(*arguments):
+    """Seconds, peak megabytes and lines of output of one Python process."""
+    start = time.perf_counter()
+    command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
+    *lines, peak = subprocess.check_output(command, text=True).splitlines()
+    seconds, unit = time.perf_counter() - start, 1 if sys.platform == "darwin" else 1024
+    return seconds, int(peak) * unit / 1e6, lines
+
+
 def analyze(path, workers):
     """Seconds, peak megabytes and events of one run of the command."""
-    command = [sys.executable, "-m", "pqdcore", "analyze", path, "--json", "--workers", str(workers)]
-    start = time.perf_counter()
-    *lines, peak = subprocess.check_output([sys.executable, "-c", LAUNCHER, *command]).splitlines()
-    seconds, unit = time.perf_counter() - start, 1 if sys.platform == "darwin" else 1024
-    return seconds, int(peak) * unit / 1e6, sum(len(json.loads(line)["events"]) for line in lines)
+    seconds, peak, lines = run("-m", "pqdcore", "analyze", path, "--json", "--workers", workers)
+    return seconds, peak, sum(len(json.loads(line)["events"]) for line in lines)
 
 
 def write_long(path, minutes):
@@ -72,11 +80,24 @@ def many_files(folder, count):
         print(f"{count:,} files, --workers {workers}: {times[workers]:.1f} s, {ratio:.2f}x, {peak:.0f} MB")
 
 
+def assessed_days(days):
+    seconds, peak, lines = run(Path(__file__).with_name("week.py"), days)
+    print(
+        f"{days:g} days measured and assessed, one core: {seconds:.0f} s, {peak:.0f} MB", *lines, sep="\n  "
+    )
+    assert peak < MAX_WEEK_MEGABYTES
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hours", type=float, default=10)
     parser.add_argument("--files", type=int, default=10_000)
+    parser.add_argument("--days", type=float, default=7)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        long_files(Path(scratch), arguments.hours)
-        many_files(Path(scratch, "many"), arguments.files)
+        if arguments.hours:
+            long_files(Path(scratch), arguments.hours)
+        if arguments.files:
+            many_files(Path(scratch, "many"), arguments.files)
+    if arguments.days:
+        assessed_days(arguments.days)
