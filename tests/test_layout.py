@@ -20,9 +20,11 @@ LAYERS = [
     "learn detect",
     "diagnose",
     "engine",
-    "report calibration site sources",
+    "report calibration site sources joining",
+    "options",
     "stream analysis",
     "batch",
+    "recorders",
     "cli",
     "__main__",
 ]
