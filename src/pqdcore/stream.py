@@ -29,7 +29,7 @@ from pqdcore.measure.values import Interval, Measurements
 from pqdcore.model import Model, as_model, wiring
 from pqdcore.recording import Channel, default_names
 from pqdcore.survey.frequency import SYSTEMS
-from pqdcore.survey.names import in_phase_order, is_current, is_line_voltage
+from pqdcore.survey.names import in_phase_order, is_current, is_line_voltage, phase_of
 
 MAX_PHASES = 3
 
@@ -198,9 +198,7 @@ class Stream:
         order = in_phase_order([Channel(channels[row]) for row in rows])
         nominal = None if self._nominal is None else per_channel(self._nominal, len(rows))[order]
         rows = [rows[index] for index in order]
-        currents = [row for row in range(len(channels)) if row not in rows and self._request]
-        currents = [currents[index] for index in in_phase_order([Channel(channels[row]) for row in currents])]
-        currents = currents[: len(rows)] if len(currents) >= len(rows) else []
+        currents = _currents_of(rows, channels) if self._request else []
         voltages, others = (tuple(channels[row] for row in some) for some in (rows, currents))
         source = "estimated from the opening voltage" if nominal is None else "given"
         recipe = _Recipe(self._fs, voltages, others, self._request, source, *self._options)
@@ -231,3 +229,13 @@ class Stream:
         peak = finite_peak(samples, self._position)
         if (levels := self._levels()) is not None:
             require_plausible(peak / min(levels.tolist()))
+
+
+def _currents_of(voltages: list[int], channels: tuple[str, ...]) -> list[int]:
+    """The row of a current for each voltage, by phase as far as the names tell. None if one is lacking."""
+    phases = [phase_of(Channel(name)) for name in channels]
+    rows = [row for row in range(len(channels)) if row not in voltages]
+    if named := {phases[row]: row for row in reversed(rows) if phases[row]}:
+        wanted = [phases[row] for row in voltages]
+        rows = [named[phase] for phase in (wanted if all(wanted) else sorted(named)) if phase in named]
+    return rows[: len(voltages)] if len(rows) >= len(voltages) else []

@@ -43,6 +43,21 @@ def test_the_meter_matches_its_twin(seed, fs, duration):
     assert_allclose(*((table[..., [DISTORTION]] / size) ** 2 for table in (found, wanted)), atol=5e-4)
 
 
+@pytest.mark.parametrize(("seed", "block"), [(0, 128), (1, 32), (2, 20), (3, 8)])
+def test_frozen_samples_match_their_twin(seed, block):
+    rng, count, t = np.random.default_rng(seed), 3 - seed % 3, np.arange(100 * block) / block
+    x = np.sin(2 * np.pi * (0.99 * t - np.arange(count + 1)[:, None] / 3))
+    for start in block * np.arange(3, 99, 3) + rng.integers(0, block, 32):
+        rows = slice(None) if rng.random() < 0.5 else rng.integers(count + 1)
+        x[rows, start : start + rng.integers(1, block)] = x[rows, start, None]
+    scales = np.array([(1.0, 0, 0)] * len(x))
+    meter = new_meter(scales, count, block)
+    meter.append(x)
+    wanted = reference.thawed(x, scales, count, block)
+    assert np.isnan(wanted).any()
+    assert_allclose(meter.samples, wanted)
+
+
 @pytest.mark.parametrize("stride", [1, 3])
 @pytest.mark.parametrize("last", [-9, np.nan, np.inf])
 def test_the_largest_sample_is_nan_unless_all_are_finite(stride, last):

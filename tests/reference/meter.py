@@ -136,6 +136,24 @@ def is_clipped(sizes):
     return sizes.max() >= 0.5 and np.convolve(sizes[:-1] == sizes.max(), np.ones(least)).max() == least
 
 
+def thawed(x, scales, count, block):
+    """With NaN for the samples that the recorder has frozen."""
+    x, stride = x.copy(), max(1, block // 16)
+    together, alone = max(int(0.125 * block), 3), max(int(0.6 * block), 3)
+    reach = alone + stride
+    for place in range(-(-(reach + 1 + block) // stride) * stride, x.shape[1], stride):
+        held = np.cumprod(x[:, place - reach - 1 : place][:, ::-1] == x[:, [place]], axis=1).sum(axis=1)
+        middles = [row[place - own - block : place - own].mean() for row, own in zip(x, held, strict=True)]
+        off = scales[:, 0] * np.minimum(abs(x[:, place] - middles), abs(x[:, place] - scales[:, 1])) > 0.15
+        suspect, volts = off & (held <= reach) & (np.arange(len(x)) < count), held[:count]
+        shared = count > 1 and volts.min() >= together and np.ptp(volts) <= 1 and suspect.any()
+        held[count:] = held[count:].clip(max=min(reach, volts.max()))
+        for c in np.flatnonzero(suspect & (held >= alone) | shared & (held > 0)):
+            rest = x[c, place - held[c] + 1 :]
+            rest[np.cumprod(rest == rest[0]) > 0] = np.nan
+    return x
+
+
 def measure(x, scales, count, period, tolerance):
     """(half cycles, channels, 12). `scales` has each gain, offset and skew; `count` rows are voltages."""
     voltages = [Voltage(x[c], *scales[c, :2], round(period)) for c in range(count)]

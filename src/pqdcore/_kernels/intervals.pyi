@@ -12,6 +12,7 @@ def bounds(
     count: int,
     tick: float,
     between_ticks: float,
+    slack: float,
 ) -> tuple[NDArray[np.float64], float]: ...
 def accumulate(
     state: NDArray[np.float64],

@@ -8,8 +8,6 @@ from pqdcore._kernels.metering.clock cimport LIVE_PU, MAX_PULL
 from pqdcore._kernels.metering.cycle cimport Cycle, require_cycles
 from pqdcore._kernels.sums cimport dot
 
-cdef double TICK_SLACK_CYCLES = 0.01  # An interval that ends this near a tick ends on it.
-
 
 cdef enum:
     REFINEMENTS = 3  # Each shrinks the error by the share of any interharmonic, so twentyfold or more.
@@ -73,11 +71,13 @@ cdef inline double refined(
 def bounds(
     double start, const double[:, :, ::1] cycles, const double[:, :] x, Py_ssize_t origin, Py_ssize_t first,
     const double[::1] gains, const double[:, ::1] taps, Py_ssize_t count, double tick, double between_ticks,
+    double slack,
 ):
     """The intervals of `count` cycles from `start` on that these cycles complete, and the next one's start.
 
     Each row is a start, a stop, 1 if it reaches a tick, and each channel's offset. Places are in samples.
-    x[:, 0] is at `origin`, and its run began at `first`. `tick` is the place of any one tick.
+    x[:, 0] is at `origin`, and its run began at `first`. `tick` is the place of any one tick. An
+    interval that ends within `slack` of a tick ends on it.
     """
     require_cycles(cycles, gains.shape[0])
     if x.shape[0] != cycles.shape[1] or taps.shape[0] < 2 or (x.shape[1] > 1 and x.strides[1] != 8):
@@ -90,7 +90,7 @@ def bounds(
     cdef Wave wave = Wave(&x[0, 0] - origin, stride, gains.shape[0], &gains[0], &taps[0, 0], taps.shape[1])
     cdef Py_ssize_t k, c, found = 0, end = origin + x.shape[1]
     cdef const Cycle* row
-    cdef double stop, slack, following
+    cdef double stop, following
     for k in range(cycles.shape[0]):
         row = <const Cycle*>&cycles[k, 0, 0]
         if row.start < start + (count + 1) * row.period or found == out.shape[0]:
@@ -98,7 +98,6 @@ def bounds(
         stop = start + refined(&wave, start, count * row.period, row.period, max(origin, first), end)
         if stop > end + 1:
             break
-        slack = TICK_SLACK_CYCLES * row.period
         following = tick + between_ticks * (floor((start + slack - tick) / between_ticks) + 1)
         out[found, 0], out[found, 1], out[found, 2] = start, stop, stop > following - slack
         for c in range(x.shape[0]):

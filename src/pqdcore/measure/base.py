@@ -11,9 +11,11 @@ from pqdcore.measure.sequence import Phasors, sequences
 from pqdcore.measure.values import Measurements, columns, ratio
 
 MIN_TIMED_PU = 0.05  # A dead line has no frequency.
+OTHER_UNIT_RATIO = 100  # Phases whose levels differ by more are in different units, such as V and kV.
 # From the voltages AB, BC and CA to those of A, B and C against their star point, and likewise their squares.
 TO_STAR = np.array([[1, 0, -1], [-1, 1, 0], [0, -1, 1]]) / 3
 SQUARES_TO_STAR = np.array([[2, -1, 2], [2, 2, -1], [-1, 2, 2]]) / 9
+POLARITIES = np.array([[1.0, 1, 1], [1, 1, -1], [1, -1, 1], [-1, 1, 1]])
 
 
 def fill(values: Measurements, meter: Meter, bounds: Floats, cycles: int) -> None:
@@ -34,10 +36,7 @@ def fill(values: Measurements, meter: Meter, bounds: Floats, cycles: int) -> Non
         per_unit.clip(max=1),
         per_unit.clip(min=1),
     )
-    gains = np.array([voltage.gain for voltage in circuit.voltages])
-    column("unbalance")[:, 0], column("zero_unbalance")[:, 0] = _unbalance(
-        circuit, phasors[:, :phases] * gains
-    )
+    column("unbalance")[:, 0], column("zero_unbalance")[:, 0] = _unbalance(circuit, phasors[:, :phases])
     if circuit.currents:
         _fill_power(values, sums[:, phases:, 3:], squares, recorded, phasors)
 
@@ -46,6 +45,9 @@ def _unbalance(circuit: Circuit, phasors: Phasors) -> tuple[Floats | float, Floa
     """The negative and the zero sequence over the positive, squared, whichever way the phases rotate."""
     if phasors.shape[1] < 3:
         return np.nan, np.nan
+    gains = np.array([voltage.gain for voltage in circuit.voltages])
+    if circuit.is_declared or gains.max() > OTHER_UNIT_RATIO * gains.min():
+        phasors = phasors * gains  # Not otherwise: each phase's own estimate would hide the unbalance.
     if circuit.connection == Connection.DELTA:
         # By their sizes alone, so it does not matter which way round each was connected.
         squares = phasors.real**2 + phasors.imag**2
@@ -55,6 +57,11 @@ def _unbalance(circuit: Circuit, phasors: Phasors) -> tuple[Floats | float, Floa
     return ratio(np.minimum(one, other), np.maximum(one, other)), ratio(zero, np.maximum(one, other))
 
 
+def _polarities(lines: Phasors) -> Floats:
+    """The signs that close the triangle of three line voltages, where one is recorded as AC and not as CA."""
+    return POLARITIES[abs((lines[:, None] * POLARITIES).sum(axis=2)).argmin(axis=1)]
+
+
 def _fill_power(
     values: Measurements, products: Floats, squares: Floats, recorded: Phasors, phasors: Phasors
 ) -> None:
@@ -62,6 +69,11 @@ def _fill_power(
     phases = len(values.circuit.voltages)
     delta = values.circuit.connection == Connection.DELTA and phases == 3
     to_star, squares_to_star = (TO_STAR, SQUARES_TO_STAR) if delta else (np.eye(phases), np.eye(phases))
+    if values.circuit.connection == Connection.DELTA and phases == 2:  # Neither is the voltage of a current.
+        to_star = squares_to_star = np.full((2, 2), np.nan)
+
+    elif delta:
+        to_star = TO_STAR * _polarities(phasors[:, :3])[:, None]
 
     def of_phases(mixing: Floats, voltages: Any) -> Any:
         return np.where(mixing != 0, mixing * voltages, 0).sum(axis=2)  # A missing phase spoils no other.

@@ -1,8 +1,9 @@
 """The class A instrument: from the meter to the values of each interval, on the clock."""
 
 import math
+from bisect import bisect_right
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -16,7 +17,16 @@ from pqdcore.event import RapidChange, seconds
 from pqdcore.measure import base, flicker
 from pqdcore.measure.meter import Cycles, Floats, Meter
 from pqdcore.measure.summary import DAY_SECONDS, FREQUENCY_SECONDS, Day, Summary, day_of
-from pqdcore.measure.values import BASE_PER_3S, SECONDS, Aggregator, Interval, Mask, Measurements, new_rows
+from pqdcore.measure.values import (
+    BASE_PER_3S,
+    SECONDS,
+    Aggregator,
+    Interval,
+    Mask,
+    Measurements,
+    new_rows,
+    time_after,
+)
 
 STEADY_INTERVALS = 5  # A voltage is steady by its last second.
 FREQUENCY_PARTS = 1000  # small arrays are joined, as each costs more than its values
@@ -85,6 +95,9 @@ class Instrument:
     def begin_run(self, position: int) -> None:
         if self._end is not None and position > self._end:
             self._disturbed.append(Disturbed(self._end / self._fs, position / self._fs, True))
+            self._aggregators["3s"].mark_gap()
+            self._aggregators["10min"].mark_gap()
+            self._end_three_seconds()
         self._next = float(position)
         self._flickermeter = flicker.Flickermeter(
             self._none.circuit, self._fs, self._frequency, self._none.lamp, position
@@ -125,11 +138,13 @@ class Instrument:
         """`ended` are the RMS events that these cycles end, and `going_on` those that remain."""
         self._disturbed += ended
         self._follow_changes(cycles)
-        self._pinst.append(self._flickermeter.push(meter, cycles))
+        places, pinst = self._flickermeter.push(meter, cycles)
+        if len(places):
+            self._pinst.append((places, pinst))
         bounds, self._next = _kernels.intervals.bounds(
             self._next, cycles.table, meter.samples, meter.origin, meter.first, self._gains,
             probe_taps(round(self._fs / self._frequency)), self._cycles, -self._clock * self._fs,
-            SECONDS["10min"] * self._fs,
+            SECONDS["10min"] * self._fs, SLACK_SECONDS * self._fs,
         )  # fmt: skip
         if len(bounds):
             values = replace(self._none, table=new_rows(self._none.circuit, len(bounds)))
@@ -146,10 +161,13 @@ class Instrument:
 
     def finish(self) -> None:
         """Close the intervals that are under way, as partial ones."""
-        self._hand_over("3s", self._aggregators["3s"].flush())
+        self._end_three_seconds()
         self._close_ten_minutes(self._aggregators["10min"].flush())
         self._hand_over("2h", self._aggregators["2h"].flush())
         self._close_frequencies(np.empty((0, 4)), math.inf)
+
+    def _end_three_seconds(self) -> None:
+        self._hand_over("3s", self._aggregators["3s"].flush())
         self._since_tick = 0
 
     def _slots(self, times: Floats, length: float) -> Floats:
@@ -165,7 +183,7 @@ class Instrument:
             start, end, most = seconds(first, self._fs), seconds(last, self._fs), max(greatest)
             least = min(most, self._limits["rapid_change"])
             channels = tuple(name for name, own in zip(names, greatest, strict=True) if own >= least)
-            time = began + timedelta(seconds=start) if began else None
+            time = time_after(began, start) if began else None
             step = max(lasting, key=abs)
             self._changes.append(RapidChange(start, end - start, channels, most, abs(step), step > 0, time))
 
@@ -179,8 +197,8 @@ class Instrument:
         values.column("flagged")[:, 0] = values.column("disturbed")[:, 0] = missing | touched.any(axis=1)
 
     def _fill_pinst(self, values: Measurements, bounds: Floats) -> None:
-        parts = [part for part in self._pinst if len(part[0]) and part[0][-1] >= bounds[0, 0]]
-        places, pinst = map(np.concatenate, zip(*parts, strict=True))
+        first = bisect_right(self._pinst, bounds[0, 0], key=lambda part: part[0][0])
+        places, pinst = map(np.concatenate, zip(*self._pinst[max(first - 1, 0) :], strict=True))
         edges = places.searchsorted(bounds[:, :2].ravel())
         padded = np.concatenate([pinst, pinst[-1:]])
         values.column("pinst")[:] = np.fmax.reduceat(padded, edges)[::2]
@@ -208,7 +226,8 @@ class Instrument:
         places, pinst = map(np.concatenate, zip(*self._pinst, strict=True))
         own = self._slots(places / self._fs, SECONDS["10min"])
         values.column("pst")[:] = [flicker.pst(pinst[own == slot]) ** 3 for slot in slots]
-        self._pinst = [(places[own > slots[-1]], pinst[own > slots[-1]])]
+        later = own > slots[-1]
+        self._pinst = [(places[later], pinst[later])] if later.any() else []
         self._hand_over("10min", rows)
         hours = self._slots(values.start, SECONDS["2h"])
         closing = self._slots(values.column("stop")[:, 0], SECONDS["2h"]) > hours

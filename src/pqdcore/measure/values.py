@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, Literal
@@ -53,11 +53,17 @@ class Aggregator:
 
     def __init__(self, circuit: Circuit) -> None:
         self._state = np.zeros_like(new_rows(circuit, 3))
-        self._highest = columns(len(circuit.voltages), len(circuit.currents))["pinst"].stop
+        self._columns = columns(len(circuit.voltages), len(circuit.currents))
+        self._highest = self._columns["pinst"].stop
 
     def push(self, rows: Floats, keys: Floats, closing: Mask) -> Floats:
         """The groups that end: before a row of another key, or with one that is `closing`."""
         return _kernels.intervals.accumulate(self._state, rows, keys, closing.view(np.uint8), self._highest)
+
+    def mark_gap(self) -> None:
+        """Flag the group under way, if there is one."""
+        totals = self._state[0]
+        totals[self._columns["flagged"]] = totals[self._columns["lost"]] = totals[self._columns["count"]] > 0
 
     def flush(self) -> Floats:
         return self.push(np.zeros_like(self._state[:1]), np.full(1, np.nan), np.ones(1, bool))
@@ -201,9 +207,7 @@ class Measurements:
     def to_columns(self) -> dict[str, Any]:
         """One array for each quantity and channel, named as "Va rms", "Va h5" and "Ia active_power"."""
         began, phases = self.start_time, len(self.circuit.voltages)
-        found: dict[str, Any] = (
-            {"time": [began + timedelta(seconds=one) for one in self.start]} if began else {}
-        )
+        found: dict[str, Any] = {"time": [time_after(began, one) for one in self.start]} if began else {}
         shared = ("start", "duration", "flagged", "partial", "frequency", "unbalance", "zero_unbalance")
         found |= {name: getattr(self, name) for name in shared}
         severity = {"10min": ["pst"], "2h": ["plt"]}.get(self.interval, [])
@@ -232,6 +236,12 @@ class Measurements:
 
     def _with_currents(self, of_voltages: Floats) -> Floats:
         return np.hstack([of_voltages, np.full((len(self), len(self.circuit.currents)), np.nan)])
+
+
+def time_after(began: datetime, seconds: float) -> datetime:
+    """A plain sum would be an hour out after a change to or from summer time."""
+    later = timedelta(seconds=seconds)
+    return (began.astimezone(UTC) + later).astimezone(began.tzinfo) if began.tzinfo else began + later
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
