@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
+import numpy as np
+
 from pqdcore.checks import require_positive
 from pqdcore.errors import PQDError
 from pqdcore.report.result import Refusal, Report
@@ -110,6 +112,7 @@ def assess(
 
 
 def _measured_seconds(line: Timeline) -> float:
-    """Flagged values count as time measured, unless they are most of the record."""
-    values = line.ten_minutes
-    return float(values.duration.sum() if len(line.judged) > len(values) / 2 else line.judged.duration.sum())
+    """Flagged values count as time measured, unless they are most of the record or lack a voltage."""
+    values = line.ten_minutes if len(line.judged) > len(line.ten_minutes) / 2 else line.judged
+    missing = np.isnan(values.rms[:, : len(values.circuit.voltages)]).any(axis=1)
+    return float(values.duration[~missing].sum())

@@ -22,10 +22,15 @@ class Level(NamedTuple):
     band: float
     above: float
     below: float
+    each_side: bool
+    """Whether the share holds for the values above the band, and again for those below it."""
 
 
 EDITION = "EN 50160:2010"
-LEVELS = {"lv": Level("LV", 1e3, 0.95, 0.10, 0.10, 0.15), "mv": Level("MV", 36e3, 0.99, 0.10, 0.15, 0.15)}
+LEVELS = {
+    "lv": Level("LV", 1e3, 0.95, 0.10, 0.10, 0.15, False),
+    "mv": Level("MV", 36e3, 0.99, 0.10, 0.15, 0.15, True),
+}
 FREQUENCY_SHARE, FREQUENCY_BAND, FREQUENCY_ABOVE, FREQUENCY_BELOW = 0.995, 0.01, 0.04, 0.06
 SHARE = 0.95  # of each week, for the rest
 PLT, UNBALANCE, THD = 1.0, 0.02, 0.08
@@ -36,7 +41,7 @@ MIN_FLICKER_SECONDS = 60  # Less shows little but the start of the flickermeter.
 
 
 def level_of(timeline: Timeline, notes: list[str]) -> Level:
-    volts = np.sqrt(3) * timeline.ten_minutes.circuit.phase_volts
+    volts = timeline.line_volts
     level = next((level for level in LEVELS.values() if volts <= level.highest_volts), None)
     if not level:
         notes.append(f"{volts / 1e3:.4g} kV is a high voltage, which is judged here by the limits of MV")
@@ -64,7 +69,10 @@ def checks(timeline: Timeline, level: Level, notes: list[str]) -> Iterator[Check
         notes.append(
             f"the magnitude of {', '.join(names)} is not judged without a declared nominal; give --nominal"
         )
-    yield weekly("magnitude", abs(off), level.band, level.share)
+    sides = (off.clip(min=0), (-off).clip(min=0)) if level.each_side else (abs(off),)
+    yield max(
+        (weekly("magnitude", side, level.band, level.share) for side in sides), key=lambda one: one.value
+    )
     yield from _extremes("magnitude", off, names, level.above, level.below, "10-minute")
 
     hours = hours[hours.duration >= MIN_FLICKER_SECONDS]

@@ -41,7 +41,7 @@ CURRENT_STATISTICS = ((0.95, 1.0), (0.99, 1.5), (None, 2.0))
 
 def checks(timeline: Timeline, isc: float | None, il: float | None, notes: list[str]) -> Iterator[Check]:
     values, circuit = timeline.judged, timeline.ten_minutes.circuit
-    phases, volts = len(circuit.voltages), round(math.sqrt(3) * circuit.phase_volts, -1)
+    phases, volts = len(circuit.voltages), timeline.line_volts
     if not circuit.is_declared:
         notes.append(f"the limits are those for {volts:g} V between lines, as estimated; give --nominal")
     levels = distortion_levels(values)

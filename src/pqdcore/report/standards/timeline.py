@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -28,6 +28,11 @@ class Timeline:
     lamp_source: str
 
     @property
+    def line_volts(self) -> float:
+        """The nominal between lines, to three figures: 93 kV to earth is a system of 161 kV."""
+        return float(f"{np.sqrt(3) * self.ten_minutes.circuit.phase_volts:.3g}")
+
+    @cached_property
     def judged(self) -> Measurements:
         """The values that count. Partial ones do only where there are no others."""
         values = judged(self.ten_minutes)

@@ -1,0 +1,400 @@
+"""Verdicts. The limits are written out here again, so that a slip in the product's tables shows."""
+
+import json
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import cache
+
+import numpy as np
+import pytest
+
+import pqdcore
+from pqdcore.measure.summary import Day, day_of
+from pqdcore.report import Refusal
+from pqdcore.report.standards.ieee519 import current_limits
+from waves import mains, time
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+TICK = datetime(2030, 1, 1, tzinfo=UTC)
+WEEK = 1008  # 10-minute values
+LV, MV = 230, 11_500
+SIDES = pytest.mark.parametrize("factor", [0.999, 1.001])
+PERCENT_BY_ORDER = {2: 2, 3: 5, 4: 1, 5: 6, 7: 5, 9: 1.5, 11: 3.5, 13: 3, 17: 2, 19: 1.5, 23: 1.5, 25: 1.5}
+PERCENT_BY_ORDER |= dict.fromkeys([6, 8, 10, 12, 14, 15, 16, 18, 20, 21, 22, 24], 0.5)
+
+
+def analysed(x, fs=6400, **options):
+    names = ["Va", "Vb", "Vc", "Ia", "Ib", "Ic"][: len(x)]
+    return pqdcore.analyze(x, fs=fs, channels=names, interval="10min", **{"frequency": 50} | options)
+
+
+@cache
+def second(volts, currents):
+    return analysed(mains(time(1), *[volts] * 3, *[100] * currents), nominal=volts, start_time=TICK)
+
+
+class Record:
+    """A healthy supply of `count` 10-minute values, for a test to spoil."""
+
+    def __init__(self, volts=LV, count=WEEK, currents=0):
+        self.volts, self.template = volts, second(volts, currents)
+        one = self.template.summaries[0].ten_minutes
+        self.values = replace(one, table=one.table.repeat(count, axis=0))
+        self.column, starts = self.values.column, 600.0 * np.arange(count)[:, None]
+        self.column("count")[:], self.column("start")[:], self.column("stop")[:] = 3000, starts, starts + 600
+        self.frequencies = np.tile([0, 10.0, 50, 0], (60 * count, 1))
+        self.frequencies[:, 0] = 10 * np.arange(60 * count)
+        self.days = self.template.summaries[0].days
+
+    def magnitude(self, rows, level):
+        self.column("rms")[rows, 1] = (level * self.volts) ** 2
+
+    def harmonic(self, rows, order, size, channel=1):
+        self.column("harmonics")[rows, 51 * channel + order] = size**2
+
+    def flag(self, rows, seconds=0.2, lost=False):
+        self.column("flagged")[rows], self.column("lost")[rows] = 1, lost
+        self.column("disturbed")[rows] = seconds / 600
+
+    def report(self, **changes):
+        summary = replace(
+            self.template.summaries[0], ten_minutes=self.values, frequencies=self.frequencies, days=self.days
+        )
+        return replace(self.template, summaries=[summary], duration=600 * len(self.values), **changes)
+
+    def assess(self, *standard, **options):
+        return pqdcore.assess(self.report(), *standard, **options)
+
+
+def failed(assessment):
+    return [check.name for check in assessment.checks if check.passed is False]
+
+
+def assert_verdict(record, name, outside):
+    assessment = record.assess()
+    assert failed(assessment) == [name] * outside
+    assert assessment.verdict == ("not compliant" if outside else "compliant")
+
+
+def spoil(record, name, rows, size):
+    if name == "unbalance":
+        record.column("unbalance")[rows] = size**2
+    elif name == "THD":
+        record.harmonic(rows, 40, size * record.volts)
+    else:
+        record.harmonic(rows, int(name.split()[1]), size * record.volts)
+
+
+WEEKLY = {"unbalance": 2, "THD": 8} | {f"harmonic {order}": one for order, one in PERCENT_BY_ORDER.items()}
+
+
+@SIDES
+@pytest.mark.parametrize("volts", [LV, MV])
+@pytest.mark.parametrize("name", WEEKLY)
+def test_the_limits_of_unbalance_and_harmonics(name, volts, factor):
+    record = Record(volts, 3)
+    spoil(record, name, slice(None), factor * WEEKLY[name] / 100)
+    assessment = record.assess()
+    assert failed(assessment) == [name] * (factor > 1)
+    assert min(check.margin for check in assessment.checks) == pytest.approx(1 - factor, abs=1e-4)
+
+
+@pytest.mark.parametrize("count", [50, 51])
+@pytest.mark.parametrize("volts", [LV, MV])
+@pytest.mark.parametrize("name", ["unbalance", "THD", "harmonic 11"])
+def test_they_hold_for_95_percent_of_a_week(name, volts, count):
+    record = Record(volts)
+    spoil(record, name, slice(count), 1.01 * WEEKLY[name] / 100)
+    assert_verdict(record, name, count > 50)
+
+
+@pytest.mark.parametrize(("volts", "allowed"), [(LV, 50), (MV, 10)])
+@pytest.mark.parametrize("sign", [-1, 1])
+@pytest.mark.parametrize(
+    ("extra", "off", "outside"), [(900, 0.0999, False), (0, 0.1001, False), (1, 0.1001, True)]
+)
+def test_the_band_of_magnitude(volts, allowed, sign, extra, off, outside):
+    record = Record(volts)
+    record.magnitude(slice(allowed + extra), 1 + sign * off)
+    assert ("magnitude" in failed(record.assess())) == outside
+
+
+@pytest.mark.parametrize(("volts", "each", "outside"), [(LV, 26, True), (MV, 10, False)])
+def test_mv_counts_each_side_of_the_band_apart(volts, each, outside):
+    record = Record(volts)
+    record.magnitude(slice(each), 1.11)
+    record.magnitude(slice(-each, None), 0.89)
+    assert ("magnitude" in failed(record.assess())) == outside
+
+
+@SIDES
+@pytest.mark.parametrize(("volts", "off"), [(LV, 0.1), (LV, -0.15), (MV, 0.15), (MV, -0.15)])
+def test_the_extremes_of_magnitude(volts, off, factor):
+    record = Record(volts)
+    record.magnitude(500, 1 + factor * off)
+    assert_verdict(record, "magnitude above" if off > 0 else "magnitude below", factor > 1)
+
+
+@pytest.mark.parametrize("volts", [LV, MV])
+@pytest.mark.parametrize(
+    ("count", "hertz", "name"),
+    [
+        (60_000, 50.499, ""), (60_000, 49.501, ""), (302, 50.501, ""),
+        (303, 50.501, "frequency"), (303, 49.499, "frequency"),
+        (1, 51.999, ""), (1, 52.001, "frequency above"), (1, 47.001, ""), (1, 46.999, "frequency below"),
+    ],
+)  # fmt: skip
+def test_the_limits_of_frequency(volts, count, hertz, name):
+    record = Record(volts)
+    record.frequencies[:count, 2] = hertz
+    assert_verdict(record, name, bool(name))
+
+
+@pytest.mark.parametrize(("seconds", "flagged", "counts"), [(9.1, 0, True), (8.9, 0, False), (10, 1, False)])
+def test_only_whole_unflagged_frequencies_count(seconds, flagged, counts):
+    record = Record(count=1)
+    record.frequencies[5, 1:] = seconds, 40, flagged
+    assert ("frequency below" in failed(record.assess())) == counts
+
+
+@pytest.mark.parametrize("volts", [LV, MV])
+@pytest.mark.parametrize(
+    ("count", "plt", "outside"), [(84, 0.999, False), (4, 1.001, False), (5, 1.001, True)]
+)
+def test_the_limit_of_flicker(volts, count, plt, outside):
+    record = Record(volts)
+    record.column("pst")[: 12 * count : 12, 2] = 12 * plt**3
+    assert_verdict(record, "flicker Plt", outside)
+
+
+def test_one_flagged_value_takes_its_two_hours_out_of_plt():
+    record = Record()
+    record.column("pst")[:120] = 8
+    record.flag(slice(11, 120, 12))
+    assert_verdict(record, "flicker Plt", False)
+
+
+@pytest.mark.parametrize(("seconds", "passed"), [(59, None), (61, True)])
+def test_flicker_needs_a_minute(seconds, passed):
+    record = Record(count=1)
+    record.column("count")[:] = 5 * seconds
+    assert record.assess().passed is passed
+
+
+@pytest.mark.parametrize(
+    ("seconds", "lost", "outside"), [(59, False, False), (61, False, True), (61, True, False)]
+)
+def test_a_flagged_value_counts_only_for_a_lasting_undervoltage(seconds, lost, outside):
+    record = Record()
+    record.magnitude(7, 0.8)
+    record.flag(7, seconds, lost)
+    assert_verdict(record, "magnitude below", outside)
+
+
+@pytest.mark.parametrize("first", [0, WEEK - 20, 2 * WEEK + 40])
+def test_the_worst_week_decides(first):
+    record = Record(count=2 * WEEK + 200)
+    spoil(record, "unbalance", slice(first, first + 110), 0.03)
+    assert_verdict(record, "unbalance", True)
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(1006, "indicative: within the limits"), (1007, "compliant")])
+def test_less_than_a_week_is_never_compliant(count, verdict):
+    assert Record(count=count).assess().verdict == verdict
+
+
+@pytest.mark.parametrize("standard", ["en50160", "ieee519"])
+@pytest.mark.parametrize("count", [2, 400, 900])
+@pytest.mark.parametrize("kept_as_nan", [True, False])
+def test_a_gap_is_not_time_measured(standard, count, kept_as_nan):
+    record = Record()
+    record.column("rms")[5 : 5 + count, 0] = np.nan
+    record.flag(slice(5, 5 + count), 600, lost=True)
+    record.values = record.values if kept_as_nan else record.values[~record.values.flagged]
+    assert record.assess(standard).verdict == "indicative: within the limits"
+
+
+@pytest.mark.parametrize(("count", "indicative"), [(503, False), (504, True)])
+def test_a_week_that_is_mostly_flagged_is_indicative(count, indicative):
+    record = Record()
+    record.flag(slice(count))
+    assert record.assess().indicative == indicative
+
+
+@pytest.mark.parametrize(
+    ("volts", "level", "high"),
+    [(577.4, "LV", False), (585, "MV", False), (20_785, "MV", False), (21_000, "MV", True)],
+)
+def test_the_level_goes_by_the_voltage_between_lines(volts, level, high):
+    assessment = Record(volts, 1).assess()
+    assert assessment.standard == f"EN 50160:2010, {level}"
+    assert any("high voltage" in note for note in assessment.notes) == high
+    assert Record(volts, 1).assess("en50160-lv").standard.endswith("LV")
+
+
+@pytest.mark.parametrize(
+    ("days", "verdict"), [(range(7), "compliant"), ([0, 1, 2] * 3, "indicative: within the limits")]
+)
+def test_reports_join_in_any_order_and_count_once(days, verdict):
+    reports = [Record(count=144).report(start_time=TICK + timedelta(days=day)) for day in days]
+    assessment = pqdcore.assess([*reports[::-1], Refusal("bad.cfg", "it is empty")])
+    assert assessment.verdict == verdict
+    assert assessment.timelines[0].ten_minutes.start.tolist() == list(range(0, len(set(days)) * 86_400, 600))
+    assert "bad.cfg was refused: it is empty" in assessment.notes
+
+
+def test_reports_without_a_clock_follow_each_other_and_stations_stay_apart():
+    day = Record(count=144)
+    assert pqdcore.assess([day.report(start_time=None)] * 7).verdict == "compliant"
+    assert len(pqdcore.assess([day.report(station=name) for name in "AB"]).timelines) == 2
+
+
+def test_two_files_share_the_ten_minutes_between_them():
+    x = 230 * mains(time(2, 800), 1, 1, 1)
+    reports = [analysed(x, 800, nominal=230, start_time=TICK + timedelta(seconds=2 * n)) for n in range(2)]
+    assert pqdcore.assess(reports).timelines[0].ten_minutes.duration.tolist() == [pytest.approx(4)]
+
+
+@pytest.mark.parametrize(
+    ("gains", "hertz", "eleventh", "names"),
+    [
+        ((1, 1, 1), 50, 0.034, []),
+        ((1, 1, 1), 50, 0.036, ["harmonic 11"]),
+        ((1, 1, 1), 48.5, 0, ["frequency"]),
+        ((1, 1, 0.945), 50, 0, []),
+        ((1, 1, 0.935), 50, 0, ["unbalance"]),
+        ((0.87, 0.87, 0.87), 50, 0, ["magnitude"]),
+        ((0.87, 0.87, 0.87), 48.5, 0, ["frequency", "magnitude"]),
+        ((1.12, 1.12, 1.12), 50, 0, ["magnitude", "magnitude above"]),
+    ],
+)
+def test_verdicts_on_waves(gains, hertz, eleventh, names):
+    t = time(11, 3200)
+    x = mains(t, *gains, frequency=hertz) + eleventh * mains(t, 1, 1, 1, frequency=11 * hertz)
+    assessment = pqdcore.assess(analysed(230 * x, 3200, nominal=230))
+    assert failed(assessment) == names
+    assert json.loads(json.dumps(assessment.to_dict(), allow_nan=False))["verdict"].startswith("indicative")
+
+
+def test_flicker_fails_from_waves():
+    t = time(70, 800)
+    x = 230 * mains(t, 1 + 0.005 * np.sin(2 * np.pi * 8.8 * t))
+    assert failed(pqdcore.assess(analysed(x, 800, nominal=230))) == ["flicker Plt"]
+
+
+def test_without_a_nominal_the_magnitude_is_not_judged():
+    assessment = pqdcore.assess(analysed(200 * mains(time(2), 1, 1, 1)))
+    assert {check.passed for check in assessment.checks if "magnitude" in check.name} == {None}
+    assert all(any(option in note for note in assessment.notes) for option in ("--nominal", "--lamp"))
+
+
+def test_an_order_beyond_the_rate_has_not_passed():
+    assessment = pqdcore.assess(analysed(230 * mains(time(2, 1600), 1, 1, 1), 1600, nominal=230))
+    assert [check.order for check in assessment.checks if check.order and not check.passed] == list(
+        range(16, 26)
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"standard": "x"}, "choose from"),
+        ({"il": 5}, "leave them out"),
+        ({"standard": "ieee519", "il": 5}, "isc"),
+    ],
+)
+def test_wrong_options_are_refused(options, words):
+    with pytest.raises(pqdcore.PQDError, match=words):
+        pqdcore.assess(second(LV, 0), **options)
+
+
+def test_a_report_without_measurements_is_refused():
+    with pytest.raises(pqdcore.PQDError, match="interval"):
+        pqdcore.assess(replace(second(LV, 0), summaries=[]))
+
+
+@SIDES
+@pytest.mark.parametrize(
+    ("volts", "single", "total"),
+    [(577.4, 5, 8), (585, 3, 5), (39_850, 3, 5), (40_000, 1.5, 2.5), (93_000, 1.5, 2.5), (94_000, 1, 1.5)],
+)
+def test_ieee_519_voltage_limits(volts, single, total, factor):
+    one, many = Record(volts, 1), Record(volts, 1)
+    one.harmonic(0, 50, factor * single / 100 * volts)
+    many.harmonic(0, np.arange(47, 51), factor * total / 200 * volts)
+    assert failed(one.assess("ieee519")) == ["harmonic 50"] * (factor > 1)
+    assert failed(many.assess("ieee519")) == ["THD"] * (factor > 1)
+
+
+TO_69_KV = {
+    (1, 19.9): (4, 2, 1.5, 0.6, 0.3, 5),
+    (20, 49.9): (7, 3.5, 2.5, 1, 0.5, 8),
+    (50, 99.9): (10, 4.5, 4, 1.5, 0.7, 12),
+    (100, 999): (12, 5.5, 5, 2, 1, 15),
+    (1000, 1e6): (15, 7, 6, 2.5, 1.4, 20),
+}
+ABOVE_161_KV = {
+    (1, 24.9): (1, 0.5, 0.38, 0.15, 0.1, 1.5),
+    (25, 49.9): (2, 1, 0.75, 0.3, 0.15, 2.5),
+    (50, 1e6): (3, 1.5, 1.15, 0.45, 0.22, 3.75),
+}
+
+
+@pytest.mark.parametrize(
+    ("volts", "table", "scale"),
+    [(69e3, TO_69_KV, 1), (69.1e3, TO_69_KV, 0.5), (161e3, TO_69_KV, 0.5), (162e3, ABOVE_161_KV, 1)],
+)
+def test_ieee_519_current_limits(volts, table, scale):
+    for ratios, (*bands, total) in table.items():
+        wanted = scale * np.r_[total, np.repeat(bands, [9, 6, 6, 12, 16])]
+        wanted[[1, 3, 5]] /= 2
+        for ratio in ratios:
+            assert current_limits(volts, ratio) == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize(
+    ("channel", "size", "count", "statistic"),
+    [
+        (1, 0.0501 * LV, 50, ""), (1, 0.0501 * LV, 51, "95 %"), (4, 8.01, 50, ""), (4, 8.01, 51, "95 %"),
+        (4, 7.99, WEEK, ""), (4, 11.99, 11, ""), (4, 12.01, 10, ""), (4, 12.01, 11, "99 %"),
+    ],
+)  # fmt: skip
+def test_ieee_519_weekly_percentiles(channel, size, count, statistic):
+    record = Record(currents=3)
+    record.harmonic(slice(count), 5, size, channel)
+    checks = record.assess("ieee519", isc=2000, il=200).checks
+    found = [(check.statistic[:4], check.channel, check.order) for check in checks if not check.passed]
+    assert found == [(statistic, record.values.channels[channel], 5)] * bool(statistic)
+
+
+@pytest.mark.parametrize(("channel", "limit"), [(1, 0.075 * LV), (4, 16)])
+@pytest.mark.parametrize(
+    ("count", "factor", "outside"), [(300, 0.999, False), (3, 1.001, False), (4, 1.001, True)]
+)
+def test_ieee_519_daily_percentiles(channel, limit, count, factor, outside):
+    record, threes = Record(count=1, currents=3), Record(count=300, currents=3)
+    threes.harmonic(slice(count), 5, factor * limit, channel)
+    record.days = {0: day_of(record.values), 1: day_of(threes.values)}
+    checks = record.assess("ieee519", isc=2000, il=200).checks
+    assert [(one.order, "3-second" in one.statistic) for one in checks if not one.passed] == [
+        (5, True)
+    ] * outside
+
+
+def test_a_day_keeps_enough_values_for_its_percentile():
+    levels = np.random.default_rng(0).random((1, 2, 33_000), np.float32)
+    day = Day(0, levels[..., :0])
+    for part in np.array_split(levels, 100, axis=2):
+        day = day.joined(Day(part.shape[2], part))
+    assert day.highest.shape[2] < 1200
+    assert (day.percentile == np.quantile(levels, 0.99, axis=2, method="inverted_cdf")).all()
+
+
+@pytest.mark.parametrize(("amperes", "names"), [(0.9, []), (1.1, ["TDD"])])
+def test_ieee_519_from_waves(amperes, names):
+    t = time(4)
+    load = mains(t, 10, 10, 10) + sum(mains(t, *[amperes / 2] * 3, frequency=50 * h) for h in (3, 5, 7, 9))
+    report = analysed(np.vstack([230 * mains(t, 1, 1, 1), load]), nominal=230)
+    assert failed(pqdcore.assess(report, "ieee519", isc=200, il=20)) == names
+    assert any("--isc" in note for note in pqdcore.assess(report, "ieee519").notes)
