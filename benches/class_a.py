@@ -10,6 +10,7 @@ from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -17,7 +18,7 @@ import pqdcore
 from pqdcore.report.sag_table import dips
 from yardsticks import data_folder
 
-sys.path.append(str(data_folder().parent / "test_points"))
+sys.path += [str(data_folder().parent / "test_points"), str(Path(__file__).parents[1] / "tests")]
 import points
 
 TICK = datetime(2030, 1, 1, tzinfo=UTC)
@@ -61,28 +62,32 @@ def ours(case, volts):
 
 
 def pqopen(case, volts):
-    """Likewise, as far as it has them. Its flickermeter has only the 230 V lamp, and gives no Pinst."""
+    """Likewise for steady values and Pst. Its flickermeter has only the 230 V lamp, and gives no Pinst."""
     from peers import PQOpen
 
-    long = {"pst", "rms_10min"} & case.truth.keys()
-    if "pst" not in case.truth and "harmonics" not in case.truth and "interharmonics" not in case.truth:
+    long = "pst" in case.truth
+    if not (long or "interharmonics" in case.truth):
         return {}
-    peer = PQOpen(case.fs, case.frequency, case.nominal, lead=points.LEAD * bool(long), flicker=bool(long))
-    phases = {"rms": "rms", "harmonics": "H_rms", "interharmonics": "IH_rms", "thd": "THD"}
-    names = [f"U{phase}_{name}" for name in (["pst"] if long else phases.values()) for phase in (1, 2, 3)]
-    got = peer.run(volts, names if long else [*names, "U_unbal_2", "U_unbal_0", "Freq"], since=SETTLED)
-
-    def stacked(name):
-        return np.stack([got[f"U{phase}_{name}"] for phase in (1, 2, 3)], axis=1)
-
+    peer = PQOpen(case.fs, case.frequency, case.nominal, flicker=long)
+    peer.feed(PQOpen.blocks(volts, case.fs, points.LEAD * long))
     if long:
-        return {"pst": stacked("pst")[-1:]}
-    found = {quantity: stacked(name) for quantity, name in phases.items()}
-    found["harmonics"], found["interharmonics"] = (
-        found["harmonics"][..., 2:],
-        found["interharmonics"][..., :50],
-    )
-    return found | {"u2": got["U_unbal_2"], "u0": got["U_unbal_0"], "frequency": got["Freq"].mean()}
+        return {"pst": peer.phases("U{}_pst")[-1:]}
+    since = SETTLED + 0.25  # It stamps a value with its end.
+
+    def orders(pattern):
+        """Those that it cannot give count as 0, which is right for most cases."""
+        values = peer.phases(pattern, since)
+        return np.pad(values, [(0, 0), (0, 0), (0, 51 - values.shape[2])])
+
+    return {
+        "frequency": 1 / np.mean(1 / peer.read("Freq", 10, 20), dtype=float),
+        "rms": peer.phases("U{}_rms", since),
+        "thd": peer.phases("U{}_THD", since),
+        "harmonics": orders("U{}_H_rms")[..., 2:],
+        "interharmonics": orders("U{}_IH_rms")[..., :50],
+        "u2": peer.read("U_unbal_2", since),
+        "u0": peer.read("U_unbal_0", since),
+    }
 
 
 def errors(case, found):

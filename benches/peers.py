@@ -22,41 +22,47 @@ def noisy_sines(count):
 
 
 class PQOpen:
-    """pqopen-lib with harmonics, power and, if asked, flicker. It is fed a second at a time."""
+    """pqopen-lib with harmonics, power and, if asked, flicker."""
 
-    def __init__(self, fs, frequency, nominal, *, currents=False, flicker=True, lead=0):
+    def __init__(self, fs, frequency, nominal, *, currents=False, flicker=True):
         from daqopen.channelbuffer import AcqBuffer
         from pqopen.powersystem import PowerSystem
 
-        self.fs, self.lead = round(fs), lead
+        self.fs = round(fs)
         self.buffers = [AcqBuffer(size=10 * self.fs) for _ in range(6 if currents else 3)]
         self.clock = AcqBuffer(size=10 * self.fs, dtype=np.int64)
         self.system = PowerSystem(self.buffers[0], fs, nominal_frequency=frequency, nper=round(frequency / 5))
         for phase in range(3):
             self.system.add_phase(*self.buffers[phase::3])
-        self.system.enable_harmonic_calculation(50)
+        # It resamples an interval down to a power of two, and fails if asked for orders beyond that.
+        bins = 2 ** int(np.log2(fs / 5)) // 2 + 1
+        self.system.enable_harmonic_calculation(min(50, bins // self.system.nper - 1))
         self.system.enable_nper_abs_time_sync(self.clock)
         if flicker:
             self.system.enable_fluctuation_calculation(nominal)
 
-    def run(self, samples, names, since=0):
-        """The values of the named output channels, from `since` seconds on."""
-        found = {name: [] for name in names}
-        for start in range(0, samples.shape[1], self.fs):
-            block = samples[:, start : start + self.fs]
+    @staticmethod
+    def blocks(samples, fs, lead=0):
+        """A second at a time, with each sample's microseconds. They begin `lead` seconds before a tick."""
+        for start in range(0, samples.shape[1], round(fs)):
+            block = samples[:, start : start + round(fs)]
+            since = np.rint(1e6 * ((start + np.arange(block.shape[1])) / fs - lead)).astype(np.int64)
+            yield block, 1_800_000_000_000_000 + since
+
+    def feed(self, blocks):
+        for block, microseconds in blocks:
             for buffer, row in zip(self.buffers, block, strict=True):
                 buffer.put_data(row)
-            seconds = 1_800_000_000 - self.lead + (start + np.arange(block.shape[1])) / self.fs
-            self.clock.put_data(np.rint(1e6 * seconds).astype(np.int64))
+            self.clock.put_data(microseconds)
             self.system.process()
-            for name, values in found.items():
-                own, places = self.system.output_channels[name].read_data_by_acq_sidx(
-                    start - self.fs, start + self.fs
-                )
-                values += zip(places.tolist(), np.array(own), strict=True)
-        return {
-            name: np.array(
-                [value for place, value in dict(values).items() if place > (since + 0.25) * self.fs]
-            )
-            for name, values in found.items()
-        }
+        return self
+
+    def read(self, name, start=0, stop=None):
+        """The values of an output channel that end between two times. It keeps the last 5,000."""
+        channel = self.system.output_channels[name]
+        end = round(stop * self.fs) if stop else self.clock.sample_count
+        return np.array(channel.read_data_by_acq_sidx(round(start * self.fs), end)[0])
+
+    def phases(self, pattern, start=0):
+        """(values, 3, ...), of a name with {} for the number of the phase."""
+        return np.stack([self.read(pattern.format(phase), start) for phase in (1, 2, 3)], axis=1)
