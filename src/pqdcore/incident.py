@@ -4,10 +4,10 @@ import cmath
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, Literal
 
-from pqdcore.event import Event, in_order
+from pqdcore.event import Event, in_order, time_after
 from pqdcore.recording import StatusChange
 
 Cause = Literal[
@@ -125,7 +125,7 @@ def timed(incidents: Iterable[Incident], start_time: datetime | None) -> list[In
         incidents = (
             replace(
                 one,
-                time=start_time + timedelta(seconds=one.start),
+                time=time_after(start_time, one.start),
                 events=tuple(in_order(one.events, start_time)),
             )
             for one in incidents
