@@ -79,6 +79,24 @@ def energy_flow(
     return energy / sqrt(volts * amps) if volts * amps > 0 else 0.0
 
 
+def axis(const double[:, ::1] changes, Py_ssize_t start, Py_ssize_t stop):
+    """The line along which three phases change, as the mean square of their space vector over its mean size.
+
+    Its size is 1 if they change along one line, and 0 if they are balanced. For a sine it has the angle of
+    the negative sequence to the positive, but it holds at any frequency.
+    """
+    cdef Py_ssize_t n
+    cdef double alpha, beta, real = 0, imag = 0, total = 0
+    if changes.shape[0] != 3 or start < 0:
+        raise ValueError("an axis takes three phases")
+    for n in range(start, min(stop, changes.shape[1])):
+        alpha = (2 * changes[0, n] - changes[1, n] - changes[2, n]) / 3
+        beta = (changes[1, n] - changes[2, n]) / sqrt(3)
+        real, imag = real + alpha * alpha - beta * beta, imag - 2 * alpha * beta
+        total += alpha * alpha + beta * beta
+    return complex(real / total, imag / total) if total > 0 else 0j
+
+
 def low_orders(const double[:, ::1] changes, Py_ssize_t start, double period, Py_ssize_t cycles):
     """(channels, 4): the RMS of orders 1 to 4 over some cycles. A Hann window keeps a decaying DC out."""
     cdef Py_ssize_t c, n, order, count = <Py_ssize_t>(cycles * period + 0.5)

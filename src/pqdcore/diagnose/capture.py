@@ -20,7 +20,7 @@ LEAD_CYCLES = 3.5  # of samples before the cycle that triggered: one to compare 
 FOLLOW_CYCLES = 7  # and after its start
 CALM_CYCLES = 0.75  # A change may begin this long before the cycle in which it triggers.
 SETTLE_CYCLES = 0.1  # after the onset, before a cycle counts as lying wholly inside the incident
-LOW_VOLTS = 1000  # between lines
+AXIS_CYCLES = 1.5  # after the onset; the quickest breakers open later
 INRUSH_CYCLES = 3  # over which harmonics are taken, from a cycle after the onset
 
 
@@ -51,8 +51,8 @@ class Capture:
     """The phase that each column is."""
     to_earth: bool
     """Whether the voltages can show a zero sequence."""
-    high_voltage: bool
-    """Whether it is above 1 kV, where no load returns through earth."""
+    line_volts: float
+    """The nominal between lines, as far as the record tells it."""
     thresholds: Thresholds
     half_cycle: float
     times: Floats
@@ -69,6 +69,8 @@ class Capture:
     point_on_wave: float | None
     flow: float
     """From -1, if the energy of the changes came from downstream, to 1."""
+    axis: complex
+    """The line along which three phases first changed. Its size is 1 if they did so along only one."""
     orders: Floats | None
     """(channels, 4): orders 1 to 4 of the changes, voltages first."""
 
@@ -114,11 +116,8 @@ def capture(
 
     calm = trigger - CALM_CYCLES * period
     earlier = int((starts.max(axis=1) + period).searchsorted(max(calm, starts[0].max() + period + 1))) - 1
-    quiet = (
-        abs(rms[earlier] - rms[0]).max() < thresholds.hysteresis
-        and starts[earlier].max() < trigger - period / 4
-    )
-    supplied = quiet and rms[earlier].min() > thresholds.sag - 2 * thresholds.hysteresis
+    within = thresholds.sag <= rms[earlier].min() and rms[earlier].max() <= thresholds.swell
+    supplied = bool(within and starts[earlier].max() < trigger - period / 4)
     wiring = (
         check_wiring(
             voltages[earlier].tolist(), currents[earlier].tolist(), cycles.rms[earlier, phases:].tolist()
@@ -130,6 +129,7 @@ def capture(
     before = (voltages[earlier].tolist(), currents[earlier].tolist()) if supplied else None
 
     onset, flow, orders, point = max(trigger + period / 2 * supplied, float(starts[0].min())), 0.0, None, None
+    axis = 0j
     if not supplied and rms[0].max() < thresholds.interruption:  # What matters is how it is energised.
         onset = float(starts[(rms.max(axis=1) > thresholds.sag / 2).argmax()].min())
     elif supplied and samples:
@@ -147,6 +147,12 @@ def capture(
         ) < stop:
             onset = samples.first + index
             flow = onset_kernel.energy_flow(volts, amps, index, period) if len(amps) else 0.0
+            axes = [
+                onset_kernel.axis(some, index, index + round(AXIS_CYCLES * period))
+                for some in (volts, amps)[: 1 + wiring.trusted]
+                if len(some) == 3
+            ]
+            axis = max(axes, key=abs, default=0j)
             worst = int(abs(volts[:, index : index + round(period)]).max(axis=1).argmax())
             point = _point_on_wave(mixing[worst] * gains @ samples.values[:phases, :index], period)
         start = round(onset + period) - samples.first
@@ -156,7 +162,7 @@ def capture(
     return Capture(
         letters="".join("ABC"[index] for index in order),
         to_earth=not delta and phases == 3,
-        high_voltage=math.sqrt(3) * circuit.phase_volts > LOW_VOLTS,
+        line_volts=math.sqrt(3) * circuit.phase_volts,
         thresholds=thresholds,
         half_cycle=period / fs / 2,
         times=cycles.time[:, 0],
@@ -169,6 +175,7 @@ def capture(
         before=before,
         point_on_wave=point,
         flow=flow,
+        axis=axis,
         orders=orders,
     )
 

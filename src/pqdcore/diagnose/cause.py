@@ -5,15 +5,19 @@ import math
 from collections.abc import Sequence
 
 from pqdcore.diagnose.capture import Capture, Sequences
-from pqdcore.diagnose.course import MAX_NEUTRAL_SHIFT_PU, Course
-from pqdcore.diagnose.phases import MAX_BALANCED_RATIO, unbalance_of_steps
+from pqdcore.diagnose.course import MAX_NEUTRAL_SHIFT_PU, MIN_RISE, Course
+from pqdcore.diagnose.phases import is_balanced, unbalance_of_steps
 from pqdcore.event import Event
 from pqdcore.incident import Cause
 
 Verdict = tuple[Cause, str]
 
 MIN_SHIFT_SECONDS = 0.03  # Poles that close in turn shift the neutral for less.
+LOW_VOLTS = 1000  # between lines; above it, no load returns through earth
+TRANSMISSION_VOLTS = 100e3  # No motor disturbs such a network,
+MAX_TRANSMITTED_AMPS = 3150  # and its switchgear is seldom rated for more.
 # Inrush:
+MAX_INRUSH_RISE_PU = 0.01  # It draws reactive power, so it does not raise the voltage.
 MIN_SECOND_HARMONIC = 0.2  # of the current's change, as relays restrain on
 MIN_EVEN_VOLTAGE_PU = 0.008  # of orders 2 and 4 together,
 MIN_EVEN_SHARE = 0.25  # and against the change of the fundamental
@@ -30,6 +34,7 @@ MAX_REMAINING = 0.6  # of a starting current, once the motor runs
 MIN_START_RISE = 2
 MIN_FAULT_RISE = 3  # times the load, for a fault that leaves the voltage within its thresholds
 MAX_FAULT_SECONDS = 2.0  # Such a current that goes on for longer is a load.
+MIN_FAULT_UNBALANCE_PU = 0.03  # of negative sequence at one step; no load is allowed to cause that
 MIN_RESIDUAL_RATIO = 0.3  # of the zero to the negative sequence of the change of current
 MAX_COLLAPSE_SECONDS = 0.25  # An outage this brief is a close fault: a breaker takes longer to reclose.
 # Switching:
@@ -53,7 +58,7 @@ def cause_of(capture: Capture, course: Course, events: Sequence[Event]) -> Verdi
             if energised
             else ("unknown", "the record opens inside it")
         )
-    return _in_the_currents(capture, course) or _switching(capture, rings)
+    return _unbalance(capture, course) or _in_the_currents(capture, course) or _switching(capture, rings)
 
 
 def _milliseconds(course: Course) -> str:
@@ -74,6 +79,12 @@ def _lag(capture: Capture, row: int) -> float:
     return cmath.phase(power)
 
 
+def _voltage_rise(capture: Capture, row: int) -> float:
+    return (sum(map(abs, capture.voltages[row].tolist())) - sum(map(abs, capture.supply))) / len(
+        capture.supply
+    )
+
+
 def _earth_fault(capture: Capture, course: Course) -> Verdict | None:
     """In a network that is not solidly earthed, it shifts the neutral and spares the line voltages."""
     if not capture.to_earth or course.duration < MIN_SHIFT_SECONDS:
@@ -89,6 +100,8 @@ def _earth_fault(capture: Capture, course: Course) -> Verdict | None:
 def _inrush(capture: Capture, course: Course) -> Verdict | None:
     """A saturated core draws current in one half of each cycle, so it makes even harmonics."""
     if capture.orders is None or course.depth < MIN_INRUSH_RESIDUAL_PU:
+        return None
+    if _voltage_rise(capture, capture.first) > MAX_INRUSH_RISE_PU:
         return None
     phases, orders = len(capture.letters), capture.orders.tolist()
     first, second, _, fourth = max(orders[:phases], key=lambda own: math.hypot(own[1], own[3]))
@@ -110,16 +123,16 @@ def _inrush(capture: Capture, course: Course) -> Verdict | None:
 
 
 def _dip(capture: Capture, course: Course) -> Verdict:
-    ratio = abs(unbalance_of_steps(capture, course.stop)[0])
+    ratio, shift, _ = unbalance_of_steps(capture, course.stop)
     fell = (
         f"the voltage fell to {course.depth:.2f} pu for {_milliseconds(course)}{_currents(capture, course)}"
     )
-    fed = capture.before is not None and course.rise > MIN_START_RISE
+    fed = capture.before is not None and course.rise > MIN_RISE
     if capture.rms[capture.first].max() < capture.thresholds.interruption and not fed:
         if course.ended and course.duration < MAX_COLLAPSE_SECONDS and capture.before:
             return "fault", fell
         return "unknown", "the supply was lost, with no fault in sight"
-    if ratio > MAX_BALANCED_RATIO:
+    if not is_balanced(ratio, shift):
         return "fault", f"{fell}, unbalanced"
     if capture.before is None and not course.ended:
         return "unknown", f"the record lies inside it: {fell}"
@@ -129,9 +142,13 @@ def _dip(capture: Capture, course: Course) -> Verdict:
         return "fault", fell
     if course.abruptness > MIN_ABRUPTNESS and (course.ended or course.remaining < MAX_REMAINING):
         return "fault", f"{fell}, and it ended within a cycle"
+    if fed and capture.line_volts > TRANSMISSION_VOLTS:
+        return "fault", fell
     if course.sequence[:1] == ("tripped",) or course.remaining > 1 / MAX_REMAINING:
         return "unknown", "the voltage ran down, with no fault in sight"
-    like_motor = ratio < MAX_MOTOR_UNBALANCE and not (fed and _lag(capture, capture.first) < MIN_MOTOR_LAG)
+    like_motor = abs(ratio) < MAX_MOTOR_UNBALANCE and not (
+        fed and _lag(capture, capture.first) < MIN_MOTOR_LAG
+    )
     if like_motor and course.remaining < MAX_REMAINING:
         return "motor_start", f"{fell}, balanced, and recovered slowly"
     if like_motor and fed and course.duration > MIN_START_SECONDS:
@@ -149,15 +166,34 @@ def _holds(capture: Capture) -> bool:
     return bool(first - second < MIN_ABRUPTNESS * (1 - first))
 
 
+def _unbalance(capture: Capture, course: Course) -> Verdict | None:
+    """A fault through a high resistance, or far away, may unbalance the voltage without a dip."""
+    if len(capture.letters) < 3 or course.duration < MIN_SHIFT_SECONDS:
+        return None
+    row = min(capture.first + 1, len(capture.rms) - 1)
+    negative = abs(Sequences.of(capture.voltages[row].tolist()).negative) - abs(
+        Sequences.of(capture.supply).negative
+    )
+    if negative > MIN_FAULT_UNBALANCE_PU and not is_balanced(*unbalance_of_steps(capture, course.stop)[:2]):
+        return (
+            "fault",
+            f"the unbalance rose by {100 * negative:.0f} % for {_milliseconds(course)}{_currents(capture, course)}",
+        )
+    return None
+
+
 def _in_the_currents(capture: Capture, course: Course) -> Verdict | None:
     """A fault or a start that leaves the voltage within its thresholds."""
     if not capture.currents.size:
         return None
-    ratio, _, residual = unbalance_of_steps(capture, course.stop)
+    ratio, shift, residual = unbalance_of_steps(capture, course.stop)
     load = max(map(abs, capture.load))
     rose = f"the current went from {load:.3g} to {course.current:.3g} for {_milliseconds(course)}"
-    unbalanced, lag = abs(ratio) > MAX_BALANCED_RATIO, _lag(capture, capture.first)
-    if capture.high_voltage and unbalanced and residual > MIN_RESIDUAL_RATIO and course.rise > 0.5:
+    unbalanced, lag = not is_balanced(ratio, shift), _lag(capture, capture.first)
+    transmission = capture.line_volts > TRANSMISSION_VOLTS
+    if transmission and course.rise > MIN_FAULT_RISE and course.current > MAX_TRANSMITTED_AMPS:
+        return "fault", f"{rose}, more than a line carries"
+    if capture.line_volts > LOW_VOLTS and unbalanced and residual > MIN_RESIDUAL_RATIO and course.rise > 0.5:
         return "fault", f"{rose}, with a return through earth"
     brief, abrupt = course.duration < MAX_FAULT_SECONDS, course.ended and course.abruptness > MIN_ABRUPTNESS
     lagging = lag > MIN_MOTOR_LAG
@@ -172,7 +208,7 @@ def _in_the_currents(capture: Capture, course: Course) -> Verdict | None:
     if (
         course.rise > MIN_START_RISE
         and lagging
-        and not unbalanced
+        and not (unbalanced or transmission)
         and not abrupt
         and course.remaining < MAX_REMAINING
     ):
@@ -185,9 +221,7 @@ def _in_the_currents(capture: Capture, course: Course) -> Verdict | None:
 
 def _switching(capture: Capture, rings: Sequence[Event]) -> Verdict:
     row = min(capture.first + SETTLED_ROWS, len(capture.rms) - 1)
-    rise = sum(
-        abs(now) - abs(was) for now, was in zip(capture.voltages[row].tolist(), capture.supply, strict=True)
-    ) / len(capture.supply)
+    rise = _voltage_rise(capture, row)
     step, load = max(map(abs, capture.steps(row)[1]), default=0), max(map(abs, capture.load), default=0)
     ringing = (
         f"a ring of {rings[0].magnitude:.2f} pu at {rings[0].details.get('frequency', 0):.0f} Hz, and "

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.diagnose.capture import Capture
+from pqdcore.measure.sequence import TURN
 
 Mask = NDArray[np.bool_]
 
@@ -15,6 +16,8 @@ ENDED_SHARE = 0.2  # of the current's rise is left when it has ended; a swinging
 OPEN_SHARE = 0.15  # of the load; less flows only as a line's charging current
 MAX_SLIP_RADIANS = 0.06  # in half a cycle, which is 1 Hz; a tripped line rings further off the supply
 MAX_NEUTRAL_SHIFT_PU = 0.15  # A healthy isolated neutral stays within this.
+MAX_ADDED_UNBALANCE_PU = 0.02  # of negative sequence, which is all that a supply may have
+NEGATIVE = np.array([1, 1 / TURN, TURN]) / 3
 HOLD_ROWS = 3  # A state must last this long. Fewer half cycles straddle a change.
 EDGE_ROWS = 2  # The last before a change reach into it.
 
@@ -45,6 +48,8 @@ def course_of(capture: Capture) -> Course:
     dead = (rms.max(axis=1) < limits.interruption) | _lasting(slipping)
     shifted = abs(voltages.sum(axis=1)) > 3 * MAX_NEUTRAL_SHIFT_PU if capture.to_earth else False
     disturbed = (lowest < limits.sag) | (rms.max(axis=1) > limits.swell) | shifted
+    if capture.before and voltages.shape[1] == 3:
+        disturbed |= abs(voltages @ NEGATIVE) > abs(capture.supply @ NEGATIVE) + MAX_ADDED_UNBALANCE_PU
     highest = amps.max(axis=1, initial=0)
     early = float(highest[: 2 * HOLD_ROWS].max())
     if by_current := early > MIN_RISE * load and (capture.before is not None or early > 0 < load):

@@ -1,7 +1,7 @@
 """Gathering a circuit's events, cycles and samples into incidents, as they arrive."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 import numpy as np
@@ -22,6 +22,7 @@ PAUSE_SECONDS = 0.2  # Disturbances this close together have one cause.
 RECLOSE_SECONDS = 3.0  # While the current is off, the pause may be a breaker's dead time.
 OBSERVED_SECONDS = 10.0  # of cycles are kept from an onset, which shows a motor's start and a reclosing
 RAISED = 1.5  # While the current stays this many times the load, a motor may still be starting.
+MAX_LATER_ONSETS = 2  # of one incident are looked at, which bounds the memory of an intermittent one
 LEAD_ROWS_CYCLES = 4
 DELIVERY_CYCLES = 8  # behind the horizon, all events that have ended are delivered
 TRAIN_CYCLES = 8  # Transients that go on for longer are a state of the supply, and no incident.
@@ -44,6 +45,8 @@ class Pending:
     samples: Samples | None = None
     sampled: bool = False
     cycles: Cycles | None = None
+    later: list["Pending"] = field(default_factory=list)
+    """Where it began anew after a pause. A fault may follow a lesser disturbance."""
 
 
 class IncidentFinder:
@@ -73,16 +76,21 @@ class IncidentFinder:
         self.needed, found = self._measured - (LEAD_CYCLES + 1) * period, []
         settled = math.inf if meter.closed else min(horizon, self._measured) - DELIVERY_CYCLES * period
         if self._stretches or self._events:
-            for stretch in self._stretches:
+            for stretch in self._onsets():
                 self._keep(stretch, meter)
             found = self._complete(settled)
-        unkept = (stretch.start for stretch in self._stretches if not stretch.cycles)
+        unkept = (stretch.start for stretch in self._onsets() if not stretch.cycles)
         self._history.forget(min([settled, *unkept]) - HISTORY_CYCLES * period)
         return found
+
+    def _onsets(self) -> list[Pending]:
+        return [onset for stretch in self._stretches for onset in (stretch, *stretch.later)]
 
     def _extend(self, start: float, end: float) -> None:
         last = self._stretches[-1] if self._stretches else None
         if last and (start <= last.end or start < last.end + self._pause(last)):
+            if start > last.end and len(last.later) < MAX_LATER_ONSETS:
+                last.later.append(Pending(start, end))
             last.end = max(last.end, end)
         else:
             self._stretches.append(Pending(start, end))
@@ -164,12 +172,18 @@ class IncidentFinder:
         causing = [one for one in events if one.kind in RMS_KINDS + TRANSIENTS and not one.explained_by]
         if not causing and not self._circuit.currents:
             return []
+        incident = self._seen_from(stretch, events, stretch.end, stop)
+        for later in stretch.later:
+            if incident and incident.cause == "fault":
+                break
+            since = [one for one in events if one.end * self._settings.fs > later.start]
+            other = self._seen_from(later, since, stretch.end, stop)
+            incident = other if other and other.cause == "fault" else incident
+        return [incident] if incident and (causing or incident.cause not in self._scope.value) else []
+
+    def _seen_from(self, stretch: Pending, events: list[Event], end: float, stop: float) -> Incident | None:
         observed = min(stop, stretch.start + OBSERVED_SECONDS * self._settings.fs)
         rows = stretch.cycles or self._rows(stretch.start, observed)
         rows = Cycles(rows.table[rows.table[:, 0, START] < observed], rows.fs)
-        if not (
-            known := capture(self._circuit, self._settings.thresholds, rows, stretch.samples, stretch.start)
-        ):
-            return []
-        incident = diagnose(self._circuit, known, events, stretch.end / self._settings.fs)
-        return [incident] if causing or incident.cause not in self._scope.value else []
+        known = capture(self._circuit, self._settings.thresholds, rows, stretch.samples, stretch.start)
+        return known and diagnose(self._circuit, known, events, end / self._settings.fs)

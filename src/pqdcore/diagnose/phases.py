@@ -7,18 +7,13 @@ from pqdcore.diagnose.capture import Capture, Sequences
 
 # The angle from the change of positive sequence to that of negative sequence, in steps of 60 degrees.
 SECTORS = ((0,), (0, 1), (1,), (1, 2), (2,), (2, 0))
-MAX_BALANCED_RATIO = (
-    0.4  # of those two changes; an unbalanced fault has about 1, or 0.5 with two phases earthed
-)
+MAX_BALANCED_RATIO = 0.4  # of the other sequences' changes to the positive one; an unbalanced fault has 1
 MIN_EARTH_RATIO = 0.1  # of the zero sequence to the negative, above the errors of three transformers
-MIN_NEUTRAL_SHIFT_RATIO = (
-    3  # Where the neutral shifts this much more, it is isolated or earthed through a coil.
-)
+MIN_NEUTRAL_SHIFT_RATIO = 3  # A neutral that shifts this much more is isolated, or earthed through a coil.
+MIN_STRAIGHTNESS = 0.95  # Changes this near one line show it even where the network swings off frequency.
 MIN_STEP_PU = 0.01  # A smaller change of voltage has no angle to go by.
 MIN_STEP_SHARE = 0.2  # Nor has a smaller change of the load current.
-NEUTRAL_LAG = math.radians(
-    15
-)  # A fault's resistance turns an isolated neutral's shift back by up to 90 degrees.
+NEUTRAL_LAG = math.radians(15)  # Fault resistance turns an isolated neutral's shift back by up to 90 degrees.
 ROWS = 3  # are averaged, which cancels a decaying DC. Later, machines and swings blur the angles.
 
 
@@ -55,6 +50,11 @@ def unbalance_of_steps(capture: Capture, stop: int) -> tuple[complex, float, flo
     return ratio, *zeros  # type: ignore[return-value]
 
 
+def is_balanced(ratio: complex, shift: float) -> bool:
+    """Two phases to a good earth split the unbalance between the negative and the zero sequence."""
+    return abs(ratio) * (1 + shift) < MAX_BALANCED_RATIO
+
+
 def faulted_phases(capture: Capture, stop: int) -> tuple[str | None, bool | None]:
     """The phases, as in "CAG", and whether earth is involved."""
     if len(capture.letters) < 3:
@@ -63,8 +63,9 @@ def faulted_phases(capture: Capture, stop: int) -> tuple[str | None, bool | None
     if shift > MIN_NEUTRAL_SHIFT_RATIO:
         zero = -Sequences.of(capture.steps(capture.first)[0]).zero * cmath.rect(1, NEUTRAL_LAG)
         return capture.letters[max(range(3), key=lambda k: (zero / capture.supply[k]).real)] + "G", True
-    if abs(ratio) < MAX_BALANCED_RATIO:
+    if is_balanced(ratio, shift):
         return "ABC", None
+    ratio = capture.axis if abs(capture.axis) > MIN_STRAIGHTNESS else ratio
     faulted = {capture.letters[k] for k in SECTORS[round(cmath.phase(ratio) / (math.pi / 3)) % 6]}
     can_tell = capture.to_earth or capture.currents.shape[1] == 3
     earth = len(faulted) == 1 or max(shift, residual) > MIN_EARTH_RATIO

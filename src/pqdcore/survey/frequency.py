@@ -13,6 +13,7 @@ SEARCH = (40.0, 70.0)
 PULL = (0.75, 1.3)  # of a given frequency: as far as the meter can follow
 MAX_DEVIATION = 0.12  # A wave further from the stated frequency belongs to another system.
 USUAL_HERTZ = 1  # A supply stays this near its system's frequency, and a tripped line's ringing seldom does.
+CLEAN_SHARE = 0.98  # of the energy; a stretch with less in one sinusoid may hold a jump of phase
 GRID_POINTS = 61  # half a hertz apart in the search
 SAMPLES_PER_CYCLE = 12  # to which the wave is thinned
 
@@ -22,9 +23,21 @@ def mains_frequency(sample: Excerpts, low: float, high: float) -> float:
 
     The strongest overall will not do: a tripped line may ring at another frequency for most of a record.
     """
-    length = min(
-        round(SPAN_SECONDS * SEARCH[0] / low * sample.fs), *(piece.shape[1] for piece in sample.pieces)
-    )
+    found, share = _clearest(sample, low, high, SPAN_SECONDS)
+    if share < CLEAN_SHARE:  # A fault may leave no whole span undisturbed.
+        brief, brief_share = _clearest(sample, low, high, SPAN_SECONDS / 2)
+        if brief_share > CLEAN_SHARE and _is_usual(np.array([brief]))[0]:
+            return brief
+    return found
+
+
+def _is_usual(frequencies: NDArray[np.float64]) -> NDArray[np.bool_]:
+    return np.asarray(abs(frequencies[:, None] - SYSTEMS).min(axis=1) <= USUAL_HERTZ)
+
+
+def _clearest(sample: Excerpts, low: float, high: float, span: float) -> tuple[float, float]:
+    """The frequency of the best stretch of `span` seconds, and its greatest share of a channel's energy."""
+    length = min(round(span * SEARCH[0] / low * sample.fs), *(piece.shape[1] for piece in sample.pieces))
     stride = max(1, int(sample.fs / (SAMPLES_PER_CYCLE * high)))
     parts = [
         piece[:, : piece.shape[1] // length * length].reshape(len(piece), -1, length)
@@ -41,8 +54,8 @@ def mains_frequency(sample: Excerpts, low: float, high: float) -> float:
     share = (x @ cosines) ** 2 + (x @ sines) ** 2
     score = (np.sqrt(energy / energy.max(axis=1, keepdims=True)) * (share**2) ** 2).sum(axis=0)
     best = score.argmax(axis=1)
-    usual = abs(grid[best, None] - SYSTEMS).min(axis=1) <= USUAL_HERTZ
-    return float(grid[best[np.argmax(score.max(axis=1) * (1 + usual))]])
+    place = np.argmax(score.max(axis=1) * (1 + _is_usual(grid[best])))
+    return float(grid[best[place]]), float(share[:, place, best[place]].max())
 
 
 @lru_cache(maxsize=8)

@@ -19,6 +19,7 @@ Mask = NDArray[np.bool_]
 PLATEAU = 0.04  # Levels this close are one.
 EVENT = 0.09  # Levels this close would be no event beside each other.
 MAX_SWELL = 2.5  # A level further below the highest is a fault, or a dead line's pick-up.
+MAX_RESONANCE = 4  # With series capacitors, a fault may lift a standard voltage this far.
 MAX_BALANCED_SWELL = 1.3  # Without an earth fault, a network cannot rise further.
 MAX_UNBALANCE = 0.2  # between the lowest and the highest phase; beyond it, the circuit is faulted
 MATCHED_GAINS = 0.02  # Two phases this alike were not measured with gains of their own.
@@ -26,6 +27,7 @@ EXACT = 0.01  # A level this near a standard voltage is no coincidence.
 MAX_FLUCTUATION = 0.25  # of the median level
 MIN_SWINGS_PER_FRAME = 1 / 40  # Slower swings are plateaus.
 MIN_SWINGING_FRAMES = 9  # Fewer hold one event at most.
+MIN_OPENING_FRAMES = 3  # The crest of a fluctuation is not steady for so long.
 MAX_STEADY_SHARE = 0.7  # of a fluctuating voltage
 
 BEFORE_TRIGGER = "the voltage before the trigger"
@@ -63,6 +65,8 @@ def estimate_nominal(profile: Profile, trigger: float | None, is_standard: IsSta
     live = profile.live.max(axis=0)
     plausible = live & (level >= level[live].max() / MAX_SWELL)
     unbalance = 1 - profile.rms.min(axis=0) / np.maximum(profile.rms.max(axis=0), np.finfo(float).tiny)
+    if profile.steady[0] and unbalance[0] < PLATEAU and level[0] >= level.max() / MAX_RESONANCE:
+        plausible |= live & (abs(level - level[0]) < PLATEAU * level[0]) & is_standard(float(level[0]))
     usable = plausible & profile.steady
     # An event may leave too little at an end to look steady. Balance, or the other end, vouches for it.
     framed = abs(level[0] - level[-1]) < PLATEAU * level[0]
@@ -151,6 +155,10 @@ def _fluctuates(level: Floats, steady: Mask) -> bool:
     """Whether the level keeps swinging about its median, so that no plateau is nominal."""
     if len(level) < MIN_SWINGING_FRAMES or steady.mean() >= MAX_STEADY_SHARE:
         return False
+    away = abs(level / level[0] - 1) > PLATEAU
+    opening = int(away.argmax())
+    if steady[:MIN_OPENING_FRAMES].all() and np.count_nonzero(~away[opening:]) < opening / 2:
+        return False  # A fault set it swinging, about another level.
     swing = level / median(level) - 1
     crossings = np.count_nonzero(np.diff(np.sign(swing[abs(swing) > PLATEAU / 2])))
     return bool(crossings >= max(2, MIN_SWINGS_PER_FRAME * len(level)) and abs(swing).max() < MAX_FLUCTUATION)
