@@ -1,4 +1,4 @@
-"""How often the diagnosis is right: python benches/incidents.py [--only STUDY ...]
+"""How often the diagnosis is right: python benches/incidents.py [--only STUDY ...] [--first-seed N]
 
 The public records come from incidents/ in the folder in PQDCORE_DATA. Their causes and phases are labelled by
 their publishers. Their directions are model-labelled, from the publishers' fault positions.
@@ -14,6 +14,8 @@ from yardsticks import data_folder, print_confusion
 
 NAMES = ["Va", "Vb", "Vc", "Ia", "Ib", "Ic"]
 NONE = "none"
+FIRST_SEED = 10_000
+RECORDS_PER_CAUSE = 200
 NAMED = (
     "atp_ABCG",
     "atp_BCG",
@@ -58,7 +60,7 @@ def records(name, rotations=1, currents=True):
     return np.array(labels, "U32"), np.array(found, "U32")
 
 
-def score(title, labels, found):
+def score(title, labels, found, confusion=True):
     labelled = labels != NONE
     labels, found = labels[labelled], found[labelled]
     if len(labels):
@@ -68,7 +70,7 @@ def score(title, labels, found):
         print(
             f"{title}: {right:.1f} % of {len(labels)} right, {left:.1f} % left unknown, {wrong:.1f} % wrong"
         )
-        if right < 100:
+        if confusion and right < 100:
             print_confusion(labels, found)
 
 
@@ -137,12 +139,35 @@ def dip_types():
     print(f"type, characteristic voltage and phase jump: {right} of {len(cases)} right")
 
 
-STUDIES = (bench, bench_voltages, simulated, substations, named, dip_types)
+def generated(first_seed=FIRST_SEED, count=RECORDS_PER_CAUSE):
+    print(f"\n# Generated circuits, seeds {first_seed} to {first_seed + count - 1} (synthetic)")
+    labels, found = [], []
+    for cause in pqdcore.synth.CAUSES:
+        for seed in range(first_seed, first_seed + count):
+            made = pqdcore.synth.incident(cause, seed)
+            labels.append((cause, made.phases or NONE, made.direction))
+            found.append(diagnosed(made.samples[:3], made.samples[3:], made.fs))
+    labels, found = np.array(labels, "U32"), np.array(found, "U32")
+    for cause in pqdcore.synth.CAUSES:
+        own = labels[:, 0] == cause
+        score(cause, labels[own, 0], found[own, 0], confusion=False)
+    print_confusion(labels[:, 0], found[:, 0])
+    score("phases with earth", labels[:, 1], found[:, 1])
+    for cause in pqdcore.synth.CAUSES:
+        own = labels[:, 0] == cause
+        score(f"direction of {cause}", labels[own, 2], found[own, 2], confusion=False)
+    score("direction", labels[:, 2], found[:, 2])
+
+
+STUDIES = (bench, bench_voltages, simulated, substations, named, dip_types, generated)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=[study.__name__ for study in STUDIES])
-    only = parser.parse_args().only
+    parser.add_argument("--first-seed", type=int, default=FIRST_SEED, help="of the generated records")
+    parser.add_argument("--records", type=int, default=RECORDS_PER_CAUSE, help="generated for each cause")
+    args = parser.parse_args()
+    options = {generated: (args.first_seed, args.records)}
     for study in STUDIES:
-        if not only or study.__name__ in only:
-            study()
+        if not args.only or study.__name__ in args.only:
+            study(*options.get(study, ()))

@@ -1,19 +1,23 @@
-"""Synthetic disturbances: labelled windows, and three-phase recordings."""
+"""Synthetic disturbances: labelled windows, three-phase recordings, and circuits with currents."""
 
 from pqdcore.synth.augmentation import Augmented, augment
+from pqdcore.synth.circuits.record import CAUSES, GeneratedIncident, incident
 from pqdcore.synth.labelled import LabelledSet, Preset, labelled_windows
 from pqdcore.synth.seven import SEVEN, FiveCycleSet, seven_classes
 from pqdcore.synth.three_phase import EXAMPLE, Disturbance, recording
 
 __all__ = [
+    "CAUSES",
     "EXAMPLE",
     "SEVEN",
     "Augmented",
     "Disturbance",
     "FiveCycleSet",
+    "GeneratedIncident",
     "LabelledSet",
     "Preset",
     "augment",
+    "incident",
     "labelled_windows",
     "recording",
     "seven_classes",
