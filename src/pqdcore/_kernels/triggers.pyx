@@ -1,6 +1,6 @@
-"""When something happens on a circuit: its voltage is beyond a threshold, or its current steps."""
+"""When something happens on a circuit: its voltage is beyond a threshold, or it or its current steps."""
 
-from libc.math cimport fmax
+from libc.math cimport fabs, fmax
 
 from pqdcore._kernels.metering.cycle cimport MAX_PHASES, Cycle, fundamental_square, is_valid, require_cycles
 
@@ -17,10 +17,12 @@ cdef struct Limits:
     double sag
     double swell
     double hysteresis
+    double step
 
 
 cdef struct State:
     Cycle currents[BACK][MAX_PHASES]
+    double levels[BACK][MAX_PHASES]
     Py_ssize_t count
     bint beyond  # a threshold
     bint busy
@@ -74,6 +76,10 @@ def follow(bytearray memory, const double[:, :, ::1] cycles, Py_ssize_t phases, 
         busy = state.beyond or (
             state.count >= BACK and steps(state.currents[state.count % BACK], row + phases, currents)
         )
+        for c in range(phases):
+            if state.count >= BACK and fabs(row[c].rms - state.levels[state.count % BACK][c]) > limits.step:
+                busy = True
+            state.levels[state.count % BACK][c] = row[c].rms
         for c in range(currents):
             state.currents[state.count % BACK][c] = row[phases + c]
         if busy:

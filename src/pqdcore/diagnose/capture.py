@@ -18,10 +18,12 @@ from pqdcore.measure.sequence import TURN, Phasors
 
 LEAD_CYCLES = 3.5  # of samples before the cycle that triggered: one to compare with, and one for its noise
 FOLLOW_CYCLES = 7  # and after its start
-CALM_CYCLES = 0.75  # A change may begin this long before the cycle in which it triggers.
+CALM_CYCLES = 0.75  # A change may begin this long before the cycle in which it triggers,
+LATEST_ONSET_CYCLES = 1.5  # and this long after that cycle's start.
 SETTLE_CYCLES = 0.1  # after the onset, before a cycle counts as lying wholly inside the incident
 AXIS_CYCLES = 1.5  # after the onset; the quickest breakers open later
-INRUSH_CYCLES = 3  # over which harmonics are taken, from a cycle after the onset
+SETTLED_ROWS = 6  # half cycles
+RING_CYCLES = 0.5  # after the onset, before harmonics are taken
 
 
 class Samples(NamedTuple):
@@ -71,8 +73,20 @@ class Capture:
     """From -1, if the energy of the changes came from downstream, to 1."""
     axis: complex
     """The line along which three phases first changed. Its size is 1 if they did so along only one."""
-    orders: Floats | None
-    """(channels, 4): orders 1 to 4 of the changes, voltages first."""
+    changes: Floats | None
+    """(channels, samples) from the onset on: the voltages and currents, less their last cycle before it."""
+    period: float
+    """In samples."""
+
+    def orders(self, cycles: int) -> list[list[float]]:
+        """Orders 1 to 4 of each channel's change, over up to so many cycles. It is empty under two cycles."""
+        start = round(self.period * RING_CYCLES)
+        if (
+            self.changes is None
+            or (cycles := min(cycles, int((self.changes.shape[1] - start - 1) / self.period))) < 2
+        ):
+            return []
+        return list(onset_kernel.low_orders(self.changes, start, self.period, cycles).tolist())
 
     @property
     def supply(self) -> list[complex]:
@@ -86,6 +100,11 @@ class Capture:
         return [turned, turned / TURN, turned * TURN]
 
     @property
+    def settled(self) -> int:
+        """The row by which a ring has died away."""
+        return min(self.first + SETTLED_ROWS, len(self.rms) - 1)
+
+    @property
     def load(self) -> list[complex]:
         return self.before[1] if self.before else [0j] * self.currents.shape[1]
 
@@ -93,6 +112,16 @@ class Capture:
         """The changes of the voltages and of the currents, from before to a row."""
         voltages = [now - was for now, was in zip(self.voltages[row].tolist(), self.supply, strict=True)]
         return voltages, [now - was for now, was in zip(self.currents[row].tolist(), self.load, strict=True)]
+
+
+class _Onset(NamedTuple):
+    """Its place is in samples. The other fields are a capture's."""
+
+    place: float
+    flow: float = 0.0
+    axis: complex = 0j
+    point_on_wave: float | None = None
+    changes: Floats | None = None
 
 
 def capture(
@@ -128,37 +157,14 @@ def capture(
     currents = wiring.mended(currents)
     before = (voltages[earlier].tolist(), currents[earlier].tolist()) if supplied else None
 
-    onset, flow, orders, point = max(trigger + period / 2 * supplied, float(starts[0].min())), 0.0, None, None
-    axis = 0j
+    onset = _Onset(max(trigger + period / 2 * supplied, float(starts[0].min())))
     if not supplied and rms[0].max() < thresholds.interruption:  # What matters is how it is energised.
-        onset = float(starts[(rms.max(axis=1) > thresholds.sag / 2).argmax()].min())
+        onset = _Onset(float(starts[(rms.max(axis=1) > thresholds.sag / 2).argmax()].min()))
     elif supplied and samples:
-        calm = max(calm, samples.first + period + 2)
-        gains = np.array([voltage.gain for voltage in circuit.voltages])
-        changes = onset_kernel.changes(samples.values, math.ceil(calm) - samples.first, period)
-        volts = (math.sqrt(2) * mixing * gains) @ changes[:phases]
-        amps = np.ascontiguousarray(wiring.mended(changes[phases:][order[: len(circuit.currents)]].T).T)
-        begin, stop = (
-            math.ceil(calm) - samples.first,
-            min(math.ceil(trigger + 1.5 * period) - samples.first, volts.shape[1]),
-        )
-        if (
-            index := min(onset_kernel.first_change(some, min(begin, stop), stop) for some in (volts, amps))
-        ) < stop:
-            onset = samples.first + index
-            flow = onset_kernel.energy_flow(volts, amps, index, period) if len(amps) else 0.0
-            axes = [
-                onset_kernel.axis(some, index, index + round(AXIS_CYCLES * period))
-                for some in (volts, amps)[: 1 + wiring.trusted]
-                if len(some) == 3
-            ]
-            axis = max(axes, key=abs, default=0j)
-            worst = int(abs(volts[:, index : index + round(period)]).max(axis=1).argmax())
-            point = _point_on_wave(mixing[worst] * gains @ samples.values[:phases, :index], period)
-        start = round(onset + period) - samples.first
-        if (count := min(INRUSH_CYCLES, int((volts.shape[1] - start - 1) / period))) >= 2:
-            orders = onset_kernel.low_orders(np.concatenate([volts, amps]), start, period, count)
-    first = min(int(starts.min(axis=1).searchsorted(onset + SETTLE_CYCLES * period)), len(table) - 1)
+        to_phases = math.sqrt(2) * mixing * [voltage.gain for voltage in circuit.voltages]
+        columns = [phases + column for column in order[: len(circuit.currents)]]
+        onset = _locate(samples, to_phases, columns, wiring, trigger, period) or onset
+    first = min(int(starts.min(axis=1).searchsorted(onset.place + SETTLE_CYCLES * period)), len(table) - 1)
     return Capture(
         letters="".join("ABC"[index] for index in order),
         to_earth=not delta and phases == 3,
@@ -170,13 +176,39 @@ def capture(
         rms=rms,
         currents=currents,
         wiring=wiring,
-        onset=onset / fs,
+        onset=onset.place / fs,
         first=first,
         before=before,
-        point_on_wave=point,
-        flow=flow,
-        axis=axis,
-        orders=orders,
+        point_on_wave=onset.point_on_wave,
+        flow=onset.flow,
+        axis=onset.axis,
+        changes=onset.changes,
+        period=period,
+    )
+
+
+def _locate(
+    samples: Samples, to_phases: Floats, currents: list[int], wiring: Wiring, trigger: float, period: float
+) -> _Onset | None:
+    """`to_phases` turns the voltages' rows into phase voltages per unit. `currents` are rows too."""
+    phases, length = len(to_phases), samples.values.shape[1]
+    calm = math.ceil(max(trigger - CALM_CYCLES * period - samples.first, period + 2))
+    stop = min(math.ceil(trigger + LATEST_ONSET_CYCLES * period) - samples.first, length)
+    if calm > stop - 2:
+        return None
+    changes = onset_kernel.changes(samples.values, calm, period)
+    volts, amps = to_phases @ changes[:phases], np.ascontiguousarray(wiring.mended(changes[currents].T).T)
+    if (index := min(onset_kernel.first_change(some, calm, stop) for some in (volts, amps))) == stop:
+        return None
+    sets = [some for some in (volts, amps)[: 1 + wiring.trusted] if len(some) == 3]
+    axes = [onset_kernel.axis(some, index, index + round(AXIS_CYCLES * period)) for some in sets]
+    worst = int(abs(volts[:, index : index + round(period)]).max(axis=1).argmax())
+    return _Onset(
+        place=samples.first + index,
+        flow=onset_kernel.energy_flow(volts, amps, index, period) if len(amps) == phases else 0.0,
+        axis=max(axes, key=abs, default=0j),
+        point_on_wave=_point_on_wave(to_phases[worst] @ samples.values[:phases, :index], period),
+        changes=np.concatenate([volts[:, index:], amps[:, index:]]),
     )
 
 

@@ -4,7 +4,7 @@ import cmath
 import math
 from collections.abc import Sequence
 
-from pqdcore.diagnose.capture import Capture, Sequences
+from pqdcore.diagnose.capture import RING_CYCLES, Capture, Sequences
 from pqdcore.diagnose.course import MAX_NEUTRAL_SHIFT_PU, MIN_RISE, Course
 from pqdcore.diagnose.phases import is_balanced, unbalance_of_steps
 from pqdcore.event import Event
@@ -17,6 +17,7 @@ LOW_VOLTS = 1000  # between lines; above it, no load returns through earth
 TRANSMISSION_VOLTS = 100e3  # No motor disturbs such a network,
 MAX_TRANSMITTED_AMPS = 3150  # and its switchgear is seldom rated for more.
 # Inrush:
+INRUSH_CYCLES = 3  # over which harmonics are taken
 MAX_INRUSH_RISE_PU = 0.01  # It draws reactive power, so it does not raise the voltage.
 MIN_SECOND_HARMONIC = 0.2  # of the current's change, as relays restrain on
 MIN_EVEN_VOLTAGE_PU = 0.008  # of orders 2 and 4 together,
@@ -30,7 +31,10 @@ MAX_MOTOR_UNBALANCE = 0.2
 MIN_MOTOR_LAG = math.radians(45)  # A locked rotor draws at a power factor under 0.5, and loads above 0.8.
 MIN_START_SECONDS = 0.6  # Protection clears a three-phase fault sooner.
 MIN_ABRUPTNESS = 0.4  # A breaker ends a disturbance within a cycle. A motor comes up to speed over many.
+MIN_RUN_UP_SECONDS = 0.25  # After a dip this long, a light motor may end
+MAX_RUN_UP_ABRUPTNESS = 0.6  # nearly as abruptly.
 MAX_REMAINING = 0.6  # of a starting current, once the motor runs
+MAX_SINKING = 0.2  # of a dip in half a cycle; a bus that only motors hold up sinks faster
 MIN_START_RISE = 2
 MIN_FAULT_RISE = 3  # times the load, for a fault that leaves the voltage within its thresholds
 MAX_FAULT_SECONDS = 2.0  # Such a current that goes on for longer is a load.
@@ -38,10 +42,10 @@ MIN_FAULT_UNBALANCE_PU = 0.03  # of negative sequence at one step; no load is al
 MIN_RESIDUAL_RATIO = 0.3  # of the zero to the negative sequence of the change of current
 MAX_COLLAPSE_SECONDS = 0.25  # An outage this brief is a close fault: a breaker takes longer to reclose.
 # Switching:
-MIN_CAPACITOR_STEP_PU = 0.002  # the lasting rise of voltage from a small bank
+MIN_CAPACITOR_STEP_PU = 0.001  # the lasting rise of voltage from a small bank
 MAX_CAPACITOR_ANGLE = math.radians(20)  # between its current and a lead of 90 degrees
 MIN_LOAD_STEP = 0.2  # of the load
-SETTLED_ROWS = 6  # half cycles, after which a ring has died away
+MIN_VOLTAGE_STEP_PU = 0.02  # that lasts; a tap changer's is smaller
 
 
 def cause_of(capture: Capture, course: Course, events: Sequence[Event]) -> Verdict:
@@ -99,11 +103,13 @@ def _earth_fault(capture: Capture, course: Course) -> Verdict | None:
 
 def _inrush(capture: Capture, course: Course) -> Verdict | None:
     """A saturated core draws current in one half of each cycle, so it makes even harmonics."""
-    if capture.orders is None or course.depth < MIN_INRUSH_RESIDUAL_PU:
+    if course.depth < MIN_INRUSH_RESIDUAL_PU or _voltage_rise(capture, capture.first) > MAX_INRUSH_RISE_PU:
         return None
-    if _voltage_rise(capture, capture.first) > MAX_INRUSH_RISE_PU:
+    cycles, phases = INRUSH_CYCLES, len(capture.letters)
+    if course.tripped or course.abruptness > MAX_RUN_UP_ABRUPTNESS:  # An edge has every harmonic.
+        cycles = min(cycles, int(course.duration / capture.half_cycle / 2 - RING_CYCLES))
+    if not (orders := capture.orders(cycles)):
         return None
-    phases, orders = len(capture.letters), capture.orders.tolist()
     first, second, _, fourth = max(orders[:phases], key=lambda own: math.hypot(own[1], own[3]))
     even = math.hypot(second, fourth)
     if len(orders) > phases:
@@ -137,14 +143,16 @@ def _dip(capture: Capture, course: Course) -> Verdict:
     if capture.before is None and not course.ended:
         return "unknown", f"the record lies inside it: {fell}"
     if course.depth < MIN_MOTOR_RESIDUAL_PU and (
-        fed or course.abruptness > MIN_ABRUPTNESS or course.sequence[:1] != ("tripped",) or _holds(capture)
+        fed or course.abruptness > MIN_ABRUPTNESS or not course.tripped or _holds(capture)
     ):
         return "fault", fell
-    if course.abruptness > MIN_ABRUPTNESS and (course.ended or course.remaining < MAX_REMAINING):
+    if _is_abrupt(course) and (course.ended or course.remaining < MAX_REMAINING):
         return "fault", f"{fell}, and it ended within a cycle"
+    if course.tripped and course.duration < MIN_START_SECONDS and _holds(capture):
+        return "fault", f"{fell}, until a breaker opened"
     if fed and capture.line_volts > TRANSMISSION_VOLTS:
         return "fault", fell
-    if course.sequence[:1] == ("tripped",) or course.remaining > 1 / MAX_REMAINING:
+    if course.tripped or course.remaining > 1 / MAX_REMAINING:
         return "unknown", "the voltage ran down, with no fault in sight"
     like_motor = abs(ratio) < MAX_MOTOR_UNBALANCE and not (
         fed and _lag(capture, capture.first) < MIN_MOTOR_LAG
@@ -158,12 +166,18 @@ def _dip(capture: Capture, course: Course) -> Verdict:
     return "unknown", f"{fell}, balanced; the record does not show how it ended"
 
 
+def _is_abrupt(course: Course) -> bool:
+    return course.abruptness > (
+        MIN_ABRUPTNESS if course.duration < MIN_RUN_UP_SECONDS else MAX_RUN_UP_ABRUPTNESS
+    )
+
+
 def _holds(capture: Capture) -> bool:
     """Whether the voltage stepped to a level, as in a fault, and did not just run down."""
     first, second = (
-        capture.rms[[capture.first, min(capture.first + 2, len(capture.rms) - 1)]].min(axis=1).tolist()
+        capture.rms[[capture.first, min(capture.first + 1, len(capture.rms) - 1)]].min(axis=1).tolist()
     )
-    return bool(first - second < MIN_ABRUPTNESS * (1 - first))
+    return bool(first - second < MAX_SINKING * (1 - first))
 
 
 def _unbalance(capture: Capture, course: Course) -> Verdict | None:
@@ -177,7 +191,7 @@ def _unbalance(capture: Capture, course: Course) -> Verdict | None:
     if negative > MIN_FAULT_UNBALANCE_PU and not is_balanced(*unbalance_of_steps(capture, course.stop)[:2]):
         return (
             "fault",
-            f"the unbalance rose by {100 * negative:.0f} % for {_milliseconds(course)}{_currents(capture, course)}",
+            f"unbalance rose by {negative:.2f} pu for {_milliseconds(course)}{_currents(capture, course)}",
         )
     return None
 
@@ -193,9 +207,9 @@ def _in_the_currents(capture: Capture, course: Course) -> Verdict | None:
     transmission = capture.line_volts > TRANSMISSION_VOLTS
     if transmission and course.rise > MIN_FAULT_RISE and course.current > MAX_TRANSMITTED_AMPS:
         return "fault", f"{rose}, more than a line carries"
-    if capture.line_volts > LOW_VOLTS and unbalanced and residual > MIN_RESIDUAL_RATIO and course.rise > 0.5:
+    if capture.line_volts > LOW_VOLTS and unbalanced and residual > MIN_RESIDUAL_RATIO and course.rise > 1:
         return "fault", f"{rose}, with a return through earth"
-    brief, abrupt = course.duration < MAX_FAULT_SECONDS, course.ended and course.abruptness > MIN_ABRUPTNESS
+    brief, abrupt = course.duration < MAX_FAULT_SECONDS, course.ended and _is_abrupt(course)
     lagging = lag > MIN_MOTOR_LAG
     if (
         course.rise > MIN_FAULT_RISE
@@ -220,7 +234,7 @@ def _in_the_currents(capture: Capture, course: Course) -> Verdict | None:
 
 
 def _switching(capture: Capture, rings: Sequence[Event]) -> Verdict:
-    row = min(capture.first + SETTLED_ROWS, len(capture.rms) - 1)
+    row = capture.settled
     rise = _voltage_rise(capture, row)
     step, load = max(map(abs, capture.steps(row)[1]), default=0), max(map(abs, capture.load), default=0)
     ringing = (
@@ -241,6 +255,9 @@ def _switching(capture: Capture, rings: Sequence[Event]) -> Verdict:
             "switching",
             f"{ringing}the current went from {load:.3g} to {abs(capture.currents[row]).max():.3g}",
         )
-    if rings:
+    lasting = min(abs(Sequences.of(capture.steps(one)[0]).positive) for one in (row, -1))
+    if rings or (
+        lasting > MIN_VOLTAGE_STEP_PU and abs(rise - _voltage_rise(capture, -1)) < MIN_VOLTAGE_STEP_PU / 2
+    ):
         return "switching", f"{ringing}the voltage changed by {100 * rise:+.1f} %"
     return "unknown", "neither the voltage nor the current shows a known pattern"

@@ -38,6 +38,10 @@ class Course(NamedTuple):
     """The share of it that is left at the end of the capture."""
     sequence: tuple[str, ...]
 
+    @property
+    def tripped(self) -> bool:
+        return self.sequence[:1] == ("tripped",)
+
 
 def course_of(capture: Capture) -> Course:
     first, limits = capture.first, capture.thresholds

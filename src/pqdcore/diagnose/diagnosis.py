@@ -24,7 +24,7 @@ def diagnose(circuit: Circuit, capture: Capture, events: Sequence[Event], end: f
         min([capture.onset, *(event.start for event in events)]),
         max([end, *(event.end for event in events)]),
     )
-    direction, heading = direction_of(capture) if cause != "unknown" else (None, "")
+    direction, heading = direction_of(capture, cause)
     phases, fault = None, None
     if cause == "fault":
         phases, earth = faulted_phases(capture, course.stop)

@@ -18,6 +18,7 @@ from pqdcore.incident import Incident
 from pqdcore.labels import RMS_KINDS
 from pqdcore.measure.meter import START, Cycles, Meter
 
+MIN_VOLTAGE_STEP_PU = 0.025  # in a triggered record; a tap changer's step is smaller
 PAUSE_SECONDS = 0.2  # Disturbances this close together have one cause.
 RECLOSE_SECONDS = 3.0  # While the current is off, the pause may be a breaker's dead time.
 OBSERVED_SECONDS = 10.0  # of cycles are kept from an onset, which shows a motor's start and a reclosing
@@ -30,7 +31,7 @@ HISTORY_CYCLES = 40  # outlast the delivery of a transient
 
 
 class Scope(Enum):
-    """The causes that make no incident when only the currents show them."""
+    """The causes that make no incident when there is no event."""
 
     TRIGGERED = ("unknown",)  # A recorder was triggered by something, if only by a change of load.
     CONTINUOUS = ("unknown", "switching")
@@ -54,7 +55,8 @@ class IncidentFinder:
 
     def __init__(self, circuit: Circuit, settings: Settings, scope: Scope) -> None:
         self._circuit, self._settings, self._scope = circuit, settings, scope
-        self._state, self._limits = triggers.new_state(), vars(settings.thresholds)
+        step = MIN_VOLTAGE_STEP_PU if scope == Scope.TRIGGERED else math.inf
+        self._state, self._limits = triggers.new_state(), vars(settings.thresholds) | {"step": step}
         self._history = CycleHistory()
         self._stretches: list[Pending] = []
         self._events: list[Event] = []
@@ -170,15 +172,15 @@ class IncidentFinder:
 
     def _diagnosed(self, stretch: Pending, events: list[Event], stop: float) -> list[Incident]:
         causing = [one for one in events if one.kind in RMS_KINDS + TRANSIENTS and not one.explained_by]
-        if not causing and not self._circuit.currents:
-            return []
         incident = self._seen_from(stretch, events, stretch.end, stop)
         for later in stretch.later:
             if incident and incident.cause == "fault":
                 break
             since = [one for one in events if one.end * self._settings.fs > later.start]
             other = self._seen_from(later, since, stretch.end, stop)
-            incident = other if other and other.cause == "fault" else incident
+            explained = incident and incident.cause not in Scope.CONTINUOUS.value
+            if other and other.fault and (other.fault.depth < self._settings.thresholds.sag or not explained):
+                incident = other
         return [incident] if incident and (causing or incident.cause not in self._scope.value) else []
 
     def _seen_from(self, stretch: Pending, events: list[Event], end: float, stop: float) -> Incident | None:
@@ -186,4 +188,4 @@ class IncidentFinder:
         rows = stretch.cycles or self._rows(stretch.start, observed)
         rows = Cycles(rows.table[rows.table[:, 0, START] < observed], rows.fs)
         known = capture(self._circuit, self._settings.thresholds, rows, stretch.samples, stretch.start)
-        return known and diagnose(self._circuit, known, events, end / self._settings.fs)
+        return diagnose(self._circuit, known, events, end / self._settings.fs) if known else None

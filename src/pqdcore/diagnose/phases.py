@@ -10,6 +10,7 @@ SECTORS = ((0,), (0, 1), (1,), (1, 2), (2,), (2, 0))
 MAX_BALANCED_RATIO = 0.4  # of the other sequences' changes to the positive one; an unbalanced fault has 1
 MIN_EARTH_RATIO = 0.1  # of the zero sequence to the negative, above the errors of three transformers
 MIN_NEUTRAL_SHIFT_RATIO = 3  # A neutral that shifts this much more is isolated, or earthed through a coil.
+MAX_SPARED_PU = 0.05  # of negative sequence; with more, the line voltages tell the phases
 MIN_STRAIGHTNESS = 0.95  # Changes this near one line show it even where the network swings off frequency.
 MIN_STEP_PU = 0.01  # A smaller change of voltage has no angle to go by.
 MIN_STEP_SHARE = 0.2  # Nor has a smaller change of the load current.
@@ -60,8 +61,9 @@ def faulted_phases(capture: Capture, stop: int) -> tuple[str | None, bool | None
     if len(capture.letters) < 3:
         return None, None
     ratio, shift, residual = unbalance_of_steps(capture, stop)
-    if shift > MIN_NEUTRAL_SHIFT_RATIO:
-        zero = -Sequences.of(capture.steps(capture.first)[0]).zero * cmath.rect(1, NEUTRAL_LAG)
+    step = Sequences.of(capture.steps(capture.first)[0])
+    if shift > MIN_NEUTRAL_SHIFT_RATIO and abs(step.negative) < MAX_SPARED_PU:
+        zero = -step.zero * cmath.rect(1, NEUTRAL_LAG)
         return capture.letters[max(range(3), key=lambda k: (zero / capture.supply[k]).real)] + "G", True
     if is_balanced(ratio, shift):
         return "ABC", None
