@@ -66,7 +66,7 @@ def score(title, labels, found, confusion=True):
     if len(labels):
         undecided = np.isin(found, (NONE, "unknown"))
         right, left = 100 * np.mean(labels == found), 100 * undecided.mean()
-        wrong = 100 - right - left
+        wrong = max(100 - right - left, 0)
         print(
             f"{title}: {right:.1f} % of {len(labels)} right, {left:.1f} % left unknown, {wrong:.1f} % wrong"
         )

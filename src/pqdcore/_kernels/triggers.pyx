@@ -7,6 +7,7 @@ from pqdcore._kernels.metering.cycle cimport MAX_PHASES, Cycle, fundamental_squa
 cdef double MIN_STEP = 0.25  # of the highest current before; a load wanders by less in two cycles
 cdef double MIN_PURITY = 0.6  # of a current's power is its fundamental's, unless it is only noise,
 cdef double MIN_SURGE = 4  # or has risen this many times, as inrush does.
+cdef double SAME_ONSET = 1.25  # cycles; a threshold that is crossed later begins a stretch of its own
 
 
 cdef enum:
@@ -68,11 +69,11 @@ def follow(bytearray memory, const double[:, :, ::1] cycles, Py_ssize_t phases, 
     cdef Py_ssize_t k, c, currents = min(cycles.shape[1] - phases, <Py_ssize_t>MAX_PHASES)
     cdef const Cycle* row
     cdef double margin
-    cdef bint busy
+    cdef bint busy, was_beyond
     cdef list found = []
     for k in range(cycles.shape[0]):
         row, margin = <const Cycle*>&cycles[k, 0, 0], limits.hysteresis if state.beyond else 0
-        state.beyond = is_beyond(row, phases, limits.sag + margin, limits.swell - margin)
+        was_beyond, state.beyond = state.beyond, is_beyond(row, phases, limits.sag + margin, limits.swell - margin)
         busy = state.beyond or (
             state.count >= BACK and steps(state.currents[state.count % BACK], row + phases, currents)
         )
@@ -82,6 +83,9 @@ def follow(bytearray memory, const double[:, :, ::1] cycles, Py_ssize_t phases, 
             state.levels[state.count % BACK][c] = row[c].rms
         for c in range(currents):
             state.currents[state.count % BACK][c] = row[phases + c]
+        if state.busy and state.beyond and not was_beyond and row.start > state.start + SAME_ONSET * row.period:
+            found.append((state.start, state.end))
+            state.busy = False
         if busy:
             state.start, state.end = state.start if state.busy else row.start, row.start + row.period / 2
         elif state.busy:

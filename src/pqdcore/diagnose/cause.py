@@ -26,6 +26,7 @@ MIN_INRUSH_RESIDUAL_PU = 0.65  # In a deeper dip, such harmonics are a saturated
 MAX_PICKED_UP_SHARE = 0.12  # of the inrush may stay as real power; with more, load was switched on too
 PICK_UP_ROWS = 50  # half cycles that it takes to see that
 # Motors and faults:
+MIN_SUDDEN_PU = 0.05  # Both change the voltage at once, by half a dip at least.
 MIN_MOTOR_RESIDUAL_PU = 0.55  # Lower, a motor would stall.
 MAX_MOTOR_UNBALANCE = 0.2
 MIN_MOTOR_LAG = math.radians(45)  # A locked rotor draws at a power factor under 0.5, and loads above 0.8.
@@ -52,17 +53,17 @@ def cause_of(capture: Capture, course: Course, events: Sequence[Event]) -> Verdi
     rings = [event for event in events if event.kind == "oscillatory_transient" and not event.explained_by]
     if verdict := _earth_fault(capture, course) or _inrush(capture, course):
         return verdict
+    if capture.rms[0].max() < capture.thresholds.interruption and course.depth > MIN_INRUSH_RESIDUAL_PU:
+        return "switching", "a dead line was energised"
     kinds = {event.kind for event in events if not event.explained_by}
-    if course.depth < capture.thresholds.sag and kinds & {"sag", "interruption"}:
+    dips = course.depth < capture.thresholds.sag and kinds & {"sag", "interruption"}
+    if dips and (not capture.before or max(map(abs, capture.steps(capture.first)[0])) > MIN_SUDDEN_PU):
         return _dip(capture, course)
     if capture.before is None:
-        energised = capture.rms[0].max() < capture.thresholds.interruption
-        return (
-            ("switching", "a dead line was energised")
-            if energised
-            else ("unknown", "the record opens inside it")
-        )
-    return _unbalance(capture, course) or _in_the_currents(capture, course) or _switching(capture, rings)
+        return "unknown", "the record opens inside it"
+    if verdict := _unbalance(capture, course) or _in_the_currents(capture, course):
+        return verdict
+    return ("unknown", "the voltage sank by degrees") if dips else _switching(capture, rings)
 
 
 def _milliseconds(course: Course) -> str:
@@ -106,7 +107,7 @@ def _inrush(capture: Capture, course: Course) -> Verdict | None:
     if course.depth < MIN_INRUSH_RESIDUAL_PU or _voltage_rise(capture, capture.first) > MAX_INRUSH_RISE_PU:
         return None
     cycles, phases = INRUSH_CYCLES, len(capture.letters)
-    if course.tripped or course.abruptness > MAX_RUN_UP_ABRUPTNESS:  # An edge has every harmonic.
+    if course.tripped or _is_abrupt(course):  # An edge has every harmonic.
         cycles = min(cycles, int(course.duration / capture.half_cycle / 2 - RING_CYCLES))
     if not (orders := capture.orders(cycles)):
         return None

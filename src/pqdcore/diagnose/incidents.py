@@ -91,7 +91,7 @@ class IncidentFinder:
     def _extend(self, start: float, end: float) -> None:
         last = self._stretches[-1] if self._stretches else None
         if last and (start <= last.end or start < last.end + self._pause(last)):
-            if start > last.end and len(last.later) < MAX_LATER_ONSETS:
+            if start > (last.later or [last])[-1].start and len(last.later) < MAX_LATER_ONSETS:
                 last.later.append(Pending(start, end))
             last.end = max(last.end, end)
         else:
@@ -178,10 +178,14 @@ class IncidentFinder:
                 break
             since = [one for one in events if one.end * self._settings.fs > later.start]
             other = self._seen_from(later, since, stretch.end, stop)
-            explained = incident and incident.cause not in Scope.CONTINUOUS.value
-            if other and other.fault and (other.fault.depth < self._settings.thresholds.sag or not explained):
+            if other and self._outweighs(other, incident):
                 incident = other
         return [incident] if incident and (causing or incident.cause not in self._scope.value) else []
+
+    def _outweighs(self, later: Incident, first: Incident | None) -> bool:
+        if not first or first.cause in Scope.CONTINUOUS.value:
+            return later.cause not in Scope.CONTINUOUS.value
+        return bool(later.fault and later.fault.depth < self._settings.thresholds.sag)
 
     def _seen_from(self, stretch: Pending, events: list[Event], end: float, stop: float) -> Incident | None:
         observed = min(stop, stretch.start + OBSERVED_SECONDS * self._settings.fs)
