@@ -16,6 +16,7 @@ from pqdcore.measure.values import Measurements
 from pqdcore.model import Model, load_model
 from pqdcore.recording import Recording
 from pqdcore.report import Refusal, Report
+from pqdcore.report.groups import IncidentGroup, group_incidents
 from pqdcore.report.standards import Assessment, assess
 from pqdcore.stream import Stream
 
@@ -24,6 +25,7 @@ __all__ = [
     "Assessment",
     "Event",
     "Incident",
+    "IncidentGroup",
     "Measurements",
     "Model",
     "PQDError",
@@ -39,6 +41,7 @@ __all__ = [
     "assess",
     "cross_validate",
     "evaluate",
+    "group_incidents",
     "learn",
     "load_model",
     "open_recordings",

@@ -1,0 +1,55 @@
+"""An incident in a few words, shared by the terminal and the page."""
+
+from pqdcore.incident import Fault, Incident
+from pqdcore.report import wording
+
+# The normal band of IEEE 1159. A load whose voltage stays in it has seen no sag and no swell.
+LOWEST_NORMAL_PU = 0.9
+HIGHEST_NORMAL_PU = 1.1
+TRANSIENTS = ("oscillatory_transient", "impulsive_transient")
+
+
+def headline(incident: Incident) -> str:
+    """Such as "fault CAG, downstream; 0.55 pu for 58 ms, then tripped; outside SEMI F47".
+
+    A fault has its own depth and duration. Any other cause has what a load saw.
+    """
+    name = " ".join(filter(None, [cause(incident), incident.phases]))
+    parts = [", ".join(filter(None, [name, incident.direction]))]
+    if incident.fault:
+        parts.append(_course(incident.fault))
+        if incident.fault.earth and _stayed_normal(incident):
+            parts.append("line voltages normal")
+    else:
+        parts.append(_seen_by_load(incident))
+    if not incident.exposure.inside_semi_f47:
+        parts.append("outside SEMI F47")
+    return "; ".join(parts)
+
+
+def cause(incident: Incident) -> str:
+    return "unknown cause" if incident.cause == "unknown" else incident.cause.replace("_", " ")
+
+
+def _course(fault: Fault) -> str:
+    followed = ", ".join(step for step in fault.sequence if step != "cleared")
+    return _level(fault.depth, fault.duration) + (f", then {followed}" if followed else "")
+
+
+def _stayed_normal(incident: Incident) -> bool:
+    return incident.exposure.residual >= LOWEST_NORMAL_PU and incident.exposure.highest <= HIGHEST_NORMAL_PU
+
+
+def _seen_by_load(incident: Incident) -> str:
+    if incident.exposure.residual < LOWEST_NORMAL_PU:
+        return _level(incident.exposure.residual, incident.duration)
+    if incident.exposure.highest > HIGHEST_NORMAL_PU:
+        return _level(incident.exposure.highest, incident.duration)
+    if transients := [event for event in incident.events if event.kind in TRANSIENTS]:
+        return f"transient of {wording.size(max(transients, key=lambda event: event.magnitude))}"
+    return "no sag or swell at a load"
+
+
+def _level(per_unit: float, duration: float) -> str:
+    short = f"{1000 * duration:.0f} ms"
+    return f"{per_unit:.2f} pu for {short if duration < 0.9995 else wording.length(duration)}"
