@@ -18,7 +18,7 @@ LAYERS = [
     "features synth",
     "model",
     "learn detect",
-    "diagnose",
+    "diagnose status",
     "engine",
     "report calibration site sources joining",
     "options",

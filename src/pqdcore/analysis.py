@@ -32,6 +32,7 @@ from pqdcore.recording import Recording, Source
 from pqdcore.report import Report
 from pqdcore.site import Site
 from pqdcore.sources import PathLike, as_recording
+from pqdcore.status import with_status
 from pqdcore.survey import Selection, Survey, survey
 from pqdcore.survey.excerpts import SHORT_SECONDS
 from pqdcore.survey.nominal import MAX_SWELL
@@ -183,7 +184,7 @@ def _report(recording: Recording, options: Options, setup: _Setup, events: list[
         gaps=_gaps(recording, engines),
         notes=[*recording.notes, *plan.notes, *notes, *_clipping_notes(engines), *_lamp_notes(instruments)],
         events=in_order(events, recording.start_time),
-        incidents=timed(incidents, recording.start_time),
+        incidents=with_status(timed(incidents, recording.start_time), recording),
         measurements=[instrument.take() for instrument in instruments],
         rapid_changes=sorted(changes, key=lambda change: change.start),
         summaries=[instrument.summary() for instrument in instruments],

@@ -95,7 +95,10 @@ class Incident:
     Voltages are per unit, and currents are RMS in their own unit.
     """
     status: tuple[StatusChange, ...] = ()
+    """The status changes from just before it to a few seconds after it."""
     time: datetime | None = None
+    trigger: float | None = None
+    """When the recorder was triggered, if that was in the same span."""
 
     @property
     def end(self) -> float:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pqdcore import io
 from pqdcore.errors import PQDError
 from pqdcore.measure.instrument import clock_seconds
-from pqdcore.recording import Recording, Source
+from pqdcore.recording import LazyStatus, Recording, Source, StatusChange
 from pqdcore.survey.frequency import SYSTEMS
 
 MAX_JITTER_CYCLES = 1  # IEC 61000-4-30 asks no more of a recorder's clock.
@@ -49,10 +49,13 @@ class FileSource:
     opener: Opener
 
     def block(self, rows: Sequence[int], start: int, stop: int) -> NDArray[np.float64]:
+        return self.opened().source.block(rows, start, stop)
+
+    def opened(self) -> Recording:
         recordings = self.opener(self.path)
         if self.index >= len(recordings) or recordings[self.index].source.length < self.length:
             raise PQDError(f"{self.path} has changed; analyse it again")
-        return recordings[self.index].source.block(rows, start, stop)
+        return recordings[self.index]
 
 
 class Piece(NamedTuple):
@@ -84,6 +87,26 @@ class JoinedSource:
         return block
 
 
+@dataclass(frozen=True)
+class JoinedStatus(LazyStatus):
+    """The status changes within the pieces' files, on the timeline."""
+
+    pieces: tuple[Piece, ...]
+    fs: float
+
+    def between(self, start: float, stop: float) -> Iterator[StatusChange]:
+        opening = bisect_right(self.pieces, start * self.fs, key=lambda piece: piece.stop)
+        for first, last, source in self.pieces[opening:]:
+            if first >= stop * self.fs:
+                break
+            if isinstance(source, FileSource):
+                shift = (last - source.length) / self.fs
+                for change in source.opened().status_between(
+                    max(start, first / self.fs) - shift, stop - shift
+                ):
+                    yield replace(change, start=change.start + shift)
+
+
 def runs(source: Source) -> list[tuple[int, int]]:
     """The start and the stop of each stretch without a hole."""
     if not isinstance(source, JoinedSource):
@@ -113,7 +136,8 @@ def parts_of(name: str, opener: Opener) -> Iterator[Recording]:
     path = os.path.abspath(name)
     for index, recording in enumerate(opener(path)):
         source = FileSource(path, index, recording.source.length, opener)
-        yield replace(recording, source=source, name=name + recording.name.removeprefix(path))
+        status = JoinedStatus((Piece(0, source.length, source),), recording.fs) if recording.status else ()
+        yield replace(recording, source=source, status=status, name=name + recording.name.removeprefix(path))
 
 
 def join(parts: Sequence[Recording]) -> Recording:
@@ -146,7 +170,9 @@ def join(parts: Sequence[Recording]) -> Recording:
             f"times count samples, and differ from the files' clock by up to {drift / first.fs:.3g} s"
         )
     name = f"{first.name} and {len(parts) - 1:,} more"
-    return replace(first, source=JoinedSource(tuple(pieces)), name=name, notes=tuple(notes), trigger=None)
+    status = JoinedStatus(tuple(pieces), first.fs) if any(part.status for part in parts) else ()
+    source = JoinedSource(tuple(pieces))
+    return replace(first, source=source, name=name, notes=tuple(notes), trigger=None, status=status)
 
 
 def _notes_of(parts: Sequence[Recording]) -> list[str]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
@@ -54,6 +56,21 @@ class StatusChange:
     state: bool
 
 
+class LazyStatus(ABC):
+    """Status changes that are looked for in a file only when they are asked for."""
+
+    @abstractmethod
+    def between(self, start: float, stop: float) -> Iterator[StatusChange]:
+        """Those from `start` up to `stop` seconds, in order of time."""
+
+    def loaded(self) -> Iterable[StatusChange]:
+        """The same changes, no longer tied to the file."""
+        return tuple(self)
+
+    def __iter__(self) -> Iterator[StatusChange]:
+        return self.between(0, math.inf)
+
+
 class Source(Protocol):
     """Samples that can be fetched a block at a time, so that a long file need not fit in memory."""
 
@@ -98,6 +115,8 @@ class Recording:
     """What the reader repaired or assumed."""
     trigger: float | None = None
     """When the recorder was triggered, in seconds from the first sample."""
+    status: Iterable[StatusChange] = ()
+    """The changes of the status channels, in order of time. A file's are read as you iterate."""
 
     def __post_init__(self) -> None:
         require_positive("the sample rate", self.fs)
@@ -119,11 +138,7 @@ class Recording:
     @cached_property
     def channels(self) -> tuple[str, ...]:
         """Channel names. One that is empty or repeated gains its number, as in "Va #5"."""
-        uses = Counter(channel.name for channel in self.details)
-        return tuple(
-            channel.name if channel.name and uses[channel.name] == 1 else f"{channel.name} #{number}".strip()
-            for number, channel in enumerate(self.details, 1)
-        )
+        return distinct_names([channel.name for channel in self.details])
 
     @property
     def samples(self) -> NDArray[np.float64]:
@@ -136,9 +151,24 @@ class Recording:
     def duration(self) -> float:
         return self.source.length / self.fs
 
+    def status_between(self, start: float, stop: float) -> Iterator[StatusChange]:
+        """The status changes from `start` up to `stop` seconds. Only that part of a file is read."""
+        if isinstance(self.status, LazyStatus):
+            return self.status.between(start, stop)
+        return (change for change in self.status if start <= change.start < stop)
+
     def loaded(self) -> Recording:
         """This recording held in memory, no longer tied to its file."""
-        return replace(self, source=ArraySource(self.samples))
+        status = self.status.loaded() if isinstance(self.status, LazyStatus) else self.status
+        return replace(self, source=ArraySource(self.samples), status=status)
+
+
+def distinct_names(names: Sequence[str]) -> tuple[str, ...]:
+    uses = Counter(names)
+    return tuple(
+        name if name and uses[name] == 1 else f"{name} #{number}".strip()
+        for number, name in enumerate(names, 1)
+    )
 
 
 def default_names(count: int) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""List the disturbances in recordings."""
+"""List the incidents and the disturbances in recordings."""
 
 import argparse
 import sys
@@ -16,10 +16,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     inputs.add_options(parser)
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     results = parser.add_argument_group("results")
+    results.add_argument("--events", action="store_true", help="list every event, in place of the incidents")
+    results.add_argument(
+        "--evidence", action="store_true", help="give the reasons and assumptions for several recordings too"
+    )
     results.add_argument("--json", action="store_true", help="print one line of JSON for each recording")
     results.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="write .csv or .jsonl, not a table"
     )
+    results.add_argument("--incidents", type=Path, metavar="FILE", help="write the incidents to a .csv")
     results.add_argument("--html", type=Path, metavar="FILE", help="write one self-contained page")
     results.add_argument(
         "--plot", type=Path, metavar="PATH", help="draw to a .png, .svg or .pdf, or a folder"
@@ -34,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
         batch = _start(arguments, files, stack)
         writers = outputs.writers(arguments, len(files) == 1, refused, stack)
         progress = Progress(len(files))
-        prints = sys.stdout.isatty() and (arguments.json or not arguments.output)
+        prints = sys.stdout.isatty() and (arguments.json or (arguments.events and not arguments.output))
         stack.callback(progress.hide)
         recordings = events = 0
 
@@ -71,12 +76,15 @@ def _inputs(arguments: argparse.Namespace) -> list[str]:
     output, plot = arguments.output, arguments.plot
     if output and output.suffix.lower() not in (".csv", *outputs.JSON_SUFFIXES):
         arguments.refuse("--output takes a name that ends in .csv or .jsonl")
+    if arguments.incidents and arguments.incidents.suffix.lower() != ".csv":
+        arguments.refuse("--incidents takes a name that ends in .csv; --json holds the incidents too")
     is_picture = plot and plot.suffix.lower() in outputs.PICTURE_SUFFIXES
     if plot and not is_picture and plot.suffix and not plot.is_dir():
         arguments.refuse(
             f"--plot takes a folder, or a name that ends in {', '.join(outputs.PICTURE_SUFFIXES)}"
         )
-    return inputs.files(arguments, [path for path in (output, arguments.html, is_picture and plot) if path])
+    targets = output, arguments.incidents, arguments.html, is_picture and plot
+    return inputs.files(arguments, [path for path in targets if path])
 
 
 def _start(arguments: argparse.Namespace, files: list[str], stack: ExitStack) -> Batch:

@@ -34,19 +34,38 @@ def writers(
         found.append(reports.append)
         stack.callback(lambda: write_html(reports, arguments.html, refused) if reports or refused else None)
     if path := arguments.output:
-        try:
-            file = stack.enter_context(path.open("wb" if arguments.force else "xb", buffering=0))
-        except OSError as error:
-            raise PQDError(f"cannot write {path}: {error.strerror}; check the folder") from error
+        file = stack.enter_context(_create(path, arguments.force))
         found.append(_json_lines(file, path) if path.suffix.lower() in JSON_SUFFIXES else _csv(file, path))
+    if path := arguments.incidents:
+        found.append(_incidents_csv(stack.enter_context(_create(path, arguments.force)), path))
     if arguments.json:
         sys.stdout.flush()
         found.append(_json_lines(getattr(sys.stdout.buffer, "raw", sys.stdout.buffer), "the output"))
     elif not arguments.output:
-        from pqdcore.report.terminal import show
-
-        found.append(lambda report: show(report, sys.stdout))
+        found.append(_event_tables() if arguments.events else _incident_list(arguments.evidence, stack))
     return found[::-1]  # The text comes first, so that a picture that fails loses none of it.
+
+
+def _create(path: Path, force: bool) -> BinaryIO:
+    try:
+        return path.open("wb" if force else "xb", buffering=0)
+    except OSError as error:
+        raise PQDError(f"cannot write {path}: {error.strerror}; check the folder") from error
+
+
+def _event_tables() -> Writer:
+    from pqdcore.report.terminal import show
+
+    return lambda report: show(report, sys.stdout)
+
+
+def _incident_list(evidence: bool, stack: ExitStack) -> Writer:
+    """Printed as `stack` closes, since any later file may hold another view of an incident."""
+    from pqdcore.report.terminal_incidents import show
+
+    reports: list[Report] = []
+    stack.callback(show, reports, sys.stdout, evidence)
+    return reports.append
 
 
 def _json_lines(file: BinaryIO, name: Path | str) -> Writer:
@@ -55,6 +74,14 @@ def _json_lines(file: BinaryIO, name: Path | str) -> Writer:
 
 def _csv(file: BinaryIO, name: Path) -> Writer:
     from pqdcore.report.rows import COLUMNS, csv_lines, rows
+
+    append_whole(file, csv_lines([COLUMNS]).encode(), name)
+    return lambda report: append_whole(file, csv_lines(row.values() for row in rows(report)).encode(), name)
+
+
+def _incidents_csv(file: BinaryIO, name: Path) -> Writer:
+    from pqdcore.report.incident_rows import COLUMNS, rows
+    from pqdcore.report.rows import csv_lines
 
     append_whole(file, csv_lines([COLUMNS]).encode(), name)
     return lambda report: append_whole(file, csv_lines(row.values() for row in rows(report)).encode(), name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from pqdcore.errors import PQDError
 from pqdcore.io.limits import MAX_RATE, MIN_RATE, spare_samples
 from pqdcore.io.timeline import SLOWEST_WAVEFORM, SUMMARY_RATIO, Floats, Indices, Timeline
-from pqdcore.recording import Source
+from pqdcore.recording import ArraySource, Source
 
 _MAX_DRIFT = 0.003
 """Seconds by which untouched samples may stray from their true times."""
@@ -49,6 +49,23 @@ class Runs:
         rows, seconds = np.diff(self.knot_rows), np.diff(self.knot_times)
         inside = np.flatnonzero((run >= 0) & (self.knot_rows[1:] <= self.last[run]) & (seconds > 0))
         return inside, rows[inside], seconds[inside]
+
+
+@dataclass(frozen=True, eq=False)
+class RowClock:
+    """Where each stored row lies on a grid. It holds no samples."""
+
+    fs: float
+    layout: GridSource | None
+
+    @classmethod
+    def of(cls, grid: Grid) -> RowClock:
+        if not isinstance(grid.source, GridSource):
+            return cls(grid.fs, None)
+        return cls(grid.fs, replace(grid.source, stored=ArraySource(np.empty((0, 0)))))
+
+    def seconds(self, row: int) -> float:
+        return (self.layout.place_of(row, self.fs) if self.layout else row) / self.fs
 
 
 def even_grid(
@@ -177,6 +194,15 @@ class GridSource:
                 high = min(low + _CHUNK, end)
                 block[:, low - start : high - start] = self._within(rows, run, low - place, high - place)
         return block
+
+    def place_of(self, row: int, fs: float) -> float:
+        """The sample at which a stored row lies. A row of a summary lies in a gap."""
+        runs, run = self.runs, int(self.runs.first.searchsorted(row, side="right")) - 1
+        if run >= 0 and self.resampled_to is None and row <= runs.last[run]:
+            return float(self.places[run] + row - runs.first[run])
+        shift = self.places[run] - self.origins[run] if run >= 0 else 0
+        limit = self.places[run + 1] - 1 if run + 1 < len(self.places) else self.length
+        return float(min(runs.time_of(np.array(row)) * fs + shift, limit))
 
     def _within(self, rows: Sequence[int], run: int, start: int, stop: int) -> Floats:
         """Samples start..stop of one run."""

@@ -1,12 +1,18 @@
 """An incident in a few words, shared by the terminal and the page."""
 
+import re
+
 from pqdcore.incident import Fault, Incident
+from pqdcore.recording import StatusChange
 from pqdcore.report import wording
 
 # The normal band of IEEE 1159. A load whose voltage stays in it has seen no sag and no swell.
 LOWEST_NORMAL_PU = 0.9
 HIGHEST_NORMAL_PU = 1.1
-TRANSIENTS = ("oscillatory_transient", "impulsive_transient")
+TRANSIENTS = ("oscillatory_transient", "spike")
+MOST_SIGNALS = 3  # With the trigger, they fill about one line.
+# How relays name trips and breakers: 52 is the breaker's ANSI number, and the last two are Chinese.
+SWITCHING = re.compile(r"trip|trp|(?<!\d)52|breaker|bkr|(?<![a-z])cb|clos|open|\u8df3|\u5408", re.IGNORECASE)
 
 
 def headline(incident: Incident) -> str:
@@ -29,6 +35,25 @@ def headline(incident: Incident) -> str:
 
 def cause(incident: Incident) -> str:
     return "unknown cause" if incident.cause == "unknown" else incident.cause.replace("_", " ")
+
+
+def signals(incident: Incident) -> str:
+    """Such as "trigger +4 ms, TRIP on +21 ms, 52A off +67 ms". Trips and breakers are preferred."""
+    chosen = sorted(incident.status, key=lambda change: not SWITCHING.search(change.name))[:MOST_SIGNALS]
+    steps = [(change.start, status_change(change, incident)) for change in chosen]
+    if incident.trigger is not None:
+        steps.append((incident.trigger, f"trigger {_offset(incident.trigger - incident.start)}"))
+    more = len(incident.status) - len(chosen)
+    return ", ".join(text for _, text in sorted(steps)) + f" and {more} more" * bool(more)
+
+
+def status_change(change: StatusChange, incident: Incident) -> str:
+    """With its time from the start of the incident."""
+    return f"{change.name} {'on' if change.state else 'off'} {_offset(change.start - incident.start)}"
+
+
+def _offset(seconds: float) -> str:
+    return f"{round(1000 * seconds):+} ms" if abs(seconds) < 0.9995 else f"{seconds:+.2f} s"
 
 
 def _course(fault: Fault) -> str:

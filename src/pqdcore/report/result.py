@@ -98,6 +98,12 @@ class Report:
 
         return to_dataframe([self])
 
+    def incidents_dataframe(self) -> pandas.DataFrame:
+        """One row for each incident."""
+        from pqdcore.report.incident_rows import to_dataframe
+
+        return to_dataframe([self])
+
     def plot(
         self,
         path: str | os.PathLike[str] | None = None,

@@ -32,6 +32,10 @@ def show(report: Report, file: TextIO) -> None:
     if not report.events:
         out.print("  No events.\n")
         return
+    show_events(report, out)
+
+
+def show_events(report: Report, out: Console) -> None:
     numbers = [Column(title, justify="right", no_wrap=True) for title in ("Start (s)", "Duration")]
     words = [Column(title, overflow="fold") for title in ("Kind", "Size", "Channels", "Category")]
     table = Table(*numbers, *words, box=box.SIMPLE_HEAD, collapse_padding=True)

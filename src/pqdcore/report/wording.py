@@ -54,18 +54,24 @@ def assumptions(report: Report) -> list[str]:
         lines.append(f"{', '.join(phases.channels)}: 1 pu = {levels} RMS ({phases.nominal_source})")
     for reason in dict.fromkeys(report.left_out.values()):
         names = [name for name, why in report.left_out.items() if why == reason]
-        lines.append(f"Left out ({reason}): {_listed(names)}")
+        lines.append(f"Left out ({reason}): {listed(names)}")
     if report.not_assessed:
         lines.append(
             f"Not assessed (sample rate too low, or record too short): {', '.join(report.not_assessed)}"
         )
+    return lines + warnings(report)
+
+
+def warnings(report: Report) -> list[str]:
+    """What is missing from the recording, and what was repaired or assumed."""
+    lines = []
     if report.gaps:
         gaps = dict.fromkeys(f"{seconds(gap.duration)} at {gap.start:.3f} s" for gap in report.gaps)
-        lines.append(f"Missing data: {_listed(list(gaps))}")
+        lines.append(f"Missing data: {listed(list(gaps))}")
     return lines + [f"Note: {note}" for note in report.notes]
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     return ", ".join(names[:MOST_LISTED]) + (
         f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
     )

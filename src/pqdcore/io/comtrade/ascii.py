@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate, islice, takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +15,10 @@ from pqdcore.errors import PQDError
 from pqdcore.io.comtrade.config import Config
 from pqdcore.io.comtrade.files import Extent
 from pqdcore.io.comtrade.separators import data_with_commas
+from pqdcore.io.comtrade.status import Bits
 from pqdcore.io.limits import MAX_TEXT_BYTES
 from pqdcore.io.text import decode
-from pqdcore.io.timeline import Floats, Mask
+from pqdcore.io.timeline import Floats, Indices, Mask
 
 _MISSING_CODES = (99999, 999999)
 _LARGEST = 1e38
@@ -24,8 +27,39 @@ _BLANK = '\x00\x1a \t\r\n,"'
 
 
 @dataclass(frozen=True, eq=False)
+class TextStatus:
+    """The text of the data, whose status cells are parsed only when they are asked for."""
+
+    pieces: list[tuple[int, str]]
+    """Whole lines, with the row of the first."""
+    skipped: int
+    """The cells before the first status."""
+    count: int
+
+    def states(self, start: int, stop: int) -> Iterator[tuple[Indices, Bits]]:
+        state, last = np.zeros(self.count, np.uint8), ""
+        for row, line in self._lines(start, stop):
+            if (cells := "".join(line.split(",", self.skipped)[self.skipped :])) and cells != last:
+                last = cells
+                for channel, cell in enumerate(cells.split(",")[: self.count]):
+                    with suppress(ValueError):  # A cell that is empty, or no number, keeps its state.
+                        state[channel] = float(cell.strip(_BLANK)) > 0
+                yield np.array([row]), np.packbits(state[np.newaxis], axis=1, bitorder="little")
+
+    def loaded(self) -> TextStatus:
+        return self
+
+    def _lines(self, start: int, stop: int) -> Iterator[tuple[int, str]]:
+        opening = max(bisect_right(self.pieces, start, key=lambda piece: piece[0]) - 1, 0)
+        for first, piece in takewhile(lambda piece: piece[0] < stop, self.pieces[opening:]):
+            lines = enumerate((line for line in piece.split("\n") if line.strip(_BLANK)), first)
+            yield from islice(lines, max(start - first, 0), stop - first)
+
+
+@dataclass(frozen=True, eq=False)
 class TextTable:
     table: NDArray[np.void]
+    status: TextStatus
 
     @property
     def length(self) -> int:
@@ -48,16 +82,20 @@ def open_text(data: Extent, config: Config, encoding: str | None) -> TextTable:
     text = _text(data, encoding)
     stop = len(text.rstrip("\x00\x1a \t\r\n"))
     end = text.rfind("\n", 0, stop) + 1
-    cells = [np.empty((0, parser.used)), *parser.parse(text, end)]
+    parsed = [("", np.empty((0, parser.used))), *parser.parse(text, end)]
     # A last line without its newline may be cut mid-number: trust it only if it completes the record.
-    if "\n" in text[stop:] or sum(map(len, cells)) + 1 >= config.ends[-1]:
+    if "\n" in text[stop:] or sum(len(cells) for _, cells in parsed) + 1 >= config.ends[-1]:
         with suppress(PQDError):
-            cells.extend(parser.parse(text[end:stop], stop - end))
+            parsed.extend(parser.parse(text[end:stop], stop - end))
+    del text  # The pieces may hold a copy of it.
+    pieces, cells = zip(*parsed, strict=True)
+    firsts = accumulate(map(len, cells), initial=0)
+    status = TextStatus(list(zip(firsts, pieces, strict=False)), parser.used, config.statuses)
     table = np.concatenate(cells)
     table[~(np.abs(table) < _LARGEST)] = np.nan
     _blank_missing_codes(table[:, 2:], config)
     dtype = np.dtype([("number", float), ("stamp", float), ("values", float, (analogs,))])
-    return TextTable(table.view(dtype)[:, 0])
+    return TextTable(table.view(dtype)[:, 0], status)
 
 
 def _text(data: Extent, encoding: str | None) -> str:
@@ -96,15 +134,15 @@ class _Parser:
     declared: int
     """Those and the status values."""
 
-    def parse(self, text: str, end: int) -> Iterator[Floats]:
-        """The (rows, used) numbers of text[:end], a piece at a time."""
+    def parse(self, text: str, end: int) -> Iterator[tuple[str, Floats]]:
+        """Each piece of text[:end], if it has status cells, and its (rows, used) numbers."""
         start, line_number = 0, 1
         while start < end:
             stop = text.find("\n", start + _PIECE, end) + 1 or end
             piece = text[start:stop].removesuffix("\n")
             if (cells := self._regular(piece)) is None:
                 cells = self._irregular(piece, line_number)
-            yield cells
+            yield piece if self.declared > self.used else "", cells
             start, line_number = stop, line_number + piece.count("\n") + 1
 
     def _regular(self, piece: str) -> Floats | None:

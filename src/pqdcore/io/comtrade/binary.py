@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,8 +11,11 @@ from numpy.typing import NDArray
 from pqdcore.errors import PQDError
 from pqdcore.io.comtrade.config import VALUE_TYPES, Config
 from pqdcore.io.comtrade.files import Extent
-from pqdcore.io.timeline import Floats, Mask
+from pqdcore.io.comtrade.status import Bits, HeldRows
+from pqdcore.io.timeline import Floats, Indices, Mask
 
+_STATUS_PIECE_BYTES = 1 << 19
+"""Of records searched at once: few enough to stay in the processor's cache."""
 _NO_STAMP = 0xFFFFFFFF
 _MIN_CODE_RUN = 3
 """Samples; a live wave passes through -1 in one."""
@@ -63,6 +67,26 @@ class BinaryTable:
             missing |= _runs_amid_a_wave(code, values)
         missing[self._padding(records)] = True
         return missing
+
+    def states(self, start: int, stop: int) -> Iterator[tuple[Indices, Bits]]:
+        size, width = self.dtype.itemsize, self.dtype["status"].itemsize
+        whole = np.dtype(
+            [("before", f"V{size - width}"), ("status", f"V{width}")]
+        )  # copies faster than words
+        piece = max(_STATUS_PIECE_BYTES // size, 2)
+        for low in range(start, stop, piece):
+            records = self.records(low, min(low + piece, stop))
+            rows, states = np.arange(low, low + len(records)), records.view(whole)["status"].copy()
+            if len(padding := self._padding(records)):
+                rows, states = np.delete(rows, padding), np.delete(states, padding)
+            octets = states.view(np.uint8)
+            changed = np.zeros(len(rows), dtype=bool)
+            changed[:1] = changed[np.flatnonzero(octets[width:] != octets[:-width]) // width + 1] = True
+            yield rows[changed], octets.reshape(-1, width)[np.flatnonzero(changed)]
+
+    def loaded(self) -> HeldRows:
+        rows, bits = zip(*self.states(0, self.length), strict=True)
+        return HeldRows(np.concatenate(rows), np.concatenate(bits))
 
     def _padding(self, records: NDArray[np.void]) -> NDArray[np.intp]:
         """The records that were never written: one padding byte throughout."""

@@ -48,7 +48,7 @@ class Config:
     station: str
     is_1991: bool
     analogs: tuple[Analog, ...]
-    statuses: int
+    status_names: tuple[str, ...]
     frequency: float | None
     rates: tuple[float, ...]
     """Hertz, for each segment. Empty where timestamps are the only clock."""
@@ -61,6 +61,10 @@ class Config:
     """ASCII, or a key of VALUE_TYPES."""
     tick: float
     """Seconds in one unit of a timestamp."""
+
+    @property
+    def statuses(self) -> int:
+        return len(self.status_names)
 
 
 class _Lines:
@@ -113,9 +117,7 @@ def parse(text: str) -> Config:
     is_1991 = not any(re.fullmatch(r"199[2-9]|20\d\d", field) for field in title[2:])
     analog_count, statuses = _channel_counts(lines)
     analogs = tuple(_analog(lines) for _ in range(analog_count))
-    for _ in range(statuses):
-        if len(lines.take("the last status channel")) < 2:
-            raise lines.error(f"one of the {statuses} status channels that line 2 declares")
+    status_names = tuple(_status_name(lines, statuses) for _ in range(statuses))
     frequency = _frequency(lines)
     rates, ends = _segments(lines)
     (start, triggered), encoding = _times_and_encoding(lines)
@@ -130,7 +132,7 @@ def parse(text: str) -> Config:
         title[0],
         is_1991,
         analogs,
-        statuses,
+        status_names,
         frequency,
         rates,
         ends,
@@ -186,6 +188,13 @@ def _analog(lines: _Lines) -> Analog:
         ratio=ratings[0] / ratings[1] if all(1e-12 < rating < 1e12 for rating in ratings) else 1.0,
         is_secondary=side.upper() == "S",
     )
+
+
+def _status_name(lines: _Lines, count: int) -> str:
+    """The second field, both of 1991's "Dn,ch_id,y" and of the later "Dn,ch_id,ph,ccbm,y"."""
+    if len(fields := lines.take("the last status channel")) < 2:
+        raise lines.error(f"one of the {count} status channels that line 2 declares")
+    return fields[1]
 
 
 def _frequency(lines: _Lines) -> float | None:

@@ -12,15 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.io.comtrade.ascii import open_text
+from pqdcore.io.comtrade.ascii import TextTable, open_text
 from pqdcore.io.comtrade.binary import open_binary
 from pqdcore.io.comtrade.channels import describe
 from pqdcore.io.comtrade.clock import StatedRates
 from pqdcore.io.comtrade.config import parse
 from pqdcore.io.comtrade.files import locate
-from pqdcore.io.grid import even_grid, short_note, unused_rate
+from pqdcore.io.comtrade.status import StoredStatus
+from pqdcore.io.grid import RowClock, even_grid, short_note, unused_rate
 from pqdcore.io.timeline import Floats, Indices, Mask, Timeline, pieces
-from pqdcore.recording import Recording
+from pqdcore.recording import Recording, distinct_names
 
 _PIECE_BYTES = 1 << 19
 """Of records handled at once: few enough to stay in the processor's cache."""
@@ -111,6 +112,10 @@ def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Record
         grid.source, grid.fs, details, str(path), config.station, config.frequency, config.start_time
     )
     notes += [*grid.notes, *_missing_note(missing, recording.channels)]
+    if config.statuses:
+        rows = table.status if isinstance(table, TextTable) else table
+        status = StoredStatus(rows, distinct_names(config.status_names), length, RowClock.of(grid))
+        recording = replace(recording, status=status)
     return [replace(recording, notes=tuple(notes), trigger=config.trigger)]
 
 

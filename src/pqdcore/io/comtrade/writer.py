@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterator
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from pqdcore.errors import PQDError
 from pqdcore.io.comtrade.binary import record_type
 from pqdcore.io.comtrade.config import UNSET_CLOCK
-from pqdcore.io.timeline import Floats
+from pqdcore.io.timeline import Floats, Indices
 from pqdcore.recording import Recording
 
 _FULL_SCALE = 32767
@@ -20,11 +21,15 @@ _MISSING = -32768
 _LAST_COUNT = 0xFFFFFFFE
 _BLOCK_VALUES = 1 << 20
 
+_Status = dict[str, Indices]
+"""For each status channel, the rows at which a state begins, above those states."""
+
 
 def write(recording: Recording, path: str | os.PathLike[str]) -> Path:
     """Write the .cfg and .dat of `path`, which names either or neither, and return the path of the .cfg.
 
     Each channel is rounded to 1/32767 of its own peak. Samples that are not finite become missing values.
+    Each status channel that changes is written, and begins in the opposite of its first new state.
     """
     config_path, data_path = _pair(Path(path))
     length = recording.source.length
@@ -35,13 +40,15 @@ def write(recording: Recording, path: str | os.PathLike[str]) -> Path:
         peaks = np.maximum(peaks, np.max(np.abs(block), axis=1, where=np.isfinite(block), initial=0))
     gains = np.where(peaks > 0, peaks, 1) / _FULL_SCALE
     multiplier = max(math.ceil(recording.duration * 1e6 / _LAST_COUNT), 1)
-    text = _configuration(recording, gains, multiplier)
+    status = _status(recording)
+    text = _configuration(recording, gains, multiplier, list(status))
     # The samples may be streaming from the very file that is being replaced.
     partial = data_path.with_name(f"{data_path.name}.part")
     try:
         with partial.open("wb") as file:
             for start, block in _blocks(recording):
-                file.write(_records(block / gains[:, np.newaxis], start, 1e6 / recording.fs / multiplier))
+                counts = block / gains[:, np.newaxis]
+                file.write(_records(counts, start, 1e6 / recording.fs / multiplier, status))
         partial.replace(data_path)
         config_path.write_bytes(text.encode(errors="replace"))
     except OSError as error:
@@ -69,26 +76,40 @@ def _blocks(recording: Recording) -> Iterator[tuple[int, Floats]]:
         yield start, recording.source.block(rows, start, min(start + size, length))
 
 
-def _records(counts: Floats, start: int, ticks_a_sample: float) -> bytes:
+def _status(recording: Recording) -> _Status:
+    steps: dict[str, list[tuple[int, bool]]] = {}
+    for change in sorted(recording.status, key=lambda change: change.start):
+        row = max(round(change.start * recording.fs), 0)
+        steps.setdefault(change.name, [(0, not change.state)]).append((row, change.state))
+    return {name: np.array(pairs, np.intp).T.copy() for name, pairs in steps.items()}
+
+
+def _records(counts: Floats, start: int, ticks_a_sample: float, status: _Status) -> bytes:
     rows = np.arange(start, start + counts.shape[1])
-    records = np.zeros(len(rows), record_type("BINARY", len(counts), 0))
+    records = np.zeros(len(rows), record_type("BINARY", len(counts), len(status)))
     records["number"] = rows + 1
     records["stamp"] = np.rint(rows * ticks_a_sample)
     records["values"] = np.where(np.isfinite(counts), np.rint(counts), _MISSING).T
+    for channel, (begins, states) in enumerate(status.values()):
+        word, bit = divmod(channel, 16)
+        records["status"][:, word] |= states[begins.searchsorted(rows, "right") - 1].astype(np.uint16) << bit
     return records.tobytes()
 
 
-def _configuration(recording: Recording, gains: Floats, multiplier: int) -> str:
+def _configuration(recording: Recording, gains: Floats, multiplier: int, status: list[str]) -> str:
     count = len(recording.details)
-    start = f"{recording.start_time or UNSET_CLOCK:%d/%m/%Y,%H:%M:%S.%f}"
-    lines = [f"{_field(recording.station)},pqdcore,1999", f"{count},{count}A,0D"]
+    first = recording.start_time or UNSET_CLOCK
+    triggered = first + timedelta(seconds=recording.trigger or 0) if recording.start_time else first
+    times = [f"{time:%d/%m/%Y,%H:%M:%S.%f}" for time in (first, triggered)]
+    lines = [f"{_field(recording.station)},pqdcore,1999", f"{count + len(status)},{count}A,{len(status)}D"]
     for number, (channel, gain) in enumerate(zip(recording.details, gains, strict=True), 1):
         names = ",".join(map(_field, (channel.name, channel.phase, channel.circuit, channel.unit)))
         scale = f"{gain:.17g},0,{channel.skew * 1e6:.12g},{-_FULL_SCALE},{_FULL_SCALE}"
         side = "P" if channel.to_primary == 1 else "S"
         lines.append(f"{number},{names},{scale},{float(channel.to_primary)!r},1,{side}")
+    lines += [f"{number},{_field(name)},,,0" for number, name in enumerate(status, 1)]
     rates = f"{float(recording.fs)!r},{recording.source.length}"
-    lines += [f"{recording.frequency or 0:.12g}", "1", rates, start, start, "BINARY", str(multiplier)]
+    lines += [f"{recording.frequency or 0:.12g}", "1", rates, *times, "BINARY", str(multiplier)]
     return "".join(f"{line}\r\n" for line in lines)
 
 
