@@ -7,6 +7,7 @@ import pqdcore
 from pqdcore import PQDError, synth
 from pqdcore.cli import main
 from pqdcore.io.comtrade import write
+from pqdcore.site import Site
 
 SITE = """
 Frequency = 50
@@ -78,3 +79,9 @@ def test_a_bad_site_file_is_refused_before_any_recording(tmp_path, text, message
 def test_bad_thresholds_are_a_wrong_call(text):
     with pytest.raises(SystemExit, match="2"):
         main(["analyze", "a.cfg", "--thresholds", text])
+
+
+@pytest.mark.parametrize(("written", "stored"), [("S\u00fcd", "Su\u0308d"), ("Su\u0308d", "S\u00fcd")])
+def test_an_accent_matches_however_it_is_stored(written, stored):
+    site = Site(({"station": written, "path": written, "frequency": 60},))
+    assert site.options(f"{stored}/a.cfg", stored)["frequency"] == 60

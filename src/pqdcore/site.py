@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+import unicodedata
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
@@ -23,12 +24,12 @@ class Site:
 
     def options(self, path: str, station: str) -> dict[str, Any]:
         """Those for one recording. A later entry overrides an earlier one, a threshold at a time."""
-        where, found = Path(os.path.abspath(path)).as_posix().casefold(), dict[str, Any]()
+        where, found = _folded(Path(os.path.abspath(path)).as_posix()), dict[str, Any]()
         for entry in self.entries:
-            pattern = entry.get("path", "*").replace("\\", "/").casefold().removeprefix("./").strip("/")
+            pattern = _folded(entry.get("path", "*")).replace("\\", "/").removeprefix("./").strip("/")
             # A pattern may begin at any folder, and one that names a folder takes all below it.
             in_place = fnmatch(f"/{where}/", f"*/{pattern}/*") or fnmatch(f"/{where}", f"*/{pattern}#*")
-            if in_place and fnmatch(station.strip().casefold(), entry.get("station", "*").strip().casefold()):
+            if in_place and fnmatch(_folded(station.strip()), _folded(entry.get("station", "*").strip())):
                 thresholds = found.get("thresholds", {}) | entry.get("thresholds", {})
                 found |= {name: entry[name] for name in OPTIONS if name in entry} | {"thresholds": thresholds}
         return found
@@ -50,6 +51,11 @@ def as_site(site: Site | str | os.PathLike[str] | None) -> Site:
         raise PQDError(f"the site file {site} is not in UTF-8, as TOML must be; save it so") from error
     except (TypeError, ValueError) as error:
         raise PQDError(f"the site file {site}: {error}") from error
+
+
+def _folded(text: str) -> str:
+    """Without case, and with each accent joined to its letter: macOS stores the two apart."""
+    return unicodedata.normalize("NFC", text.casefold())
 
 
 def _lower(table: dict[str, Any]) -> dict[str, Any]:

@@ -24,6 +24,7 @@ _MISSING_CODES = (99999, 999999)
 _LARGEST = 1e38
 _PIECE = 1 << 20
 _BLANK = '\x00\x1a \t\r\n,"'
+_NO_PADDING = str.maketrans("", "", _BLANK.replace(",", ""))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +42,20 @@ class TextStatus:
         for row, line in self._lines(start, stop):
             if (cells := "".join(line.split(",", self.skipped)[self.skipped :])) and cells != last:
                 last = cells
-                for channel, cell in enumerate(cells.split(",")[: self.count]):
-                    with suppress(ValueError):  # A cell that is empty, or no number, keeps its state.
-                        state[channel] = float(cell.strip(_BLANK)) > 0
+                self._update(state, cells)
                 yield np.array([row]), np.packbits(state[np.newaxis], axis=1, bitorder="little")
 
     def loaded(self) -> TextStatus:
         return self
+
+    def _update(self, state: Bits, cells: str) -> None:
+        digits = cells.translate(_NO_PADDING)
+        if len(digits) == 2 * self.count - 1 and not digits[::2].strip("01"):
+            state[:] = np.frombuffer(digits[::2].encode(), np.uint8) == ord("1")
+            return
+        for channel, cell in enumerate(digits.split(",")[: self.count]):
+            with suppress(ValueError):  # A cell that is empty, or no number, keeps its state.
+                state[channel] = float(cell) > 0
 
     def _lines(self, start: int, stop: int) -> Iterator[tuple[int, str]]:
         opening = max(bisect_right(self.pieces, start, key=lambda piece: piece[0]) - 1, 0)

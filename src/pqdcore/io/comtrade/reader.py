@@ -21,7 +21,7 @@ from pqdcore.io.comtrade.files import locate
 from pqdcore.io.comtrade.status import StoredStatus
 from pqdcore.io.grid import RowClock, even_grid, short_note, unused_rate
 from pqdcore.io.timeline import Floats, Indices, Mask, Timeline, pieces
-from pqdcore.recording import Recording, distinct_names
+from pqdcore.recording import Recording
 
 _PIECE_BYTES = 1 << 19
 """Of records handled at once: few enough to stay in the processor's cache."""
@@ -114,7 +114,7 @@ def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Record
     notes += [*grid.notes, *_missing_note(missing, recording.channels)]
     if config.statuses:
         rows = table.status if isinstance(table, TextTable) else table
-        status = StoredStatus(rows, distinct_names(config.status_names), length, RowClock.of(grid))
+        status = StoredStatus(rows, config.status_names, length, RowClock.of(grid))
         recording = replace(recording, status=status)
     return [replace(recording, notes=tuple(notes), trigger=config.trigger)]
 

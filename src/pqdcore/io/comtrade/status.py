@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from pqdcore.io.grid import RowClock
 from pqdcore.io.timeline import Indices
-from pqdcore.recording import LazyStatus, StatusChange
+from pqdcore.recording import LazyStatus, StatusChange, distinct_names
 
 Bits = NDArray[np.uint8]
 """(rows, bytes). The first channel is the lowest bit of the first byte, as in the file's 16-bit words."""
@@ -44,9 +45,13 @@ class HeldRows:
 @dataclass(frozen=True, eq=False)
 class StoredStatus(LazyStatus):
     stored: StatusRows
-    names: tuple[str, ...]
+    declared: tuple[str, ...]
     length: int
     clock: RowClock
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return distinct_names(self.declared)
 
     def between(self, start: float, stop: float) -> Iterator[StatusChange]:
         first, end = (bisect_left(range(self.length), time, key=self.clock.seconds) for time in (start, stop))
