@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 TICKS_PER_SECOND = 2**30
@@ -81,8 +81,14 @@ def seconds(place: float, fs: float) -> float:
     return round(place / fs * TICKS_PER_SECOND) / TICKS_PER_SECOND
 
 
+def time_after(began: datetime, seconds: float) -> datetime:
+    """A plain sum would be an hour out after a change to or from summer time."""
+    later = timedelta(seconds=seconds)
+    return (began.astimezone(UTC) + later).astimezone(began.tzinfo) if began.tzinfo else began + later
+
+
 def in_order(events: Iterable[Event], start_time: datetime | None) -> list[Event]:
     """The events by start, each with its absolute time if the first sample has one."""
     if start_time:
-        events = (replace(event, time=start_time + timedelta(seconds=event.start)) for event in events)
+        events = (replace(event, time=time_after(start_time, event.start)) for event in events)
     return sorted(events, key=lambda event: (event.start, event.kind))
