@@ -63,7 +63,7 @@ def test_headlines():
     assert headline(motor) == "motor start, downstream; 0.85 pu for 2.50 s"
     assert headline(replace(motor, exposure=exposure(1, 1.2))).endswith("; 1.20 pu for 2.50 s")
     assert headline(replace(motor, exposure=exposure(0.95))).endswith("; no sag or swell at a load")
-    event = Event("spike", 1, 0.001, 0.6, ("Va",), False, "impulsive", (0.6,))
+    event = Event("spike", 1, 0.001, ("Va",), 0.6, False, "impulsive", (0.6,))
     spike = replace(motor, exposure=exposure(1), events=(event,))
     assert headline(spike).endswith("; transient of 0.60 pu")
 
