@@ -17,6 +17,7 @@ from pqdcore.model import Model, load_model
 from pqdcore.recorders import analyze_joined
 from pqdcore.recording import Recording
 from pqdcore.report import Refusal, Report
+from pqdcore.report.groups import IncidentGroup, group_incidents
 from pqdcore.report.standards import Assessment, assess
 from pqdcore.stream import Stream
 
@@ -25,6 +26,7 @@ __all__ = [
     "Assessment",
     "Event",
     "Incident",
+    "IncidentGroup",
     "Measurements",
     "Model",
     "PQDError",
@@ -41,6 +43,7 @@ __all__ = [
     "assess",
     "cross_validate",
     "evaluate",
+    "group_incidents",
     "learn",
     "load_model",
     "open_recordings",
