@@ -27,6 +27,7 @@ cdef struct State:
     Py_ssize_t count
     bint beyond  # a threshold
     bint busy
+    bint faint
     double start
     double end
 
@@ -61,34 +62,35 @@ cdef inline bint steps(const Cycle* before, const Cycle* now, Py_ssize_t count) 
 
 
 def follow(bytearray memory, const double[:, :, ::1] cycles, Py_ssize_t phases, Limits limits):
-    """The stretches, in samples, in which these cycles are disturbed. The last may go on in the next call."""
+    """The stretches in which these cycles are disturbed, as (start, end, faint). Places are in samples.
+
+    In a faint one, only the voltage steps. The last may go on in the next call.
+    """
     require_cycles(cycles, phases)
     if len(memory) != sizeof(State):
         raise ValueError("this is no state of the trigger kernel")
     cdef State* state = <State*><char*>memory
-    cdef Py_ssize_t k, c, currents = min(cycles.shape[1] - phases, <Py_ssize_t>MAX_PHASES)
+    cdef Py_ssize_t k, c, slot, currents = min(cycles.shape[1] - phases, <Py_ssize_t>MAX_PHASES)
     cdef const Cycle* row
     cdef double margin
-    cdef bint busy, was_beyond
+    cdef bint crosses, clear, faint, anew
     cdef list found = []
     for k in range(cycles.shape[0]):
-        row, margin = <const Cycle*>&cycles[k, 0, 0], limits.hysteresis if state.beyond else 0
-        was_beyond, state.beyond = state.beyond, is_beyond(row, phases, limits.sag + margin, limits.swell - margin)
-        busy = state.beyond or (
-            state.count >= BACK and steps(state.currents[state.count % BACK], row + phases, currents)
-        )
+        row, slot = <const Cycle*>&cycles[k, 0, 0], state.count % BACK
+        margin, crosses = limits.hysteresis if state.beyond else 0, not state.beyond
+        state.beyond = is_beyond(row, phases, limits.sag + margin, limits.swell - margin)
+        clear = state.beyond or (state.count >= BACK and steps(state.currents[slot], row + phases, currents))
+        faint = False
         for c in range(phases):
-            if state.count >= BACK and fabs(row[c].rms - state.levels[state.count % BACK][c]) > limits.step:
-                busy = True
-            state.levels[state.count % BACK][c] = row[c].rms
+            faint |= state.count >= BACK and fabs(row[c].rms - state.levels[slot][c]) > limits.step
+            state.levels[slot][c] = row[c].rms
         for c in range(currents):
-            state.currents[state.count % BACK][c] = row[phases + c]
-        if state.busy and state.beyond and not was_beyond and row.start > state.start + SAME_ONSET * row.period:
-            found.append((state.start, state.end))
-            state.busy = False
-        if busy:
-            state.start, state.end = state.start if state.busy else row.start, row.start + row.period / 2
-        elif state.busy:
-            found.append((state.start, state.end))
-        state.busy, state.count = busy, state.count + 1
-    return [*found, (state.start, state.end)] if state.busy else found
+            state.currents[slot][c] = row[phases + c]
+        crosses &= state.beyond and row.start > state.start + SAME_ONSET * row.period
+        anew = not state.busy or crosses or clear == state.faint
+        if state.busy and (anew or not (clear or faint)):
+            found.append((state.start, state.end, state.faint))
+        if anew:
+            state.start, state.faint = row.start, not clear
+        state.end, state.busy, state.count = row.start + row.period / 2, clear or faint, state.count + 1
+    return [*found, (state.start, state.end, state.faint)] if state.busy else found

@@ -22,8 +22,12 @@ CALM_CYCLES = 0.75  # A change may begin this long before the cycle in which it 
 LATEST_ONSET_CYCLES = 1.5  # and this long after that cycle's start.
 SETTLE_CYCLES = 0.1  # after the onset, before a cycle counts as lying wholly inside the incident
 AXIS_CYCLES = 1.5  # after the onset; the quickest breakers open later
+MIN_PURITY = 0.6  # of a current's RMS is its fundamental, even in inrush,
+MIN_WAVE_ROWS = 3  # for so many half cycles. The others are only noise.
 SETTLED_ROWS = 6  # half cycles
-RING_CYCLES = 0.5  # after the onset, before harmonics are taken
+WINDOW_CYCLES = 2  # over which harmonics are taken
+WINDOW_STARTS = (0.5, 2.5)  # in cycles after the onset; an edge or a ring reaches into only one
+MIN_ORDERS_SAMPLES = 10  # a cycle, to show the fourth harmonic
 
 
 class Samples(NamedTuple):
@@ -78,15 +82,18 @@ class Capture:
     period: float
     """In samples."""
 
-    def orders(self, cycles: int) -> list[list[float]]:
-        """Orders 1 to 4 of each channel's change, over up to so many cycles. It is empty under two cycles."""
-        start = round(self.period * RING_CYCLES)
-        if (
-            self.changes is None
-            or (cycles := min(cycles, int((self.changes.shape[1] - start - 1) / self.period))) < 2
-        ):
+    def orders(self, cycles: float) -> list[list[list[float]]]:
+        """Orders 1 to 4 of each channel's change, in each window that lies within so many cycles."""
+        if self.changes is None or self.period < MIN_ORDERS_SAMPLES:
             return []
-        return list(onset_kernel.low_orders(self.changes, start, self.period, cycles).tolist())
+        cycles = min(cycles, (self.changes.shape[1] - 2) / self.period)
+        return [
+            onset_kernel.low_orders(
+                self.changes, round(start * self.period), self.period, WINDOW_CYCLES
+            ).tolist()
+            for start in WINDOW_STARTS
+            if start + WINDOW_CYCLES <= cycles
+        ]
 
     @property
     def supply(self) -> list[complex]:
@@ -138,10 +145,13 @@ def capture(
     delta = circuit.connection == Connection.DELTA and phases == 3
     phasors, rms = np.nan_to_num(cycles.phasor), cycles.rms[:, order]
     mixing = (math.sqrt(3) * TO_STAR if delta else np.eye(phases))[order]
-    voltages, currents = (
-        phasors[:, :phases] @ mixing.T,
-        phasors[:, phases:][:, order[: len(circuit.currents)]],
-    )
+    columns = [phases + column for column in order[: len(circuit.currents)]]
+    if (
+        not (abs(phasors[:, columns]) > MIN_PURITY * cycles.rms[:, columns]).sum(axis=0).max(initial=0)
+        >= MIN_WAVE_ROWS
+    ):
+        columns = []  # They are not wired, or the line is open.
+    voltages, currents = phasors[:, :phases] @ mixing.T, phasors[:, columns]
 
     calm = trigger - CALM_CYCLES * period
     earlier = int((starts.max(axis=1) + period).searchsorted(max(calm, starts[0].max() + period + 1))) - 1
@@ -162,7 +172,6 @@ def capture(
         onset = _Onset(float(starts[(rms.max(axis=1) > thresholds.sag / 2).argmax()].min()))
     elif supplied and samples:
         to_phases = math.sqrt(2) * mixing * [voltage.gain for voltage in circuit.voltages]
-        columns = [phases + column for column in order[: len(circuit.currents)]]
         onset = _locate(samples, to_phases, columns, wiring, trigger, period) or onset
     first = min(int(starts.min(axis=1).searchsorted(onset.place + SETTLE_CYCLES * period)), len(table) - 1)
     return Capture(

@@ -4,7 +4,7 @@ import cmath
 import math
 from collections.abc import Sequence
 
-from pqdcore.diagnose.capture import RING_CYCLES, Capture, Sequences
+from pqdcore.diagnose.capture import Capture, Sequences
 from pqdcore.diagnose.course import MAX_NEUTRAL_SHIFT_PU, MIN_RISE, Course
 from pqdcore.diagnose.phases import is_balanced, unbalance_of_steps
 from pqdcore.event import Event
@@ -17,7 +17,6 @@ LOW_VOLTS = 1000  # between lines; above it, no load returns through earth
 TRANSMISSION_VOLTS = 100e3  # No motor disturbs such a network,
 MAX_TRANSMITTED_AMPS = 3150  # and its switchgear is seldom rated for more.
 # Inrush:
-INRUSH_CYCLES = 3  # over which harmonics are taken
 MAX_INRUSH_RISE_PU = 0.01  # It draws reactive power, so it does not raise the voltage.
 MIN_SECOND_HARMONIC = 0.2  # of the current's change, as relays restrain on
 MIN_EVEN_VOLTAGE_PU = 0.008  # of orders 2 and 4 together,
@@ -70,10 +69,14 @@ def _milliseconds(course: Course) -> str:
     return f"{'' if course.ended else 'over '}{1000 * course.duration:.0f} ms"
 
 
+def _amps(current: float) -> str:
+    return f"{current:.0f}" if current >= 100 else f"{current:.3g}"
+
+
 def _currents(capture: Capture, course: Course) -> str:
     if not capture.before or not capture.currents.size:
         return ""
-    return f", and the current went from {max(map(abs, capture.load)):.3g} to {course.current:.3g}"
+    return f", and the current went from {_amps(max(map(abs, capture.load)))} to {_amps(course.current)}"
 
 
 def _lag(capture: Capture, row: int) -> float:
@@ -106,11 +109,14 @@ def _inrush(capture: Capture, course: Course) -> Verdict | None:
     """A saturated core draws current in one half of each cycle, so it makes even harmonics."""
     if course.depth < MIN_INRUSH_RESIDUAL_PU or _voltage_rise(capture, capture.first) > MAX_INRUSH_RISE_PU:
         return None
-    cycles, phases = INRUSH_CYCLES, len(capture.letters)
-    if course.tripped or _is_abrupt(course):  # An edge has every harmonic.
-        cycles = min(cycles, int(course.duration / capture.half_cycle / 2 - RING_CYCLES))
-    if not (orders := capture.orders(cycles)):
-        return None
+    cut_off = course.tripped or _is_abrupt(course)  # An edge has every harmonic.
+    windows = capture.orders(course.duration / capture.half_cycle / 2 if cut_off else math.inf)
+    verdicts = [_even_harmonics(capture, course, orders) for orders in windows]
+    return verdicts[0] if verdicts and all(verdicts) else None
+
+
+def _even_harmonics(capture: Capture, course: Course, orders: list[list[float]]) -> Verdict | None:
+    phases = len(capture.letters)
     first, second, _, fourth = max(orders[:phases], key=lambda own: math.hypot(own[1], own[3]))
     even = math.hypot(second, fourth)
     if len(orders) > phases:
@@ -138,6 +144,8 @@ def _dip(capture: Capture, course: Course) -> Verdict:
     if capture.rms[capture.first].max() < capture.thresholds.interruption and not fed:
         if course.ended and course.duration < MAX_COLLAPSE_SECONDS and capture.before:
             return "fault", fell
+        return "unknown", "the supply was lost, with no fault in sight"
+    if course.tripped and course.duration < MIN_SHIFT_SECONDS and not fed:
         return "unknown", "the supply was lost, with no fault in sight"
     if not is_balanced(ratio, shift):
         return "fault", f"{fell}, unbalanced"
@@ -203,7 +211,7 @@ def _in_the_currents(capture: Capture, course: Course) -> Verdict | None:
         return None
     ratio, shift, residual = unbalance_of_steps(capture, course.stop)
     load = max(map(abs, capture.load))
-    rose = f"the current went from {load:.3g} to {course.current:.3g} for {_milliseconds(course)}"
+    rose = f"the current went from {_amps(load)} to {_amps(course.current)} for {_milliseconds(course)}"
     unbalanced, lag = not is_balanced(ratio, shift), _lag(capture, capture.first)
     transmission = capture.line_volts > TRANSMISSION_VOLTS
     if transmission and course.rise > MIN_FAULT_RISE and course.current > MAX_TRANSMITTED_AMPS:
@@ -254,11 +262,11 @@ def _switching(capture: Capture, rings: Sequence[Event]) -> Verdict:
     if step > MIN_LOAD_STEP * load:
         return (
             "switching",
-            f"{ringing}the current went from {load:.3g} to {abs(capture.currents[row]).max():.3g}",
+            f"{ringing}the current went from {_amps(load)} to {_amps(abs(capture.currents[row]).max())}",
         )
     lasting = min(abs(Sequences.of(capture.steps(one)[0]).positive) for one in (row, -1))
     if rings or (
         lasting > MIN_VOLTAGE_STEP_PU and abs(rise - _voltage_rise(capture, -1)) < MIN_VOLTAGE_STEP_PU / 2
     ):
-        return "switching", f"{ringing}the voltage changed by {100 * rise:+.1f} %"
+        return "switching", f"{ringing}the voltage changed by {round(100 * rise, 1) + 0:+.1f} %"
     return "unknown", "neither the voltage nor the current shows a known pattern"

@@ -43,7 +43,9 @@ def diagnose(circuit: Circuit, capture: Capture, events: Sequence[Event], end: f
         direction=direction,
         evidence="; ".join(filter(None, [evidence, heading])),
         events=tuple(in_order(events, None)),
-        channels=tuple(signal.name for signal in circuit.signals),
+        channels=tuple(
+            signal.name for signal in (circuit.signals if capture.currents.size else circuit.voltages)
+        ),
         fault=fault,
         exposure=exposure_of(capture, course, end),
         phasors={

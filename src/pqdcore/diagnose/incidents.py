@@ -18,6 +18,7 @@ from pqdcore.incident import Incident
 from pqdcore.labels import RMS_KINDS
 from pqdcore.measure.meter import START, Cycles, Meter
 
+MAX_WANDER_PU = 0.01  # before a faint stretch; in a voltage that wanders more, a step tells nothing
 MIN_VOLTAGE_STEP_PU = 0.025  # in a triggered record; a tap changer's step is smaller
 PAUSE_SECONDS = 0.2  # Disturbances this close together have one cause.
 RECLOSE_SECONDS = 3.0  # While the current is off, the pause may be a breaker's dead time.
@@ -43,6 +44,8 @@ class Pending:
 
     start: float
     end: float
+    faint: bool = False
+    """Whether only a step of the voltage shows it."""
     samples: Samples | None = None
     sampled: bool = False
     cycles: Cycles | None = None
@@ -70,10 +73,10 @@ class IncidentFinder:
         if len(cycles.table):
             self._history.add(cycles)
             self._measured = float(cycles.table[-1, 0, START])
-            for start, end in triggers.follow(
+            for start, end, faint in triggers.follow(
                 self._state, cycles.table, len(self._circuit.voltages), self._limits
             ):
-                self._extend(start, end)
+                self._extend(Pending(start, end, faint))
         self._events += [event for event in events if event.kind != "flicker"]
         self.needed, found = self._measured - (LEAD_CYCLES + 1) * period, []
         settled = math.inf if meter.closed else min(horizon, self._measured) - DELIVERY_CYCLES * period
@@ -88,14 +91,17 @@ class IncidentFinder:
     def _onsets(self) -> list[Pending]:
         return [onset for stretch in self._stretches for onset in (stretch, *stretch.later)]
 
-    def _extend(self, start: float, end: float) -> None:
+    def _extend(self, new: Pending) -> None:
         last = self._stretches[-1] if self._stretches else None
-        if last and (start <= last.end or start < last.end + self._pause(last)):
-            if start > (last.later or [last])[-1].start and len(last.later) < MAX_LATER_ONSETS:
-                last.later.append(Pending(start, end))
-            last.end = max(last.end, end)
+        if not last or (new.start > last.end and new.start >= last.end + self._pause(last)):
+            self._stretches.append(new)
+        elif last.faint and not new.faint:
+            self._stretches[-1] = new
         else:
-            self._stretches.append(Pending(start, end))
+            begins = not new.faint and new.start > (last.later or [last])[-1].start
+            if begins and len(last.later) < MAX_LATER_ONSETS:
+                last.later.append(new)
+            last.end = max(last.end, new.end)
 
     def _current_ratio(self, stretch: Pending) -> float:
         """The highest current just after a stretch, over that before it; 1 if that is not known."""
@@ -191,5 +197,10 @@ class IncidentFinder:
         observed = min(stop, stretch.start + OBSERVED_SECONDS * self._settings.fs)
         rows = stretch.cycles or self._rows(stretch.start, observed)
         rows = Cycles(rows.table[rows.table[:, 0, START] < observed], rows.fs)
+        before = rows.rms[rows.table[:, 0, START] < stretch.start - self._settings.period]
+        if stretch.faint and not (
+            len(before) and np.ptp(before, axis=0)[: len(self._circuit.voltages)].max() < MAX_WANDER_PU
+        ):
+            return None
         known = capture(self._circuit, self._settings.thresholds, rows, stretch.samples, stretch.start)
         return diagnose(self._circuit, known, events, end / self._settings.fs) if known else None
