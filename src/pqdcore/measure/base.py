@@ -8,7 +8,7 @@ from pqdcore import _kernels
 from pqdcore.circuit import Circuit, Connection
 from pqdcore.measure.meter import Floats, Meter
 from pqdcore.measure.sequence import Phasors, sequences
-from pqdcore.measure.values import Measurements, columns, ratio
+from pqdcore.measure.values import Measurements, columns, new_rows, ratio
 
 MIN_TIMED_PU = 0.05  # A dead line has no frequency.
 OTHER_UNIT_RATIO = 100  # Phases whose levels differ by more are in different units, such as V and kV.
@@ -18,18 +18,23 @@ SQUARES_TO_STAR = np.array([[2, -1, 2], [2, 2, -1], [-1, 2, 2]]) / 9
 POLARITIES = np.array([[1.0, 1, 1], [1, 1, -1], [1, -1, 1], [-1, 1, 1]])
 
 
-def fill(values: Measurements, meter: Meter, bounds: Floats, cycles: int) -> None:
-    """Fill in all that the samples tell, for the intervals of `cycles` cycles that the kernel has bounded."""
+def transform(circuit: Circuit, meter: Meter, bounds: Floats, cycles: int) -> tuple[Floats, Floats]:
+    """New rows with the spectra of the intervals that the kernel has bounded, and the sums for `fill`."""
+    rows, phases = new_rows(circuit, len(bounds)), len(circuit.voltages)
+    spectra = rows[:, columns(phases, len(circuit.currents))["harmonics"].start :]
+    return rows, _kernels.spectrum.measure(meter.samples, meter.origin, bounds, cycles, phases, spectra)
+
+
+def fill(values: Measurements, sums: Floats, bounds: Floats, cycles: int, fs: float) -> None:
+    """Fill in all else that the samples tell, for intervals of `cycles` cycles."""
     circuit, column, phases = values.circuit, values.column, len(values.circuit.voltages)
-    spectra = values.table[:, columns(phases, len(circuit.currents))["harmonics"].start :]
-    sums = _kernels.spectrum.measure(meter.samples, meter.origin, bounds, cycles, phases, spectra)
-    length = (bounds[:, 1:2] - bounds[:, :1]) / meter.fs
+    length = (bounds[:, 1:2] - bounds[:, :1]) / fs
     recorded, squares = sums[..., 0] + 1j * sums[..., 1], sums[..., 2]
     phasors = recorded * np.exp(-2j * np.pi * cycles / length * [signal.skew for signal in circuit.signals])
     per_unit = squares[:, :phases] / np.square(circuit.phase_set.nominal)
     live = (per_unit > MIN_TIMED_PU**2).any(axis=1, keepdims=True)
     column("count")[:], column("length")[:], column("pst")[:] = 1, length, np.nan
-    column("start")[:], column("stop")[:] = bounds[:, :1] / meter.fs, bounds[:, 1:2] / meter.fs
+    column("start")[:], column("stop")[:] = bounds[:, :1] / fs, bounds[:, 1:2] / fs
     column("period")[:] = np.where(live, length / cycles, np.nan)
     column("rms")[:], column("under")[:], column("over")[:] = (
         squares,

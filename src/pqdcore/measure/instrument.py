@@ -29,6 +29,7 @@ from pqdcore.measure.values import (
 
 STEADY_INTERVALS = 5  # A voltage is steady by its last second.
 FREQUENCY_PARTS = 1000  # small arrays are joined, as each costs more than its values
+BATCH_SECONDS = 30  # of base values are worked out together, which shares the cost of each NumPy call
 SLACK_SECONDS = 1e-3  # An interval that starts this near a tick starts on it, whatever the rounding.
 
 
@@ -82,6 +83,9 @@ class Instrument:
         self._changes: list[RapidChange] = []
         self._latest = self._none
         self._disturbed: list[Disturbed] = []
+        self._going_on: list[Disturbed] = []
+        self._waiting: list[tuple[Floats, Floats, Floats]] = []
+        """Bounds, rows and sums of base intervals."""
         self._pinst: list[tuple[Floats, Floats]] = []
         self._ten_minutes: list[Floats] = []
         self._seconds = np.empty((0, 4))
@@ -116,10 +120,12 @@ class Instrument:
     @property
     def latest(self) -> Measurements:
         """The last base interval, if there has been one."""
+        self._work_out()
         return self._latest
 
     def take(self) -> Measurements:
         """The intervals that have closed since the last call."""
+        self._work_out()
         table, self._ready = np.concatenate([self._none.table, *self._ready]), []
         return replace(self._none, interval=self._request.interval, table=table)
 
@@ -146,17 +152,27 @@ class Instrument:
             SECONDS["10min"] * self._fs, SLACK_SECONDS * self._fs,
         )  # fmt: skip
         if len(bounds):
-            values = replace(self._none, table=new_rows(self._none.circuit, len(bounds)))
-            base.fill(values, meter, bounds, self._cycles)
-            self._flag(values, self._disturbed + going_on)
-            self._fill_pinst(values, bounds)
-            self._latest = replace(values, table=values.table[-1:].copy())
-            self._aggregate(values, bounds[:, 2] > 0)
-            self._disturbed = [
-                one for one in self._disturbed if one.end >= self._next / self._fs - SLACK_SECONDS
-            ]
+            self._waiting.append((bounds, *base.transform(self._none.circuit, meter, bounds, self._cycles)))
+        self._going_on = going_on
+        if meter.closed or (
+            self._waiting and self._next - self._waiting[0][0][0, 0] > BATCH_SECONDS * self._fs
+        ):
+            self._work_out()
         if meter.closed:
             self._end = meter.length
+
+    def _work_out(self) -> None:
+        """Complete and aggregate the base values that wait."""
+        if not self._waiting:
+            return
+        (bounds, rows, sums), self._waiting = map(np.concatenate, zip(*self._waiting, strict=True)), []
+        values = replace(self._none, table=rows)
+        base.fill(values, sums, bounds, self._cycles, self._fs)
+        self._flag(values, self._disturbed + self._going_on)
+        self._fill_pinst(values, bounds)
+        self._latest = replace(values, table=values.table[-1:].copy())
+        self._aggregate(values, bounds[:, 2] > 0)
+        self._disturbed = [one for one in self._disturbed if one.end >= self._next / self._fs - SLACK_SECONDS]
 
     def finish(self) -> None:
         """Close the intervals that are under way, as partial ones."""
