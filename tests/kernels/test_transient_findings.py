@@ -48,6 +48,14 @@ def test_a_plain_step_has_no_excess(after):
     assert np.vstack(findings(x, "ring spike"))[:, EXCESS].max(initial=0) < 0.01
 
 
+@pytest.mark.parametrize(("start", "has_excess"), [(4.1, True), (4.7, False)])
+def test_the_filling_of_a_short_window_is_not_the_wave_after_a_transient(start, has_excess):
+    windows, _ = arguments(sine() + 0.3 * ring(start, 14, 0.1) + noise(70, T.shape))
+    seen = np.ones(1, np.uint8)
+    (found,), _ = _kernels.transients.findings(windows, np.array([5.5]), seen, 0 * seen)
+    assert (found[EXCESS] > 0.01) == has_excess
+
+
 def test_brief_dips_and_a_line_that_rings_down_are_no_transients():
     dips = [sine() * ~during(s, s + length) for s in STARTS for length in (0.3, 0.5, 1, 2, 2.6, 3.95)]
     trips = [np.where(during(s), 0.45 * sine(T - s, 0.14), sine()) for s in STARTS]

@@ -101,7 +101,7 @@ def find_bursts(window, recorded):
             and present >= PRESENT_SHARE * size
             and not ends_a_train(distortion, during, cycle)
         ):
-            finding = Finding(start, stop, size, size, np.nan, excess(window)[during].max())
+            finding = Finding(start, stop, size, size, np.nan, excess(window, recorded)[during].max())
             yield describe(part, cycle, finding, present > LONE_RATIO * usual, quiet)
 
 
@@ -123,10 +123,12 @@ def describe(part, cycle, finding, lone, quiet):
     return Burst(finding, form, narrow, rebound)
 
 
-def excess(window):
-    cycles, index = window.reshape(CYCLES, -1), np.arange(CYCLES)
-    before, after = (cycles.take(index + by, axis=0, mode="clip") for by in (-APART_CYCLES, APART_CYCLES))
-    return abs(cycles - np.median([before, cycles, after], axis=0)).ravel()
+def excess(window, recorded):
+    cycle = len(window) // CYCLES
+    t = np.arange(int(recorded * SLOTS) * cycle // SLOTS)
+    before = window[t - cycle * np.minimum(t // cycle, APART_CYCLES)]
+    after = window[t + cycle * np.minimum(t[::-1] // cycle, APART_CYCLES)]
+    return np.pad(abs(window[t] - np.median([before, window[t], after], axis=0)), (0, len(window) - len(t)))
 
 
 def ends_a_train(distortion, during, cycle):

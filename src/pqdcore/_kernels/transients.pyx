@@ -99,6 +99,7 @@ cdef struct Work:
     Burst bursts[MOST_BURSTS]
     Py_ssize_t count  # of bursts
     Py_ssize_t cycle  # samples
+    Py_ssize_t known  # samples in the recorded slots; the rest of a short run's window is filling
     float quiet  # the peak of a quiet slot
     float usual  # the peak of the median cycle
     float noise  # RMS
@@ -271,12 +272,12 @@ cdef bint is_own(const Work* work, Py_ssize_t start, Py_ssize_t count, float hei
 
 cdef float find_excess(const Work* work, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
     """How far the wave goes beyond both the wave before and the wave after, which a step does not."""
-    cdef Py_ssize_t t, c, back, ahead, cycle = work.cycle
+    cdef Py_ssize_t t, back, ahead, cycle = work.cycle
     cdef f32v x, before, after, most = k(0)
-    for t from start <= t < start + count by LANES32:
-        c = t // cycle
-        # In the first and the last cycle nothing tells a transient from a step, and this gives 0.
-        back, ahead = min(c, <Py_ssize_t>APART_CYCLES), min(CYCLES - 1 - c, <Py_ssize_t>APART_CYCLES)
+    for t from start <= t < min(start + count, work.known) by LANES32:
+        # In the first and the last recorded cycle nothing tells a transient from a step, and this gives 0.
+        back = min(t // cycle, <Py_ssize_t>APART_CYCLES)
+        ahead = min((work.known - 1 - t) // cycle, <Py_ssize_t>APART_CYCLES)
         x = load(work.wave + t)
         before, after = load(work.wave + t - back * cycle), load(work.wave + t + ahead * cycle)
         most = max32(most, max32(x - max32(before, after), min32(before, after) - x))
@@ -343,6 +344,7 @@ cdef void add_burst(Work* work, Py_ssize_t first_slot, Py_ssize_t stop_slot) noe
 cdef void find_bursts(Work* work, double recorded) noexcept nogil:
     cdef Py_ssize_t i, first = -1, last = -1
     cdef float top, floor
+    work.known = <Py_ssize_t>(recorded * SLOTS) * (work.cycle // SLOTS)
     remove_fundamental(work)
     remove_shared_shape(work)
     find_novel(work)
