@@ -9,6 +9,7 @@ import pytest
 
 import pqdcore
 from pqdcore import PQDError, Stream, synth
+from pqdcore.detect.merge import VIEW_CYCLES
 from waves import FS, levels, mains, noisy, ring, time
 
 SIZES = {
@@ -90,7 +91,8 @@ def test_an_event_is_delivered_within_twenty_cycles_of_its_end(seed, nominal):
     stream, step = Stream(fs, frequency, nominal), round(fs / frequency / 2)
     for stop in range(step, samples.shape[1], step):
         for event in stream.push(samples[:, stop - step : stop]):
-            assert stop / fs - event.end < 20 / frequency
+            wait = VIEW_CYCLES if event.explained_by == "flicker" else 0  # until that flicker is certain
+            assert stop / fs - event.end < (20 + wait) / frequency
     if nominal:
         assert all(samples.shape[1] / fs - event.end < 20 / frequency for event in stream.flush())
 

@@ -91,6 +91,13 @@ def test_notches_that_come_with_a_fault_are_its_arcing(level, lead, arcing):
 
 
 @pytest.mark.parametrize(
+    ("end", "size", "ringing"), [(2.1, 0.21, True), (1.9, 0.21, False), (2.1, 0.19, False)]
+)
+def test_notches_may_be_the_swings_of_a_ring(end, size, ringing):
+    assert causes.is_ringing(finding(0, end, size), 0, 4 * PERIOD, 0.1) == ringing
+
+
+@pytest.mark.parametrize(
     ("end", "tone", "size", "part"),
     [
         (4.2, 0, 0.39, True),

@@ -182,3 +182,15 @@ def test_a_size_that_cannot_be_told_from_healthy_mains_is_refused(kind, size):
 @pytest.mark.parametrize("seed", range(3))
 def test_healthy_mains_with_load_steps_and_wander_has_no_events(seed):
     assert not all_events(healthy.mains(60, FS, seed=seed), nominal=1)
+
+
+@pytest.mark.parametrize("chunk", [130, 1700, 64000])
+@pytest.mark.parametrize(("cycles", "cause"), [(11, None), (22, "flicker"), (60, "flicker")])
+def test_only_flicker_that_is_reported_explains_a_swing(cycles, cause, chunk):
+    t = time(3)
+    gain = 1 + 0.16 * np.sin(TAU * 9 * (t - 0.5)) * between(0.5, 0.5 + cycles / 50, t)
+    x, stream = noisy(mains(t, gain)), pqdcore.Stream(FS, 50, 1)
+    found = [event for first in range(0, len(t), chunk) for event in stream.push(x[:, first : first + chunk])]
+    found += stream.flush()
+    assert any(event.kind == "flicker" for event in found) == bool(cause)
+    assert {event.explained_by for event in found if event.kind != "flicker"} == {cause}

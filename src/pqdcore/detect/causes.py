@@ -27,6 +27,8 @@ MIN_BURST_SWINGS = 2.5  # and two dips make no more than this.
 FAULT_CYCLES = 150  # Swings inside a sag or swell belong to its cause, unless they last longer.
 MIN_COMMON_SHARE = 0.65  # of one phase's swing is left in the sum of three, unless it is the neutral's
 MIN_FAULT_PU = 0.2  # Notches alone move the RMS by less.
+MIN_RING_RATIO = 2  # to the depth of notches; their own ringing is no taller
+MIN_RING_COVER = 0.5  # of the time that notches last; a briefer ring merely happens among them
 MAX_TONE_RATIO = 1.5  # to an interharmonic; a smaller ring is only its start or its end
 MAX_CREST_RATIO = 4  # to the THD of brief distortion; its crests and the step of its sag are no taller
 MIN_TRANSIENT_RATIO = 3  # A transient is at least this much taller than the change that it makes to the RMS.
@@ -92,6 +94,12 @@ def is_arcing(view: Cycles, lead: float, wander: bool) -> bool:
     """Whether notches, which begin `lead` cycles into a view, came with a fault."""
     spread = np.fmax.reduce(view.rms) - np.fmin.reduce(view.rms)
     return bool(lead > EDGE_CYCLES and (spread > MIN_FAULT_PU).any() and (wander or _jumps(view)))
+
+
+def is_ringing(rings: Floats, start: float, end: float, depth: float) -> bool:
+    """Whether notches are only the inward swings of a far taller ring."""
+    shared = np.minimum(rings[:, END], end) - np.maximum(rings[:, START], start)
+    return bool(((rings[:, SIZE] > MIN_RING_RATIO * depth) & (shared > MIN_RING_COVER * (end - start))).any())
 
 
 def is_distortion(harmonics: Floats, start: float, end: float, size: float, period: float) -> bool:

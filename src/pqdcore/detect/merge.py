@@ -28,7 +28,7 @@ from pqdcore.detect.detector import (
     Floats,
 )
 from pqdcore.detect.history import CycleHistory, GradeHistory
-from pqdcore.detect.waveform import OPEN_GRADE
+from pqdcore.detect.waveform import OPEN_GRADE, Mask
 from pqdcore.event import Event, seconds
 from pqdcore.labels import WINDOW_CYCLES
 from pqdcore.measure.meter import Cycles
@@ -76,20 +76,20 @@ class Merge:
 
     def release(self, horizon: float, marks: list[float]) -> list[Event]:
         """The events that are settled, now that no finding will begin before `horizon`."""
-        events, fs = [], self._settings.fs
-        if self._waiting:
-            events += [
-                self._explained(self._graded(one)) for one in self._waiting if self._due(one) < horizon
-            ]
-            self._waiting = [event for event in self._waiting if self._due(event) >= horizon]
-            marks = marks + [time * fs for event in self._waiting for time in (event.start, event.end)]
+        events: list[Event] = []
+        fs = self._settings.fs
         if len(self._episodes):
             horizons = np.array([min(horizon, self._pending.get(kind, horizon)) for kind in self._kinds])
             ended = self._episodes[:, END] < (horizons - self._waits)[self._episodes[:, KIND].astype(int)]
             events += self._events(self._episodes[ended])
+            self._withdraw(self._bursts(self._episodes[ended]), events)
             self._episodes = self._episodes[~ended]
             marks = marks + [place for place in self._episodes[:, OPENED].tolist() if place < math.inf]
-        past = min([horizon, *self._pending.values()]) - HISTORY_CYCLES * self._settings.period
+        if self._waiting:
+            events = self._settle(horizon) + events
+            marks = marks + [time * fs for event in self._waiting for time in (event.start, event.end)]
+        past = min([horizon, *self._pending.values(), *map(self._due, self._waiting)])
+        past -= HISTORY_CYCLES * self._settings.period
         self._cycles.forget(past)
         self._grades.forget(past, marks)
         if len(self._recent):
@@ -100,6 +100,35 @@ class Merge:
         """Events not yet delivered. Later samples may extend or remove them."""
         measured = [self._explained(self._graded(event)) for event in self._waiting + going_on]
         return measured + [replace(event, truncated=True) for event in self._events(self._episodes)]
+
+    def _settle(self, horizon: float) -> list[Event]:
+        """Take the measured events that are due. A swing waits while its flicker may yet prove a fault's."""
+        settled, waiting, bursts = [], [], self._bursts(self._episodes)
+        for event in self._waiting:
+            if (due := self._due(event)) < horizon:
+                explained = self._explained(event)
+                since = event.start * self._settings.fs - BRIEF_CYCLES * self._settings.period
+                undecided = (bursts[:, START] < due) & (bursts[:, END] > since)
+                if not (explained.explained_by == "flicker" and undecided.any()):
+                    settled.append(self._graded(explained))
+                    continue
+            waiting.append(event)
+        self._waiting = waiting
+        return settled
+
+    def _bursts(self, episodes: Floats) -> Floats:
+        """The episodes of flicker that are brief enough to be judged whole."""
+        if not len(episodes):
+            return episodes
+        brief = episodes[:, END] - episodes[:, START] <= VIEW_CYCLES * self._settings.period
+        return episodes[brief & (episodes[:, KIND] == self._number("flicker"))]
+
+    def _withdraw(self, bursts: Floats, events: list[Event]) -> None:
+        """Forget the findings of the bursts that gave none of these events, so that they explain nothing."""
+        middles = [(one.start + one.end) / 2 * self._settings.fs for one in events if one.kind == "flicker"]
+        for start, end in bursts[:, [START, END]].tolist():
+            if not any(start <= middle <= end for middle in middles):
+                self._recent = self._recent[~self._overlap("flicker", start, end)]
 
     def _due(self, event: Event) -> float:
         """A brief sag or swell waits to see whether flicker follows."""
@@ -141,8 +170,16 @@ class Merge:
 
     def _found(self, kind: str, start: float, end: float) -> Floats:
         """The recent findings of a kind that overlap a stretch."""
-        recent, number = self._recent, self._kinds.index(kind) if kind in self._kinds else -1
-        return recent[(recent[:, KIND] == number) & (recent[:, START] < end) & (recent[:, END] > start)]
+        return self._recent[self._overlap(kind, start, end)]
+
+    def _overlap(self, kind: str, start: float, end: float) -> Mask:
+        recent = self._recent
+        return np.asarray(
+            (recent[:, KIND] == self._number(kind)) & (recent[:, START] < end) & (recent[:, END] > start)
+        )
+
+    def _number(self, kind: str) -> int:
+        return self._kinds.index(kind) if kind in self._kinds else -1
 
     def _between(self, start: float, end: float) -> Cycles:
         """The cycles whose middles lie in a stretch."""
@@ -169,7 +206,10 @@ class Merge:
         if kind == "flicker":
             return self._is_fault(episode)
         if kind == "notch" and end - start <= VIEW_CYCLES * period:
-            return causes.is_arcing(*self._with_lead(start, end), wander=episode[EXCESS] > 0)
+            rings = self._found("oscillatory_transient", start, end)
+            return causes.is_ringing(rings, start, end, episode[SIZE]) or causes.is_arcing(
+                *self._with_lead(start, end), wander=episode[EXCESS] > 0
+            )
         if kind == "oscillatory_transient":
             harmonics = self._found("harmonics", max(start, end - VIEW_CYCLES * period), end)
             if causes.is_distortion(harmonics, start, end, episode[SIZE], period):
