@@ -143,6 +143,18 @@ def test_physical_rms_events_reach_their_magnitude_at_their_time(kind, worst):
     assert abs(rms[outside] - 1).max() < 0.11
 
 
+@pytest.mark.parametrize(("kind", "low", "high"), [("sag", 0.1, 0.9), ("interruption", 0, 0.1)])
+def test_a_dying_voltage_is_labelled_by_its_lowest_rms(kind, low, high):
+    windows, truth = make(kind, count=640)
+    rms = cycle_rms(windows)
+    lowest = rms.min(axis=1)
+    falling = (
+        (rms[:, -25] > 1.3 * rms[:, -1]) & (truth["start"] < 5) & (truth["start"] + truth["duration"] > 10)
+    )
+    assert np.sum(falling & (abs(lowest - 0.1) < 0.08)) >= 5  # on both sides of the threshold
+    assert np.mean((low < lowest) & (lowest < high), where=falling) > 0.93
+
+
 def test_physical_harmonics_have_their_thd():
     windows, truth = make("harmonics", count=48)
     ratio = list(map(thd, windows, truth["frequency"])) / truth["thd"]

@@ -46,6 +46,8 @@ SUBSETS = (
     *[Subset((*[NORMAL] * 6, *COMPONENTS, *FIFTEEN[1:], NOT_MAINS), 256)] * 36,
     # Notches take the most forms, and must be told from noise, spikes and rings.
     *[Subset((NORMAL, "notch", "notch", "notch", "spike", "oscillatory_transient"), 512)] * 10,
+    # Only its lowest level makes a dying voltage a sag or an interruption, and it takes many forms.
+    *[Subset(("sag", "interruption"), 1024)] * 16,
     # Pairs outside the 15 classes, so that each grade is independent of the others.
     *[Subset(PAIRS, 256)] * 44,
     # Those pairs as the textbook's equations make them.

@@ -12,6 +12,11 @@ from pqdcore.synth.draws import TAU, Draws, Wave, choose, decay, fraction, where
 
 LEVEL, DRIFTING, FADING, GROWING, STAGED, RESTRIKING, INRUSH = range(7)  # the forms of a fault
 
+# The lowest one-cycle RMS of a dying voltage, in pu. Noise must not carry it across the threshold of 0.1 pu.
+DYING_SAG_PU = (0.125, 0.85)
+DYING_OUTAGE_PU = (0.02, 0.085)
+DYING_HIGHEST_PU = 1.05  # Any higher, and it could be a swell too.
+
 
 @dataclass
 class Change:
@@ -66,10 +71,17 @@ def fault(
     extra: Wave = rough * depth * (crest - 3 / 16) * draw.sign()
     extra = extra + offset * inside * swing * np.minimum(level + 0.1, 1)
 
-    tripped = draw.chance(0.3 * alone) & (stop > cycles) & (last - first > 2.5)
-    ringing, beat = _tripped_line(draw, since, level, sag, start > 0)
+    tripped = draw.chance((0.55 if sag else 0.3) * alone) & (stop > cycles) & (last - first > 2.5)
+    if sag:
+        lowest = draw.spanning(*DYING_SAG_PU)
+        ringing, possible = _dying(draw, t, start, cycles, lowest)
+        tripped &= possible
+        level = where(tripped, lowest, level)
+    else:
+        modes, beat = _modes(draw, since, draw.between(0.5, 0.92))
+        ringing = level * decay(since / draw.spanning(12, where(start > 0, 100, 25))) * modes / (1 - beat / 2)
+        draw.doubt(tripped, "sag", "interruption")
     depth, extra = where(tripped, inside / (1 - level), depth), where(tripped, inside * ringing, extra)
-    draw.doubt(tripped & (not sag or beat > 0.3), "sag", "interruption")
     draw.doubt(~tripped & (rough > 0.08 * level), "harmonics")
     draw.doubt(~tripped & (form == RESTRIKING) & (last - first > 2.5), "flicker")
     draw.doubt(last - first < 1, "spike")
@@ -99,23 +111,43 @@ def _course(draw: Draws, t: Wave, first: Wave, last: Wave) -> tuple[NDArray[np.i
     return form, choose(shaped, 1, drifting, fading, growing, staged, restriking, fading)
 
 
-def _tripped_line(
-    draw: Draws, since: Wave, level: Wave, sag: bool, fresh: NDArray[np.bool_]
-) -> tuple[Wave, Wave]:
-    """It holds its charge or, with a shunt reactor, rings on below the mains frequency.
+def _modes(draw: Draws, age: Wave, pitch: Wave) -> tuple[Wave, Wave]:
+    """A tripped line's ringing, and the relative size of its second mode, which beats with the first."""
+    beat = draw.either(0.4, 0, draw.between(0, 0.6))
+    second = np.sin(TAU * (pitch + draw.between(-0.25, 0.25)) * age + draw.angle())
+    return np.sin(TAU * pitch * age + draw.angle()) + beat * second, beat
 
-    Returns the voltage, and the relative size of the second mode, which beats with the first.
+
+def _dying(draw: Draws, t: Wave, start: Wave, cycles: float, lowest: Wave) -> tuple[Wave, NDArray[np.bool_]]:
+    """A voltage that is still dying when the window ends, and whose least one-cycle RMS is `lowest`.
+
+    Motors run down, or a line holds its charge or rings with its shunt reactor. A sag and an interruption
+    differ here in `lowest` alone. Also returns the rows that need not start too high to end at that level.
     """
-    pitch, beat = draw.between(0.5, 0.92), draw.either(0.3, 0, draw.between(0, 0.6))
-    modes = np.sin(TAU * pitch * since + draw.angle())
-    modes += beat * np.sin(TAU * (pitch + draw.between(-0.25, 0.25)) * since + draw.angle())
-    modes *= 1 / (1 + beat) if sag else 1 / (1 - beat / 2)
-    charge = 0.7 * draw.sign() + draw.between(0, 0.3) * modes
-    modes = where(draw.chance(0.3 * sag) & fresh, charge, modes)
-    return np.maximum(level, 0.3) * decay(since / draw.spanning(12, where(fresh, 100, 25))) * modes, beat
+    first, fresh = np.maximum(start, 0), start > 0
+    since = np.maximum(t - first, 0)
+    slowing = 1 - draw.either(0.5, 0, draw.between(0, 0.02)) * since
+    modes, beat = _modes(
+        draw, since * slowing, draw.either(0.25, draw.between(0.9, 1), draw.between(0.35, 0.92))
+    )
+    modes /= 1 + beat
+    modes = where(draw.chance(0.2) & fresh, 0.7 * draw.sign() + draw.between(0, 0.3) * modes, modes)
+    # One that fills the window must fall clearly, or it would be a steady tone and no mains.
+    fall = where(
+        fresh, np.maximum(draw.between(0.3, 1) / lowest, 1), draw.spanning(1.4, draw.either(0.6, 4, 20))
+    )
+    wave = modes * decay(np.log(fall) * since / np.maximum(cycles - first - 0.5, 1))
+
+    points = round(1 / float(t[1] - t[0]))
+    energy = np.cumsum(np.square(wave), axis=1, dtype=float)
+    rms = np.sqrt(2 / points * (energy[:, points:] - energy[:, :-points]))
+    within = (t[:-points] >= first) & (t[points:] <= cycles)
+    scale = lowest / np.maximum(rms.min(axis=1, keepdims=True, where=within, initial=1), 1e-3)
+    highest = scale * rms.max(axis=1, keepdims=True, where=within, initial=0)
+    return wave * scale.astype(np.float32), highest < DYING_HIGHEST_PU
 
 
-def outage(draw: Draws, t: Wave, span: tuple[Wave, Wave], cycles: float) -> Change:
+def outage(draw: Draws, t: Wave, span: tuple[Wave, Wave], cycles: float, alone: bool) -> Change:
     """An interruption: at once or as motors run down, leaving pick-up, trapped charge or nothing."""
     start, stop = span
     first, last = np.maximum(start, 0), np.minimum(stop, cycles)
@@ -139,12 +171,19 @@ def outage(draw: Draws, t: Wave, span: tuple[Wave, Wave], cycles: float) -> Chan
     sway = np.sin(TAU * draw.spanning(0.03, 0.2) * (t - draw.between(first + 1, last - 1)))
     sway = np.tanh(draw.spanning(1, 8) * sway * sway * sway) * decay(since / draw.spanning(4, 30))
     wander += swinging * draw.sign() * draw.between(0.08, 0.6) * sway
-    draw.doubt(swinging, "sag")
+
+    lowest = draw.spanning(*DYING_OUTAGE_PU)
+    dying, possible = _dying(draw, t, start, cycles, lowest)
+    tripped = draw.chance(0.45 * alone) & (stop > cycles) & (last - first > 2.5) & possible
+    level = where(tripped, lowest, level)
+    draw.doubt(swinging | tripped, "sag")
     draw.doubt(slow & (held > 0.08), "sag")
     draw.record("interruption", start=start, duration=stop - start, magnitude=level)
-    gain = 1 + inside * (np.maximum(level, turning * fade) - 1)
+    gain = 1 + inside * (~tripped * np.maximum(level, turning * fade) - 1)
     reclosing = draw.either(0.3, draw.between(-0.5, 0.5), 0) * (t > stop - 0.5)  # out of phase
-    return Change(start, stop, 1 - level, gain, shift + reclosing, inside * (charge + wander))
+    return Change(
+        start, stop, 1 - level, gain, shift + reclosing, inside * where(tripped, dying, charge + wander)
+    )
 
 
 def flicker(draw: Draws, t: Wave, cycles: float, noise: Wave, mixed: bool) -> Wave:

@@ -90,7 +90,7 @@ def _changes(draw: Draws, t: Wave, phase: Wave, components: tuple[str, ...], cyc
             # Whatever else is in the window needs a live stretch to show in.
             longest = cycles if alone else (0.8 if components[-1] == "harmonics" else 0.5) * cycles
             span = envelope.place(draw, first, last, draw.between(1.2, 1.2), longest, cycles)
-            changes.append(envelope.outage(draw, t, span, cycles))
+            changes.append(envelope.outage(draw, t, span, cycles, alone))
         else:
             longest = cycles if set(components) <= {kind, "harmonics"} else 0.75 * cycles
             span = envelope.place(draw, first, last, draw.either(0.15 * alone, 0.55, 1), longest, cycles)
