@@ -147,6 +147,11 @@ def test_a_transient_far_from_a_step_or_long_after_it_is_its_own(start, end, own
     assert len(merged([1] * 40 + [0.5] * 40, [finding(start, end)])) == own
 
 
+@pytest.mark.parametrize(("after", "cycles", "own"), [(0.7j, 29, False), (0.7j, 31, True), (0.7, 29, True)])
+def test_a_train_of_spikes_that_comes_with_a_jump_of_phase_is_arcing(after, cycles, own):
+    assert len(merged([1] * 40 + [after] * 80, [finding(20, 20 + cycles)])) == own
+
+
 @pytest.mark.parametrize(("level", "cause"), [(0.09, "interruption"), (0.11, None)])
 def test_a_ring_on_a_dead_line_is_a_side_effect_of_its_outage(level, cause):
     (event,) = merged([level] * 80, [finding(20, 21, kind="oscillatory_transient")])

@@ -91,7 +91,7 @@ def is_neutral_swing(during: Cycles) -> bool:
 
 
 def is_arcing(view: Cycles, lead: float, wander: bool) -> bool:
-    """Whether notches, which begin `lead` cycles into a view, came with a fault."""
+    """Whether pulses, which begin `lead` cycles into a view, came with a fault."""
     spread = np.fmax.reduce(view.rms) - np.fmin.reduce(view.rms)
     return bool(lead > EDGE_CYCLES and (spread > MIN_FAULT_PU).any() and (wander or _jumps(view)))
 

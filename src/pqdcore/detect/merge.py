@@ -210,6 +210,8 @@ class Merge:
             return causes.is_ringing(rings, start, end, episode[SIZE]) or causes.is_arcing(
                 *self._with_lead(start, end), wander=episode[EXCESS] > 0
             )
+        if kind == "spike" and TRAIN_CYCLES * period < end - start <= VIEW_CYCLES * period:
+            return causes.is_arcing(*self._with_lead(start, end), wander=False)
         if kind == "oscillatory_transient":
             harmonics = self._found("harmonics", max(start, end - VIEW_CYCLES * period), end)
             if causes.is_distortion(harmonics, start, end, episode[SIZE], period):
