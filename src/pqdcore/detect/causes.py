@@ -29,7 +29,7 @@ MIN_COMMON_SHARE = 0.65  # of one phase's swing is left in the sum of three, unl
 MIN_FAULT_PU = 0.2  # Notches alone move the RMS by less.
 MIN_RING_RATIO = 2  # to the depth of notches; their own ringing is no taller
 MIN_RING_COVER = 0.5  # of the time that notches last; a briefer ring merely happens among them
-MAX_TONE_RATIO = 1.5  # to an interharmonic; a smaller ring is only its start or its end
+MAX_TONE_RATIO = 1.5  # to an interharmonic; a smaller ring or notch is only its start or its end
 MAX_CREST_RATIO = 4  # to the THD of brief distortion; its crests and the step of its sag are no taller
 MIN_TRANSIENT_RATIO = 3  # A transient is at least this much taller than the change that it makes to the RMS.
 
@@ -102,11 +102,15 @@ def is_ringing(rings: Floats, start: float, end: float, depth: float) -> bool:
     return bool(((rings[:, SIZE] > MIN_RING_RATIO * depth) & (shared > MIN_RING_COVER * (end - start))).any())
 
 
+def is_tone(harmonics: Floats, size: float) -> bool:
+    """Whether a ring or a notch is no more than the crests of an interharmonic."""
+    return bool((size < MAX_TONE_RATIO * harmonics[:, EXCESS]).any())
+
+
 def is_distortion(harmonics: Floats, start: float, end: float, size: float, period: float) -> bool:
     """Whether a ring is only an end of an interharmonic, or the whole of some brief and steady distortion."""
     alike = np.maximum(abs(harmonics[:, START] - start), abs(harmonics[:, END] - end)) < EDGE_CYCLES * period
-    tallest = np.maximum(MAX_TONE_RATIO * harmonics[:, EXCESS], alike * MAX_CREST_RATIO * harmonics[:, SIZE])
-    return bool((size < tallest).any())
+    return is_tone(harmonics, size) or bool((size < alike * MAX_CREST_RATIO * harmonics[:, SIZE]).any())
 
 
 def is_swing_of(flicker: Floats, levels: dict[int, float], around: Cycles) -> bool:

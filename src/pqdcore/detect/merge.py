@@ -206,9 +206,12 @@ class Merge:
         if kind == "flicker":
             return self._is_fault(episode)
         if kind == "notch" and end - start <= VIEW_CYCLES * period:
-            rings = self._found("oscillatory_transient", start, end)
-            return causes.is_ringing(rings, start, end, episode[SIZE]) or causes.is_arcing(
-                *self._with_lead(start, end), wander=episode[EXCESS] > 0
+            return (
+                causes.is_tone(self._found("harmonics", start, end), episode[SIZE])
+                or causes.is_ringing(
+                    self._found("oscillatory_transient", start, end), start, end, episode[SIZE]
+                )
+                or causes.is_arcing(*self._with_lead(start, end), wander=episode[EXCESS] > 0)
             )
         if kind == "spike" and TRAIN_CYCLES * period < end - start <= VIEW_CYCLES * period:
             return causes.is_arcing(*self._with_lead(start, end), wander=False)
