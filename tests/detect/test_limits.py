@@ -91,6 +91,13 @@ def test_notches_that_come_with_a_fault_are_its_arcing(level, lead, arcing):
 
 
 @pytest.mark.parametrize(
+    ("end", "size", "ringing"), [(2.1, 0.21, True), (1.9, 0.21, False), (2.1, 0.19, False)]
+)
+def test_notches_may_be_the_swings_of_a_ring(end, size, ringing):
+    assert causes.is_ringing(finding(0, end, size), 0, 4 * PERIOD, 0.1) == ringing
+
+
+@pytest.mark.parametrize(
     ("end", "tone", "size", "part"),
     [
         (4.2, 0, 0.39, True),
@@ -138,6 +145,11 @@ def merged(rms, findings, events=()):
 def test_a_transient_far_from_a_step_or_long_after_it_is_its_own(start, end, own):
     # The first low cycle has its middle at 20.5.
     assert len(merged([1] * 40 + [0.5] * 40, [finding(start, end)])) == own
+
+
+@pytest.mark.parametrize(("after", "cycles", "own"), [(0.7j, 29, False), (0.7j, 31, True), (0.7, 29, True)])
+def test_a_train_of_spikes_that_comes_with_a_jump_of_phase_is_arcing(after, cycles, own):
+    assert len(merged([1] * 40 + [after] * 80, [finding(20, 20 + cycles)])) == own
 
 
 @pytest.mark.parametrize(("level", "cause"), [(0.09, "interruption"), (0.11, None)])
