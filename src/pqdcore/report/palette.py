@@ -18,6 +18,14 @@ KINDS = {
     "flicker": "#65a30d",
     "notch": "#db2777",
 }
+CAUSES = {
+    "fault": "#dc2626",
+    "motor_start": "#1f5fa8",
+    "transformer_energizing": "#9333ea",
+    "capacitor_switching": "#0d9488",
+    "switching": "#d97706",
+    "unknown": "#6b7280",
+}
 SPARE = ("#0891b2", "#ca8a04", "#4f46e5", "#be123c", "#047857", "#78716c")
 
 

@@ -10,13 +10,24 @@ from xml.etree.ElementTree import Element, tostring
 from pqdcore import __version__
 from pqdcore.files import replacing
 from pqdcore.report import measured
-from pqdcore.report.page import compliance, gallery, listings, measurements, ride_through
+from pqdcore.report.page import (
+    cases,
+    compliance,
+    event_tables,
+    gallery,
+    incidents,
+    listings,
+    measurements,
+    ride_through,
+    sites,
+)
 from pqdcore.report.page.markup import note, tag, verbatim
 from pqdcore.report.palette import kind_colours
 from pqdcore.report.result import Refusal, Report
 from pqdcore.report.standards import Assessment
 
 TITLE = "Power-quality report"
+SCRIPTS = ("page.js", "plot.js", "phasors.js", "viewer.js")
 
 
 def write_html(
@@ -39,7 +50,7 @@ def write_html(
         drawn for reference.
     """
     results = [*reports, *refused]
-    style, script = (Path(__file__).with_name(name).read_text("utf-8") for name in ("page.css", "page.js"))
+    style, script = _text("page.css"), "\n".join(map(_text, SCRIPTS))
     policy = (
         f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
         "base-uri 'none'; form-action 'none'"
@@ -63,16 +74,20 @@ def _content(results: list[Report | Refusal], assessment: Assessment | None) -> 
     reports = [result for result in results if isinstance(result, Report)]
     refused = [result for result in results if isinstance(result, Refusal)]
     folder = _shared_folder([result.source for result in results])
-    events = [(report.source.removeprefix(folder), event) for report in reports for event in report.events]
-    colours = kind_colours(event.kind for _, event in events)
+    colours = kind_colours(event.kind for report in reports for event in report.events)
+    found = cases.cases(reports, folder)
+    dots = ride_through.dots(reports, found, folder)
     parts = [
-        listings.summary(reports, refused, colours),
+        incidents.section(found),
+        listings.summary(reports, refused, colours, len(found), sum(not dot.inside for dot in dots)),
         compliance.section(assessment, folder) if assessment else None,
         *measurements.sections(measured.circuits(reports, assessment), folder),
-        ride_through.itic_section(events) if reports else None,
-        ride_through.sag_section(reports) if reports else None,
+        ride_through.itic_section(dots) if reports else None,
+        sites.section(reports, found),
+        event_tables.sag_section(reports) if reports else None,
+        event_tables.swell_section(reports) if reports else None,
         gallery.section(reports, folder, colours),
-        listings.events(events),
+        listings.events(reports, folder),
         listings.rapid_changes(reports, folder),
         listings.recordings(reports, folder),
         listings.refusals(refused, folder),
@@ -95,6 +110,10 @@ def _shared_folder(sources: list[str]) -> str:
     """It is said once, at the top. As text, since sources need not be paths, nor all absolute."""
     shared = os.path.commonprefix(sources)  # noqa: RUF071
     return shared[: max(shared.rfind("/"), shared.rfind(os.sep)) + 1]
+
+
+def _text(name: str) -> str:
+    return Path(__file__).with_name(name).read_text("utf-8")
 
 
 def _digest(code: str) -> str:

@@ -10,7 +10,7 @@ from pqdcore.errors import PQDError
 from pqdcore.event import Event
 from pqdcore.labels import RMS_KINDS
 from pqdcore.recording import Recording
-from pqdcore.report import ranking, traces, wording
+from pqdcore.report import loads, ranking, traces, wording
 from pqdcore.report.page.chart import Chart
 from pqdcore.report.page.markup import note, swatch, tag
 from pqdcore.report.palette import PHASES
@@ -33,7 +33,7 @@ class View:
 
 
 def section(reports: list[Report], folder: str, colours: dict[str, str]) -> Element | None:
-    if not (chosen := ranking.worst(reports, MOST)):
+    if not (chosen := ranking.worst(map(loads.judged_at_load, reports), MOST)):
         return None
     text = (
         f"The worst event of each kind, then the second worst, and so on, up to {MOST}. Sags, swells and "
@@ -48,7 +48,7 @@ def _card(report: Report, event: Event, folder: str, colour: str) -> Element:
     duration = "at least " * event.truncated + wording.seconds(event.duration)
     facts = [report.source.removeprefix(folder), ", ".join(event.channels), f"at {event.start:.4f} s"]
     if event.inside_itic is not None:
-        facts.append(f"{'inside' if event.inside_itic else 'outside'} the ITIC curve")
+        facts.append(f"{'inside' if event.inside_itic else 'outside'} the ITIC curve at a load")
     heading = tag("h3", swatch(colour), f"{event.kind}: {wording.size(event)} for {duration}")
     try:
         drawing = _drawing(report, traces.reopened(report), event, colour)

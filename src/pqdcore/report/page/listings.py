@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 from pqdcore.event import Event
-from pqdcore.report import wording
+from pqdcore.report import loads, wording
 from pqdcore.report.page.markup import note, swatch, tag
 from pqdcore.report.page.table import Cell, number, sortable
 from pqdcore.report.result import Refusal, Report
@@ -13,13 +13,17 @@ from pqdcore.report.result import Refusal, Report
 ITIC = {True: "inside", False: "outside", None: ""}
 
 
-def summary(reports: list[Report], refused: Sequence[Refusal], colours: dict[str, str]) -> Element:
+def summary(
+    reports: list[Report], refused: Sequence[Refusal], colours: dict[str, str], incidents: int, outside: int
+) -> Element:
+    """`outside` is how often a load saw a voltage outside the ITIC curve."""
     events = [event for report in reports for event in report.events]
     figures = {
         "Recordings": f"{len(reports):,}",
         "Time recorded": wording.length(sum(report.duration for report in reports)),
+        "Incidents": f"{incidents:,}",
         "Events": f"{len(events):,}",
-        "Outside ITIC": f"{sum(event.inside_itic is False for event in events):,}",
+        "Outside ITIC": f"{outside:,}",
         "Gaps in the data": f"{sum(len(report.gaps) for report in reports):,}",
         "Refused": f"{len(refused):,}",
     }
@@ -56,7 +60,12 @@ def _limits(reports: list[Report]) -> list[Element]:
     return [note(f"{title}: {tally}.") for title, tally in tallies.items() if tally]
 
 
-def events(found: list[tuple[str, Event]]) -> Element | None:
+def events(reports: list[Report], folder: str) -> Element | None:
+    found = [
+        (report.source.removeprefix(folder), event, _itic(event, judged))
+        for report in reports
+        for event, judged in zip(report.events, loads.judged_at_load(report).events, strict=True)
+    ]
     if not found:
         return None
     columns = {
@@ -73,20 +82,26 @@ def events(found: list[tuple[str, Event]]) -> Element | None:
             (round(event.magnitude, 3), wording.size(event)),
             ", ".join(event.channels),
             event.category,
-            ITIC[event.inside_itic] + " so far" * bool(event.inside_itic and event.truncated),
+            verdict,
         ]
-        for name, event in found
+        for name, event, verdict in found
     ]
-    if not any(event.time for _, event in found):
+    if not any(event.time for _, event, _ in found):
         del columns["Time"]
         rows = [[row[0], *row[2:]] for row in rows]
     text = (
         "The size of a sag, swell or interruption is its worst one-cycle RMS. Categories follow IEEE 1159. "
-        "A duration marked > was cut short by the record."
+        'A duration marked > was cut short by the record. "Inside at a load" is outside the ITIC curve '
+        "on a phase, but not between lines."
     )
     return tag(
         "section", tag("h2", "Events"), note(text), sortable("event-table", columns, rows), id="events"
     )
+
+
+def _itic(recorded: Event, judged: Event) -> str:
+    verdict = ITIC[judged.inside_itic] + " at a load" * (judged.inside_itic != recorded.inside_itic)
+    return verdict + " so far" * bool(judged.inside_itic and judged.truncated)
 
 
 def rapid_changes(reports: list[Report], folder: str) -> Element | None:

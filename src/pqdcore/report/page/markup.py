@@ -1,5 +1,6 @@
 """HTML and SVG as a tree, so that whatever is text is escaped."""
 
+import json
 from xml.etree.ElementTree import Element
 
 from pqdcore.report.wording import printable
@@ -27,6 +28,12 @@ def verbatim(name: str, code: str, **attributes: str) -> Element:
     element = Element(name, attributes)
     element.text = code
     return element
+
+
+def data(content: object) -> Element:
+    """JSON for the script. With no "<" in it, no text can end the element."""
+    text = json.dumps(content, separators=(",", ":"))
+    return verbatim("script", text.replace("<", "\\u003c"), type="application/json")
 
 
 def note(text: str) -> Element:

@@ -21,7 +21,10 @@ function enliven(box) {
   function line(row) {
     const tr = make("tr");
     columns.forEach(({ texts, ranks }, i) => {
-      tr.append(make("td", { textContent: texts[ranks[row]], className: heads[i].className }));
+      const [text, cell] = [texts[ranks[row]], make("td", { className: heads[i].className })];
+      const linked = cell.className === "incident";
+      cell.append(linked ? make("a", { textContent: text, href: `#incident-${text}` }) : text);
+      tr.append(cell);
     });
     return tr;
   }

@@ -1,46 +1,76 @@
-"""The RMS events against the standards: the ITIC curve, and the sag table of EN 50160."""
+"""The ITIC curve, with what loads saw."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from pqdcore.detect import itic
-from pqdcore.event import Event
-from pqdcore.report import sag_table, wording
+from pqdcore.report import loads, wording
+from pqdcore.report.page.cases import Case
 from pqdcore.report.page.chart import Chart
 from pqdcore.report.page.markup import note, swatch, tag
 from pqdcore.report.result import Report
 
 INSIDE, OUTSIDE = "#15803d", "#dc2626"
 CEILING = 4.0  # per unit
-CROWD = 2000  # events; beyond it, neighbours share a dot
+CROWD = 2000  # dots; beyond it, neighbours share one
 
 
-def itic_section(events: list[tuple[str, Event]]) -> Element:
-    """Each event comes with the name of its recording."""
-    measured = [(name, event) for name, event in events if event.inside_itic is not None]
-    last = math.ceil(math.log10(max([100, *(event.duration for _, event in measured)])))
-    top = min(max([2.0, *(event.magnitude for _, event in measured)]), CEILING)
-    chart = Chart((960, 400), (-3, last), (-4, 100 * top + 4), "RMS voltage (% of nominal)", "Duration")
+class Dot(NamedTuple):
+    point: loads.Point
+    inside: bool
+    truncated: bool
+    title: str
+    link: str | None = None
+
+
+def dots(reports: list[Report], found: list[Case], folder: str) -> list[Dot]:
+    """One for each incident in which a load saw a sag or swell, and one for each event of no incident."""
+    made = []
+    for case in found:
+        incident = case.worst.incident
+        if point := loads.itic_point(incident):
+            cut = any(event.truncated for event in incident.events if event.inside_itic is not None)
+            size = f"{point.level:.2f} pu for {wording.seconds(point.seconds)}"
+            title = f"No. {case.number}, {case.worst.name}: {size} at a load"
+            made.append(Dot(point, incident.exposure.inside_itic, cut, title, case.link))
+    for report in reports:
+        for event in loads.lone_events(report):
+            size = f"{wording.size(event)} for {wording.seconds(event.duration)}"
+            title = f"{report.source.removeprefix(folder)}: {event.kind}, {size}"
+            point = loads.Point(event.duration, event.magnitude)
+            made.append(Dot(point, bool(event.inside_itic), event.truncated, title))
+    return made
+
+
+def itic_section(found: list[Dot]) -> Element:
+    last = math.ceil(math.log10(max([100, *(dot.point.seconds for dot in found)])))
+    top = min(max([2.0, *(dot.point.level for dot in found)]), CEILING)
+    title = "RMS voltage at a load (% of nominal)"
+    chart = Chart((960, 400), (-3, last), (-4, 100 * top + 4), title, "Duration")
     chart.grid({n: f"{10 ** (n + 3)} ms" if n < 0 else f"{10**n:,} s" for n in range(-3, last + 1)})
     upper = [*itic.IMPULSES, *_stairs(itic.UPPER, itic.IMPULSES[-1][0], 10**last)]
     lower = _stairs(itic.LOWER, itic.IMPULSES[0][0], 10**last)
     for corners, style in ((upper + lower[::-1], "tolerated"), (upper, "limit"), (lower, "limit")):
         seconds, levels = np.array(corners).T
         chart.line(np.log10(seconds), 100 * levels, style)
-    chart.svg.extend(_dots(chart, measured))
-    inside = sum(bool(event.inside_itic) for _, event in measured)
+    chart.svg.extend(_drawn(chart, found))
+    inside = sum(dot.inside for dot in found)
     key = tag(
         "p", swatch(INSIDE), f"{inside:,} inside the curve", swatch(OUTSIDE),
-        f"{len(measured) - inside:,} outside", class_="key",
+        f"{len(found) - inside:,} outside", class_="key",
     )  # fmt: skip
     text = (
         "Equipment built to the curve should ride through a sag, swell or interruption in the shaded area. "
-        "A hollow dot was cut short by the record, and may have lasted longer."
+        "Each dot is an incident as a load saw it: with three phases, between lines. One that left those "
+        "voltages between 90 and 110 % has no dot. A sag lasts for its time below the step of the curve that "
+        "decides. A hollow dot was cut short by the record, and may have lasted longer."
     )
-    text += " Events that lie close together share a dot." * (len(measured) > CROWD)
+    text += " An event of no incident is drawn as recorded." * any(not dot.link for dot in found)
+    text += " Those that lie close together share a dot." * (len(found) > CROWD)
     text += f" Those above {100 * CEILING:g} % are drawn at the top." * (top == CEILING)
     return tag("section", tag("h2", "ITIC curve"), key, chart.svg, note(text), id="itic", class_="whole")
 
@@ -53,48 +83,20 @@ def _stairs(steps: tuple[tuple[float, float], ...], start: float, stop: float) -
     return corners
 
 
-def _dots(chart: Chart, events: list[tuple[str, Event]]) -> list[Element]:
-    xs = chart.x(np.log10([max(event.duration, 1e-9) for _, event in events])).tolist()
-    ys = chart.y([100 * event.magnitude for _, event in events]).tolist()
-    crowded, places = len(events) > CROWD, defaultdict(list)
-    for index, (x, y, (_, event)) in enumerate(zip(xs, ys, events, strict=True)):
-        places[(x // 5, y // 5, event.inside_itic, event.truncated) if crowded else index].append(index)
-    dots = []
+def _drawn(chart: Chart, found: list[Dot]) -> list[Element]:
+    xs = chart.x(np.log10([max(dot.point.seconds, 1e-9) for dot in found])).tolist()
+    ys = chart.y([100 * dot.point.level for dot in found]).tolist()
+    crowded, places = len(found) > CROWD, defaultdict(list)
+    for index, (x, y, dot) in enumerate(zip(xs, ys, found, strict=True)):
+        places[(x // 5, y // 5, dot.inside, dot.truncated) if crowded else index].append(index)
+    drawn = []
     for first, *others in places.values():
-        name, event = events[first]
-        title = f"{name}: {event.kind}, {wording.size(event)} for {wording.seconds(event.duration)}"
-        colour = INSIDE if event.inside_itic else OUTSIDE
-        dots.append(
-            tag(
-                "circle", tag("title", f"{len(others) + 1:,} events" if others else title),
-                cx=xs[first], cy=ys[first], r=2 if crowded else 4, stroke=colour,
-                fill="#fff" if event.truncated else colour,
-            )
+        dot = found[first]
+        colour = INSIDE if dot.inside else OUTSIDE
+        circle = tag(
+            "circle", tag("title", f"{len(others) + 1:,} events" if others else dot.title),
+            cx=xs[first], cy=ys[first], r=2 if crowded else 4, stroke=colour,
+            fill="#fff" if dot.truncated else colour,
         )  # fmt: skip
-    return dots
-
-
-def sag_section(reports: list[Report]) -> Element:
-    counts = Counter(sag_table.place(dip) for report in reports for dip in sag_table.dips(report.events))
-    titles = ["Residual voltage u (%)", *sag_table.COLUMNS.values()]
-    head = tag("thead", tag("tr", *(tag("th", title, scope="col") for title in titles)))
-    body = tag("tbody")
-    for row in sag_table.ROWS.values():
-        found = [counts[row, column] for column in sag_table.COLUMNS.values()]
-        cells = [tag("td", f"{count:,}", class_="some" if count else "none") for count in found]
-        body.append(tag("tr", tag("th", row, scope="row"), *cells))
-    apart = [tag("li", f"{why}: {count:,}") for why, count in counts.items() if isinstance(why, str)]
-    text = (
-        "A dip counts once, from the first crossing of the threshold to recovery, at its lowest phase. "
-        "One in which every phase fell below 5 % is an interruption, and is counted apart, as is a sag "
-        "that fits no cell. An event that the record cut short counts with the duration that was seen."
-    )
-    return tag(
-        "section",
-        tag("h2", "EN 50160 sag table"),
-        tag("table", head, body, id="sag-table"),
-        tag("div", tag("h3", "Counted apart"), tag("ul", *apart)) if apart else None,
-        note(text),
-        id="sags",
-        class_="whole",
-    )
+        drawn.append(tag("a", circle, href=dot.link, tabindex="-1") if dot.link and not others else circle)
+    return drawn

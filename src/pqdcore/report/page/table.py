@@ -1,15 +1,15 @@
 """Tables that sort, and that stay light however many rows they have."""
 
-import json
 import re
 from collections.abc import Sequence
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from pqdcore.report.page.markup import tag, verbatim
+from pqdcore.report.page.markup import data, tag
 from pqdcore.report.wording import printable
 
 PAGE = 200  # rows in the document at one time
+LINK = "incident"  # the class of a column of incidents' numbers, each of which opens the viewer
 
 Cell = str | tuple[float, str]
 """Text, or a number to sort by and the text that shows it."""
@@ -19,7 +19,7 @@ def number(value: int) -> Cell:
     return value, f"{value:,}"
 
 
-def sortable(name: str, columns: dict[str, str], rows: Sequence[Sequence[Cell]]) -> Element:
+def sortable(name: str, columns: dict[str, str], rows: Sequence[Sequence[Cell]], page: int = PAGE) -> Element:
     """`columns` gives each heading its class. The first page is markup; the script has all of the rows."""
     heads = [
         tag("th", tag("button", title, type="button"), class_=style or None, scope="col")
@@ -29,22 +29,25 @@ def sortable(name: str, columns: dict[str, str], rows: Sequence[Sequence[Cell]])
         tag(
             "tr",
             *(
-                tag("td", _text(cell), class_=style or None)
+                tag("td", _content(cell, style), class_=style or None)
                 for cell, style in zip(row, columns.values(), strict=True)
             ),
         )
-        for row in rows[:PAGE]
+        for row in rows[:page]
     ]
-    data = json.dumps([_ranked(cells) for cells in zip(*rows, strict=True)], separators=(",", ":"))
-    status = f"Rows 1 to {PAGE} of {len(rows):,}; the others need JavaScript" if len(rows) > PAGE else ""
+    status = f"Rows 1 to {page} of {len(rows):,}; the others need JavaScript" if len(rows) > page else ""
     return tag(
         "div",
         tag("div", tag("span", status, class_="status"), class_="controls"),
         tag("table", tag("thead", tag("tr", *heads)), tag("tbody", *body), id=name),
-        verbatim("script", data.replace("<", "\\u003c"), type="application/json"),
+        data([_ranked(cells) for cells in zip(*rows, strict=True)]),
         class_="sortable",
-        data_page=PAGE,
+        data_page=page,
     )
+
+
+def _content(cell: Cell, style: str) -> Element | str:
+    return tag("a", _text(cell), href=f"#incident-{_text(cell)}") if style == LINK else _text(cell)
 
 
 def _text(cell: Cell) -> str:
