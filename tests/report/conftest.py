@@ -86,3 +86,15 @@ def logged():
         )
 
     return make
+
+
+@pytest.fixture(scope="session")
+def sagged():
+    """Makes the report of one sag or swell on all phases. The `fields` are the recording's."""
+
+    def make(level, seconds=0.3, source="sag", **fields):
+        disturbance = synth.Disturbance("sag" if level < 1 else "swell", 0.3, seconds, level, "ABC")
+        made = synth.recording([disturbance], duration=seconds + 1)
+        return pqdcore.analyze(replace(made, name=source, **fields), nominal=230)
+
+    return make

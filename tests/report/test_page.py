@@ -3,7 +3,9 @@ import hashlib
 import json
 import re
 import sys
+import zlib
 from dataclasses import replace
+from datetime import datetime, timedelta
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree.ElementTree import TreeBuilder
@@ -15,8 +17,9 @@ import pqdcore
 from pqdcore import synth
 from pqdcore.cli import main
 from pqdcore.event import RapidChange
+from pqdcore.recording import StatusChange
 from pqdcore.report import Refusal, ranking, sag_table
-from pqdcore.report.page import write_html
+from pqdcore.report.page import samples, viewer, write_html
 
 
 class Parser(HTMLParser):
@@ -62,6 +65,19 @@ def points(path):
     return np.array(re.findall(r"([\d.]+),([\d.]+)", path.get("d")), float)
 
 
+def views(root):
+    return [view for case in json.loads(part(root, "incidents").findtext("script"))["cases"] for view in case]
+
+
+def unpacked(waveform):
+    planes = np.frombuffer(zlib.decompress(base64.b64decode(waveform["packed"])), np.uint8).reshape(2, -1)
+    levels = planes.T.copy().view("<i2").cumsum().reshape(len(waveform["steps"]), -1)
+    times = np.concatenate(
+        [one["start"] + one["step"] * np.arange(one["count"]) for one in waveform["pieces"]]
+    )
+    return times, np.where(levels == waveform["missing"], np.nan, levels) * np.c_[waveform["steps"]]
+
+
 def test_the_command_line_writes_a_page_without_matplotlib(example, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     Path("empty.cfg").touch()
@@ -71,15 +87,18 @@ def test_the_command_line_writes_a_page_without_matplotlib(example, monkeypatch)
     assert [figures[name] for name in ("Recordings", "Events", "Outside ITIC", "Refused")] == [
         "1",
         "5",
-        "3",
+        "2",
         "1",
     ]
     head, sag, ring, *_ = rows(root, "event-table")
-    assert {"Kind": "sag", "Size": "0.550 pu", "ITIC": "outside"}.items() <= set(zip(head, sag, strict=True))
+    assert {"Kind": "sag", "Size": "0.550 pu", "ITIC": "inside at a load"}.items() <= set(
+        zip(head, sag, strict=True)
+    )
     assert ring[-1] == ""
     assert rows(root, "refusal-table")[1][0] == "empty.cfg"
     assert "1 pu = 230 V RMS" in text(part(root, "summary"))
     assert rows(root, "sag-table")[3] == ["70 > u ≥ 40", "1", "0", "0", "0", "0"]
+    assert rows(root, "swell-table")[1] == ["u ≥ 120", "1", "0", "0"]
     assert "Interruptions, every phase below 5 %: 1" in text(part(root, "sags"))
     assert len(part(root, "worst").findall("figure")) == 5
 
@@ -96,6 +115,9 @@ def test_names_stay_text_and_nothing_is_fetched(page, named, event):
     assert rows(root, "refusal-table")[1] == ["b" + name, name]
     assert f"{name}, \\x1b[2J\\u202e\\udc80, 母线" in rows(root, "event-table")[1]
     assert json.loads(part(root, "events").findtext(".//script"))[0]["texts"] == [name]
+    (view,), *_ = json.loads(part(root, "incidents").findtext("script"))["cases"]
+    assert view["channels"] == [name, "\\x1b[2J\\u202e\\udc80", "母线"]
+    assert rows(root, "sarfi-table")[1][0] == rows(root, "month-table")[1][0] == name
     policy = root.find(".//meta[@http-equiv='Content-Security-Policy']").get("content")
     assert policy.startswith("default-src 'none'")
     for code in root.findtext("head/style"), root.findtext("body/script"):
@@ -112,7 +134,7 @@ def test_numbers_sort_as_numbers_and_within_names(page, report, event):
 
 def test_dots_lie_on_their_side_of_the_curve(page, report, event):
     events = [event(magnitude=0.7, duration=0.5), event("swell", 1.3, truncated=True), event("spike")]
-    chart = part(page([replace(report, events=events)]), "itic")
+    chart = part(page([replace(report, events=events, incidents=[])]), "itic")
     upper, lower = (points(path) for path in chart.findall(".//path[@class='limit']"))
     corner, swell = chart.iter("circle")
     assert [float(corner.get("cx")), float(corner.get("cy"))] == lower[3].tolist()
@@ -183,6 +205,7 @@ def test_a_vanished_file_costs_only_its_waveforms(page, example):
     root = page([report])
     assert text(part(root, "worst")).count("could not be read again") == 5
     assert len(rows(root, "event-table")) == 6
+    assert all(view["waveform"]["error"] and view["phasors"] for view in views(root))
 
 
 def test_nothing_found_and_nothing_given(page, report):
@@ -194,7 +217,7 @@ def test_nothing_found_and_nothing_given(page, report):
 def test_a_large_archive_keeps_every_event_in_a_light_page(page, report, event, tmp_path):
     sizes = np.random.default_rng(0).uniform(0.1, 0.9, (2000, 5, 2)).tolist()
     root = page(
-        replace(report, source=f"site/{n}.cfg", events=[event("sag", *pair) for pair in pairs])
+        replace(report, source=f"site/{n}.cfg", events=[event("sag", *pair) for pair in pairs], incidents=[])
         for n, pairs in enumerate(sizes)
     )
     assert len(rows(root, "event-table")) == 201
@@ -243,3 +266,82 @@ def test_a_short_or_flagged_record_has_a_page(page, standard, duration):
     root = page([report], assessment=pqdcore.assess(report, standard))
     assert "indicative" in text(part(root, "verdict"))
     assert (part(root, "trends") is None) == (duration < 0.2)
+
+
+def test_the_page_opens_with_one_row_for_an_incident_on_two_recorders(page, sagged):
+    began = datetime(2026, 1, 31, 23, 59)
+    later = sagged(0.3, source="c", station="North", start_time=began + timedelta(days=200))
+    near, far = (
+        sagged(depth, source=name, station=name, start_time=began)
+        for depth, name in ((0.4, "North"), (0.8, "b"))
+    )
+    root = page([later, far, near])
+    assert root.find(".//main")[0].get("id") == "incidents"
+    first, second = (
+        dict(zip(rows(root, "incident-table")[0], row, strict=True))
+        for row in rows(root, "incident-table")[1:]
+    )
+    assert (first["Recorders"], first["At a load"], first["ITIC"]) == (
+        "North, b",
+        "0.40 pu",
+        "outside at 1 of 2",
+    )
+    assert (second["Time"][:10], second["SEMI F47"]) == ("2026-08-19", "outside")
+    assert {link.get("href") for link in part(root, "timeline").iter("a")} == {"#incident-1", "#incident-2"}
+    assert "Apr 2026" in text(part(root, "timeline"))
+    assert rows(root, "sarfi-table")[1] == ["North", "2", "2", "2", "2", "0", "2", "2"]
+    months = [row[:3] for row in rows(root, "month-table")[1:]]
+    assert months == [["North", "2026-01", "1"], ["North", "2026-08", "1"], ["b", "2026-01", "1"]]
+
+
+def test_an_earth_fault_on_an_isolated_neutral_is_no_threat(page):
+    times = np.arange(12_800) / 6400
+    volts = 8165 * np.sin(2 * np.pi * (50 * times - np.arange(3)[:, None] / 3))
+    volts -= 0.9 * volts[0] * (abs(times - 1) < 0.4)
+    report = pqdcore.analyze(volts, fs=6400, channels=["Va", "Vb", "Vc"], nominal=8165 / 2**0.5)
+    assert {event.kind for event in report.events if event.inside_itic is False} == {"sag", "swell"}
+    root = page([report])
+    assert "Outside ITIC0" in text(part(root, "summary"))
+    assert part(root, "itic").find(".//circle") is None
+    assert {row[-1] for row in rows(root, "event-table")[1:] if row[-1]} == {"inside at a load"}
+    assert "outside" not in text(part(root, "worst").find("figure"))
+    assert set(rows(root, "sarfi-table")[1][2:]) == {"0"}
+
+
+def test_the_viewer_has_the_samples_the_status_and_the_trigger(page):
+    made = synth.recording([synth.Disturbance("sag", 0.3, 0.1, 0.5)], duration=1)
+    status = StatusChange("52A", 0.35, False), StatusChange("52A", 0.6, True)
+    report = pqdcore.analyze(replace(made, trigger=0.31, status=status))
+    holed = made.samples.copy()
+    holed[1, round(0.5 * made.fs)] = np.nan
+    (view,) = views(page([replace(report, reopen=lambda: replace(made, source=type(made.source)(holed)))]))
+    times, values = unpacked(view["waveform"])
+    expected = holed[:, np.rint(times * made.fs).astype(int)]
+    np.testing.assert_allclose(values, expected, atol=np.nanmax(holed) / samples.LEVELS)
+    assert np.isnan(values).sum() == 1
+    assert view["span"] == pytest.approx([0.2, 0.7], abs=0.01)
+    assert (view["trigger"], view["status"]) == (0.31, [["52A", False, [0.35, 0.6]]])
+    np.testing.assert_allclose(view["phasors"]["before"], [[1, 0], [1, -120], [1, 120]], atol=0.02)
+
+
+@pytest.mark.parametrize(("seconds", "thinned"), [(1.6, [False]), (20, [False, True, False])])
+def test_a_long_incident_is_thinned_only_in_the_middle(page, sagged, seconds, thinned):
+    (view,) = views(page([sagged(0.5, seconds)]))
+    assert [piece["thinned"] for piece in view["waveform"]["pieces"]] == thinned
+    times, _ = unpacked(view["waveform"])
+    assert len(times) < 1.01 * samples.MOST_POINTS
+    assert times[[0, -1]] == pytest.approx(view["span"], abs=0.001)
+
+
+@pytest.mark.parametrize(("limit", "size"), [("MOST_WAVEFORMS", 2), ("MOST_VALUES", 2.5 * 3 * 0.5 * 6400)])
+def test_the_gravest_incidents_get_the_samples(page, sagged, monkeypatch, limit, size):
+    monkeypatch.setattr(samples, limit, size)
+    root = page([sagged(depth) for depth in (0.8, 0.2, 0.6, 0.4)])
+    assert [bool(view["waveform"]) for view in views(root)] == [False, True, False, True]
+    assert "the 2 most severe of 4" in text(part(root, "incidents"))
+
+
+def test_the_gravest_incidents_get_the_status_changes(page, sagged, monkeypatch):
+    monkeypatch.setattr(viewer, "MOST_CHANGES", 1)
+    reports = [sagged(depth, status=(StatusChange("Trip", 0.4, True),)) for depth in (0.8, 0.2)]
+    assert [view["status"] for view in views(page(reports))] == [None, [["Trip", True, [0.4]]]]

@@ -1,5 +1,5 @@
 // Draws an incident's voltages, currents and status channels on one time axis, which zooms and moves.
-const PLOT = { left: 64, right: 10, lane: 190, status: 24, heading: 22, axis: 36 }; // pixels
+const PLOT = { left: 64, right: 10, lane: 180, status: 20, heading: 22, axis: 36 }; // pixels
 const INK = { text: "#1c2430", soft: "#5b6675", grid: "#e3e7ec", incident: "#fdf6e3", trigger: "#b91c1c" };
 const SHORTEST_SECONDS = 0.0005; // A closer view would hold only a few samples.
 const ZOOM_PER_PIXEL = 0.002; // One notch of a wheel, 100 pixels, is about a fifth.
@@ -15,16 +15,6 @@ function roundTicks(low, high, most) {
 
 function figure(value) {
   return Number.isFinite(value) ? String(Number(value.toPrecision(4))) : "no data";
-}
-
-// A status channel was in the other state before its first change.
-function statusLanes(changes) {
-  const lanes = new Map();
-  for (const [name, time, state] of changes) {
-    if (!lanes.has(name)) lanes.set(name, [[-Infinity, !state]]);
-    lanes.get(name).push([time, state]);
-  }
-  return [...lanes];
 }
 
 function makePlot(canvas, tell) {
@@ -87,15 +77,16 @@ function makePlot(canvas, tell) {
     pen.restore();
   }
 
-  function drawStatus([name, changes], top) {
-    const [high, low] = [top + 6, top + PLOT.status - 2];
+  function drawStatus([name, first, times], top) {
+    const changes = [-Infinity, ...times].map((time, i) => [time, i % 2 ? first : !first]);
+    const [high, low] = [top + 4, top + PLOT.status - 2];
     const corners = changes.flatMap(([time, state], i) => {
       const until = changes[i + 1]?.[0] ?? Infinity;
       if (state) shade(time, until, high, low - high, "#b7c9e0");
       return [time, until].map((at) => [held(at), state ? high : low]);
     });
     stroke(corners, colours[0]);
-    write(name, PLOT.left + 4, low - 4, INK.text);
+    write(name, PLOT.left + 4, low - 3, INK.text);
   }
 
   function draw() {
@@ -119,7 +110,7 @@ function makePlot(canvas, tell) {
     lanes.forEach((lane, i) => drawLane(lane, i * PLOT.lane));
     states.forEach((lane, i) => drawStatus(lane, upper + i * PLOT.status));
     if (cursor !== null) upright(cursor, INK.soft);
-    const trigger = view.waveform?.trigger ?? NaN;
+    const trigger = view.trigger ?? NaN;
     if (trigger >= start && trigger <= stop) {
       pen.setLineDash([5, 3]);
       upright(trigger, INK.trigger);
@@ -147,6 +138,7 @@ function makePlot(canvas, tell) {
   const pointed = (event) => Math.min(Math.max(timeAt(event.offsetX), start), stop);
 
   canvas.addEventListener("wheel", (event) => {
+    if (event.offsetX < PLOT.left) return; // Beside the traces, the wheel scrolls a long list of channels.
     event.preventDefault();
     const pixels = event.deltaY * (event.deltaMode ? 30 : 1); // Some browsers count in lines.
     zoom(pointed(event), Math.exp(ZOOM_PER_PIXEL * pixels));
@@ -192,10 +184,15 @@ function makePlot(canvas, tell) {
         const units = [...new Set(own.map((row) => view.waveform.units[row]))].filter(Boolean).join(", ");
         return { title: units ? `${name} (${units})` : name, rows: own };
       });
-    states = statusLanes(view.status);
+    states = [];
     cursor = null;
     reset();
   }
 
-  return { show, reset };
+  function list(count) {
+    states = view.status?.slice(0, count) ?? [];
+    draw();
+  }
+
+  return { show, list, reset };
 }

@@ -18,7 +18,7 @@ MOST_VALUES = 4_000_000  # in a page. At up to 1.5 bytes each, it can still be s
 MOST_WAVEFORMS = 400  # Each may mean that a file is read again.
 MOST_POINTS = 12_000  # of a channel in one incident: nearly 2 s at 128 samples a cycle
 MARGIN_CYCLES = 5  # before and after, to show the undisturbed wave
-EDGE_CYCLES = 15  # at each end of a long incident keep their detail, which covers a breaker's operation
+EDGE_CYCLES = 15  # at each end of a long incident keep their detail; a breaker takes fewer
 LEVELS = 8000  # on each side of zero. A load of a hundredth of the fault current is still smooth.
 MISSING = -LEVELS - 1
 
@@ -50,9 +50,10 @@ def _values(sighting: Sighting) -> float:
 
 
 def span(sighting: Sighting) -> tuple[float, float]:
-    """The seconds that the viewer shows: the incident and its status changes."""
+    """The seconds that the viewer shows: the incident, its status changes and the trigger."""
     incident, report = sighting.incident, sighting.report
     times = [incident.start, incident.end, *(change.start for change in incident.status)]
+    times += [] if incident.trigger is None else [incident.trigger]
     margin = MARGIN_CYCLES / report.frequency
     return max(min(times) - margin, 0), min(max(times) + margin, report.duration)
 
@@ -68,7 +69,6 @@ def _waveform(sighting: Sighting, recording: Recording) -> dict[str, Any]:
     peaks = np.fmax.reduce(abs(values), axis=1, initial=0)
     steps = np.where(peaks > 0, peaks, 1) / LEVELS
     return {
-        "trigger": recording.trigger,
         "units": [recording.details[row].unit for row in rows],
         "pieces": [_axis(piece.times, recording.fs) for piece in pieces],
         "steps": steps.tolist(),
@@ -78,12 +78,15 @@ def _waveform(sighting: Sighting, recording: Recording) -> dict[str, Any]:
 
 
 def _cuts(sighting: Sighting) -> list[float]:
-    """A long incident is cut in three, so that only its middle is thinned."""
-    start, stop = span(sighting)
-    edge = (MARGIN_CYCLES + EDGE_CYCLES) / sighting.report.frequency
-    if (stop - start) * sighting.report.fs <= MOST_POINTS or stop - start <= 3 * edge:
-        return [start, stop]
-    return [start, start + edge, stop - edge, stop]
+    """A long incident is cut in pieces with equal numbers of points, so that its ends keep their detail."""
+    (start, stop), incident, cycle = span(sighting), sighting.incident, 1 / sighting.report.frequency
+    cuts = [start]
+    if (stop - start) * sighting.report.fs > MOST_POINTS:
+        edge, margin = EDGE_CYCLES * cycle, MARGIN_CYCLES * cycle
+        for cut in incident.start - margin, incident.start + edge, incident.end - edge, incident.end + margin:
+            if cuts[-1] + margin < cut < stop - margin:
+                cuts.append(cut)
+    return [*cuts, stop]
 
 
 def _axis(times: traces.Floats, fs: float) -> dict[str, float | bool]:

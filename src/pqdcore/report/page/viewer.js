@@ -1,4 +1,6 @@
 // Opens the viewer for the incident that the address names, as in #incident-12.
+const FOLDED_STATUS = 10; // channels fit on a screen with the waveforms; a relay may change a hundred
+
 function enableViewer(dialog) {
   const find = (selector) => dialog.querySelector(selector);
   const recorder = find("[name=recorder]");
@@ -15,9 +17,6 @@ function enableViewer(dialog) {
       const stretch = `From ${start.toFixed(3)} to ${(start + step * count).toFixed(3)} s`;
       return `${stretch}, only the extremes of each ${Number((2000 * step).toPrecision(2))} ms are kept.`;
     });
-    if (wave.trigger !== null && (wave.trigger < view.span[0] || wave.trigger > view.span[1])) {
-      remarks.push(`The recorder was triggered at ${wave.trigger.toFixed(3)} s, outside this stretch.`);
-    }
     return remarks.join(" ");
   }
 
@@ -27,12 +26,23 @@ function enableViewer(dialog) {
     if (wanted !== view) return;
     find("h3").textContent = `No. ${number}: ${view.headline}`;
     find(".evidence").textContent = [view.time, view.evidence].filter(Boolean).join(" · ");
-    find(".remark").textContent = remark(view);
+    find(".remark").textContent = remark(view) + (view.status ? "" : " Its status changes did not fit.");
     find(".phasors").replaceChildren(...phasorDiagrams(view, data.colours));
-    const drawn = Boolean(samples || view.status.length);
+    const drawn = Boolean(samples || view.status?.length);
     for (const part of ["canvas", ".help", "[name=reset]"]) find(part).hidden = !drawn;
     if (!dialog.open) dialog.showModal();
     plot.show(view, samples, data.colours);
+    fold(true);
+  }
+
+  function fold(folded) {
+    const count = wanted.status?.length ?? 0;
+    Object.assign(find("[name=all]"), {
+      hidden: count <= FOLDED_STATUS,
+      textContent: folded ? `All ${count} status channels` : `First ${FOLDED_STATUS} status channels`,
+      onclick: () => fold(!folded),
+    });
+    plot.list(folded ? FOLDED_STATUS : count);
   }
 
   function follow() {

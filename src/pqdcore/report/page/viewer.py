@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from itertools import accumulate
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -9,21 +10,25 @@ from pqdcore.circuit import Circuit, Connection
 from pqdcore.incident import Incident
 from pqdcore.report import incident_text
 from pqdcore.report.page import samples
-from pqdcore.report.page.cases import Case, Sighting
+from pqdcore.report.page.cases import Case, Sighting, gravest_first
 from pqdcore.report.page.markup import data, note, tag
 from pqdcore.report.palette import CHANNELS
 from pqdcore.report.wording import printable
 
+MOST_CHANGES = 50_000  # of status in a page, the gravest incidents first: about 1 MB
 HELP = "Turn the wheel to zoom, drag to move, or hold Shift and drag to choose a stretch. Keys: + - ← → 0."
 
 
 def parts(found: list[Case]) -> list[Element]:
     waveforms = samples.waveforms(found)
-    views = [[_view(one, waveforms.get(one)) for one in case.sightings] for case in found]
+    ranked = [one for case in gravest_first(found) for one in case.sightings]
+    totals = accumulate(len(one.incident.status) for one in ranked)
+    fits = {one: total <= MOST_CHANGES for one, total in zip(ranked, totals, strict=True)}
+    views = [[_view(one, waveforms.get(one), fits[one]) for one in case.sightings] for case in found]
     every = sum(map(len, views))
     text = (
         f"To keep the page light, it holds the waveforms of the {len(waveforms):,} most severe of "
-        f"{every:,} incident records. The others have their phasors and status changes."
+        f"{every:,} incident records. The others have their phasors."
     )
     return [*[note(text)] * (len(waveforms) < every), _frame(), data({"colours": CHANNELS, "cases": views})]
 
@@ -34,8 +39,8 @@ def _frame() -> Element:
 
     controls = tag(
         "div", tag("select", name="recorder", aria_label="Recorder"), tag("span", class_="status"),
-        button("reset", "Reset zoom"), button("earlier", "Previous"), button("later", "Next"),
-        button("close", "Close"), class_="controls",
+        button("all", ""), button("reset", "Reset zoom"), button("earlier", "Previous"),
+        button("later", "Next"), button("close", "Close"), class_="controls",
     )  # fmt: skip
     canvas = tag("canvas", tabindex="0", autofocus="", role="img", aria_label=f"Waveforms. {HELP}")
     traces = tag("div", canvas, tag("p", class_="note remark"), tag("p", HELP, class_="note help"))
@@ -46,7 +51,7 @@ def _frame() -> Element:
     )  # fmt: skip
 
 
-def _view(sighting: Sighting, waveform: dict[str, Any] | None) -> dict[str, Any]:
+def _view(sighting: Sighting, waveform: dict[str, Any] | None, with_status: bool) -> dict[str, Any]:
     incident, report = sighting.incident, sighting.report
     circuit = next(one for one in report.circuits if one.voltages[0].name == incident.channels[0])
     for_page = waveform and waveform | {
@@ -64,9 +69,20 @@ def _view(sighting: Sighting, waveform: dict[str, Any] | None) -> dict[str, Any]
         "voltages": len(circuit.voltages),
         "star": _shown_as_star(circuit),
         "phasors": _phasors(incident),
-        "status": [[printable(one.name), round(one.start, 6), bool(one.state)] for one in incident.status],
+        "status": _status(incident) if with_status or not incident.status else None,
+        "trigger": incident.trigger,
         "waveform": for_page,
     }
+
+
+def _status(incident: Incident) -> list[tuple[str, bool, list[float]]]:
+    """Each channel's name, the state that it first changed to, and the times of its changes."""
+    lanes: dict[str, tuple[str, bool, list[float]]] = {}
+    for change in incident.status:
+        if change.name not in lanes:
+            lanes[change.name] = printable(change.name), bool(change.state), []
+        lanes[change.name][2].append(round(change.start, 5))
+    return list(lanes.values())
 
 
 def _shown_as_star(circuit: Circuit) -> bool:
