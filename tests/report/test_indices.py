@@ -70,3 +70,12 @@ def test_a_negative_span_is_refused():
 def test_each_swell_has_one_place(event, magnitude, duration, place):
     swells = swell_table.swells([event("swell", magnitude, duration), event("sag")])
     assert [swell_table.place(swell) for swell in swells] == [place]
+
+
+@pytest.mark.parametrize(("highest", "inside"), [(1.104, True), (1.11, False)])
+def test_a_long_swell_beside_a_deep_sag_goes_by_the_lines(sagged, event, highest, inside):
+    report, swell = sagged(0.4), event("swell", 1.9, 1.0)
+    (incident,) = report.incidents
+    incident = replace(incident, events=(swell,), exposure=replace(incident.exposure, highest=highest))
+    judged = loads.judged_at_load(replace(report, events=[swell], incidents=[incident]))
+    assert judged.events[0].inside_itic == inside

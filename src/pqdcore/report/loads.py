@@ -79,7 +79,8 @@ def judged_at_load(report: Report) -> Report:
 
 def _spared(seen: Exposure, event: Event) -> bool:
     if event.kind == "swell":
-        return seen.inside_itic or seen.highest <= itic.limits(event.duration)[1]
+        # Rounded as it is printed.
+        return seen.inside_itic or round(seen.highest, 2) <= itic.limits(event.duration)[1]
     return seen.rides_through(itic.LOWER)
 
 
