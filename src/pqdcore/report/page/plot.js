@@ -3,6 +3,7 @@ const PLOT = { left: 64, right: 10, lane: 180, status: 20, heading: 22, axis: 36
 const INK = { text: "#1c2430", soft: "#5b6675", grid: "#e3e7ec", incident: "#fdf6e3", trigger: "#b91c1c" };
 const SHORTEST_SECONDS = 0.0005; // A closer view would hold only a few samples.
 const ZOOM_PER_PIXEL = 0.002; // One notch of a wheel, 100 pixels, is about a fifth.
+const CROWDED_PIXELS = 5; // for a cycle. With fewer, the last phase would paint over the others.
 const KEY_SHARE = 0.2; // of the view, by which a key zooms or moves it
 
 function roundTicks(low, high, most) {
@@ -15,6 +16,17 @@ function roundTicks(low, high, most) {
 
 function figure(value) {
   return Number.isFinite(value) ? String(Number(value.toPrecision(4))) : "no data";
+}
+
+// The time, the lowest value and the highest value of each stretch of at least `seconds`.
+function extremes(points, seconds) {
+  const found = [];
+  for (const [time, value] of points) {
+    const last = found.at(-1);
+    if (!last || time - last[0] >= seconds) found.push([time, value, value]);
+    else [last[1], last[2]] = [Math.min(last[1], value), Math.max(last[2], value)];
+  }
+  return found.slice(0, -1); // The last may be a part of a cycle.
 }
 
 function makePlot(canvas, tell) {
@@ -63,7 +75,9 @@ function makePlot(canvas, tell) {
       stroke([[PLOT.left, y(level)], [right(), y(level)]], INK.grid);
       write(String(level), PLOT.left - 6, y(level) + 4, INK.soft, "right");
     }
-    let left = PLOT.left + write(title, PLOT.left, top + 16, INK.text);
+    const crowded = x(start + 1 / view.frequency) - PLOT.left < CROWDED_PIXELS;
+    const stretch = Math.max(1 / view.frequency, ...view.waveform.pieces.map((piece) => 2 * piece.step));
+    let left = PLOT.left + write(crowded ? `${title}, peaks` : title, PLOT.left, top + 16, INK.text);
     pen.save();
     pen.beginPath();
     pen.rect(PLOT.left, top, right() - PLOT.left, PLOT.lane);
@@ -72,7 +86,11 @@ function makePlot(canvas, tell) {
       const colour = colours[i % colours.length];
       const value = cursor === null ? "" : ` ${figure(samples.values[row][indexAt(cursor)])}`;
       left += 16 + write(view.channels[row] + value, left + 16, top + 16, colour);
-      stroke(shown[i].map((level, n) => [x(samples.times[first + n]), y(level)]), colour, 1.2);
+      const points = shown[i].map((level, n) => [samples.times[first + n], level]);
+      const drawn = crowded ? extremes(points, stretch) : points;
+      for (const side of crowded ? [1, 2] : [1]) {
+        stroke(drawn.map((point) => [x(point[0]), y(point[side])]), colour, 1.2);
+      }
     });
     pen.restore();
   }

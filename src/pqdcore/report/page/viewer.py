@@ -64,6 +64,7 @@ def _view(sighting: Sighting, waveform: dict[str, Any] | None, with_status: bool
         "evidence": printable(incident.evidence),
         "time": incident.time.isoformat(" ", "milliseconds") if incident.time else "",
         "incident": [round(incident.start, 6), round(incident.end, 6)],
+        "frequency": report.frequency,
         "span": [round(time, 6) for time in samples.span(sighting)],
         "channels": [printable(name) for name in incident.channels],
         "voltages": len(circuit.voltages),
