@@ -1,5 +1,5 @@
 "use strict";
-// Sorts, filters and pages the tables. A column holds its texts in rising order and each row's rank among them.
+// Sorts, filters and pages the tables. A column holds its texts in rising order and each row's rank.
 const MOST_PRINTED = 2000;
 
 function make(name, properties) {

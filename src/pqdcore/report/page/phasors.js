@@ -55,6 +55,6 @@ function phasorDiagrams(view, colours) {
   }
 
   const currents = view.channels.length > view.voltages ? " Currents are dashed, on one scale in both." : "";
-  const key = make("p", { className: "note", textContent: `Fundamental RMS. The circle is 1 pu.${currents}` });
+  const key = make("p", { className: "note", textContent: `Fundamental RMS; circle: 1 pu.${currents}` });
   return [diagram("before", "Before"), diagram("during", "During"), key];
 }
