@@ -1,5 +1,5 @@
 "use strict";
-// Sorts, filters and pages the tables. A column holds its texts in rising order and each row's rank among them.
+// Sorts, filters and pages the tables. A column holds its texts in rising order and each row's rank.
 const MOST_PRINTED = 2000;
 
 function make(name, properties) {
@@ -21,7 +21,10 @@ function enliven(box) {
   function line(row) {
     const tr = make("tr");
     columns.forEach(({ texts, ranks }, i) => {
-      tr.append(make("td", { textContent: texts[ranks[row]], className: heads[i].className }));
+      const [text, cell] = [texts[ranks[row]], make("td", { className: heads[i].className })];
+      const linked = cell.className === "incident";
+      cell.append(linked ? make("a", { textContent: text, href: `#incident-${text}` }) : text);
+      tr.append(cell);
     });
     return tr;
   }
