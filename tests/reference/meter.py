@@ -131,9 +131,10 @@ def cycle(x, start, period, crest):
     return np.sqrt(square), np.sqrt(half), phasor.real, phasor.imag, abs(x).max(), np.sqrt(rest)
 
 
-def is_clipped(sizes):
-    least = int(np.ceil(max(0.1 * (len(sizes) - 1), 3)))
-    return sizes.max() >= 0.5 and np.convolve(sizes[:-1] == sizes.max(), np.ones(least)).max() == least
+def is_clipped(wave):
+    least = int(np.ceil(max(0.1 * len(wave), 3)))
+    crests = [crest for crest in (wave.max(), wave.min()) if abs(crest) >= 0.5]
+    return any(np.convolve(wave == crest, np.ones(least)).max() == least for crest in crests)
 
 
 def thawed(x, scales, count, block):
@@ -176,6 +177,6 @@ def measure(x, scales, count, period, tolerance):
                 if change > tolerance:
                     references[c, row % 2] = ages, wave[:-1]
             values = cycle(gain * (wave - offset), past, own, crest)
-            clipped = c < count and is_clipped(gain * abs(wave - offset))
+            clipped = c < count and is_clipped(gain * (wave[:-1] - offset))
             table.append([start, own, *values, offset, change * (change > tolerance), aligned, clipped])
     return np.reshape(table, (-1, len(x), 12))

@@ -115,3 +115,30 @@ def test_measured_and_simulated_records(public_data):
 
     assert all("sag" in found for found in kinds("simulink_faults.npz"))
     assert kinds("motor_start_8MW.npz") == [{"sag"}]
+
+
+@pytest.mark.parametrize(
+    ("volts", "gains", "own"),
+    [(170, (1, 0.35, 0.8), True), (170, (1, 0.3, 0.8), False), (230, (1, 0.55, 0.8), False)],
+)
+def test_evenly_spaced_phases_at_no_known_voltage_have_their_own_gains(volts, gains, own):
+    assert bool(report(volts, gains=gains).events) != own
+
+
+@pytest.mark.parametrize(("height", "nominal"), [(3.5, 230), (4.5, 1035)])
+def test_a_standard_opening_stands_against_a_resonance(height, nominal):
+    assert report(230, (0.1, 3, height)).sets[0].nominal[0] == pytest.approx(nominal, rel=0.01)
+
+
+def test_a_fault_that_sets_the_voltage_swinging_leaves_the_opening_as_nominal():
+    t = time(0.3, FS)
+    level = np.where(t < 0.07, 1, 1.2 + 0.08 * np.sin(2 * np.pi * 14 * t))
+    found = pqdcore.analyze(200 * noisy(mains(t, level, level, level), 70), fs=FS)
+    assert found.sets[0].nominal[0] == pytest.approx(200, rel=0.01)
+
+
+def test_three_clean_cycles_give_the_frequency_of_a_line_that_then_swings():
+    t = time(0.2, 3840)
+    angle = 2 * np.pi * (np.where(t < 0.051, 60 * t, 52 * t + 0.1) - np.arange(3)[:, None] / 3)
+    wave = np.sin(angle) + 0.3 * (t > 0.051) * np.sin(angle * 0.6)
+    assert pqdcore.analyze(wave, fs=3840).frequency == 60

@@ -2,7 +2,7 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from pqdcore.cli.common import count, names, positive, seed
 from pqdcore.cli.labelled import given
 from pqdcore.errors import PQDError
 from pqdcore.files import replacing
+from pqdcore.incident import Cause
 
 OF_RECORDINGS = ("duration", "fs", "frequency", "nominal")
 OF_WINDOWS = ("per_class", "preset", "labels")
@@ -28,6 +29,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     recording.add_argument(
         "--event", action="append", type=names, metavar="KIND,START,DURATION,MAGNITUDE[,PHASES]",
         help="such as sag,0.5,0.1,0.6,AB; may be repeated; default: five example events",
+    )  # fmt: skip
+    recording.add_argument(
+        "--incident", choices=[cause for cause in get_args(Cause) if cause != "unknown"],
+        help="simulate a circuit with currents instead; the seed chooses it",
     )  # fmt: skip
     windows = parser.add_argument_group("a labelled set")
     windows.add_argument("--per-class", type=count, metavar="N", help="default: 100")
@@ -48,7 +53,9 @@ def run(arguments: argparse.Namespace) -> int:
     if path.suffix.lower() not in writers:
         arguments.refuse("name a .cfg file for a recording, or an .npz file for a labelled set")
     write, targets = writers[path.suffix.lower()]
-    misplaced = (*OF_WINDOWS, "classes") if write is _write_recording else (*OF_RECORDINGS, "event")
+    misplaced = (
+        (*OF_WINDOWS, "classes") if write is _write_recording else (*OF_RECORDINGS, "event", "incident")
+    )
     if idle := given(arguments, misplaced):
         arguments.refuse(f"--{next(iter(idle)).replace('_', '-')} does not apply to a {path.suffix} file")
     if not arguments.force and (taken := [target for target in targets if target.exists()]):
@@ -61,6 +68,12 @@ def _write_recording(arguments: argparse.Namespace) -> str:
     from pqdcore import synth
     from pqdcore.io import comtrade
 
+    if arguments.incident:
+        if idle := given(arguments, ("duration", "nominal", "snr", "event")):
+            arguments.refuse(f"--{next(iter(idle))} does not apply to an --incident")
+        circuit = synth.incident(arguments.incident, arguments.seed, **given(arguments, ("fs", "frequency")))
+        comtrade.write(circuit.recording(), arguments.output)
+        return f"a simulated {arguments.incident.replace('_', ' ')}, with voltages and currents"
     try:
         events = [
             synth.Disturbance(

@@ -23,6 +23,8 @@ MAX_RESONANCE = 4  # With series capacitors, a fault may lift a standard voltage
 MAX_BALANCED_SWELL = 1.3  # Without an earth fault, a network cannot rise further.
 MAX_UNBALANCE = 0.2  # between the lowest and the highest phase; beyond it, the circuit is faulted
 MATCHED_GAINS = 0.02  # Two phases this alike were not measured with gains of their own.
+MAX_GAIN_RATIO = 3  # between uncalibrated sensors; a phase that is lower still is faulted
+MAX_SENSOR_TURN = np.radians(25)  # Field sensors pick up this much of their neighbours.
 EXACT = 0.01  # A level this near a standard voltage is no coincidence.
 MAX_FLUCTUATION = 0.25  # of the median level
 MIN_SWINGS_PER_FRAME = 1 / 40  # Slower swings are plateaus.
@@ -91,7 +93,7 @@ def estimate_nominal(profile: Profile, trigger: float | None, is_standard: IsSta
         median(profile.rms[:, reading.frames]),
         median(profile.mean[:, calm if calm.any() else level > 0]),
     )
-    if least > MAX_UNBALANCE:
+    if least > MAX_UNBALANCE and not _only_in_size(profile, reading.frames, levels, is_standard):
         shared = _despite_fault(profile.phasor[:, reading.frames])
         return Estimate(np.full(len(levels), shared), offsets, SOUND_PHASES, None)
     if _have_own_gains(levels, is_standard):
@@ -170,6 +172,15 @@ def _have_own_gains(levels: Floats, is_standard: Callable[[float], bool]) -> boo
     if len(ordered) == 1 or any(high < (1 + MATCHED_GAINS) * low for low, high in pairwise(ordered)):
         return False
     return not is_standard(ordered[len(ordered) // 2])
+
+
+def _only_in_size(profile: Profile, frames: Mask, levels: Floats, is_standard: IsStandard) -> bool:
+    """Whether three live phases of unknown gains are evenly spaced. A shifted neutral would turn them."""
+    if len(levels) < 3 or is_standard(float(levels.max())) or levels.min() < levels.max() / MAX_GAIN_RATIO:
+        return False
+    phasors = profile.phasor[:, frames]
+    apart = median(abs(np.angle(phasors * phasors[[1, 2, 0]].conj())))
+    return bool(abs(apart - 2 * np.pi / 3).max() < MAX_SENSOR_TURN and _have_own_gains(levels, is_standard))
 
 
 def _despite_fault(phasors: NDArray[np.complex128]) -> float:

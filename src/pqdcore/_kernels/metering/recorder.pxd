@@ -2,7 +2,7 @@
 
 from libc.math cimport fabs
 
-from pqdcore._kernels.simd cimport LANES64, f64v, if_less64, max64, splat64
+from pqdcore._kernels.simd cimport LANES64, f64v, if_less64, splat64
 from pqdcore._kernels.sums cimport at, total
 
 
@@ -48,17 +48,19 @@ cdef inline bint is_off_centre(
 cdef inline bint is_clipped(
     const double* x, Py_ssize_t count, double offset, double peak, double gain
 ) noexcept nogil:
-    """Whether a cycle stays at exactly its `peak` for long. A true crest is round, or noisy."""
-    cdef f64v below = splat64(0), top = splat64(peak), values
-    cdef Py_ssize_t n, run = 0, whole = count - count % LANES64
-    cdef double least = max(MIN_CLIPPED_CYCLES * count, <double>MIN_HELD)
+    """Whether a cycle holds its highest or its lowest value for long. A true crest is round, or noisy."""
+    cdef f64v moving = splat64(0), step
+    cdef Py_ssize_t n, run = 0, whole = (count - 1) - (count - 1) % LANES64
+    cdef double least = max(MIN_CLIPPED_CYCLES * count, <double>MIN_HELD), high = x[0], low = x[0]
     for n from 0 <= n < whole by LANES64:
-        values = at(x, n) - offset
-        below += if_less64(max64(values, -values), top, splat64(1), splat64(0))
-    if count - total(below) < least or gain * peak < MIN_CLIPPED_PU:  # nearly always
+        step = at(x, n + 1) - at(x, n)
+        moving += if_less64(splat64(0), step * step, splat64(1), splat64(0))
+    if count - total(moving) < least or gain * peak < MIN_CLIPPED_PU:  # nearly always
         return False
     for n in range(count):
-        run = run + 1 if fabs(x[n] - offset) == peak else 0
-        if run >= least:
+        high, low = max(high, x[n]), min(low, x[n])
+    for n in range(count):
+        run = run + 1 if n and x[n] == x[n - 1] else 1
+        if run >= least and (x[n] == high or x[n] == low) and gain * fabs(x[n] - offset) >= MIN_CLIPPED_PU:
             return True
     return False

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pqdcore.checks import check_rate
 from pqdcore.errors import PQDError
+from pqdcore.recording import ArraySource, Channel, Recording
 from pqdcore.synth.circuits.branch import Response, switch
 from pqdcore.synth.circuits.causes import draw_capacitor, draw_fault, draw_load
 from pqdcore.synth.circuits.machines import energize, start_motor
@@ -55,6 +56,13 @@ class GeneratedIncident:
     sequence: tuple[str, ...]
     """How a fault ended. Empty for the other causes."""
     earthing: Earthing
+
+    def recording(self) -> Recording:
+        """As a recorder that was triggered by it would keep it, with units."""
+        details = tuple(Channel(name, "V" if name[0] == "V" else "A") for name in self.channels)
+        return Recording(
+            ArraySource(self.samples), self.fs, details, frequency=self.frequency, trigger=self.onset
+        )
 
 
 def incident(cause: str, seed: int, *, fs: float = 6400, frequency: float | None = None) -> GeneratedIncident:
