@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pqdcore._kernels import onset as onset_kernel
 from pqdcore.circuit import Circuit, Connection, PhaseOrder
@@ -72,6 +73,8 @@ class Capture:
     """The first row that lies wholly after the onset."""
     before: tuple[list[complex], list[complex]] | None
     """The voltages and the currents, if the record holds a supplied cycle before the onset."""
+    energised: bool
+    """Whether the line was dead before the onset."""
     point_on_wave: float | None
     flow: float
     """From -1, if the energy of the changes came from downstream, to 1."""
@@ -143,13 +146,11 @@ def capture(
     period = float(table[0, 0, PERIOD])
     order = [0, 2, 1] if circuit.order == PhaseOrder.ACB else list(range(phases))
     delta = circuit.connection == Connection.DELTA and phases == 3
-    phasors, rms = np.nan_to_num(cycles.phasor), cycles.rms[:, order]
+    phasors, rms = _filled(cycles.phasor, starts[:, 0] > trigger - period / 4), cycles.rms[:, order]
     mixing = (math.sqrt(3) * TO_STAR if delta else np.eye(phases))[order]
     columns = [phases + column for column in order[: len(circuit.currents)]]
-    if (
-        not (abs(phasors[:, columns]) > MIN_PURITY * cycles.rms[:, columns]).sum(axis=0).max(initial=0)
-        >= MIN_WAVE_ROWS
-    ):
+    waves = abs(phasors[:, columns]) > MIN_PURITY * cycles.rms[:, columns]
+    if waves.sum(axis=0).max(initial=0) < MIN_WAVE_ROWS:
         columns = []  # They are not wired, or the line is open.
     voltages, currents = phasors[:, :phases] @ mixing.T, phasors[:, columns]
 
@@ -168,8 +169,9 @@ def capture(
     before = (voltages[earlier].tolist(), currents[earlier].tolist()) if supplied else None
 
     onset = _Onset(max(trigger + period / 2 * supplied, float(starts[0].min())))
-    if not supplied and rms[0].max() < thresholds.interruption:  # What matters is how it is energised.
-        onset = _Onset(float(starts[(rms.max(axis=1) > thresholds.sag / 2).argmax()].min()))
+    live = rms.max(axis=1) > thresholds.sag / 2
+    if energised := bool(not supplied and rms[0].max() < thresholds.interruption and live.any()):
+        onset = _Onset(float(starts[live.argmax()].min()) + period / 2)
     elif supplied and samples:
         to_phases = math.sqrt(2) * mixing * [voltage.gain for voltage in circuit.voltages]
         onset = _locate(samples, to_phases, columns, wiring, trigger, period) or onset
@@ -188,12 +190,23 @@ def capture(
         onset=onset.place / fs,
         first=first,
         before=before,
+        energised=energised,
         point_on_wave=onset.point_on_wave,
         flow=onset.flow,
         axis=onset.axis,
         changes=onset.changes,
         period=period,
     )
+
+
+def _filled(phasors: Phasors, disturbed: NDArray[np.bool_]) -> Phasors:
+    """A missing cycle takes the next one's value where `disturbed`, and else the last one's, if there is one."""
+    for column in np.flatnonzero(np.isnan(phasors).any(axis=0)):
+        missing = np.isnan(phasors[:, column])
+        known, rows = np.flatnonzero(~missing), np.flatnonzero(missing)
+        nearest = (known.searchsorted(rows) - ~disturbed[rows]).clip(0, len(known) - 1)
+        phasors[rows, column] = phasors[known[nearest], column] if len(known) else 0
+    return phasors
 
 
 def _locate(

@@ -52,7 +52,7 @@ def cause_of(capture: Capture, course: Course, events: Sequence[Event]) -> Verdi
     rings = [event for event in events if event.kind == "oscillatory_transient" and not event.explained_by]
     if verdict := _earth_fault(capture, course) or _inrush(capture, course):
         return verdict
-    if capture.rms[0].max() < capture.thresholds.interruption and course.depth > MIN_INRUSH_RESIDUAL_PU:
+    if capture.energised and course.depth > MIN_INRUSH_RESIDUAL_PU:
         return "switching", "a dead line was energised"
     kinds = {event.kind for event in events if not event.explained_by}
     dips = course.depth < capture.thresholds.sag and kinds & {"sag", "interruption"}

@@ -13,6 +13,7 @@ from pqdcore.diagnose.phases import faulted_phases
 from pqdcore.event import Event, in_order
 from pqdcore.incident import Fault, Incident
 
+RISE_ROWS = 4  # half cycles in which the RMS of every phase shows that a line is live
 SAME_ONSET_SECONDS = 0.1  # Circuits of one recorder that are disturbed this close together share a cause.
 
 
@@ -20,10 +21,11 @@ def diagnose(circuit: Circuit, capture: Capture, events: Sequence[Event], end: f
     """`end` is where the circuit was last disturbed, in seconds."""
     course = course_of(capture)
     cause, evidence = cause_of(capture, course, events)
-    start, end = (
-        min([capture.onset, *(event.start for event in events)]),
-        max([end, *(event.end for event in events)]),
-    )
+    start = min([capture.onset, *(event.start for event in events)])
+    if capture.energised:  # The outage before had another cause.
+        start, risen = capture.onset, capture.onset + RISE_ROWS * capture.half_cycle
+        events = [one for one in events if one.start > start - 2 * capture.half_cycle or one.end > risen]
+    end = max([end, *(event.end for event in events)])
     direction, heading = direction_of(capture, cause)
     phases, fault = None, None
     if cause == "fault":

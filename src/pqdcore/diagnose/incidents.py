@@ -1,8 +1,10 @@
 """Gathering a circuit's events, cycles and samples into incidents, as they arrive."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import compress
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from pqdcore.detect.criteria import TRANSIENTS, Settings
 from pqdcore.detect.history import CycleHistory
 from pqdcore.diagnose.capture import FOLLOW_CYCLES, LEAD_CYCLES, Samples, capture
 from pqdcore.diagnose.course import OPEN_SHARE
-from pqdcore.diagnose.diagnosis import diagnose
+from pqdcore.diagnose.diagnosis import clearest, diagnose
 from pqdcore.event import Event
 from pqdcore.incident import Incident
 from pqdcore.labels import RMS_KINDS
@@ -25,6 +27,7 @@ RECLOSE_SECONDS = 3.0  # While the current is off, the pause may be a breaker's 
 OBSERVED_SECONDS = 10.0  # of cycles are kept from an onset, which shows a motor's start and a reclosing
 RAISED = 1.5  # While the current stays this many times the load, a motor may still be starting.
 MAX_LATER_ONSETS = 2  # of one incident are looked at, which bounds the memory of an intermittent one
+MAX_BURSTS = 100  # After so many without a pause, a new incident begins, so that a stream delivers them.
 LEAD_ROWS_CYCLES = 4
 DELIVERY_CYCLES = 8  # behind the horizon, all events that have ended are delivered
 TRAIN_CYCLES = 8  # Transients that go on for longer are a state of the supply, and no incident.
@@ -46,6 +49,7 @@ class Pending:
     end: float
     faint: bool = False
     """Whether only a step of the voltage shows it."""
+    bursts: int = 1
     samples: Samples | None = None
     sampled: bool = False
     cycles: Cycles | None = None
@@ -93,7 +97,9 @@ class IncidentFinder:
 
     def _extend(self, new: Pending) -> None:
         last = self._stretches[-1] if self._stretches else None
-        if not last or (new.start > last.end and new.start >= last.end + self._pause(last)):
+        if not last or (
+            new.start > last.end and (last.bursts >= MAX_BURSTS or new.start >= last.end + self._pause(last))
+        ):
             self._stretches.append(new)
         elif last.faint and not new.faint:
             self._stretches[-1] = new
@@ -101,6 +107,7 @@ class IncidentFinder:
             begins = not new.faint and new.start > (last.later or [last])[-1].start
             if begins and len(last.later) < MAX_LATER_ONSETS:
                 last.later.append(new)
+            last.bursts += new.start > last.end
             last.end = max(last.end, new.end)
 
     def _current_ratio(self, stretch: Pending) -> float:
@@ -141,39 +148,46 @@ class IncidentFinder:
             stretch.cycles = self._rows(stretch.start, observed)
 
     def _complete(self, settled: float) -> list[Incident]:
-        fs, period, found = self._settings.fs, self._settings.period, []
-        while self._stretches and settled > self._stretches[0].end + PAUSE_SECONDS * fs:
-            stretch = self._stretches[0]
+        fs, pause, found = self._settings.fs, PAUSE_SECONDS * self._settings.fs, []
+        while self._stretches and settled > self._stretches[0].end + pause:
+            stretch, following = self._stretches[0], self._opening(1)
             stop = stretch.end + self._pause(stretch)
             if self._current_ratio(stretch) > RAISED:
                 stop = max(stop, stretch.start + OBSERVED_SECONDS * fs)
-            stop = min([stop, *(later.start - period for later in self._stretches[1:2])])
-            if settled <= stop:
+            if settled <= (stop := min(stop, following)):
                 break
-            del self._stretches[0]
-            begins = stretch.start - period, stretch.end + PAUSE_SECONDS * fs
-            own = [
-                one
-                for one in self._events
-                if begins[0] <= one.start * fs < begins[1] and one.end * fs <= max(stop, begins[1])
-            ]
-            found += self._lone_transients(begins[0]) + self._diagnosed(stretch, own, stop)
-            self._events = [event for event in self._events if event not in own]
-        return found + self._lone_transients(
-            min([settled - PAUSE_SECONDS * fs, *(one.start - period for one in self._stretches[:1])])
+            found += self._lone_transients(math.inf)
+            own = self._take(min(stretch.end + pause, following), max(stop, stretch.end + pause))
+            found += self._diagnosed(self._stretches.pop(0), own, stop)
+        return found + self._lone_transients(settled - pause)
+
+    def _opening(self, index: int) -> float:
+        """The place from which events belong to a stretch, if there are that many."""
+        return (
+            self._stretches[index].start - self._settings.period if index < len(self._stretches) else math.inf
         )
 
-    def _lone_transients(self, place: float) -> list[Incident]:
-        """Take the events that begin before `place` and belong to no stretch. A transient is an incident."""
+    def _take(self, begun: float, ended: float = math.inf) -> list[Event]:
+        """Remove the events that have begun and ended by these places."""
+        fs, events = self._settings.fs, self._events
+        due = [one.start * fs < begun and one.end * fs <= ended for one in events]
+        self._events = [one for one, taken in zip(events, due, strict=True) if not taken]
+        return list(compress(events, due))
+
+    def _lone_transients(self, known: float) -> list[Incident]:
+        """The incidents before the first stretch. All transients that begin before `known` have arrived."""
         fs, period, found = self._settings.fs, self._settings.period, []
-        early = sorted(
-            (one for one in self._events if one.start * fs < place), key=lambda one: (one.start, one.kind)
-        )
-        self._events = [event for event in self._events if event.start * fs >= place]
-        for event in early:
-            if event.kind in TRANSIENTS and event.duration * fs < TRAIN_CYCLES * period:
-                stretch = Pending(event.start * fs - period / 2, event.end * fs)
-                found += self._diagnosed(stretch, [event], stretch.end + LEAD_ROWS_CYCLES * period)
+        early = sorted(self._take(min(known, self._opening(0))), key=lambda one: (one.start, one.kind))
+        lone = [one for one in early if one.kind in TRANSIENTS and one.duration * fs < TRAIN_CYCLES * period]
+        while lone and (until := lone[0].start + PAUSE_SECONDS) * fs <= known:
+            count = bisect_left(lone, until, key=lambda one: one.start)
+            group, lone = lone[:count], lone[count:]
+            end = max(one.end for one in group) * fs
+            onsets = [Pending(one.start * fs - period / 2, end) for one in group[: 1 + MAX_LATER_ONSETS]]
+            views = [self._seen_from(one, group, end, end + LEAD_ROWS_CYCLES * period) for one in onsets]
+            if any(views) and not all(one.explained_by for one in group):
+                found.append(clearest(filter(None, views)))
+        self._events = lone + self._events
         return found
 
     def _diagnosed(self, stretch: Pending, events: list[Event], stop: float) -> list[Incident]:

@@ -3,6 +3,8 @@
 import cmath
 import math
 
+import numpy as np
+
 from pqdcore.diagnose.capture import Capture, Sequences
 
 # The angle from the change of positive sequence to that of negative sequence, in steps of 60 degrees.
@@ -27,13 +29,7 @@ def unbalance_of_steps(capture: Capture, stop: int) -> tuple[complex, float, flo
     steps = [capture.steps(row) for row in rows]
     weights = (1, 2, 1) if len(steps) == ROWS else (1,) * len(steps)
     volts, amps = (
-        Sequences.of(
-            [
-                sum(map(complex.__mul__, own, map(complex, weights))) / sum(weights)
-                for own in zip(*side, strict=True)
-            ]
-        )
-        for side in zip(*steps, strict=True)
+        Sequences.of((np.dot(weights, side) / sum(weights)).tolist()) for side in zip(*steps, strict=True)
     )
     load = max(map(abs, capture.load), default=0)
     sureness = (
@@ -44,11 +40,9 @@ def unbalance_of_steps(capture: Capture, stop: int) -> tuple[complex, float, flo
     )
     ratios = [one.negative / one.positive if one.positive else 0 for one in (volts, amps)]
     ratio = (sureness[0] * ratios[0] + sureness[1] * ratios[1]) / (sum(sureness) or 1)
-    zeros = [
-        abs(one.zero) / (abs(one.negative) + floor)
-        for one, floor in ((volts, MIN_STEP_PU), (amps, MIN_STEP_SHARE * load / 4 + 1e-30))
-    ]
-    return ratio, *zeros  # type: ignore[return-value]
+    shift = abs(volts.zero) / (abs(volts.negative) + MIN_STEP_PU)
+    residual = abs(amps.zero) / (abs(amps.negative) + MIN_STEP_SHARE * load / 4 + 1e-30)
+    return ratio, shift, residual
 
 
 def is_balanced(ratio: complex, shift: float) -> bool:

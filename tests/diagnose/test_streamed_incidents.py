@@ -1,0 +1,98 @@
+import contextlib
+import gc
+import json
+import pickle
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import pqdcore
+from feeder import ABC, FS, NAMES, UNITS, earth_fault, incidents, record, verdict
+from waves import ring
+
+
+@pytest.fixture(scope="module")
+def day():
+    """A cleared fault, a reclosing, two rings and a fault in the currents alone."""
+    reclosing = (4, 4.1, earth_fault(1)), (4.1, 5, np.zeros(6))
+    x = record(12, (2, 2.1, earth_fault()), *reclosing, (10, 10.2, earth_fault(2, size=4)))
+    for row, start in enumerate([8.005, 8.15]):
+        x[row] += 325 * ring(np.arange(x.shape[1]) / FS, start)
+    return x, incidents(x)
+
+
+@pytest.mark.parametrize("nominal", [230, None])
+@pytest.mark.parametrize("chunk", [61, 1000, 50_000])
+def test_any_chunking_gives_the_incidents_of_the_whole_record(day, chunk, nominal):
+    (x, whole), found = day, []
+    stream = pqdcore.Stream(FS, 50, nominal, channels=NAMES, incidents=True)
+    for first in range(0, x.shape[1], chunk):
+        stream.push(x[:, first : first + chunk])
+        found += stream.take_incidents()
+    stream.flush()
+    found += stream.take_incidents()
+    assert [one.phases for one in whole] == ["AG", "BG", None, "CG"]
+    assert whole[1].fault.sequence == ("tripped", "reclosed")
+    for one, other in zip(found, whole, strict=True):
+        assert (verdict(one), len(one.events)) == (verdict(other), len(other.events))
+        assert (one.start, one.end) == pytest.approx((other.start, other.end), abs=1e-3)
+        assert one.exposure.residual == pytest.approx(other.exposure.residual, abs=1e-3)
+
+
+def test_incidents_pickle(day):
+    assert pickle.loads(pickle.dumps(day[1])) == day[1]
+
+
+@pytest.mark.parametrize(
+    "spans",
+    [[(0.2, 0.3, 0.5 * ABC)], [(0, 1, 0.5 * ABC)], [(k / 5, k / 5 + 0.08, 0.5 * ABC) for k in range(5)]],
+    ids=["dips", "standing sag", "dips without a pause"],
+)
+def test_memory_is_bounded(spans):
+    x = np.tile(record(1, *spans, fs=800), 10)
+    stream, sizes = pqdcore.Stream(800, 50, 230, channels=NAMES, incidents=True), []
+    tracemalloc.start()
+    try:
+        for _ in range(24):
+            stream.push(x)
+            stream.take_incidents()
+            gc.collect(2 * (len(sizes) % 6 == 5))  # A full collection empties the interpreter's free lists.
+            sizes.append(tracemalloc.get_traced_memory()[0])
+    finally:
+        tracemalloc.stop()
+    assert sizes[-1] - sizes[11] < 100_000
+
+
+def test_work_is_linear_in_the_number_of_incidents():
+    def calls(count):
+        x, made = np.tile(record(0.5, (0.2, 0.3, 0.5 * ABC), fs=800)[:3], count), []
+        sys.setprofile(lambda *_: made.append(None))
+        try:
+            assert len(incidents(x, fs=800)) == count
+        finally:
+            sys.setprofile(None)
+        return len(made)
+
+    assert calls(160) < 4.4 * calls(40)
+
+
+@pytest.mark.filterwarnings("error:::pqdcore.diagnose")
+@pytest.mark.parametrize("seed", range(150))
+def test_odd_short_records_give_strict_json(seed):
+    rng = np.random.default_rng(seed)
+    fs, seconds = int(rng.choice([400, 1000, 3200])), rng.uniform(0.05, 0.6)
+    spans = [
+        (*np.sort(rng.uniform(0, 1.2 * seconds, 2)), rng.choice([0, 0.5, 1, 1.5, -1], rng.choice([1, 6])))
+        for _ in range(rng.integers(1, 4))
+    ]
+    x = record(seconds, *((a, b, size * np.tile(ABC, 2)) for a, b, size in spans), fs=fs)
+    for value in rng.choice([0, np.nan, 3], rng.integers(4)):
+        rows = rng.random(6) < 0.4
+        x[rows, slice(*np.sort(rng.integers(-20, x.shape[1] + 20, 2)).clip(0))] = value * UNITS[rows]
+    rows = [[0], [0, 3], [0, 1], [0, 1, 3, 4], [0, 1, 2], [0, 1, 2, 3], range(6), range(6)][seed % 8]
+    with contextlib.suppress(pqdcore.PQDError):
+        for one in incidents(x[list(rows)], [NAMES[row] for row in rows], fs):
+            json.dumps(one.to_dict(), allow_nan=False)
+            assert one.duration > 0

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+from pqdcore._kernels import onset, triggers
+from pqdcore.measure.meter import IMAG, PERIOD, REAL, RMS, START
+from reference import onset as onset_twin
+from reference import triggers as triggers_twin
+
+LIMITS = {"sag": 0.9, "swell": 1.1, "hysteresis": 0.02, "step": 0.025}
+
+
+@pytest.mark.parametrize("period", [12.0, 33.3, 106.67])
+def test_onset_matches_its_twin(period):
+    rng, n = np.random.default_rng(0), np.arange(round(7 * period))
+    x = np.sin(2 * np.pi * n / period + rng.uniform(0, 6, (6, 1))) + rng.normal(0, 1e-3, (6, len(n)))
+    calm, begins = round(2.5 * period), round(3.2 * period)
+    x[:, begins:] *= rng.uniform(0.3, 2, (6, 1))
+    x[1, -5] = np.nan
+    changes = onset.changes(x, calm, period)
+    np.testing.assert_allclose(changes, onset_twin.changes(x, calm, period), atol=1e-9)
+    assert onset.first_change(changes, calm, len(n)) == begins
+    for name, arguments in [
+        ("first_change", (changes, calm, len(n))),
+        ("first_change", (changes, calm, begins)),
+        ("energy_flow", (changes[:3], changes[3:], begins, period)),
+        ("energy_flow", (changes[:3], 0 * changes[3:], len(n) - 2, period)),
+        ("axis", (changes[:3], begins, 2 * len(n))),
+        ("low_orders", (changes, begins, period, 2)),
+    ]:
+        found, expected = (getattr(module, name)(*arguments) for module in (onset, onset_twin))
+        np.testing.assert_allclose(found, expected, atol=1e-9, err_msg=name)
+
+
+def test_onset_refuses_places_outside_the_samples():
+    x = np.zeros((3, 100))
+    for function, *arguments in [
+        (onset.changes, 99, 20),
+        (onset.changes, 21, 20),
+        (onset.first_change, 50, 101),
+        (onset.energy_flow, x[:2], 0, 20),
+        (onset.axis, -1, 20),
+        (onset.low_orders, 61, 20, 2),
+    ]:
+        with pytest.raises(ValueError, match=r"cycle|samples|currents|phases"):
+            function(x, *arguments)
+
+
+@pytest.mark.parametrize("chunk", [1, 3, 50, 1200])
+@pytest.mark.parametrize(("phases", "currents"), [(1, 0), (1, 1), (3, 3)])
+def test_triggers_match_their_twin_in_any_chunking(phases, currents, chunk):
+    rng, channels = np.random.default_rng(phases), phases + currents
+    levels = rng.choice([1, 1, 1, 1, 1, 1, 0.96, 0.91, 0.5, 1.2, 6, np.nan], (120, channels))
+    table = np.zeros((1200, channels, 12))
+    table[..., START], table[..., PERIOD] = 64 * np.arange(1200)[:, None], 128
+    table[..., RMS] = levels.repeat(10, axis=0)
+    table[..., REAL] = table[..., RMS] * rng.choice([1, 1, 0.3], (60, channels)).repeat(20, axis=0)
+    table[..., IMAG] = 0 * table[..., RMS]
+    state, found = triggers.new_state(), {}
+    for first in range(0, 1200, chunk):
+        found |= {one[0]: one for one in triggers.follow(state, table[first : first + chunk], phases, LIMITS)}
+    assert len(found) > 10
+    assert list(found.values()) == triggers_twin.follow(table, phases, LIMITS)

@@ -1,0 +1,35 @@
+"""The changes around an onset, in NumPy."""
+
+import numpy as np
+
+
+def changes(x, calm, period):
+    out = np.zeros_like(x)
+    for n in range(int(period) + 2, x.shape[1]):
+        place = n - period * (1 + max(np.floor((n - calm) / period), 0))
+        near = int(place) + np.arange(-1, 3)
+        weights = np.linalg.solve(np.vander(near - place, increasing=True).T, [1, 0, 0, 0])
+        out[:, n] = x[:, n] - x[:, near] @ weights
+    return np.nan_to_num(out)
+
+
+def first_change(changes, calm, stop):
+    size = abs(changes).max(axis=0, initial=0)
+    clear = size[calm:stop] > max(2.5 * size[:calm].max(), 0.08 * size[calm:stop].max())
+    return calm + int(clear.argmax()) if clear.any() else stop
+
+
+def energy_flow(voltages, currents, onset, period):
+    u, i = (x[:, onset : onset + int(period / 4 + 1)] for x in (voltages, currents))
+    return (u * i).sum() / (np.linalg.norm(u) * np.linalg.norm(i) or 1)
+
+
+def axis(changes, start, stop):
+    vector = np.exp(2j * np.pi / 3 * np.arange(3)) @ changes[:, start:stop]
+    return (vector**2).sum().conjugate() / ((abs(vector) ** 2).sum() or 1)
+
+
+def low_orders(changes, start, period, cycles):
+    n = np.arange(int(cycles * period + 0.5))
+    windowed = changes[:, start + n] * (1 - np.cos(2 * np.pi * n / len(n)))
+    return abs(windowed @ np.exp(2j * np.pi / period * np.outer(n, [1, 2, 3, 4]))) * np.sqrt(2) / len(n)
