@@ -1,9 +1,7 @@
 import contextlib
-import gc
 import json
 import pickle
 import sys
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -45,24 +43,30 @@ def test_incidents_pickle(day):
     assert pickle.loads(pickle.dumps(day[1])) == day[1]
 
 
+def weight(stream):
+    """The bytes that the stream's incident finder holds."""
+    return len(pickle.dumps(stream._engine._finder))
+
+
 @pytest.mark.parametrize(
-    "spans",
-    [[(0.2, 0.3, 0.5 * ABC)], [(0, 1, 0.5 * ABC)], [(k / 5, k / 5 + 0.08, 0.5 * ABC) for k in range(5)]],
-    ids=["dips", "standing sag", "dips without a pause"],
+    ("spans", "rings"),
+    [
+        ([(0.1, 0.2, 0.5 * ABC), (0.6, 0.7, 0.5 * ABC)], 0),
+        ([(k / 5, k / 5 + 0.08, 0.5 * ABC) for k in range(5)], 0),
+        ([(0, 1, 0.5 * ABC)], 0),
+        ([(0, 1, 0.5 * ABC)], 1),
+        ([], 1),
+    ],
+    ids=["dips", "dips without a pause", "standing sag", "rings in a standing sag", "rings"],
 )
-def test_memory_is_bounded(spans):
-    x = np.tile(record(1, *spans, fs=800), 10)
-    stream, sizes = pqdcore.Stream(800, 50, 230, channels=NAMES, incidents=True), []
-    tracemalloc.start()
-    try:
-        for _ in range(24):
-            stream.push(x)
-            stream.take_incidents()
-            gc.collect(2 * (len(sizes) % 6 == 5))  # A full collection empties the interpreter's free lists.
-            sizes.append(tracemalloc.get_traced_memory()[0])
-    finally:
-        tracemalloc.stop()
-    assert sizes[-1] - sizes[11] < 100_000
+def test_memory_is_bounded(spans, rings):
+    x = np.tile(record(1, *spans) + rings * 325 * ring(np.arange(FS) / FS, 0.305), 10)
+    stream, sizes = pqdcore.Stream(FS, 50, 230, channels=NAMES, incidents=True), []
+    for _ in range(24):
+        stream.push(x)
+        stream.take_incidents()
+        sizes.append(weight(stream))
+    assert max(sizes[-8:]) - max(sizes[4:12]) < 2000
 
 
 def test_work_is_linear_in_the_number_of_incidents():

@@ -200,7 +200,7 @@ def capture(
 
 
 def _filled(phasors: Phasors, disturbed: NDArray[np.bool_]) -> Phasors:
-    """A missing cycle takes the next one's value where `disturbed`, and else the last one's, if there is one."""
+    """A missing cycle takes the value of the next where `disturbed`, and else that of the last."""
     for column in np.flatnonzero(np.isnan(phasors).any(axis=0)):
         missing = np.isnan(phasors[:, column])
         known, rows = np.flatnonzero(~missing), np.flatnonzero(missing)

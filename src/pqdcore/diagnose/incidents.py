@@ -87,6 +87,7 @@ class IncidentFinder:
         if self._stretches or self._events:
             for stretch in self._onsets():
                 self._keep(stretch, meter)
+            self._drop_late_events()
             found = self._complete(settled)
         unkept = (stretch.start for stretch in self._onsets() if not stretch.cycles)
         self._history.forget(min([settled, *unkept]) - HISTORY_CYCLES * period)
@@ -94,6 +95,15 @@ class IncidentFinder:
 
     def _onsets(self) -> list[Pending]:
         return [onset for stretch in self._stretches for onset in (stretch, *stretch.later)]
+
+    def _drop_late_events(self) -> None:
+        """Changes of shape long after an onset are not its doing, and would pile up under a standing sag."""
+        fs = self._settings.fs
+        for stretch in self._stretches:
+            if (late := stretch.start + OBSERVED_SECONDS * fs) < stretch.end:
+                self._events = [
+                    one for one in self._events if one.kind in RMS_KINDS or not late < one.start * fs < stretch.end
+                ]
 
     def _extend(self, new: Pending) -> None:
         last = self._stretches[-1] if self._stretches else None
