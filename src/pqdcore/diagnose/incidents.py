@@ -102,7 +102,9 @@ class IncidentFinder:
         for stretch in self._stretches:
             if (late := stretch.start + OBSERVED_SECONDS * fs) < stretch.end:
                 self._events = [
-                    one for one in self._events if one.kind in RMS_KINDS or not late < one.start * fs < stretch.end
+                    one
+                    for one in self._events
+                    if one.kind in RMS_KINDS or not late < one.start * fs < stretch.end
                 ]
 
     def _extend(self, new: Pending) -> None:
