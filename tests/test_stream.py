@@ -269,3 +269,13 @@ def test_a_converters_offset_is_taken_off_when_the_nominal_is_given(size):
 def test_an_option_of_the_wrong_type_is_refused_at_once(option):
     with pytest.raises(PQDError, match=next(iter(option))):
         Stream(FS, **option)
+
+
+def test_frequent_dips_leave_nothing_behind():
+    t = np.arange(1600) / 1600
+    second = np.sqrt(2) * np.where((t > 0.4) & (t < 0.5), 0.5, 1) * np.sin(2 * np.pi * 50 * t)
+    stream, sizes = pqdcore.Stream(1600, 50, 1.0), []
+    for _ in range(2):
+        assert sum(len(stream.push(second)) for _ in range(100)) >= 99
+        sizes.append(len(pickle.dumps(stream)))
+    assert sizes[1] < sizes[0] + 10_000

@@ -37,6 +37,7 @@ class GradeHistory:
 
     def __init__(self) -> None:
         self._parts: deque[tuple[Floats, Floats]] = deque()
+        self._oldest = 0.0
 
     def add(self, windows: Floats, grades: Floats) -> None:
         if grades.size:
@@ -53,7 +54,7 @@ class GradeHistory:
 
     def forget(self, place: float, marks: list[float]) -> None:
         """Of the windows that end before `place`, keep what events that begin or end at `marks` can ask."""
-        oldest = min([place, *marks])
+        oldest = self._oldest = min([place, *marks])
         while self._parts and self._parts[0][0][-1, 2] < oldest and self._parts[0][0][:, 2].max() < oldest:
             self._parts.popleft()
         if oldest == place or sum(len(windows) for windows, _ in self._parts) <= MOST_WINDOWS:
@@ -72,5 +73,6 @@ class GradeHistory:
     def _joined(self) -> tuple[Floats, Floats]:
         if len(self._parts) > 1:
             windows, grades = map(np.concatenate, zip(*self._parts, strict=True))
-            self._parts = deque([(windows, grades)])
+            wanted = windows[:, 2] >= min(self._oldest, windows[-1, 2])  # or the one part would only grow
+            self._parts = deque([(windows[wanted], grades[wanted])])
         return self._parts[0]

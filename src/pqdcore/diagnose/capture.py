@@ -139,10 +139,14 @@ def capture(
 ) -> Capture | None:
     """`trigger` is where the first disturbed cycle starts, in samples. None if too little was measured."""
     phases, fs = len(circuit.voltages), cycles.fs
-    table = cycles.table[cycles.valid[:, :phases].all(axis=1)]
+    missing = np.isnan(cycles.rms[:, :phases])
+    table = cycles.table[~missing.any(axis=1)] if missing.any() else cycles.table
     if not len(table):
         return None
-    cycles, starts = Cycles(table, fs), table[:, :, START]
+    cycles, starts = (
+        Cycles(table, fs),
+        np.asfortranarray(table[:, :, START]),
+    )  # for quick extremes of each row
     period = float(table[0, 0, PERIOD])
     order = [0, 2, 1] if circuit.order == PhaseOrder.ACB else list(range(phases))
     delta = circuit.connection == Connection.DELTA and phases == 3
@@ -152,7 +156,7 @@ def capture(
     waves = abs(phasors[:, columns]) > MIN_PURITY * cycles.rms[:, columns]
     if waves.sum(axis=0).max(initial=0) < MIN_WAVE_ROWS:
         columns = []  # They are not wired, or the line is open.
-    voltages, currents = phasors[:, :phases] @ mixing.T, phasors[:, columns]
+    voltages, currents = (mixing @ phasors[:, :phases].T).T, phasors[:, columns]
 
     calm = trigger - CALM_CYCLES * period
     earlier = int((starts.max(axis=1) + period).searchsorted(max(calm, starts[0].max() + period + 1))) - 1
@@ -201,7 +205,7 @@ def capture(
 
 def _filled(phasors: Phasors, disturbed: NDArray[np.bool_]) -> Phasors:
     """A missing cycle takes the value of the next where `disturbed`, and else that of the last."""
-    for column in np.flatnonzero(np.isnan(phasors).any(axis=0)):
+    for column in set(np.isnan(phasors).nonzero()[1].tolist()):
         missing = np.isnan(phasors[:, column])
         known, rows = np.flatnonzero(~missing), np.flatnonzero(missing)
         nearest = (known.searchsorted(rows) - ~disturbed[rows]).clip(0, len(known) - 1)

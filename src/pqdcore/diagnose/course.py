@@ -47,12 +47,13 @@ def course_of(capture: Capture) -> Course:
     first, limits = capture.first, capture.thresholds
     voltages, rms, amps = capture.voltages[first:], capture.rms[first:], abs(capture.currents[first:])
     lowest, load = rms.min(axis=1), max(map(abs, capture.load), default=0.0)
+    greatest = rms.max(axis=1)
     turned = (voltages[1:] * voltages[:-1].conj()).sum(axis=1)
     # The angle begins to move in the rows that only reach into the trip.
     slipping = np.append([False] * EDGE_ROWS, abs(turned.imag) > MAX_SLIP_RADIANS * turned.real)[: len(rms)]
-    dead = (rms.max(axis=1) < limits.interruption) | _lasting(slipping)
+    dead = (greatest < limits.interruption) | _lasting(slipping)
     shifted = abs(voltages.sum(axis=1)) > 3 * MAX_NEUTRAL_SHIFT_PU if capture.to_earth else False
-    disturbed = (lowest < limits.sag) | (rms.max(axis=1) > limits.swell) | shifted
+    disturbed = (lowest < limits.sag) | (greatest > limits.swell) | shifted
     if capture.before and voltages.shape[1] == 3:
         disturbed |= abs(voltages @ NEGATIVE) > abs(capture.supply @ NEGATIVE) + MAX_ADDED_UNBALANCE_PU
     highest = amps.max(axis=1, initial=0)

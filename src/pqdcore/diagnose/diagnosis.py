@@ -6,13 +6,14 @@ from dataclasses import replace
 from pqdcore.circuit import Circuit
 from pqdcore.diagnose.capture import Capture
 from pqdcore.diagnose.cause import cause_of
-from pqdcore.diagnose.course import HOLD_ROWS, course_of
+from pqdcore.diagnose.course import EDGE_ROWS, HOLD_ROWS, course_of
 from pqdcore.diagnose.direction import direction_of
 from pqdcore.diagnose.exposure import exposure_of
 from pqdcore.diagnose.phases import faulted_phases
 from pqdcore.event import Event, in_order
 from pqdcore.incident import Fault, Incident
 
+DURING_ROWS = 10  # Phasors are from the middle of a disturbance, but no more half cycles after its onset.
 RISE_ROWS = 4  # half cycles in which the RMS of every phase shows that a line is live
 SAME_ONSET_SECONDS = 0.1  # Circuits of one recorder that are disturbed this close together share a cause.
 
@@ -30,8 +31,10 @@ def diagnose(circuit: Circuit, capture: Capture, events: Sequence[Event], end: f
     phases, fault = None, None
     if cause == "fault":
         phases, earth = faulted_phases(capture, course.stop)
-        fault = Fault(course.depth, course.duration, earth, course.current or None, course.sequence)
-    rows = {"during": capture.first} | ({"after": -1} if course.stop + HOLD_ROWS < len(capture.rms) else {})
+        duration = course.duration if course.ended else max(course.duration, end - capture.onset)
+        fault = Fault(course.depth, duration, earth, course.current or None, course.sequence)
+    during = capture.first + min(max(course.stop - EDGE_ROWS - capture.first, 0) // 2, DURING_ROWS)
+    rows = {"during": during} | ({"after": -1} if course.stop + HOLD_ROWS < len(capture.rms) else {})
     moments = {"before": capture.before} if capture.before else {}
     moments |= {
         when: (capture.voltages[row].tolist(), capture.currents[row].tolist()) for when, row in rows.items()
@@ -73,7 +76,10 @@ def clearest(incidents: Iterable[Incident]) -> Incident:
 
 
 def across_circuits(incidents: Iterable[Incident]) -> list[Incident]:
-    """Join those that begin together on different circuits. The clearest gives the diagnosis."""
+    """Join those that begin together on different circuits. The clearest gives the diagnosis.
+
+    The exposure is the worst of the circuits that show the same cause.
+    """
     groups: list[list[Incident]] = []
     for incident in sorted(incidents, key=lambda one: one.start):
         joins = groups and any(incident.start < one.end + SAME_ONSET_SECONDS for one in groups[-1][:1])
@@ -86,6 +92,6 @@ def across_circuits(incidents: Iterable[Incident]) -> list[Incident]:
 
 def _joined(group: list[Incident]) -> Incident:
     start, events = group[0].start, in_order((event for one in group for event in one.events), None)
-    return replace(
-        clearest(group), start=start, duration=max(one.end for one in group) - start, events=tuple(events)
-    )
+    best, end = clearest(group), max(one.end for one in group)
+    worst = min((one.exposure for one in group if one.cause == best.cause), key=lambda seen: seen.residual)
+    return replace(best, start=start, duration=end - start, events=tuple(events), exposure=worst)

@@ -128,8 +128,8 @@ class IncidentFinder:
         if not self._circuit.currents or stretch.end > stretch.start + OBSERVED_SECONDS * self._settings.fs:
             return 1.0
         rows = stretch.cycles or self._rows(stretch.start, stretch.end + period)
-        rms = rows.rms[rows.table[:, 0, START] < stretch.end + period, phases:]
-        before, after = np.nan_to_num(rms[[0, -1]]).max(axis=1).tolist()
+        last = rows.table[:, 0, START].searchsorted(stretch.end + period) - 1
+        before, after = (np.fmax.reduce(rows.rms[row, phases:], initial=0).item() for row in (0, last))
         return after / before if before else math.inf if after else 1.0
 
     def _pause(self, stretch: Pending) -> float:
@@ -222,8 +222,8 @@ class IncidentFinder:
     def _seen_from(self, stretch: Pending, events: list[Event], end: float, stop: float) -> Incident | None:
         observed = min(stop, stretch.start + OBSERVED_SECONDS * self._settings.fs)
         rows = stretch.cycles or self._rows(stretch.start, observed)
-        rows = Cycles(rows.table[rows.table[:, 0, START] < observed], rows.fs)
-        before = rows.rms[rows.table[:, 0, START] < stretch.start - self._settings.period]
+        calm, last = rows.table[:, 0, START].searchsorted([stretch.start - self._settings.period, observed])
+        rows, before = Cycles(rows.table[:last], rows.fs), rows.rms[:calm]
         if stretch.faint and not (
             len(before) and np.ptp(before, axis=0)[: len(self._circuit.voltages)].max() < MAX_WANDER_PU
         ):

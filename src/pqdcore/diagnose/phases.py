@@ -26,10 +26,10 @@ def unbalance_of_steps(capture: Capture, stop: int) -> tuple[complex, float, flo
     Voltages and currents each count as far as they have changed. The fault lasts up to row `stop`.
     """
     rows = range(capture.first, max(min(capture.first + ROWS, stop), capture.first + 1))
-    steps = [capture.steps(row) for row in rows]
-    weights = (1, 2, 1) if len(steps) == ROWS else (1,) * len(steps)
+    weights = np.array([0.25, 0.5, 0.25] if len(rows) == ROWS else [1 / len(rows)] * len(rows))
     volts, amps = (
-        Sequences.of((np.dot(weights, side) / sum(weights)).tolist()) for side in zip(*steps, strict=True)
+        Sequences.of((weights @ now[rows.start : rows.stop] - was).tolist())
+        for now, was in ((capture.voltages, capture.supply), (capture.currents, capture.load))
     )
     load = max(map(abs, capture.load), default=0)
     sureness = (

@@ -155,9 +155,9 @@ def _plateau(level: Floats, among: Mask, height: float) -> Mask:
 
 def _fluctuates(level: Floats, steady: Mask) -> bool:
     """Whether the level keeps swinging about its median, so that no plateau is nominal."""
-    if len(level) < MIN_SWINGING_FRAMES or steady.mean() >= MAX_STEADY_SHARE:
+    if len(level) < MIN_SWINGING_FRAMES or steady.mean() >= MAX_STEADY_SHARE or not level.all():
         return False
-    away = abs(level / level[0] - 1) > PLATEAU
+    away = abs(level - level[0]) > PLATEAU * level[0]
     opening = int(away.argmax())
     if steady[:MIN_OPENING_FRAMES].all() and np.count_nonzero(~away[opening:]) < opening / 2:
         return False  # A fault set it swinging, about another level.

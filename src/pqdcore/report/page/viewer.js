@@ -12,7 +12,7 @@ function enableViewer(dialog) {
   function remark(view) {
     const wave = view.waveform;
     if (!wave) return "To keep the page light, it holds no waveform of this incident.";
-    if (wave.error) return `The waveform could not be read again: ${wave.error}`;
+    if (wave.error) return `The waveform could not be reopened: ${wave.error}`;
     const remarks = wave.pieces.filter((piece) => piece.thinned).map(({ start, step, count }) => {
       const stretch = `From ${start.toFixed(3)} to ${(start + step * count).toFixed(3)} s`;
       return `${stretch}, only the extremes of each ${Number((2000 * step).toPrecision(2))} ms are kept.`;
