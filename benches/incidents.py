@@ -14,7 +14,7 @@ from yardsticks import data_folder, print_confusion
 
 NAMES = ["Va", "Vb", "Vc", "Ia", "Ib", "Ic"]
 NONE = "none"
-FIRST_SEED = 10_000
+FIRST_SEED = 20000
 RECORDS_PER_CAUSE = 200
 NAMED = (
     "atp_ABCG",

@@ -23,9 +23,7 @@ from pqdcore.measure.instrument import Disturbed, Instrument, Request
 from pqdcore.measure.meter import LAG_CYCLES, Meter
 from pqdcore.model import Model
 
-BLOCK = (
-    1 << 15
-)  # samples of a channel at a time: enough to repay Python's share, and few enough for the cache
+BLOCK = 1 << 16  # samples of a channel at a time: enough to repay Python's share, and few for the cache
 
 
 class Engine:
