@@ -13,7 +13,8 @@ from pqdcore.features.wavelet import wavelet_features
 from pqdcore.incident import Incident
 from pqdcore.io import open_recordings, read
 from pqdcore.measure.values import Measurements
-from pqdcore.model import Model, load_model
+from pqdcore.model import Model, from_estimator, load_model
+from pqdcore.model.classification import classify
 from pqdcore.recorders import analyze_joined
 from pqdcore.recording import Recording
 from pqdcore.report import Refusal, Report
@@ -41,8 +42,10 @@ __all__ = [
     "analyze_all",
     "analyze_joined",
     "assess",
+    "classify",
     "cross_validate",
     "evaluate",
+    "from_estimator",
     "group_incidents",
     "learn",
     "load_model",

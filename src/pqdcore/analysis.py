@@ -24,7 +24,7 @@ from pqdcore.joining import runs, without_holes
 from pqdcore.labels import SHAPE_KINDS
 from pqdcore.measure.instrument import Instrument, Request
 from pqdcore.measure.values import Interval, Measurements
-from pqdcore.model import Model
+from pqdcore.model import Model, ModelLike
 from pqdcore.model.input_spec import InputSpec
 from pqdcore.model.wiring import Feed, check_feed, wire
 from pqdcore.options import Options, options_for
@@ -62,7 +62,7 @@ def analyze(
     frequency: float | None = None,
     nominal: ArrayLike | None = None,
     channels: Selection | None = None,
-    model: Model | PathLike | None = None,
+    model: ModelLike = None,
     thresholds: Thresholds | Mapping[str, float] | None = None,
     site: Site | PathLike | None = None,
     interval: Interval | None = None,

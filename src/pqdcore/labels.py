@@ -2,6 +2,7 @@
 
 NORMAL = "normal"
 NOT_MAINS = "not_mains"
+NORMAL_NAMES = (NORMAL, "healthy", "clean", "ok", "none")  # in a user's labels
 
 RMS_KINDS = ("sag", "swell", "interruption")
 SHAPE_KINDS = ("harmonics", "oscillatory_transient", "spike", "flicker", "notch")

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from pqdcore.detect.criteria import Thresholds, as_thresholds
 from pqdcore.measure.instrument import Request
 from pqdcore.measure.values import Interval
-from pqdcore.model import Model, as_model
+from pqdcore.model import Model, ModelLike, as_model
 from pqdcore.recording import Recording
 from pqdcore.site import Site, as_site
 from pqdcore.sources import PathLike
@@ -34,7 +34,7 @@ def options_for(
     frequency: float | None = None,
     nominal: ArrayLike | None = None,
     channels: Selection | None = None,
-    model: Model | PathLike | None = None,
+    model: ModelLike = None,
     thresholds: Thresholds | Mapping[str, float] | None = None,
     site: Site | PathLike | None = None,
     interval: Interval | None = None,

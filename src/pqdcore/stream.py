@@ -1,7 +1,6 @@
 """Events from samples as they arrive."""
 
 import math
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -28,7 +27,7 @@ from pqdcore.event import Event, RapidChange, in_order
 from pqdcore.incident import Incident, timed
 from pqdcore.measure.instrument import Instrument, Request
 from pqdcore.measure.values import Interval, Measurements
-from pqdcore.model import Model, as_model, wiring
+from pqdcore.model import Model, ModelLike, as_model, wiring
 from pqdcore.recording import Channel, default_names
 from pqdcore.survey.frequency import SYSTEMS
 from pqdcore.survey.names import in_phase_order, is_current, is_line_voltage, phase_of
@@ -91,7 +90,7 @@ class Stream:
         *,
         channels: Sequence[str] | None = None,
         start_time: datetime | None = None,
-        model: Model | str | os.PathLike[str] | None = None,
+        model: ModelLike = None,
         thresholds: Thresholds | Mapping[str, float] | None = None,
         interval: Interval | None = None,
         lamp: int | None = None,

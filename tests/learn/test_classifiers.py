@@ -103,3 +103,11 @@ def test_bad_parameters_are_named(parameter):
 def test_bad_data_is_refused(classifier, x, labels, message):
     with pytest.raises(PQDError, match=message):
         classifier.fit(x, labels)
+
+
+def test_probabilities_follow_how_often_a_class_is_right(classifier):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=3000)
+    x = rng.normal(size=(3000, 2)) + labels[:, None]
+    shares = classifier.fit(x[:1500], labels[:1500]).predict_proba(x[1500:])
+    assert shares.max(axis=1).mean() == pytest.approx(classifier.score(x[1500:], labels[1500:]), abs=0.06)

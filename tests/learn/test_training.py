@@ -133,8 +133,8 @@ def test_evaluation_counts_what_was_confused():
     assert result.labels == ("bank switching", "dip", "normal")
     assert result.confusion.tolist() == [[6, 0, 0], [0, 5, 0], [0, 1, 6]]
     assert (result.accuracy, result.recall["normal"]) == (17 / 18, 6 / 7)
-    with pytest.raises(PQDError, match="samples a cycle"):
-        pqdcore.evaluate(X, Y, model=own_labels.model(), fs=6400, frequency=50)
+    with pytest.raises(PQDError, match="give at least"):
+        pqdcore.evaluate(X, Y, model=own_labels.model(), fs=64000, frequency=50)
 
 
 def test_evaluation_needs_the_nominal_of_windows_in_another_unit():

@@ -47,7 +47,7 @@ def _show(result: Evaluation) -> None:
 
     from pqdcore.report.terminal import console
 
-    print(f"Accuracy: {100 * result.accuracy:.1f} % of {len(result.truth):,} {result.unit}")
+    print(result.table(), end="\n\n")
     print("Confusion matrix: rows are the truth, and columns the prediction, numbered like the rows.")
     titles = ["Recall", *(str(number) for number in range(1, len(result.labels) + 1))]
     numbers = [Column(title, justify="right") for title in titles]

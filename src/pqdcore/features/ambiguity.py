@@ -38,6 +38,14 @@ def ambiguity_plane(x: ArrayLike, workers: int = 1, *, lags: int | None = None) 
 
     A[lag, doppler] = sum over n of x[n] x[(n + lag) mod N] exp(-2 pi i doppler n / N). For real x, the other
     three quarters of the plane follow from this one. `lags` keeps only so many of the first lags.
+
+    Parameters
+    ----------
+    x : array of (..., N)
+        In any unit; the plane is in its square. Lags are in samples, and dopplers in cycles a window.
+    workers : int
+        Threads.
+    lags : int, optional
     """
     samples = _checked_windows(x)
     length = samples.shape[-1]
@@ -56,7 +64,17 @@ def ambiguity_plane(x: ArrayLike, workers: int = 1, *, lags: int | None = None) 
 
 
 def ambiguity_points(x: ArrayLike, points: ArrayLike, workers: int = 1) -> NDArray[np.complex128]:
-    """`ambiguity_plane(x)` at k points of (lag, doppler), as (..., k), without the rest of the plane."""
+    """`ambiguity_plane(x)` at k points of (lag, doppler), as (..., k), without the rest of the plane.
+
+    Parameters
+    ----------
+    x : array of (..., N)
+        In any unit; the result is in its square.
+    points : whole numbers of (k, 2)
+        The lag in samples, and the doppler in cycles a window.
+    workers : int
+        Threads.
+    """
     samples = _checked_windows(x)
     length = samples.shape[-1]
     chosen = _checked_points(points, (length // 2 + 1,) * 2, "lag, doppler")

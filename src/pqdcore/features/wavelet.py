@@ -40,6 +40,17 @@ def wavelet_features(
 
     `wavelet` is a PyWavelets name, or the filters that `wavelet_taps` gives. `mode` extends the window's
     ends as in PyWavelets. `columns` picks columns by number, and only what they need is computed.
+
+    Parameters
+    ----------
+    windows : array of (..., samples)
+        In any unit. Kurtosis and skewness have no unit; the other statistics scale with it.
+    wavelet, mode, columns
+        As above.
+    levels : int
+        Band Dk spans fs / 2^(k + 1) to fs / 2^k hertz.
+    workers : int
+        Threads.
     """
     samples = real_array(windows, "windows")
     if samples.ndim == 0 or samples.shape[-1] == 0:
@@ -104,12 +115,14 @@ def _checked_taps(filters: ArrayLike) -> NDArray[np.float64]:
 
 
 def column_count(levels: int) -> int:
+    """How many statistics a transform of so many `levels` gives."""
     if not isinstance(levels, (int, Integral)) or not 1 <= levels <= MAX_LEVELS:
         raise PQDError(f"levels is {levels!r}. Give a whole number from 1 to {MAX_LEVELS}.")
     return len(STATISTICS) * (int(levels) + 1)
 
 
 def checked_columns(columns: ArrayLike | None, count: int) -> NDArray[np.intp]:
+    """`columns` as numbers below `count`."""
     if columns is None:
         return np.arange(count, dtype=np.intp)
     chosen = real_array(columns, "columns")

@@ -4,6 +4,7 @@ from pqdcore.learn.ambiguity import AmbiguityFeatures
 from pqdcore.learn.augmented import AugmentedClassifier
 from pqdcore.learn.baselines import PCASVMClassifier, PNNClassifier
 from pqdcore.learn.classifiers import ELMClassifier, HELMClassifier
+from pqdcore.learn.general import GeneralFeatures
 from pqdcore.learn.swarm import SwarmSelector
 from pqdcore.learn.wavelet import SignedLogScaler, WaveletFeatures
 
@@ -11,6 +12,7 @@ __all__ = [
     "AmbiguityFeatures",
     "AugmentedClassifier",
     "ELMClassifier",
+    "GeneralFeatures",
     "HELMClassifier",
     "PCASVMClassifier",
     "PNNClassifier",

@@ -43,6 +43,7 @@ class AmbiguityFeatures(TransformerMixin, BaseEstimator):
         self.workers = workers
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Choose the points from windows `X` of (n, [channels,] samples) and their n labels `y`."""
         check_count("n_points", self.n_points)
         if not isinstance(self.max_correlation, Real) or not 0 <= float(self.max_correlation) <= 1:
             raise PQDError(f"max_correlation is {self.max_correlation!r}. Give a number from 0 to 1.")
@@ -59,6 +60,7 @@ class AmbiguityFeatures(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
+        """(n, points) for windows `X` of (n, [channels,] samples), in the rate and unit of `fit`."""
         return ambiguity_features(self._checked(X), self.factor_, self.points_, self.workers)
 
     def time_frequency(self, X: ArrayLike) -> Floats:

@@ -28,6 +28,14 @@ class AugmentedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     Windows to predict pass through untouched. Any step of `estimator` that takes `groups` is given them,
     with each new window in its source's group, so that an inner split does not leak either. A search whose
     `cv` is a count of folds splits by those groups.
+
+    Parameters
+    ----------
+    estimator : classifier of windows
+    per_class, cycle, operations, check
+        As for `synth.augment`. `cycle` is in samples.
+    random_state : int, RandomState or None
+        The same whole number gives the same result.
     """
 
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -50,6 +58,10 @@ class AugmentedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Augment windows `X` of (n, [channels,] samples) and their n labels `y`, and fit on the result.
+
+        `groups` names the recording that each window came from.
+        """
         windows, labels = training_rows(self, X, y, allow_nd=True)
         options = {name: getattr(self, name) for name in ("per_class", "cycle", "operations", "check")}
         more = augment(windows, labels, groups=groups, seed=draw_seed(self.random_state), **options)
@@ -60,14 +72,17 @@ class AugmentedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """A label for each of the windows `X` of (n, [channels,] samples), in the rate and unit of `fit`."""
         return self._ask("predict", X)
 
     @available_if(_inner_has("predict_proba"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: ArrayLike) -> NDArray[Any]:
+        """The probability (n, classes) of each of `classes_`, for windows `X` like those of `fit`."""
         return self._ask("predict_proba", X)
 
     @available_if(_inner_has("decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: ArrayLike) -> NDArray[Any]:
+        """The inner classifier's scores for windows `X` like those of `fit`."""
         return self._ask("decision_function", X)
 
     def _ask(self, method: str, X: ArrayLike) -> NDArray[Any]:

@@ -23,6 +23,13 @@ class PNNClassifier(ClassifierMixin, BaseEstimator):
     """Probabilistic neural network: a Gaussian of width `spread` on each z-scored training row.
 
     A class's probability is its share of the Gaussians' sum. It keeps every training row.
+
+    Parameters
+    ----------
+    spread : float
+        In standard deviations of the features.
+    workers : int
+        Threads.
     """
 
     def __init__(self, spread: float = 0.5, *, workers: int = 1) -> None:
@@ -30,6 +37,7 @@ class PNNClassifier(ClassifierMixin, BaseEstimator):
         self.workers = workers
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn the n labels `y` from features `X` of (n, features), in any units. Returns self."""
         check_amount("spread", self.spread)
         if self.spread == 0:
             raise PQDError("spread is 0. Give a width above 0, in standard deviations.")
@@ -41,6 +49,7 @@ class PNNClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        """The probability (n, classes) of each of `classes_`, for features `X` of (n, features)."""
         rows = new_rows(self, X)
         out = np.empty((len(rows), len(self.classes_)))
 
@@ -55,6 +64,7 @@ class PNNClassifier(ClassifierMixin, BaseEstimator):
         return out
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """A label for each row of features `X` of (n, features)."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
@@ -71,6 +81,7 @@ class PCASVMClassifier(ClassifierMixin, BaseEstimator):
         self.gamma = gamma
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn the n labels `y` from features `X` of (n, features), in any units. Returns self."""
         x, labels = training_rows(self, X, y)
         steps = StandardScaler(), PCA(self.n_components, svd_solver="full"), SVC(C=self.C, gamma=self.gamma)
         with as_pqd_error():
@@ -79,9 +90,11 @@ class PCASVMClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
+        """The SVM's scores for features `X` of (n, features), as in `SVC`."""
         rows = new_rows(self, X)
         return self.pipeline_.decision_function(rows)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """A label for each row of features `X` of (n, features)."""
         rows = new_rows(self, X)
         return self.pipeline_.predict(rows)

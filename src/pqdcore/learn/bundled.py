@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +34,7 @@ def fitting_labels(present: NDArray[np.bool_]) -> NDArray[np.bool_]:
 def fit(data: Examples, seed: int, epochs: int = EPOCHS) -> Model:
     """An H-ELM whose layers are then fine-tuned on the log loss, which also calibrates its grades."""
     rng = np.random.default_rng(seed)
-    fitting, present, sure = fitting_labels(data.present), data.present[:, :-1], ~data.doubtful[:, :-1]
+    fitting, present = fitting_labels(data.present), data.present[:, :-1]
     scaling = fit_encoder(data.features, (), rng)
     x = (data.features @ scaling.weights + scaling.bias).astype(np.float32)
     encoder = fit_encoder(x, ENCODERS, rng)
@@ -42,20 +43,27 @@ def fit(data: Examples, seed: int, epochs: int = EPOCHS) -> Model:
     # Least squares aims at 0 and 1; this puts its scores on the scale of log-odds.
     layers = (*hidden, Layer(8 * readout.weights, 8 * readout.bias - 4))
 
+    if epochs:
+        layers = fine_tune(layers, x, log_loss_slope(data), rng, epochs=epochs, rate=3e-3, decay=1e-5)
+    frozen = tuple(layer.astype(np.float32) for layer in with_veto(*fold([scaling, *layers])))
+    about = {"method": "helm, fine-tuned", "training": f"{len(x):,} synthetic windows", "seed": seed}
+    return Model(LABELS, COMPONENTS, (WINDOW,), 50.0 * CYCLE, 50.0, Recipe("waveshape"), frozen, about)
+
+
+def log_loss_slope(data: Examples) -> Callable[[Array, NDArray[np.intp]], Array]:
+    """The slope of the loss by the outputs for some rows of `data`. Doubtful components count for nothing."""
+    fitting, present, sure = fitting_labels(data.present), data.present[:, :-1], ~data.doubtful[:, :-1]
+
     def slope(outputs: Array, rows: NDArray[np.intp]) -> Array:
         scores, odds = outputs[:, : len(LABELS)], outputs[:, len(LABELS) :]
         label_error = _softmax(scores) - _softmax(np.where(fitting[rows], scores, -np.inf))
         grade_error = (0.5 + 0.5 * np.tanh(odds / 2) - present[rows]) * sure[rows]
         return np.hstack([label_error, grade_error])
 
-    if epochs:
-        layers = fine_tune(layers, x, slope, rng, epochs=epochs, rate=3e-3, decay=1e-5)
-    frozen = tuple(layer.astype(np.float32) for layer in _with_veto(*fold([scaling, *layers])))
-    about = {"method": "helm, fine-tuned", "training": f"{len(x):,} synthetic windows", "seed": seed}
-    return Model(LABELS, COMPONENTS, (WINDOW,), 50.0 * CYCLE, 50.0, Recipe("waveshape"), frozen, about)
+    return slope
 
 
-def _with_veto(hidden: Layer, readout: Layer) -> tuple[Layer, Layer]:
+def with_veto(hidden: Layer, readout: Layer) -> tuple[Layer, Layer]:
     """Add a node by which the NO_MAINS_FLAG feature overrules the rest, even far from all training data."""
     only_flag = 20.0 * (np.arange(hidden.inputs) == NO_MAINS_FLAG)
     sway = 2 * (abs(readout.weights).sum(axis=0) + abs(readout.bias)).max()
@@ -72,6 +80,7 @@ def _softmax(scores: Array) -> Array:
 
 
 def main() -> None:
+    """Write the model to the file that the command line names."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", help="the model file to write")
     parser.add_argument("--seed", type=int, default=1)

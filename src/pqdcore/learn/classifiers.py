@@ -5,6 +5,7 @@ from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -22,6 +23,9 @@ from pqdcore.model.network import Layer, forward
 
 Scaling = Literal["rms", "peak"]
 
+CALIBRATION_ROWS = 1000  # At most this many training rows set how sharp the probabilities are.
+SHARPNESSES = np.geomspace(0.5, 32, 25)  # tried, as factors from scores to log-odds
+
 
 class _RandomLayerClassifier(ClassifierMixin, BaseEstimator):
     """A subclass's linear encoder, then a random tanh layer and a ridge read-out."""
@@ -37,6 +41,7 @@ class _RandomLayerClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn the n labels `y` from features `X` of (n, features), in any units. Returns self."""
         check_count("n_hidden", self.n_hidden)
         check_amount("alpha", self.alpha)
         check_amount("scale", self.scale)
@@ -51,6 +56,8 @@ class _RandomLayerClassifier(ClassifierMixin, BaseEstimator):
             hidden = (with_peak(hidden[0], x, self.scale, self.workers),)
         targets = indices[:, None] == np.arange(len(classes))
         self.layers_ = (*hidden, fit_readout(hidden, x, targets, alpha=self.alpha, workers=self.workers))
+        some = rng.permutation(len(x))[:CALIBRATION_ROWS]
+        self.sharpness_ = _sharpness(forward(self.layers_, x[some], self.workers), targets[some])
         self.classes_: NDArray[Any] = classes
         return self
 
@@ -60,12 +67,28 @@ class _RandomLayerClassifier(ClassifierMixin, BaseEstimator):
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """A label for each row of features `X` of (n, features)."""
         best: NDArray[np.intp] = self._scores(X).argmax(axis=1)
         return self.classes_[best]
+
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        """The probability (n, classes) of each of `classes_`, for features `X` of (n, features).
+
+        It is the softmax of the scores times `sharpness_`. That is fitted on training rows, so a network that
+        overfits is too sure; `sklearn.calibration.CalibratedClassifierCV` mends that.
+        """
+        return np.asarray(softmax(self._scores(X).astype(np.float64) * self.sharpness_, axis=1))
 
     def _scores(self, X: ArrayLike) -> NDArray[np.floating[Any]]:
         check_is_fitted(self, "layers_")
         return forward(self.layers_, new_rows(self, X), self.workers)
+
+
+def _sharpness(scores: NDArray[Any], targets: NDArray[np.bool_]) -> float:
+    """The factor of least log loss. As in Platt scaling, the targets stop short of 0 and 1."""
+    doubt = targets.shape[1] / (len(targets) + 2 * targets.shape[1])
+    softened = (1 - doubt) * targets + doubt / targets.shape[1]
+    return float(max(SHARPNESSES, key=lambda factor: (softened * log_softmax(factor * scores, axis=1)).sum()))
 
 
 class ELMClassifier(_RandomLayerClassifier):

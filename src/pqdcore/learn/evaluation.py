@@ -1,9 +1,8 @@
 """How often a model, or a method, is right on labelled data."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -11,78 +10,75 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pqdcore.errors import PQDError
+from pqdcore.labels import components_of
 from pqdcore.learn import splits
+from pqdcore.learn.scores import Evaluation
 from pqdcore.learn.sources import Source, gather, is_folder
 from pqdcore.learn.training import Trainer, require_learnable
 from pqdcore.learn.training_set import TrainingSet, labels_as_trained, windows_as_trained
-from pqdcore.model import Model, as_model
+from pqdcore.model import ModelLike
+from pqdcore.model.classification import labels_of, mixture_model, model_for
 
-
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    """A true and a predicted label for each window or, of a folder, each recording."""
-
-    truth: NDArray[np.str_]
-    predicted: NDArray[np.str_]
-    unit: str
-    """Either "windows" or "recordings"."""
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        """The true classes, then any that were only predicted."""
-        return tuple(dict.fromkeys([*np.unique(self.truth).tolist(), *np.unique(self.predicted).tolist()]))
-
-    @property
-    def confusion(self) -> NDArray[np.intp]:
-        """Counts, with a row for each of `labels` as the truth and a column for each as predicted."""
-        pairs, labels = Counter(zip(self.truth.tolist(), self.predicted.tolist(), strict=True)), self.labels
-        return np.array([[pairs[true, guess] for guess in labels] for true in labels], np.intp)
-
-    @property
-    def accuracy(self) -> float:
-        return float(np.mean(self.truth == self.predicted))
-
-    @property
-    def recall(self) -> dict[str, float]:
-        """The share of each true class that was found."""
-        classes = np.unique(self.truth).tolist()
-        return {label: float(np.mean(self.predicted[self.truth == label] == label)) for label in classes}
-
-    def to_dict(self) -> dict[str, Any]:
-        """The summary, ready for `json.dumps`."""
-        return {
-            "unit": self.unit,
-            "count": len(self.truth),
-            "accuracy": self.accuracy,
-            "recall": self.recall,
-            "labels": list(self.labels),
-            "confusion": self.confusion.tolist(),
-        }
+__all__ = ["Evaluation", "cross_validate", "evaluate"]
 
 
 def evaluate(
     windows: Source,
     labels: ArrayLike | None = None,
     *,
-    model: Model | str | os.PathLike[str] | None = None,
+    model: ModelLike = None,
     fs: float | None = None,
     frequency: float | None = None,
     channels: Sequence[str] | None = None,
     nominal: float | None = None,
+    mixtures: bool | None = None,
     workers: int = 1,
 ) -> Evaluation:
-    """Score a model, by default the bundled one, on windows, an .npz file or a folder of classes.
+    """Score a model on labelled data of any rate and length.
 
-    `nominal` brings voltages to the scale that the model was trained in.
+    Parameters
+    ----------
+    windows : array of (n, [channels,] samples), or anything else that `train` reads
+    labels : array of n, optional
+        For an array of windows. Their case, and the order of the parts of a mixture, do not matter.
+    model : Model, path or fitted scikit-learn classifier, optional
+        By default, the bundled model.
+    fs, frequency : float, optional
+        The sample rate and the system's frequency, in hertz. By default, the file's or else the model's.
+    channels : sequence of str, optional
+        The names of the windows' channels, or those to choose from a folder's recordings.
+    nominal : float, optional
+        The RMS of healthy voltage in the windows, if their unit is not the model's.
+    mixtures : bool, optional
+        Whether the bundled model may name any mixture, as in `classify`, or only its 15 classes. By default
+        it may if the labels hold a mixture outside those. It always may in windows of over ten cycles.
+    workers : int
+        Threads.
+
+    Returns
+    -------
+    Evaluation
+        Accuracy, precision, recall, F1 and the confusion matrix. It prints as a table.
     """
-    model = as_model(model)
-    data = gather(
-        windows, labels, fs=fs, frequency=frequency, channels=channels, nominal=nominal, model=model
-    )
+    reading: dict[str, Any] = {"fs": fs, "frequency": frequency, "channels": channels, "nominal": nominal}
     by_recording = is_folder(windows)
-    shown = data.windows if by_recording else windows_as_trained(model, data, nominal)
-    data = replace(data, labels=labels_as_trained(model, data.labels))
-    return _scored(data, model.classify_as_given(shown, workers)[0], by_recording)
+    data = gather(windows, labels, model=model_for(model, _shape(windows))[0], **reading)
+    judge, as_fitted = model_for(model, () if by_recording else data.windows.shape[1:])
+    data = replace(data, labels=labels_as_trained(judge, data.labels))
+    if as_fitted and nominal is None:
+        return _scored(data, judge.classify_as_given(data.windows, workers)[0], by_recording)
+    if mixtures is None:
+        mixtures = any(len(components_of(label)) > 1 for label in {*data.labels.tolist()} - {*judge.labels})
+    cycle = judge.fs / judge.frequency if as_fitted or by_recording else data.fs / data.frequency
+    rows = data.windows if by_recording else windows_as_trained(judge, data, nominal)
+    rows = rows.reshape(len(rows), -1, rows.shape[-1])
+    judge = mixture_model() if mixtures and model is None else judge
+    return _scored(data, labels_of(judge, rows, cycle, workers, mixtures=mixtures), by_recording)
+
+
+def _shape(windows: Source) -> tuple[int, ...]:
+    """Of one window, where the source is an array."""
+    return tuple(getattr(windows, "shape", ())[1:])
 
 
 def cross_validate(
@@ -100,6 +96,17 @@ def cross_validate(
     """Score a method: each window is judged by a model that never saw its group. The options are `train`'s.
 
     All choosing and augmenting happens inside each training part.
+
+    Parameters
+    ----------
+    windows, labels, method, seed, normal, augment, workers, **options
+        As for `train`.
+    folds : int
+        The parts into which the groups are split, 2 or more.
+
+    Returns
+    -------
+    Evaluation
     """
     trainer = Trainer(method, seed, normal, augment, workers)
     if not isinstance(folds, int | Integral) or folds < 2:

@@ -19,11 +19,13 @@ RandomState = int | np.random.RandomState | None
 
 
 def check_count(name: str, value: object) -> None:
+    """Refuse a `value` of the parameter `name` that is no whole number from 1 up."""
     if not isinstance(value, Integral) or int(value) < 1:
         raise PQDError(f"{name} is {value!r}. Give a whole number, 1 or more.")
 
 
 def check_amount(name: str, value: object) -> None:
+    """Refuse a `value` of the parameter `name` that is negative or not finite."""
     if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
         raise PQDError(f"{name} is {value!r}. Give a finite number, 0 or more.")
 
@@ -38,6 +40,7 @@ def as_pqd_error() -> Iterator[None]:
 
 
 def draw_seed(random_state: RandomState) -> int:
+    """A seed for NumPy's generators, from a scikit-learn `random_state`."""
     with as_pqd_error():
         return int(check_random_state(random_state).randint(2**31 - 1))
 

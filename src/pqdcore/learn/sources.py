@@ -22,6 +22,7 @@ Source = ArrayLike | str | os.PathLike[str]
 
 
 def is_folder(source: Source) -> bool:
+    """Whether `source` is the path of a folder."""
     return isinstance(source, str | os.PathLike) and os.path.isdir(source)
 
 

@@ -97,6 +97,7 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
         self.progress = progress
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Choose columns of features `X` of (n, features) for n labels `y`, parting none of `groups`."""
         for name in ("particles", "steps", "max_rows"):
             check_count(name, getattr(self, name))
         x, labels = training_rows(self, X, y)
@@ -131,6 +132,7 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
         return self
 
     def transform(self, X: ArrayLike) -> Any:
+        """The chosen columns of features `X` of (n, features)."""
         check_is_fitted(self)
         with as_pqd_error():
             return super().transform(X)

@@ -10,12 +10,10 @@ from numpy.typing import ArrayLike
 
 from pqdcore import synth
 from pqdcore.errors import PQDError
-from pqdcore.labels import METHODS, NORMAL
+from pqdcore.labels import METHODS, NORMAL_NAMES
 from pqdcore.learn.sources import Source, gather, is_folder
 from pqdcore.learn.training_set import TrainingSet, check_classes, checked_names, find_input_spec, find_inputs
 from pqdcore.model import Model
-
-NORMAL_NAMES = (NORMAL, "healthy", "clean", "ok", "none")
 
 
 def train(
@@ -51,6 +49,7 @@ def train(
 
 
 def require_learnable(data: TrainingSet, by_recording: bool) -> None:
+    """Refuse `data` with too few classes or examples: windows or, `by_recording`, recordings."""
     if by_recording:
         check_classes(data.labels[np.unique(data.groups, return_index=True)[1]], "recording")
     else:

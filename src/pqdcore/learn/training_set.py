@@ -12,6 +12,7 @@ from pqdcore.errors import PQDError
 from pqdcore.features.cycles import Floats
 from pqdcore.features.deviation import Deviation
 from pqdcore.model import Model
+from pqdcore.model.classification import by_channel
 from pqdcore.model.frozen import MAX_WINDOW_VALUES
 from pqdcore.model.input_spec import Input, InputSpec
 from pqdcore.recording import Channel
@@ -43,10 +44,12 @@ class TrainingSet:
     """Each channel's nominal peak, where all the windows share one."""
 
     def rows(self, rows: NDArray[np.intp]) -> "TrainingSet":
+        """The set of only the windows with these numbers."""
         return replace(self, windows=self.windows[rows], labels=self.labels[rows], groups=self.groups[rows])
 
 
 def checked_windows(windows: ArrayLike) -> NDArray[np.floating[Any]]:
+    """`windows` as finite floats of (n, samples) or (n, channels, samples)."""
     rows = real_array(windows, "windows")
     if rows.ndim not in (2, 3) or not rows.size or rows.shape[-1] < MIN_SAMPLES:
         raise PQDError(
@@ -130,6 +133,7 @@ def find_inputs(data: TrainingSet, normal: Sequence[str]) -> tuple[Input, ...]:
 
 
 def find_input_spec(data: TrainingSet, inputs: tuple[Input, ...], normal: tuple[str, ...]) -> InputSpec:
+    """Where the disturbances of `data` begin and how mild they get, leaving out the `normal` labels."""
     windows = data.windows.reshape(len(data.windows), len(inputs), -1)
     peaks = [channel.peak for channel in inputs]
     blocks = (windows[start : start + BLOCK] for start in range(0, len(windows), BLOCK))
@@ -153,26 +157,22 @@ def _nominal(ends: Floats, labels: NDArray[np.str_], typical: float) -> float | 
 
 
 def windows_as_trained(model: Model, data: TrainingSet, nominal: float | None) -> NDArray[np.floating[Any]]:
-    """The windows in the model's order of channels and, given their `nominal`, in its scale."""
-    has, wants = data.fs / data.frequency, model.fs / model.frequency
-    if abs(has / wants - 1) > 0.01:
-        raise PQDError(
-            f"the windows have {has:.4g} samples a cycle, and the model takes {wants:.4g}; "
-            "resample them, or train a model on windows like these"
-        )
+    """(n, channels, samples) in the model's order of channels and, given their `nominal`, in its scale."""
     input_spec = model.input_spec or InputSpec()
-    windows = model.checked(data.windows).reshape(len(data.windows), len(input_spec.inputs), -1)
+    windows = by_channel(model, data.windows)
     names, wanted = [name.lower() for name in data.channels], [one.name.lower() for one in input_spec.inputs]
     if names != wanted and sorted(names) == sorted(wanted):
         windows = windows[:, [names.index(name) for name in wanted]]
-    windows = input_spec.in_own_unit(windows, nominal, wants)
-    return windows.reshape(-1, *model.shape)
+    return input_spec.in_own_unit(windows, nominal, data.fs / data.frequency)
 
 
 def labels_as_trained(model: Model, labels: NDArray[np.str_]) -> NDArray[np.str_]:
     """The labels in the model's spelling: "Harmonics + sag" is its "sag+harmonics"."""
-    spelling = {_parts(label): label for label in model.labels}
     classes, index = np.unique(labels, return_inverse=True)
+    mixtures = [
+        "+".join(name for name in model.components if name in _parts(one)) for one in classes.tolist()
+    ]
+    spelling = {_parts(label): label for label in (*mixtures, *model.labels)}
     own = [one if one in model.labels else spelling.get(_parts(one), one) for one in classes.tolist()]
     return np.array(own)[index]
 

@@ -25,6 +25,14 @@ class WaveletFeatures(TransformerMixin, BaseEstimator):
 
     They are named "D1_mean" to "A8_range", or with channels "ch0_D1_mean" and so on. `columns` picks some by
     name, number or mask, and only what those need is computed. `fit` learns only the windows' shape.
+
+    Parameters
+    ----------
+    wavelet, levels, mode
+        As for `wavelet_features`.
+    columns : names, numbers or a mask, optional
+    workers : int
+        Threads.
     """
 
     def __init__(
@@ -48,6 +56,7 @@ class WaveletFeatures(TransformerMixin, BaseEstimator):
         return cls(columns=PUBLISHED_COLUMNS, workers=workers)
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Note the shape of the windows `X` of (n, [channels,] samples). `y` is ignored."""
         with as_pqd_error():
             windows = validate_data(self, X, dtype=[np.float64, np.float32], allow_nd=True)
         names = wavelet_feature_names(self.levels)
@@ -61,6 +70,7 @@ class WaveletFeatures(TransformerMixin, BaseEstimator):
 
     def transform(self, X: ArrayLike) -> NDArray[np.float64]:
         # The kernel refuses NaN and infinity itself, which saves a pass over the samples.
+        """(n, columns) for windows `X` of (n, [channels,] samples), in the rate and unit of `fit`."""
         windows = new_rows(self, X, allow_nd=True, ensure_all_finite=False)
         if windows.shape[1:] != self.shape_:
             raise PQDError(
@@ -69,6 +79,7 @@ class WaveletFeatures(TransformerMixin, BaseEstimator):
         return self._describe(windows)
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
+        """The columns' names. `input_features` is ignored."""
         check_is_fitted(self)
         return self.names_.copy()
 
@@ -87,6 +98,7 @@ class SignedLogScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """asinh((x - median) / median absolute deviation), so that a heavy tail does not flatten the rest."""
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Find each column's median and spread in features `X` of (n, features). `y` is ignored."""
         with as_pqd_error():
             x = validate_data(self, X, dtype=np.float64)
         self.centres_ = np.median(x, axis=0)
@@ -94,6 +106,7 @@ class SignedLogScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float64]:
+        """The scaled features `X` of (n, features), which have no unit."""
         return signed_log(new_rows(self, X), self.centres_, self.spreads_)
 
 

@@ -5,7 +5,7 @@ import os
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -69,19 +69,34 @@ class Model:
 
         `nominal` is the RMS of healthy voltage in the windows, if their unit is not that of training.
         Without it, a trained model refuses voltages that are plainly in another unit.
+
+        Parameters
+        ----------
+        windows : array of (n, *shape)
+            At the model's samples a cycle. `pqdcore.classify` takes any rate and length.
+        workers : int
+            Threads.
+        nominal : float, optional
+            In the windows' unit.
         """
         return self._labels(self._outputs(self._in_own_unit(windows, nominal), workers))
 
     def grades(
         self, windows: ArrayLike, workers: int = 1, *, nominal: float | None = None
     ) -> NDArray[np.float64]:
-        """(n, components): how likely each component is, from 0 to 1, whatever else is present."""
+        """(n, components): how likely each component is, from 0 to 1, whatever else is present.
+
+        The parameters are those of `predict`.
+        """
         return self._grades(self._outputs(self._in_own_unit(windows, nominal), workers))
 
     def classify(
         self, windows: ArrayLike, workers: int = 1, *, nominal: float | None = None
     ) -> tuple[NDArray[np.str_], NDArray[np.float64]]:
-        """`predict` and `grades`, for the cost of one."""
+        """`predict` and `grades`, for the cost of one.
+
+        The parameters are those of `predict`.
+        """
         return self.classify_as_given(self._in_own_unit(windows, nominal), workers)
 
     def classify_as_given(
@@ -99,11 +114,13 @@ class Model:
             sizes = ", ".join(map(str, self.shape))
             raise PQDError(
                 f"the windows have shape {rows.shape}; this model takes (n, {sizes}) "
-                f"at {self.fs / self.frequency:g} samples a cycle. For other rates and lengths, use analyze"
+                f"at {self.fs / self.frequency:g} samples a cycle. For other rates and lengths, "
+                "use pqdcore.classify(windows, fs=...)"
             )
         return rows.reshape(-1, *self.shape)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to the file `path`, which `load_model` opens. By custom it ends in .pqm."""
         plain = ("labels", "components", "shape", "fs", "frequency", "about")
         header = {name: getattr(self, name) for name in plain}
         header |= {"recipe": asdict(self.recipe), "activations": [layer.activation for layer in self.layers]}
@@ -148,14 +165,31 @@ class Model:
         return out
 
 
+@runtime_checkable
+class Classifier(Protocol):
+    """A scikit-learn classifier or pipeline."""
+
+    def predict(self, windows: Any, /) -> Any:
+        """A label for each of the `windows`."""
+
+
+ModelLike = Model | Classifier | str | os.PathLike[str] | None
+
+
 def load_model(path: str | os.PathLike[str] | None = None) -> Model:
     """Open a saved model, or the bundled one."""
     return _bundled() if path is None else _load(Path(path))
 
 
-def as_model(model: Model | str | os.PathLike[str] | None) -> Model:
-    """What a `model=` option stands for."""
-    return model if isinstance(model, Model) else load_model(model)
+def as_model(model: ModelLike) -> Model:
+    """What a `model=` option stands for: a Model, a fitted classifier, or what `load_model` takes."""
+    if isinstance(model, Model):
+        return model
+    if isinstance(model, str | os.PathLike | None):
+        return load_model(model)
+    from pqdcore.model.estimator import from_estimator  # It builds on this file.
+
+    return from_estimator(model)
 
 
 @cache

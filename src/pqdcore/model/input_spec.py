@@ -57,12 +57,14 @@ class InputSpec:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "InputSpec":
+        """The specification that a model file has `stored`."""
         inputs = tuple(Input(**channel) for channel in stored["inputs"])
         floors = {label: tuple(floor) for label, floor in dict(stored["floors"]).items()}
         return cls(inputs, tuple(stored["normal"]), tuple(stored["onset"]), floors)
 
     @property
     def peaks(self) -> tuple[float | None, ...]:
+        """Each channel's nominal peak, in the windows' unit; None where it has none."""
         return tuple(channel.peak for channel in self.inputs)
 
     @property

@@ -48,10 +48,12 @@ class Layer:
 
     @property
     def inputs(self) -> int:
+        """How many values it takes."""
         return int(self.weights.shape[0])
 
     @property
     def outputs(self) -> int:
+        """How many values it gives."""
         return int(self.weights.shape[1])
 
     def astype(self, dtype: type[np.float32] | type[np.float64]) -> "Layer":

@@ -36,6 +36,7 @@ def write(path: str | os.PathLike[str], header: dict[str, Any], arrays: Arrays) 
 
 
 def read(path: Path) -> tuple[dict[str, Any], Arrays]:
+    """The header and the arrays of the model file at `path`."""
     try:
         file = path.open("rb")
     except OSError as error:
@@ -58,6 +59,7 @@ def read(path: Path) -> tuple[dict[str, Any], Arrays]:
 
 
 def damaged(path: Path, cause: Exception) -> PQDError:
+    """The refusal of the file at `path`, naming the `cause`."""
     return PQDError(f"{path} is damaged or is no pqdcore model ({cause}); restore a copy, or train it again")
 
 

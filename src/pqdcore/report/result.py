@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
+    from pqdcore.report.plots.canvas import Place
+
 
 @dataclass(frozen=True)
 class Refusal:
@@ -110,11 +112,12 @@ class Report:
         *,
         start: float | None = None,
         stop: float | None = None,
+        ax: Place = None,
     ) -> Figure:
         """The waveforms and the RMS trace, with the events marked; from `start` to `stop` seconds if given.
 
-        With a `path`, it is also saved there.
+        With a `path`, it is also saved there. With a matplotlib subplot `ax`, it is drawn in that.
         """
         from pqdcore.report import plots
 
-        return plots.recording(self, path, start=start, stop=stop)
+        return plots.recording(self, path, start=start, stop=stop, ax=ax)

@@ -39,14 +39,9 @@ class Trial(NamedTuple):
 
 
 def fit(data: TrainingSet, seed: int, workers: int) -> Model:
-    windows = data.windows.reshape(len(data.windows), -1, data.windows.shape[-1])
-    settings: dict[str, Any] = {
-        "cycle": data.fs / data.frequency,
-        "peaks": list(data.peaks or [None] * windows.shape[1]),
-        "sets": _three_phase_sets(windows, data),
-        "taps": wavelet_taps("db4").tolist(),
-    }
-    parts = feature_parts(windows, workers, **settings)
+    """A model of `data`, on `workers` threads. The same `seed` gives the same model."""
+    settings = feature_settings(data)
+    parts = feature_parts(data.windows, workers, **settings)
     classes = np.unique(data.labels, return_inverse=True)[1]
     targets = classes[:, None] == np.arange(classes.max() + 1)
 
@@ -75,6 +70,17 @@ def fit(data: TrainingSet, seed: int, workers: int) -> Model:
     about = {"method": "helm", "chosen": f"{', '.join(best.parts)}; scale {best.scale}, alpha {best.alpha}"}
     layers = [layer.astype(np.float32) for layer in (*hidden, readout)]
     return freeze(data, recipe, layers, about, held_out=(np.vstack(scores[best]), data.labels[held]))
+
+
+def feature_settings(data: TrainingSet) -> dict[str, Any]:
+    """What `feature_parts` needs to know of windows like those of `data`."""
+    windows = data.windows.reshape(len(data.windows), -1, data.windows.shape[-1])
+    return {
+        "cycle": data.fs / data.frequency,
+        "peaks": list(data.peaks or [None] * windows.shape[1]),
+        "sets": _three_phase_sets(windows, data),
+        "taps": wavelet_taps("db4").tolist(),
+    }
 
 
 def _three_phase_sets(windows: Array, data: TrainingSet) -> list[list[int]]:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Union, cast
+
+import numpy as np
 
 from pqdcore.errors import PQDError
 from pqdcore.files import replacing
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Target = str | os.PathLike[str] | None
+Place = Union["Axes", Sequence["Axes"], None]
+"""Where to draw: one Axes, which is divided if there are several panels, or an Axes for each panel."""
 
 
 def require_matplotlib() -> None:
@@ -31,6 +35,40 @@ def new_figure(width: float, height: float) -> Figure:
     from pqdcore.report.plots.figure import Picture
 
     return Picture((width, height), dpi=100, layout="constrained")
+
+
+def panels(
+    ax: Place, width: float, height: float, shares: Sequence[float] = (1,), *, sharex: bool = False
+) -> tuple[Figure, list[Axes]]:
+    """A column of axes with these `shares` of the height: in `ax`, or in a new figure of so many inches."""
+    count = len(shares)
+    if ax is None:
+        figure = new_figure(width, height)
+        return figure, list(figure.subplots(count, sharex=sharex, squeeze=False, height_ratios=shares)[:, 0])
+    column: list[Axes] = np.ravel(np.array(ax, object)).tolist()
+    if not all(hasattr(axes, "get_subplotspec") for axes in column):
+        raise PQDError(f"ax is {ax!r}; give a matplotlib Axes")
+    if len(column) == 1 < count and (cell := column[0].get_subplotspec()):
+        grid = cell.subgridspec(count, 1, height_ratios=shares)
+        column[0].set_subplotspec(grid[0])
+        column += [column[0].figure.add_subplot(grid[row]) for row in range(1, count)]
+        for axes in column[:-1] if sharex else ():
+            axes.sharex(column[-1])
+            axes.tick_params(labelbottom=False)
+    if len(column) != count:
+        raise PQDError(f"got {len(column)} axes for {count} panels; give one subplot, or one for each")
+    return column[0].figure.figure, column
+
+
+def key_below(ax: Place, column: Sequence[Axes], entries: Iterable[tuple[Artist, str]], columns: int) -> None:
+    """A legend under the panels: the figure's own or, in a caller's figure, one that hangs from the last."""
+    if ax is None:
+        legend(cast("Figure", column[0].figure), entries, loc="outside lower center", ncols=columns)
+        return
+    own = column[-1].get_legend()
+    legend(column[-1], entries, loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=4, ncols=columns)
+    if own and own is not column[-1].get_legend():
+        column[-1].add_artist(own)
 
 
 def tidy(axes: Axes) -> None:
@@ -49,12 +87,13 @@ def legend(owner: Figure | Axes, entries: Iterable[tuple[Artist, str]], **option
             text.set_text(legible(name))
 
 
-def finish(figure: Figure, path: Target) -> Figure:
-    """Make all of its text plain, and save it whole if there is a path."""
+def finish(figure: Figure, path: Target, only: Sequence[Axes] | None = None) -> Figure:
+    """Make all of its text plain, or `only` that of some axes, and save it whole if there is a path."""
     from matplotlib.text import Text
 
     fonts = list(families())
-    for text in figure.findobj(Text):
+    parts: Sequence[Artist] = only or [figure]
+    for text in [text for part in parts for text in part.findobj(Text)]:
         text.set_parse_math(text.get_parse_math() and "$" not in text.get_text())
         text.set_usetex(False)
         text.set_fontfamily(fonts)

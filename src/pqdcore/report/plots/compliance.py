@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pqdcore.report import verdict as table
-from pqdcore.report.plots.canvas import Target, finish, new_figure
+from pqdcore.report.plots.canvas import Place, Target, finish, panels
 from pqdcore.report.plots.lettering import legible
 from pqdcore.report.standards import Assessment
 
@@ -19,7 +19,7 @@ LETTER, ROW = 0.075, 0.25  # inches
 GUTTER_LETTERS, MIN_LETTERS, MOST_NOTE_LETTERS = 3, 110, 400
 
 
-def verdict(assessment: Assessment, path: Target = None) -> Figure:
+def verdict(assessment: Assessment, path: Target = None, *, ax: Place = None) -> Figure:
     """The verdict and its table, failures first. Of the harmonics that pass, only the closest are listed.
 
     Parameters
@@ -28,6 +28,8 @@ def verdict(assessment: Assessment, path: Target = None) -> Figure:
         From `pqdcore.assess`.
     path : str or path, optional
         A .png, .svg or .pdf file to save it in.
+    ax : matplotlib Axes, optional
+        Where to draw, in place of a new figure.
 
     Returns
     -------
@@ -44,8 +46,8 @@ def verdict(assessment: Assessment, path: Target = None) -> Figure:
         line for note in notes for line in textwrap.wrap(legible(note, MOST_NOTE_LETTERS), int(edges[-1]))
     ]
     height = len(rows) + len(notes) + 4
-    figure = new_figure(LETTER * edges[-1] + 0.3, ROW * height)
-    axes = figure.subplots()
+    figure, column = panels(ax, LETTER * edges[-1] + 0.3, ROW * height)
+    (axes,) = column
     axes.set(xlim=(0, edges[-1]), ylim=(height - 0.5, -0.7))
     axes.set_axis_off()
 
@@ -67,4 +69,4 @@ def verdict(assessment: Assessment, path: Target = None) -> Figure:
                 write(left, y, text, **style)
     for y, line in enumerate(notes, len(rows) + 4):
         write(0, y + 0.2, line, size=8, color="0.35")
-    return finish(figure, path)
+    return finish(figure, path, None if ax is None else column)

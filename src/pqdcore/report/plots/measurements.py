@@ -9,7 +9,7 @@ import numpy as np
 from pqdcore.errors import PQDError
 from pqdcore.report import measured, palette
 from pqdcore.report.measured import Measured, Results
-from pqdcore.report.plots.canvas import Target, finish, legend, new_figure, tidy
+from pqdcore.report.plots.canvas import Place, Target, finish, key_below, legend, panels, tidy
 from pqdcore.report.plots.lettering import legible
 from pqdcore.report.spectra import Spectrum, spectra
 from pqdcore.report.standards import Assessment
@@ -24,7 +24,12 @@ WIDTH, TREND_HEIGHT, SPECTRUM_HEIGHT = 11.0, 1.45, 3.2  # inches
 
 
 def trends(
-    reports: Results, path: Target = None, *, assessment: Assessment | None = None, channel: str | None = None
+    reports: Results,
+    path: Target = None,
+    *,
+    assessment: Assessment | None = None,
+    channel: str | None = None,
+    ax: Place = None,
 ) -> Figure:
     """One circuit's measurements over time, with their limits.
 
@@ -38,6 +43,8 @@ def trends(
         Of the same reports. It gives the limits. Without it, those of EN 50160 are drawn for reference.
     channel : str, optional
         A channel of the circuit to draw. By default it is the circuit with the least margin.
+    ax : matplotlib Axes, or one for each panel, optional
+        Where to draw, in place of a new figure. One subplot is divided among the panels.
 
     Returns
     -------
@@ -47,11 +54,11 @@ def trends(
     found = trends_of(circuit)
     if not found.panels:
         raise PQDError("the record is too short for a trend; it needs 10 cycles (12 at 60 Hz)")
-    figure = new_figure(WIDTH, TREND_HEIGHT * len(found.panels) + 1.2)
+    count = len(found.panels)
+    figure, column = panels(ax, WIDTH, TREND_HEIGHT * count + 1.2, [1] * count, sharex=True)
     from matplotlib.lines import Line2D
     from matplotlib.patches import Patch
 
-    column = figure.subplots(len(found.panels), sharex=True, squeeze=False)[:, 0]
     for axes, trend in zip(column, found.panels, strict=True):
         _trend(axes, trend, found)
     column[-1].set_xticks(list(found.ticks), list(found.ticks.values()))
@@ -62,19 +69,25 @@ def trends(
         (Patch(color=palette.MISSING), "No data"),
         *[(Line2D([], [], color=palette.INK, alpha=0.3), found.detail)] * bool(found.detail),
     ]
-    legend(figure, key, loc="outside lower center", ncols=len(key))
-    figure.suptitle(title, fontsize=11)
-    return finish(figure, path)
+    key_below(ax, column, key, len(key))
+    if ax is None:
+        figure.suptitle(title, fontsize=11)
+    return finish(figure, path, None if ax is None else column)
 
 
 def spectrum(
-    reports: Results, path: Target = None, *, assessment: Assessment | None = None, channel: str | None = None
+    reports: Results,
+    path: Target = None,
+    *,
+    assessment: Assessment | None = None,
+    channel: str | None = None,
+    ax: Place = None,
 ) -> Figure:
     """One circuit's harmonics: the 95 % value and the highest 10-minute value of each order, and its limit.
 
     Parameters
     ----------
-    reports, path, assessment, channel
+    reports, path, assessment, channel, ax
         As for `trends`.
 
     Returns
@@ -84,11 +97,12 @@ def spectrum(
     circuit, title = _chosen(reports, assessment, channel)
     if not (found := list(spectra(circuit))):
         raise PQDError("there is no spectrum to draw, as every value is flagged or missing")
-    figure = new_figure(WIDTH, SPECTRUM_HEIGHT * len(found) + 0.6)
-    for axes, own in zip(figure.subplots(len(found), squeeze=False)[:, 0], found, strict=True):
+    figure, column = panels(ax, WIDTH, SPECTRUM_HEIGHT * len(found) + 0.6, [1] * len(found))
+    for axes, own in zip(column, found, strict=True):
         _spectrum(axes, own)
-    figure.suptitle(title, fontsize=11)
-    return finish(figure, path)
+    if ax is None:
+        figure.suptitle(title, fontsize=11)
+    return finish(figure, path, None if ax is None else column)
 
 
 def _chosen(reports: Results, assessment: Assessment | None, channel: str | None) -> tuple[Measured, str]:

@@ -12,9 +12,9 @@ from pqdcore.dsp.decimate import decimate
 from pqdcore.errors import PQDError
 from pqdcore.features.ambiguity import ambiguity_plane
 from pqdcore.features.wavelet import Mode, wavelet_features
-from pqdcore.model import Model, load_model
+from pqdcore.model import Model, ModelLike, as_model
 from pqdcore.report.palette import KINDS, PHASES
-from pqdcore.report.plots.canvas import Target, finish, legend, new_figure, tidy
+from pqdcore.report.plots.canvas import Place, Target, finish, key_below, new_figure, panels, tidy
 from pqdcore.report.plots.lettering import legible
 
 if TYPE_CHECKING:
@@ -52,8 +52,26 @@ def wavelet_bands(
     wavelet: str = "db4",
     levels: int = 8,
     mode: Mode = "periodization",
+    ax: Place = None,
 ) -> Figure:
-    """One window, and the part of it that each wavelet band holds. The parts add up to the window."""
+    """One window, and the part of it that each wavelet band holds. The parts add up to the window.
+
+    Parameters
+    ----------
+    window : array of (samples,)
+    path : str or path, optional
+        A .png, .svg or .pdf file to save it in.
+    fs : float
+        The sample rate, in hertz.
+    wavelet, levels, mode
+        As for `wavelet_features`. There are `levels` + 2 panels.
+    ax : matplotlib Axes, or one for each panel, optional
+        Where to draw, in place of a new figure. One subplot is divided among the panels.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     import pywt
 
     samples, fs = np.array(real_array(window, "windows"), float), require_positive("the sample rate", fs)
@@ -72,22 +90,36 @@ def wavelet_bands(
     ]
     names = [f"D{n}\n{fs / 2 ** (n + 1):.4g} to {fs / 2**n:.4g} Hz" for n in range(1, levels + 1)]
     names = ["Window", *names, f"A{levels}\nbelow {fs / 2 ** (levels + 1):.4g} Hz"]
-    figure = new_figure(9, 0.75 * len(names) + 0.8)
-    for axes, name, part in zip(
-        figure.subplots(len(names), sharex=True), names, [samples, *parts], strict=True
-    ):
+    figure, column = panels(ax, 9, 0.75 * len(names) + 0.8, [1] * len(names), sharex=True)
+    for axes, name, part in zip(column, names, [samples, *parts], strict=True):
         colour = "0.15" if part is samples else PHASES[0]
         axes.plot(1000 * np.arange(len(part)) / fs, part, color=colour, linewidth=0.8)
         axes.set_ylabel(name, rotation=0, ha="right", va="center", fontsize=9)
         tidy(axes)
     axes.set(xlabel="Time (ms)", xlim=(0, 1000 * len(samples) / fs))
-    figure.align_ylabels()
-    figure.suptitle(f"Bands of the {wavelet} wavelet, each on its own scale")
-    return finish(figure, path)
+    figure.align_ylabels(column)
+    if ax is None:
+        figure.suptitle(f"Bands of the {wavelet} wavelet, each on its own scale")
+    return finish(figure, path, None if ax is None else column)
 
 
-def ambiguity(window: ArrayLike, kernel: Kernel | Model, path: Target = None) -> Figure:
-    """The ambiguity plane of each channel of one window, with the points that the kernel or model chose."""
+def ambiguity(window: ArrayLike, kernel: Kernel | Model, path: Target = None, *, ax: Place = None) -> Figure:
+    """The ambiguity plane of each channel of one window, with the points that the kernel or model chose.
+
+    Parameters
+    ----------
+    window : array of ([channels,] samples)
+        As in training.
+    kernel : fitted AmbiguityFeatures, or an "ambiguity-mlp" Model
+    path : str or path, optional
+        A .png, .svg or .pdf file to save it in.
+    ax : matplotlib Axes, or one for each panel, optional
+        Where to draw, in place of a new figure. One subplot is divided among the panels.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     factor, points, shape = _chosen(kernel)
     samples = real_array(window, "windows")
     if samples.shape != shape:
@@ -96,9 +128,13 @@ def ambiguity(window: ArrayLike, kernel: Kernel | Model, path: Target = None) ->
     decibels = 20 * np.log10(np.maximum(sizes / (sizes.max() or 1), 10 ** (-DEPTH / 20)))
     across = min(len(sizes), 3)
     down = -(-len(sizes) // across)
-    figure = new_figure(4.6 * across + 1.6, 4.6 * down + 0.8)
-    for channel, plane in enumerate(decibels):
-        axes = figure.add_subplot(down, across, channel + 1)
+    if ax is None:
+        figure = new_figure(4.6 * across + 1.6, 4.6 * down + 0.8)
+        figure.suptitle(f"Ambiguity plane, decimated by {factor}")
+        column = [figure.add_subplot(down, across, channel + 1) for channel in range(len(sizes))]
+    else:
+        figure, column = panels(ax, 0, 0, [1] * len(sizes))
+    for channel, (axes, plane) in enumerate(zip(column, decibels, strict=True)):
         image = axes.imshow(plane, origin="lower", cmap="Blues", vmin=-DEPTH, vmax=0, interpolation="nearest")
         lags, dopplers = points[points[:, 0] == channel, 1:].T
         rings = axes.scatter(
@@ -106,10 +142,9 @@ def ambiguity(window: ArrayLike, kernel: Kernel | Model, path: Target = None) ->
         )
         axes.set(xlabel="Doppler (cycles a window)", ylabel="Lag (decimated samples)")
         axes.set_title(f"Channel {channel + 1}" if len(sizes) > 1 else "", fontsize=10)
-    figure.colorbar(image, ax=figure.axes, label="|A| (dB from the peak)", shrink=0.85)
-    figure.suptitle(f"Ambiguity plane, decimated by {factor}")
-    legend(figure, [(rings, f"{len(points)} chosen points")], loc="outside lower center")
-    return finish(figure, path)
+    axes.figure.colorbar(image, ax=column, label="|A| (dB from the peak)", shrink=0.85)
+    key_below(ax, column, [(rings, f"{len(points)} chosen points")], 1)
+    return finish(figure, path, None if ax is None else column)
 
 
 def _chosen(kernel: Kernel | Model) -> tuple[int, NDArray[np.intp], tuple[int, ...]]:
@@ -120,14 +155,30 @@ def _chosen(kernel: Kernel | Model) -> tuple[int, NDArray[np.intp], tuple[int, .
     raise PQDError("no points have been chosen; give a fitted AmbiguityFeatures, or an 'ambiguity-mlp' model")
 
 
-def grades(windows: ArrayLike, path: Target = None, *, model: Model | None = None) -> Figure:
-    """A model's grade for each component: bars for one window, and a map for several."""
-    model = model or load_model()
+def grades(windows: ArrayLike, path: Target = None, *, model: ModelLike = None, ax: Place = None) -> Figure:
+    """A model's grade for each component: bars for one window, and a map for several.
+
+    Parameters
+    ----------
+    windows : array
+        As for `Model.predict`.
+    path : str or path, optional
+        A .png, .svg or .pdf file to save it in.
+    model : Model, path or fitted scikit-learn classifier, optional
+        By default, the bundled model.
+    ax : matplotlib Axes, or one for each panel, optional
+        Where to draw, in place of a new figure. One subplot is divided among the panels.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    model = as_model(model)
     labels, values = model.classify(windows)
     if not values.size:
         raise PQDError("there is nothing to grade; give a window, and a model that has components")
-    figure = new_figure(8, 0.32 * len(model.components) + 1.3)
-    axes = figure.subplots()
+    figure, column = panels(ax, 8, 0.32 * len(model.components) + 1.3)
+    (axes,) = column
     if len(values) == 1:
         bars = axes.barh(range(len(model.components)), values[0], color=PHASES[0])
         axes.bar_label(bars, fmt="%.2f", padding=3, fontsize=8)
@@ -138,31 +189,43 @@ def grades(windows: ArrayLike, path: Target = None, *, model: Model | None = Non
         image = axes.imshow(values.T, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
         axes.set(xlabel="Window", title=f"Grades of {len(values):,} windows")
         axes.locator_params("x", integer=True)
-        figure.colorbar(image, label="Grade")
+        axes.figure.colorbar(image, ax=axes, label="Grade")
     _label(axes, "y", model.components)
-    return finish(figure, path)
+    return finish(figure, path, None if ax is None else column)
 
 
-def confusion(evaluation: Scores, path: Target = None) -> Figure:
-    """The confusion matrix: counts, coloured by their share of each true class."""
+def confusion(evaluation: Scores, path: Target = None, *, ax: Place = None) -> Figure:
+    """The confusion matrix: counts, coloured by their share of each true class.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        From `evaluate` or `cross_validate`.
+    path : str or path, optional
+        A .png, .svg or .pdf file to save it in.
+    ax : matplotlib Axes, or one for each panel, optional
+        Where to draw, in place of a new figure. One subplot is divided among the panels.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     counts, labels = evaluation.confusion, evaluation.labels
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     side = min(0.4 * len(labels) + 3, 24)
-    figure = new_figure(side + 1.2, side)
-    axes = figure.subplots()
+    figure, column = panels(ax, side + 1.2, side)
+    (axes,) = column
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
     if len(labels) <= MOST_NUMBERED:
-        for row, column in np.argwhere(counts):
-            colour = "w" if shares[row, column] > 0.55 else "k"
-            axes.text(
-                column, row, str(counts[row, column]), ha="center", va="center", fontsize=8, color=colour
-            )
+        for row, guess in np.argwhere(counts):
+            colour = "w" if shares[row, guess] > 0.55 else "k"
+            axes.text(guess, row, str(counts[row, guess]), ha="center", va="center", fontsize=8, color=colour)
     _label(axes, "x", labels, rotation=45, ha="right", rotation_mode="anchor")
     _label(axes, "y", labels)
     title = f"{100 * counts.trace() / counts.sum():.1f} % of {counts.sum():,} {evaluation.unit} right"
     axes.set(xlabel="Predicted", ylabel="True", title=title)
-    figure.colorbar(image, label="Share of the true class", shrink=0.7)
-    return finish(figure, path)
+    axes.figure.colorbar(image, ax=axes, label="Share of the true class", shrink=0.7)
+    return finish(figure, path, None if ax is None else column)
 
 
 def _label(axes: Axes, side: str, names: tuple[str, ...], **style: Any) -> None:

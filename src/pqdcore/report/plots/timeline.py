@@ -14,13 +14,14 @@ from pqdcore.event import Event, Gap
 from pqdcore.recording import Recording
 from pqdcore.report import ranking, traces, wording
 from pqdcore.report.palette import PHASES, kind_colours
-from pqdcore.report.plots.canvas import Target, finish, legend, new_figure, tidy
+from pqdcore.report.plots.canvas import Place, Target, finish, key_below, legend, panels, tidy
 from pqdcore.report.plots.lettering import legible
 from pqdcore.report.result import Report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.patches import Patch
 
 Span = TypeVar("Span", Event, Gap)
 
@@ -32,9 +33,30 @@ LETTER = 0.0068  # of the axes' width
 
 
 def recording(
-    report: Report, path: Target = None, *, start: float | None = None, stop: float | None = None
+    report: Report,
+    path: Target = None,
+    *,
+    start: float | None = None,
+    stop: float | None = None,
+    ax: Place = None,
 ) -> Figure:
-    """The waveforms and the one-cycle RMS of each set, from `start` to `stop` seconds if given."""
+    """The waveforms and the one-cycle RMS of each set, from `start` to `stop` seconds if given.
+
+    Parameters
+    ----------
+    report : Report
+        From `analyze`.
+    path : str or path, optional
+        A .png, .svg or .pdf file to save it in.
+    start, stop : float, optional
+        Seconds from the first sample.
+    ax : matplotlib Axes, or one for each panel, optional
+        Where to draw, in place of a new figure. One subplot is divided among the panels.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     start, stop = _window(report, start, stop)
     events, gaps = _between(report.events, start, stop), _between(report.gaps, start, stop)
     disturbed = {name for event in events for name in event.channels}
@@ -46,11 +68,10 @@ def recording(
     others = sorted(disturbed - set(report.channels))  # A trained model may judge currents.
     heights = [height for phases in sets for height in [WAVE_HEIGHT] * len(phases.rows) + [RMS_HEIGHT]]
     heights = heights + [WAVE_HEIGHT] * len(others) or [RMS_HEIGHT]
-    figure = new_figure(WIDTH, sum(heights) + 1.2)
+    figure, column = panels(ax, WIDTH, sum(heights) + 1.2, heights, sharex=True)
     source, colours = traces.reopened(report), kind_colours(event.kind for event in events)
-    column = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
     column[-1].set(xlim=(start, stop), xlabel="Time (s)")
-    panels = iter(column)
+    unused = iter(column)
 
     def mark(axes: Axes, channels: Sequence[str]) -> list[Event]:
         own = [event for event in events if set(event.channels) & set(channels)]
@@ -63,17 +84,19 @@ def recording(
     for circuit, phases in zip(circuits, sets, strict=True):
         wave = traces.waveform(source, phases.rows, start, stop, COLUMNS)
         for index, row in enumerate(phases.rows):
-            _waveform(axes := next(panels), source, row, wave, index)
+            _waveform(axes := next(unused), source, row, wave, index)
             mark(axes, [phases.channels[index]])
         level = traces.rms(source, circuit, report.frequency, start, stop, COLUMNS)
-        _rms(axes := next(panels), phases, level, report.thresholds)
+        _rms(axes := next(unused), phases, level, report.thresholds)
         _name(axes, mark(axes, phases.channels), colours)
     for name in others:
         row = source.channels.index(name)
-        _waveform(axes := next(panels), source, row, traces.waveform(source, [row], start, stop, COLUMNS), 0)
+        _waveform(axes := next(unused), source, row, traces.waveform(source, [row], start, stop, COLUMNS), 0)
         _name(axes, mark(axes, [name]), colours)
-    _caption(figure, report, events, bool(gaps), colours)
-    return finish(figure, path)
+    if ax is None:
+        _caption(figure, report, events)
+    key_below(ax, column, _key(bool(gaps), colours), 6)
+    return finish(figure, path, None if ax is None else column)
 
 
 def _window(report: Report, start: float | None, stop: float | None) -> tuple[float, float]:
@@ -143,17 +166,18 @@ def _name(axes: Axes, events: list[Event], colours: dict[str, str]) -> None:
                 break
 
 
-def _caption(
-    figure: Figure, report: Report, events: list[Event], gaps: bool, colours: dict[str, str]
-) -> None:
-    from matplotlib.patches import Patch
-
+def _caption(figure: Figure, report: Report, events: list[Event]) -> None:
     facts = [legible(report.station), report.start_time.isoformat(" ") if report.start_time else ""]
     facts += [f"{report.frequency:g} Hz", f"events: {len(events):,}"]
     if len(report.sets) > MOST_SETS:
         facts.append(f"{MOST_SETS} of {len(report.sets)} sets shown")
     figure.suptitle(f"{legible(report.source, 90)}\n{' · '.join(filter(None, facts))}", fontsize=11)
+
+
+def _key(gaps: bool, colours: dict[str, str]) -> list[tuple[Patch, str]]:
+    from matplotlib.patches import Patch
+
     entries = [(Patch(facecolor=(colour, 0.2), edgecolor=colour), kind) for kind, colour in colours.items()]
     if gaps:
         entries.append((Patch(facecolor="w", edgecolor="0.6", hatch="////"), "missing data"))
-    legend(figure, entries, loc="outside lower center", ncols=6)
+    return entries
