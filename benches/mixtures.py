@@ -61,6 +61,12 @@ def public(folder):
     other = np.load(folder / "other_generator.npz")
     result = pqdcore.evaluate(other["records"], other["labels"], fs=16000, frequency=50, mixtures=True)
     print(f"\nAnother generator's records of 7.8 cycles at 16 kHz, labelled by its publisher\n{result}")
+    for name, options in (
+        ("load_model()", {"model": pqdcore.load_model(), "mixtures": True}),
+        ("15 classes", {}),
+    ):
+        result = pqdcore.evaluate(other["records"], other["labels"], fs=16000, frequency=50, **options)
+        print(f"The same by {name}: {100 * result.accuracy:.1f} %")
     measured = np.load(folder / "measured_windows.npz")
     named, labels = pqdcore.classify(measured["windows"]), measured["labels"]
     print("\nMeasured windows, labelled by an RMS rule: percent with the label among their components")

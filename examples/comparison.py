@@ -14,12 +14,12 @@ import pqdcore
 from pqdcore import learn, synth
 from pqdcore.report import plots
 
-SNRS = (50, 40, 30, 20)  # decibels
 
-
-def main(folder: Path, per_class: int = 100) -> None:
-    known = synth.labelled_windows(per_class, "field", snr=30, seed=0)
-    unseen = [synth.labelled_windows(per_class, "field", snr=snr, seed=snr) for snr in SNRS]
+def main(folder: Path, per_class: int = 100, snrs: tuple[int, ...] = (50, 40, 30, 20)) -> None:
+    """As in the papers, each method is trained and tested at each noise level, in decibels."""
+    sets = [
+        [synth.labelled_windows(per_class, "paper", snr=snr, seed=seed) for seed in (0, 1)] for snr in snrs
+    ]
     wavelets = learn.WaveletFeatures(), learn.SignedLogScaler()
     methods = {
         "Wavelets, PNN": make_pipeline(*wavelets, learn.PNNClassifier()),
@@ -29,23 +29,25 @@ def main(folder: Path, per_class: int = 100) -> None:
         ),
     }
 
-    figure = Figure((14, 7), layout="constrained")
+    figure = Figure((14, 8), layout="constrained")
     curves, matrix = figure.subplots(1, 2)
-    table = [f"| Accuracy (%) | {' | '.join(f'{snr} dB' for snr in SNRS)} |", "|---" * (len(SNRS) + 1) + "|"]
+    table = [f"| Accuracy (%) | {' | '.join(f'{snr} dB' for snr in snrs)} |", "|---" * (len(snrs) + 1) + "|"]
     for name, method in methods.items():
-        method.fit(known.windows, known.labels)
-        results = [pqdcore.evaluate(test.windows, test.labels, model=method) for test in unseen]
+        results = [
+            pqdcore.evaluate(unseen.windows, unseen.labels, model=method.fit(known.windows, known.labels))
+            for known, unseen in sets
+        ]
         percents = [100 * result.accuracy for result in results]
         table.append(f"| {name} | {' | '.join(f'{percent:.1f}' for percent in percents)} |")
-        curves.plot(SNRS, percents, "o-", label=name)
-    curves.set(xlabel="Signal-to-noise ratio (dB)", ylabel="Accuracy (%)", title="Trained at 30 dB")
+        curves.plot(snrs, percents, "o-", label=name)
+    curves.set(xlabel="Signal-to-noise ratio (dB)", ylabel="Accuracy (%)")
     curves.legend()
 
     folder.mkdir(parents=True, exist_ok=True)
     plots.confusion(results[-1], folder / "comparison.png", ax=matrix)
-    plots.wavelet_bands(known.windows[known.labels == "notch"][0], folder / "bands.png")
+    plots.wavelet_bands(synth.labelled_windows(1, "paper", labels=["notch"]).windows[0], folder / "bands.png")
     (folder / "comparison.md").write_text("\n".join(table) + "\n", encoding="utf-8")
-    print(*table, f"\n{name}, at {SNRS[-1]} dB", results[-1], sep="\n")
+    print(*table, f"\n{name}, at {snrs[-1]} dB", results[-1], sep="\n")
 
 
 if __name__ == "__main__":

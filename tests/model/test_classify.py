@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.signal import resample_poly
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import precision_recall_fscore_support
 from sklearn.pipeline import make_pipeline
@@ -111,7 +112,8 @@ def test_a_pipeline_serves_as_a_model(made, last):
     own = pipeline.predict(made.windows).tolist()
     assert pqdcore.classify(made.windows, model=pipeline).tolist() == own
     assert pqdcore.evaluate(made.windows, made.labels, model=pipeline).predicted.tolist() == own
-    assert pqdcore.classify(170 * waves(10000, 60, 10)[1], fs=10000, nominal=120, model=pipeline) == ["sag"]
+    volts = 170 * resample_poly(made.windows, 10000, 60 * 128, axis=1, padtype="antireflect")
+    assert np.mean(pqdcore.classify(volts, fs=10000, nominal=120, model=pipeline) == own) > 0.9
     notched = made.windows[made.labels == "notch"][0]
     assert "notch" in {event.kind for event in pqdcore.analyze(notched, fs=6400, model=pipeline).events}
     pqdcore.Stream(fs=6400, nominal=0.5**0.5, model=pipeline).push(notched)
