@@ -119,9 +119,9 @@ def labels_of(
     own_cycle = model.fs / model.frequency
     step = 1.0 if math.isclose(cycle, own_cycle) else cycle / own_cycle
     fewest = SHORTEST * model.shape[-1] / own_cycle if model.input_spec else MIN_CYCLES
-    if rows.shape[-1] / cycle < fewest:
+    if (known := np.size(rows, -1)) / cycle < fewest:
         raise PQDError(
-            f"the windows last {rows.shape[-1] / cycle:.3g} cycles; give at least {fewest:.3g}, with time "
+            f"the windows last {known / cycle:.3g} cycles; give at least {fewest:.3g}, with time "
             "on the last axis, and check fs"
         )
     labels = np.empty(len(rows), object)
@@ -137,7 +137,7 @@ def labels_of(
         else:
             labels[part] = _mixtures(model, classes, grades.reshape(*classes.shape, -1))
 
-    size = math.prod(model.shape[:-1]) * max(rows.shape[-1], fitting(rows.shape[-1], step))
+    size = math.prod(model.shape[:-1]) * max(known, fitting(known, step))
     run_blocks(run, len(rows), block=max(1, _BLOCK_VALUES // size), workers=workers)
     return labels.astype(str)
 
