@@ -12,7 +12,7 @@ LAYERS = [
     "checks",
     "_kernels parallel files labels",
     "recording circuit event",
-    "incident",
+    "incident notices",
     "io dsp",
     "survey measure",
     "features synth",
@@ -45,7 +45,7 @@ def test_analysis_imports_nothing_heavy():
     code = (
         "import sys, numpy as np, pqdcore, pqdcore.cli;"
         "pqdcore.analyze(np.sin(np.arange(6400) * np.pi / 64), fs=6400);"
-        "print({'sklearn', 'scipy', 'rich', 'matplotlib', 'pywt', 'pandas'} & set(sys.modules))"
+        "print({'sklearn', 'scipy', 'rich', 'matplotlib', 'pywt', 'pandas', 'narwhals'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 

@@ -14,6 +14,7 @@ from pqdcore.incident import Incident
 from pqdcore.io import open_recordings, read
 from pqdcore.measure.values import Measurements
 from pqdcore.model import Model, load_model
+from pqdcore.notices import Notice
 from pqdcore.recorders import analyze_joined
 from pqdcore.recording import Recording
 from pqdcore.report import Refusal, Report
@@ -29,6 +30,7 @@ __all__ = [
     "IncidentGroup",
     "Measurements",
     "Model",
+    "Notice",
     "PQDError",
     "Recording",
     "Refusal",

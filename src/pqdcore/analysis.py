@@ -8,10 +8,8 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple, Protocol
 
-from numpy.typing import ArrayLike
-
 from pqdcore import io
-from pqdcore.checks import require_time
+from pqdcore.checks import ChannelChoice, Nominal, require_time
 from pqdcore.circuit import Circuit
 from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, Settings, Thresholds, visible_kinds
 from pqdcore.detect.custom import CustomDetector
@@ -31,9 +29,9 @@ from pqdcore.options import Options, options_for
 from pqdcore.recording import Recording, Source
 from pqdcore.report import Report
 from pqdcore.site import Site
-from pqdcore.sources import PathLike, as_recording
+from pqdcore.sources import PathLike, Samples, as_recording
 from pqdcore.status import with_status
-from pqdcore.survey import Selection, Survey, survey
+from pqdcore.survey import Survey, survey
 from pqdcore.survey.excerpts import SHORT_SECONDS
 from pqdcore.survey.nominal import MAX_SWELL
 
@@ -56,12 +54,12 @@ class _Setup(NamedTuple):
 
 
 def analyze(
-    source: PathLike | Recording | ArrayLike,
+    source: Samples,
     *,
     fs: float | None = None,
     frequency: float | None = None,
-    nominal: ArrayLike | None = None,
-    channels: Selection | None = None,
+    nominal: Nominal | None = None,
+    channels: ChannelChoice | None = None,
     model: Model | PathLike | None = None,
     thresholds: Thresholds | Mapping[str, float] | None = None,
     site: Site | PathLike | None = None,
@@ -71,21 +69,63 @@ def analyze(
     encoding: str | None = None,
     workers: int = 1,
 ) -> Report:
-    """Find the disturbances in a file, a `Recording`, a DataFrame, or an array of (channels, samples).
+    """Find the disturbances in one recording.
 
-    An array needs `fs`, in hertz. Whatever else is not given is taken from the `site` file, or found from the
-    samples: the power `frequency`, the `nominal` RMS in the samples' unit, and which `channels` are phase
-    voltages. Choose channels by name or by row; for a bare array, one name for each row names them.
+    Whatever is not given is taken from the `site` file, or found from the samples.
 
-    With an `interval` of "base", "3s", "10min" or "2h", the report also has `measurements` and
-    `rapid_changes`. They follow the clock if the file, or `start_time`, says when the first sample was taken.
-    `lamp` is 230 or 120, for flicker, where the nominal voltage does not tell.
+    Parameters
+    ----------
+    source : path, Recording, array or table
+        An array is (channels, samples) or (samples,). A table is a pandas, Polars or Arrow table, an xarray
+        data set, or a mapping of names to samples. It brings its names and its times.
+    fs : float, optional
+        The sample rate, in hertz. It is needed where the source has no times.
+    frequency : float, optional
+        The nominal power frequency, in hertz.
+    nominal : float, sequence or mapping, optional
+        The RMS that is 1 per unit, in the samples' unit: one for all voltages, or one for each, in order or
+        by name.
+    channels : str, int, or several, optional
+        The channels to analyse, by name or by row from 0. For a bare array, one name for each row names them.
+    model : Model or path, optional
+        A trained model in place of the bundled one.
+    thresholds : Thresholds or mapping, optional
+        What counts as an event, per unit. A mapping gives those that differ from the defaults.
+    site : path, optional
+        A TOML file that gives options by station or path.
+    interval : "base", "3s", "10min" or "2h", optional
+        Adds `measurements` and `rapid_changes` to the report. "base" is 10 or 12 cycles.
+    start_time : datetime, optional
+        Of the first sample, in place of the source's own. Intervals follow this clock.
+    lamp : 230 or 120, optional
+        The volts of the lamp that flicker is weighted for, where the nominal voltage does not tell.
+    encoding : str, optional
+        Of a file's text, in place of the detected one.
+    workers : int
+        The number of cores to use.
+
+    Returns
+    -------
+    Report
+        Its times are seconds from the first sample, and its events' sizes are per unit.
+
+    Raises
+    ------
+    PQDError
+        If the input cannot be used. The message names the cause and the remedy.
+
+    Examples
+    --------
+    >>> t = np.arange(6400) / 6400
+    >>> volts = 325 * np.sin(100 * np.pi * t) * np.where((t > 0.4) & (t < 0.6), 0.5, 1)
+    >>> [event.kind for event in pqdcore.analyze(volts, fs=6400).events]
+    ['sag']
     """
-    recording, channels = as_recording(source, fs, channels, encoding)
+    recording, chosen = as_recording(source, fs, channels, encoding)
     if require_time(start_time):
         recording = replace(recording, start_time=start_time)
     options = options_for(
-        recording, frequency=frequency, nominal=nominal, channels=channels, model=model,
+        recording, frequency=frequency, nominal=nominal, channels=chosen, model=model,
         thresholds=thresholds, site=site, interval=interval, lamp=lamp, workers=workers,
     )  # fmt: skip
     report = analyze_recording(recording, options)
@@ -95,7 +135,16 @@ def analyze(
 
 
 def analyze_recording(recording: Recording, options: Options, sink: Sink | None = None) -> Report:
-    """With a `sink`, the measurements go there as their intervals close, and not into the report."""
+    """As `analyze`, with the source and the options already settled.
+
+    Parameters
+    ----------
+    recording : Recording
+    options : Options
+        From `options_for`.
+    sink : Sink, optional
+        The measurements go there as their intervals close, and not into the report.
+    """
     setup = _set_up(recording, options)
     events = _play_all(recording, setup, sink)
     guessed = options.nominal is None and recording.duration > SHORT_SECONDS

@@ -7,13 +7,14 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from pqdcore import io
 from pqdcore.analysis import analyze
 from pqdcore.errors import PQDError
 from pqdcore.io.folders import expand, recording_files, stored_size
 from pqdcore.model import as_model
+from pqdcore.options import AnalysisOptions, checked_options
 from pqdcore.report import Refusal, Report
 from pqdcore.site import as_site
 from pqdcore.sources import PathLike
@@ -30,21 +31,41 @@ AHEAD = 512  # tasks in flight: enough to keep a cluster busy behind one slow fi
 
 
 def analyze_all(
-    paths: PathLike | Iterable[PathLike], *, executor: Executor | None = None, **options: Any
+    paths: PathLike | Iterable[PathLike],
+    *,
+    executor: Executor | None = None,
+    **options: Unpack[AnalysisOptions],
 ) -> Batch:
-    """A `Report` for each recording in some files, folders or patterns, and a `Refusal` for each bad one.
+    """Analyse each recording of many files on its own.
 
-    They come as they are ready, but always in the same order. The options are those of `analyze`.
+    Parameters
+    ----------
+    paths : path, or several
+        Files, folders or patterns.
+    executor : concurrent.futures.Executor, optional
+        Shares the files among its workers. Without one, they are analysed in this process.
+    **options
+        Those of `analyze`. One that no file could use is refused at once.
+
+    Returns
+    -------
+    Batch
+        An iterator of a `Report` for each recording and a `Refusal` for each bad one. They come as they are
+        ready, but always in the same order.
+
+    Examples
+    --------
+    >>> for result in pqdcore.analyze_all("records", nominal=230):  # doctest: +SKIP
+    ...     print(result.source, isinstance(result, pqdcore.Refusal))
     """
-    return Batch(expand([paths] if isinstance(paths, str | os.PathLike) else paths), executor, options)
+    checked = checked_options(options)
+    return Batch(expand([paths] if isinstance(paths, str | os.PathLike) else paths), executor, checked)
 
 
 class Batch(Iterator[Result]):
     """The results of `analyze_all`. `files` counts the files, and `done` those that have been answered."""
 
     def __init__(self, names: Sequence[str], executor: Executor | None, options: dict[str, Any]) -> None:
-        if unknown := options.keys() - analyze.__kwdefaults__.keys():  # type: ignore[union-attr]
-            raise TypeError(f"analyze has no option {min(unknown)!r}")
         if options.get("model") is not None:  # Workers have the bundled one, so it need not travel.
             options = options | {"model": as_model(options["model"])}
         options = options | {"site": as_site(options.get("site"))}  # A bad one is refused once, and at once.
@@ -152,7 +173,7 @@ def _analyze_file(
 
 
 def require_matched(name: str, path: str) -> None:
-    """Refuse a folder or a pattern that stands for no recording."""
+    """Refuse a folder or a pattern that stands for no recording. `path` is `name` made absolute."""
     if os.path.isdir(path) and not recording_files(path):
         raise PQDError(f"the folder holds no recordings; they end in {', '.join(io.FORMATS)}")
     if not os.path.exists(path) and "*" in name:
@@ -160,7 +181,7 @@ def require_matched(name: str, path: str) -> None:
 
 
 def refusal(source: str, error: Exception) -> Refusal:
-    """Whatever one file does, the others go on."""
+    """The `error` that a `source` raised, as a result. Whatever one file does, the others go on."""
     if isinstance(error, PQDError):
         return Refusal(source, str(error))
     cause = "out of memory" if isinstance(error, MemoryError) else f"{type(error).__name__}: {error}"

@@ -1,6 +1,7 @@
 """Checks of a caller's arguments, and the limits that they hold."""
 
 import math
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from importlib import import_module
 from numbers import Integral
@@ -11,6 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pqdcore.errors import PQDError
+
+Nominal = ArrayLike | Mapping[str, float]
+ChannelChoice = str | int | np.integer[Any] | Iterable[str | int | np.integer[Any]]
 
 MIN_CYCLES = 2.5  # in a record, for RMS events
 MIN_SAMPLES_PER_CYCLE = 4
@@ -27,10 +31,44 @@ def check_rate(fs: float, frequency: float) -> None:
         )
 
 
+def checked_nominal(nominal: Nominal | None) -> NDArray[np.float64] | dict[str, float] | None:
+    """What a `nominal=` option stands for: levels in order, or by the channel's name."""
+    if not isinstance(nominal, Mapping):
+        return None if nominal is None else per_channel(nominal)
+    return dict(zip(map(str, nominal), per_channel(list(nominal.values())).tolist(), strict=True))
+
+
+def nominal_of(names: Sequence[str], nominal: Nominal) -> NDArray[np.float64]:
+    """The nominal RMS of each of these channels. A mapping may name others too."""
+    if not isinstance(nominal, Mapping):
+        return per_channel(nominal, len(names))
+    levels = {name.lower(): level for name, level in nominal.items()} | dict(nominal)
+    if lacking := [name for name in names if name not in levels and name.lower() not in levels]:
+        raise PQDError(
+            f"nominal has no value for {', '.join(lacking)}, only for {', '.join(nominal)}; "
+            "give one for each voltage, or choose the channels"
+        )
+    return per_channel([levels.get(name) or levels[name.lower()] for name in names])
+
+
+def checked_channels(channels: ChannelChoice | None) -> list[str | int] | None:
+    """What a `channels=` option stands for, as plain names and row numbers."""
+    if channels is None:
+        return None
+    given: Any = channels.tolist() if isinstance(channels, np.ndarray) else channels
+    several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+    items = list(given) if several else [given]
+    if any(isinstance(item, bool) or not isinstance(item, str | Integral) for item in items):
+        raise PQDError(f"channels is {channels!r}; give names, or whole numbers for the rows")
+    return [str(item) if isinstance(item, str) else int(item) for item in items]
+
+
 def per_channel(nominal: ArrayLike, channels: int | None = None) -> NDArray[np.float64]:
     """Each channel's nominal RMS, from one value for all or one for each."""
-    values = [require_positive("the nominal voltage", value) for value in np.ravel(nominal).tolist()]
-    channels = channels or len(values) or 1
+    given = np.asarray(nominal, dtype=object).ravel().tolist()
+    if not (values := [require_positive("the nominal voltage", value) for value in given]):
+        raise PQDError("nominal is empty; give one RMS voltage, or one for each channel, or leave it out")
+    channels = channels or len(values)
     if len(values) not in (1, channels):
         raise PQDError(
             f"got {len(values)} nominal voltages for {channels} channels; give one, or one for each"

@@ -105,9 +105,12 @@ class Incident:
         return self.start + self.duration
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields as JSON types. A phasor is its size and its angle in degrees."""
+        """The fields as JSON types. A phasor is its size and its angle in degrees.
+
+        `rectangular_phasors` has their real and imaginary parts, which load back exactly.
+        """
         exposure = vars(self.exposure) | {"inside_semi_f47": self.exposure.inside_semi_f47}
-        del exposure["seconds_below"]
+        exposure["seconds_below"] = list(self.exposure.seconds_below)
         return vars(self) | {
             "events": [event.to_dict() for event in self.events],
             "channels": list(self.channels),
@@ -116,6 +119,9 @@ class Incident:
             "phasors": {
                 when: [[abs(one), math.degrees(cmath.phase(one))] for one in phasors]
                 for when, phasors in self.phasors.items()
+            },
+            "rectangular_phasors": {
+                when: [[one.real, one.imag] for one in phasors] for when, phasors in self.phasors.items()
             },
             "status": [dict(vars(change)) for change in self.status],
             "time": self.time and self.time.isoformat(),

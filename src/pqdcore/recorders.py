@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, Unpack
 
 from pqdcore.analysis import Sink, analyze_recording
 from pqdcore.batch import Result, refusal, require_matched
@@ -14,7 +14,7 @@ from pqdcore.errors import PQDError
 from pqdcore.io.folders import expand
 from pqdcore.joining import Opener, join, parts_of
 from pqdcore.model import as_model
-from pqdcore.options import Options, options_for
+from pqdcore.options import AnalysisOptions, Options, checked_options, options_for
 from pqdcore.recording import Recording
 from pqdcore.report import Refusal
 from pqdcore.site import Site, as_site
@@ -33,13 +33,14 @@ class Recorder:
     first_file: str
 
     def analyze(self, sink: Sink | None = None) -> Result:
+        """Its report, or a refusal. With a `sink`, the measurements go there and not into the report."""
         try:
             return analyze_recording(self.recording, self.options, sink)
         except Exception as error:
             return refusal(self.recording.name, error)
 
 
-def analyze_joined(paths: PathLike | Iterable[PathLike], **options: Any) -> list[Result]:
+def analyze_joined(paths: PathLike | Iterable[PathLike], **options: Unpack[AnalysisOptions]) -> list[Result]:
     """Analyse the consecutive files of each recorder as one timeline.
 
     Files with the same station, channels and sample rate are joined in order of their start times. Intervals,
@@ -65,7 +66,7 @@ def analyze_joined(paths: PathLike | Iterable[PathLike], **options: Any) -> list
     'compliant'
     """
     names = expand([paths] if isinstance(paths, str | os.PathLike) else paths)
-    recorders, refused = find_recorders(names, **options)
+    recorders, refused = find_recorders(names, **checked_options(options))
     return [*refused, *(recorder.analyze() for recorder in recorders)]
 
 
@@ -77,6 +78,23 @@ def find_recorders(
     start_time: datetime | None = None,
     **options: Any,
 ) -> tuple[list[Recorder], list[Refusal]]:
+    """Sort files into timelines, without analysing them.
+
+    Parameters
+    ----------
+    names : sequence of str
+        The files, in any order.
+    fs : float, optional
+        The sample rate, in hertz, of files that give no times.
+    encoding, start_time, **options
+        As in `analyze_joined`.
+
+    Returns
+    -------
+    recorders : list of Recorder
+    refused : list of Refusal
+        One for each file that cannot be read.
+    """
     options |= {"site": as_site(options.get("site")), "model": as_model(options.get("model"))}
     groups, refused = _groups(names, Opener(fs, encoding), options["site"])
     if require_time(start_time) and len(groups) > 1:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from numbers import Real
@@ -12,23 +12,28 @@ from numpy.typing import ArrayLike, NDArray
 
 from pqdcore.calibration import Calibration, Scale
 from pqdcore.checks import (
+    Nominal,
     as_channels,
     check_rate,
-    per_channel,
+    checked_channels,
+    checked_nominal,
+    nominal_of,
     require_plausible,
     require_time,
     require_workers,
 )
 from pqdcore.circuit import Circuit, Connection, Signal
-from pqdcore.detect.criteria import Settings, Thresholds, as_thresholds
+from pqdcore.detect.criteria import Settings, Thresholds, as_thresholds, visible_kinds
 from pqdcore.diagnose.incidents import Scope
 from pqdcore.engine import Engine, detectors_for, finite_peak
 from pqdcore.errors import PQDError
 from pqdcore.event import Event, RapidChange, in_order
 from pqdcore.incident import Incident, timed
+from pqdcore.labels import SHAPE_KINDS
 from pqdcore.measure.instrument import Instrument, Request
 from pqdcore.measure.values import Interval, Measurements
 from pqdcore.model import Model, as_model, wiring
+from pqdcore.notices import Notice, Tracker
 from pqdcore.recording import Channel, default_names
 from pqdcore.survey.frequency import SYSTEMS
 from pqdcore.survey.names import in_phase_order, is_current, is_line_voltage, phase_of
@@ -78,29 +83,59 @@ class Stream:
     """Analyses one circuit, a chunk at a time, in constant memory: up to three voltages, and any currents.
 
     Any chunking gives the events that `analyze` gives for the whole record with the same `frequency` and
-    `nominal`, the RMS in the samples' unit. Either is learnt from the opening cycles if it is not given.
-    Streams share nothing, but one stream serves one thread at a time. With an `interval`, as in `analyze`, it
-    also measures, and with `incidents` it diagnoses. Both results wait until they are taken.
+    `nominal`. Streams share nothing, but one stream serves one thread at a time. Measurements, incidents and
+    notices wait until they are taken.
+
+    Parameters
+    ----------
+    fs : float
+        The sample rate, in hertz.
+    frequency : float, optional
+        The nominal power frequency, in hertz. Without it, it is learnt from the opening cycles.
+    nominal : float, sequence or mapping, optional
+        The RMS that is 1 per unit, in the samples' unit: one for all voltages, or one for each, in order or
+        by name. Without it, it is learnt too.
+    channels : sequence of str, optional
+        A name for each row of a chunk. Currents are known by their names. Without it, the names are the keys
+        of `nominal`, or else ch1, ch2 and so on.
+    start_time : datetime, optional
+        Of the first sample. It gives each event its `time`, and puts the intervals on the clock.
+    model, thresholds, lamp, workers
+        As in `analyze`.
+    interval : "base", "3s", "10min" or "2h", optional
+        Measures too, for `take_measurements`, `take_rapid_changes` and `latest`.
+    incidents : bool
+        Diagnoses too, for `take_incidents`.
+    notices : bool
+        Follows each event under an id, for `take_notices`.
+
+    Examples
+    --------
+    >>> stream = pqdcore.Stream(fs=6400, frequency=50, nominal=230)
+    >>> stream.push(325 * np.sin(np.arange(6400) * np.pi / 64)) + stream.flush()
+    []
     """
 
     def __init__(
         self,
         fs: float,
         frequency: float | None = None,
-        nominal: ArrayLike | None = None,
+        nominal: Nominal | None = None,
         *,
-        channels: Sequence[str] | None = None,
+        channels: Iterable[str] | None = None,
         start_time: datetime | None = None,
         model: Model | str | os.PathLike[str] | None = None,
         thresholds: Thresholds | Mapping[str, float] | None = None,
         interval: Interval | None = None,
         lamp: int | None = None,
         incidents: bool = False,
+        notices: bool = False,
         workers: int = 1,
     ) -> None:
         check_rate(fs, min(SYSTEMS) if frequency is None else frequency)
         require_workers(workers)
-        if not isinstance(channels, Iterable | None):
+        names = checked_channels(channels)
+        if names and not all(isinstance(name, str) for name in names):
             raise PQDError(f"channels is {channels!r}; give their names")
         self._request = (
             None if interval is None else Request(interval, require_time(start_time), lamp, summary=False)
@@ -109,17 +144,22 @@ class Stream:
         self._taken_to = -math.inf
         self._fs, self._options = float(fs), (as_model(model), as_thresholds(thresholds), workers)
         self._frequency = frequency
-        self._nominal = None if nominal is None else per_channel(nominal)
+        self._given = checked_nominal(nominal)
+        self._nominal = np.array([*self._given.values()]) if isinstance(self._given, dict) else self._given
+        self._tracker = Tracker() if notices else None
         self._start_time = require_time(start_time)
         self._channels: tuple[str, ...] = ()
         self._voltages: list[int] = []
         self._engine: Engine | Calibration | None = None
         self._position = 0
-        if channels is not None:
-            self._open((channels,) if isinstance(channels, str) else tuple(channels))
+        if names is not None:
+            self._open(tuple(map(str, names)))
+        elif isinstance(self._given, dict):
+            self._open(tuple(self._given))
 
     @property
     def fs(self) -> float:
+        """The sample rate, in hertz."""
         return self._fs
 
     @property
@@ -129,16 +169,37 @@ class Stream:
 
     @property
     def frequency(self) -> float | None:
-        """The nominal power frequency; None until it is learnt."""
+        """The nominal power frequency, in hertz; None until it is learnt."""
         return self._engine.frequency if isinstance(self._engine, Calibration) else self._frequency
 
     @property
     def nominal(self) -> dict[str, float] | None:
-        """The RMS that is 1 per unit on each voltage; None until it is learnt."""
+        """The RMS that is 1 per unit on each voltage, in the samples' unit; None until it is learnt."""
         levels = self._levels()
         if not self._engine or levels is None:
             return None
         return dict(zip((self._channels[row] for row in self._voltages), levels.tolist(), strict=True))
+
+    @property
+    def not_assessed(self) -> list[str] | None:
+        """The kinds that the sample rate cannot show; None until the frequency is learnt."""
+        if self.frequency is None:
+            return None
+        visible, model = visible_kinds(self._fs / self.frequency), self._options[0]
+        return [kind for kind in SHAPE_KINDS if kind not in visible and not model.input_spec]
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The reason for each channel that is not used."""
+        if not self._engine or self._rows is None:
+            return {}
+        wanted = self._request or self._scope
+        reason = (
+            "a current that is not one of a full set"
+            if wanted
+            else "a current, with no interval or incidents"
+        )
+        return {name: reason for row, name in enumerate(self._channels) if row not in self._rows}
 
     @property
     def open_events(self) -> list[Event]:
@@ -146,9 +207,17 @@ class Stream:
         return in_order(self._engine.open_events(), self._start_time) if self._engine else []
 
     def push(self, chunk: ArrayLike) -> list[Event]:
-        """Take (samples,) or (channels, samples). Returns the events that have ended.
+        """Take the next samples.
 
-        A chunk that is refused leaves the stream as it was.
+        Parameters
+        ----------
+        chunk : array of (channels, samples) or (samples,)
+            Of any length, in the unit of the nominal. One that is refused leaves the stream as it was.
+
+        Returns
+        -------
+        list of Event
+            Those that have ended. Their times are seconds from the stream's first sample.
         """
         samples = as_channels(chunk)
         if not samples.size:
@@ -157,11 +226,21 @@ class Stream:
         engine = self._engine or self._open(default_names(len(samples)))
         self._position += samples.shape[1]
         events = engine.push(samples if self._rows is None else samples[self._rows])
-        return events and in_order(events, self._start_time)
+        return events and self._deliver(events)
 
     def flush(self) -> list[Event]:
         """End the record. Returns the events that remain. Samples pushed later begin a new run."""
-        return in_order(self._engine.finish(), self._start_time) if self._engine else []
+        return self._deliver(self._engine.finish()) if self._engine else []
+
+    def take_notices(self) -> list[Notice]:
+        """The events that have started, been delivered or been withdrawn since the last call.
+
+        Each id has one "started" notice, and then one that is "delivered" or "withdrawn". An event that was
+        delivered before any call saw it open gets both at once. The stream must have `notices=True`.
+        """
+        if not self._tracker:
+            raise PQDError("the stream gives no notices; make it with notices=True")
+        return self._tracker.take(self.open_events)
 
     def take_measurements(self) -> Measurements | None:
         """The intervals that have closed since the last call. None until the nominal is known."""
@@ -192,15 +271,32 @@ class Stream:
         return instrument.latest if instrument and len(instrument.latest) else None
 
     def gap(self, duration: float) -> list[Event]:
-        """Declare that `duration` seconds of samples are missing. Returns the events that this ends."""
+        """Declare that samples are missing, so that later events keep their true times.
+
+        Parameters
+        ----------
+        duration : float
+            In seconds.
+
+        Returns
+        -------
+        list of Event
+            Those that were open, cut short.
+        """
         if not isinstance(duration, int | float | Real) or not 0 <= duration * self.fs < math.inf:
             raise PQDError(f"the gap lasts {duration!r}; give a finite number of seconds, 0 or more")
         missing = round(duration * self.fs)
         self._position += missing
-        return in_order(self._engine.skip(missing), self._start_time) if self._engine else []
+        return self._deliver(self._engine.skip(missing)) if self._engine else []
+
+    def _deliver(self, events: list[Event]) -> list[Event]:
+        events = in_order(events, self._start_time)
+        if self._tracker:
+            self._tracker.deliver(events)
+        return events
 
     def _open(self, channels: tuple[str, ...]) -> Engine | Calibration:
-        if len(set(channels)) < len(channels) or not all(isinstance(name, str) for name in channels):
+        if len(set(channels)) < len(channels):
             raise PQDError(f"the channels are {channels}; give each a name of its own")
         rows = [row for row, name in enumerate(channels) if not is_current(Channel(name))]
         if not 1 <= len(rows) <= MAX_PHASES:
@@ -209,7 +305,8 @@ class Stream:
                 "put time on the last axis, name any currents, and make a stream for each set"
             )
         order = in_phase_order([Channel(channels[row]) for row in rows])
-        nominal = None if self._nominal is None else per_channel(self._nominal, len(rows))[order]
+        given = self._given
+        nominal = None if given is None else nominal_of([channels[row] for row in rows], given)[order]
         rows = [rows[index] for index in order]
         currents = _currents_of(rows, channels) if self._request or self._scope else []
         voltages, others = (tuple(channels[row] for row in some) for some in (rows, currents))

@@ -2,5 +2,6 @@
 
 from pqdcore.event import Gap
 from pqdcore.report.result import Refusal, Report
+from pqdcore.report.schema import json_schema
 
-__all__ = ["Gap", "Refusal", "Report"]
+__all__ = ["Gap", "Refusal", "Report", "json_schema"]

@@ -46,6 +46,7 @@ COLUMNS = {
 
 
 def rows(report: Report) -> Iterator[dict[str, Any]]:
+    """The cells of each of the `report`'s incidents, by column."""
     for incident in report.incidents:
         fault = incident.fault
         cells = {

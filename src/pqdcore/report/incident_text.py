@@ -34,6 +34,7 @@ def headline(incident: Incident) -> str:
 
 
 def cause(incident: Incident) -> str:
+    """The cause of an `incident`, in words."""
     return "unknown cause" if incident.cause == "unknown" else incident.cause.replace("_", " ")
 
 

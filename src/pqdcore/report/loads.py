@@ -18,6 +18,7 @@ class Point(NamedTuple):
 
 
 def seconds_below(exposure: Exposure, level: float) -> float:
+    """How long the RMS of an `exposure` was below a per-unit `level`."""
     return exposure.seconds_below[round(level / LEVEL_STEP_PU)]
 
 

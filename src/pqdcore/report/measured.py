@@ -26,14 +26,17 @@ class Measured:
 
     @property
     def channels(self) -> tuple[str, ...]:
+        """The names of the voltages, and then of the currents."""
         return self.timeline.ten_minutes.channels
 
     @property
     def basis(self) -> str:
+        """Whose limits are drawn, in words."""
         return f"Limits of {self.standard}" + ", for reference only" * self.for_reference
 
     @property
     def is_ieee(self) -> bool:
+        """Whether the limits are those of IEEE 519."""
         return self.standard == ieee519.EDITION
 
     def check(self, name: str) -> Check | None:

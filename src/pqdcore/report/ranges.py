@@ -26,6 +26,7 @@ class Ranges:
         self._interval = ""
 
     def add(self, values: Measurements) -> None:
+        """Widen the ranges by the `values` of more intervals."""
         self._interval = values.interval
         if not len(values):
             return

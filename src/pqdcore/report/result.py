@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
+import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pqdcore.circuit import Circuit, PhaseSet
 from pqdcore.detect.criteria import Thresholds
+from pqdcore.errors import PQDError
 from pqdcore.event import Event, Gap, RapidChange
 from pqdcore.incident import Incident
 from pqdcore.measure.summary import Summary
 from pqdcore.measure.values import Measurements
 from pqdcore.recording import Recording
+from pqdcore.report import schema
+from pqdcore.report.decode import decode_fields
 
 if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
+
+NOT_IN_JSON = ("reopen", "measurements", "summaries")
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,8 @@ class Refusal:
 
 @dataclass(frozen=True)
 class Report:
+    """What was found in one recording. Times are seconds from the first sample, and rates are in hertz."""
+
     source: str
     station: str
     start_time: datetime | None
@@ -71,7 +80,7 @@ class Report:
 
     @property
     def nominal(self) -> dict[str, float]:
-        """The RMS that was taken as 1 per unit on each channel."""
+        """The RMS that was taken as 1 per unit on each channel, in the samples' unit."""
         return {
             name: rms
             for phases in self.sets
@@ -79,27 +88,70 @@ class Report:
         }
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but the measurements, ready for `json.dumps`."""
-        fields = {"sets" if name == "circuits" else name: value for name, value in vars(self).items()}
-        del fields["reopen"], fields["measurements"], fields["summaries"]
-        return fields | {
+        """Everything but the measurements, as JSON types. `pqdcore.report.json_schema` describes it."""
+        fields = {name: value for name, value in vars(self).items() if name not in NOT_IN_JSON}
+        return {
+            "version": schema.VERSION,
+            **fields,
             "start_time": self.start_time and self.start_time.isoformat(),
-            "thresholds": dict(vars(self.thresholds)),
-            "sets": [dict(vars(phases)) for phases in self.sets],
-            "gaps": [dict(vars(gap)) for gap in self.gaps],
+            "thresholds": {name: float(level) for name, level in vars(self.thresholds).items()},
+            "frequency": float(self.frequency),
+            "circuits": [schema.circuit_to_dict(circuit) for circuit in self.circuits],
+            "sets": [_with_lists(phases) for phases in self.sets],
+            "gaps": [_with_lists(gap) for gap in self.gaps],
             "incidents": [incident.to_dict() for incident in self.incidents],
             "rapid_changes": [change.to_dict() for change in self.rapid_changes],
             "events": [event.to_dict() for event in self.events],
         }
 
+    def to_json(self) -> str:
+        """`to_dict` as one line of JSON, as `pqdcore analyze --json` prints it."""
+        return json.dumps(self.to_dict())
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Report:
+        """The report that gave `data`, without its measurements.
+
+        Parameters
+        ----------
+        data : mapping
+            From `to_dict`, or parsed from JSON. Unknown keys are passed over.
+
+        Returns
+        -------
+        Report
+            It equals the original. A plot reads the samples from the file that `source` names.
+        """
+        fields = decode_fields(cls, schema.as_fields(data), "report", NOT_IN_JSON)
+        return cls(**fields, reopen=partial(schema.open_source, fields["source"], fields["fs"]))
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Report:
+        """As `from_dict`, for JSON text.
+
+        Parameters
+        ----------
+        text : str or bytes
+            From `to_json`, or one line of `--json` or of a .jsonl file.
+
+        Examples
+        --------
+        >>> reports = [Report.from_json(line) for line in open("events.jsonl")]  # doctest: +SKIP
+        """
+        try:
+            data = json.loads(text)
+        except (TypeError, ValueError) as error:
+            raise PQDError(f"cannot read the report ({error}); give the text of one line of JSON") from error
+        return cls.from_dict(data)
+
     def to_dataframe(self) -> pandas.DataFrame:
-        """One row for each event."""
+        """A pandas row for each event. `start` and `duration` are seconds, and `magnitude` is per unit."""
         from pqdcore.report.rows import to_dataframe
 
         return to_dataframe([self])
 
     def incidents_dataframe(self) -> pandas.DataFrame:
-        """One row for each incident."""
+        """A pandas row for each incident. Times are seconds, voltages per unit and angles degrees."""
         from pqdcore.report.incident_rows import to_dataframe
 
         return to_dataframe([self])
@@ -111,10 +163,23 @@ class Report:
         start: float | None = None,
         stop: float | None = None,
     ) -> Figure:
-        """The waveforms and the RMS trace, with the events marked; from `start` to `stop` seconds if given.
+        """Draw the waveforms and the RMS trace, with the events marked.
 
-        With a `path`, it is also saved there.
+        Parameters
+        ----------
+        path : path, optional
+            Where to save it too.
+        start, stop : float, optional
+            The stretch to draw, in seconds from the first sample.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
         """
         from pqdcore.report import plots
 
         return plots.recording(self, path, start=start, stop=stop)
+
+
+def _with_lists(value: PhaseSet | Gap) -> dict[str, Any]:
+    return {name: list(own) if isinstance(own, tuple) else own for name, own in vars(value).items()}

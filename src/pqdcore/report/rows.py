@@ -38,6 +38,7 @@ FORMULA = re.compile(r"""(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])""")
 
 
 def rows(report: Report) -> Iterator[dict[str, Any]]:
+    """The cells of each of the `report`'s events, by column."""
     for event in report.events:
         derived = {
             "source": report.source,

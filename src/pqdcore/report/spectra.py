@@ -30,14 +30,17 @@ class Spectrum:
 
     @property
     def top(self) -> float:
+        """The upper end of the axis, with room above the highest bar or limit."""
         return HEADROOM * float(np.nanmax([self.highest, self.limits])) or 1
 
     @property
     def colours(self) -> list[str]:
+        """For each order, by whether its usual value is over the limit."""
         return [palette.OVER if over else palette.WITHIN for over in self.usual > self.limits]
 
     @property
     def axis(self) -> str:
+        """The title of the axis of orders."""
         return "Harmonic order" + f" (the sample rate shows none above {self.orders[-1]})" * (
             self.orders[-1] < ORDERS
         )

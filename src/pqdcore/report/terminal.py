@@ -25,6 +25,7 @@ def console(file: TextIO) -> Console:
 
 
 def show(report: Report, file: TextIO) -> None:
+    """Print to `file` what a `report` assumed, and what it found."""
     out = console(file)
     out.print(Text(wording.printable(report.source), "bold"), soft_wrap=True)
     for line in wording.assumptions(report):
@@ -36,6 +37,7 @@ def show(report: Report, file: TextIO) -> None:
 
 
 def show_events(report: Report, out: Console) -> None:
+    """Print to `out` a table of the `report`'s events, without the side effects."""
     numbers = [Column(title, justify="right", no_wrap=True) for title in ("Start (s)", "Duration")]
     words = [Column(title, overflow="fold") for title in ("Kind", "Size", "Channels", "Category")]
     table = Table(*numbers, *words, box=box.SIMPLE_HEAD, collapse_padding=True)

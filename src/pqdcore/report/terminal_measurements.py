@@ -43,6 +43,7 @@ def show_basis(report: Report, file: TextIO) -> None:
 
 
 def show_summary(report: Report, circuits: Sequence[Ranges], file: TextIO) -> None:
+    """Print to `file` the basis of a `report`, and the ranges of each of its `circuits`."""
     show_basis(report, file)
     out = console(file)
     for circuit in circuits:

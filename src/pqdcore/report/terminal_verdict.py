@@ -20,6 +20,7 @@ NO_CERTIFICATE = "This follows the standard's definitions. It is no certificate.
 
 
 def show_verdict(assessment: Assessment, file: TextIO) -> None:
+    """Print to `file` the verdict of an `assessment`, and its checks."""
     out = console(file)
     out.width = min(out.width, WIDTH)
     out.print(Text(f"\n{assessment.standard}: {assessment.verdict}", "bold"))

@@ -39,6 +39,7 @@ class Envelope:
         self._high: Floats = np.empty((channels, 0))
 
     def add(self, times: Floats, values: Floats) -> None:
+        """Take the next `values`, of (rows, n), and their `times` in seconds."""
         rest = -self._seen % self._step  # points that belong to the last column
         if values[:, :rest].size:
             self._low[:, -1] = np.fmin(self._low[:, -1], np.fmin.reduce(values[:, :rest], axis=1))
@@ -50,6 +51,7 @@ class Envelope:
         self._seen += len(times)
 
     def trace(self) -> Trace:
+        """The lowest and the highest value of each step in turn, or all values if there are few."""
         if self._step == 1:
             return Trace(np.array(self._times), self._low)
         zigzag = np.stack([self._low, self._high], axis=2).reshape(len(self._low), -1)
@@ -67,6 +69,7 @@ class Steps:
 
     @classmethod
     def joined(cls, parts: Sequence["Steps"]) -> "Steps":
+        """All the `parts` as one, in order of time."""
         arrays = [np.concatenate(own) for own in zip(*(vars(part).values() for part in parts), strict=True)]
         order = np.argsort(arrays[0], kind="stable")
         return cls(*(array[order] for array in arrays))

@@ -53,10 +53,12 @@ def cells(check: Check) -> list[str]:
 
 
 def headline(assessment: Assessment) -> str:
+    """The `assessment`'s standard and its verdict."""
     return f"{assessment.standard} \N{EM DASH} {assessment.verdict}"
 
 
 def tally(checks: list[Check]) -> str:
+    """How many of the `checks` failed, were not judged and passed, in words."""
     counts = Counter(check.passed for check in checks)
     words = {False: "failed", None: "not judged", True: "passed"}
     return ", ".join(f"{counts[result]:,} {word}" for result, word in words.items() if counts[result])
@@ -69,11 +71,13 @@ def others(assessment: Assessment) -> str:
 
 
 def summary(assessment: Assessment) -> str:
+    """The tally of an `assessment`, and how long was measured."""
     text = f"Checks: {tally(assessment.checks)}. Measured: {wording.length(assessment.duration)}."
     return text + " The standard asks for a week, so this is only indicative." * assessment.indicative
 
 
 def notes(assessment: Assessment) -> list[str]:
+    """The first notes of an `assessment` as sentences, and a count of the rest."""
     lines = [f"Note: {note}." for note in assessment.notes[:MOST_NOTES]]
     more = len(assessment.notes) - MOST_NOTES
     return lines + [f"And {more:,} more notes."] * (more > 0)

@@ -16,10 +16,12 @@ def printable(text: str) -> str:
 
 
 def seconds(duration: float) -> str:
+    """A `duration` in seconds as text, in milliseconds if it is under one."""
     return f"{1000 * duration:.3g} ms" if duration < 0.9995 else f"{duration:.2f} s"
 
 
 def size(event: Event) -> str:
+    """The magnitude of an `event` as text, with its unit."""
     if event.kind in RMS_KINDS:
         return ">" * ("clipped" in event.details) + f"{event.magnitude:.3f} pu"
     if event.kind == "harmonics" and event.details:
@@ -35,6 +37,7 @@ def size(event: Event) -> str:
 
 
 def kind(event: Event) -> str:
+    """The kind of an `event`, with the kind whose side effect it is."""
     return f"{event.kind} (from {event.explained_by})" if event.explained_by else event.kind
 
 
@@ -72,6 +75,7 @@ def warnings(report: Report) -> list[str]:
 
 
 def listed(names: list[str]) -> str:
+    """The first `names`, and a count of the rest."""
     return ", ".join(names[:MOST_LISTED]) + (
         f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
     )

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from pqdcore.checks import MIN_CYCLES, check_rate, per_channel, require_positive
+from pqdcore.checks import MIN_CYCLES, Nominal, check_rate, nominal_of, require_positive
 from pqdcore.circuit import Circuit, PhaseSet, Signal
 from pqdcore.errors import PQDError
 from pqdcore.recording import Recording
@@ -46,7 +46,7 @@ class Survey:
 def survey(
     recording: Recording,
     frequency: float | None = None,
-    nominal: ArrayLike | None = None,
+    nominal: Nominal | None = None,
     channels: Selection | None = None,
     also: Sequence[int] = (),
 ) -> Survey:
@@ -81,7 +81,8 @@ def survey(
         sets = grouped = [tuple(range(len(rows)))]  # as a stream takes them, dead or alive
     else:
         sets = grouped
-    given = None if nominal is None else _spread(nominal, grouped, sets, len(rows))
+    names = [recording.channels[row] for row in rows]
+    given = None if nominal is None else _spread(nominal, grouped, sets, names)
     if not profile.levels().any() or not sets:
         if given is None or np.median(np.hypot(profile.rms, profile.mean)) > MAX_DEAD_PU * given.max():
             raise no_voltage(recording, reasons | dict.fromkeys(rows, "no mains voltage"))
@@ -152,12 +153,12 @@ def _measure(sample: Excerpts, expected: float | None) -> tuple[float, Profile]:
 
 
 def _spread(
-    nominal: ArrayLike, grouped: list[tuple[int, ...]], sets: list[tuple[int, ...]], count: int
+    nominal: Nominal, grouped: list[tuple[int, ...]], sets: list[tuple[int, ...]], names: list[str]
 ) -> NDArray[np.float64]:
     """One nominal for each candidate, from one for all or one for each channel analysed."""
     analysed = sorted(index for found in sets or grouped for index in found)
-    spread = np.zeros(count)
-    spread[analysed] = per_channel(nominal, len(analysed))
+    spread = np.zeros(len(names))
+    spread[analysed] = nominal_of([names[index] for index in analysed], nominal)
     return spread
 
 

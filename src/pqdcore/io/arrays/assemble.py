@@ -38,7 +38,7 @@ def recordings_from(
     for layout in layouts:
         channels, clock, start_time = _split_time(layout, times)
         stored = LaneSource(tuple(Lane(vector) for _, vector in channels), len(channels[0][1]))
-        grid = _grid(stored, clock, rate, absent)
+        grid = clocked_grid(stored, clock, rate, absent)
         details = tuple(
             Channel(name or f"ch{number}", nominal=nominal) for number, (name, _) in enumerate(channels, 1)
         )
@@ -62,19 +62,19 @@ def _split_time(
     """The channels that are not time, the seconds if anything gives them, and the absolute start."""
     channels = list(layout.channels)
     clocks = [(name, vector) for name, vector in times.items() if len(vector) == len(channels[0][1])]
-    spans = [_span(_seconds(name, vector)[0]) for name, vector in clocks] if len(clocks) > 1 else []
+    spans = [_span(seconds_from(name, vector)[0]) for name, vector in clocks] if len(clocks) > 1 else []
     if spans and max(spans) > 1.001 * min(spans):
         raise PQDError(
             f"the time vectors {', '.join(name for name, _ in clocks[:8])} disagree; "
             "save each with its own samples in a file of its own"
         )
     for end in (0, -1):
-        if len(channels) > 1 and (TIME.fullmatch(key(channels[end][0])) or _rises(channels[end][1])):
+        if len(channels) > 1 and (TIME.fullmatch(key(channels[end][0])) or rises(channels[end][1])):
             clocks.append(channels.pop(end))
-    return (channels, *_seconds(*clocks[0])) if clocks else (channels, None, None)
+    return (channels, *seconds_from(*clocks[0])) if clocks else (channels, None, None)
 
 
-def _seconds(name: str, vector: Array) -> tuple[Lane, datetime | None]:
+def seconds_from(name: str, vector: Array) -> tuple[Lane, datetime | None]:
     if vector.dtype.kind in "Mm":
         return _from_dates(np.asarray(vector))
     match = TIME.fullmatch(key(name))
@@ -92,7 +92,7 @@ def _from_dates(dates: np.ndarray) -> tuple[Lane, datetime | None]:
     return Lane(seconds), first if isinstance(first, datetime) else None
 
 
-def _rises(vector: Array) -> bool:
+def rises(vector: Array) -> bool:
     """Whether it climbs as only time does. Either view alone could catch a wave on its way up."""
     lane = Lane(vector)
     opening, overall = (
@@ -112,7 +112,7 @@ def _in_seconds(clock: Lane, stored: LaneSource, rate: float | None) -> Timeline
     return timeline_of(replace(clock, gain=clock.gain * unit), stored.length) if unit else timeline
 
 
-def _grid(stored: LaneSource, clock: Lane | None, rate: float | None, absent: int) -> Grid:
+def clocked_grid(stored: LaneSource, clock: Lane | None, rate: float | None, absent: int) -> Grid:
     channels = len(stored.lanes)
     timeline = None if clock is None else _in_seconds(clock, stored, rate)
     if timeline and 0 < timeline.period < _LONGEST_PERIOD:

@@ -30,6 +30,7 @@ class Case:
 
     @property
     def clearest(self) -> Incident:
+        """The view of the incident that tells most."""
         return self.sightings[0].incident
 
     @property
@@ -39,6 +40,7 @@ class Case:
 
     @property
     def title(self) -> str:
+        """Its number, with the place and the headline of its worst view."""
         return f"No. {self.number}, {self.worst.name}: {incident_text.headline(self.worst.incident)}"
 
 
@@ -60,4 +62,5 @@ def cases(reports: list[Report], folder: str) -> list[Case]:
 
 
 def gravest_first(found: list[Case]) -> list[Case]:
+    """The cases `found`, by the severity of their worst views."""
     return sorted(found, key=lambda case: loads.severity(case.worst.incident), reverse=True)

@@ -35,12 +35,15 @@ class Chart:
         )  # fmt: skip
 
     def x(self, values: ArrayLike) -> NDArray[np.float64]:
+        """Where `values` of the horizontal axis lie, in pixels."""
         return np.interp(np.asarray(values, float), self._xs, (LEFT, self._right))
 
     def y(self, values: ArrayLike) -> NDArray[np.float64]:
+        """Where `values` of the vertical axis lie, in pixels."""
         return np.interp(np.asarray(values, float), self._ys, (self._bottom, TOP))
 
     def grid(self, across: dict[float, str] | None = None, *, upright: bool = True) -> None:
+        """Draw the grid. `across` labels places on the horizontal axis; `upright` gives them lines."""
         for value, text in (across or _ticks(*self._xs, (self._right - LEFT) / 60)).items():
             x = float(self.x(value))
             if upright:
@@ -52,6 +55,7 @@ class Chart:
             self.svg.append(tag("text", text, x=LEFT - 6, y=y + 4, text_anchor="end"))
 
     def shade(self, start: float, stop: float, colour: str) -> None:
+        """Fill with `colour` from `start` to `stop`, in the horizontal axis's unit."""
         left, right = self.x([start, stop]).tolist()
         size = {"width": max(right - left, 2), "height": self._bottom - TOP}
         self.svg.append(tag("rect", x=left, y=TOP, fill=colour, class_="span", **size))
@@ -75,11 +79,13 @@ class Chart:
             self.svg.append(tag("path", d="".join(boxes), fill=colour, class_=style))
 
     def bar(self, place: float, value: float, colour: str, text: str) -> None:
+        """Draw a bar in `colour` at `place` up to `value`, in the axes' units. `text` is its tooltip."""
         (left, right), top = self.x([place - 0.3, place + 0.3]).tolist(), float(self.y(value))
         size = {"width": right - left, "height": self._bottom - top}
         self.svg.append(tag("rect", tag("title", text), x=left, y=top, fill=colour, **size))
 
     def limit(self, level: float, text: str, colour: str) -> None:
+        """Draw a dashed line in `colour` at `level`, in the vertical axis's unit, labelled `text`."""
         self.line(self._xs, [level, level], "dashed", colour)
         self.svg.append(tag("text", text, x=self._right + 5, y=float(self.y(level)) + 4, class_="bound"))
 

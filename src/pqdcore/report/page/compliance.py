@@ -11,6 +11,7 @@ STYLES = {False: "failed", None: "unjudged", True: "passed"}
 
 
 def section(assessment: Assessment, folder: str) -> Element:
+    """The verdict and the checks of an `assessment`. Names omit `folder`."""
     several = len({check.source for check in assessment.checks}) > 1
     columns = {"Recording": "name"} if several else {}
     columns |= {title: "number" if title in verdict.NUMBERS else "" for title in verdict.HEADINGS}

@@ -22,12 +22,14 @@ SWELLS_NOTE = (
 
 
 def sag_section(reports: list[Report]) -> Element:
+    """The `reports`' sags, counted by residual voltage and duration."""
     counts = Counter(sag_table.place(dip) for report in reports for dip in sag_table.dips(report.events))
     shape = sag_table.ROWS.values(), sag_table.COLUMNS.values()
     return _section("sag", "Residual voltage u (%)", *shape, counts, SAGS_NOTE)
 
 
 def swell_section(reports: list[Report]) -> Element:
+    """The `reports`' swells, counted by voltage and duration."""
     swells = swell_table.swells(event for report in reports for event in report.events)
     shape = swell_table.ROWS.values(), swell_table.COLUMNS.values()
     return _section(

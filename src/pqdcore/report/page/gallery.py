@@ -33,6 +33,7 @@ class View:
 
 
 def section(reports: list[Report], folder: str, colours: dict[str, str]) -> Element | None:
+    """Drawings of the `reports`' worst events, in the `colours` of their kinds. Names omit `folder`."""
     if not (chosen := ranking.worst(map(loads.judged_at_load, reports), MOST)):
         return None
     text = (

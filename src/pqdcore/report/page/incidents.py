@@ -23,6 +23,7 @@ NOTE = (
 
 
 def section(found: list[Case]) -> Element | None:
+    """The timeline, the table and the viewer of the cases `found`, if there are any."""
     if not found:
         return None
     table = sortable("incident-table", COLUMNS, [_row(case) for case in found], PAGE_ROWS)

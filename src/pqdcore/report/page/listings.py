@@ -61,6 +61,7 @@ def _limits(reports: list[Report]) -> list[Element]:
 
 
 def events(reports: list[Report], folder: str) -> Element | None:
+    """The table of the `reports`' events, if there are any. Names omit `folder`."""
     found = [
         (report.source.removeprefix(folder), event, _itic(event, judged))
         for report in reports
@@ -105,6 +106,7 @@ def _itic(recorded: Event, judged: Event) -> str:
 
 
 def rapid_changes(reports: list[Report], folder: str) -> Element | None:
+    """The table of the `reports`' rapid voltage changes, if they were measured. Names omit `folder`."""
     found = [(report.source.removeprefix(folder), one) for report in reports for one in report.rapid_changes]
     if not any(report.summaries for report in reports) and not found:
         return None
@@ -136,6 +138,7 @@ def rapid_changes(reports: list[Report], folder: str) -> Element | None:
 
 
 def recordings(reports: list[Report], folder: str) -> Element | None:
+    """A row for each of the `reports`, with what was assumed. Names omit `folder`."""
     if not reports:
         return None
     columns = {
@@ -161,6 +164,7 @@ def recordings(reports: list[Report], folder: str) -> Element | None:
 
 
 def refusals(refused: Sequence[Refusal], folder: str) -> Element | None:
+    """The table of the files `refused`, if there are any. Names omit `folder`."""
     if not refused:
         return None
     rows = [[refusal.source.removeprefix(folder), refusal.reason] for refusal in refused]

@@ -37,10 +37,12 @@ def data(content: object) -> Element:
 
 
 def note(text: str) -> Element:
+    """A paragraph of explanatory `text`."""
     return tag("p", text, class_="note")
 
 
 def swatch(colour: str) -> Element:
+    """A small square of a `colour`, for a legend."""
     return tag(
         "svg", tag("rect", width=10, height=10, rx=2, fill=colour), viewBox="0 0 10 10", class_="swatch"
     )

@@ -27,6 +27,7 @@ SPECTRA_NOTE = (
 
 
 def sections(found: list[Measured], folder: str) -> list[Element | None]:
+    """The sections on the circuits `found` that have the least margin. Names omit `folder`."""
     shown = measured.worst(found, MOST_CIRCUITS)
     chosen = f" The {len(shown)} of {len(found):,} circuits with the least margin are drawn."
     chosen *= len(shown) < len(found)

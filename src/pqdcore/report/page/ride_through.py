@@ -47,6 +47,7 @@ def dots(reports: list[Report], found: list[Case], folder: str) -> list[Dot]:
 
 
 def itic_section(found: list[Dot]) -> Element:
+    """The dots `found` against the ITIC curve, by duration and voltage."""
     last = math.ceil(math.log10(max([100, *(dot.point.seconds for dot in found)])))
     top = min(max([2.0, *(dot.point.level for dot in found)]), CEILING)
     title = "RMS voltage at a load (% of nominal)"

@@ -21,6 +21,7 @@ MONTHS_NOTE = "An incident counts once at each site that saw it, in the month of
 
 
 def section(reports: list[Report], found: list[Case]) -> Element | None:
+    """SARFI for the `reports`, and the cases `found` by month. None without a case."""
     if not found:
         return None
     months = tag("h3", "By month"), note(MONTHS_NOTE), _months(found)

@@ -16,6 +16,7 @@ Cell = str | tuple[float, str]
 
 
 def number(value: int) -> Cell:
+    """A cell that sorts by `value`, and shows it with thousands apart."""
     return value, f"{value:,}"
 
 

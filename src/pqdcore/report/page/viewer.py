@@ -20,6 +20,7 @@ HELP = "Turn the wheel to zoom, drag to move, or hold Shift and drag to choose a
 
 
 def parts(found: list[Case]) -> list[Element]:
+    """The viewer of the cases `found`, and its data."""
     waveforms = samples.waveforms(found)
     ranked = [one for case in gravest_first(found) for one in case.sightings]
     totals = accumulate(len(one.incident.status) for one in ranked)

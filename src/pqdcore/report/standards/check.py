@@ -38,6 +38,7 @@ class Check:
         return 1 - self.value / self.limit
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields, `passed` and `margin` as JSON types. NaN becomes None."""
         found = vars(self) | {"passed": self.passed, "margin": self.margin}
         return {name: None if value != value else value for name, value in found.items()}
 

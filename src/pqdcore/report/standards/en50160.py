@@ -41,6 +41,7 @@ MIN_FLICKER_SECONDS = 60  # Less shows little but the start of the flickermeter.
 
 
 def level_of(timeline: Timeline, notes: list[str]) -> Level:
+    """The level for a `timeline`'s nominal voltage. What is assumed is added to `notes`."""
     volts = timeline.line_volts
     level = next((level for level in LEVELS.values() if volts <= level.highest_volts), None)
     if not level:
@@ -49,6 +50,7 @@ def level_of(timeline: Timeline, notes: list[str]) -> Level:
 
 
 def checks(timeline: Timeline, level: Level, notes: list[str]) -> Iterator[Check]:
+    """Judge a `timeline` by the limits of a `level`. What is assumed is added to `notes`."""
     values, hours, circuit = timeline.judged, timeline.two_hours, timeline.ten_minutes.circuit
     names, phases = circuit.phase_set.channels, len(circuit.voltages)
 

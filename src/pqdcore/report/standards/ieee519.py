@@ -40,6 +40,7 @@ CURRENT_STATISTICS = ((0.95, 1.0), (0.99, 1.5), (None, 2.0))
 
 
 def checks(timeline: Timeline, isc: float | None, il: float | None, notes: list[str]) -> Iterator[Check]:
+    """Judge a `timeline`, and add to `notes`. `isc` and `il` are in the unit of the current's samples."""
     values, circuit = timeline.judged, timeline.ten_minutes.circuit
     phases, volts = len(circuit.voltages), timeline.line_volts
     if not circuit.is_declared:
