@@ -1,5 +1,7 @@
 """The names of disturbances. A label is "normal", a component, or components joined by "+"."""
 
+from typing import Literal, get_args
+
 NORMAL = "normal"
 NOT_MAINS = "not_mains"
 
@@ -18,7 +20,8 @@ FIFTEEN = (
     "flicker+swell",
 )
 
-METHODS = ("helm", "dwt-pso-helm", "ambiguity-mlp")  # of training
+Method = Literal["helm", "dwt-pso-helm", "ambiguity-mlp"]  # of training
+METHODS: tuple[Method, ...] = get_args(Method)
 
 # The bundled model's window: 10 nominal cycles at 128 samples a cycle, nominal peak 1.
 CYCLE = 128

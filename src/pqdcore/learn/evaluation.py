@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pqdcore.errors import PQDError
+from pqdcore.labels import Method
 from pqdcore.learn import splits
 from pqdcore.learn.sources import Source, gather, is_folder
 from pqdcore.learn.training import Trainer, require_learnable
@@ -90,7 +91,7 @@ def cross_validate(
     labels: ArrayLike | None = None,
     *,
     folds: int = 5,
-    method: str = "helm",
+    method: Method = "helm",
     seed: int = 0,
     normal: str | int | None = None,
     augment: bool = False,

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from pqdcore import synth
 from pqdcore.errors import PQDError
-from pqdcore.labels import METHODS, NORMAL
+from pqdcore.labels import METHODS, NORMAL, Method
 from pqdcore.learn.sources import Source, gather, is_folder
 from pqdcore.learn.training_set import TrainingSet, check_classes, checked_names, find_input_spec, find_inputs
 from pqdcore.model import Model
@@ -24,7 +24,7 @@ def train(
     *,
     fs: float | None = None,
     frequency: float | None = None,
-    method: str = "helm",
+    method: Method = "helm",
     seed: int = 0,
     groups: ArrayLike | None = None,
     channels: Sequence[str] | None = None,
