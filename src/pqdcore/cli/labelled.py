@@ -6,16 +6,18 @@ from typing import Any
 from pqdcore.cli.common import add_workers, names, positive, seed
 from pqdcore.labels import METHODS
 
-READING = ("fs", "frequency", "nominal", "channels", "workers")
+READING = ("labels", "fs", "frequency", "nominal", "channels", "workers")
 TRAINING = ("method", "seed", "normal", "cycles", "augment")
 
 
 def add_options(parser: argparse.ArgumentParser, training_title: str) -> None:
     parser.add_argument(
-        "data", help="an .npz file of labelled windows, or a folder with one sub-folder a class"
+        "data",
+        help="labelled windows in a table, .npz or .mat file, or a folder with a table or sub-folder a class",
     )
     add_workers(parser)
     found = parser.add_argument_group("found from the data unless given")
+    found.add_argument("--label-name", dest="labels", metavar="NAME", help="the column or variable of labels")
     found.add_argument("--fs", type=positive, metavar="HZ", help="sample rate")
     found.add_argument("--frequency", type=positive, metavar="HZ", help="power frequency")
     found.add_argument(

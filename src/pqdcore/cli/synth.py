@@ -12,19 +12,22 @@ from pqdcore.errors import PQDError
 from pqdcore.files import replacing
 from pqdcore.incident import Cause
 
-OF_RECORDINGS = ("duration", "fs", "frequency", "nominal")
-OF_WINDOWS = ("per_class", "preset", "labels")
+OF_RECORDINGS = ("duration", "nominal")
+OF_BOTH = ("fs", "frequency", "seed", "snr")
+OF_WINDOWS = ("per_class", "preset", "labels", "cycles")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("output", type=Path, help="a .cfg or .npz file")
     parser.add_argument("--seed", type=seed, default=0)
-    parser.add_argument("--snr", type=float, metavar="DB", help="noise below the signal")
+    parser.add_argument(
+        "--snr", type=_range, metavar="DB", help="noise below the signal; for a set, also LOW:HIGH"
+    )
+    parser.add_argument("--fs", type=positive, metavar="HZ", help="default: 6400, or the classes' own")
+    parser.add_argument("--frequency", type=positive, metavar="HZ", help="default: 50")
     parser.add_argument("--force", action="store_true", help="replace a file that exists")
     recording = parser.add_argument_group("a recording")
     recording.add_argument("--duration", type=positive, metavar="S", help="default: 5")
-    recording.add_argument("--fs", type=positive, metavar="HZ", help="default: 6400")
-    recording.add_argument("--frequency", type=positive, metavar="HZ", help="default: 50")
     recording.add_argument("--nominal", type=positive, metavar="RMS", help="default: 230")
     recording.add_argument(
         "--event", action="append", type=names, metavar="KIND,START,DURATION,MAGNITUDE[,PHASES]",
@@ -37,13 +40,33 @@ def configure(parser: argparse.ArgumentParser) -> None:
     windows = parser.add_argument_group("a labelled set")
     windows.add_argument("--per-class", type=count, metavar="N", help="default: 100")
     windows.add_argument(
-        "--classes", type=int, choices=(15, 7),
-        help="15 in windows of 10 cycles (default), or the ambiguity method's 7 in windows of 5",
+        "--classes", type=int, choices=(15, 7, 29),
+        help="15 (default), the ambiguity method's 7, or the 29 of Igual and others",
     )  # fmt: skip
     windows.add_argument(
         "--preset", choices=("physical", "paper", "field"), help="default: physical, or field for 7 classes"
     )
     windows.add_argument("--labels", type=names, metavar="A,B+C", help="default: all the classes")
+    windows.add_argument("--cycles", type=positive, metavar="N", help="length of a window; default: 10")
+    windows.add_argument(
+        "--range", action="append", type=_named_range, metavar="NAME=LOW:HIGH",
+        help="such as sag.magnitude=0.5:0.9; may be repeated",
+    )  # fmt: skip
+
+
+def _range(text: str) -> float | tuple[float, float]:
+    low, colon, high = text.partition(":")
+    try:
+        return (float(low), float(high)) if colon else float(low)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text} is not a number, or a range such as 20:50") from None
+
+
+def _named_range(text: str) -> tuple[str, float | tuple[float, float]]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text} is not in the form sag.magnitude=0.5:0.9")
+    return name.strip().lower(), _range(value)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -54,7 +77,9 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.refuse("name a .cfg file for a recording, or an .npz file for a labelled set")
     write, targets = writers[path.suffix.lower()]
     misplaced = (
-        (*OF_WINDOWS, "classes") if write is _write_recording else (*OF_RECORDINGS, "event", "incident")
+        (*OF_WINDOWS, "classes", "range")
+        if write is _write_recording
+        else (*OF_RECORDINGS, "event", "incident")
     )
     if idle := given(arguments, misplaced):
         arguments.refuse(f"--{next(iter(idle)).replace('_', '-')} does not apply to a {path.suffix} file")
@@ -68,6 +93,8 @@ def _write_recording(arguments: argparse.Namespace) -> str:
     from pqdcore import synth
     from pqdcore.io import comtrade
 
+    if isinstance(arguments.snr, tuple):
+        arguments.refuse("a recording takes one --snr, not a range")
     if arguments.incident:
         if idle := given(arguments, ("duration", "nominal", "snr", "event")):
             arguments.refuse(f"--{next(iter(idle))} does not apply to an --incident")
@@ -83,7 +110,7 @@ def _write_recording(arguments: argparse.Namespace) -> str:
         ]
     except ValueError as error:
         arguments.refuse(f"--event takes KIND,START,DURATION,MAGNITUDE[,PHASES]: {error}")
-    made = synth.recording(events or synth.EXAMPLE, **given(arguments, (*OF_RECORDINGS, "seed", "snr")))
+    made = synth.recording(events or synth.EXAMPLE, **given(arguments, OF_RECORDINGS + OF_BOTH))
     comtrade.write(made, arguments.output)
     return f"a synthetic three-phase recording of {made.duration:g} s"
 
@@ -91,14 +118,16 @@ def _write_recording(arguments: argparse.Namespace) -> str:
 def _write_windows(arguments: argparse.Namespace) -> str:
     from pqdcore import synth
 
-    options: dict[str, Any] = {"per_class": 100} | given(arguments, (*OF_WINDOWS, "seed", "snr"))
-    make = synth.seven_classes if arguments.classes == 7 else synth.labelled_windows
-    made = make(**options)
+    if idle := given(arguments, {7: ("cycles",), 29: ("preset",)}.get(arguments.classes, ())):
+        arguments.refuse(f"--{next(iter(idle))} does not apply to the {arguments.classes} classes")
+    options: dict[str, Any] = {"per_class": 100} | given(arguments, OF_WINDOWS + OF_BOTH)
+    makers: dict[int, Any] = {15: synth.labelled_windows, 7: synth.seven_classes, 29: synth.igual_classes}
+    made = makers[arguments.classes or 15](**options, ranges=dict(arguments.range or []))
     arrays: dict[str, Any] = {
         "windows": made.windows,
         "labels": made.labels,
         "fs": made.fs,
-        "frequency": 50.0,
+        "frequency": made.frequency,
         **made.parameters,
     }
     with replacing(arguments.output) as file:

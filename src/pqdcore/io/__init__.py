@@ -31,7 +31,15 @@ def open_recordings(
     """The recordings in a file. Binary samples stay on disk until a block of them is asked for.
 
     Where there are several, they are named PATH#1, PATH#2 and so on.
-    `fs` is the sample rate of a file that gives no times. `encoding` overrides the detected text encoding.
+
+    Parameters
+    ----------
+    path
+        A file with one of the suffixes in `FORMATS`.
+    fs
+        The sample rate in hertz, for a file that gives no times.
+    encoding
+        The text encoding, such as "cp1251". By default it is detected.
     """
     file = Path(path)
     if fs is not None:
@@ -55,7 +63,17 @@ def open_recordings(
 def open_one(
     path: str | os.PathLike[str], *, fs: float | None = None, encoding: str | None = None
 ) -> Recording:
-    """As `open_recordings`, for a file that must hold just one."""
+    """As `open_recordings`, for a file that must hold just one.
+
+    Parameters
+    ----------
+    path
+        A file with one of the suffixes in `FORMATS`.
+    fs
+        The sample rate in hertz, for a file that gives no times.
+    encoding
+        The text encoding, such as "cp1251". By default it is detected.
+    """
     recordings = open_recordings(path, fs=fs, encoding=encoding)
     if len(recordings) != 1:
         raise PQDError(
@@ -74,7 +92,17 @@ def reopen(path: str, index: int, fs: float | None, encoding: str | None) -> Rec
 
 
 def read(path: str | os.PathLike[str], *, fs: float | None = None, encoding: str | None = None) -> Recording:
-    """The recording in a file, held in memory. The options are those of `open_recordings`."""
+    """The recording in a file, held in memory. The samples are in the file's units.
+
+    Parameters
+    ----------
+    path
+        A file with one of the suffixes in `FORMATS`.
+    fs
+        The sample rate in hertz, for a file that gives no times.
+    encoding
+        The text encoding, such as "cp1251". By default it is detected.
+    """
     recording = open_one(path, fs=fs, encoding=encoding)
     if (values := recording.source.length * len(recording.details)) > MAX_LOADED_VALUES:
         raise PQDError(

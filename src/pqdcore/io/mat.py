@@ -22,14 +22,20 @@ _HDF5 = b"\x89HDF"
 
 
 def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Recording]:
-    found = [pair for name, value in _load(path).items() if name[:2] != "__" for pair in _arrays(name, value)]
+    found = [
+        pair
+        for name, value in load_variables(path).items()
+        if name[:2] != "__"
+        for pair in _arrays(name, value)
+    ]
     # A field goes by its own name, unless another struct has one like it.
     uses = Counter(name.rpartition(".")[2] for name, _ in found)
     arrays = {own if uses[own := name.rpartition(".")[2]] == 1 else name: array for name, array in found}
     return recordings_from(arrays, fs, encoding)
 
 
-def _load(path: Path) -> dict[str, Any]:
+def load_variables(path: Path) -> dict[str, Any]:
+    """The variables of the file at `path`, with structs as dictionaries."""
     from scipy.io import loadmat
 
     with path.open("rb") as file:

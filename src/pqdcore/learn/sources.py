@@ -1,7 +1,8 @@
-"""Labelled data, from arrays, an .npz file or a folder."""
+"""Labelled data, from arrays, a generated set, a data frame, a file or a folder."""
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from pqdcore.checks import check_rate, require_positive
 from pqdcore.errors import PQDError
-from pqdcore.io.labelled import read_labelled
+from pqdcore.io.labelled import class_tables, read_labelled
+from pqdcore.io.labelled.columns import read_frame
 from pqdcore.learn import folders
 from pqdcore.learn.training_set import TrainingSet, checked_names, checked_windows
 from pqdcore.model import Model
@@ -17,12 +19,14 @@ from pqdcore.recording import Channel
 from pqdcore.survey.excerpts import Excerpts
 from pqdcore.survey.frequency import SEARCH, SYSTEMS, mains_frequency, system_frequency
 from pqdcore.survey.names import exclusion
+from pqdcore.synth import FiveCycleSet, LabelledSet
 
-Source = ArrayLike | str | os.PathLike[str]
+Source = ArrayLike | LabelledSet | FiveCycleSet | str | os.PathLike[str]
 
 
 def is_folder(source: Source) -> bool:
-    return isinstance(source, str | os.PathLike) and os.path.isdir(source)
+    """Whether it is a folder of recordings. One of tables alone holds ready windows."""
+    return isinstance(source, str | os.PathLike) and os.path.isdir(source) and not class_tables(Path(source))
 
 
 def gather(
@@ -50,8 +54,9 @@ def gather(
         )
     if cycles is not None:
         raise PQDError("cycles sets the windows that are cut from a folder; leave it out for ready windows")
+    label_name, labels = (labels, None) if isinstance(labels, str) and _has_names(source) else (None, labels)
     given = {"labels": labels, "fs": fs, "frequency": frequency, "groups": groups, "channels": channels}
-    facts: dict[str, Any] = {"windows": source} if path is None else read_labelled(path)
+    facts = _facts(source, label_name, labelled=labels is None)
     facts |= {name: value for name, value in given.items() if value is not None}
     if model:
         facts.setdefault("fs", model.fs)
@@ -76,6 +81,19 @@ def gather(
     peaks = tuple(None if exclusion(Channel(name)) else peak for name in names or [""] * width)
     members = np.unique(owners, return_inverse=True)[1]
     return TrainingSet(windows, texts, members, rate, float(facts["frequency"]), tuple(names), peaks)
+
+
+def _has_names(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike) or hasattr(source, "columns")
+
+
+def _facts(source: Source, label_name: str | None, labelled: bool) -> dict[str, Any]:
+    """The windows, and whatever else their source says of them."""
+    if isinstance(source, LabelledSet | FiveCycleSet):
+        return {name: getattr(source, name) for name in ("windows", "labels", "fs", "frequency")}
+    if isinstance(source, str | os.PathLike):
+        return read_labelled(source, label_name, labelled=labelled)
+    return read_frame(source, label_name) if labelled and _has_names(source) else {"windows": source}
 
 
 def _frequency(windows: NDArray[Any], fs: float) -> float:

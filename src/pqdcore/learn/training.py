@@ -34,7 +34,10 @@ def train(
     augment: bool = False,
     workers: int = 1,
 ) -> Model:
-    """Train on windows of (n, samples) or (n, channels, samples), an .npz file, or a folder of classes.
+    """Train on windows of (n, samples) or (n, channels, samples), or on labelled data.
+
+    That is a set from `synth`, a data frame, a table, an .npz or .mat file, or a folder of classes. There,
+    `labels` may name the column or variable that holds them.
 
     Windows need `labels` and `fs`. `groups` names the recording that each came from, so that no validation
     parts one. `channels` names the windows' channels, or chooses a folder's. `normal` is the label that

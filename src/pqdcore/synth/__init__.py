@@ -2,6 +2,7 @@
 
 from pqdcore.synth.augmentation import Augmented, augment
 from pqdcore.synth.circuits.record import CAUSES, GeneratedIncident, incident
+from pqdcore.synth.igual import IGUAL, igual_classes
 from pqdcore.synth.labelled import LabelledSet, Preset, labelled_windows
 from pqdcore.synth.seven import SEVEN, FiveCycleSet, seven_classes
 from pqdcore.synth.three_phase import EXAMPLE, Disturbance, recording
@@ -9,6 +10,7 @@ from pqdcore.synth.three_phase import EXAMPLE, Disturbance, recording
 __all__ = [
     "CAUSES",
     "EXAMPLE",
+    "IGUAL",
     "SEVEN",
     "Augmented",
     "Disturbance",
@@ -17,6 +19,7 @@ __all__ = [
     "LabelledSet",
     "Preset",
     "augment",
+    "igual_classes",
     "incident",
     "labelled_windows",
     "recording",

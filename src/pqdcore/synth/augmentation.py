@@ -53,9 +53,23 @@ def augment(
 ) -> Augmented:
     """Bring each class up to `per_class` windows; by default, to the size of the largest.
 
-    Give training windows only, (n, samples) or (n, channels, samples): augmenting before a split leaks.
-    Without `groups`, each window is its own group. `cycle` is the samples in a mains cycle; without it, the
-    strongest frequency is taken. With `check`, a new window must still look like its class.
+    Parameters
+    ----------
+    windows, labels
+        (n, samples) or (n, channels, samples) in any unit, and n labels. Give training windows only:
+        augmenting before a split leaks.
+    groups
+        The recording that each window came from. By default each window is its own group.
+    seed
+        The same seed gives the same windows.
+    per_class
+        The windows that each class should have.
+    cycle
+        The samples in a mains cycle. By default the strongest frequency is taken.
+    operations
+        The alterations to choose from.
+    check
+        Whether a new window must still look like its class.
     """
     given, names, owners = _checked(windows, labels, groups)
     _check_options(per_class, cycle, operations)

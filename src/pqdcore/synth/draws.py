@@ -23,8 +23,8 @@ def generator(seed: int | np.random.Generator) -> np.random.Generator:
         raise PQDError(f"the seed is {seed!r}; give a whole number, 0 or more") from error
 
 
-def require_snr(snr: float | None) -> None:
-    if snr is not None and not (isinstance(snr, float | Real) and snr >= LOWEST_SNR):
+def require_snr(snr: object) -> None:
+    if snr is not None and not (isinstance(snr, float | Real) and float(snr) >= LOWEST_SNR):
         raise PQDError(f"snr is {snr!r}; give decibels, {LOWEST_SNR} or more")
 
 
@@ -60,6 +60,27 @@ class Draws:
     count: int
     truth: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     doubts: dict[str, NDArray[np.bool_]] = field(default_factory=dict)
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """The caller's ranges that no draw has met yet, by the parameter's name."""
+
+    def within(self, name: str, low: float, high: float) -> Wave:
+        """A parameter, in the caller's range if there is one."""
+        return self.between(*self.ranges.pop(name, (low, high)))
+
+    def in_ranges(self) -> NDArray[np.intp]:
+        """The waveforms whose parameters happen to lie in the ranges that were not drawn from."""
+        inside = np.ones(self.count, bool)
+        for name, (low, high) in self.ranges.items():
+            if name in self.truth:
+                inside &= (low <= self.truth[name]) & (self.truth[name] <= high)
+        return np.flatnonzero(inside)
+
+    def snr(self, snr: float | tuple[float, float] | Wave) -> float | Wave:
+        """Decibels: as given, or drawn from a range."""
+        if not isinstance(snr, tuple):
+            return snr
+        self.record("noise", snr=(drawn := self.between(*snr)))
+        return drawn
 
     def between(self, low: ArrayLike, high: ArrayLike, columns: int = 1) -> Wave:
         share = self.rng.random((self.count, columns))
@@ -91,13 +112,6 @@ class Draws:
     def record(self, component: str, **values: ArrayLike) -> None:
         for name, value in values.items():
             self.truth[f"{component}.{name}"] = np.broadcast_to(value, (self.count, 1))[:, 0].astype(float)
-
-    def tell(self, parameters: dict[str, NDArray[np.float64]], rows: NDArray[np.intp], total: int) -> None:
-        """Copy the truth into `rows` of a whole set's columns."""
-        for name, values in self.truth.items():
-            if name not in parameters:
-                parameters[name] = np.full(total, np.nan)
-            parameters[name][rows] = values
 
     def doubt(self, rows: ArrayLike, *components: str) -> None:
         """Mark side effects that could fairly be called these components, or not."""

@@ -13,12 +13,16 @@ from pqdcore.synth.envelope import Change
 LOWEST_BANDWIDTH = {"notch": 27, "spike": 27, "oscillatory_transient": 13}  # orders needed to show each
 
 
-def disturbance(draw: Draws, components: tuple[str, ...], cycles: float, noise: Wave) -> Wave:
-    """Recorded windows of `cycles` nominal cycles that hold all of `components`."""
+def disturbance(
+    draw: Draws, components: tuple[str, ...], cycles: float, noise: Wave, rate: float = CYCLE
+) -> Wave:
+    """Recorded windows of `cycles` nominal cycles, at `rate` samples a cycle, with all of `components`."""
     t = recorder.timeline(math.ceil(cycles))
     bandwidth = recorder.draw_bandwidth(
         draw, max(LOWEST_BANDWIDTH.get(kind, 6.5) for kind in ("", *components))
     )
+    if rate != CYCLE:
+        bandwidth = np.minimum(bandwidth, recorder.USABLE_BAND * min(rate, CYCLE))
     speed = 1 + draw.either(0.5, draw.between(-0.003, 0.003), draw.between(-0.024, 0.024))
     phase = (speed + draw.either(0.2, draw.between(-2e-4, 2e-4), 0) * t) * t + draw.between(0, 1)
     draw.record("supply", frequency=speed, noise=noise, bandwidth=bandwidth)
@@ -50,7 +54,7 @@ def disturbance(draw: Draws, components: tuple[str, ...], cycles: float, noise: 
     wave += transients.ring(
         draw, t, draw.between(0, cycles), tick, draw.spanning(4, 60), draw.spanning(0.01, 0.5)
     )
-    return recorder.record(draw, wave, bandwidth, noise)[:, : round(cycles * CYCLE)]
+    return recorder.record(draw, wave, bandwidth, noise, rate)[:, : round(cycles * rate)]
 
 
 def _override(everyday: Wave, event: Wave) -> Wave:

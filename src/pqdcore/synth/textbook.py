@@ -1,4 +1,4 @@
-"""The parametric equations that the literature tests on. Time is in cycles of 50 Hz."""
+"""The parametric equations that the literature tests on. Time is in nominal cycles."""
 
 import numpy as np
 
@@ -7,6 +7,11 @@ from pqdcore.synth.draws import TAU, Draws, Wave, fraction
 
 LEVELS = {"sag": (0.1, 0.9), "swell": (1.1, 1.8), "interruption": (0.0, 0.1)}
 BACKGROUND = {3: 1.0, 5: 1.0, 7: 1.0, 9: 0.3, 11: 0.5, 13: 0.5}
+
+
+def timeline(cycles: float, cycle: float) -> Wave:
+    """The times of a window's samples, at `cycle` samples a cycle."""
+    return np.arange(round(cycles * cycle), dtype=np.float32) / cycle
 
 
 def carrier(draw: Draws, t: Wave, distorted: bool, field: bool) -> tuple[Wave, Wave]:
@@ -28,31 +33,33 @@ def carrier(draw: Draws, t: Wave, distorted: bool, field: bool) -> tuple[Wave, W
 
 
 def step(draw: Draws, t: Wave, kind: str, start: Wave, duration: Wave) -> Wave:
-    level = draw.between(*LEVELS[kind])
+    level = draw.within(f"{kind}.magnitude", *LEVELS[kind])
     draw.record(kind, start=start, duration=duration, magnitude=level)
     return np.where((t >= start) & (t < start + duration), level, np.float32(1))
 
 
-def disturbance(draw: Draws, components: tuple[str, ...], field: bool) -> Wave:
-    """Noise-free windows that hold all of `components`."""
-    t = np.arange(WINDOW_CYCLES * CYCLE, dtype=np.float32) / CYCLE
+def disturbance(draw: Draws, components: tuple[str, ...], field: bool, cycle: float = CYCLE) -> Wave:
+    """Noise-free windows that hold all of `components`, at `cycle` samples a cycle."""
+    t = timeline(WINDOW_CYCLES, cycle)
     phase, wave = carrier(draw, t, "harmonics" in components, field)
     for kind, outward in (("spike", 1), ("notch", -1)):
         if kind in components:
-            width, size = draw.between(0.01, 0.05), draw.between(0.1, 0.4)
+            width, size = draw.within(f"{kind}.width", 0.01, 0.05), draw.within(f"{kind}.magnitude", 0.1, 0.4)
             inside = fraction(phase - draw.between(0, (1 if field else 0.5) - width)) < width
             wave += outward * size * inside * np.sign(np.sin(TAU * phase))
             draw.record(kind, magnitude=size, width=width)
     for kind in LEVELS:
         if kind in components:
-            duration = draw.between(1, 9)
+            duration = draw.within(f"{kind}.duration", 1, 9)
             wave *= step(draw, t, kind, draw.between(0, WINDOW_CYCLES - duration), duration)
     if "flicker" in components:
-        depth, rate = draw.between(0.1, 0.2), draw.between(0.1, 0.4)
+        depth, rate = draw.within("flicker.magnitude", 0.1, 0.2), draw.within("flicker.rate", 0.1, 0.4)
         wave *= 1 + depth * np.sin(TAU * rate * t + field * draw.angle())
         draw.record("flicker", magnitude=depth, rate=rate)
     if "oscillatory_transient" in components:
-        duration, size, rate = draw.between(0.5, 3), draw.between(0.1, 0.8), draw.between(6, 18)
+        duration = draw.within("oscillatory_transient.duration", 0.5, 3)
+        size = draw.within("oscillatory_transient.magnitude", 0.1, 0.8)
+        rate = draw.within("oscillatory_transient.rate", 6, 18)
         start = draw.between(0, WINDOW_CYCLES - duration)
         since = np.where(t < start + duration, np.maximum(t - start, 0), 0)
         wave += size * np.exp(-since / draw.between(0.4, 2)) * np.sin(TAU * rate * since)

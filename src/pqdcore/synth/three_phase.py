@@ -23,7 +23,19 @@ DEFAULT_RATES = {"oscillatory_transient": 650.0, "flicker": 8.8}
 
 @dataclass(frozen=True)
 class Disturbance:
-    """An event to make, described as `analyze` reports it: seconds, and magnitude per unit."""
+    """An event to make, described as `analyze` reports it.
+
+    Parameters
+    ----------
+    kind
+        A component, such as "sag" or "notch".
+    start, duration
+        In seconds.
+    magnitude
+        Per unit of the nominal voltage; for harmonics, the THD as a ratio.
+    phases
+        The letters of the phases that it affects.
+    """
 
     kind: str
     start: float
@@ -69,7 +81,30 @@ def recording(
     snr: float | None = 60.0,
     seed: int = 0,
 ) -> Recording:
-    """A synthetic recording of Va, Vb and Vc, with background distortion `thd` and noise `snr` dB down."""
+    """Make a synthetic recording of Va, Vb and Vc.
+
+    Parameters
+    ----------
+    disturbances
+        The events in it. By default there are five examples.
+    duration
+        Its length, in seconds.
+    fs, frequency
+        The sample rate and the power frequency, in hertz.
+    nominal
+        The RMS voltage to earth, in volts.
+    thd
+        The background distortion, as a ratio to the fundamental.
+    snr
+        White noise, in decibels below the supply, or None for none.
+    seed
+        The same seed gives the same samples.
+
+    Examples
+    --------
+    >>> recording([Disturbance("sag", 0.5, 0.1, 0.6, "AB")], duration=2).duration
+    2.0
+    """
     if require_positive("the duration", duration) * require_positive("the sample rate", fs) > MAX_SAMPLES:
         raise PQDError(f"{duration:g} s at {fs:g} Hz is over {MAX_SAMPLES:,} samples; ask for less")
     require_positive("the frequency", frequency)

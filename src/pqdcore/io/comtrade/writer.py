@@ -30,6 +30,13 @@ def write(recording: Recording, path: str | os.PathLike[str]) -> Path:
 
     Each channel is rounded to 1/32767 of its own peak. Samples that are not finite become missing values.
     Each status channel that changes is written, and begins in the opposite of its first new state.
+
+    Parameters
+    ----------
+    recording
+        What to write. Its channels keep their units.
+    path
+        The .cfg, the .dat, or their common stem.
     """
     config_path, data_path = _pair(Path(path))
     length = recording.source.length

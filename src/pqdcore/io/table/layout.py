@@ -82,7 +82,7 @@ def find_layout(sheet: Sheet) -> Layout:
             raise PQDError(
                 f"column {at + 1} has units in its cells, as in {measured[0]!r}; move them to the header"
             )
-    layout = Layout(width, _decimal_marks(numbers), stamps, sides)
+    layout = Layout(width, decimal_marks(numbers), stamps, sides)
     start = _first_row(sheet, layout, narrowest)
     return replace(layout, start=start, stop=_last_row(sheet, layout, start, narrowest) + 1)
 
@@ -93,7 +93,7 @@ def side_notes(sheet: Sheet, layout: Layout, side: int) -> list[tuple[str, str]]
     return [(pair[0], pair[1]) for line in lines if len(pair := sheet.cells(line)[side : side + 2]) == 2]
 
 
-def _decimal_marks(columns: dict[int, tuple[str, ...]]) -> dict[int, str]:
+def decimal_marks(columns: dict[int, tuple[str, ...]]) -> dict[int, str]:
     """A column's own numbers settle its mark. Where all are like 1,234, the other columns do."""
     votes = {
         at: Counter(mark for mark in map(marks_of, cells) if len(mark) == 1) for at, cells in columns.items()

@@ -43,6 +43,12 @@ class Sheet:
 
 
 def load(path: Path, encoding: str | None) -> Sheet:
+    """The file's sheet, with a row a sample."""
+    return _upright(load_as_written(path, encoding))
+
+
+def load_as_written(path: Path, encoding: str | None) -> Sheet:
+    """The file's sheet, whichever way its samples run."""
     if (size := path.stat().st_size) > MAX_TEXT_BYTES:
         raise PQDError(
             f"the file has {size:,} bytes of text, above the limit of {MAX_TEXT_BYTES:,}; split it"
@@ -58,7 +64,7 @@ def load(path: Path, encoding: str | None) -> Sheet:
     if measured := lines_with_units(sample(lines)):
         lines = list(map(as_numbers, lines))
     separator = declared[1] if declared else _separator(lines)
-    return _upright(Sheet(lines, separator, text.endswith("\n"), units=column_units(measured, separator)))
+    return Sheet(lines, separator, text.endswith("\n"), units=column_units(measured, separator))
 
 
 def sample(lines: list[str]) -> list[str]:

@@ -1,0 +1,100 @@
+"""Every form of labelled windows gives the same training set."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.io import savemat
+
+from pqdcore import PQDError, synth
+from pqdcore.learn.sources import gather
+
+MADE = synth.labelled_windows(9, "field", labels=["normal", "sag"], fs=1200, frequency=60)
+X, Y = MADE.windows.astype(float).round(4), MADE.labels
+FRAME = pd.DataFrame(X).assign(label=Y)
+TEXT = FRAME.to_csv(index=False, lineterminator="\n")
+
+
+def check(source, labels=None, order=slice(None), truth=Y, fs=1200):
+    data = gather(source, labels, fs=fs)
+    np.testing.assert_allclose(data.windows, X[order], atol=1e-4)
+    assert data.labels.tolist() == truth[order].tolist() and (data.fs, data.frequency) == (1200, 60)
+
+
+def test_in_memory():
+    check(MADE, fs=None)
+    check(FRAME)
+    check(FRAME.rename(columns={"label": "kind"}), "kind")
+    check(pd.DataFrame(X), Y)
+
+
+TABLES = {
+    "plain": TEXT,
+    "index": FRAME.to_csv(),
+    "decimal commas": FRAME.to_csv(sep=";", decimal=","),
+    "no header": FRAME.to_csv(header=False),
+    "spaces": FRAME.to_csv(index=False, sep=" "),
+    "title and gaps": "My windows, 2024\n\n"
+    + TEXT.upper().split("\n")[0]
+    + TEXT[TEXT.index("\n") :].replace("\n", "\r\n,,\r\n"),
+    "named": pd.DataFrame(X).add_prefix("s").assign(SNR=30, Class=Y, fs=1200).to_csv(sep="\t"),
+}
+
+
+@pytest.mark.parametrize("form", TABLES)
+def test_tables(tmp_path, form):
+    (path := tmp_path / "a.csv").write_bytes(TABLES[form].encode())
+    check(path)
+
+
+def test_numbers_as_labels_need_their_column_named(tmp_path):
+    codes = (Y == "sag").astype(int)
+    np.savetxt(path := tmp_path / "a.txt", np.column_stack([X, codes]), fmt="%g")
+    with pytest.raises(PQDError, match="no column of labels"):
+        check(path)
+    check(path, "201", truth=codes.astype(str))
+
+
+def test_channels_in_a_table():
+    frame = pd.concat([pd.DataFrame(X).add_prefix("Va_"), pd.DataFrame(-X).add_prefix("Vb_")], axis=1)
+    data = gather(frame.assign(label=Y), None, fs=1200)
+    assert data.channels == ("Va", "Vb") and np.array_equal(data.windows[:, 1], -X)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (TEXT.replace(f"\n{X[1, 0]},", "\noops,", 1), "line 3, column 1 holds 'oops'"),
+        (TEXT.replace(",sag\n", ",\n", 1), "line 3 has no label"),
+        (TEXT[:-300], "line 19 has .* cells"),
+        ("time,Va,label\n0,1,sag\n1,2,sag\n", "a row for each window"),
+    ],
+    ids=["word", "no label", "cut short", "a row a sample"],
+)
+def test_bad_tables(tmp_path, text, cause):
+    (path := tmp_path / "a.csv").write_text(text)
+    with pytest.raises(PQDError, match=cause):
+        check(path)
+
+
+def test_one_table_a_class(tmp_path):
+    np.savetxt(tmp_path / "normal.csv", X[::2], delimiter=",")
+    pd.DataFrame(X[1::2]).to_csv(tmp_path / "sag.csv")
+    (tmp_path / "README.txt").write_text("Two classes")
+    check(tmp_path, order=np.argsort(Y, kind="stable"))
+    np.savetxt(tmp_path / "normal.csv", X[::2].T, delimiter=",")
+    with pytest.raises(PQDError, match=r"normal\.csv: the waves run down"):
+        check(tmp_path)
+
+
+def test_mat_files(tmp_path):
+    path = tmp_path / "a.mat"
+    records = np.array(list(zip(X, Y, strict=True)), [("signal", object), ("label", object)])
+    for variables in ({"X": X, "Y": Y}, {"set": {"volts": X.T, "Labels": Y.astype(object)}}, {"db": records}):
+        savemat(path, variables | {"Fs": 1200})
+        check(path, fs=None)
+    savemat(path, {"normal": X[::2], "sag": X[1::2]})
+    check(path, order=np.argsort(Y, kind="stable"))
+    savemat(path, {"X": X, "kind": Y})
+    check(path, "kind")
+    with pytest.raises(PQDError, match="no labels among X, kind"):
+        check(path)
