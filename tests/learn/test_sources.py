@@ -17,7 +17,8 @@ TEXT = FRAME.to_csv(index=False, lineterminator="\n")
 def check(source, labels=None, order=slice(None), truth=Y, fs=1200):
     data = gather(source, labels, fs=fs)
     np.testing.assert_allclose(data.windows, X[order], atol=1e-4)
-    assert data.labels.tolist() == truth[order].tolist() and (data.fs, data.frequency) == (1200, 60)
+    assert data.labels.tolist() == truth[order].tolist()
+    assert (data.fs, data.frequency) == (1200, 60)
 
 
 def test_in_memory():
@@ -29,6 +30,8 @@ def test_in_memory():
 
 TABLES = {
     "plain": TEXT,
+    "letter case": TEXT.replace(",sag", ",Sag", 1),
+    "sorted as text": FRAME.rename(columns=str).sort_index(axis=1).to_csv(),
     "index": FRAME.to_csv(),
     "decimal commas": FRAME.to_csv(sep=";", decimal=","),
     "no header": FRAME.to_csv(header=False),
@@ -57,7 +60,8 @@ def test_numbers_as_labels_need_their_column_named(tmp_path):
 def test_channels_in_a_table():
     frame = pd.concat([pd.DataFrame(X).add_prefix("Va_"), pd.DataFrame(-X).add_prefix("Vb_")], axis=1)
     data = gather(frame.assign(label=Y), None, fs=1200)
-    assert data.channels == ("Va", "Vb") and np.array_equal(data.windows[:, 1], -X)
+    assert data.channels == ("Va", "Vb")
+    assert np.array_equal(data.windows[:, 1], -X)
 
 
 @pytest.mark.parametrize(

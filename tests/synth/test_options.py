@@ -14,9 +14,11 @@ PRESETS = ("physical", "paper", "field")
 def test_rate_and_frequency(preset, fs, frequency):
     made = synth.labelled_windows(1, preset, fs=fs, frequency=frequency, snr=60)
     assert (made.fs, made.frequency) == (fs or 7680, frequency)
-    assert made.windows.shape == (15, round(10 * made.fs / frequency)) and np.isfinite(made.windows).all()
+    assert made.windows.shape == (15, round(10 * made.fs / frequency))
+    assert np.isfinite(made.windows).all()
     spectrum = abs(np.fft.rfft(made.windows[0]))
-    assert spectrum.argmax() == 10 and spectrum[10] / made.windows.shape[1] == pytest.approx(0.5, abs=0.09)
+    assert spectrum.argmax() == 10
+    assert spectrum[10] / made.windows.shape[1] == pytest.approx(0.5, abs=0.09)
 
 
 def test_a_physical_window_keeps_its_timing_at_another_rate():
@@ -63,7 +65,8 @@ def test_refusals(options, cause):
 
 def test_the_29_classes_are_in_the_authors_order():
     made = synth.igual_classes(1)
-    assert made.windows.shape == (29, 3200) and len(set(made.labels)) == 29
+    assert made.windows.shape == (29, 3200)
+    assert len(set(made.labels)) == 29
     assert [synth.IGUAL[number - 1] for number in (5, 8, 16, 17, 21, 24)] == [
         "spike", "harmonics+sag", "swell+gated_harmonics", "notch",
         "swell+gated_harmonics+gated_flicker", "harmonics+sag+oscillatory_transient",

@@ -22,6 +22,7 @@ _HDF5 = b"\x89HDF"
 
 
 def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Recording]:
+    """The recordings at `path`. `fs`, in hertz, and `encoding` are as in `open_recordings`."""
     found = [
         pair
         for name, value in load_variables(path).items()

@@ -28,6 +28,7 @@ _PICKLED = "the array holds Python objects, which are never unpickled; save it w
 
 
 def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Recording]:
+    """The recordings at `path`. `fs`, in hertz, and `encoding` are as in `open_recordings`."""
     with path.open("rb") as file:
         if file.read(2) == b"PK":
             return recordings_from(_open_archive(path, file), fs, encoding)

@@ -43,6 +43,7 @@ class TopBytes:
 
 
 def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Recording]:
+    """The recordings at `path`. `fs`, in hertz, and `encoding` are as in `open_recordings`."""
     with path.open("rb") as file:
         try:
             description, declared = _find_data(file)

@@ -19,6 +19,7 @@ SMOOTH = 0.5  # Neighbouring samples of a wave correlate better than this, from 
 NAME_THE_LABELS = 'head that column "label", or give its name or number with labels="NAME" or --label-name'
 
 _FACTS = ("labels", "groups", "fs", "frequency")
+_NUMBER = re.compile(r"[-\d.,]+(?:e[-+]?\d+)?")
 _INDEX = re.compile(r"|index|id|no|row|unnamed0")
 
 
@@ -51,6 +52,7 @@ def find_columns(header: Sequence[str], label_name: str | None) -> Columns:
     """Numbered names, such as s1, s2 or Va_1, Va_2, are samples. Other unknown columns are then left out."""
     by_number = bool(label_name and label_name.isdecimal())
     facts: dict[str, int] = {}
+    spellings: dict[str, str] = {}
     stems = defaultdict(list)
     for at, name in enumerate(header):
         role = role_of(name, label_name)
@@ -62,14 +64,23 @@ def find_columns(header: Sequence[str], label_name: str | None) -> Columns:
         if role in _FACTS:
             facts[role] = at
         elif not _INDEX.fullmatch(plain(name)):
-            stems["" if marks_of(name) else re.sub(r"[-\d.,]+(e[-+]?\d+)?", "", name).strip("_ []()")].append(
-                at
-            )
-    samples = {stem: places for stem, places in stems.items() if len(places) >= FEWEST_SAMPLES}
+            stem = "" if marks_of(name) else _NUMBER.sub("", name).strip("_ []()")
+            stems[spellings.setdefault(stem.lower(), stem)].append(at)
+    samples = {
+        stem: _in_order(places, header) for stem, places in stems.items() if len(places) >= FEWEST_SAMPLES
+    }
     if len({len(places) for places in samples.values()}) > 1:
         sizes = ", ".join(f"{len(places)} named {stem!r}" for stem, places in samples.items())
         raise PQDError(f"the channels have unequal numbers of columns, {sizes}; make them equal")
     return Columns(samples or {"": sorted(at for places in stems.values() for at in places)}, facts)
+
+
+def _in_order(places: list[int], header: Sequence[str]) -> list[int]:
+    """By the whole numbers that end their names, if all have one: sorted as text, s10 comes before s2."""
+    found = {
+        at: match for at in places if (match := re.fullmatch(r"(?:\D*[^\d.,-])?(\d{1,9})\W?", header[at]))
+    }
+    return sorted(places, key=lambda at: int(found[at][1])) if len(found) == len(places) else places
 
 
 def read_frame(frame: Any, label_name: str | None) -> dict[str, Any]:

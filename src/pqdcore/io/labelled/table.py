@@ -69,7 +69,15 @@ def read_table(file: Path, label_name: str | None, labelled: bool) -> dict[str, 
         facts = {key: [cells[at] for cells in rows.values()] for key, at in columns.facts.items()}
         if "" in facts.get("labels", ()):
             raise PQDError(f"line {list(rows)[facts['labels'].index('')]} has no label; give it one")
+        if "labels" in facts:
+            facts["labels"] = _in_one_case(facts["labels"])
         return columns.assembled(values, facts)
+
+
+def _in_one_case(labels: list[str]) -> list[str]:
+    """Labels that differ only in letter case take their commonest spelling."""
+    spellings = {label.casefold(): label for label, _ in reversed(Counter(labels).most_common())}
+    return [spellings[label.casefold()] for label in labels]
 
 
 def _header_and_rows(sheet: Sheet, label_name: str | None) -> tuple[list[str], Rows]:

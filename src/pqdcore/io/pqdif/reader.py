@@ -78,6 +78,7 @@ def _in_effect(settings: list[Settings], when: datetime | None) -> Settings | No
 
 
 def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Recording]:
+    """The recordings at `path`. `fs`, in hertz, and `encoding` are as in `open_recordings`."""
     found, observations, faults = _read(path)
     more = f"; and {len(faults) - 2} more" if len(faults) > 2 else ""
     damage = "; ".join(faults[:2]) + more

@@ -41,6 +41,7 @@ class Clock:
 
 
 def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Recording]:
+    """The recordings at `path`. `fs`, in hertz, and `encoding` are as in `open_recordings`."""
     sheet = load(path, encoding)
     layout = find_layout(sheet)
     body = read_body(sheet, layout)
