@@ -67,7 +67,8 @@ def record(draw: Draws, wave: Wave, bandwidth: Wave, noise: Wave, rate: float = 
     colour *= where(ideal | draw.chance(0.2), 1, passband)
     colour /= np.sqrt((colour**2).mean(axis=1, keepdims=True))
     # Noise that crowds around the fundamental would be flicker or a sag if it were as strong as white noise.
-    noise = noise / np.maximum(colour[:, round(length / rate), None], 1)
+    crowding = colour[:, round(length / rate), None] * math.sqrt(min(CYCLE / rate, 1))
+    noise = noise / np.maximum(crowding, 1)
     samples += noise * fft.irfft(fft.rfft(draw.noise(length)) * colour, length)
     samples += draw.either(0.5, draw.sign() * draw.spanning(0.0005, 0.045), 0)
     step = draw.either(0.3, draw.spanning(2**-12, 2**-6), 2**-20)

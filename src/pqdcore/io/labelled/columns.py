@@ -84,7 +84,7 @@ def _in_order(places: list[int], header: Sequence[str]) -> list[int]:
 
 
 def read_frame(frame: Any, label_name: str | None) -> dict[str, Any]:
-    """As `read_labelled`, from a pandas or Polars data frame with a row a window."""
+    """As `read_labelled`, from a data frame with a row a window."""
     names = list(frame.columns)
     columns = find_columns([str(name) for name in names], label_name)
     if "labels" not in columns.facts:
