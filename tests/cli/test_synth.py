@@ -6,7 +6,7 @@ import pqdcore
 
 
 @pytest.mark.parametrize(
-    "call", ["a.npz --fs 3200", "a.npz --frequency 60", "a.npz --event sag,1,1,0.5", "a.cfg --per-class 2"]
+    "call", ["a.cfg --range sag.magnitude=0.5", "a.npz --event sag,1,1,0.5", "a.cfg --per-class 2"]
 )
 def test_an_option_for_the_other_kind_of_file_is_refused(run, call):
     name, option, value = call.split()
