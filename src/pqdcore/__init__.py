@@ -15,6 +15,7 @@ from pqdcore.io import open_recordings, read
 from pqdcore.measure.values import Measurements
 from pqdcore.model import Model, from_estimator, load_model
 from pqdcore.model.classification import classify
+from pqdcore.notices import Notice
 from pqdcore.recorders import analyze_joined
 from pqdcore.recording import Recording
 from pqdcore.report import Refusal, Report
@@ -30,6 +31,7 @@ __all__ = [
     "IncidentGroup",
     "Measurements",
     "Model",
+    "Notice",
     "PQDError",
     "Recording",
     "Refusal",

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.labels import components_of
+from pqdcore.labels import Method, components_of
 from pqdcore.learn import splits
 from pqdcore.learn.scores import Evaluation
 from pqdcore.learn.sources import Source, gather, is_folder
@@ -86,7 +86,7 @@ def cross_validate(
     labels: ArrayLike | None = None,
     *,
     folds: int = 5,
-    method: str = "helm",
+    method: Method = "helm",
     seed: int = 0,
     normal: str | int | None = None,
     augment: bool = False,

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from pqdcore import synth
 from pqdcore.errors import PQDError
-from pqdcore.labels import METHODS, NORMAL_NAMES
+from pqdcore.labels import METHODS, NORMAL_NAMES, Method
 from pqdcore.learn.sources import Source, gather, is_folder
 from pqdcore.learn.training_set import TrainingSet, check_classes, checked_names, find_input_spec, find_inputs
 from pqdcore.model import Model
@@ -22,7 +22,7 @@ def train(
     *,
     fs: float | None = None,
     frequency: float | None = None,
-    method: str = "helm",
+    method: Method = "helm",
     seed: int = 0,
     groups: ArrayLike | None = None,
     channels: Sequence[str] | None = None,
@@ -32,7 +32,10 @@ def train(
     augment: bool = False,
     workers: int = 1,
 ) -> Model:
-    """Train on windows of (n, samples) or (n, channels, samples), an .npz file, or a folder of classes.
+    """Train on windows of (n, samples) or (n, channels, samples), or on labelled data.
+
+    That is a set from `synth`, a data frame, a table, an .npz or .mat file, or a folder of classes. There,
+    `labels` may name the column or variable that holds them.
 
     Windows need `labels` and `fs`. `groups` names the recording that each came from, so that no validation
     parts one. `channels` names the windows' channels, or chooses a folder's. `normal` is the label that

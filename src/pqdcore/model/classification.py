@@ -119,7 +119,7 @@ def labels_of(
     own_cycle = model.fs / model.frequency
     step = 1.0 if math.isclose(cycle, own_cycle) else cycle / own_cycle
     fewest = SHORTEST * model.shape[-1] / own_cycle if model.input_spec else MIN_CYCLES
-    if (known := np.size(rows, -1)) / cycle < fewest:
+    if (known := rows.shape[-1]) / cycle < fewest:
         raise PQDError(
             f"the windows last {known / cycle:.3g} cycles; give at least {fewest:.3g}, with time "
             "on the last axis, and check fs"
@@ -129,10 +129,10 @@ def labels_of(
     def run(part: slice) -> None:
         pieces = _pieces(model, rows[part] if step == 1 else resampled(rows[part], step))
         classes, grades = model.classify_as_given(pieces.reshape(-1, *model.shape), 1)
-        classes = classes.reshape(pieces.shape[:2])
+        classes = classes.reshape(len(pieces), -1)
         if model.input_spec:
             labels[part] = _commonest(classes, model.input_spec.normal)
-        elif not mixtures and classes.shape[1] == 1:
+        elif not mixtures and pieces.shape[1] == 1:
             labels[part] = classes[:, 0]
         else:
             labels[part] = _mixtures(model, classes, grades.reshape(*classes.shape, -1))
