@@ -15,6 +15,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
+import pqdcore
 from pqdcore import learn, synth
 from pqdcore.labels import FIFTEEN
 from pqdcore.learn.methods import dwt_pso_helm
@@ -147,6 +148,22 @@ def tables(options):
         print_table(f"Table 6: recall of {name}, %", recalls, TABLE_6, 0)
 
 
+def sizes(options):
+    print("\n# The paper's row by pqdcore.train: test accuracy, %, on a new draw of 1000 windows a class")
+    print("\n| Windows a class | dB | Accuracy | The paper | Seconds | CPU seconds | Features | Nodes |")
+    print("|---" * 8 + "|")
+    for per_class in options.sizes:
+        for snr, published in zip(SNRS, TABLE_4["PSO-H-ELM"], strict=True):
+            windows, labels = draw(per_class, "paper", snr, SEED + snr)
+            start, cpu = time.perf_counter(), time.process_time()
+            model = pqdcore.train(windows, labels, fs=6400, method=OURS, workers=options.workers)
+            seconds = f"{time.perf_counter() - start:.0f} | {time.process_time() - cpu:.0f}"
+            unseen, truth = draw(1000, "paper", snr, SEED + 400 + snr)
+            right, hidden = 100 * np.mean(model.predict(unseen) == truth), model.layers[0]
+            cells = per_class, snr, f"{right:.2f}", published, seconds, hidden.inputs, hidden.outputs
+            print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
 def augmentation(options, draws=8):
     counts = {"sag": 160, "swell": 10, "harmonics": 10, "oscillatory_transient": 10, "flicker": 10}
     plain = make_pipeline(
@@ -199,12 +216,13 @@ def million(options):
         )
 
 
-STUDIES = {study.__name__: study for study in (tables, augmentation, million)}
+STUDIES = {study.__name__: study for study in (tables, sizes, augmentation, million)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=STUDIES, default=["tables", "augmentation"])
     parser.add_argument("--per-class", type=int, default=300)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[300, 3000], help="windows a class")
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
     print("Windows from", "the textbook yardstick" if "PQDCORE_DATA" in os.environ else "pqdcore.synth")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pqdcore import synth
-from pqdcore.learn.methods.dwt_pso_helm import fit
+from pqdcore.learn.methods.dwt_pso_helm import fit, nodes_for
 from pqdcore.learn.training_set import TrainingSet
 
 CLASSES = ["normal", "sag", "harmonics", "sag+harmonics"]
@@ -71,3 +71,7 @@ def test_finds_the_one_channel_that_matters_beside_a_dead_one():
     model = fit(training_set(*three_channels(0)), seed=0, workers=1)
     windows, labels = three_channels(1)
     assert np.mean(model.predict(windows) == labels) > 0.9
+
+
+def test_the_network_grows_with_the_data_up_to_a_limit():
+    assert [nodes_for(count) for count in (4, 4500, 24_000, 45_000, 10**6)] == [1000, 1000, 2000, 3000, 3000]

@@ -17,6 +17,10 @@ from pqdcore.model.input_spec import Input, InputSpec
 HERE = Path(__file__).with_name("released")
 
 PINNED = {
+    "aligned": (
+        ["a+b", "a", "ok", "a"],
+        [[0.5696, 0.2658], [0.6606, 0.4823], [0.224, 0.7866], [0.5734, 0.4458]],
+    ),
     "general": (
         ["a+b", "a+b", "a", "ok"],
         [[0.2343, 0.2665], [0.321, 0.6955], [0.6138, 0.2967], [0.784, 0.815]],

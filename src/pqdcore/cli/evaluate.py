@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def configure(parser: argparse.ArgumentParser) -> None:
     add_options(parser, "training, with --folds")
     judged = parser.add_mutually_exclusive_group()
-    judged.add_argument("--model", metavar="FILE", help="a trained model in place of the bundled one")
+    judged.add_argument("--model", metavar="MODEL", help="a model file, dwt-pso-helm or ambiguity-mlp")
     judged.add_argument("--folds", type=count, metavar="K", help="cross-validate a method in K folds")
     parser.add_argument("--json", action="store_true", help="print one line of JSON")
 

@@ -8,17 +8,20 @@ from pqdcore.report.wording import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", nargs="?", help="a model file; by default, the bundled model")
+    parser.add_argument(
+        "model", nargs="?", help="a model file, dwt-pso-helm or ambiguity-mlp; by default, the bundled model"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     model = load_model(arguments.model)
+    aligned = ", aligned to the fundamental" if model.recipe.name == "aligned" else ""
     facts = {
         "pqdcore": __version__,
         "CPU level": f"{_kernels.LEVEL} (this machine runs {', '.join(_kernels.LEVELS)})",
         "model": arguments.model or "bundled",
-        "windows": f"{model.shape} at {model.fs / model.frequency:g} samples a cycle",
-        "features": f"{model.layers[0].inputs} ({model.recipe.name})",
+        "windows": f"{model.shape} at {model.fs / model.frequency:g} samples a cycle{aligned}",
+        "features": f"{model.layers[0].inputs} ({model.recipe.innermost.name})",
         "layers": ", ".join(f"{layer.outputs} {layer.activation}" for layer in model.layers),
         "labels": ", ".join(model.labels),
     }

@@ -17,7 +17,7 @@ OPTIONS = ("fs", "frequency", "nominal", "channels", "encoding", "model", "site"
 def add_options(parser: argparse.ArgumentParser) -> None:
     defaults = ", ".join(f"{name}={value:g}" for name, value in vars(Thresholds()).items())
     parser.add_argument("paths", nargs="+", metavar="PATH", help="recordings, folders or patterns")
-    parser.add_argument("--model", metavar="FILE", help="a trained model in place of the bundled one")
+    parser.add_argument("--model", metavar="MODEL", help="a model file, dwt-pso-helm or ambiguity-mlp")
     parser.add_argument(
         "--site", metavar="FILE", help="TOML: nominals, channels and thresholds by station or path"
     )

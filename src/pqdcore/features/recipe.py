@@ -1,20 +1,30 @@
 """A frozen statement of which features a model takes from its windows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
+from pqdcore.features.alignment import aligned
 from pqdcore.features.ambiguity import ambiguity_features
 from pqdcore.features.general import general_features
 from pqdcore.features.wavelet_channels import wavelet_rows
 from pqdcore.features.waveshape import waveshape_features
 
+
+def _aligned_features(
+    windows: NDArray[Any], workers: int, *, cycle: int, recipe: dict[str, Any]
+) -> NDArray[np.floating[Any]]:
+    """Another recipe's features, of windows that are first aligned to their fundamental."""
+    return Recipe(**recipe)(aligned(windows, cycle, workers), workers)
+
+
 # By name and version. A change to what a feature means takes a new version, and the old one stays.
 EXTRACTORS: dict[tuple[str, int], Callable[..., NDArray[np.floating[Any]]]] = {
+    ("aligned", 1): _aligned_features,
     ("ambiguity", 1): ambiguity_features,
     ("general", 1): general_features,
     ("waveshape", 1): waveshape_features,
@@ -39,3 +49,12 @@ class Recipe:
     def __call__(self, windows: NDArray[Any], workers: int = 1) -> NDArray[np.floating[Any]]:
         """One row of features for each window."""
         return EXTRACTORS[self.name, self.version](windows, workers=workers, **self.settings)
+
+    def after_alignment(self, cycle: int) -> "Recipe":
+        """The same features of windows that are first aligned, at `cycle` samples a cycle."""
+        return Recipe("aligned", 1, {"cycle": cycle, "recipe": asdict(self)})
+
+    @property
+    def innermost(self) -> "Recipe":
+        """The recipe without its alignment."""
+        return Recipe(**self.settings["recipe"]) if self.name == "aligned" else self

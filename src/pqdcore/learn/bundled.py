@@ -11,7 +11,7 @@ from pqdcore.features.waveshape import NO_MAINS_FLAG
 from pqdcore.labels import COMPONENTS, CYCLE, FIFTEEN, NOT_MAINS, RMS_KINDS, WINDOW, components_of
 from pqdcore.learn.elm import fit_encoder, fit_readout, fold, random_layer
 from pqdcore.learn.training_mix import SUBSETS, Examples, examples
-from pqdcore.learn.tuning import Array, fine_tune
+from pqdcore.learn.tuning import Array, fine_tune, softmax
 from pqdcore.model import Model
 from pqdcore.model.network import Layer
 
@@ -19,6 +19,7 @@ LABELS = (*FIFTEEN, NOT_MAINS)
 ENCODERS = (256, 256)
 HIDDEN = 512
 EPOCHS = 40
+METHOD = "a network that starts as an H-ELM and is then trained by gradient descent"
 
 
 def fitting_labels(present: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -44,14 +45,18 @@ def fit(data: Examples, seed: int, epochs: int = EPOCHS) -> Model:
 
     def slope(outputs: Array, rows: NDArray[np.intp]) -> Array:
         scores, odds = outputs[:, : len(LABELS)], outputs[:, len(LABELS) :]
-        label_error = _softmax(scores) - _softmax(np.where(fitting[rows], scores, -np.inf))
+        label_error = softmax(scores) - softmax(np.where(fitting[rows], scores, -np.inf))
         grade_error = (0.5 + 0.5 * np.tanh(odds / 2) - present[rows]) * sure[rows]
         return np.hstack([label_error, grade_error])
 
     if epochs:
         layers = fine_tune(layers, x, slope, rng, epochs=epochs, rate=3e-3, decay=1e-5)
     frozen = tuple(layer.astype(np.float32) for layer in _with_veto(*fold([scaling, *layers])))
-    about = {"method": "helm, fine-tuned", "training": f"{len(x):,} synthetic windows", "seed": seed}
+    about = {
+        "method": METHOD if epochs else "an H-ELM",
+        "training": f"{len(x):,} synthetic windows",
+        "seed": seed,
+    }
     return Model(LABELS, COMPONENTS, (WINDOW,), 50.0 * CYCLE, 50.0, Recipe("waveshape"), frozen, about)
 
 
@@ -64,11 +69,6 @@ def _with_veto(hidden: Layer, readout: Layer) -> tuple[Layer, Layer]:
         Layer(np.column_stack([hidden.weights, only_flag]), np.append(hidden.bias, 0), "tanh"),
         Layer(np.vstack([readout.weights, verdict]), readout.bias),
     )
-
-
-def _softmax(scores: Array) -> Array:
-    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
 def main() -> None:

@@ -45,6 +45,11 @@ def fine_tune(
     return tuple(Layer(weights, bias, layer.activation) for weights, bias, layer in tuned)
 
 
+def softmax(scores: Array) -> Array:
+    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
 def _signals(layers: Sequence[Layer], parameters: list[Array], x: Array) -> list[Array]:
     """x, then each layer's output. `parameters` holds the weights and the bias of each layer in turn."""
     signals = [x]

@@ -3,6 +3,7 @@
 import math
 import os
 from dataclasses import asdict, dataclass, field
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from pqdcore.model.network import Layer, check_stack, forward
 from pqdcore.parallel import run_blocks
 
 BUNDLED = Path(__file__).with_name("bundled.pqm")
+SHIPPED = ("dwt-pso-helm", "ambiguity-mlp")  # The published methods, trained; each is NAME.pqm beside it.
 MAX_WINDOW_VALUES = 1 << 24
 
 _BLOCK_VALUES = 1 << 19  # Samples taken through features and layers at a time.
@@ -149,8 +151,26 @@ class Model:
 
 
 def load_model(path: str | os.PathLike[str] | None = None) -> Model:
-    """Open a saved model, or the bundled one."""
-    return _bundled() if path is None else _load(Path(path))
+    """Open a saved model, or one that comes with pqdcore.
+
+    Parameters
+    ----------
+    path
+        A model file, or the name of a published method: "dwt-pso-helm" or "ambiguity-mlp". By default, the
+        bundled model. A file that has such a name is opened in its place.
+
+    Examples
+    --------
+    >>> load_model("ambiguity-mlp").shape
+    (1280,)
+    """
+    if path is None:
+        return _installed(BUNDLED)
+    if path in SHIPPED and not Path(path).is_file():
+        return _installed(BUNDLED.with_name(f"{path}.pqm"))
+    if isinstance(path, str) and (meant := get_close_matches(path, SHIPPED, 1)) and not Path(path).exists():
+        raise PQDError(f"cannot open the model {path}: no such file; check the path, or give {meant[0]}")
+    return _load(Path(path))
 
 
 def as_model(model: Model | str | os.PathLike[str] | None) -> Model:
@@ -159,8 +179,8 @@ def as_model(model: Model | str | os.PathLike[str] | None) -> Model:
 
 
 @cache
-def _bundled() -> Model:
-    return _load(BUNDLED)
+def _installed(path: Path) -> Model:
+    return _load(path)
 
 
 def _load(path: Path) -> Model:

@@ -17,9 +17,19 @@ from pqdcore.model.network import forward
 
 # The H-ELM's scale and alpha, from smooth to supple.
 SETTINGS = ((0.5, 10.0), (0.8, 1.0), (0.8, 0.1), (0.8, 0.01), (1.2, 0.01))
+AMPLE_SETTINGS = ((0.8, 0.1), (0.8, 0.001), (1.4, 0.01))  # Many windows need less smoothing.
+AMPLE_NODES = 2000  # from which those are tried instead
+WINDOWS_A_NODE = 12
+NODES = (1000, 3000)  # the fewest and the most
 
 
-def fit(data: TrainingSet, seed: int, workers: int) -> Model:
+def nodes_for(windows: int) -> int:
+    """The size of the H-ELM's last layer, which grows with the training set."""
+    return int(np.clip(windows // WINDOWS_A_NODE, *NODES))
+
+
+def fit(data: TrainingSet, seed: int, workers: int, swarm_rows: int = 1500) -> Model:
+    """The swarm fits each choice of features on at most `swarm_rows` windows."""
     levels = _levels(data.fs / data.frequency, data.windows.shape[-1])
     features = WaveletFeatures(levels=levels, workers=workers)
     raw = features.fit_transform(data.windows)
@@ -27,14 +37,15 @@ def fit(data: TrainingSet, seed: int, workers: int) -> Model:
     x = np.asarray(scaler.transform(raw))
     columns = np.arange(x.shape[1])
     if folds(data.labels, data.groups, 2, seed):  # With nothing to hold out, no choice can be judged.
-        selector = SwarmSelector(random_state=seed, workers=workers).fit(x, data.labels, data.groups)
-        columns = selector.get_support(indices=True)
+        selector = SwarmSelector(max_rows=swarm_rows, random_state=seed, workers=workers)
+        columns = selector.fit(x, data.labels, data.groups).get_support(indices=True)
     x = x[:, columns]
 
     train, test = holdout(data.labels, data.groups, 1 / 3, seed)
+    nodes = nodes_for(len(x))
     trials = [
-        HELMClassifier(scale=scale, alpha=alpha, random_state=seed, workers=workers)
-        for scale, alpha in SETTINGS
+        HELMClassifier(n_hidden=nodes, scale=scale, alpha=alpha, random_state=seed, workers=workers)
+        for scale, alpha in (AMPLE_SETTINGS if nodes >= AMPLE_NODES else SETTINGS)
     ]
     best = max(
         trials, key=lambda trial: trial.fit(x[train], data.labels[train]).score(x[test], data.labels[test])

@@ -1,0 +1,55 @@
+"""How often the published methods' shipped models are right: python benches/shipped_models.py
+
+The public data and the textbook yardstick come from the folder in PQDCORE_DATA and its parent.
+"""
+
+import argparse
+from collections import Counter
+
+import numpy as np
+
+import pqdcore
+from accuracy import SEED, measured_windows, steady_stretches
+from pqdcore import synth
+from pqdcore.model.frozen import SHIPPED
+from pqdcore.synth import healthy
+from yardsticks import textbook
+
+
+def score(title, model, windows, labels):
+    print(f"{title}: {100 * np.mean(model.predict(windows) == labels):.2f} % of {len(labels)}")
+
+
+def fifteen_classes(model):
+    print("\n# 15 classes (synthetic, labelled by their generator)")
+    for snr in (40, 30, 20):
+        score(f"textbook, field, {snr} dB", model, *textbook().fifteen_classes(300, "field", snr, SEED + snr))
+    made = synth.labelled_windows(300, seed=SEED)
+    score("physical", model, made.windows, made.labels)
+
+
+def seven_classes(model):
+    print("\n# Textbook equations, 7 classes (synthetic, labelled by the generator)")
+    for snr in (40, 30, 20):
+        score(f"field, {snr} dB", model, *textbook().seven_classes(1000, "field", snr, SEED + snr))
+
+
+def healthy_minutes(model):
+    print("\n# Healthy three-phase mains (synthetic), with load steps, wander and 3 to 6 % THD")
+    found = Counter()
+    for number in range(24):
+        fs, frequency = ((6400, 50), (7680, 60), (10_000, 50), (3840, 60))[number % 4]
+        samples = healthy.mains(10, fs, frequency, SEED + number)
+        found.update(event.kind for event in pqdcore.analyze(samples, fs=fs, nominal=1, model=model).events)
+    print(f"24 records of 10 s: {dict(found) or 'no events'}")
+
+
+STUDIES = {"dwt-pso-helm": (fifteen_classes, measured_windows), "ambiguity-mlp": (seven_classes,)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=SHIPPED, default=SHIPPED)
+    for name in parser.parse_args().only:
+        print(f"\n## {name}")
+        for study in (*STUDIES[name], healthy_minutes, steady_stretches):
+            study(pqdcore.load_model(name))

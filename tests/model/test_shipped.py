@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+
+import pqdcore
+from pqdcore import PQDError, load_model, synth
+from pqdcore.cli import main
+from pqdcore.learn import shipped
+from pqdcore.model.frozen import SHIPPED
+from pqdcore.synth import healthy
+
+
+def test_the_wavelet_model_names_the_fifteen_classes_at_any_phase():
+    made = synth.labelled_windows(20, "field", snr=40, seed=77)
+    assert np.mean(load_model("dwt-pso-helm").predict(made.windows) == made.labels) > 0.75
+
+
+def test_the_ambiguity_model_names_the_seven_classes():
+    made = synth.seven_classes(100, snr=30, seed=77)
+    assert np.mean(load_model("ambiguity-mlp").predict(made.windows) == made.labels) >= 0.99
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+@pytest.mark.parametrize(("fs", "frequency"), [(6400, 50), (3840, 60)])
+def test_healthy_mains_raise_no_events(name, fs, frequency):
+    assert pqdcore.analyze(healthy.mains(4, fs, frequency, seed=77), fs=fs, model=name).events == []
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("dwt-pso-helm", "oscillatory_transient"), ("ambiguity-mlp", "capacitor_slow")]
+)
+def test_a_ring_is_found_in_a_recording(name, kind):
+    t = np.arange(7680) / 7680
+    since = np.maximum(t - 0.5, 0)
+    ring = 0.6 * np.exp(-since / 0.012) * np.sin(2 * np.pi * 450 * since)
+    (event,) = pqdcore.analyze(170 * (np.sin(2 * np.pi * 60 * t + 1) + ring), fs=7680, model=name).events
+    assert (event.kind, event.start) == (kind, pytest.approx(0.5, abs=0.02))
+
+
+def test_a_file_of_the_same_name_comes_first_and_a_misspelling_gets_a_hint(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    load_model().save("ambiguity-mlp")
+    assert load_model("ambiguity-mlp").labels == load_model().labels
+    with pytest.raises(PQDError, match="or give dwt-pso-helm"):
+        load_model("dwt_pso_helm")
+
+
+@pytest.mark.parametrize(
+    ("names", "words"), [([], "then trained by gradient descent"), (["dwt-pso-helm"], "aligned to the")]
+)
+def test_info_says_what_a_model_is(names, words, capsys):
+    assert main(["info", *names]) == 0
+    assert words in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_rebuild_takes_the_same_windows_and_labels(name, monkeypatch):
+    monkeypatch.setattr(shipped.dwt_pso_helm, "folds", lambda *_: [])  # No swarm, which is slow.
+    monkeypatch.setattr(shipped.dwt_pso_helm, "NODES", (50, 50))
+    built, kept = shipped.BUILDERS[name](0, per_class=1), load_model(name)
+    for field in ("labels", "components", "shape", "fs"):
+        assert getattr(built, field) == getattr(kept, field)
