@@ -73,9 +73,9 @@ def _seven_classes(per_class: int, rng: np.random.Generator) -> Iterator[Labelle
     labels = (*[NORMAL] * 12, "harmonics", "harmonics", "swell", "swell")
     recorded = synth.labelled_windows(per_class, labels=labels, cycles=seven.CYCLES, seed=rng)
     yield resampled(recorded.windows, CYCLE / seven.CYCLE), recorded.labels
-    for label, levels in (("sag_sudden", (0, 0.85)), ("swell", (1.15, 1.8))):  # These outlast the window.
+    for label, (low, high) in (("sag_sudden", (0, 0.85)), ("swell", (1.15, 1.8))):  # Longer than a window
         steady = synth.seven_classes(2 * per_class, labels=[NORMAL], snr=40, seed=rng).windows
-        yield steady * rng.uniform(*levels, (len(steady), 1)), np.full(len(steady), label)
+        yield steady * rng.uniform(low, high, (len(steady), 1)), np.full(len(steady), label)
     for seed in rng.integers(2**31, size=per_class).tolist():
         mains = healthy.mains(2 * seven.CYCLES / 50, 50 * seven.CYCLE, seed=seed) / np.sqrt(2)
         windows = mains.reshape(-1, seven.CYCLES * seven.CYCLE)
