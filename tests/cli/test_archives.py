@@ -213,3 +213,17 @@ def test_the_longest_names_get_their_picture_and_page(run, tmp_path):
         (tmp_path / f"a{suffix}").rename(tmp_path / f"{name}{suffix}")
     assert run("analyze", f"{name}.cfg", "--plot", "pictures", "--html", f"{name}.html")[0] == 0
     assert len(list((tmp_path / "pictures").iterdir())) == 1
+
+
+@posix
+def test_a_pool_stops_while_a_result_is_on_its_way():
+    program = """
+import time
+from pqdcore.cli.pools import Processes
+for _ in range(3):
+    with Processes(2) as pool:
+        tasks = [pool.submit(bytes, 5_000_000) for _ in range(200)]
+        tasks[0].result()
+        time.sleep(0.01)
+"""
+    assert subprocess.run([sys.executable, "-c", program], timeout=60).returncode == 0

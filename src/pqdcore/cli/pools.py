@@ -34,6 +34,10 @@ class Processes(Executor):
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         for worker in set(multiprocessing.active_children()) - self._others:
             worker.terminate()
+        # A worker may die halfway through sending a result. The pool would wait for the rest for ever,
+        # unless this process closes its own end of that pipe, for which there is no public call.
+        if results := self._pool._result_queue:
+            results._writer.close()  # type: ignore[attr-defined]
         self._pool.shutdown(wait)
 
     def _new_pool(self) -> ProcessPoolExecutor:
