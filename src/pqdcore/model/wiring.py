@@ -54,7 +54,8 @@ def check_feed(model: Model, fs: float, frequency: float, duration: float = np.i
     """Refuse samples too sparse or too few for the model. Returns notes on those that fall a little short."""
     has, wants = fs / frequency, model.fs / model.frequency
     cycles, window = duration * frequency, model.shape[-1] / wants
-    wants /= model.recipe.innermost.settings.get("factor", 1)  # It has no use for what it decimates away.
+    if model.recipe:  # A scikit-learn estimator has none.
+        wants /= model.recipe.innermost.settings.get("factor", 1)  # It has no use for what it decimates away.
     rate = f"the recording has {has:.4g} samples a cycle, and the model was trained on {wants:.4g}"
     length = f"the recording lasts {cycles:.3g} cycles, and the model's window {window:.3g}"
     if has < min(SLOWEST * wants, AMPLE):
