@@ -198,6 +198,8 @@ def _unbalance(capture: Capture, course: Course) -> Verdict | None:
         Sequences.of(capture.supply).negative
     )
     if negative > MIN_FAULT_UNBALANCE_PU and not is_balanced(*unbalance_of_steps(capture, course.stop)[:2]):
+        if not capture.currents.size and course.depth > min(map(abs, capture.supply)) - MIN_VOLTAGE_STEP_PU:
+            return "unknown", f"unbalance rose by {negative:.2f} pu, but no phase fell"
         return (
             "fault",
             f"unbalance rose by {negative:.2f} pu for {_milliseconds(course)}{_currents(capture, course)}",
