@@ -110,6 +110,11 @@ class Capture:
         return [turned, turned / TURN, turned * TURN]
 
     @property
+    def second(self) -> int:
+        """The row after the first, if there is one."""
+        return min(self.first + 1, len(self.rms) - 1)
+
+    @property
     def settled(self) -> int:
         """The row by which a ring has died away."""
         return min(self.first + SETTLED_ROWS, len(self.rms) - 1)

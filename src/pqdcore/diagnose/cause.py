@@ -97,9 +97,7 @@ def _earth_fault(capture: Capture, course: Course) -> Verdict | None:
     """In a network that is not solidly earthed, it shifts the neutral and spares the line voltages."""
     if not capture.to_earth or course.duration < MIN_SHIFT_SECONDS:
         return None
-    zero, positive, negative = map(
-        abs, Sequences.of(capture.voltages[min(capture.first + 1, len(capture.rms) - 1)].tolist())
-    )
+    zero, positive, negative = map(abs, Sequences.of(capture.voltages[capture.second].tolist()))
     if zero > max(MAX_NEUTRAL_SHIFT_PU, 2 * negative) and positive > capture.thresholds.sag - negative:
         return "fault", f"the neutral shifted by {zero:.2f} pu for {_milliseconds(course)}"
     return None
@@ -183,9 +181,7 @@ def _is_abrupt(course: Course) -> bool:
 
 def _holds(capture: Capture) -> bool:
     """Whether the voltage stepped to a level, as in a fault, and did not just run down."""
-    first, second = (
-        capture.rms[[capture.first, min(capture.first + 1, len(capture.rms) - 1)]].min(axis=1).tolist()
-    )
+    first, second = capture.rms[[capture.first, capture.second]].min(axis=1).tolist()
     return bool(first - second < MAX_SINKING * (1 - first))
 
 
@@ -193,7 +189,7 @@ def _unbalance(capture: Capture, course: Course) -> Verdict | None:
     """A fault through a high resistance, or far away, may unbalance the voltage without a dip."""
     if len(capture.letters) < 3 or course.duration < MIN_SHIFT_SECONDS:
         return None
-    row = min(capture.first + 1, len(capture.rms) - 1)
+    row = capture.second
     negative = abs(Sequences.of(capture.voltages[row].tolist()).negative) - abs(
         Sequences.of(capture.supply).negative
     )

@@ -42,7 +42,7 @@ def _by_energy(capture: Capture) -> tuple[Direction | None, str]:
 
 def _by_sequences(capture: Capture) -> tuple[Direction | None, str]:
     """As directional relays do. A network with little loss stores the first energy and gives it back."""
-    volts, amps = map(Sequences.of, capture.steps(min(capture.first + 1, len(capture.rms) - 1)))
+    volts, amps = map(Sequences.of, capture.steps(capture.second))
     load = max(map(abs, capture.load))
     if abs(volts.negative) > MAX_ADDED_UNBALANCE_PU and abs(amps.negative) > load:
         lead = math.degrees(cmath.phase(amps.negative / volts.negative))

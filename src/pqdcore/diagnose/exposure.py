@@ -24,9 +24,7 @@ MIN_PN_SHARE = 1 / 6  # of the dip, by which the PN factor falls; types E to G h
 
 def exposure_of(capture: Capture, course: Course, end: float) -> Exposure:
     """`end` is the incident's, in seconds. Beyond the capture, the voltage stays at its last level."""
-    first = (
-        min(capture.first + 1, len(capture.rms) - 1) if capture.energised else capture.first - 2 * EDGE_ROWS
-    )
+    first = capture.second if capture.energised else capture.first - 2 * EDGE_ROWS
     rows = slice(max(first, 0), max(int(capture.times.searchsorted(end)) + EDGE_ROWS, capture.first + 2))
     phases, limits, half = capture.rms[rows], capture.thresholds, capture.half_cycle
     seen = _between_lines(capture.voltages)[rows] if capture.to_earth else phases

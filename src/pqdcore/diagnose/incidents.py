@@ -10,6 +10,7 @@ import numpy as np
 
 from pqdcore._kernels import triggers
 from pqdcore.circuit import Circuit
+from pqdcore.detect.causes import TRAIN_CYCLES
 from pqdcore.detect.criteria import TRANSIENTS, Settings
 from pqdcore.detect.history import CycleHistory
 from pqdcore.diagnose.capture import FOLLOW_CYCLES, LEAD_CYCLES, Samples, capture
@@ -30,7 +31,6 @@ MAX_LATER_ONSETS = 2  # of one incident are looked at, which bounds the memory o
 MAX_BURSTS = 100  # After so many without a pause, a new incident begins, so that a stream delivers them.
 LEAD_ROWS_CYCLES = 4
 DELIVERY_CYCLES = 8  # behind the horizon, all events that have ended are delivered
-TRAIN_CYCLES = 8  # Transients that go on for longer are a state of the supply, and no incident.
 HISTORY_CYCLES = 40  # outlast the delivery of a transient
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+from pqdcore.detect.criteria import TRANSIENTS
 from pqdcore.incident import Fault, Incident
 from pqdcore.recording import StatusChange
 from pqdcore.report import wording
@@ -9,7 +10,6 @@ from pqdcore.report import wording
 # The normal band of IEEE 1159. A load whose voltage stays in it has seen no sag and no swell.
 LOWEST_NORMAL_PU = 0.9
 HIGHEST_NORMAL_PU = 1.1
-TRANSIENTS = ("oscillatory_transient", "spike")
 MOST_SIGNALS = 3  # With the trigger, they fill about one line.
 # How relays name trips and breakers: 52 is the breaker's ANSI number, and the last two are Chinese.
 SWITCHING = re.compile(r"trip|trp|(?<!\d)52|breaker|bkr|(?<![a-z])cb|clos|open|\u8df3|\u5408", re.IGNORECASE)
