@@ -149,3 +149,12 @@ def test_general_features_are_named_and_free_of_scale(made):
     np.testing.assert_allclose(scaled, per_unit, atol=1e-3)
     with pytest.raises(PQDError, match="families"):
         learn.GeneralFeatures(families="bands").fit(made.windows)
+
+
+def test_a_classifier_of_features_is_not_shown_windows():
+    made = pqdcore.synth.labelled_windows(3, labels=["normal", "sag"])
+    features = pqdcore.wavelet_features(made.windows)
+    bare = pqdcore.learn.PNNClassifier().fit(features, made.labels)
+    with pytest.raises(pqdcore.PQDError, match="before it in a pipeline"):
+        pqdcore.classify(made.windows, model=bare)
+    assert pqdcore.classify(features, model=bare).tolist() == bare.predict(features).tolist()

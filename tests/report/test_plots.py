@@ -11,7 +11,7 @@ import pytest
 import pqdcore
 from pqdcore import PQDError, synth
 from pqdcore.cli import main
-from pqdcore.learn import AmbiguityFeatures
+from pqdcore.learn import AmbiguityFeatures, PNNClassifier
 from pqdcore.learn.evaluation import Evaluation
 from pqdcore.recording import ArraySource, Channel, Recording
 from pqdcore.report import plots
@@ -164,7 +164,23 @@ def test_a_models_points_are_drawn_channel_by_channel(data):
         plots.ambiguity(data.windows[0], model)
 
 
-@pytest.mark.parametrize("kernel", [AmbiguityFeatures, pqdcore.load_model])
+@pytest.mark.parametrize("given", [str, pqdcore.load_model])
+def test_the_shipped_models_plane_shows_what_the_model_sees(given):
+    window = pqdcore.synth.seven_classes(1, labels=["capacitor_fast"]).windows[0]
+    axes = plots.ambiguity(window, given("ambiguity-mlp")).axes[0]
+    dopplers, lags = np.asarray(axes.collections[0].get_offsets(), int).T
+    recipe = pqdcore.load_model("ambiguity-mlp").recipe
+    assert np.array_equal([lags, dopplers], np.array(recipe.innermost.settings["points"])[:, 1:].T)
+    sizes = recipe(window[None])[0]
+    drawn = 10 ** (np.asarray(axes.images[0].get_array())[lags, dopplers] / 20)
+    assert drawn == pytest.approx(sizes * drawn.max() / sizes.max(), abs=1.1e-4)
+
+
+def wrapped_classifier():
+    return pqdcore.from_estimator(PNNClassifier().fit(np.eye(2, 1280), ["normal", "sag"]))
+
+
+@pytest.mark.parametrize("kernel", [AmbiguityFeatures, pqdcore.load_model, wrapped_classifier])
 def test_a_plane_needs_chosen_points(data, kernel):
     with pytest.raises(PQDError, match="fitted AmbiguityFeatures"):
         plots.ambiguity(data.windows[0], kernel())

@@ -15,6 +15,7 @@ from pqdcore.model.frozen import Classifier, Model
 from pqdcore.model.input_spec import Input, InputSpec
 
 LEAST_PROBABILITY = 1e-12  # keeps the log-odds finite
+LEAST_ASSUMED_CYCLE = 16  # samples; a shorter row is likelier to be features than a window
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +83,14 @@ def from_estimator(
     calm = tuple(name for name in labels if name.lower() in NORMAL_NAMES)
     if normal is not None and (calm := (_text(normal),))[0] not in labels:
         raise PQDError(f"no class is named {normal!r}; choose the normal one from {', '.join(labels)}")
+    assumed = not shape and fs is None
     if not (shape := shape or fitted_shape(estimator)):
         raise PQDError("the classifier does not tell its windows' shape; use from_estimator with shape=")
+    if assumed and shape[-1] < WINDOW_CYCLES * LEAST_ASSUMED_CYCLE:
+        raise PQDError(
+            f"the classifier takes only {shape[-1]} values; if they are features, put their transformer "
+            "before it in a pipeline, and if they are samples, use from_estimator with fs="
+        )
     frequency = require_positive("the frequency", frequency)
     fs = frequency * shape[-1] / WINDOW_CYCLES if fs is None else fs
     peak = 1.0 if nominal is None else math.sqrt(2) * require_positive("the nominal voltage", nominal)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Protocol
+import os
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,9 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 from pqdcore.checks import real_array, require_positive
 from pqdcore.dsp.decimate import decimate
 from pqdcore.errors import PQDError
+from pqdcore.features.alignment import aligned
 from pqdcore.features.ambiguity import ambiguity_plane
 from pqdcore.features.wavelet import Mode, wavelet_features
-from pqdcore.model import Model, ModelLike, as_model
+from pqdcore.model import Model, ModelLike, as_model, load_model
 from pqdcore.report.palette import KINDS, PHASES
 from pqdcore.report.plots.canvas import Place, Target, finish, key_below, new_figure, panels, tidy
 from pqdcore.report.plots.lettering import legible
@@ -103,14 +105,17 @@ def wavelet_bands(
     return finish(figure, path, None if ax is None else column)
 
 
-def ambiguity(window: ArrayLike, kernel: Kernel | Model, path: Target = None, *, ax: Place = None) -> Figure:
+def ambiguity(
+    window: ArrayLike, kernel: Kernel | ModelLike, path: Target = None, *, ax: Place = None
+) -> Figure:
     """The ambiguity plane of each channel of one window, with the points that the kernel or model chose.
 
     Parameters
     ----------
     window : array of ([channels,] samples)
         As in training.
-    kernel : fitted AmbiguityFeatures, or an "ambiguity-mlp" Model
+    kernel : fitted AmbiguityFeatures, or an "ambiguity-mlp" model, its name or its path
+        If the model aligns its windows, the plane is that of the aligned window.
     path : str or path, optional
         A .png, .svg or .pdf file to save it in.
     ax : matplotlib Axes, or one for each panel, optional
@@ -120,10 +125,12 @@ def ambiguity(window: ArrayLike, kernel: Kernel | Model, path: Target = None, *,
     -------
     matplotlib.figure.Figure
     """
-    factor, points, shape = _chosen(kernel)
+    factor, points, shape, cycle = _chosen(kernel)
     samples = real_array(window, "windows")
     if samples.shape != shape:
         raise PQDError(f"the window has shape {samples.shape}; give one of shape {shape}, as in training")
+    if cycle:
+        samples = aligned(np.atleast_2d(samples), cycle)
     sizes = abs(ambiguity_plane(decimate(np.atleast_2d(samples), factor)))
     decibels = 20 * np.log10(np.maximum(sizes / (sizes.max() or 1), 10 ** (-DEPTH / 20)))
     across = min(len(sizes), 3)
@@ -147,11 +154,16 @@ def ambiguity(window: ArrayLike, kernel: Kernel | Model, path: Target = None, *,
     return finish(figure, path, None if ax is None else column)
 
 
-def _chosen(kernel: Kernel | Model) -> tuple[int, NDArray[np.intp], tuple[int, ...]]:
-    if not isinstance(kernel, Model) and hasattr(kernel, "points_"):
-        return kernel.factor_, kernel.points_, tuple(kernel.window_shape_)
-    if isinstance(kernel, Model) and kernel.recipe.name == "ambiguity":
-        return kernel.recipe.settings["factor"], np.array(kernel.recipe.settings["points"]), kernel.shape
+def _chosen(kernel: Kernel | ModelLike) -> tuple[int, NDArray[np.intp], tuple[int, ...], int | None]:
+    """The decimation, the points, the window's shape and, if it is aligned first, its samples a cycle."""
+    if hasattr(kernel, "points_"):
+        fitted = cast(Kernel, kernel)
+        return fitted.factor_, fitted.points_, tuple(fitted.window_shape_), None
+    model = load_model(kernel) if isinstance(kernel, str | os.PathLike) else kernel
+    # A scikit-learn classifier has no recipe.
+    if isinstance(model, Model) and model.recipe and (inner := model.recipe.innermost).name == "ambiguity":
+        cycle = model.recipe.settings.get("cycle")
+        return inner.settings["factor"], np.array(inner.settings["points"]), model.shape, cycle
     raise PQDError("no points have been chosen; give a fitted AmbiguityFeatures, or an 'ambiguity-mlp' model")
 
 
