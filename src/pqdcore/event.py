@@ -10,30 +10,51 @@ TICKS_PER_SECOND = 2**30
 
 @dataclass(frozen=True)
 class Event:
-    """A disturbance on one set of phases. Times are seconds from the first sample; sizes are per unit."""
+    """A disturbance on one set of phases. Times are seconds from the first sample; sizes are per unit.
+
+    Attributes
+    ----------
+    kind
+        Such as "sag" or "harmonics".
+    start
+        In seconds from the first sample.
+    duration
+        In seconds.
+    channels
+        Those that it affects.
+    magnitude
+        The worst RMS of a sag, swell or interruption; THD for harmonics; else the disturbance's size.
+    truncated
+        It touches an end of the record, or a gap, so it may have lasted longer.
+    category
+        Its IEEE 1159 category.
+    magnitudes
+        The magnitude on each channel.
+    grades
+        The model's highest grade for each component while it lasted.
+    details
+        Further measurements: a ring's `frequency` or flicker's `rate`, in hertz; an RMS event's `peak`.
+    time
+        When it began, where the recording has a start time.
+    inside_itic
+        For a sag, swell or interruption: whether equipment built to the ITIC curve should ride it through.
+    explained_by
+        The kind whose side effect it is, such as "flicker" for a sag that is one of its troughs.
+    """
 
     kind: str
     start: float
     duration: float
     channels: tuple[str, ...]
     magnitude: float
-    """The worst RMS of a sag, swell or interruption; THD for harmonics; else the disturbance's size."""
     truncated: bool
-    """It touches an end of the record, or a gap, so it may have lasted longer."""
     category: str
-    """Its IEEE 1159 category."""
     magnitudes: dict[str, float] = field(hash=False)
-    """The magnitude on each channel."""
     grades: dict[str, float] = field(default_factory=dict, hash=False)
-    """The model's highest grade for each component while it lasted."""
     details: dict[str, float] = field(default_factory=dict, hash=False)
-    """Further measurements: a ring's `frequency` or flicker's `rate`, in hertz; an RMS event's `peak`."""
     time: datetime | None = None
-    """When it began, where the recording has a start time."""
     inside_itic: bool | None = None
-    """For a sag, swell or interruption: whether equipment built to the ITIC curve should ride it through."""
     explained_by: str | None = None
-    """The kind whose side effect it is, such as "flicker" for a sag that is one of its troughs."""
 
     @property
     def end(self) -> float:
@@ -69,7 +90,17 @@ class RapidChange:
 
 @dataclass(frozen=True)
 class Gap:
-    """A stretch of missing data, in seconds from the first sample."""
+    """A stretch of missing data, in seconds from the first sample.
+
+    Attributes
+    ----------
+    start
+        In seconds from the first sample.
+    duration
+        In seconds.
+    channels
+        Those that lack the samples.
+    """
 
     start: float
     duration: float

@@ -74,31 +74,55 @@ class Exposure:
 
 @dataclass(frozen=True)
 class Incident:
-    """The events of one cause, across phases and circuits. Times are seconds from the first sample."""
+    """The events of one cause, across phases and circuits. Times are seconds from the first sample.
+
+    Attributes
+    ----------
+    start
+        In seconds from the first sample.
+    duration
+        In seconds.
+    cause
+        Such as "fault", "motor_start" or "unknown".
+    phases
+        Of a fault: "AG", "BG", "CG", "AB", "BC", "CA", "ABG", "BCG", "CAG" or "ABC".
+    direction
+        Where the cause lies. Downstream is the way that positive current flows.
+    evidence
+        The reasons for the diagnosis, in words.
+    events
+        Those that it explains.
+    channels
+        The voltages and the currents that the diagnosis is from.
+    fault
+        The details of a fault; None for another cause.
+    exposure
+        What a load saw.
+    phasors
+        Each channel's fundamental "before", "during" and "after", as far as the record holds them. Voltages
+        are per unit, and currents are RMS in their own unit.
+    status
+        The status changes from just before it to a few seconds after it.
+    time
+        When it began, where the recording has a start time.
+    trigger
+        When the recorder was triggered, if that was in the same span.
+    """
 
     start: float
     duration: float
     cause: Cause
     phases: str | None
-    """Of a fault: "AG", "BG", "CG", "AB", "BC", "CA", "ABG", "BCG", "CAG" or "ABC"."""
     direction: Direction | None
-    """Where the cause lies. Downstream is the way that positive current flows."""
     evidence: str
     events: tuple[Event, ...]
     channels: tuple[str, ...]
-    """The voltages and the currents that the diagnosis is from."""
     fault: Fault | None
     exposure: Exposure
     phasors: dict[str, tuple[complex, ...]] = field(hash=False, repr=False)
-    """Each channel's fundamental "before", "during" and "after", as far as the record holds them.
-
-    Voltages are per unit, and currents are RMS in their own unit.
-    """
     status: tuple[StatusChange, ...] = ()
-    """The status changes from just before it to a few seconds after it."""
     time: datetime | None = None
     trigger: float | None = None
-    """When the recorder was triggered, if that was in the same span."""
 
     @property
     def end(self) -> float:

@@ -8,13 +8,21 @@ from pqdcore.event import Event
 
 @dataclass(frozen=True)
 class Notice:
-    """A step in the life of one of a stream's events."""
+    """A step in the life of one of a stream's events.
+
+    Attributes
+    ----------
+    id
+        Counts from 1 in each stream. Each has one "started", and then one "delivered" or "withdrawn".
+    state
+        "started", "delivered" or "withdrawn".
+    event
+        As it stood then. A delivered one is final.
+    """
 
     id: int
-    """Counts from 1 in each stream. Each has one "started", and then one "delivered" or "withdrawn"."""
     state: Literal["started", "delivered", "withdrawn"]
     event: Event
-    """As it stood then. A delivered one is final."""
 
 
 class Tracker:

@@ -48,11 +48,20 @@ class Channel:
 
 @dataclass(frozen=True)
 class StatusChange:
-    """A status channel, such as a breaker's contact, takes a new state."""
+    """A status channel, such as a breaker's contact, takes a new state.
+
+    Attributes
+    ----------
+    name
+        The channel's.
+    start
+        In seconds from the first sample.
+    state
+        The new one.
+    """
 
     name: str
     start: float
-    """In seconds from the first sample."""
     state: bool
 
 
@@ -101,7 +110,31 @@ class ArraySource:
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """Channels sampled together at `fs` hertz. Missing data is NaN."""
+    """Channels sampled together at `fs` hertz. Missing data is NaN.
+
+    Attributes
+    ----------
+    source
+        Where the samples are read from.
+    fs
+        The sample rate, in hertz.
+    details
+        Each channel's name, unit and the like.
+    name
+        What reports call it, such as its file's path.
+    station
+        The station that the file names, if any.
+    frequency
+        The power frequency that the file declares, in hertz.
+    start_time
+        When the first sample was taken, if that is known.
+    notes
+        What the reader repaired or assumed.
+    trigger
+        When the recorder was triggered, in seconds from the first sample.
+    status
+        The changes of the status channels, in order of time. A file's are read as you iterate.
+    """
 
     source: Source
     fs: float
@@ -109,21 +142,27 @@ class Recording:
     name: str = "array"
     station: str = ""
     frequency: float | None = None
-    """The power frequency that the file declares."""
     start_time: datetime | None = None
     notes: tuple[str, ...] = ()
-    """What the reader repaired or assumed."""
     trigger: float | None = None
-    """When the recorder was triggered, in seconds from the first sample."""
     status: Iterable[StatusChange] = ()
-    """The changes of the status channels, in order of time. A file's are read as you iterate."""
 
     def __post_init__(self) -> None:
         require_positive("the sample rate", self.fs)
 
     @classmethod
     def from_array(cls, samples: ArrayLike, fs: float, channels: Sequence[str] | None = None) -> Recording:
-        """Wrap (samples,) or (channels, samples) without copying. Unnamed channels are ch1, ch2..."""
+        """Wrap an array without copying.
+
+        Parameters
+        ----------
+        samples : array of (samples,) or (channels, samples)
+            In any unit.
+        fs : float
+            The sample rate, in hertz.
+        channels : sequence of str, optional
+            The rows' names. By default they are ch1, ch2...
+        """
         array = as_channels(samples)
         if array.shape[0] > array.shape[1] > 0:
             raise PQDError(
@@ -152,7 +191,13 @@ class Recording:
         return self.source.length / self.fs
 
     def status_between(self, start: float, stop: float) -> Iterator[StatusChange]:
-        """The status changes from `start` up to `stop` seconds. Only that part of a file is read."""
+        """The status changes in a span. Only that part of a file is read.
+
+        Parameters
+        ----------
+        start, stop : float
+            In seconds from the first sample. The span runs up to `stop`.
+        """
         if isinstance(self.status, LazyStatus):
             return self.status.between(start, stop)
         return (change for change in self.status if start <= change.start < stop)

@@ -21,6 +21,15 @@ def decimate(windows: ArrayLike, factor: int = 8, workers: int = 1) -> NDArray[n
 
     The filter is a Hamming-windowed sinc without delay, at half gain at the new Nyquist frequency. Each end
     is extended by turning the wave about its last point, which adds neither a step nor a kink.
+
+    Parameters
+    ----------
+    windows : array of (..., samples)
+        In any unit.
+    factor : int
+        One sample in this many is kept.
+    workers : int
+        Threads.
     """
     samples = real_array(windows, "windows")
     if samples.ndim == 0 or samples.shape[-1] == 0:

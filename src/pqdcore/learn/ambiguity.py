@@ -19,14 +19,21 @@ DECIMATED_LENGTH = 160
 
 
 class AmbiguityFeatures(TransformerMixin, BaseEstimator):
-    """Learns a modified Fisher kernel from labelled windows (n, samples) or (n, channels, samples).
-
-    Windows are decimated by `factor`; None takes the largest that leaves 160 samples. The kernel keeps up to
-    `n_points` points of the plane, no two correlated above `max_correlation`. A feature is |A| / N at
-    one of them.
+    """Learns a modified Fisher kernel from labelled windows. A feature is |A| / N at one of its points.
 
     After `fit`, `points_` holds rows of (channel, lag, doppler), and `ratios_` the Fisher ratio that won each
     its place.
+
+    Parameters
+    ----------
+    n_points : int
+        The most points of the plane to keep.
+    factor : int, optional
+        The decimation. By default, the largest that leaves 160 samples.
+    max_correlation : float
+        No two points are correlated above it.
+    workers : int
+        Threads.
     """
 
     points_: NDArray[np.intp]
@@ -43,7 +50,15 @@ class AmbiguityFeatures(TransformerMixin, BaseEstimator):
         self.workers = workers
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Choose the points from windows `X` of (n, [channels,] samples) and their n labels `y`."""
+        """Choose the points.
+
+        Parameters
+        ----------
+        X : array of (n, [channels,] samples)
+            Windows, in any unit and at any one rate.
+        y : array of (n,)
+            The labels.
+        """
         check_count("n_points", self.n_points)
         if not isinstance(self.max_correlation, Real) or not 0 <= float(self.max_correlation) <= 1:
             raise PQDError(f"max_correlation is {self.max_correlation!r}. Give a number from 0 to 1.")
@@ -60,11 +75,23 @@ class AmbiguityFeatures(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
-        """(n, points) for windows `X` of (n, [channels,] samples), in the rate and unit of `fit`."""
+        """The features, as (n, points).
+
+        Parameters
+        ----------
+        X : array of (n, [channels,] samples)
+            Windows, in the shape, rate and unit of `fit`.
+        """
         return ambiguity_features(self._checked(X), self.factor_, self.points_, self.workers)
 
     def time_frequency(self, X: ArrayLike) -> Floats:
-        """Each window's class-dependent picture, as (n, [channels,] N // 2 + 1 frequencies, N times)."""
+        """Each window's class-dependent picture, as (n, [channels,] N // 2 + 1 frequencies, N times).
+
+        Parameters
+        ----------
+        X : array of (n, [channels,] samples)
+            Windows, in the shape, rate and unit of `fit`.
+        """
         x = self._checked(X)
         short = decimate(x.reshape(len(x), -1, x.shape[-1]), self.factor_, self.workers)
         pictures = [
@@ -74,7 +101,13 @@ class AmbiguityFeatures(TransformerMixin, BaseEstimator):
         return np.stack(pictures, axis=1) if x.ndim == 3 else pictures[0]
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
-        """Such as "lag8_doppler10", or "channel2_lag8_doppler10"."""
+        """Such as "lag8_doppler10", or "channel2_lag8_doppler10".
+
+        Parameters
+        ----------
+        input_features
+            Ignored.
+        """
         check_is_fitted(self, "points_")
         name = "channel{0}_lag{1}_doppler{2}" if len(self.window_shape_) == 2 else "lag{1}_doppler{2}"
         return np.array([name.format(*point) for point in self.points_], np.object_)

@@ -58,9 +58,16 @@ class AugmentedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Augment windows `X` of (n, [channels,] samples) and their n labels `y`, and fit on the result.
+        """Augment the windows, and fit on the result.
 
-        `groups` names the recording that each window came from.
+        Parameters
+        ----------
+        X : array of (n, [channels,] samples)
+            Windows, in any unit and at any one rate.
+        y : array of (n,)
+            The labels.
+        groups : array of (n,), optional
+            The recording that each window came from.
         """
         windows, labels = training_rows(self, X, y, allow_nd=True)
         options = {name: getattr(self, name) for name in ("per_class", "cycle", "operations", "check")}
@@ -72,17 +79,35 @@ class AugmentedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """A label for each of the windows `X` of (n, [channels,] samples), in the rate and unit of `fit`."""
+        """A label for each window.
+
+        Parameters
+        ----------
+        X : array of (n, [channels,] samples)
+            Windows, in the shape, rate and unit of `fit`.
+        """
         return self._ask("predict", X)
 
     @available_if(_inner_has("predict_proba"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: ArrayLike) -> NDArray[Any]:
-        """The probability (n, classes) of each of `classes_`, for windows `X` like those of `fit`."""
+        """The probability (n, classes) of each of `classes_`.
+
+        Parameters
+        ----------
+        X : array of (n, [channels,] samples)
+            Windows, in the shape, rate and unit of `fit`.
+        """
         return self._ask("predict_proba", X)
 
     @available_if(_inner_has("decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: ArrayLike) -> NDArray[Any]:
-        """The inner classifier's scores for windows `X` like those of `fit`."""
+        """The inner classifier's scores.
+
+        Parameters
+        ----------
+        X : array of (n, [channels,] samples)
+            Windows, in the shape, rate and unit of `fit`.
+        """
         return self._ask("decision_function", X)
 
     def _ask(self, method: str, X: ArrayLike) -> NDArray[Any]:

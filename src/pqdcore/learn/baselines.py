@@ -37,7 +37,15 @@ class PNNClassifier(ClassifierMixin, BaseEstimator):
         self.workers = workers
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn the n labels `y` from features `X` of (n, features), in any units. Returns self."""
+        """Learn the labels from the features, and return self.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In any units.
+        y : array of (n,)
+            The labels.
+        """
         check_amount("spread", self.spread)
         if self.spread == 0:
             raise PQDError("spread is 0. Give a width above 0, in standard deviations.")
@@ -49,7 +57,13 @@ class PNNClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
-        """The probability (n, classes) of each of `classes_`, for features `X` of (n, features)."""
+        """The probability (n, classes) of each of `classes_`.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In the columns and units of `fit`.
+        """
         rows = new_rows(self, X)
         out = np.empty((len(rows), len(self.classes_)))
 
@@ -64,7 +78,13 @@ class PNNClassifier(ClassifierMixin, BaseEstimator):
         return out
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """A label for each row of features `X` of (n, features)."""
+        """A label for each row.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In the columns and units of `fit`.
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
@@ -72,7 +92,12 @@ class PNNClassifier(ClassifierMixin, BaseEstimator):
 class PCASVMClassifier(ClassifierMixin, BaseEstimator):
     """z-scores, their principal components, and a radial-basis SVM.
 
-    `n_components` is a count, or the share of the variance to keep. `C` and `gamma` are as in `SVC`.
+    Parameters
+    ----------
+    n_components : int or float
+        A count, or the share of the variance to keep.
+    C, gamma
+        As in `SVC`.
     """
 
     def __init__(self, n_components: float = 0.99, *, C: float = 100, gamma: float | str = "scale") -> None:
@@ -81,7 +106,15 @@ class PCASVMClassifier(ClassifierMixin, BaseEstimator):
         self.gamma = gamma
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn the n labels `y` from features `X` of (n, features), in any units. Returns self."""
+        """Learn the labels from the features, and return self.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In any units.
+        y : array of (n,)
+            The labels.
+        """
         x, labels = training_rows(self, X, y)
         steps = StandardScaler(), PCA(self.n_components, svd_solver="full"), SVC(C=self.C, gamma=self.gamma)
         with as_pqd_error():
@@ -90,11 +123,23 @@ class PCASVMClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
-        """The SVM's scores for features `X` of (n, features), as in `SVC`."""
+        """The SVM's scores, as in `SVC`.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In the columns and units of `fit`.
+        """
         rows = new_rows(self, X)
         return self.pipeline_.decision_function(rows)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """A label for each row of features `X` of (n, features)."""
+        """A label for each row.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In the columns and units of `fit`.
+        """
         rows = new_rows(self, X)
         return self.pipeline_.predict(rows)

@@ -41,7 +41,15 @@ class _RandomLayerClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn the n labels `y` from features `X` of (n, features), in any units. Returns self."""
+        """Learn the labels from the features, and return self.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In any units.
+        y : array of (n,)
+            The labels.
+        """
         check_count("n_hidden", self.n_hidden)
         check_amount("alpha", self.alpha)
         check_amount("scale", self.scale)
@@ -62,20 +70,37 @@ class _RandomLayerClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: ArrayLike) -> NDArray[np.floating[Any]]:
-        """Scores (n, classes), near 1 for the class and 0 for others; of two, the second less the first."""
+        """Scores (n, classes), near 1 for the class and 0 for others; of two, the second less the first.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In the columns and units of `fit`.
+        """
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """A label for each row of features `X` of (n, features)."""
+        """A label for each row.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In the columns and units of `fit`.
+        """
         best: NDArray[np.intp] = self._scores(X).argmax(axis=1)
         return self.classes_[best]
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
-        """The probability (n, classes) of each of `classes_`, for features `X` of (n, features).
+        """The probability (n, classes) of each of `classes_`.
 
         It is the softmax of the scores times `sharpness_`. That is fitted on training rows, so a network that
         overfits is too sure; `sklearn.calibration.CalibratedClassifierCV` mends that.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In the columns and units of `fit`.
         """
         return np.asarray(softmax(self._scores(X).astype(np.float64) * self.sharpness_, axis=1))
 
@@ -94,11 +119,21 @@ def _sharpness(scores: NDArray[Any], targets: NDArray[np.bool_]) -> float:
 class ELMClassifier(_RandomLayerClassifier):
     """Extreme learning machine: z-scores, a random tanh layer and a ridge read-out.
 
-    `n_hidden` counts the tanh nodes, and `alpha` is added to the diagonal of the read-out's Gram matrix.
-    `scale` sets the RMS of the nodes' input or, with `scaling="peak"`, its largest size over the training
-    rows. The latter is the S of the H-ELM papers.
-
     After `fit`, `forward(layers_, X)` gives a score for each of `classes_` from the raw features.
+
+    Parameters
+    ----------
+    n_hidden : int
+        The count of tanh nodes.
+    alpha : float
+        Added to the diagonal of the read-out's Gram matrix.
+    scale, scaling
+        `scale` sets the RMS of the nodes' input or, with `scaling="peak"`, its largest size over the training
+        rows. The latter is the S of the H-ELM papers.
+    random_state : int, optional
+        The seed.
+    workers : int
+        Threads.
     """
 
     def __init__(
@@ -125,9 +160,19 @@ class ELMClassifier(_RandomLayerClassifier):
 class HELMClassifier(_RandomLayerClassifier):
     """Hierarchical ELM (Tang, Deng and Huang, 2016): sparse autoencoders, then an ELM on their codes.
 
-    `encoder_sizes` gives each autoencoder's nodes. They are linear, so the smallest bounds the rank of what
-    the ELM sees. Each is solved by `iterations` FISTA steps with an L1 weight of `penalty`, and its codes are
-    z-scored. The other parameters, and `layers_`, are as in `ELMClassifier`.
+    Parameters
+    ----------
+    encoder_sizes : tuple of int
+        Each autoencoder's nodes. They are linear, so the smallest bounds the rank of what the ELM sees. Their
+        codes are z-scored.
+    n_hidden, alpha, scale, scaling
+        As in `ELMClassifier`, as is `layers_`.
+    penalty, iterations
+        The L1 weight of each autoencoder, and the FISTA steps that solve it.
+    random_state : int, optional
+        The seed.
+    workers : int
+        Threads.
     """
 
     def __init__(
@@ -155,7 +200,15 @@ class HELMClassifier(_RandomLayerClassifier):
 
     @classmethod
     def published(cls, *, random_state: RandomState = None, workers: int = 1) -> Self:
-        """The wavelet paper's Table 7: N1 = N2 = 10, N3 = 290, P = 2^-30 and S = 0.8."""
+        """The wavelet paper's Table 7: N1 = N2 = 10, N3 = 290, P = 2^-30 and S = 0.8.
+
+        Parameters
+        ----------
+        random_state : int, optional
+            The seed.
+        workers : int
+            Threads.
+        """
         return cls(
             (10, 10),
             290,

@@ -63,7 +63,15 @@ class GeneralFeatures(TransformerMixin, BaseEstimator):
         self.workers = workers
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
-        """Find the frequency, levels and sets of the windows `X`. Labels `y` help to find the levels."""
+        """Find the windows' frequency, levels and sets.
+
+        Parameters
+        ----------
+        X : array of (n, [channels,] samples)
+            Windows at `fs`, in any unit.
+        y : array of (n,), optional
+            The labels, which help to find the levels.
+        """
         known = (*FAMILIES, "level")
         if not len(self.families) or any(name.removeprefix("sorted ") not in known for name in self.families):
             raise PQDError(f"families is {self.families!r}. Give a list of some of {', '.join(known)}.")
@@ -87,7 +95,13 @@ class GeneralFeatures(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float32]:
-        """(n, features) for windows `X` of the shape, rate and unit that were fitted."""
+        """The features, as (n, features).
+
+        Parameters
+        ----------
+        X : array of (n, [channels,] samples)
+            Windows, in the shape, rate and unit of `fit`.
+        """
         windows = new_rows(self, X, allow_nd=True)
         if windows.shape[1:] != self.window_shape_:
             raise PQDError(
@@ -96,7 +110,13 @@ class GeneralFeatures(TransformerMixin, BaseEstimator):
         return general_features(windows, self.workers, parts=list(self.widths_), **self.settings_)
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
-        """Each column's family and number in it, such as "bands_0". `input_features` is ignored."""
+        """Each column's family and number in it, such as "bands_0".
+
+        Parameters
+        ----------
+        input_features
+            Ignored.
+        """
         check_is_fitted(self, "widths_")
         names = [f"{name}_{number}" for name, width in self.widths_.items() for number in range(width)]
         return np.array(names, object)

@@ -30,12 +30,21 @@ class Score(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """A true and a predicted label for each window or, of a folder, each recording. It prints as a table."""
+    """A true and a predicted label for each window or, of a folder, each recording. It prints as a table.
+
+    Attributes
+    ----------
+    truth
+        The true labels.
+    predicted
+        The model's labels.
+    unit
+        Either "windows" or "recordings".
+    """
 
     truth: NDArray[np.str_]
     predicted: NDArray[np.str_]
     unit: str
-    """Either "windows" or "recordings"."""
 
     @property
     def labels(self) -> tuple[str, ...]:

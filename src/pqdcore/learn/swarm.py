@@ -62,15 +62,26 @@ def fly(
 class SwarmSelector(SelectorMixin, BaseEstimator):
     """Keeps the columns on which `estimator` scores best on held-out rows, as a particle swarm finds them.
 
-    The default is the paper's: the accuracy of an SVM, here on z-scores. `scoring` is as in `GridSearchCV`.
     The particles start on the best few features of a quick ranking, `forward_ranking`.
-    `particles` masks are tried at each of `steps`; one tried before is not fitted again, and a perfect score
-    ends the search. Each trial is fitted on at most `max_rows` rows and scored on as many others, by
-    cross-validation where there are few. No split parts one of `groups`.
-
-    The result depends on `random_state` but not on `workers`. `progress` draws a bar on standard error.
     After `fit`: `support_`, its `score_` (the best of many, so optimistic), the best score at each step in
     `history_`, and the count of `evaluations_`.
+
+    Parameters
+    ----------
+    estimator, scoring
+        As in `GridSearchCV`. The default is the paper's: the accuracy of an SVM, here on z-scores.
+    particles, steps : int
+        The masks tried at each step, and the steps. A mask tried before is not fitted again, and a perfect
+        score ends the search.
+    max_rows : int
+        Each trial is fitted on at most this many rows and scored on as many others, by cross-validation where
+        there are few.
+    random_state : int, optional
+        The seed.
+    workers : int
+        Threads. The result does not depend on them.
+    progress : bool
+        Draws a bar on standard error.
     """
 
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -97,7 +108,17 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
         self.progress = progress
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Choose columns of features `X` of (n, features) for n labels `y`, parting none of `groups`."""
+        """Choose the columns.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In any units.
+        y : array of (n,)
+            The labels.
+        groups : array of (n,), optional
+            The recording that each row came from. No split parts one.
+        """
         for name in ("particles", "steps", "max_rows"):
             check_count(name, getattr(self, name))
         x, labels = training_rows(self, X, y)
@@ -132,7 +153,13 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
         return self
 
     def transform(self, X: ArrayLike) -> Any:
-        """The chosen columns of features `X` of (n, features)."""
+        """The chosen columns.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In the columns and units of `fit`.
+        """
         check_is_fitted(self)
         with as_pqd_error():
             return super().transform(X)

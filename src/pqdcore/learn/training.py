@@ -32,15 +32,39 @@ def train(
     augment: bool = False,
     workers: int = 1,
 ) -> Model:
-    """Train on windows of (n, samples) or (n, channels, samples), or on labelled data.
+    """Train a model on your own labels.
 
-    That is a set from `synth`, a data frame, a table, an .npz or .mat file, or a folder of classes. There,
-    `labels` may name the column or variable that holds them.
+    Parameters
+    ----------
+    windows : array of (n, [channels,] samples), or labelled data
+        That is a set from `synth`, a data frame, a table, an .npz or .mat file, or a folder of classes.
+    labels : array of (n,) or str, optional
+        An array needs them. For labelled data, this may name the column or variable that holds them.
+    fs : float, optional
+        The sample rate, in hertz. It is needed unless the data gives it.
+    frequency : float, optional
+        The power frequency, in hertz. By default it is the data's, or 50 or 60 as the windows suggest.
+    method : {"helm", "dwt-pso-helm", "ambiguity-mlp"}
+    seed : int
+        The same seed gives the same model, whatever `workers`.
+    groups : array of (n,), optional
+        The recording that each window came from, so that no validation parts one.
+    channels : sequence of str, optional
+        Names the windows' channels, or chooses a folder's.
+    nominal : float, optional
+        The RMS of healthy voltage, in the samples' unit. By default it is found from the data.
+    normal : str or int, optional
+        The label that means no disturbance.
+    cycles : float, optional
+        The length of the windows cut from a folder, in cycles.
+    augment : bool
+        Brings rare classes up to the largest.
+    workers : int
+        Threads.
 
-    Windows need `labels` and `fs`. `groups` names the recording that each came from, so that no validation
-    parts one. `channels` names the windows' channels, or chooses a folder's. `normal` is the label that
-    means no disturbance. `cycles` is the length of the windows cut from a folder. `augment` brings rare
-    classes up to the largest. The same seed gives the same model, whatever `workers`.
+    Returns
+    -------
+    Model
     """
     trainer = Trainer(method, seed, normal, augment, workers)
     data = gather(
@@ -61,7 +85,13 @@ def require_learnable(data: TrainingSet, by_recording: bool) -> None:
 
 @dataclass(frozen=True)
 class Trainer:
-    """A method and its options."""
+    """A method and its options.
+
+    Parameters
+    ----------
+    method, seed, normal, augment, workers
+        As for `train`.
+    """
 
     method: str
     seed: int
@@ -76,6 +106,13 @@ class Trainer:
             raise PQDError(f"the seed is {self.seed!r}; give a whole number from 0 to 2^32 - 1")
 
     def fit(self, data: TrainingSet) -> Model:
+        """Train a model, and record in it how recordings are to feed it.
+
+        Parameters
+        ----------
+        data : TrainingSet
+            The labelled windows, in any unit, with their rate and frequency in hertz.
+        """
         seed, normal = int(self.seed), self._normal(np.unique(data.labels).tolist())
         inputs = find_inputs(data, normal)
         data = replace(data, peaks=tuple(channel.peak for channel in inputs))

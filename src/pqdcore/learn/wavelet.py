@@ -52,11 +52,25 @@ class WaveletFeatures(TransformerMixin, BaseEstimator):
 
     @classmethod
     def published(cls, *, workers: int = 1) -> Self:
-        """The 14 columns of the wavelet paper's Table 7, which it chose for its own measured data."""
+        """The 14 columns of the wavelet paper's Table 7, which it chose for its own measured data.
+
+        Parameters
+        ----------
+        workers : int
+            Threads.
+        """
         return cls(columns=PUBLISHED_COLUMNS, workers=workers)
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Note the shape of the windows `X` of (n, [channels,] samples). `y` is ignored."""
+        """Note the windows' shape.
+
+        Parameters
+        ----------
+        X : array of (n, [channels,] samples)
+            Windows, in any unit and at any one rate.
+        y
+            Ignored.
+        """
         with as_pqd_error():
             windows = validate_data(self, X, dtype=[np.float64, np.float32], allow_nd=True)
         names = wavelet_feature_names(self.levels)
@@ -70,7 +84,13 @@ class WaveletFeatures(TransformerMixin, BaseEstimator):
 
     def transform(self, X: ArrayLike) -> NDArray[np.float64]:
         # The kernel refuses NaN and infinity itself, which saves a pass over the samples.
-        """(n, columns) for windows `X` of (n, [channels,] samples), in the rate and unit of `fit`."""
+        """The features, as (n, columns).
+
+        Parameters
+        ----------
+        X : array of (n, [channels,] samples)
+            Windows, in the shape, rate and unit of `fit`.
+        """
         windows = new_rows(self, X, allow_nd=True, ensure_all_finite=False)
         if windows.shape[1:] != self.shape_:
             raise PQDError(
@@ -79,7 +99,13 @@ class WaveletFeatures(TransformerMixin, BaseEstimator):
         return self._describe(windows)
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
-        """The columns' names. `input_features` is ignored."""
+        """The columns' names.
+
+        Parameters
+        ----------
+        input_features
+            Ignored.
+        """
         check_is_fitted(self)
         return self.names_.copy()
 
@@ -98,7 +124,15 @@ class SignedLogScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """asinh((x - median) / median absolute deviation), so that a heavy tail does not flatten the rest."""
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Find each column's median and spread in features `X` of (n, features). `y` is ignored."""
+        """Find each column's median and spread.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In any units.
+        y
+            Ignored.
+        """
         with as_pqd_error():
             x = validate_data(self, X, dtype=np.float64)
         self.centres_ = np.median(x, axis=0)
@@ -106,7 +140,13 @@ class SignedLogScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float64]:
-        """The scaled features `X` of (n, features), which have no unit."""
+        """The scaled features, which have no unit.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In the columns and units of `fit`.
+        """
         return signed_log(new_rows(self, X), self.centres_, self.spreads_)
 
 

@@ -76,16 +76,26 @@ class Measurements:
 
     Arrays have the intervals on the first axis. Channels are the voltages, then the currents. Magnitudes are
     RMS in the samples' unit, and THD, unbalance and deviation are ratios. What cannot be measured is NaN.
+
+    Attributes
+    ----------
+    circuit
+        The channels that were measured.
+    interval
+        "base", "3s", "10min" or "2h".
+    start_time
+        Of the first sample.
+    lamp
+        The volts of the lamp that flicker is weighted for.
+    table
+        Laid out by `columns`. Magnitudes are squared and Pst is cubed, so that an aggregate is a mean.
     """
 
     circuit: Circuit
     interval: Interval
     start_time: datetime | None
-    """Of the first sample."""
     lamp: int
-    """The volts of the lamp that flicker is weighted for."""
     table: Floats = field(repr=False)
-    """Laid out by `columns`. Magnitudes are squared and Pst is cubed, so that an aggregate is a mean."""
 
     def __len__(self) -> int:
         return len(self.table)
@@ -95,7 +105,13 @@ class Measurements:
         return replace(self, table=np.atleast_2d(self.table[rows]))  # type: ignore[index]
 
     def column(self, name: str) -> Floats:
-        """A view of the table."""
+        """A view of the table.
+
+        Parameters
+        ----------
+        name : str
+            A quantity of `columns`, such as "rms".
+        """
         return self.table[:, columns(len(self.circuit.voltages), len(self.circuit.currents))[name]]
 
     @property
@@ -144,7 +160,13 @@ class Measurements:
         return np.sqrt(self._squares("interharmonics"))
 
     def distortion(self, orders: int = THD_ORDERS) -> Floats:
-        """The RMS of the subgroups from 2 to `orders`, as far as the sample rate shows them."""
+        """The RMS of the harmonic subgroups, in the samples' unit, as far as the sample rate shows them.
+
+        Parameters
+        ----------
+        orders : int
+            The highest order; the lowest is 2.
+        """
         squares = self._squares("harmonics")[..., 2 : orders + 1]
         return np.sqrt(squares[..., 0] + np.nansum(squares[..., 1:], axis=2))
 
@@ -154,7 +176,13 @@ class Measurements:
         return ratio(self.distortion(), np.sqrt(self._squares("harmonics")[..., 1]))
 
     def tdd(self, load_current: float) -> Floats:
-        """(n, currents): the distortion to order 50 over the maximum demand current, in the samples' unit."""
+        """(n, currents): the distortion to order 50, as a ratio to the maximum demand current.
+
+        Parameters
+        ----------
+        load_current
+            That current's RMS, in the samples' unit.
+        """
         currents = self.distortion(ORDERS)[:, len(self.circuit.voltages) :]
         return currents / require_positive("the load current", load_current)
 

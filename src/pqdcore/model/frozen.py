@@ -31,6 +31,27 @@ class Model:
     """Classifies windows of `shape`, sampled at `fs` on a system of `frequency` hertz.
 
     The last layer gives a score for each of `labels`, then the log-odds of each of `components`.
+
+    Attributes
+    ----------
+    labels
+        What `predict` chooses from.
+    components
+        What `grades` grades.
+    shape
+        Of one window: (samples,) or (channels, samples).
+    fs
+        The sample rate, in hertz.
+    frequency
+        The nominal power frequency, in hertz.
+    recipe
+        The features. A model from `from_estimator` has None, and no layers.
+    layers
+        The dense layers, in order.
+    about
+        How it was trained.
+    input_spec
+        How recordings are to feed it. Without one, it takes the bundled model's windows and components.
     """
 
     labels: tuple[str, ...]
@@ -41,9 +62,7 @@ class Model:
     recipe: Recipe = field(repr=False)
     layers: tuple[Layer, ...] = field(repr=False)
     about: dict[str, Any] = field(default_factory=dict, repr=False)
-    """How it was trained."""
     input_spec: InputSpec | None = field(default=None, repr=False)
-    """How recordings are to feed it. Without one, it takes the bundled model's windows and components."""
 
     def __post_init__(self) -> None:
         # As plain floats, since JSON cannot hold NumPy's.
@@ -88,7 +107,14 @@ class Model:
     ) -> NDArray[np.float64]:
         """(n, components): how likely each component is, from 0 to 1, whatever else is present.
 
-        The parameters are those of `predict`.
+        Parameters
+        ----------
+        windows : array of (n, *shape)
+            At the model's samples a cycle.
+        workers : int
+            Threads.
+        nominal : float, optional
+            The RMS of healthy voltage, in the windows' unit, if that is not the unit of training.
         """
         return self._grades(self._outputs(self._in_own_unit(windows, nominal), workers))
 
@@ -97,19 +123,40 @@ class Model:
     ) -> tuple[NDArray[np.str_], NDArray[np.float64]]:
         """`predict` and `grades`, for the cost of one.
 
-        The parameters are those of `predict`.
+        Parameters
+        ----------
+        windows : array of (n, *shape)
+            At the model's samples a cycle.
+        workers : int
+            Threads.
+        nominal : float, optional
+            The RMS of healthy voltage, in the windows' unit, if that is not the unit of training.
         """
         return self.classify_as_given(self._in_own_unit(windows, nominal), workers)
 
     def classify_as_given(
         self, windows: ArrayLike, workers: int
     ) -> tuple[NDArray[np.str_], NDArray[np.float64]]:
-        """`classify`, for windows that are known to be in the unit of training, dead or live."""
+        """`classify`, for windows that are known to be in the unit of training, dead or live.
+
+        Parameters
+        ----------
+        windows : array of (n, *shape)
+            At the model's samples a cycle.
+        workers : int
+            Threads.
+        """
         outputs = self._outputs(windows, workers)
         return self._labels(outputs), self._grades(outputs)
 
     def checked(self, windows: ArrayLike) -> NDArray[Any]:
-        """The windows as (n, *shape). The axis of a lone window, or of a lone channel, is optional."""
+        """The windows as (n, *shape).
+
+        Parameters
+        ----------
+        windows : array
+            The axis of a lone window, or of a lone channel, is optional.
+        """
         rows, length = real_array(windows, "windows"), math.prod(self.shape)
         fitting = [(length,), (1, length)] if length == self.shape[-1] else [self.shape]
         if rows.shape not in fitting and rows.shape[1:] not in fitting:
@@ -122,7 +169,13 @@ class Model:
         return rows.reshape(-1, *self.shape)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to the file `path`, which `load_model` opens. By custom it ends in .pqm."""
+        """Write the model to a file, which `load_model` opens.
+
+        Parameters
+        ----------
+        path : str or path
+            By custom it ends in .pqm.
+        """
         plain = ("labels", "components", "shape", "fs", "frequency", "about")
         header = {name: getattr(self, name) for name in plain}
         header |= {"recipe": asdict(self.recipe), "activations": [layer.activation for layer in self.layers]}

@@ -22,12 +22,18 @@ PART_OF_FILE = re.compile(r"(.+)#\d+", re.DOTALL)
 
 @dataclass(frozen=True)
 class IncidentGroup:
-    """One incident, on each recorder that saw it."""
+    """One incident, on each recorder that saw it.
+
+    Attributes
+    ----------
+    incidents
+        One for each recorder, by clock time.
+    sources
+        The `Report.source` of each incident.
+    """
 
     incidents: tuple[Incident, ...]
-    """One for each recorder, by clock time."""
     sources: tuple[str, ...]
-    """The `Report.source` of each incident."""
 
     @property
     def clearest(self) -> Incident:

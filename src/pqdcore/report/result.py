@@ -32,7 +32,15 @@ NOT_IN_JSON = ("reopen", "measurements", "summaries")
 
 @dataclass(frozen=True)
 class Refusal:
-    """A file, or one recording in it, that could not be analysed."""
+    """A file, or one recording in it, that could not be analysed.
+
+    Attributes
+    ----------
+    source
+        The file or recording.
+    reason
+        The cause and the remedy, in words.
+    """
 
     source: str
     reason: str
@@ -40,7 +48,49 @@ class Refusal:
 
 @dataclass(frozen=True)
 class Report:
-    """What was found in one recording. Times are seconds from the first sample, and rates are in hertz."""
+    """What was found in one recording. Times are seconds from the first sample, and rates are in hertz.
+
+    Attributes
+    ----------
+    source
+        The recording's name.
+    station
+        The station's name, if it is known.
+    start_time
+        When the first sample was taken, if that is known.
+    fs
+        The sample rate, in hertz.
+    duration
+        In seconds.
+    frequency
+        The nominal power frequency, in hertz.
+    frequency_source
+        One of "given", "declared" and "measured".
+    thresholds
+        Those that were used, per unit.
+    circuits
+        Each set of phases, with its currents.
+    left_out
+        The reason for each channel that was not analysed.
+    not_assessed
+        Kinds that the sample rate, or the record's length, cannot show.
+    gaps
+        The stretches of missing data.
+    notes
+        What was repaired or assumed.
+    events
+        By start time.
+    reopen
+        Gives the recording again. A file's samples are not kept, so that many reports fit in memory.
+    incidents
+        By start time.
+    measurements
+        One for each circuit, if an `interval` was asked for.
+    rapid_changes
+        The rapid voltage changes, if an `interval` was asked for.
+    summaries
+        For each circuit, what `assess` judges: the 10-minute values, the 10-second frequencies and more.
+    """
 
     source: str
     station: str
@@ -49,26 +99,18 @@ class Report:
     duration: float
     frequency: float
     frequency_source: str
-    """One of "given", "declared" and "measured"."""
     thresholds: Thresholds
     circuits: list[Circuit]
     left_out: dict[str, str]
-    """The reason for each channel that was not analysed."""
     not_assessed: list[str]
-    """Kinds that the sample rate, or the record's length, cannot show."""
     gaps: list[Gap]
     notes: list[str]
     events: list[Event]
-    """By start time."""
     reopen: Callable[[], Recording] = field(repr=False, compare=False)
-    """Gives the recording again. A file's samples are not kept, so that many reports fit in memory."""
     incidents: list[Incident] = field(default_factory=list)
-    """By start time."""
     measurements: list[Measurements] = field(default_factory=list, compare=False)
-    """One for each circuit, if an `interval` was asked for."""
     rapid_changes: list[RapidChange] = field(default_factory=list)
     summaries: list[Summary] = field(default_factory=list, repr=False, compare=False)
-    """For each circuit, what `assess` judges: the 10-minute values, the 10-second frequencies and more."""
 
     @property
     def sets(self) -> list[PhaseSet]:

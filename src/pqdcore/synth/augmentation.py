@@ -26,18 +26,30 @@ _BATCH = 256
 
 @dataclass(frozen=True, eq=False)
 class Augmented:
-    """The given windows, unchanged and in order, then the new ones."""
+    """The given windows, unchanged and in order, then the new ones.
+
+    Attributes
+    ----------
+    windows
+        In the unit and shape of those given.
+    labels
+        One for each window.
+    groups
+        A new window is in its source's group, so a split by groups never parts the two.
+    sources
+        The row of the given window that each row is, or was made from.
+    rejected
+        Attempts that no longer looked like their class.
+    copied
+        New windows that are plain copies, because every attempt at them was rejected.
+    """
 
     windows: Wave
     labels: NDArray[Any]
     groups: NDArray[Any]
-    """A new window is in its source's group, so a split by groups never parts the two."""
     sources: NDArray[np.intp]
-    """The row of the given window that each row is, or was made from."""
     rejected: int
-    """Attempts that no longer looked like their class."""
     copied: int
-    """New windows that are plain copies, because every attempt at them was rejected."""
 
 
 def augment(

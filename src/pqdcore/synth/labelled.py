@@ -24,18 +24,30 @@ _BATCH = 32  # small enough for the intermediate arrays to stay in cache
 
 @dataclass(frozen=True, eq=False)
 class LabelledSet:
-    """Synthetic windows with a nominal peak of 1, with the truth about each."""
+    """Synthetic windows with a nominal peak of 1, with the truth about each.
+
+    Attributes
+    ----------
+    windows
+        (n, samples), with a nominal peak of 1.
+    labels
+        One for each window.
+    parameters
+        Such as "sag.magnitude", NaN where absent. Times are in cycles, and rates in oscillations a cycle.
+    doubtful
+        (windows, COMPONENTS): a side effect, such as a fault's ringing, that could fairly be called this.
+    fs
+        Samples a second.
+    frequency
+        The nominal power frequency, in hertz.
+    """
 
     windows: NDArray[np.float32]
     labels: NDArray[np.str_]
     parameters: dict[str, NDArray[np.float64]]
-    """Such as "sag.magnitude", NaN where absent. Times are in cycles, and rates in oscillations a cycle."""
     doubtful: NDArray[np.bool_]
-    """(windows, COMPONENTS): a side effect, such as a fault's ringing, that could fairly be called this."""
     fs: float = 50.0 * CYCLE
-    """Samples a second."""
     frequency: float = 50.0
-    """The nominal power frequency, in hertz."""
 
     @property
     def present(self) -> NDArray[np.bool_]:

@@ -24,7 +24,21 @@ STEPS = {"sag_sudden": textbook.LEVELS["sag"], "swell": textbook.LEVELS["swell"]
 
 @dataclass(frozen=True, eq=False)
 class FiveCycleSet:
-    """Synthetic windows of 5 cycles, nominal peak 1, with the truth about each as in `LabelledSet`."""
+    """Synthetic windows of 5 cycles, nominal peak 1, with the truth about each as in `LabelledSet`.
+
+    Attributes
+    ----------
+    windows
+        (n, samples), with a nominal peak of 1.
+    labels
+        One for each window.
+    parameters
+        As in `LabelledSet`.
+    fs
+        The sample rate, in hertz.
+    frequency
+        The nominal power frequency, in hertz.
+    """
 
     windows: NDArray[np.float32]
     labels: NDArray[np.str_]

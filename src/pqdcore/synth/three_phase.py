@@ -35,6 +35,10 @@ class Disturbance:
         Per unit of the nominal voltage; for harmonics, the THD as a ratio.
     phases
         The letters of the phases that it affects.
+    rate
+        In hertz, for a ring or flicker.
+    phase_jump
+        In degrees, for a sag or swell.
     """
 
     kind: str
@@ -43,9 +47,7 @@ class Disturbance:
     magnitude: float
     phases: str = PHASES
     rate: float | None = None
-    """Hertz, for a ring or flicker."""
     phase_jump: float = 0.0
-    """Degrees, for a sag or swell."""
 
     def __post_init__(self) -> None:
         if self.kind not in COMPONENTS:

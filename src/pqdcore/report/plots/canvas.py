@@ -24,6 +24,7 @@ Place = Union["Axes", Sequence["Axes"], None]
 
 
 def require_matplotlib() -> None:
+    """Refuse to go on without matplotlib, and say how to install it."""
     try:
         import matplotlib  # noqa: F401
     except ImportError as error:
@@ -107,7 +108,12 @@ def finish(figure: Figure, path: Target, only: Sequence[Axes] | None = None) -> 
 
 
 def show(*figures: Figure) -> None:
-    """Open the figures in windows, as `pyplot.show` does."""
+    """Open the figures in windows, as `pyplot.show` does.
+
+    Parameters
+    ----------
+    *figures : matplotlib Figure
+    """
     require_matplotlib()
     from matplotlib import pyplot
 

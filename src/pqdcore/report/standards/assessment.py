@@ -20,16 +20,27 @@ MIN_PERIOD_SHARE = 0.999  # of a week, which allows for the first and the last i
 
 @dataclass(frozen=True)
 class Assessment:
-    """The checks of one standard. It follows the standard's definitions, and is no certificate."""
+    """The checks of one standard. It follows the standard's definitions, and is no certificate.
+
+    Attributes
+    ----------
+    standard
+        Its name and edition.
+    checks
+        Each limit, with its outcome.
+    duration
+        The seconds that were measured, on the circuit with the fewest.
+    notes
+        What was assumed or left out.
+    timelines
+        The values behind the checks, for each circuit.
+    """
 
     standard: str
-    """Its name and edition."""
     checks: list[Check]
     duration: float
-    """The seconds that were measured, on the circuit with the fewest."""
     notes: list[str]
     timelines: list[Timeline] = field(repr=False, compare=False)
-    """The values behind the checks, for each circuit."""
 
     @property
     def indicative(self) -> bool:

@@ -38,23 +38,44 @@ NOISE = (2e-4, 2e-3)  # of the nominal voltage or the standing current: 74 to 54
 
 @dataclass(frozen=True, eq=False)
 class GeneratedIncident:
-    """A record of one incident, with the truth about it."""
+    """A record of one incident, with the truth about it.
+
+    Attributes
+    ----------
+    samples
+        (6, n): Va, Vb and Vc in volts to earth, then Ia, Ib and Ic in amps, positive downstream.
+    channels
+        The rows' names.
+    fs
+        The sample rate, in hertz.
+    frequency
+        The nominal power frequency, in hertz. The true one is slightly off it.
+    nominal
+        RMS volts to earth.
+    cause
+        One of `CAUSES`.
+    phases
+        Of a fault, such as "AG".
+    direction
+        Where the cause lies, seen from the recorder.
+    onset
+        Seconds from the first sample.
+    sequence
+        How a fault ended. Empty for the other causes.
+    earthing
+        "solid", "resistor" or "isolated".
+    """
 
     samples: Floats
-    """(6, n): Va, Vb and Vc in volts to earth, then Ia, Ib and Ic in amps, positive downstream."""
     channels: tuple[str, ...]
     fs: float
     frequency: float
-    """The nominal power frequency, in hertz. The true one is slightly off it."""
     nominal: float
-    """RMS volts to earth."""
     cause: str
     phases: str | None
     direction: Literal["downstream", "upstream"]
     onset: float
-    """Seconds from the first sample."""
     sequence: tuple[str, ...]
-    """How a fault ended. Empty for the other causes."""
     earthing: Earthing
 
     def recording(self) -> Recording:
