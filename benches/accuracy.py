@@ -84,14 +84,14 @@ def faults_are_no_flicker(model):
         print(f"{name}: {called} of {len(records)}")
 
 
-def healthy_hours(model):
+def healthy_mains(model, seconds=300):
     print("\n# Healthy three-phase mains (synthetic), with load steps, wander and 3 to 6 % THD")
     found = Counter()
     for number in range(24):
         fs, frequency = ((6400, 50), (7680, 60), (10_000, 50), (3840, 60))[number % 4]
-        samples = healthy.mains(300, fs, frequency, SEED + number)
+        samples = healthy.mains(seconds, fs, frequency, SEED + number)
         found.update(event.kind for event in pqdcore.analyze(samples, fs=fs, nominal=1, model=model).events)
-    print(f"two hours: {dict(found) or 'no events'}")
+    print(f"24 records of {seconds} s: {dict(found) or 'no events'}")
 
 
 def steady_opening(samples, cycle):
@@ -183,7 +183,7 @@ STUDIES = (
     other_generator,
     wandering_notches,
     faults_are_no_flicker,
-    healthy_hours,
+    healthy_mains,
     steady_stretches,
     pairs,
     calibration,

@@ -83,6 +83,7 @@ def main():
     print("Percent with exactly the right components, at 40 dB. Target: 98 of the clear cases.")
     rates = "".join(f"{f'{fs}/{frequency}':>10}" for fs, frequency, _ in FORMS)
     print(f"{'Preset':10}{'Parts':>6}{'Clear':>7}{rates}{'All':>7}{'6400/50':>9}  Clear, by load_model()")
+    pulses = []
     for preset in ("field", "physical"):
         for count in range(4):
             labels, seed = labels_of(count), arguments.seed + count
@@ -93,6 +94,11 @@ def main():
             plain = rightly_named(made, *FORMS[0], pqdcore.load_model())[clear].mean()
             whole = f"{len(clear):7}{100 * right[0].mean():9.1f}"
             print(f"{preset:10}{count:6}{clear.sum():7}{shares}{whole}{100 * plain:9.1f}")
+            both = made.present[:, [COMPONENTS.index(kind) for kind in ("spike", "notch")]].all(axis=1)
+            for name, rows in (("both", clear & both), ("others", clear & ~both)) if count > 1 else ():
+                shares = "".join(f"{100 * own[rows].mean():10.1f}" for own in right)
+                pulses.append(f"{preset:10}{count:6}{rows.sum():7}{shares}  {name}")
+    print("The clear cases with both a spike and a notch, and the others", *pulses, sep="\n")
     windows, start = np.zeros((2000, 1667)) + np.sin(np.arange(1667) * 0.012 * np.pi), time.process_time()
     pqdcore.classify(windows, fs=10000, frequency=60)
     print(f"{len(windows) / (time.process_time() - start):,.0f} windows a second at 10000/60, on one core")

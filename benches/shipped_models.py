@@ -4,15 +4,14 @@ The public data and the textbook yardstick come from the folder in PQDCORE_DATA 
 """
 
 import argparse
-from collections import Counter
+from functools import partial
 
 import numpy as np
 
 import pqdcore
-from accuracy import SEED, measured_windows, steady_stretches
+from accuracy import SEED, healthy_mains, measured_windows, steady_stretches
 from pqdcore import synth
 from pqdcore.model.frozen import SHIPPED
-from pqdcore.synth import healthy
 from yardsticks import textbook
 
 
@@ -34,16 +33,6 @@ def seven_classes(model):
         score(f"field, {snr} dB", model, *textbook().seven_classes(1000, "field", snr, SEED + snr))
 
 
-def healthy_minutes(model):
-    print("\n# Healthy three-phase mains (synthetic), with load steps, wander and 3 to 6 % THD")
-    found = Counter()
-    for number in range(24):
-        fs, frequency = ((6400, 50), (7680, 60), (10_000, 50), (3840, 60))[number % 4]
-        samples = healthy.mains(10, fs, frequency, SEED + number)
-        found.update(event.kind for event in pqdcore.analyze(samples, fs=fs, nominal=1, model=model).events)
-    print(f"24 records of 10 s: {dict(found) or 'no events'}")
-
-
 STUDIES = {"dwt-pso-helm": (fifteen_classes, measured_windows), "ambiguity-mlp": (seven_classes,)}
 
 if __name__ == "__main__":
@@ -51,5 +40,5 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=SHIPPED, default=SHIPPED)
     for name in parser.parse_args().only:
         print(f"\n## {name}")
-        for study in (*STUDIES[name], healthy_minutes, steady_stretches):
+        for study in (*STUDIES[name], partial(healthy_mains, seconds=10), steady_stretches):
             study(pqdcore.load_model(name))

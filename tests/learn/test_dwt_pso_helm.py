@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from pqdcore import synth
-from pqdcore.learn.methods.dwt_pso_helm import fit, nodes_for
+from pqdcore.learn import HELMClassifier
+from pqdcore.learn.methods.dwt_pso_helm import _focus, fit, nodes_for
 from pqdcore.learn.training_set import TrainingSet
 
 CLASSES = ["normal", "sag", "harmonics", "sag+harmonics"]
@@ -71,6 +72,17 @@ def test_finds_the_one_channel_that_matters_beside_a_dead_one():
     model = fit(training_set(*three_channels(0)), seed=0, workers=1)
     windows, labels = three_channels(1)
     assert np.mean(model.predict(windows) == labels) > 0.9
+
+
+def test_a_focused_fit_keeps_every_mistake_and_every_class():
+    x = np.append(np.random.default_rng(0).normal(size=400), [30, 30])[:, None]
+    labels = np.where(x[:, 0] > 0, "high", "low")
+    labels[:3], labels[-2:] = "high", "rare"
+    helm = HELMClassifier(n_hidden=20, random_state=0).fit(x, labels)
+    kept = _focus(helm, x, labels)
+    assert kept[helm.predict(x) != labels].all()
+    assert set(labels[kept]) == set(labels)
+    assert kept.mean() < 0.6
 
 
 def test_the_network_grows_with_the_data_up_to_a_limit():

@@ -14,6 +14,14 @@ def test_the_wavelet_model_names_the_fifteen_classes_at_any_phase():
     assert np.mean(load_model("dwt-pso-helm").predict(made.windows) == made.labels) > 0.75
 
 
+@pytest.mark.parametrize("pickup", [0, 0.02])
+@pytest.mark.parametrize("noise", [0, 0.001, 0.02])
+def test_the_wavelet_model_calls_a_dead_line_an_interruption(noise, pickup):
+    hum = pickup * np.sin(2 * np.pi * np.arange(1280) / 128)
+    windows = hum + np.random.default_rng(77).normal(0, noise, (20, 1280))
+    assert all("interruption" in label for label in load_model("dwt-pso-helm").predict(windows))
+
+
 def test_the_ambiguity_model_names_the_seven_classes():
     made = synth.seven_classes(100, snr=30, seed=77)
     assert np.mean(load_model("ambiguity-mlp").predict(made.windows) == made.labels) >= 0.99

@@ -12,7 +12,7 @@ from pqdcore import synth
 from pqdcore.dsp.windows import resampled
 from pqdcore.features.alignment import aligned
 from pqdcore.features.recipe import Recipe
-from pqdcore.labels import COMPONENTS, CYCLE, FIFTEEN, NORMAL, NOT_MAINS, RMS_KINDS
+from pqdcore.labels import COMPONENTS, CYCLE, FIFTEEN, NORMAL, NOT_MAINS
 from pqdcore.learn.ambiguity import AmbiguityFeatures
 from pqdcore.learn.elm import fit_encoder, fold, random_layer
 from pqdcore.learn.freezing import components, freeze, presence
@@ -27,8 +27,16 @@ from pqdcore.synth import healthy, seven
 Labelled = tuple[NDArray[np.floating[Any]], NDArray[np.str_]]
 
 # Healthy mains, sags and other lone components are commonest, so they are repeated.
-PHYSICAL_LABELS = (*[NORMAL] * 8, *["sag"] * 4, *RMS_KINDS, *COMPONENTS, *FIFTEEN[1:], NOT_MAINS)
-SWARM_ROWS = 3000  # These classes vary far more than the textbook's.
+# There is no class for what is not mains: these features cannot tell it from a dead line.
+PHYSICAL_LABELS = (
+    *[NORMAL] * 14,
+    *["sag"] * 18,
+    *["interruption"] * 8,
+    *["swell"] * 4,
+    *COMPONENTS,
+    *FIFTEEN[1:],
+)
+DEAD_RMS = (1e-4, 0.06)  # of the nominal peak; an interruption ends at 0.071
 
 FACTOR = 8  # of decimation
 POINTS = 100
@@ -38,13 +46,29 @@ EPOCHS = 100
 
 
 def wavelet_model(seed: int, per_class: int = 128) -> Model:
-    """`train`'s recipe. The model takes the bundled one's windows and components, and so its place."""
+    """`train`'s recipe. The model takes the bundled one's windows and components, and so its place.
+
+    Parameters
+    ----------
+    seed : int
+        Of the generated windows, the swarm and the random layers.
+    per_class : int
+        Windows for each label in each part of the training set.
+    """
     data = _aligned_set(_fifteen_classes(per_class, np.random.default_rng(seed)), CYCLE)
-    return _finished(dwt_pso_helm.fit(data, seed, 1, SWARM_ROWS), data)
+    return _finished(dwt_pso_helm.fit(data, seed, 1), data)
 
 
 def ambiguity_model(seed: int, per_class: int = 500) -> Model:
-    """The Fisher kernel's points, and one tanh layer that gives both the scores and the grades."""
+    """The Fisher kernel's points, and one tanh layer that gives both the scores and the grades.
+
+    Parameters
+    ----------
+    seed : int
+        Of the generated windows and the network.
+    per_class : int
+        Windows for each label in each part of the training set.
+    """
     rng = np.random.default_rng(seed)
     data = _aligned_set(_seven_classes(per_class, rng), seven.CYCLE)
     some = data.rows(rng.permutation(len(data.labels))[:KERNEL_WINDOWS])
@@ -63,6 +87,14 @@ def _fifteen_classes(per_class: int, rng: np.random.Generator) -> Iterator[Label
     for snr in (None, 50, 40, 30, 20):
         made = synth.labelled_windows(per_class, "field", snr=snr, seed=rng)
         yield made.windows, made.labels
+    # A dead line shows only noise, offset and pick-up, of any shape.
+    stray = synth.labelled_windows(2 * per_class, labels=(NOT_MAINS, NOT_MAINS, NORMAL), seed=rng).windows
+    low, high = np.log(DEAD_RMS)
+    levels = np.exp(rng.uniform(low, high, (len(stray), 1)))
+    yield (
+        stray * levels / np.sqrt((stray**2).mean(axis=1, keepdims=True)),
+        np.full(len(stray), "interruption"),
+    )
 
 
 def _seven_classes(per_class: int, rng: np.random.Generator) -> Iterator[Labelled]:
@@ -126,6 +158,7 @@ BUILDERS = {"dwt-pso-helm": wavelet_model, "ambiguity-mlp": ambiguity_model}
 
 
 def main() -> None:
+    """Write the model that the command line names to the file that it names."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=BUILDERS)
     parser.add_argument("output", help="the model file to write")

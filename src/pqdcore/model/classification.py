@@ -100,6 +100,12 @@ def model_for(model: ModelLike, shape: tuple[int, ...]) -> tuple[Model, bool]:
     """The model, and whether it is a bare classifier that was fitted on windows of this shape.
 
     Such a classifier knows neither its rate nor its unit, so it is shown the windows as they are.
+
+    Parameters
+    ----------
+    model : Model, path or fitted scikit-learn classifier
+    shape : tuple of int
+        Of one window: (samples,) or (channels, samples).
     """
     if isinstance(model, Classifier) and not isinstance(model, Model):
         own = fitted_shape(model)
@@ -111,9 +117,19 @@ def model_for(model: ModelLike, shape: tuple[int, ...]) -> tuple[Model, bool]:
 def labels_of(
     model: Model, rows: NDArray[Any], cycle: float, workers: int = 1, *, mixtures: bool = True
 ) -> NDArray[np.str_]:
-    """A label for each of (n, channels, samples), in the model's unit and at `cycle` samples a cycle.
+    """A label for each row, whatever its rate and length.
 
-    Without `mixtures`, the bundled model keeps to its classes where a row fits in its window.
+    Parameters
+    ----------
+    model : Model
+    rows : array of (n, channels, samples)
+        In the model's unit.
+    cycle : float
+        The rows' samples a cycle.
+    workers : int
+        Threads.
+    mixtures : bool
+        If false, the bundled model keeps to its classes where a row fits in its window.
     """
     require_workers(workers)
     own_cycle = model.fs / model.frequency
@@ -143,7 +159,14 @@ def labels_of(
 
 
 def by_channel(model: Model, rows: NDArray[Any]) -> NDArray[Any]:
-    """The windows as (n, channels, samples), if they are finite and have the model's channels."""
+    """The windows as (n, channels, samples), if they are finite and have the model's channels.
+
+    Parameters
+    ----------
+    model : Model
+    rows : array of ([n,] [channels,] samples)
+        In any unit.
+    """
     channels = math.prod(model.shape[:-1])
     lone = channels == 1 and rows.ndim in (1, 2)
     if not (lone or (rows.ndim in (2, 3) and rows.shape[-2] == channels)) or not rows.shape[-1]:

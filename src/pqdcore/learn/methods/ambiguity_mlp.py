@@ -27,6 +27,17 @@ MAX_OVERLAP = 0.5  # The cosine between two disturbances' footprints on the plan
 
 
 def fit(data: TrainingSet, seed: int, workers: int) -> Model:
+    """Choose the kernel's points, and train one network for the labels and one for the grades.
+
+    Parameters
+    ----------
+    data : TrainingSet
+        Labelled windows, with their sample rate and frequency in hertz.
+    seed : int
+        The same seed gives the same model.
+    workers : int
+        Threads.
+    """
     rng = np.random.default_rng(seed)
     factor = max(1, min(int(data.fs / data.frequency / CYCLE), data.windows.shape[-1] // DECIMATED_LENGTH))
     kernel = AmbiguityFeatures(factor=factor, workers=workers).fit(data.windows, data.labels)

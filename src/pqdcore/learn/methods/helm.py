@@ -39,7 +39,17 @@ class Trial(NamedTuple):
 
 
 def fit(data: TrainingSet, seed: int, workers: int) -> Model:
-    """A model of `data`, on `workers` threads. The same `seed` gives the same model."""
+    """Choose features and settings by inner cross-validation, then train on all of `data`.
+
+    Parameters
+    ----------
+    data : TrainingSet
+        Labelled windows, with their sample rate and frequency in hertz.
+    seed : int
+        The same seed gives the same model.
+    workers : int
+        Threads.
+    """
     settings = feature_settings(data)
     parts = feature_parts(data.windows, workers, **settings)
     classes = np.unique(data.labels, return_inverse=True)[1]
@@ -73,7 +83,18 @@ def fit(data: TrainingSet, seed: int, workers: int) -> Model:
 
 
 def feature_settings(data: TrainingSet) -> dict[str, Any]:
-    """What `feature_parts` needs to know of windows like those of `data`."""
+    """What `feature_parts` needs to know of windows like those of `data`.
+
+    Parameters
+    ----------
+    data : TrainingSet
+        Labelled windows, with their sample rate and frequency in hertz.
+
+    Returns
+    -------
+    dict
+        The samples a cycle, each channel's nominal peak in its own unit, the three-phase sets and the taps.
+    """
     windows = data.windows.reshape(len(data.windows), -1, data.windows.shape[-1])
     return {
         "cycle": data.fs / data.frequency,
