@@ -32,7 +32,15 @@ MIX = (
 
 
 def fit(data: Examples, seed: int, epochs: int = EPOCHS) -> Model:
-    """The bundled model after `epochs` more passes over `data`, in the order that `seed` draws."""
+    """The bundled model after `epochs` more passes over `data`, in the order that `seed` draws.
+
+    Parameters
+    ----------
+    data : Examples
+        The waveshape features of per-unit windows, and the components of each.
+    seed : int
+    epochs : int
+    """
     start = load_model()
     hidden, readout = start.layers
     # Gradient descent needs z-scores, and leaves out the last node, which is the veto.
