@@ -19,7 +19,8 @@ def test_the_wavelet_model_names_the_fifteen_classes_at_any_phase():
 def test_the_wavelet_model_calls_a_dead_line_an_interruption(noise, pickup):
     hum = pickup * np.sin(2 * np.pi * np.arange(1280) / 128)
     windows = hum + np.random.default_rng(77).normal(0, noise, (20, 1280))
-    assert all("interruption" in label for label in load_model("dwt-pso-helm").predict(windows))
+    labels = load_model("dwt-pso-helm").predict(windows, nominal=0.5**0.5)
+    assert all("interruption" in label for label in labels)
 
 
 def test_the_ambiguity_model_names_the_seven_classes():
@@ -67,3 +68,17 @@ def test_a_rebuild_takes_the_same_windows_and_labels(name, monkeypatch):
     built, kept = shipped.BUILDERS[name](0, per_class=1), load_model(name)
     for field in ("labels", "components", "shape", "fs"):
         assert getattr(built, field) == getattr(kept, field)
+
+
+@pytest.mark.parametrize("name", ["dwt-pso-helm", "ambiguity-mlp"])
+def test_volts_are_refused_without_their_nominal(name):
+    model = pqdcore.load_model(name)
+    volts = 325 * np.sin(2 * np.pi * model.frequency * np.arange(model.shape[-1]) / model.fs)[None]
+    assert model.predict(volts, nominal=230).tolist() == ["normal"]
+    with pytest.raises(pqdcore.PQDError, match="nominal"):
+        model.predict(volts)
+
+
+def test_classify_takes_a_generated_set():
+    made = pqdcore.synth.labelled_windows(4, "paper", labels=["sag"], fs=3840, frequency=60, seed=0)
+    assert pqdcore.classify(made).tolist() == ["sag"] * 4

@@ -1,8 +1,10 @@
 """Labels for a batch of windows of any rate, length and scale."""
 
+from __future__ import annotations
+
 import math
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +20,9 @@ from pqdcore.parallel import run_blocks
 from pqdcore.survey.excerpts import MAX_VALUE, Excerpts
 from pqdcore.survey.frequency import SEARCH, SYSTEMS, mains_frequency, system_frequency
 
+if TYPE_CHECKING:
+    from pqdcore.synth import LabelledSet
+
 PRESENT_GRADE = 0.5  # A component with a higher grade is named.
 # The mixture model saw more mixtures than there are, so it must be surer. Chosen on validation seeds.
 MIXTURE_PRESENT_GRADE = 0.75
@@ -28,7 +33,7 @@ _BLOCK_VALUES = 1 << 18
 
 
 def classify(
-    windows: ArrayLike,
+    windows: ArrayLike | LabelledSet,
     *,
     fs: float | None = None,
     frequency: float | None = None,
@@ -40,7 +45,7 @@ def classify(
 
     Parameters
     ----------
-    windows : array of (n, samples) or (samples,)
+    windows : array of (n, samples) or (samples,), or a generated set
         Voltage, 2.5 cycles or more of it. A trained model needs half of its own window, and one of several
         channels takes (n, channels, samples).
     fs : float, optional
@@ -70,7 +75,10 @@ def classify(
     >>> classify([wave], fs=10000, frequency=60, nominal=120.0).tolist()
     ['sag']
     """
-    rows = real_array(windows, "windows")
+    given: Any = windows
+    if hasattr(given, "doubtful"):  # A generated set. Importing its class would slow every start.
+        given, fs, frequency = given.windows, fs or given.fs, frequency or given.frequency
+    rows = real_array(given, "windows")
     model, as_fitted = model_for(mixture_model() if model is None else model, rows.shape[1:] or rows.shape)
     rows = by_channel(model, rows)
     if as_fitted and nominal is None:

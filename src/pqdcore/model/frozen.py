@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from pqdcore.checks import real_array, require_positive
 from pqdcore.errors import PQDError
 from pqdcore.features.recipe import Recipe
+from pqdcore.labels import FIFTEEN
 from pqdcore.model import storage
 from pqdcore.model.input_spec import InputSpec
 from pqdcore.model.network import Layer, check_stack, forward
@@ -188,7 +189,8 @@ class Model:
 
     def _in_own_unit(self, windows: ArrayLike, nominal: float | None) -> NDArray[Any]:
         rows = self.checked(windows)
-        if nominal is None and not self.input_spec:  # The bundled model has a label for that.
+        # With no input spec, only the 15 classes imply a unit. The bundled model has a label for a wrong one.
+        if nominal is None and not self.input_spec and set(self.labels) != set(FIFTEEN):
             return rows
         spec = self.input_spec or InputSpec()
         by_channel = rows.reshape(len(rows), len(spec.inputs), self.shape[-1])
