@@ -175,9 +175,9 @@ def _analyze_file(
 def require_matched(name: str, path: str) -> None:
     """Refuse a folder or a pattern that stands for no recording. `path` is `name` made absolute."""
     if os.path.isdir(path) and not recording_files(path):
-        raise PQDError(f"the folder holds no recordings; they end in {', '.join(io.FORMATS)}")
+        raise PQDError(f"the folder holds no recordings; they end in {', '.join(io.SUFFIXES)}")
     if not os.path.exists(path) and "*" in name:
-        raise PQDError(f"the pattern matches no recording; they end in {', '.join(io.FORMATS)}")
+        raise PQDError(f"the pattern matches no recording; they end in {', '.join(io.SUFFIXES)}")
 
 
 def refusal(source: str, error: Exception) -> Refusal:

@@ -14,7 +14,7 @@ from pqdcore import analyze
 from pqdcore.errors import PQDError
 from pqdcore.io import open_recordings, read
 from pqdcore.io.comtrade import reader, write
-from pqdcore.io.comtrade.files import Extent
+from pqdcore.io.disk import Disk
 from pqdcore.recording import ArraySource, Channel, Recording
 
 KINDS = ["ASCII", "BINARY", "BINARY32", "FLOAT32"]
@@ -314,7 +314,7 @@ def test_source_outlives_the_working_directory_and_sees_the_file_shrink(record, 
     monkeypatch.chdir("..")
     assert_array_equal(source.block([2, 0], 300, 999), made.volts[[2, 0], 300:])
     os.truncate(made.folder / "r.dat", 100)
-    with pytest.raises(PQDError, match="shrank"):
+    with pytest.raises(PQDError, match="changed while"):
         source.block([0], 0, 320)
 
 
@@ -338,16 +338,16 @@ def test_long_file_is_opened_unread_and_keeps_its_gaps(tmp_path, monkeypatch):
     data = path.with_suffix(".dat").read_bytes()
     path.with_suffix(".dat").write_bytes(data[:3_000_000] + data[3_000_010:])
     samples[300_000] = np.nan
-    fetched, fetch = [], Extent.read
+    fetched, fetch = [], Disk.read
     monkeypatch.setattr(reader, "_PIECE_BYTES", 10_000)
-    monkeypatch.setattr(Extent, "read", lambda self, start, n: fetched.append(n) or fetch(self, start, n))
+    monkeypatch.setattr(Disk, "read", lambda self, start, n: fetched.append(n) or fetch(self, start, n))
     (recording,) = open_recordings(path)
     assert sum(fetched) < len(data) / 20
     assert_allclose(recording.samples[0], samples, atol=2e-5)
 
 
 def test_readers_load_only_when_used():
-    code = "import sys, pqdcore.io; print({'pqdcore.io.comtrade', 'charset_normalizer'} & set(sys.modules))"
+    code = "import sys, pqdcore.io; print({'pqdcore.io.comtrade', 'chardet'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

@@ -1,74 +1,91 @@
-"""Read recordings from files. One table maps a suffix to its reader, which is imported when first used."""
+"""Read recordings from files."""
 
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import replace
-from importlib import import_module
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 from pqdcore.checks import require_positive
 from pqdcore.errors import PQDError
+from pqdcore.io.disk import File, in_folder
+from pqdcore.io.formats import SUFFIXES, format_of
 from pqdcore.io.limits import MAX_LOADED_VALUES
+from pqdcore.io.packed import PIECE_BYTES
 from pqdcore.recording import Recording
 
-__all__ = ["FORMATS", "open_one", "open_recordings", "read"]
+__all__ = ["SUFFIXES", "open_one", "open_recordings", "read"]
 
-FORMATS = {
-    **dict.fromkeys((".cfg", ".dat", ".cff"), "comtrade"),
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".asc", ".prn", ".lvm", ".out"), "table"),
-    **dict.fromkeys((".pqd", ".pqdif"), "pqdif"),
-    **dict.fromkeys((".npy", ".npz"), "npy"),
-    ".mat": "mat",
-    ".wav": "wav",
-}
-"""The module, in this package, whose `open_file(path, fs, encoding)` reads each lower-case suffix."""
+Location = str | os.PathLike[str] | BinaryIO
 
 
 def open_recordings(
-    path: str | os.PathLike[str], *, fs: float | None = None, encoding: str | None = None
+    path: Location, *, fs: float | None = None, encoding: str | None = None
 ) -> list[Recording]:
-    """The recordings in a file. Binary samples stay on disk until a block of them is asked for.
+    """The recordings in a file. Samples stay on disk until a block of them is asked for.
 
     Where there are several, they are named PATH#1, PATH#2 and so on.
 
     Parameters
     ----------
     path
-        A file with one of the suffixes in `FORMATS`.
+        A file in one of the formats of the manual: its path, or an open binary file.
     fs
         The sample rate in hertz, for a file that gives no times.
     encoding
         The text encoding, such as "cp1251". By default it is detected.
     """
-    file = Path(path)
-    if fs is not None:
-        fs = require_positive("fs", fs)
+    fs = None if fs is None else require_positive("fs", fs)
+    name = os.fspath(path) if isinstance(path, str | os.PathLike) else _name_of(path)
     try:
-        if not file.is_file():
-            if file.is_dir():
-                raise PQDError(f"{file} is a folder; analyse it with pqdcore.analyze_all")
-            cause = "not a regular file" if file.exists() else "no such file"
-            raise PQDError(f"{cause}; give the path of a recording")
-        if (module := FORMATS.get(file.suffix.lower())) is None:
-            raise PQDError(f"unknown file type {file.suffix!r}; give one of {', '.join(FORMATS)}")
-        recordings = import_module(f"{__name__}.{module}").open_file(file, fs, encoding)
+        file = _on_disk(Path(path)) if isinstance(path, str | os.PathLike) else _copied(path, Path(name))
+        recordings = format_of(file).open(file, fs, encoding)
     except OSError as error:
-        raise PQDError(f"cannot read {error.filename or file}: {error.strerror}; check the path") from error
+        raise PQDError(
+            f"cannot read {error.filename or name}: {error.strerror or error}; check the path"
+        ) from error
     if len(recordings) == 1:
-        return [replace(recordings[0], name=os.fspath(path))]
-    return [replace(one, name=f"{os.fspath(path)}#{number}") for number, one in enumerate(recordings, 1)]
+        return [replace(recordings[0], name=name)]
+    return [replace(one, name=f"{name}#{number}") for number, one in enumerate(recordings, 1)]
 
 
-def open_one(
-    path: str | os.PathLike[str], *, fs: float | None = None, encoding: str | None = None
-) -> Recording:
+def _on_disk(path: Path) -> File:
+    if path.is_dir():
+        raise PQDError(f"{path} is a folder; analyse it with pqdcore.analyze_all")
+    if not path.is_file():
+        raise PQDError(
+            f"{'not a regular file' if path.exists() else 'no such file'}; give the path of a recording"
+        )
+    return File.at(path)
+
+
+def _name_of(stream: object) -> str:
+    return name if isinstance(name := getattr(stream, "name", None), str) else "file"
+
+
+def _copied(stream: BinaryIO, path: Path) -> File:
+    """The rest of an open file, which need not seek. Its companions are looked for beside its name."""
+    if (
+        getattr(stream, "closed", False)
+        or not hasattr(stream, "read")
+        or not isinstance(stream.read(0), bytes)
+    ):
+        raise PQDError('give a path, or a file that is open for reading bytes, as by open(path, "rb")')
+    name = re.sub(r"(?i)\.gz$", "", path.name)  # gzip.open keeps the packed name.
+    file = File.of(name, iter(partial(stream.read, PIECE_BYTES), b""))
+    return replace(file, beside=partial(in_folder, path.absolute().parent)) if path.is_file() else file
+
+
+def open_one(path: Location, *, fs: float | None = None, encoding: str | None = None) -> Recording:
     """As `open_recordings`, for a file that must hold just one.
 
     Parameters
     ----------
     path
-        A file with one of the suffixes in `FORMATS`.
+        A file in one of the formats of the manual: its path, or an open binary file.
     fs
         The sample rate in hertz, for a file that gives no times.
     encoding
@@ -91,13 +108,13 @@ def reopen(path: str, index: int, fs: float | None, encoding: str | None) -> Rec
     return recordings[index]
 
 
-def read(path: str | os.PathLike[str], *, fs: float | None = None, encoding: str | None = None) -> Recording:
+def read(path: Location, *, fs: float | None = None, encoding: str | None = None) -> Recording:
     """The recording in a file, held in memory. The samples are in the file's units.
 
     Parameters
     ----------
     path
-        A file with one of the suffixes in `FORMATS`.
+        A file in one of the formats of the manual: its path, or an open binary file.
     fs
         The sample rate in hertz, for a file that gives no times.
     encoding

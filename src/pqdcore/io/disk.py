@@ -1,33 +1,196 @@
-"""An array that stays on disk until a part of it is asked for."""
+"""A file's bytes, wherever they are kept, and arrays that stay there until a part is asked for."""
 
 from __future__ import annotations
 
+import io
 import math
 import mmap
-from dataclasses import dataclass, replace
+import os
+import weakref
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pqdcore.errors import PQDError
 
+MAX_SCRATCH_MEMORY_BYTES = 1 << 23
+_WINDOW_BYTES = 1 << 22  # read at once for an array
+_PAGE_BYTES = 1 << 16
+
+
+class ChangedError(PQDError):
+    """The file is not what it was when it was opened."""
+
+
+class Disk:
+    """A file as it was when first seen. It is not mapped: a mapped file that shrinks ends the process."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.state = path.absolute(), self._state(path.stat())
+        self.size = self.state[0]
+
+    @staticmethod
+    def _state(status: os.stat_result) -> tuple[int, ...]:
+        return status.st_size, status.st_mtime_ns, status.st_ino
+
+    def read(self, start: int, count: int) -> bytes:
+        try:
+            with open(self.path, "rb") as file:
+                file.seek(start)
+                data, state = file.read(count), self._state(os.fstat(file.fileno()))
+        except OSError as error:
+            raise ChangedError(f"cannot read {self.path}: {error.strerror}; check the file") from error
+        if state != self.state:
+            raise ChangedError(f"{self.path} changed while it was being read; try again when it is complete")
+        return data
+
+
+class Scratch:
+    """Bytes that were unpacked or parsed: in memory while they are few, else in a file that has no name."""
+
+    def __init__(self, data: bytes = b"") -> None:
+        self._held, self.size = bytearray(), 0
+        self._file: IO[bytes] | None = None
+        self.write(data)
+
+    def __reduce__(self) -> tuple[type[Scratch], tuple[bytes]]:
+        return Scratch, (self.read(0, self.size),)
+
+    def write(self, data: bytes) -> None:
+        self._held += data
+        self.size += len(data)
+        if self.size <= MAX_SCRATCH_MEMORY_BYTES:
+            return
+        import tempfile
+
+        try:
+            if self._file is None:
+                self._file = tempfile.TemporaryFile()  # noqa: SIM115
+                weakref.finalize(self, self._file.close)
+            self._file.write(self._held)
+            self._file.flush()
+        except OSError as error:
+            raise PQDError(f"no temporary space: {error.strerror}; free some, or set TMPDIR") from error
+        self._held.clear()
+
+    def read(self, start: int, count: int) -> bytes:
+        if self._file is None or not count:
+            return bytes(memoryview(self._held)[start : start + count])
+        # A map has no position for threads or forked processes to share.
+        skip = start % mmap.ALLOCATIONGRANULARITY
+        with mmap.mmap(
+            self._file.fileno(), skip + count, access=mmap.ACCESS_READ, offset=start - skip
+        ) as data:
+            return data[skip:]
+
+
+def _alone(name: str) -> File | None:
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class File:
+    """What every reader is given: `size` bytes from `offset` in a store."""
+
+    name: str
+    """Without its folder."""
+    store: Disk | Scratch
+    size: int
+    offset: int = 0
+    beside: Callable[[str], File | None] = _alone
+    """Finds another file of the same folder by its name, in any letter case."""
+    _window: list[tuple[int, bytes]] = field(init=False, default_factory=lambda: [(0, b"")])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_window": [(0, b"")]}
+
+    @classmethod
+    def at(cls, path: Path) -> File:
+        disk = Disk(path)
+        return cls(path.name, disk, disk.size, beside=partial(in_folder, disk.path.parent))
+
+    @classmethod
+    def of(cls, name: str, pieces: Iterable[bytes]) -> File:
+        scratch = Scratch()
+        for piece in pieces:
+            scratch.write(piece)
+        return cls(name, scratch, scratch.size)
+
+    def read(self, start: int = 0, count: int | None = None) -> bytes:
+        """Up to `count` bytes; by default all the rest."""
+        left = self.size - start
+        count = left if count is None else min(count, left)
+        return self.store.read(self.offset + start, count) if count > 0 <= start else b""
+
+    def after(self, start: int) -> File:
+        return replace(self, offset=self.offset + start, size=self.size - start)
+
+    def open(self) -> io.BufferedReader:
+        return io.BufferedReader(_Stream(self), _PAGE_BYTES)
+
+    def window(self, start: int, count: int) -> memoryview:
+        """As `read`, but whole pages are kept, so that channels which take turns in them share one read."""
+        first, data = self._window[0]
+        if not first <= start <= first + len(data) - count:
+            first = start - start % _PAGE_BYTES
+            self._window[0] = first, (data := self.read(first, start - first + count + _PAGE_BYTES))
+        return memoryview(data)[start - first : start - first + count]
+
+
+def in_folder(folder: Path, name: str) -> File | None:
+    likely = folder / name
+    for path in likely, likely.with_suffix(likely.suffix.swapcase()):
+        if path.is_file():
+            return File.at(path)
+    alike = (path for path in sorted(folder.iterdir()) if path.name.casefold() == name.casefold())
+    return next((File.at(path) for path in alike if path.is_file()), None)
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, file: File) -> None:
+        self._file, self._place = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._place = max(offset + (0, self._place, self._file.size)[whence], 0)
+        return self._place
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._file.read(self._place, len(buffer))
+        buffer[: len(data)] = data
+        self._place += len(data)
+        return len(data)
+
 
 @dataclass(frozen=True)
 class DiskArray:
     """Indexed like an ndarray, on its first axis or by field. `np.asarray` fetches the values."""
 
-    path: Path
+    file: File
     offset: int
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
     strides: tuple[int, ...]
 
     @classmethod
-    def contiguous(cls, path: Path, offset: int, dtype: np.dtype[Any], shape: tuple[int, ...]) -> DiskArray:
+    def contiguous(cls, file: File, offset: int, dtype: np.dtype[Any], shape: tuple[int, ...]) -> DiskArray:
         strides = tuple(dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-        return cls(path.absolute(), offset, dtype, shape, strides)
+        return cls(file, offset, dtype, shape, strides)
+
+    @classmethod
+    def of_rows(cls, blocks: Iterable[NDArray[Any]], width: int) -> DiskArray:
+        """The (rows, width) blocks one below another, as floats, in bounded memory."""
+        file = File.of("", (block.astype(np.float64, copy=False).tobytes() for block in blocks))
+        return cls.contiguous(file, 0, np.dtype(np.float64), (file.size // (8 * width), width))
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -40,28 +203,30 @@ class DiskArray:
         if isinstance(key, str):
             assert self.dtype.fields is not None
             field, place = self.dtype.fields[key][:2]
-            inner = DiskArray.contiguous(self.path, self.offset + place, field.base, field.shape)
+            inner = DiskArray.contiguous(self.file, self.offset + place, field.base, field.shape)
             return replace(inner, shape=self.shape + inner.shape, strides=self.strides + inner.strides)
         chosen, stride = range(len(self))[key], self.strides[0]
         shape, strides = self.shape[1:], self.strides[1:]
-        if isinstance(chosen, int):
-            return replace(self, offset=self.offset + chosen * stride, shape=shape, strides=strides)
-        shape, strides = (len(chosen), *shape), (stride * chosen.step, *strides)
-        return replace(self, offset=self.offset + chosen.start * stride, shape=shape, strides=strides)
+        if not isinstance(chosen, int):
+            shape, strides, chosen = (len(chosen), *shape), (stride * chosen.step, *strides), chosen.start
+        return DiskArray(self.file, self.offset + chosen * stride, self.dtype, shape, strides)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if 0 in self.shape or not self.dtype.itemsize:
-            return np.empty(self.shape, dtype or self.dtype)
-        base = self.offset - self.offset % mmap.ALLOCATIONGRANULARITY
-        last = sum((size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True))
-        span = self.offset - base + last + self.dtype.itemsize
-        try:
-            with self.path.open("rb") as file:
-                # Mapped for this call alone, so that what was read does not stay resident.
-                mapped = mmap.mmap(file.fileno(), span, access=mmap.ACCESS_READ, offset=base)
-        except (OSError, ValueError) as error:
-            raise PQDError(f"{self.path} changed while it was being read; open it again") from error
-        return np.array(np.ndarray(self.shape, self.dtype, mapped, self.offset - base, self.strides), dtype)
+        values = np.empty(self.shape, dtype or self.dtype)
+        if values.nbytes:
+            self._fill(values, self.offset)
+        return values
+
+    def _fill(self, values: NDArray[Any], offset: int) -> None:
+        reaches = [(size - 1) * stride for size, stride in zip(values.shape, self.strides, strict=True)]
+        if sum(reaches) < _WINDOW_BYTES:
+            data = self.file.window(offset, sum(reaches) + self.dtype.itemsize)
+            values[...] = np.ndarray(values.shape, self.dtype, data, 0, self.strides)
+            return
+        axis = reaches.index(max(reaches))
+        first, second = np.array_split(values, 2, axis)
+        self._fill(first, offset)
+        self._fill(second, offset + first.shape[axis] * self.strides[axis])
 
 
 Array: TypeAlias = NDArray[Any] | DiskArray

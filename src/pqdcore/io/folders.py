@@ -4,12 +4,15 @@ import glob
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from pqdcore.errors import PQDError
-from pqdcore.io import FORMATS, open_recordings
+from pqdcore.io.disk import File
+from pqdcore.io.formats import SUFFIXES, TABLE, ZIP, one_per_record, suffix_of
 
 NOTE_NAME = re.compile(r"read.?me.*|licen[cs]e|notes?|changelog", re.IGNORECASE)
+_RECORDER_SUFFIXES = (".cfg", ".cff", ".cev", ".pqd", ".csv")
 
 
 def recording_files(folder: str | os.PathLike[str], unlisted: list[str] | None = None) -> list[Path]:
@@ -32,9 +35,12 @@ def recording_files(folder: str | os.PathLike[str], unlisted: list[str] | None =
             continue
         visited.add(real)
         folders[:] = sorted(filter(is_visible, folders))
-        for name in _recordings_among(sorted(filter(is_visible, files))):
+        for name in one_per_record(
+            [name for name in sorted(filter(is_visible, files)) if _is_recording(os.path.join(real, name))],
+            lambda name, real=real: os.path.exists(os.path.join(real, name)),  # type: ignore[misc]
+        ):
             path = os.path.join(real, name)
-            if NOTE_NAME.fullmatch(Path(name).stem) and is_note(Path(path)):
+            if NOTE_NAME.fullmatch(Path(name).stem) and os.path.isfile(path) and is_note(File.at(Path(path))):
                 continue
             found.setdefault(os.path.realpath(path) if os.path.islink(path) else path, Path(parent, name))
     return sorted(found.values(), key=lambda path: path.parts)
@@ -54,13 +60,13 @@ def expand(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
         for match in matches or [path]:
             if os.path.isdir(match):
                 files += map(str, recording_files(match, unlisted=files))
-            elif not matches or os.path.splitext(match)[1].lower() in FORMATS:
+            elif not matches or _is_recording(match):
                 files.append(match)
         names += files or [path]
     distinct: dict[str, str] = {}
     for name in names:
         distinct.setdefault(os.path.abspath(name), name)
-    return [distinct[path] for path in _without_companions(list(distinct))]
+    return [distinct[path] for path in one_per_record(distinct, os.path.exists)]
 
 
 def stored_size(path: str) -> int:
@@ -74,25 +80,27 @@ def is_visible(name: str) -> bool:
     return not name.startswith((".", "~$")) and name != "__MACOSX"
 
 
-def is_note(file: Path, fs: float | None = None) -> bool:
+def is_note(file: File, fs: float | None = None, by_name: bool = True) -> bool:
     """Whether it is text about the data, such as a README or an index, that only has a recording's suffix."""
-    if FORMATS[file.suffix.lower()] != "table":
+    if suffix_of(file.name) not in TABLE.suffixes or (
+        by_name and not NOTE_NAME.fullmatch(Path(file.name).stem)
+    ):
         return False
     try:
-        open_recordings(file, fs=fs)
+        TABLE.open(file, fs, None)
     except PQDError:
         return True
     return False
 
 
-def _recordings_among(names: list[str]) -> list[str]:
-    known = [name for name in names if os.path.splitext(name)[1].lower() in FORMATS]
-    return _without_companions(known)
+def _is_recording(path: str) -> bool:
+    """By its suffix, or as a zip of any suffix that holds a recorder's own files."""
+    if suffix_of(path) in SUFFIXES:
+        return True
+    import zipfile
 
-
-def _without_companions(names: list[str]) -> list[str]:
-    """A .dat beside its .cfg is the same recording."""
-    described = {name[:-4].casefold() for name in names if name.lower().endswith(".cfg")}
-    return [
-        name for name in names if not (name.lower().endswith(".dat") and name[:-4].casefold() in described)
-    ]
+    with suppress(Exception):  # Whatever is no sound zip is some other file.
+        if os.path.isfile(path) and re.match(ZIP, File.at(Path(path)).read(0, 4)):
+            with zipfile.ZipFile(path) as archive:
+                return any(suffix_of(name) in _RECORDER_SUFFIXES for name in archive.namelist())
+    return False

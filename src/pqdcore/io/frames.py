@@ -13,8 +13,8 @@ from pqdcore.checks import is_masked, require_positive
 from pqdcore.errors import PQDError
 from pqdcore.io.arrays.assemble import clocked_grid, rises, seconds_from
 from pqdcore.io.arrays.roles import RATE, TIME, key
-from pqdcore.io.grid import unused_rate
-from pqdcore.io.lanes import Lane, LaneSource
+from pqdcore.io.axis import NoRateError
+from pqdcore.io.vectors import Vector, VectorSource
 from pqdcore.recording import Channel, Recording
 
 NO_RATE = "the table has no times that give its sample rate; give it in hertz, as in fs=6400"
@@ -48,19 +48,16 @@ def from_table(table: Any, fs: float | None) -> tuple[Recording, bool]:
     clocks = sorted((one for one in columns if one.is_time), key=lambda one: one.values.dtype.kind != "M")
     _check(channels, clocks[:1])
     clock, start_time = _clock(clocks[0]) if clocks else (None, None)
-    stored = LaneSource(tuple(Lane(one.values) for one in channels), len(channels[0].values))
+    stored = VectorSource(tuple(Vector(one.values) for one in channels), len(channels[0].values))
     try:
-        grid = clocked_grid(stored, clock, fs, 0)
-    except PQDError as error:
-        if "--fs" in str(error):
-            raise PQDError(NO_RATE) from error
-        raise
+        grid = clocked_grid(stored, clock, None, fs)
+    except NoRateError as error:
+        raise PQDError(NO_RATE) from error
     named = any(isinstance(one.name, str) for one in channels)
     details = tuple(
         Channel(str(one.name) if named else f"ch{number}", one.unit) for number, one in enumerate(channels, 1)
     )
-    notes = (*grid.notes, *unused_rate(fs, grid.fs))
-    return Recording(grid.source, grid.fs, details, start_time=start_time, notes=notes), named
+    return Recording(grid.source, grid.fs, details, start_time=start_time, notes=tuple(grid.notes)), named
 
 
 def _check(channels: list[Column], clocks: list[Column]) -> None:
@@ -82,7 +79,7 @@ def _stated_rate(columns: list[Column]) -> float | None:
     return next((require_positive("the table's sample rate", rate.item()) for rate in rates), None)
 
 
-def _clock(column: Column) -> tuple[Lane, datetime | None]:
+def _clock(column: Column) -> tuple[Vector, datetime | None]:
     if column.values.dtype.kind in "Mm" and np.isnat(column.values[0]):
         raise PQDError(f"the first time in {column.name!r} is missing; fill it, or drop the row")
     seconds, first = seconds_from(str(column.name), column.values)

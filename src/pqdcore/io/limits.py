@@ -10,8 +10,9 @@ MIN_RATE, MAX_RATE = 1e-3, 1e10
 """Sample rates, in hertz."""
 
 MAX_HEADER_BYTES = 1 << 24
-MAX_TEXT_BYTES = 1 << 31
-"""A text data file is parsed into memory whole."""
+
+MAX_MEMBERS, MAX_UNPACKED_BYTES = 10_000, 1 << 35
+"""Of an archive, which is unpacked into temporary space."""
 
 MAX_LOADED_VALUES = 1 << 31
 """Channels times samples that `read` holds in memory."""

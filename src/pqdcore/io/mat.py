@@ -6,7 +6,6 @@ import io
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,17 +14,18 @@ from numpy.typing import NDArray
 from pqdcore.errors import PQDError
 from pqdcore.io.arrays import recordings_from
 from pqdcore.io.arrays.mat_screen import HEADER, screened
-from pqdcore.io.packed import Allowance
+from pqdcore.io.disk import File
+from pqdcore.io.packed import Allowance, unpacking
 from pqdcore.recording import Recording
 
 _HDF5 = b"\x89HDF"
 
 
-def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Recording]:
-    """The recordings at `path`. `fs`, in hertz, and `encoding` are as in `open_recordings`."""
+def open_file(file: File, fs: float | None, encoding: str | None) -> list[Recording]:
+    """The recordings among the variables of a MAT-file."""
     found = [
         pair
-        for name, value in load_variables(path).items()
+        for name, value in load_variables(file).items()
         if name[:2] != "__"
         for pair in _arrays(name, value)
     ]
@@ -35,26 +35,21 @@ def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Record
     return recordings_from(arrays, fs, encoding)
 
 
-def load_variables(path: Path) -> dict[str, Any]:
-    """The variables of the file at `path`, with structs as dictionaries."""
+def load_variables(file: File) -> dict[str, Any]:
+    """The variables, with structs as dictionaries."""
     from scipy.io import loadmat
 
-    with path.open("rb") as file:
-        head = file.read(HEADER)
+    head = file.read(0, HEADER)
     if head.startswith((b"MATLAB 7.3", _HDF5)):
         raise PQDError("a v7.3 MAT-file is HDF5, which is not read; save it again with save(file, '-v7')")
     is_version_4 = 0 in head[:4]
     if not is_version_4 and head[HEADER - 4 :] not in (b"\0\1IM", b"\1\0MI"):
         raise PQDError("not a binary MAT-file; save it again with save(file, '-v7')")
-    Allowance(size := path.stat().st_size).spend(size)
-    try:
-        content = path.read_bytes() if is_version_4 else screened(path.read_bytes())
-        with warnings.catch_warnings(action="ignore"):
-            return loadmat(io.BytesIO(content), simplify_cells=True)
-    except (PQDError, MemoryError):
-        raise
-    except Exception as error:  # SciPy reports damage by whichever error it meets first.
-        raise PQDError("the MAT-file is damaged or cut short; save or copy it again") from error
+    Allowance(file.size).spend(file.size)
+    with unpacking("the MAT-file"), warnings.catch_warnings(action="ignore"):
+        return loadmat(
+            io.BytesIO(file.read() if is_version_4 else screened(file.read())), simplify_cells=True
+        )
 
 
 def _arrays(name: str, value: Any) -> Iterator[tuple[str, NDArray[Any]]]:

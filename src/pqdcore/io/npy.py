@@ -6,8 +6,6 @@ import math
 import struct
 import warnings
 import zipfile
-import zlib
-from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any
 
@@ -16,29 +14,26 @@ from numpy.lib import format as npy_format
 
 from pqdcore.errors import PQDError
 from pqdcore.io.arrays import recordings_from
-from pqdcore.io.disk import Array, DiskArray
+from pqdcore.io.disk import Array, DiskArray, File
 from pqdcore.io.limits import MAX_CHANNELS, spare_samples
-from pqdcore.io.packed import Allowance
+from pqdcore.io.packed import PIECE_BYTES, Allowance, unpacking
 from pqdcore.recording import Recording
 
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError, struct.error)
-_PIECE = 1 << 20
 _LONGEST_HEADER = 1 << 20
 _PICKLED = "the array holds Python objects, which are never unpickled; save it with a numeric dtype"
 
 
-def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Recording]:
-    """The recordings at `path`. `fs`, in hertz, and `encoding` are as in `open_recordings`."""
-    with path.open("rb") as file:
-        if file.read(2) == b"PK":
-            return recordings_from(_open_archive(path, file), fs, encoding)
-        file.seek(0)
-        shape, fortran, dtype = _header(file)
-        start = file.tell()
+def open_file(file: File, fs: float | None, encoding: str | None) -> list[Recording]:
+    """The recordings among the arrays of an .npy or .npz file."""
+    if file.read(0, 2) == b"PK":
+        return recordings_from(_open_archive(file), fs, encoding)
+    with file.open() as stream:
+        shape, fortran, dtype = _header(stream)
+        start = stream.tell()
     if dtype.hasobject:
         raise PQDError(_PICKLED)
-    present = _present(shape, dtype, path.stat().st_size - start)
-    array = _oriented(DiskArray.contiguous(path, start, dtype, present), fortran)
+    present = _present(shape, dtype, file.size - start)
+    array = _oriented(DiskArray.contiguous(file, start, dtype, present), fortran)
     return recordings_from(_fields("", array), fs, encoding, absent=sum(shape) - sum(present))
 
 
@@ -82,17 +77,14 @@ def _too_few(shape: tuple[int, ...], held: int) -> PQDError:
     )
 
 
-def _open_archive(path: Path, file: IO[bytes]) -> dict[str, Array]:
+def _open_archive(file: File) -> dict[str, Array]:
     arrays: dict[str, Array] = {}
-    try:
-        with zipfile.ZipFile(file) as archive:
-            members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-            _check_sizes(members, path.stat().st_size)
-            for member in members:
-                if (array := _open_member(path, file, archive, member)) is not None:
-                    arrays |= _fields(member.filename.removesuffix(".npy"), array)
-    except _ZIP_ERRORS as error:
-        raise PQDError("the archive is damaged; save or copy it again") from error
+    with unpacking(), zipfile.ZipFile(file.open()) as archive:
+        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        _check_sizes(members, file.size)
+        for member in members:
+            if (array := _open_member(file, archive, member)) is not None:
+                arrays |= _fields(member.filename.removesuffix(".npy"), array)
     if members and not arrays:
         raise PQDError(_PICKLED)
     return arrays
@@ -108,16 +100,14 @@ def _check_sizes(members: list[zipfile.ZipInfo], size: int) -> None:
     Allowance(size).spend(sum(member.file_size for member in members if member.compress_type))
 
 
-def _open_member(
-    path: Path, file: IO[bytes], archive: zipfile.ZipFile, member: zipfile.ZipInfo
-) -> Array | None:
+def _open_member(file: File, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array | None:
     """The member's array, once its checksum is seen to hold; None if it is a pickle."""
     with archive.open(member) as stream:
         shape, fortran, dtype = _header(stream)
         if dtype.hasobject:
             return None
         start, content, held = stream.tell(), bytearray(), 0
-        while piece := stream.read(_PIECE):
+        while piece := stream.read(PIECE_BYTES):
             held += len(piece)
             if member.compress_type:
                 content += piece
@@ -125,9 +115,9 @@ def _open_member(
         raise _too_few(shape, held)
     if member.compress_type and 0 not in shape:
         return _oriented(np.ndarray(shape, dtype, content), fortran)
-    file.seek(member.header_offset + 26)  # The lengths of the name and the extra field end the local header.
-    start += sum(struct.unpack("<HH", file.read(4))) + file.tell()
-    return _oriented(DiskArray.contiguous(path, start, dtype, shape), fortran)
+    # The lengths of the name and the extra field end the 30 bytes of the local header.
+    start += member.header_offset + 30 + sum(struct.unpack("<HH", file.read(member.header_offset + 26, 4)))
+    return _oriented(DiskArray.contiguous(file, start, dtype, shape), fortran)
 
 
 def _oriented(array: Array, fortran: bool) -> Array:

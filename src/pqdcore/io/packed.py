@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 from pqdcore.errors import PQDError
+from pqdcore.io.disk import File
+from pqdcore.io.limits import MAX_UNPACKED_BYTES
 
+PIECE_BYTES = 1 << 20
 _PIECE = 1 << 12
 """Packed bytes unpacked at once while measuring. They come to about 4 MiB at most."""
 
@@ -15,18 +21,18 @@ class LimitError(PQDError):
 
 
 class Allowance:
-    """The bytes that one file may unpack to in memory."""
+    """The bytes that one file may unpack to. By default they must fit in memory."""
 
-    def __init__(self, file_size: int) -> None:
+    def __init__(self, file_size: int, most: int = 1 << 31) -> None:
         # An exactly periodic wave packs about 200 to 1, and a bomb about 1000 to 1.
-        self.total = self.left = min(max(1 << 28, 400 * file_size), 1 << 31)
+        self.total = self.left = min(max(1 << 28, 400 * file_size), most)
 
     def spend(self, size: int) -> None:
         self.left -= size
         if self.left < 0:
             raise LimitError(
                 f"the file unpacks to more than the {self.total >> 20:,} MiB allowed for its size; "
-                "save it in parts, or as .npy or .wav, which are read in blocks"
+                "unpack it, or save it in parts or without compression"
             )
 
     def inflate(self, packed: bytes | memoryview) -> bytes:
@@ -37,3 +43,34 @@ class Allowance:
             if stream.eof:
                 break
         return zlib.decompress(packed, bufsize=before - self.left + 1)
+
+
+@contextmanager
+def unpacking(what: str = "the archive") -> Iterator[None]:
+    """Refuse what a library cannot read. Libraries report damage by whichever error they meet first."""
+    try:
+        yield
+    except (PQDError, MemoryError):
+        raise
+    except Exception as error:
+        raise PQDError(f"{what} is damaged or cut short; save or copy it again") from error
+
+
+def gunzip(file: File) -> File:
+    """What a gzip file holds, under its name less ".gz"."""
+    import gzip
+
+    def pieces() -> Iterator[bytes]:
+        allowance = Allowance(file.size, MAX_UNPACKED_BYTES)
+        with unpacking(), gzip.open(file.open()) as stream:
+            while piece := stream.read(PIECE_BYTES):
+                allowance.spend(len(piece))
+                yield piece
+
+    name = file.name[:-3] if file.name.lower().endswith(".gz") else file.name
+    return replace(File.of(name, pieces()), beside=file.beside)
+
+
+def companion(file: File, name: str) -> File | None:
+    """The file of that name beside this one, also where it is packed on its own."""
+    return file.beside(name) or ((packed := file.beside(f"{name}.gz")) and gunzip(packed))

@@ -6,17 +6,16 @@ import re
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.io.disk import DiskArray
-from pqdcore.io.grid import unused_rate
-from pqdcore.io.lanes import Lane, LaneSource, steady_grid
+from pqdcore.io.axis import time_axis
+from pqdcore.io.axis.timeline import Floats
+from pqdcore.io.disk import DiskArray, File
 from pqdcore.io.limits import MAX_CHANNELS, MAX_SAMPLES
-from pqdcore.io.timeline import Floats
+from pqdcore.io.vectors import Vector, VectorSource
 from pqdcore.recording import Channel, Recording, Source, default_names
 
 _PCM, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
@@ -42,17 +41,17 @@ class TopBytes:
         return np.floor(self.words.block(rows, start, stop) / 256)
 
 
-def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Recording]:
-    """The recordings at `path`. `fs`, in hertz, and `encoding` are as in `open_recordings`."""
-    with path.open("rb") as file:
+def open_file(file: File, fs: float | None, encoding: str | None) -> list[Recording]:
+    """The one recording of a WAV file."""
+    with file.open() as stream:
         try:
-            description, declared = _find_data(file)
+            description, declared = _find_data(stream)
             code, channels, rate, width = _format(description)
         except struct.error as error:
             raise PQDError(_DAMAGED) from error
-        start = file.tell()
-        held = path.stat().st_size - start
-        size, notes = _data_size(file, declared, held)
+        start = stream.tell()
+        held = file.size - start
+        size, notes = _data_size(stream, declared, held)
     frame = channels * width
     length, expected = min(size, held) // frame, size // frame
     if not length:
@@ -61,14 +60,19 @@ def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Record
         raise PQDError(f"the header declares {expected:,} samples, above {MAX_SAMPLES:,}; export it in parts")
 
     dtype = np.dtype(_TYPES[code, width])
-    table = DiskArray(
-        path.absolute(), start + width - dtype.itemsize, dtype, (channels, length), (width, frame)
+    table = DiskArray(file, start + width - dtype.itemsize, dtype, (channels, length), (width, frame))
+    vectors = tuple(Vector(table[row], offset=-128 if width == 1 else 0) for row in range(channels))
+    stored = VectorSource(vectors, length)
+    grid = time_axis(
+        TopBytes(stored) if width == 3 else stored,
+        channels,
+        None,
+        stated=[float(rate)],
+        fs=fs,
+        absent=expected - length,
     )
-    lanes = tuple(Lane(table[row], offset=-128 if width == 1 else 0) for row in range(channels))
-    stored = LaneSource(lanes, length)
-    grid = steady_grid(TopBytes(stored) if width == 3 else stored, channels, float(rate), expected - length)
     details = tuple(Channel(name, "counts" if code == _PCM else "") for name in default_names(channels))
-    return [Recording(grid.source, grid.fs, details, notes=(*notes, *grid.notes, *unused_rate(fs, grid.fs)))]
+    return [Recording(grid.source, grid.fs, details, notes=(*notes, *grid.notes))]
 
 
 def _find_data(file: BinaryIO) -> tuple[bytes, int]:

@@ -18,6 +18,7 @@ from pqdcore.circuit import Signal
 from pqdcore.dsp.windows import SHORTEST, Cutter
 from pqdcore.errors import PQDError
 from pqdcore.features.deviation import NOTICEABLE, Deviation
+from pqdcore.io.disk import File
 from pqdcore.io.folders import is_note, is_visible, recording_files
 from pqdcore.labels import WINDOW_CYCLES
 from pqdcore.learn.training_set import TrainingSet
@@ -106,8 +107,12 @@ def windows_for(model: Model, folder: str | os.PathLike[str], reading: Reading) 
 
 def _recordings(folder: str | os.PathLike[str], fs: float | None) -> Iterator[tuple[str, Recording]]:
     root = Path(folder)
-    files = [file for file in recording_files(root) if not (file.parent == root and is_note(file, fs))]
-    layout = f"put {', '.join(io.FORMATS)} files in one sub-folder for each class"
+    files = [
+        file
+        for file in recording_files(root)
+        if not (file.parent == root and file.is_file() and is_note(File.at(file), fs, by_name=False))
+    ]
+    layout = f"put {', '.join(io.SUFFIXES)} files in one sub-folder for each class"
     if not files or (stray := next((file for file in files if file.parent == root), None)):
         raise PQDError(
             f"{stray} is in no class; {layout}" if files else f"{root} has no recordings; {layout}"

@@ -11,12 +11,12 @@ import numpy as np
 from pqdcore.errors import PQDError
 from pqdcore.io.arrays.layout import Layout, lay_out
 from pqdcore.io.arrays.roles import FREQUENCY, NOMINAL, PERIOD, RATE, TIME, Roles, key
+from pqdcore.io.axis import Grid, NoRateError, time_axis
+from pqdcore.io.axis.times import typical_step
+from pqdcore.io.axis.unit import unstated_unit
 from pqdcore.io.disk import Array
-from pqdcore.io.grid import Grid, even_grid, short_note, unused_rate
-from pqdcore.io.lanes import Lane, LaneSource, steady_grid, timeline_of
 from pqdcore.io.text import decode
-from pqdcore.io.time_unit import INSPECTED_CHANNELS, INSPECTED_ROWS, unstated_unit
-from pqdcore.io.timeline import Timeline
+from pqdcore.io.vectors import Vector, VectorSource
 from pqdcore.recording import Channel, Recording
 
 _UNITS = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9}
@@ -31,19 +31,19 @@ def recordings_from(
     roles = Roles({name: _as_text(array, encoding, name) for name, array in arrays.items()})
     layouts, unused = lay_out(roles)
     period = roles.scalar(PERIOD)
-    rate = roles.scalar(RATE) or (float(f"{1 / period:.12g}") if period else fs)
+    rate = roles.scalar(RATE) or (float(f"{1 / period:.12g}") if period else None)
     times, frequency, nominal = roles.times(), roles.scalar(FREQUENCY), roles.scalar(NOMINAL)
     shared = [f"arrays of another shape were left out: {', '.join(unused[:8])}"] if unused else []
     recordings = []
     for layout in layouts:
         channels, clock, start_time = _split_time(layout, times)
-        stored = LaneSource(tuple(Lane(vector) for _, vector in channels), len(channels[0][1]))
-        grid = clocked_grid(stored, clock, rate, absent)
+        stored = VectorSource(tuple(Vector(vector) for _, vector in channels), len(channels[0][1]))
+        grid = clocked_grid(stored, clock, rate, fs, absent)
         details = tuple(
             Channel(name or f"ch{number}", nominal=nominal) for number, (name, _) in enumerate(channels, 1)
         )
         label = [f"labelled {layout.label}"] if layout.label else []
-        notes = (*label, *shared, *grid.notes, *unused_rate(fs, grid.fs))
+        notes = (*label, *shared, *grid.notes)
         recordings.append(
             Recording(grid.source, grid.fs, details, frequency=frequency, start_time=start_time, notes=notes)
         )
@@ -58,7 +58,7 @@ def _as_text(array: Array, encoding: str | None, name: str) -> Array:
 
 def _split_time(
     layout: Layout, times: Mapping[str, Array]
-) -> tuple[list[tuple[str, Array]], Lane | None, datetime | None]:
+) -> tuple[list[tuple[str, Array]], Vector | None, datetime | None]:
     """The channels that are not time, the seconds if anything gives them, and the absolute start."""
     channels = list(layout.channels)
     clocks = [(name, vector) for name, vector in times.items() if len(vector) == len(channels[0][1])]
@@ -74,53 +74,41 @@ def _split_time(
     return (channels, *seconds_from(*clocks[0])) if clocks else (channels, None, None)
 
 
-def seconds_from(name: str, vector: Array) -> tuple[Lane, datetime | None]:
+def seconds_from(name: str, vector: Array) -> tuple[Vector, datetime | None]:
     if vector.dtype.kind in "Mm":
         return _from_dates(np.asarray(vector))
     match = TIME.fullmatch(key(name))
-    return Lane(vector, _UNITS.get(match["unit"], 1.0) if match else 1.0), None
+    return Vector(vector, _UNITS.get(match["unit"], 1.0) if match else 1.0), None
 
 
-def _span(seconds: Lane) -> float:
+def _span(seconds: Vector) -> float:
     return float(np.ptp(seconds.read(slice(0, None, len(seconds) - 1))))
 
 
-def _from_dates(dates: np.ndarray) -> tuple[Lane, datetime | None]:
+def _from_dates(dates: np.ndarray) -> tuple[Vector, datetime | None]:
     unit = "datetime64[ns]" if dates.dtype.kind == "M" else "timedelta64[ns]"
     first = dates[:1].astype(unit.replace("ns", "us")).item()
     seconds = (dates.astype(unit) - dates[:1].astype(unit)) / np.timedelta64(1, "s")
-    return Lane(seconds), first if isinstance(first, datetime) else None
+    return Vector(seconds), first if isinstance(first, datetime) else None
 
 
 def rises(vector: Array) -> bool:
     """Whether it climbs as only time does. Either view alone could catch a wave on its way up."""
-    lane = Lane(vector)
+    values = Vector(vector)
     opening, overall = (
-        np.diff(lane.read(part)) for part in (slice(256), slice(0, None, len(lane) // 32 + 1))
+        np.diff(values.read(part)) for part in (slice(256), slice(0, None, len(vector) // 32 + 1))
     )
     return bool(np.mean(overall > 0) > 0.9 and np.mean(opening < 0) < 0.02)
 
 
-def _in_seconds(clock: Lane, stored: LaneSource, rate: float | None) -> Timeline | None:
+def clocked_grid(
+    stored: VectorSource, clock: Vector | None, stated: float | None, fs: float | None, absent: int = 0
+) -> Grid:
     """Steps too long for seconds may be in a smaller unit, unless they only count the samples."""
-    timeline = timeline_of(clock, stored.length)
-    if not timeline or timeline.period < _LONGEST_PERIOD or abs(timeline.period - 1) < 0.01:
-        return timeline
-    rows = range(min(len(stored.lanes), INSPECTED_CHANNELS))
-    opening = stored.block(rows, 0, min(stored.length, INSPECTED_ROWS))
-    unit = unstated_unit(timeline.period, opening, [rate] if rate else [])
-    return timeline_of(replace(clock, gain=clock.gain * unit), stored.length) if unit else timeline
-
-
-def clocked_grid(stored: LaneSource, clock: Lane | None, rate: float | None, absent: int) -> Grid:
-    channels = len(stored.lanes)
-    timeline = None if clock is None else _in_seconds(clock, stored, rate)
-    if timeline and 0 < timeline.period < _LONGEST_PERIOD:
-        grid = even_grid(
-            stored, channels, timeline, absent=absent, rates=[rate or round(1 / timeline.period)]
-        )
-        return grid._replace(notes=[short_note(stored.length, absent), *grid.notes]) if absent else grid
-    if rate is None:
-        cause = "the file's times are not in seconds" if timeline else "the file gives no single sample rate"
-        raise PQDError(f"{cause}; give the rate with --fs")
-    return steady_grid(stored, channels, rate, absent)
+    channels, rates = len(stored.vectors), [rate for rate in (stated, fs) if rate]
+    if clock and (step := typical_step(clock)) >= _LONGEST_PERIOD:
+        unit = None if abs(step - 1) < 0.01 else unstated_unit(step, stored, channels, rates)
+        clock = replace(clock, gain=clock.gain * unit) if unit and step * unit < _LONGEST_PERIOD else None
+        if not clock and not rates:
+            raise NoRateError("the file's times are not in seconds; give the rate with --fs")
+    return time_axis(stored, channels, clock, stated=[stated], fs=fs, absent=absent)

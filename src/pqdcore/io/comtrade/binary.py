@@ -1,4 +1,4 @@
-"""Binary data, fetched from disk a few records at a time."""
+"""Binary records, fetched a few at a time."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
+from pqdcore.io.axis.timeline import Floats, Indices, Mask
 from pqdcore.io.comtrade.config import VALUE_TYPES, Config
-from pqdcore.io.comtrade.files import Extent
 from pqdcore.io.comtrade.status import Bits, HeldRows
-from pqdcore.io.timeline import Floats, Indices, Mask
+from pqdcore.io.disk import File
 
 _STATUS_PIECE_BYTES = 1 << 19
 """Of records searched at once: few enough to stay in the processor's cache."""
@@ -32,8 +32,10 @@ def record_type(encoding: str, analogs: int, statuses: int) -> np.dtype[np.void]
 
 
 @dataclass(frozen=True, eq=False)
-class BinaryTable:
-    data: Extent
+class Records:
+    """Each has a sample `number`, a time `stamp`, unscaled `values` and `status` bits."""
+
+    data: File
     config: Config
     dtype: np.dtype[np.void]
     length: int
@@ -45,6 +47,7 @@ class BinaryTable:
         return np.frombuffer(self.data.read(start * size, (stop - start) * size), self.dtype)
 
     def clocks(self, records: NDArray[np.void]) -> tuple[Floats, Floats]:
+        """The sample numbers and the timestamps, NaN where there is none."""
         numbers, stamps = records["number"].astype(np.float64), records["stamp"].astype(np.float64)
         stamps[stamps == _NO_STAMP] = np.nan
         padding = self._padding(records)
@@ -52,6 +55,7 @@ class BinaryTable:
         return numbers, stamps
 
     def missing(self, records: NDArray[np.void]) -> Mask:
+        """Which of the (records, channels) values hold no reading."""
         values = records["values"]
         if values.dtype.kind == "f":
             missing: Mask = ~(np.abs(values) < np.finfo(np.float32).max)
@@ -133,11 +137,11 @@ def _find_word(records: NDArray[np.void], word: int, analogs: int) -> Mask:
     return found
 
 
-def open_binary(data: Extent, config: Config) -> BinaryTable:
+def open_binary(data: File, config: Config) -> Records:
     """Check that the records have the declared layout, as any other would read as plausible noise."""
     dtype = record_type(config.encoding, len(config.analogs), config.statuses)
-    size = data.size()
-    table = BinaryTable(data, config, dtype, size // dtype.itemsize)
+    size = data.size
+    table = Records(data, config, dtype, size // dtype.itemsize)
     numbers = table.records(0, min(table.length, 64))["number"].astype(np.int64)
     if len(numbers) < 2:
         return table
@@ -146,7 +150,7 @@ def open_binary(data: Extent, config: Config) -> BinaryTable:
         return replace(table, numbered=True)
     if size != config.ends[-1] * dtype.itemsize and np.ptp(numbers) > 0:
         raise PQDError(
-            f"{data.path.name} does not hold the {config.encoding} records of {len(config.analogs)} analog "
+            f"{data.name} does not hold the {config.encoding} records of {len(config.analogs)} analog "
             f"and {config.statuses} status channels that the configuration declares; "
             "check that the files belong together, and the data file type"
         )

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pqdcore.io.timeline import Floats, Indices, Mask, Timeline, doubtful, steps_after
+from pqdcore.io.axis.timeline import Floats, Indices, Mask, Timeline, doubtful, pieces, steps_after
+from pqdcore.io.comtrade.binary import Records
+
+_STRETCH = 8
+"""Pieces that are timed by their first and last record."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +22,19 @@ class StatedRates:
     """The row after each segment but the last."""
     tick: float
 
-    def steady_period(self, low: int, high: int, numbers: Floats, stamps: Floats) -> float | None:
+    def timeline(self, table: Records, length: int, size: int) -> Timeline:
+        """The rows' times, `size` at once. A stretch whose two ends keep to the rate is not read."""
+        timeline = Timeline()
+        for first, last, stretch in pieces(length, _STRETCH * size):
+            ends = np.concatenate([table.records(row, row + 1) for row in (first, last - 1)])
+            if period := self._steady_period(first, last, *table.clocks(ends)):
+                timeline.add_steady(stretch.stop - stretch.start, period)
+                continue
+            for low, high, piece in pieces(length, size, first + stretch.start, first + stretch.stop):
+                self._add(timeline, low, *table.clocks(table.records(low, high)), piece)
+        return timeline
+
+    def _steady_period(self, low: int, high: int, numbers: Floats, stamps: Floats) -> float | None:
         """The period of rows low..high, if the clocks of the first and the last show that none is lost."""
         first, last = np.searchsorted(self.ends, [low, high - 1], side="right")
         period, steps = float(self.periods[first]), high - low - 1
@@ -27,7 +43,7 @@ class StatedRates:
         on_time = abs((stamps[1] - stamps[0]) * self.tick - steps * period) <= 0.5 * period + self.tick
         return period if first == last and numbers[1] - numbers[0] == steps and (idle or on_time) else None
 
-    def add(self, timeline: Timeline, low: int, numbers: Floats, stamps: Floats, piece: slice) -> None:
+    def _add(self, timeline: Timeline, low: int, numbers: Floats, stamps: Floats, piece: slice) -> None:
         """Append a piece of the rows that begin at `low`."""
         counted, stamped = steps_after(numbers), steps_after(stamps)
         stamped *= self.tick

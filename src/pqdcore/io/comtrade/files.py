@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
-from pathlib import Path
 
 from pqdcore.errors import PQDError
-from pqdcore.io.limits import MAX_HEADER_BYTES, MAX_TEXT_BYTES
-from pqdcore.io.text import decode
+from pqdcore.io.disk import File
+from pqdcore.io.formats import suffix_of
+from pqdcore.io.limits import MAX_HEADER_BYTES
+from pqdcore.io.packed import companion
+from pqdcore.io.text import decode, text_pieces
 
 # The standard's form is "--- file type: DAT BINARY: 4214 ---"; writers drop colons, dashes and words.
 _SECTION = re.compile(rb"(?i)-- ?file type[: ]+(cfg|inf|hdr|dat)\b[^\r\n]{0,80}(?:\r\n|\r|\n|$)")
@@ -16,76 +17,41 @@ _WIDE_SECTION = b"f\0i\0l\0e\0 \0t\0y\0p\0e"
 """The same words where an editor has saved the whole file as UTF-16."""
 
 
-@dataclass(frozen=True)
-class Extent:
-    """The bytes of a file from `offset` to its end."""
-
-    path: Path
-    offset: int = 0
-    content: bytes | None = None
-    """Stands for the file's bytes, where they had to be recoded."""
-
-    def size(self) -> int:
-        return (self.path.stat().st_size if self.content is None else len(self.content)) - self.offset
-
-    def read(self, start: int, count: int) -> bytes:
-        if self.content is not None:
-            return self.content[self.offset + start : self.offset + start + count]
-        try:
-            with self.path.open("rb") as file:
-                file.seek(self.offset + start)
-                data = file.read(count)
-        except OSError as error:
-            raise PQDError(f"cannot read {self.path}: {error.strerror}; check the file") from error
-        if len(data) < count:
-            raise PQDError(f"{self.path} shrank while it was being read; open it again")
-        return data
-
-
-def locate(path: Path, encoding: str | None) -> tuple[str, Extent]:
-    """The configuration text and the place of the data, given any one file of a record."""
-    path = path.absolute()
-    if path.suffix.lower() == ".cff":
-        return _split_combined(path, encoding)
-    config, data = _sibling(path, ".cfg"), _sibling(path, ".dat")
-    if (size := config.stat().st_size) > MAX_HEADER_BYTES:
+def locate(file: File, encoding: str | None) -> tuple[str, File]:
+    """The configuration text and the data, given any one file of a record."""
+    if suffix_of(file.name) not in (".cfg", ".dat"):
+        return _split_combined(file, encoding)
+    config, data = _sibling(file, ".cfg"), _sibling(file, ".dat")
+    if config.size > MAX_HEADER_BYTES:
         raise PQDError(
-            f"{config.name} has {size:,} bytes, above the {MAX_HEADER_BYTES:,} allowed a configuration; "
-            "check that it is a COMTRADE file"
+            f"{config.name} has {config.size:,} bytes, above the {MAX_HEADER_BYTES:,} allowed a "
+            "configuration; check that it is a COMTRADE file"
         )
-    return decode(config.read_bytes().rstrip(b"\x1a"), encoding, config.name), Extent(data)
+    return decode(config.read(), encoding, config.name), data
 
 
-def _sibling(path: Path, suffix: str) -> Path:
-    """The file with the name of `path` and the given suffix, in any letter case."""
-    if path.suffix.lower() == suffix:
-        return path
-    likely = path.with_suffix(suffix.upper() if path.suffix.isupper() else suffix)
-    for candidate in likely, likely.with_suffix(likely.suffix.swapcase()):
-        if candidate.is_file():
-            return candidate
-    for candidate in sorted(path.parent.iterdir()):
-        if candidate.name.casefold() == likely.name.casefold() and candidate.is_file():
-            return candidate
+def _sibling(file: File, suffix: str) -> File:
+    stem, own = file.name[:-4], file.name[-4:]
+    name = stem + (suffix.upper() if own.isupper() else suffix)
+    if found := file if own.lower() == suffix else companion(file, name):
+        return found
     raise PQDError(
-        f"its companion {likely.name} is missing; put both files of the COMTRADE pair in one folder"
+        f"its companion {name} is missing; put both files of the COMTRADE pair in one folder"
         + (", or rename a plain table to .txt" if suffix == ".cfg" else "")
     )
 
 
-def _split_combined(path: Path, encoding: str | None) -> tuple[str, Extent]:
+def _split_combined(file: File, encoding: str | None) -> tuple[str, File]:
     """Only the CFG section is decoded, as the INF and HDR sections may be in another encoding."""
-    with path.open("rb") as file:
-        head, content = file.read(min(size := path.stat().st_size, MAX_HEADER_BYTES)), None
-    if _WIDE_SECTION in head[:200].lower() and size <= MAX_TEXT_BYTES:
-        content = decode(path.read_bytes(), encoding, path.name).encode()
-        head, encoding = content[:MAX_HEADER_BYTES], "utf-8"
+    if _WIDE_SECTION in file.read(0, 200).lower():
+        file, encoding = File.of(file.name, map(str.encode, text_pieces(file, encoding))), "utf-8"
+    head = file.read(0, MAX_HEADER_BYTES)
     config = previous = None
     for section in _SECTION.finditer(head):
         if previous is not None and previous[1].lower() == b"cfg":
             config = head[previous.end() : section.start()].rstrip(b"-")
         if section[1].lower() == b"dat" and config is not None:
-            return decode(config, encoding, "the CFG section"), Extent(path, section.end(), content)
+            return decode(config, encoding, "the CFG section"), file.after(section.end())
         previous = section
     raise PQDError(
         "found no '--- file type: CFG ---' section followed by a DAT section; export the record again"

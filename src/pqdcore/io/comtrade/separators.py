@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
 
 from pqdcore.errors import PQDError
 
@@ -19,12 +20,13 @@ def with_commas(text: str) -> str:
     return text if not found or found[1] == "," else text.replace(",", ".").replace(found[1], ",")
 
 
-def data_with_commas(text: str, file: str) -> str:
+def data_with_commas(pieces: Iterable[str], file: str) -> Iterator[str]:
     """Likewise, but refuse counts whose thousands separators would pass for decimal marks."""
-    if (plain := with_commas(text)) is not text:
-        numbers = _FRACTION.findall(text, 0, _SAMPLED)[:-1]
-        if numbers and all(map(_GROUPED.fullmatch, numbers)):
-            raise PQDError(
-                f"{numbers[0]} in {file} may hold a thousands separator; save the numbers without any"
-            )
-    return plain
+    for text in pieces:
+        if (plain := with_commas(text)) is not text:
+            numbers = _FRACTION.findall(text, 0, _SAMPLED)[:-1]
+            if numbers and all(map(_GROUPED.fullmatch, numbers)):
+                raise PQDError(
+                    f"{numbers[0]} in {file} may hold a thousands separator; save the numbers without any"
+                )
+        yield plain

@@ -11,8 +11,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore.io.grid import RowClock
-from pqdcore.io.timeline import Indices
+from pqdcore.io.axis.grid import RowClock
+from pqdcore.io.axis.timeline import Indices
 from pqdcore.recording import LazyStatus, StatusChange, distinct_names
 
 Bits = NDArray[np.uint8]

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from pqdcore.errors import PQDError
+from pqdcore.io.axis.timeline import Floats, Indices
 from pqdcore.io.comtrade.binary import record_type
 from pqdcore.io.comtrade.config import UNSET_CLOCK
-from pqdcore.io.timeline import Floats, Indices
 from pqdcore.recording import Recording
 
 _FULL_SCALE = 32767

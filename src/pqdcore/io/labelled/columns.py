@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from pqdcore.checks import real_array
 from pqdcore.errors import PQDError
+from pqdcore.io.cells import marks_of, number
 from pqdcore.io.labelled.names import plain, role_of
-from pqdcore.io.table.cells import marks_of, number
 
 FEWEST_SAMPLES = 8
 SMOOTH = 0.5  # Neighbouring samples of a wave correlate better than this, from 7 samples a cycle up.

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
+from pqdcore.io.disk import File
 from pqdcore.io.labelled.columns import FEWEST_SAMPLES, runs_down
 from pqdcore.io.labelled.names import naming, role_of
 from pqdcore.io.mat import load_variables
@@ -20,7 +21,7 @@ _NAME_THE_LABELS = (
 def read_mat(file: Path, label_name: str | None, labelled: bool) -> dict[str, Any]:
     """As `read_labelled`."""
     with naming(file):
-        variables = _flattened(load_variables(file))
+        variables = _flattened(load_variables(File.at(file)))
         facts: dict[str, Any] = {}
         for name, value in variables.items():
             if (role := role_of(name, label_name)) in facts:

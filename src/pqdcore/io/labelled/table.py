@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.io import FORMATS
+from pqdcore.io.cells import is_comment, kind_of, marks_of, number, split
+from pqdcore.io.disk import File
 from pqdcore.io.folders import NOTE_NAME, is_visible
+from pqdcore.io.formats import TABLE, suffix_of
 from pqdcore.io.labelled.columns import FEWEST_SAMPLES, NAME_THE_LABELS, Columns, find_columns, runs_down
 from pqdcore.io.labelled.names import naming, role_of
-from pqdcore.io.table.cells import is_comment, kind_of, marks_of, number
 from pqdcore.io.table.layout import decimal_marks
-from pqdcore.io.table.sheet import Sheet, load_as_written
+from pqdcore.io.table.sheet import Sheet, load
 
 _LAYOUT = "give a row for each window, and put recordings in one sub-folder for each class"
 _TELLING_CELLS = 64  # at the start of a row: enough to tell what kind of row it is
@@ -27,7 +28,7 @@ Rows = dict[int, list[str]]
 
 def is_table(file: Path) -> bool:
     """Whether the suffix is that of a text table."""
-    return FORMATS.get(file.suffix.lower()) == "table"
+    return suffix_of(file) in TABLE.suffixes
 
 
 def class_tables(folder: Path) -> list[Path]:
@@ -58,7 +59,7 @@ def _description(table: dict[str, Any]) -> str:
 def read_table(file: Path, label_name: str | None, labelled: bool) -> dict[str, Any]:
     """As `read_labelled`, from one table."""
     with naming(file):
-        header, rows = _header_and_rows(load_as_written(file, None), label_name)
+        header, rows = _header_and_rows(load(File.at(file), None), label_name)
         columns = find_columns(header or _made_up_header(rows, label_name), label_name)
         if labelled and "labels" not in columns.facts:
             wanted = "of labels" if label_name is None else repr(label_name)
@@ -82,12 +83,13 @@ def _in_one_case(labels: list[str]) -> list[str]:
 
 def _header_and_rows(sheet: Sheet, label_name: str | None) -> tuple[list[str], Rows]:
     """Titles, notes, empty rows and repeats of the header are left out. The rows are equally long."""
-    filled = {at + 1: cells for at in range(len(sheet.lines)) if any(cells := sheet.cells(at))}
+    lines = sheet.lines()
+    filled = {at: cells for at, line in enumerate(lines, 1) if any(cells := split(line, sheet.separator))}
     wide = {line: cells for line, cells in filled.items() if sum(map(bool, cells)) >= FEWEST_SAMPLES}
     numeric = [
         line
         for line, cells in wide.items()
-        if not is_comment(sheet.lines[line - 1])
+        if not is_comment(lines[line - 1])
         and sum(kind_of(cell) == "number" for cell in cells[:_TELLING_CELLS]) >= FEWEST_SAMPLES
     ]
     if not numeric:
@@ -101,7 +103,7 @@ def _header_and_rows(sheet: Sheet, label_name: str | None) -> tuple[list[str], R
     rows = {
         line: cells
         for line, cells in filled.items()
-        if numeric and line >= numeric[0] and cells != header and not is_comment(sheet.lines[line - 1])
+        if numeric and line >= numeric[0] and cells != header and not is_comment(lines[line - 1])
         if sum(bool(marks_of(cell)) for cell in cells[:_TELLING_CELLS]) > 1
         or (line < numeric[-1] and line in wide)
     }

@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.io.grid import Grid, GridSource, Runs, even_grid, short_note
-from pqdcore.io.lanes import Lane, LaneSource, timeline_of
+from pqdcore.io.axis import time_axis
+from pqdcore.io.axis.grid import Grid, GridSource, Runs
+from pqdcore.io.axis.timeline import Floats, Timeline
 from pqdcore.io.limits import MAX_RATE, MIN_RATE, spare_samples
 from pqdcore.io.pqdif.elements import TIMESTAMP, moment
 from pqdcore.io.pqdif.series import Series, Waveform
-from pqdcore.io.timeline import Floats, Timeline
+from pqdcore.io.vectors import Vector, VectorSource
 from pqdcore.recording import Source
 
 _CYCLES, _VOLTS = 3, 6
@@ -51,7 +52,9 @@ class JoinedSource:
         return block
 
 
-def captures(waveforms: list[Waveform], zero: datetime | None, frequency: float | None) -> list[Part]:
+def captures(
+    waveforms: list[Waveform], zero: datetime | None, frequency: float | None, fs: float | None
+) -> list[Part]:
     """One part for each stretch of time that the channels cover."""
     alike: dict[object, list[Waveform]] = {}
     for waveform in waveforms:
@@ -61,7 +64,7 @@ def captures(waveforms: list[Waveform], zero: datetime | None, frequency: float 
     groups: list[list[Part]] = []
     end = -math.inf
     for part in sorted(
-        (_part(group, zero, frequency) for group in alike.values()), key=lambda part: part.start
+        (_part(group, zero, frequency, fs) for group in alike.values()), key=lambda part: part.start
     ):
         if part.start > end:
             groups.append([])
@@ -70,7 +73,9 @@ def captures(waveforms: list[Waveform], zero: datetime | None, frequency: float 
     return [group[0] if len(group) == 1 else _join(group) for group in groups]
 
 
-def _part(waveforms: list[Waveform], zero: datetime | None, frequency: float | None) -> Part:
+def _part(
+    waveforms: list[Waveform], zero: datetime | None, frequency: float | None, fs: float | None
+) -> Part:
     times, length = waveforms[0].times, len(waveforms[0].values)
     if times.stored.dtype.kind not in "iuf" and (times.incremental or times.stored.dtype != TIMESTAMP):
         raise PQDError("a time series is not stored as numbers")
@@ -78,23 +83,18 @@ def _part(waveforms: list[Waveform], zero: datetime | None, frequency: float | N
         if not frequency:
             raise PQDError("its times are in cycles, but the file gives no frequency")
         times = times._replace(scale=times.scale / frequency, offset=times.offset / frequency)
-    timeline, start, declared = _stepped(times, length) if times.incremental else _listed(times, length, zero)
-    if declared < length:
+    clock, start, declared = _stepped(times, length) if times.incremental else _listed(times, zero)
+    if not 0 <= (absent := declared - length) <= spare_samples(length, len(waveforms)):
         raise PQDError(f"a waveform has {length:,} values but {declared:,} times")
-    if not timeline.period or not math.isfinite(start):
-        raise PQDError("its times do not advance")
-    stored = LaneSource(tuple(waveform.values for waveform in waveforms), length)
-    if (absent := declared - length) > spare_samples(length, len(waveforms)):
-        raise PQDError(f"a waveform has {length:,} values but {declared:,} times")
-    grid = even_grid(stored, len(waveforms), timeline, absent=absent, rates=[round(1 / timeline.period) or 1])
-    if absent:
-        grid = grid._replace(notes=[short_note(length, absent), *grid.notes])
-    return Part(waveforms, grid, start)
+    if not math.isfinite(start):
+        raise PQDError("its first time is no number")
+    stored = VectorSource(tuple(waveform.values for waveform in waveforms), length)
+    return Part(waveforms, time_axis(stored, len(waveforms), clock, fs=fs, absent=absent), start)
 
 
 def _stepped(times: Series, length: int) -> tuple[Timeline, float, int]:
     """From the number of rates, then a count and a step for each. Also gives the start and the count."""
-    numbers = Lane(times.stored).read(slice(2 * _MAX_RATES + 1))
+    numbers = Vector(times.stored).read(slice(2 * _MAX_RATES + 1))
     if len(numbers) < 3 or not 1 <= numbers[0] <= len(numbers) // 2 or np.isnan(numbers).any():
         raise PQDError("a time series has no valid rates")
     timeline, declared = Timeline(), 0
@@ -107,16 +107,15 @@ def _stepped(times: Series, length: int) -> tuple[Timeline, float, int]:
     return timeline, times.offset, declared
 
 
-def _listed(times: Series, length: int, zero: datetime | None) -> tuple[Timeline, float, int]:
+def _listed(times: Series, zero: datetime | None) -> tuple[Vector, float, int]:
     """From one time a sample, relative or absolute."""
-    lane = Lane(times.stored, times.scale, times.offset)
+    vector = Vector(times.stored, times.scale, times.offset)
     if times.stored.dtype == TIMESTAMP and len(times.stored):
         days = times.stored["days"].astype(np.float64)
         midnight = moment(int(days[0]), 0)
-        seconds = (days - days[0]) * _DAY + Lane(times.stored["seconds"]).read(slice(None))
-        lane = Lane(seconds, offset=(midnight - zero).total_seconds() if midnight and zero else 0.0)
-    timeline = timeline_of(lane, min(length, len(lane)))
-    return timeline, float(lane.read(slice(1)).sum()), len(lane)
+        seconds = (days - days[0]) * _DAY + Vector(times.stored["seconds"]).read(slice(None))
+        vector = Vector(seconds, offset=(midnight - zero).total_seconds() if midnight and zero else 0.0)
+    return vector, float(vector.read(slice(1)).sum()), len(vector)
 
 
 def _join(parts: list[Part]) -> Part:

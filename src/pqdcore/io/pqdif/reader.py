@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
 from typing import NamedTuple
 
 from pqdcore.errors import PQDError
-from pqdcore.io.grid import unused_rate
+from pqdcore.io.disk import ChangedError, File
 from pqdcore.io.packed import Allowance, LimitError
 from pqdcore.io.pqdif import tags
 from pqdcore.io.pqdif.channels import Text, decode_all, describe, labels, rms_nominals
@@ -36,6 +35,7 @@ class Contents:
 
     chain: Chain
     allowance: Allowance
+    fs: float | None
     source: Collection | None = None
     settings: list[Settings] | None = field(default_factory=list)
     """None after a damaged record, whose ratios the observations may need."""
@@ -62,7 +62,7 @@ class Contents:
         # Stored series are paid for already. This bounds what sharing them can multiply.
         self.allowance.spend(sum(max(len(wave.values), len(wave.times.stored)) for wave in waveforms))
         station, title = self.source.text(tags.SOURCE_NAME), record.text(tags.OBSERVATION_NAME)
-        for part in captures(waveforms, zero, frequency):
+        for part in captures(waveforms, zero, frequency, self.fs):
             self.allowance.spend(part.grid.source.length - len(part.waveforms[0].values))
             names = [labels(waveform)[0] for waveform in part.waveforms]
             start_time = moment(0, part.start, zero) if zero else None
@@ -77,9 +77,9 @@ def _in_effect(settings: list[Settings], when: datetime | None) -> Settings | No
     )
 
 
-def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Recording]:
-    """The recordings at `path`. `fs`, in hertz, and `encoding` are as in `open_recordings`."""
-    found, observations, faults = _read(path)
+def open_file(file: File, fs: float | None, encoding: str | None) -> list[Recording]:
+    """A recording for each waveform capture."""
+    found, observations, faults = _read(file, fs)
     more = f"; and {len(faults) - 2} more" if len(faults) > 2 else ""
     damage = "; ".join(faults[:2]) + more
     if not found and faults:
@@ -102,22 +102,22 @@ def open_file(path: Path, fs: float | None, encoding: str | None) -> list[Record
             station=": ".join(filter(None, (texts[station], texts[title]))),
             frequency=frequency,
             start_time=start_time,
-            notes=(*part.grid.notes, *unused_rate(fs, part.grid.fs), *losses),
+            notes=(*part.grid.notes, *losses),
         )
         for part, station, title, _, frequency, start_time in found
     ]
 
 
-def _read(path: Path) -> tuple[list[Capture], int, list[str]]:
+def _read(file: File, fs: float | None) -> tuple[list[Capture], int, list[str]]:
     """The sound captures, the number of observations, and what is wrong with each other record."""
-    allowance, counts, faults = Allowance(path.stat().st_size), dict.fromkeys(_KINDS, 0), []
-    with path.open("rb") as file:
-        contents = Contents(chain := Chain(file, allowance), allowance)
+    allowance, counts, faults = Allowance(file.size), dict.fromkeys(_KINDS, 0), []
+    with file.open() as stream:
+        contents = Contents(chain := Chain(stream, allowance), allowance, fs)
         for record in (record for record in chain.records if record.kind in _KINDS):
             counts[record.kind] += 1
             try:
                 contents.add(record)
-            except LimitError:
+            except (LimitError, ChangedError):
                 raise
             except PQDError as error:
                 faults.append(f"{_KINDS[record.kind]} {counts[record.kind]} is unreadable, as {error}")

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.io.lanes import Lane
 from pqdcore.io.limits import MAX_CHANNELS
 from pqdcore.io.pqdif import tags
 from pqdcore.io.pqdif.elements import Collection
+from pqdcore.io.vectors import Vector
 
 _SCALED, _INCREMENT = 2, 4
 _MAX_SHARES = 16
@@ -29,7 +29,7 @@ class Series(NamedTuple):
 
 class Waveform(NamedTuple):
     definition: Collection
-    values: Lane
+    values: Vector
     units: int
     times: Series
     nominal: float
@@ -85,12 +85,12 @@ class Observation:
             if len(values.stored):
                 corrections = self.settings.corrections if self.settings else {}
                 gain, offset, ratio = corrections.get(channel.integer(tags.DEFINITION_INDEX), (1.0, 0.0, 1.0))
-                lane = Lane(
+                vector = Vector(
                     values.stored, values.scale * gain * ratio, (values.offset * gain + offset) * ratio
                 )
                 times = self._series(channel, kinds.index(tags.TIME_SERIES))
                 units = described[kinds.index(tags.VALUE_SERIES)].integer(tags.UNITS)
-                yield Waveform(definition, lane, units, times, values.nominal, ratio)
+                yield Waveform(definition, vector, units, times, values.nominal, ratio)
 
     def _definition(self, channel: Collection) -> Collection:
         index = channel.integer(tags.DEFINITION_INDEX, -1)

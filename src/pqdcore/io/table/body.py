@@ -1,158 +1,140 @@
-"""Parse the rows of samples, a piece at a time and each piece by the fastest means that fits it."""
+"""Parse the rows of samples, a piece at a time, into a table of numbers that need not fit in memory."""
 
 from __future__ import annotations
 
-import re
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import repeat
+from functools import cached_property, reduce
 
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.io.table.cells import SPACES, is_comment, kind_of, marks_of, number, split
+from pqdcore.io.axis.timeline import Floats, Mask
+from pqdcore.io.cells import SPACES, is_comment, kind_of, marks_of, split
+from pqdcore.io.disk import DiskArray
+from pqdcore.io.rows import Rows, parse_rows
+from pqdcore.io.table.dates import Stamps
 from pqdcore.io.table.layout import Layout
 from pqdcore.io.table.sheet import Sheet
 from pqdcore.io.text import encoding_hint
-from pqdcore.io.timeline import Floats, Indices
 
-_PIECE_CELLS = 1 << 14
-_OVERLOAD = 9e37
-"""Instruments write 9.9e37 for a reading out of range."""
-_CODE = re.compile(r"9{3,}(\.9+)?|32768")
-_MIN_CODE_RATIO = 2
-_MAX_SURGE = 6
-"""Times the wave's peak. Low-voltage arresters let through less."""
-_WITNESSES = 32
-"""Rows that show what a whole last line looks like."""
+STAMPS, LINES = -2, -1
+"""The last two columns of a body: the seconds of each row's date and time, and its line in the sheet."""
+
+_OVERLOAD = 9e37  # Instruments write 9.9e37 for a reading out of range.
+_BLOCK_VALUES = 1 << 18
+_PROBED_BLOCKS = 16
+_WITNESSES = 32  # rows that show what a whole last line looks like
 
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    lines: Indices
-    """Where each row is in the sheet."""
-    numbers: Floats
-    """(columns of numbers, rows)."""
-    stamps: list[str]
-    """Each row's date and time cells, joined; empty if there are none."""
+    table: DiskArray
+    """(rows, the layout's columns of numbers and two more)."""
+    lowest: Floats
+    highest: Floats
+    """Of each column; NaN if it is empty."""
+    stamps: Stamps
     notes: list[str]
+
+    def blocks(self, backwards: bool = False) -> Iterator[Floats]:
+        """All the rows, as (columns, rows)."""
+        size, order = _BLOCK_VALUES // self.table.shape[1], -1 if backwards else 1
+        for start in range(0, len(self.table), size)[::order]:
+            yield np.asarray(self.table[start : start + size].transpose(1, 0))[:, ::order]
+
+    @cached_property
+    def probe(self) -> Floats:
+        """(columns, rows) of runs from all over the table, or the whole of a small one."""
+        size = max(4 * _BLOCK_VALUES // self.table.shape[1] // _PROBED_BLOCKS, 16)
+        starts = range(0, len(self.table), max(size, len(self.table) // _PROBED_BLOCKS))
+        return np.hstack([np.asarray(self.table[start : start + size].transpose(1, 0)) for start in starts])
 
 
 def read_body(sheet: Sheet, layout: Layout) -> Body:
     stop, notes = layout.stop, []
-    unended = not sheet.ends_cleanly and stop == len(sheet.lines) and stop > layout.start + 2
+    unended = not sheet.ends_cleanly and stop == sheet.length and stop > layout.start + 2
     if unended and len(sheet.cells(stop - 1)) < len(sheet.cells(stop - 2)):
         stop, unended = stop - 1, False
         notes.append(f"{sheet.place(stop)} is cut off and was left out")
-    lines, numbers = [], []
-    stamps: list[str] = []
-    size = max(_PIECE_CELLS // layout.width, 16)
-    for low in range(layout.start, stop, size):
-        piece = range(low, min(low + size, stop))
-        texts = sheet.lines[piece.start : piece.stop]
-        if (values := _plain(texts, sheet.separator, layout)) is None:
-            kept, rows = _rows(sheet, layout, piece)
-            values = _convert(sheet, layout, kept, rows)
-            lines.append(np.array(kept, np.intp))
-        else:
-            rows = [split(text, sheet.separator) for text in texts] if layout.stamps else []
-            lines.append(np.arange(piece.start, piece.stop))
-        numbers.append(values)
-        if layout.stamps:
-            stamps += map(" ".join, zip(*([row[at] for row in rows] for at in layout.stamps), strict=True))
-    table = np.ascontiguousarray(np.concatenate(numbers).T)
-    table[~(np.abs(table) < _OVERLOAD)] = np.nan
-    if unended and list(layout.marks)[-1:] == [layout.width - 1] and _ends_mid_number(sheet, table[-1]):
-        table[-1, -1] = np.nan
-        notes.append(f"the last number on {sheet.place(stop - 1)} is cut off")
-    return Body(np.concatenate(lines), table, stamps, notes)
+    cut_cell = unended and list(layout.marks)[-1:] == [layout.width - 1]
+    probed = [
+        sheet.cells(layout.start),
+        *(split(line, sheet.separator) for line in sheet.sample),
+        sheet.cells(stop - 1),
+    ]
+    stamps = Stamps.of([" ".join(row[at] for at in layout.stamps if at < len(row)) for row in probed])
+    lowest, highest = np.full((2, len(layout.marks) + 2), np.nan)
+
+    def blocks() -> Iterator[Floats]:
+        for first, text in sheet.between(layout.start, stop):
+            columns = _columns(sheet, layout, stamps, first, text)
+            if cut_cell and stop - 1 in columns[LINES, -1:] and _ends_mid_number(sheet, columns[STAMPS - 1]):
+                columns[STAMPS - 1, -1] = np.nan
+                notes.append(f"the last number on {sheet.place(stop - 1)} is cut off")
+            np.fmin(lowest, np.fmin.reduce(columns, axis=1, initial=np.nan), out=lowest)
+            np.fmax(highest, np.fmax.reduce(columns, axis=1, initial=np.nan), out=highest)
+            yield columns.T
+
+    return Body(DiskArray.of_rows(blocks(), len(lowest)), lowest, highest, stamps, notes)
 
 
-def without_codes(channel: Floats) -> Floats:
-    """A code such as -9999, far beyond all the other readings, marks missing data.
-
-    Codes are negative by custom, so a positive one must also lie beyond what a true surge could reach.
-    """
-    size = np.abs(channel)
-    peak = np.nanmax(size)
-    beyond = _MAX_SURGE if np.nanmin(channel) > -peak else _MIN_CODE_RATIO
-    if _CODE.fullmatch(f"{peak:.12g}") and not ((size > peak / beyond) & (size < peak)).any():
-        return np.where(size == peak, np.nan, channel)
-    return channel
-
-
-def _plain(texts: list[str], separator: str, layout: Layout) -> Floats | None:
-    """NumPy's parser, for lines that all have the same cells and nothing odd in them."""
-    columns, marks = list(layout.marks), set(layout.marks.values())
-    whole = "\n".join(texts)
-    if separator == SPACES:
-        widths = set(map(len, map(str.split, texts)))
-    else:
-        widths = {count + 1 for count in set(map(str.count, texts, repeat(separator)))}
-    if widths != {layout.width} or len(marks) != 1 or '"' in whole or "#" in whole or not texts[0].strip():
-        return None
-    if marks == {","}:
-        if "." in whole:
-            return None
-        texts = whole.replace(",", ".").split("\n")
-    if columns[-1] == layout.width - 1 and all(text.rstrip(" ").endswith(separator) for text in texts):
-        columns.pop()
-    with suppress(ValueError):
-        delimiter = None if separator == SPACES else separator
-        values = np.loadtxt(texts, comments=None, delimiter=delimiter, usecols=columns or None, ndmin=2)
-        if len(values) == len(texts):
-            return np.pad(values, [(0, 0), (0, len(layout.marks) - len(columns))], constant_values=np.nan)
-    return None
+def _columns(sheet: Sheet, layout: Layout, stamps: Stamps, first: int, text: str) -> Floats:
+    rows = parse_rows(text, sheet.separator, layout.width, layout.marks, layout.stamps)
+    columns = np.full((len(layout.marks) + 2, len(rows.numbers)), np.nan)
+    np.copyto(columns[:STAMPS], rows.numbers.T, where=np.abs(rows.numbers.T) < _OVERLOAD)
+    columns[LINES] = first + np.arange(len(rows.numbers))
+    kept = _kept(sheet, layout, first, text, rows)
+    columns = columns if kept.all() else columns[:, kept]
+    if layout.stamps:
+        cells = reduce(lambda left, right: left + " " + right, rows.texts)[kept]
+        columns[STAMPS] = stamps.seconds(cells, lambda row: sheet.place(int(columns[LINES, row])))
+    return columns
 
 
-def _rows(sheet: Sheet, layout: Layout, piece: range) -> tuple[list[int], list[list[str]]]:
-    """The lines that are rows, and their cells at full width. Comments and repeated headings drop out."""
-    kept, rows, width = [], [], layout.width
-    for line in piece:
-        text = sheet.lines[line]
-        cells = split(text, sheet.separator)
-        if not cells or not cells[0][-1:].isdigit() or not cells[0][0].isdigit() or len(cells) != width:
-            words = any(kind_of(cell) == "text" for cell in cells) and not layout.is_row(cells)
-            remark = words and (len(cells) < width or not any(map(marks_of, cells)))
-            if is_comment(text) or (remark and not marks_of(cells[0])) or (width > 1 and not text.strip(" ")):
-                continue
-            if any(map(marks_of, cells[width:])) or (sheet.separator == SPACES and 0 < len(cells) < width):
-                raise PQDError(
-                    f"{sheet.place(line)} has {len(cells)} cell(s) where the others have {width}; "
-                    "correct or delete it"
-                )
-            cells += [""] * (width - len(cells))
-        kept.append(line)
-        rows.append(cells)
-    return kept, rows
-
-
-def _convert(sheet: Sheet, layout: Layout, lines: list[int], rows: list[list[str]]) -> Floats:
-    values = np.empty((len(rows), len(layout.marks)))
-    for index, (at, mark) in enumerate(layout.marks.items()):
-        cells = [row[at] or "nan" for row in rows]
-        with suppress(ValueError):
-            plain = cells if mark == "." else [cell.replace(".", " ").replace(",", ".") for cell in cells]
-            values[:, index] = list(map(float, plain))
+def _kept(sheet: Sheet, layout: Layout, first: int, text: str, rows: Rows) -> Mask:
+    """Which lines are rows of samples. Comments, empty lines and repeated headings drop out."""
+    empty = np.isnan(rows.numbers)
+    odd = (
+        rows.words.any(axis=1)
+        | rows.overlong
+        | (empty.any if sheet.separator == SPACES else empty.all)(axis=1)
+    )
+    kept = np.ones(len(odd), bool)
+    commented = any(mark in text for mark in ("#", "%", "//", "!"))
+    if not commented and not odd.any():
+        return kept
+    lines, width = text.split("\n")[:-1], layout.width
+    if commented:
+        kept[:] = [not is_comment(line) for line in lines]
+    for row in np.flatnonzero(odd & kept).tolist():
+        if not lines[row].strip(" "):
+            kept[row] = width == 1
             continue
-        read = [number(cell, mark) for cell in cells]
-        if None in read:
-            row = read.index(None)
+        cells = split(lines[row], sheet.separator)
+        words = any(kind_of(cell) == "text" for cell in cells) and not layout.is_row(cells)
+        if words and not marks_of(cells[0]) and (len(cells) < width or not any(map(marks_of, cells))):
+            kept[row] = False
+        elif any(map(marks_of, cells[width:])) or (sheet.separator == SPACES and 0 < len(cells) < width):
             raise PQDError(
-                f"{cells[row][:40]!r} on {sheet.place(lines[row])} is not a number like the others in its "
-                "column; correct it, or empty the cell to leave a gap" + encoding_hint(cells[row])
+                f"{sheet.place(first + row)} has {len(cells)} cell(s) where the others have {width}; "
+                "correct or delete it"
             )
-        values[:, index] = read
-    return values
+        elif rows.words[row].any():
+            cell = "".join(cells[list(layout.marks)[rows.words[row].argmax()] :][:1])
+            raise PQDError(
+                f"{cell[:40]!r} on {sheet.place(first + row)} is not a number like the others in its "
+                "column; correct it, or empty the cell to leave a gap" + encoding_hint(cell)
+            )
+    return kept
 
 
 def _ends_mid_number(sheet: Sheet, column: Floats) -> bool:
     """Whether the last number has lost digits: it breaks a fixed format, or leaps from the wave."""
-    count = min(_WITNESSES, len(column))
-    lines = range(len(sheet.lines) - count, len(sheet.lines))
-    *before, last = ["".join(sheet.cells(line)[-1:]).replace(",", ".") for line in lines]
+    lines = sheet.bottom[-min(_WITNESSES, len(column)) :]
+    *before, last = ["".join(split(line, sheet.separator)[-1:]).replace(",", ".") for line in lines]
     decimals = {len(cell.partition(".")[2]) for cell in before}
     if len(decimals) == 1 and len(last.partition(".")[2]) < decimals.pop():
         return True
-    bends = np.abs(np.diff(column[-count:], 2))
+    bends = np.abs(np.diff(column[-len(lines) :], 2))
     return len(bends) > 1 and len(last) < max(map(len, before)) and bool(bends[-1] > 4 * bends[:-1].max())

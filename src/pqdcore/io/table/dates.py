@@ -1,118 +1,121 @@
-"""Columns of dates and times of day, as seconds."""
+"""Columns of dates and times of day, as seconds. One cell shows the format, and pandas parses the rest."""
 
 from __future__ import annotations
 
 import math
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.io.timeline import Floats
+from pqdcore.io.axis.timeline import Floats
+from pqdcore.io.axis.unit import DAY
+from pqdcore.io.cells import STAMP
 
-_DAY = 86_400
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
-_STAMP = re.compile(
-    r"'?(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{8}(?=[T ])|0 days"
-    rf"|\d{{1,4}}[- ]{_MONTH}[- ]\d{{1,4}}|{_MONTH} \d\d?,? \d{{4}})?[T ,_]{{0,3}}"
-    r"(?:(?:(?P<hour>\d\d?):)?(?P<minute>\d\d?):(?P<second>\d\d?)(?:[.,]\d+|:\d{3,})? ?(?P<half>[AP]M)?"
-    r" ?(?P<zone>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?",
-    re.IGNORECASE | re.ASCII,
-)
-_FRACTION = re.compile(r"(?<=:\d\d)(?:[.,]|:(?=\d{3}))(\d+)", re.ASCII)
+_ZERO = datetime(1900, 1, 1)  # the day that a time with no date is given
+_ELAPSED = "0 days"  # before pandas' own durations
 
 
-class Stamps(NamedTuple):
-    seconds: Floats
-    """From the midnight before the first row; NaN where a row has none."""
-    midnight: datetime | None
-    notes: list[str]
+@dataclass
+class Stamps:
+    """Times the rows, in seconds from the midnight before the first."""
 
+    day_first: bool = True
+    zero: datetime = _ZERO
+    midnight: datetime | None = None
+    """The same moment, if it is certain."""
+    turn: float = 0.0
+    """Seconds after which a clock with no date wraps."""
+    notes: list[str] = field(default_factory=list)
+    _latest: float = math.nan
 
-def is_stamp(cell: str) -> bool:
-    match = _STAMP.fullmatch(cell)
-    return bool(match and (match["date"] or match["second"]))
-
-
-def read_stamps(cells: Sequence[str], place: Callable[[int], str]) -> Stamps:
-    """Time the rows. Each whole second is parsed once, as thousands of rows share it."""
-    wholes: dict[str, int] = {}
-    indices, fractions = [], []
-    for cell in cells:
-        parts = _FRACTION.split(cell, 1)
-        whole, fraction = (parts[0] + parts[2], float("." + parts[1])) if len(parts) > 1 else (cell, 0.0)
-        indices.append(wholes.setdefault(whole, len(wholes)))
-        fractions.append(fraction)
-    matches = [_STAMP.fullmatch(whole) for whole in wholes]
-    timed = [match for match in matches if match and match["second"]]
-    if not timed:
-        return Stamps(np.full(len(cells), np.nan), None, [])
-    dates = list(dict.fromkeys(match["date"] for match in timed if match["date"] not in (None, "0 days")))
-    days, midnight, notes = _days(
-        dates, lambda date: place(next(i for i, c in enumerate(cells) if date in c))
-    )
-    whole_seconds = [
-        days.get(match["date"], 0) * _DAY + _time_of_day(match) if match and match["second"] else math.nan
-        for match in matches
-    ]
-    seconds = np.array(whole_seconds)[indices] + fractions
-    if not dates:  # A bare clock wraps at midnight or, without hours, on the hour.
-        known = np.isfinite(seconds)
-        turn = _DAY if timed[0]["hour"] else 3600
-        seconds[known] -= turn * np.append(0, np.cumsum(np.round(np.diff(seconds[known]) / turn)))
-    if midnight and (timed[0]["zone"] or timed[0]["sign"]):
-        midnight = midnight.replace(tzinfo=UTC)
-    return Stamps(seconds, midnight, notes)
-
-
-def _time_of_day(match: re.Match[str]) -> int:
-    hour = int(match["hour"] or 0)
-    if match["half"]:
-        hour = hour % 12 + 12 * (match["half"].lower() == "pm")
-    ahead = 3600 * int(match["hours"] or 0) + 60 * int(match["minutes"] or 0)
-    local = 3600 * hour + 60 * int(match["minute"]) + int(match["second"])
-    return local + ahead if match["sign"] == "-" else local - ahead
-
-
-def _days(dates: list[str], place: Callable[[str], str]) -> tuple[dict[str, int], datetime | None, list[str]]:
-    """Each date in days from the first; the first, if it is certain; and a note if it is not."""
-    if not dates:
-        return {}, None, []
-    readings = []
-    for day_first in (True, False):
-        with suppress(ValueError):
-            readings.append([_date(date, day_first) for date in dates])
-    if not readings:
-        raise PQDError(
-            f"the dates from {dates[0]!r} on {place(dates[0])} are not all valid; write YYYY-MM-DD"
+    @classmethod
+    def of(cls, cells: Sequence[str]) -> Stamps:
+        """From cells all over the column, the first one first."""
+        timed = [match for cell in cells if (match := STAMP.fullmatch(cell)) and match["second"]]
+        dates = list(dict.fromkeys(match["date"] for match in timed if match["date"] not in (None, _ELAPSED)))
+        if not dates:
+            return cls(turn=DAY if timed and timed[0]["hour"] else 3600)
+        readings = {day_first: days for day_first in (True, False) if (days := _days(dates, day_first))}
+        if not readings:
+            raise PQDError(f"the dates from {dates[0]!r} on are not all valid; write YYYY-MM-DD")
+        # A waveform that passes midnight goes on the next day, not the next month.
+        close = {key: days for key, days in readings.items() if max(days) - min(days) < timedelta(len(days))}
+        (day_first, days), *others = (close or readings).items()
+        doubt = f"{dates[0]!r} may be day first or month first"
+        if others and (other := others[0][1]) != days:
+            if [day - days[0] for day in days] != [day - other[0] for day in other]:
+                raise PQDError(f"{doubt}; write the dates as YYYY-MM-DD")
+            note = f"{doubt}, so the start time is unknown; write the dates as YYYY-MM-DD to set it"
+            return cls(day_first, days[0], notes=[note])
+        return cls(
+            day_first,
+            days[0],
+            days[0].replace(tzinfo=UTC if timed[0]["zone"] or timed[0]["offset"] else None),
         )
-    # A waveform that passes midnight goes on the next day, not the next month.
-    readings = [days for days in readings if max(days) - min(days) < timedelta(len(days))] or readings
-    offsets = [[(day - days[0]).days for day in days] for days in readings]
-    doubt = f"{dates[0]!r} on {place(dates[0])} may be day first or month first"
-    if offsets[0] != offsets[-1]:
-        raise PQDError(f"{doubt}; write the dates as YYYY-MM-DD")
-    days = dict(zip(dates, offsets[0], strict=True))
-    if readings[0] != readings[-1]:
-        return days, None, [f"{doubt}, so the start time is unknown; write the dates as YYYY-MM-DD to set it"]
-    return days, readings[0][0], []
+
+    def seconds(self, cells: NDArray[Any], place: Callable[[int], str]) -> Floats:
+        """Of the next rows; NaN where one has no time."""
+        import pandas as pd
+
+        seconds, left = np.full(len(cells), np.nan), np.arange(len(cells))
+        while len(left):  # Once for each way that the cells are written, as with and without a fraction.
+            if not (match := STAMP.fullmatch(cells[left[0]])) or not match["second"]:
+                left = left[[bool((m := STAMP.fullmatch(cell)) and m["second"]) for cell in cells[left]]]
+                continue
+            times = pd.to_datetime(
+                cells[left], format=self._format(match), utc=True, errors="coerce", cache=False
+            )
+            if pd.isna(times[0]):
+                raise PQDError(
+                    f"{match[0]!r} on {place(left[0])} is no valid time; write YYYY-MM-DD hh:mm:ss"
+                )
+            zero = np.datetime64(self.zero if match["date"] not in (None, _ELAPSED) else _ZERO, "s")
+            seconds[left] = (times.tz_localize(None).to_numpy() - zero) / np.timedelta64(1, "s")
+            left = left[np.isnan(seconds[left])]
+        if self.turn and (known := np.isfinite(seconds)).any():
+            steps = np.nan_to_num(np.diff(seconds[known], prepend=self._latest))
+            seconds[known] -= self.turn * np.cumsum(np.round(steps / self.turn))
+            self._latest = seconds[known][-1]
+        return seconds
+
+    def _format(self, match: re.Match[str]) -> str:
+        codes = {"offset": "%z", "half": "%p", "fraction": "%f", "second": "%S", "minute": "%M"}
+        codes["hour"] = "%I" if match["half"] else "%H"
+        if match["date"] not in (None, _ELAPSED):
+            codes["date"] = _date_format(match["date"], self.day_first)
+        text = match[0]
+        for group, code in codes.items():  # From the right, so that the places hold.
+            if match[group]:
+                text = text[: match.start(group)] + code + text[match.end(group) :]
+        return text
 
 
-def _date(text: str, day_first: bool) -> datetime:
-    fields = [text[:4], text[4:6], text[6:]] if text.isdigit() else re.findall(r"\w+", text.lower())
-    if fields[0].isalpha():
-        month, day, year = fields
-    elif len(fields[0]) == 4:
-        year, month, day = fields
-    elif day_first or fields[1].isalpha() or "." in text:  # No country writes month.day.year.
-        day, month, year = fields
-    else:
-        month, day, year = fields
-    month_number = _MONTHS.index(month[:3]) + 1 if month.isalpha() else int(month)
-    full_year = int(year) if len(year) > 2 else 1969 + (int(year) - 69) % 100
-    return datetime(full_year, month_number, int(day))
+def _days(dates: list[str], day_first: bool) -> list[datetime]:
+    try:
+        return [datetime.strptime(date, _date_format(date, day_first)) for date in dates]
+    except ValueError:
+        return []
+
+
+def _date_format(date: str, day_first: bool) -> str:
+    if date.isdigit():
+        return "%Y%m%d"
+    first, second, _ = re.findall(r"\w+", date)
+    if len(first) == 4 and first.isdigit():
+        order = iter("ymd")
+    else:  # No country writes month.day.year.
+        order = iter("dmy" if first.isdigit() and (day_first or second.isalpha() or "." in date) else "mdy")
+
+    def code(match: re.Match[str]) -> str:
+        role, size = next(order), len(match[0])
+        if match[0].isalpha():
+            return "%b" if size == 3 else "%B"
+        return "%Y" if role == "y" and size > 2 else f"%{role}"
+
+    return re.sub(r"\w+", code, date)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import chain, pairwise, repeat
 
 from pqdcore.errors import PQDError
+from pqdcore.io.cells import SPACES, kind_of, marks_of, number, split
 from pqdcore.io.limits import MAX_RATE, MIN_RATE
-from pqdcore.io.table.cells import SPACES, kind_of, marks_of, number, split
 from pqdcore.io.table.labels import TIME_NAME, UNIT, seconds_in, split_labels
 from pqdcore.io.table.layout import Layout, side_notes
 from pqdcore.io.table.sheet import Sheet
@@ -24,7 +24,7 @@ _RATE = re.compile(
     rf"(?:\bsampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|\bfs|abtastrate|采样率){_VALUE}", re.IGNORECASE
 )
 _PERIOD = re.compile(
-    rf"(?:\bsampl(?:e|ing)[ _]?(?:interval|period)|\bdelta[ _]?[xt]|\bdt|hresolution"
+    rf"(?:\bsampl(?:e|ing)[ _]?(?:interval|period)|\bdelta[ _]?[xt]|\bdt|\btinc|hresolution"
     rf"|\bx?increment|time ?step){_VALUE}",
     re.IGNORECASE,
 )
@@ -41,7 +41,7 @@ class Headings:
 
 def read_headings(sheet: Sheet, layout: Layout, used: list[int]) -> Headings:
     """`used` are the columns that hold any number or time."""
-    texts = [line.lstrip("#%!/ ") for line in sheet.lines[: layout.start] if line.strip(' \t,;|"')]
+    texts = [line.lstrip("#%!/ ") for line in sheet.top[: layout.start] if line.strip(' \t,;|"')]
     rows = [_labels(text, sheet.separator, layout.width) for text in texts]
     names, units = _names_and_units(rows, used, layout.width, sheet.cells(layout.start)[0] == "1")
     if sheet.separator == "," and rows and 1 < len(rows[-1]) <= used[-1] and _is_name_row(rows[-1]):
@@ -83,6 +83,9 @@ def _names_and_units(
             units = [cell.strip("()[] ") for cell in row]
         elif not names and _is_name_row(cells):
             names = row
+        elif names and _tells_apart(cells, [names[at] for at in used]):
+            pairs = zip(row, names, strict=False)
+            names = [name if TIME_NAME.search(name) else f"{bus} {name}".strip() for bus, name in pairs]
     if not names and not units and rows and len(rows[-1]) == width - 1 > 1 and _is_name_row(rows[-1]):
         # R leaves its column of row numbers out of the header; others leave the last column unnamed.
         names = ["", *rows[-1]] if counted else rows[-1]
@@ -93,6 +96,11 @@ def _names_and_units(
         elif len(row) > used[-1] > 0 and _UNIT_ROW.fullmatch(row[0]) and not any(units[1:]):
             units = [units[0] if units else "", *row[1:]]
     return (names + [""] * width)[:width], (units + [""] * width)[:width]
+
+
+def _tells_apart(above: list[str], names: list[str]) -> bool:
+    """Whether a row names the bus of each of the same quantities, as a simulator's first header does."""
+    return len(set(names)) < len(names) == len(set(zip(above, names, strict=True))) and _is_name_row(above)
 
 
 def _is_unit_row(cells: list[str]) -> bool:
@@ -107,7 +115,7 @@ def _is_name_row(cells: list[str]) -> bool:
 
 
 def _refuse_split_numbers(sheet: Sheet, layout: Layout, named: int) -> None:
-    if not any("." in line for line in sheet.lines[layout.start : layout.start + 100]):
+    if not any("." in line for line in sheet.top[layout.start : layout.start + 100]):
         raise PQDError(
             f"{sheet.place(layout.start)} has {layout.width} cells under {named} names, as if commas "
             "were both separators and decimal marks; save the table with semicolons or decimal points"

@@ -8,12 +8,10 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from pqdcore.errors import PQDError
+from pqdcore.io.cells import is_comment, kind_of, marks_of, split
 from pqdcore.io.limits import MAX_CHANNELS
-from pqdcore.io.table.cells import is_comment, kind_of, marks_of, split
-from pqdcore.io.table.sheet import Sheet, sample
+from pqdcore.io.table.sheet import MAX_HEADING_LINES, Sheet
 from pqdcore.io.text import encoding_hint
-
-MAX_HEADING_LINES = 10_000
 
 _GARBLED = re.compile(r"(\w+ )?\W?\d+[.,\uff0e]\d[^\s]*")
 _SIDE_LABEL = "Sample Interval"
@@ -47,21 +45,23 @@ class Layout:
 
 
 def find_layout(sheet: Sheet) -> Layout:
-    lines = sample(sheet.lines)
+    lines = sheet.sample
     if any(len(split(line[: 64 * MAX_CHANNELS], sheet.separator)) > MAX_CHANNELS for line in lines):
         raise PQDError(f"the table has more columns than the limit of {MAX_CHANNELS:,}; export fewer")
     rows = [split(line, sheet.separator) for line in lines]
     rows = [row for row in rows if any(map(marks_of, row))]
-    if not rows:
+    if not rows and sheet.length <= MAX_HEADING_LINES:
         raise PQDError(
             "the file holds no table of numbers; give one with a row a sample and a column a channel"
         )
+    if not rows:
+        raise _no_first_row(sheet)
     widths = sorted(map(len, rows))
     narrowest, width = widths[len(widths) // 10], widths[len(widths) * 9 // 10]
-    if width * len(sheet.lines) > 8 * sum(map(len, sheet.lines)) + (1 << 22):
+    if width * len(sheet.top) > 8 * sum(map(len, sheet.top)) + (1 << 22):
         raise PQDError(f"most lines have far fewer than the {width} cells of others; keep only the table")
 
-    top = [split(line, sheet.separator) for line in sheet.lines[:4] if _SIDE_LABEL in line]
+    top = [split(line, sheet.separator) for line in sheet.top[:4] if _SIDE_LABEL in line]
     sides = [at for row in top for at, cell in enumerate(row[:-4]) if cell == _SIDE_LABEL]
     sides = [at for at in sides if sum(not any(row[at : at + 3]) for row in rows) > len(rows) / 2]
     columns = dict(enumerate(zip_longest(*(row[:width] for row in rows), fillvalue="")))
@@ -89,7 +89,7 @@ def find_layout(sheet: Sheet) -> Layout:
 
 def side_notes(sheet: Sheet, layout: Layout, side: int) -> list[tuple[str, str]]:
     """The label and value pairs of one block beside the samples."""
-    lines = range(layout.start, min(layout.start + _SIDE_ROWS, layout.stop))
+    lines = range(layout.start, min(layout.start + _SIDE_ROWS, layout.stop, len(sheet.top)))
     return [(pair[0], pair[1]) for line in lines if len(pair := sheet.cells(line)[side : side + 2]) == 2]
 
 
@@ -120,11 +120,11 @@ def decimal_marks(columns: dict[int, tuple[str, ...]]) -> dict[int, str]:
 def _first_row(sheet: Sheet, layout: Layout, narrowest: int) -> int:
     """The first row of samples. One or two rows of numbers above the header are metadata."""
     found: list[int] = []
-    for line in range(min(len(sheet.lines), MAX_HEADING_LINES)):
-        if is_comment(sheet.lines[line]) or len(cells := sheet.cells(line)) < narrowest:
+    for line in range(min(len(sheet.top), MAX_HEADING_LINES + 1)):
+        if is_comment(sheet.line(line)) or len(cells := sheet.cells(line)) < narrowest:
             continue
         if layout.is_row(cells, garbled=True):
-            if found or not _numbers_the_columns(cells, sheet.lines[line + 1 : line + 2]):
+            if found or not _numbers_the_columns(cells, sheet.top[line + 1 : line + 2]):
                 found.append(line)
         elif any(cells) and not any(map(marks_of, cells)):
             if any(kind_of(cell) == "text" for cell in cells):
@@ -134,21 +134,23 @@ def _first_row(sheet: Sheet, layout: Layout, narrowest: int) -> int:
         if len(found) == 3:
             break
     if not found:
-        raise PQDError(
-            f"no row of samples in the first {MAX_HEADING_LINES:,} lines; keep only the table"
-            + encoding_hint("".join(sample(sheet.lines)))
-        )
+        raise _no_first_row(sheet)
     return found[0]
+
+
+def _no_first_row(sheet: Sheet) -> PQDError:
+    cause = f"no row of samples in the first {MAX_HEADING_LINES:,} lines; keep only the table"
+    return PQDError(cause + encoding_hint("".join(sheet.sample)))
 
 
 def _last_row(sheet: Sheet, layout: Layout, start: int, narrowest: int) -> int:
     """The last row above any footer. A line without its break may be cut short anywhere."""
-    for line in range(len(sheet.lines) - 1, start, -1):
-        if sheet.lines[line] and not is_comment(sheet.lines[line]):
-            cells, whole = sheet.cells(line), sheet.ends_cleanly or line < len(sheet.lines) - 1
+    for line in range(sheet.length - 1, max(start, sheet.length - len(sheet.bottom) - 1), -1):
+        if sheet.line(line) and not is_comment(sheet.line(line)):
+            cells, whole = sheet.cells(line), sheet.ends_cleanly or line < sheet.length - 1
             if layout.is_row(cells, garbled=whole) and (len(cells) >= narrowest or not whole):
                 return line
-    return start
+    return max(start, sheet.length - len(sheet.bottom) - 1)
 
 
 def _numbers_the_columns(cells: list[str], below: list[str]) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from itertools import zip_longest
 
-from pqdcore.io.table.cells import split
+from pqdcore.io.cells import split
 
 _POWERS = {"": 0, "k": 3, "m": -3, "u": -6, "\xb5": -6, "\u03bc": -6, "n": -9}
 _QUANTITY = re.compile(
@@ -20,10 +20,10 @@ def lines_with_units(lines: list[str]) -> list[str]:
     return found if 2 * len(found) > len(lines) else []
 
 
-def as_numbers(line: str) -> str:
+def as_numbers(text: str) -> str:
     """Each quantity as a number in its plain unit, since the prefix may change from row to row."""
     return _QUANTITY.sub(
-        lambda match: f"{match['digits']}e{int(match['power'] or 0) + _POWERS[match['prefix']]}", line
+        lambda match: f"{match['digits']}e{int(match['power'] or 0) + _POWERS[match['prefix']]}", text
     )
 
 

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
-from itertools import pairwise, zip_longest
-from pathlib import Path
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, pairwise, zip_longest
 
 from pqdcore.errors import PQDError
-from pqdcore.io.limits import MAX_CHANNELS, MAX_TEXT_BYTES
-from pqdcore.io.table.cells import SPACES, is_comment, kind_of, split
+from pqdcore.io.cells import SPACES, is_comment, kind_of, split
+from pqdcore.io.disk import File
+from pqdcore.io.limits import MAX_CHANNELS, MAX_HEADER_BYTES
 from pqdcore.io.table.quantities import as_numbers, column_units, lines_with_units
-from pqdcore.io.text import decode
+from pqdcore.io.text import PIECE_CHARACTERS, text_pieces
 
-MAX_LINE = 1 << 28
-"""Characters: a channel in a row is one long line."""
+MAX_HEADING_LINES = 10_000
 
 _SEPARATORS = ("\t", ";", "|", SPACES, ",")
 """In the order that settles a tie. The comma is last, as it may be a decimal mark."""
 _DECLARED = re.compile(r'"?sep=([,;|\t ])"?[,;]*', re.IGNORECASE)
+_NAME = re.compile(r"(?=.*[^\W\d]{2})[^\t;|,]+")
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 1 << 17
 _SCORED_CHARACTERS = 400
@@ -26,7 +29,13 @@ _SCORED_CHARACTERS = 400
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    lines: list[str]
+    """Only the lines at either end, and a sample of those between, are held in memory."""
+
+    pieces: Callable[[], Iterable[str]]
+    top: list[str]
+    bottom: list[str]
+    sample: list[str]
+    length: int
     separator: str
     ends_cleanly: bool
     """Whether the last line has its line break, and so cannot have been cut off."""
@@ -35,54 +44,82 @@ class Sheet:
     units: tuple[str, ...] = ()
     """Each column's, where they stood in the cells."""
 
+    def line(self, line: int) -> str:
+        return self.top[line] if line < len(self.top) else self.bottom[line - self.length]
+
     def cells(self, line: int) -> list[str]:
-        return split(self.lines[line], self.separator)
+        return split(self.line(line), self.separator)
 
     def place(self, line: int) -> str:
         return f"line {line + 1}" if self.titles is None else f"column {line + 1 - self.titles}"
 
+    def between(self, start: int, stop: int) -> Iterator[tuple[int, str]]:
+        """The text of these lines in pieces, each with the number of its first line."""
+        first = 0
+        for piece in self.pieces():
+            piece += "" if piece.endswith("\n") else "\n"
+            end = first + piece.count("\n")
+            if first < start or end > stop:
+                piece = "\n".join([*_lines(piece)[max(start - first, 0) : max(stop - first, 0)], ""])
+            if piece:
+                yield max(first, start), as_numbers(piece) if self.units else piece
+            first = end
 
-def load(path: Path, encoding: str | None) -> Sheet:
-    """The file's sheet, with a row a sample."""
-    return _upright(load_as_written(path, encoding))
+    def lines(self) -> list[str]:
+        return [line for _, piece in self.between(0, self.length) for line in _lines(piece)]
 
 
-def load_as_written(path: Path, encoding: str | None) -> Sheet:
+def load(file: File, encoding: str | None) -> Sheet:
     """The file's sheet, whichever way its samples run."""
-    if (size := path.stat().st_size) > MAX_TEXT_BYTES:
-        raise PQDError(
-            f"the file has {size:,} bytes of text, above the limit of {MAX_TEXT_BYTES:,}; split it"
-        )
-    text = decode(path.read_bytes(), encoding, path.name).rstrip("\x00\x1a").replace("\u2212", "-")
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    lines = text.removeprefix("\ufeff").removesuffix("\n").split("\n")
-    if max(map(len, lines)) > MAX_LINE:
-        raise PQDError(f"a line is longer than the limit of {MAX_LINE:,} characters; write a sample a line")
-    if declared := _DECLARED.fullmatch(lines[0]):
-        lines[0] = ""
-    if measured := lines_with_units(sample(lines)):
-        lines = list(map(as_numbers, lines))
-    separator = declared[1] if declared else _separator(lines)
-    return Sheet(lines, separator, text.endswith("\n"), units=column_units(measured, separator))
+    top: list[str] = []
+    middle: list[str] = []
+    last = deque[str](maxlen=2)
+    length = held = 0
+    pieces: Callable[[], Iterable[str]] = partial(text_pieces, file, encoding)
+    for number, piece in enumerate(pieces()):
+        if length < MAX_HEADING_LINES + _SAMPLE_LINES and (held < MAX_HEADER_BYTES or length < 8):
+            top, held = top + _lines(piece), held + len(piece)
+        elif number % (file.size // PIECE_CHARACTERS // _SAMPLE_LINES + 1) == 0:
+            middle += piece[:_SAMPLE_CHARACTERS].split("\n", 4)[:-1]
+        length += piece.count("\n") + (not piece.endswith("\n"))
+        last.append(piece)
+    if not top:
+        raise PQDError("the file is empty; export or copy it again")
+    if whole := length == len(top) and held < 2 * PIECE_CHARACTERS:
+        pieces = partial(list, ["\n".join(top) + "\n"])
+    bottom = top if whole else _lines("".join(last))
+    if declared := _DECLARED.fullmatch(top[0]):
+        top[0] = ""
+    lines = sample(top) + sample(middle, 0)
+    if measured := lines_with_units(lines):
+        top, bottom, lines = (list(map(as_numbers, part)) for part in (top, bottom, lines))
+    separator = declared[1] if declared else _separator(top, lines)
+    units = column_units(measured, separator)
+    return Sheet(pieces, top, bottom, lines, length, separator, last[-1].endswith("\n"), units=units)
 
 
-def sample(lines: list[str]) -> list[str]:
+def _lines(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n")
+
+
+def sample(lines: list[str], headings: int = 100) -> list[str]:
     """Filled lines from all over the file, but for the start, where the headings are."""
     filled = [line for line in lines[:: len(lines) // 2000 | 1] if line.strip(' \t,;|"')]
     filled = [line for line in filled if not is_comment(line)]
-    body = filled[min(len(filled) // 4, 100) :]
+    body = filled[min(len(filled) // 4, headings) :]
     count = min(_SAMPLE_LINES, _SAMPLE_CHARACTERS * len(body) // (sum(map(len, body)) + 1) + 1)
     return body[:: len(body) // count | 1]
 
 
-def _separator(lines: list[str]) -> str:
+def _separator(top: list[str], lines: list[str]) -> str:
     """The separator that leaves the most digits in cells that are numbers or times."""
-    rows = [line[:_SCORED_CHARACTERS] for line in sample(lines)]
+    rows = [line[:_SCORED_CHARACTERS] for line in lines]
 
     def score(separator: str) -> int:
         cells = (cell for row in rows for cell in split(row, separator))
-        return sum(sum(map(str.isdigit, cell)) for cell in cells if kind_of(cell) != "text")
+        sure = separator in "\t;|"  # Between these, "Bay 4 North" is one cell and hides no column.
+        whole = (cell for cell in cells if kind_of(cell) != "text" or (sure and _NAME.fullmatch(cell)))
+        return sum(sum(map(str.isdigit, cell)) for cell in whole)
 
     scores = {
         mark: score(mark)
@@ -90,7 +127,7 @@ def _separator(lines: list[str]) -> str:
         if sum(mark in row.strip(" ") for row in rows) > len(rows) / 2
     }
     best = max(scores, key=scores.__getitem__, default="\t")
-    if best == "," and score("\t") >= scores[best] and _has_decimal_commas(lines, rows):
+    if best == "," and score("\t") >= scores[best] and _has_decimal_commas(top, rows):
         return "\t"
     return best if scores.get(best) else "\t"
 
@@ -104,25 +141,27 @@ def _has_decimal_commas(lines: list[str], rows: list[str]) -> bool:
         return False
     if headings := [line for line in lines[:100] if kind_of(line.strip()) == "text"]:
         return "," not in headings[-1]
-    line = next(number for number, text in enumerate(lines, 1) if text.startswith(rows[0]))
     raise PQDError(
-        f"{rows[0]!r} on line {line} may be one number or two; "
+        f"{rows[0]!r} may be one number or two; "
         "add a header, or a first line 'sep=,' for two columns or 'sep=;' for one"
     )
 
 
-def _upright(sheet: Sheet) -> Sheet:
+def upright(sheet: Sheet) -> Sheet:
     """Turn a sheet that has a channel a row, which shows in lines far longer than they are many."""
-    lines, separator = sheet.lines, sheet.separator
-    if len(lines) > MAX_CHANNELS or len(split(max(lines, key=len), separator)) < max(2 * len(lines), 32):
+    separator = sheet.separator
+    if sheet.length > MAX_CHANNELS or len(split(max(sheet.top, key=len), separator)) < max(
+        2 * sheet.length, 32
+    ):
         return sheet
-    rows = [split(line, separator) for line in lines]
+    rows = [split(line, separator) for line in sheet.lines()]
     width = max(map(len, rows))
     channels = [row for row in rows if 2 * len(row) > width and any(row)]
-    titles = ["\t".join(row) for row in rows if 2 * len(row) <= width and any(row)]
-    if any(
-        sum(kind_of(cell) == "number" for cell in row[:64]) >= 16 for row in rows if 2 * len(row) <= width
-    ):
+    titles = [row for row in rows if 2 * len(row) <= width and any(row)]
+    if len(set(names := channels[0][-16:])) == 16 and all(kind_of(name) == "text" for name in names):
+        return sheet  # It is the header of a table of many channels.
+    if any(sum(kind_of(cell) == "number" for cell in row[:64]) >= 16 for row in titles):
         raise PQDError("the channels are in rows of very different lengths; make them equally long")
-    columns = ["\t".join(column) for column in zip_longest(*channels, fillvalue="")]
-    return Sheet(titles + columns, "\t", sheet.ends_cleanly, len(titles))
+    lines = ("\t".join(row) + "\n" for row in chain(titles, zip_longest(*channels, fillvalue="")))
+    turned = load(File.of("", map(str.encode, chain(["sep=\t\n"], lines))), "utf-8")
+    return replace(turned, ends_cleanly=sheet.ends_cleanly, titles=len(titles) + 1)

@@ -8,8 +8,6 @@ import re
 from contextlib import suppress
 from typing import Literal
 
-from pqdcore.io.table.dates import is_stamp
-
 Kind = Literal["number", "stamp", "missing", "text"]
 
 SPACES = " "
@@ -32,6 +30,14 @@ _MISSING = re.compile(
     r"|o\.?l\.?|ovf|ovld?|(over|under) ?(load|range|flow)?)",
     re.IGNORECASE,
 )
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+STAMP = re.compile(
+    r"""[='" ]{0,3}(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{8}(?=[T ])|0 days"""
+    rf"""|\d{{1,4}}[- ]{_MONTH}[- ]\d{{1,4}}|{_MONTH} \d\d?,? \d{{4}})?[T ,_="]{{0,12}}"""
+    r"(?:(?:(?P<hour>\d\d?):)?(?P<minute>\d\d?):(?P<second>\d\d?)(?:(?:[.,]|:(?=\d{3}))(?P<fraction>\d+))?"
+    r' ?(?P<half>[AP]M)? ?(?P<zone>Z|UTC|GMT)?(?P<offset>[+-]\d\d(?::?\d\d)?)?)?[" \t]*',
+    re.IGNORECASE | re.ASCII,
+)
 _COMMENT = re.compile(r"\s*(#(?![#A-Z/0]+[!?]|N/?[AV]|###)|%|//|!)")
 _WORDS = re.compile(r'"[^"]*"|\S+')
 
@@ -44,7 +50,12 @@ def split(line: str, separator: str) -> list[str]:
     if separator != SPACES:
         with suppress(csv.Error):
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [cell.removeprefix("=").strip('" \t\xa0') for cell in cells]
+    return list(map(bare, cells))
+
+
+def bare(cell: str) -> str:
+    """Without its padding and quotes, also those of a spreadsheet's ="text"."""
+    return cell.removeprefix("=").strip('" \t\xa0')
 
 
 def number(cell: str, mark: str) -> float | None:
@@ -64,7 +75,7 @@ def kind_of(cell: str) -> Kind:
         return "number"
     if _MISSING.fullmatch(cell):
         return "missing"
-    return "stamp" if is_stamp(cell) else "text"
+    return "stamp" if (match := STAMP.fullmatch(cell)) and (match["date"] or match["second"]) else "text"
 
 
 def is_comment(line: str) -> bool:

@@ -64,6 +64,10 @@ class Timeline:
     """Seconds by which the lines may miss the file's own times."""
     setbacks: int = 0
     """How often the file's clock went backwards."""
+    tick: float = 0.0
+    """Seconds to which the file's own times are rounded; zero where it states its rates."""
+    fault: str = ""
+    """Why the file's times are of no use, if they are not."""
     rows: list[Indices] = field(default_factory=list)
     times: list[Floats] = field(default_factory=list)
     breaks: list[Indices] = field(default_factory=list)
@@ -93,6 +97,16 @@ class Timeline:
         self._append(knots, times[knots], times[-1])
         self.period = float(periods[piece][-1])
         self.tolerance = max(self.tolerance, tolerance)
+
+    def add_line(self, period: float, leaps: Floats, jumps: Mask, piece: slice, tick: float) -> None:
+        """Append a piece of evenly spaced rows, but for the steps that are `jumps`, which last `leaps`."""
+        self.tick = max(self.tick, tick, 1e-9 * period)
+        if not jumps.any():
+            self.add_steady(piece.stop - piece.start, period)
+            return
+        steps, periods = np.full((2, len(jumps) + 1), period)
+        steps[:-1][jumps] = np.maximum(leaps, 2 * period)
+        self.add_steps(steps, periods, np.append(jumps, False), piece, 1e-3 * period)
 
     def add_times(self, times: Floats, piece: slice, tick: float) -> None:
         """Append a piece of rows whose only clock is `times`: seconds, rounded to `tick`, NaN if unknown.

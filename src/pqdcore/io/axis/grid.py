@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from pqdcore.errors import PQDError
+from pqdcore.io.axis.timeline import SLOWEST_WAVEFORM, SUMMARY_RATIO, Floats, Indices, Timeline
 from pqdcore.io.limits import MAX_RATE, MIN_RATE, spare_samples
-from pqdcore.io.timeline import SLOWEST_WAVEFORM, SUMMARY_RATIO, Floats, Indices, Timeline
 from pqdcore.recording import ArraySource, Source
 
 _MAX_DRIFT = 0.003
@@ -19,6 +19,7 @@ _MAX_WANDER = 0.05
 """The share by which the rate of untouched samples may stray from its mean."""
 _NODES = 6
 """Rows behind an interpolated sample. Unlike a filter, a short polynomial does not ring at gaps."""
+_SINGLE_PRECISION = 1e-7
 _CHUNK = 1 << 13
 
 
@@ -68,20 +69,24 @@ class RowClock:
         return (self.layout.place_of(row, self.fs) if self.layout else row) / self.fs
 
 
-def even_grid(
-    stored: Source, channels: int, timeline: Timeline, *, absent: int = 0, rates: Iterable[float] = ()
-) -> Grid:
-    """Lay `stored` out in time. `absent` rows are missing from its end; `rates` are those the file states."""
+def even_grid(stored: Source, channels: int, timeline: Timeline, absent: int, rates: list[float]) -> Grid:
+    """Lay `stored` out in time. `absent` rows are missing from its end; `rates` are those that are stated."""
     if timeline.steady and not absent:
-        return Grid(stored, _settled(1 / timeline.period, rates), [])
+        return Grid(stored, _settled(1 / timeline.period, timeline, rates), [])
     runs, notes = _waveform_runs(timeline)
+    if absent:
+        held = f"the data holds {stored.length:,} of {stored.length + absent:,} declared samples"
+        notes.insert(
+            0,
+            f"{held}; the rest is a gap",
+        )
     spare = spare_samples(stored.length, channels)
     _, rows, seconds = runs.spans()
     fs = mean_rate = float(rows.sum() / seconds.sum()) if len(rows) else 1 / timeline.period
     if resample := not _nearly_even(runs, fs, timeline.tolerance):
         well_timed = seconds > 20 * timeline.tolerance
         fs = min(float(np.max((rows / seconds)[well_timed], initial=fs)), spare / seconds.sum())
-    fs = _settled(fs, rates)
+    fs = _settled(fs, timeline, rates)
 
     starts, ends = runs.time_of(runs.first) * fs, runs.time_of(runs.last) * fs
     if resample:
@@ -111,22 +116,22 @@ def even_grid(
     )
 
 
-def _settled(fs: float, stated: Iterable[float]) -> float:
-    """The rate without its rounding error."""
-    fs = next((rate for rate in stated if abs(rate / fs - 1) < 1e-7), float(f"{fs:.10g}"))
+def _settled(fs: float, timeline: Timeline, stated: list[float]) -> float:
+    """A stated rate, or else the roundest one, that fits the times as well as their rounding lets any."""
+    doubt = min(timeline.tick * fs, 1) / timeline.length + 1e-9
+    stated = [rate for rate in stated if abs(rate / fs - 1) <= max(doubt, _SINGLE_PRECISION)]
+    stated += [float(round(fs))] * (abs(round(fs) / fs - 1) <= _SINGLE_PRECISION)
+    rounded = (float(f"{fs:.{digits}g}") for digits in range(2, 12))
+    fs = stated[0] if stated else next((rate for rate in rounded if abs(rate / fs - 1) <= doubt), fs)
     if not MIN_RATE <= fs <= MAX_RATE:
         raise PQDError(f"the file's times give a sample rate of {fs:g} Hz; correct their unit or multiplier")
     return fs
 
 
-def short_note(stored: int, absent: int) -> str:
-    return f"the data holds {stored:,} of {stored + absent:,} declared samples; the rest is a gap"
-
-
-def unused_rate(asked: float | None, fs: float) -> list[str]:
-    if asked is None or abs(asked / fs - 1) <= 1e-3:
-        return []
-    return [f"the file gives its own rate, so the {asked:g} Hz asked for was not used"]
+def jump_note(times: Floats) -> list[str]:
+    return [
+        f"time jumps {len(times)} time(s), first at {first:.6g} s; each jump is a gap" for first in times[:1]
+    ]
 
 
 def _waveform_runs(timeline: Timeline) -> tuple[Runs, list[str]]:
@@ -143,8 +148,7 @@ def _waveform_runs(timeline: Timeline) -> tuple[Runs, list[str]]:
             f"{summary.sum()} slow segment(s), the first at {starts[summary][0]:.6g} s and "
             f"{rates[summary][0]:.4g} Hz, hold no waveform and are left as gaps"
         )
-    if len(jumps := np.flatnonzero(~summary[:-1] & ~summary[1:])):
-        notes.append(f"time jumps {len(jumps)} time(s), first at {ends[jumps[0]]:.6g} s; each jump is a gap")
+    notes += jump_note(ends[:-1][~summary[:-1] & ~summary[1:]])
     if timeline.setbacks:
         notes.append(f"time wraps or steps back {timeline.setbacks} time(s); the samples are taken in order")
     return Runs(first[~summary], last[~summary], *knots), notes

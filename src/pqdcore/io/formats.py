@@ -1,0 +1,91 @@
+"""The table of formats, and which of them a file is in."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from pqdcore.errors import PQDError
+from pqdcore.io.disk import File
+from pqdcore.recording import Recording
+
+OPENING_BYTES = 64
+ZIP = rb"PK\x03\x04"
+
+
+class Format(NamedTuple):
+    module: str
+    """Its `open_file(file, fs, encoding)` gives the recordings. It is imported when first used."""
+    suffixes: tuple[str, ...]
+    opening: bytes | None = None
+    """A pattern for the first bytes."""
+    described_by: tuple[str, str] | None = None
+    """A pattern for the end of a data file's name, and the suffix of the file that describes the data."""
+    library: str | None = None
+    """What it needs from the `formats` extra."""
+
+    def description(self, name: str) -> str | None:
+        """The name of the file that describes this one."""
+        if self.described_by and (end := re.search(f"(?i){self.described_by[0]}$", name)):
+            return name[: end.start()] + self.described_by[1]
+        return None
+
+    def open(self, file: File, fs: float | None, encoding: str | None) -> list[Recording]:
+        if self.library and not find_spec(self.library):
+            raise PQDError(
+                f'this format needs {self.library}; in the clone of pqdcore, run: pip install ".[formats]"'
+            )
+        return import_module(f"pqdcore.io.{self.module}").open_file(file, fs, encoding)
+
+
+TABLE = Format("table", (".csv", ".tsv", ".txt", ".asc", ".prn", ".lvm", ".out"))
+ARCHIVE = Format("archive", (".zip", ".zic", ".gz"), ZIP + rb"|\x1f\x8b\x08")
+FORMATS = (
+    ARCHIVE,
+    Format("comtrade", (".cfg", ".dat", ".cff"), rb"(?i)\W{0,8}file type", (r"\.dat", ".cfg")),
+    TABLE,
+    Format("pqdif", (".pqd", ".pqdif"), rb"\x40\x14\x11\x4a"),
+    Format("npy", (".npy", ".npz"), rb"\x93NUMPY|" + ZIP),
+    Format("mat", (".mat",), rb"MATLAB 5"),
+    Format("wav", (".wav",), rb"(?s)(RIFF|RF64|BW64).{4}WAVE"),
+)
+"""Where several fit a file, the first is taken."""
+
+SUFFIXES = tuple(dict.fromkeys(suffix for one in FORMATS for suffix in one.suffixes))
+
+
+def suffix_of(name: str | os.PathLike[str]) -> str:
+    return os.path.splitext(name)[1].lower()
+
+
+def format_of(file: File) -> Format:
+    """By the content where that tells, else by the companion file or the suffix. With neither, it is text."""
+    opening, suffix = file.read(0, OPENING_BYTES), suffix_of(file.name)
+    named = [one for one in FORMATS if suffix in one.suffixes]
+    for one in (*named, *FORMATS):
+        if one.opening and re.match(one.opening, opening):
+            return one
+    for one in named[1:]:
+        if (description := one.description(file.name)) and file.beside(description):
+            return one
+    if suffix and not named:
+        raise PQDError(f"unknown file type {suffix!r}; give one of {', '.join(SUFFIXES)}")
+    return named[0] if named else TABLE
+
+
+def one_per_record(names: Iterable[str], exists: Callable[[str], bool]) -> list[str]:
+    """Of the files that share a description, such as a .cfg and its .dat, one stands for the record."""
+    records: dict[object, str] = {}
+    described = [(name, re.sub(r"(?i)\.gz$", "", name)) for name in names]
+    listed = {plain.casefold(): name for name, plain in described}
+    for name, plain in described:
+        found = next(filter(None, (one.description(plain) for one in FORMATS)), None)
+        if found is None or not (found.casefold() in listed or exists(found)):
+            records[name] = name
+        elif found.casefold() not in listed:
+            records.setdefault((found,), name)
+    return list(records.values())
