@@ -1,7 +1,8 @@
-"""Memory on long records, and cores on many files: python benches/scale.py [--hours] [--files] [--days]
+"""Memory on long records, and cores on many files: python benches/scale.py --help
 
-It runs the command on synthetic COMTRADE, and needs 330 MB of temporary space an hour. The days that are
-assessed are generated as they are read. A part whose option is 0 is left out. POSIX only.
+It runs the command on synthetic COMTRADE and text. It needs 330 MB of temporary space an hour, and five times
+the largest text. The days that are assessed are generated as they are read. A part whose option is 0 is left
+out. POSIX only.
 """
 
 import argparse
@@ -20,8 +21,15 @@ from pqdcore import synth
 from pqdcore.io.comtrade import write
 
 FS = 6400
-MAX_WEEK_MEGABYTES = 300
+MAX_MEGABYTES = 300
 ROW = np.dtype([("number", "<u4"), ("stamp", "<u4"), ("counts", "<i2", 3)])
+ASCII_CONFIG = (
+    "Bay,1,1999\n5,3A,2D\n"
+    + "".join(f"{n},V{phase},{phase},,V,1,0,0,-999,999,1,1,P\n" for n, phase in enumerate("ABC", 1))
+    + "1,Trip,,,0\n2,52A,,,0\n50\n1\n{fs},{rows}\n"
+    + "07/01/2030,08:00:00.000000\n" * 2
+    + "ASCII\n1\n"
+)
 # A process inherits the peak memory of its parent, so a small one stands between.
 LAUNCHER = """
 import resource, subprocess, sys
@@ -66,6 +74,36 @@ def long_files(folder, hours):
     (folder / "long.dat").unlink()
 
 
+def write_text(path, head, form, fs, megabytes):
+    """The same ten seconds, which hold one sag, until the file is that large. Returns how often."""
+    made = synth.recording([synth.Disturbance("sag", 0.4, 0.2, 0.6)], duration=10, fs=fs)
+    rows, count = [form.format(*volts) for volts in made.samples.T.tolist()], 0
+    with path.open("w") as file:
+        file.write(head)
+        while file.tell() < megabytes * 1e6:
+            numbers = range(count * len(rows), (count + 1) * len(rows))
+            file.write("".join(row.format(n=n + 1, t=n / fs) for n, row in zip(numbers, rows, strict=True)))
+            count += 1
+    return count
+
+
+def text_files(folder, megabytes):
+    scope = "X,CH1,Start,Increment,\nSequence,Volt,0,2e-05,\n"
+    kinds = {
+        "CSV": ("long.csv", "time,Va,Vb,Vc\n", "{{t:.8f}},{:.3f},{:.3f},{:.3f}\n", FS),
+        "Oscilloscope export": ("scope.csv", scope, "{{n}},{:.2e},\n", 50_000),
+        "ASCII COMTRADE": ("text.dat", "", "{{n}},,{:.0f},{:.0f},{:.0f},0,1\n", FS),
+    }
+    for kind, (name, head, form, fs) in kinds.items():
+        for size in (megabytes, 10 * megabytes):
+            count = write_text(path := folder / name, head, form, fs, size)
+            (folder / "text.cfg").write_text(ASCII_CONFIG.format(fs=fs, rows=count * 10 * fs))
+            seconds, peak, events = analyze(path, 1)
+            print(f"{kind}, {path.stat().st_size / 1e6:.0f} MB, one core: {seconds:.1f} s, {peak:.0f} MB")
+            assert (events, peak < MAX_MEGABYTES) == (count, True)
+        path.unlink()
+
+
 def many_files(folder, count):
     folder.mkdir()
     write(synth.recording([synth.Disturbance("sag", 0.2, 0.1, 0.6)], duration=0.5), folder / "0.cfg")
@@ -85,18 +123,21 @@ def assessed_days(days):
     print(
         f"{days:g} days measured and assessed, one core: {seconds:.0f} s, {peak:.0f} MB", *lines, sep="\n  "
     )
-    assert peak < MAX_WEEK_MEGABYTES
+    assert peak < MAX_MEGABYTES
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hours", type=float, default=10)
+    parser.add_argument("--text", type=float, default=172, help="megabytes; ten times that is run too")
     parser.add_argument("--files", type=int, default=10_000)
     parser.add_argument("--days", type=float, default=7)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         if arguments.hours:
             long_files(Path(scratch), arguments.hours)
+        if arguments.text:
+            text_files(Path(scratch), arguments.text)
         if arguments.files:
             many_files(Path(scratch, "many"), arguments.files)
     if arguments.days:

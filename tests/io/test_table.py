@@ -1,5 +1,6 @@
 """Text tables, as instruments and spreadsheets save them, give the samples of a clean one."""
 
+import pickle
 import random
 import time
 import tracemalloc
@@ -9,7 +10,10 @@ import numpy as np
 import pytest
 
 from pqdcore.errors import PQDError
-from pqdcore.io import read
+from pqdcore.io import disk, open_recordings, read
+from pqdcore.io import text as decoding
+from pqdcore.io.axis import times as axis
+from pqdcore.io.table import body, sheet
 
 pytestmark = pytest.mark.filterwarnings("error")
 FS = 6400
@@ -65,6 +69,12 @@ NAMED = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "no last break": CLEAN.rstrip(),
     "status": "time,state,Ua,Ub\n" + rows("{t:.8f},OK,{a},{b}"),
+    "text with a number": "time\tsite\tUa\tUb\n" + rows("{t:.8f}\tBay 4 North\t{a}\t{b}"),
+    "line break in a cell": 'time,"the\nnote",Ua,Ub\n' + rows('{t:.8f},"trip,\n""2""\nreset",{a},{b}'),
+    "inch marks": "time,note,Ua,Ub\n" + rows('{t:.8f},6" bar,{a},{b}'),
+    "open quote": "time,note,Ua,Ub\n" + rows("{t:.8f},x,{a},{b}").replace("x", '"x', 1),
+    "tInc": "Ua,Ub,t0 =0.0e+00, tInc = 1.5625e-04,\n" + rows("{a},{b},,"),
+    "padding": CLEAN + "\0" * 300,
     "pandas": ",time,Ua,Ub\n" + rows("{n},{t:.8f},{a},{b}"),
     "r": '"time","Ua","Ub"\n' + "".join(f'"{n}",{row}\n' for n, row in enumerate(rows().split(), 1)),
     "time last": "Ua,Ub,time\n" + rows("{a},{b},{t:.8f}"),
@@ -97,8 +107,20 @@ NAMED = {
 }
 
 
+@pytest.fixture(params=["whole", "in pieces"])
+def any_pieces(request, monkeypatch):
+    """Make a small file take the way of a large one."""
+    if request.param == "in pieces":
+        monkeypatch.setattr(decoding, "PIECE_CHARACTERS", 1500)
+        monkeypatch.setattr(sheet, "PIECE_CHARACTERS", 1500)
+        monkeypatch.setattr(sheet, "MAX_HEADING_LINES", 0)
+        monkeypatch.setattr(body, "_BLOCK_VALUES", 600)
+        monkeypatch.setattr(axis, "PIECE_ROWS", 350)
+        monkeypatch.setattr(disk, "MAX_SCRATCH_MEMORY_BYTES", 5000)
+
+
 @pytest.mark.parametrize("form", NAMED)
-def test_forms(load, form):
+def test_forms(load, form, any_pieces):
     recording = load(NAMED[form])
     assert (recording.fs, recording.channels) == (FS, ("Ua", "Ub"))
     np.testing.assert_array_equal(recording.samples, V)
@@ -118,7 +140,7 @@ def test_prefixes_in_cells_may_change_from_row_to_row(load):
 
 
 @pytest.mark.parametrize("code", [-9999, 9999.9, 999999, -32768])
-def test_a_code_far_beyond_the_wave_is_a_gap(load, code):
+def test_a_code_far_beyond_the_wave_is_a_gap(load, code, any_pieces):
     samples = load(edited(CLEAN, 101, f"{T[100]:.8f},{code},{V[1, 100]}")).samples
     assert np.argwhere(samples != V).tolist() == [[0, 100]]
     assert np.isnan(samples[0, 100])
@@ -129,7 +151,15 @@ def test_a_wave_clipped_at_a_code_is_kept(load):
     np.testing.assert_array_equal(load("".join(f"{a}\n" for a in clipped), fs=FS).samples[0], clipped)
 
 
-@pytest.mark.parametrize(("name", "encoding"), [("Напряжение", "cp1251"), ("Spannung ä", "cp1252")])
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("Напряжение", "cp1251"),
+        ("Spannung ä", "cp1252"),
+        ("Tensão fase A", "cp1252"),
+        ("Napięcie L1", "cp1250"),
+    ],
+)
 def test_names_in_a_windows_code_page(load, name, encoding):
     time_name = "Время (с)" if encoding == "cp1251" else "Zeit (s)"  # noqa: RUF001
     assert load(f"{time_name},{name},Ub\n" + rows(), encoding).channels == (name, "Ub")
@@ -198,7 +228,7 @@ def test_metadata_beside_the_samples(load):
         ("{at:%Y-%m-%d %H:%M:%S.%f}+02:00", (START - timedelta(hours=2)).replace(tzinfo=UTC)),
     ],
 )
-def test_date_times_across_midnight(load, form, start):
+def test_date_times_across_midnight(load, form, start, any_pieces):
     recording = load(rows(form + ",{a},{b}"))
     assert (recording.fs, recording.start_time) == (FS, start)
     np.testing.assert_array_equal(recording.samples, V)
@@ -234,21 +264,21 @@ def test_missing_cell(load, mark):
 
 
 @pytest.mark.parametrize(("form", "lost"), [("{t:.8f}", 1), ("{t:.8f}", 200), ("{t:.4f}", 50), ("{n}", 3)])
-def test_jump_is_a_gap(load, form, lost):
+def test_jump_is_a_gap(load, form, lost, any_pieces):
     lines = rows(form + ",{a},{b}").split()
     expected = V.copy()
     expected[:, 300 : 300 + lost] = np.nan
     np.testing.assert_array_equal(load("\n".join(lines[:300] + lines[300 + lost :]), fs=FS).samples, expected)
 
 
-def test_cut_off_file_is_never_misread(load):
+def test_cut_off_file_is_never_misread(load, any_pieces):
     text = HEAD + rows("{t:.8f},{a:.2f},{b:.2f}")
     for cut in range(1, 30):
         samples = load(text[:-cut]).samples
         assert ((samples == V[:, : samples.shape[1]]) | np.isnan(samples)).all()
 
 
-def test_solver_steps(load):
+def test_solver_steps(load, any_pieces):
     times = np.append(0, np.cumsum(np.random.default_rng(0).uniform(1e-6, 3e-4, 900)))
     recording = load("time\tV(a)\tV(b)\n" + rows("{t:.15e}\t{a}\t{b}", times))
     np.testing.assert_allclose(
@@ -264,6 +294,7 @@ def test_two_rates(load):
     )
 
 
+BURSTS = np.repeat(np.cumsum(np.random.default_rng(0).uniform(0.4, 1.6, 40)) * 16 / FS, 16)
 REFUSED = {
     "--fs": "Ua,Ub\n" + rows("{a},{b}"),
     "'12x' on line 101": edited(CLEAN, 100, f"{T[99]},12x,3"),
@@ -275,12 +306,18 @@ REFUSED = {
     "have no unit": HEAD + rows("{n}.5,{a},{b}"),
     "thousands separator": "Ua;Ub\n" + rows("{a:,.0f};{b:,.0f}"),
     "no table of numbers": "Dear reader,\nnothing here.\n",
+    "first 10,000 lines": "A title\n" * 10_001 + rows(),
+    "no row of samples in the first": "Bay 4, note 7\n" * 60_000 + CLEAN,
+    "more columns than": ",".join(f"U{n}" for n in range(10_001)) + "\n" + ("1.5," * 10_000 + "2\n") * 40,
+    "repeat in uneven bursts": HEAD
+    + "".join(f"{t:.6f},{a},{b}\n" for t, a, b in zip(BURSTS, *V, strict=True)),
+    "no valid time": rows("{at:%Y-%m-%d %H:%M:%S.%f},{a},{b}").replace(" 00:00:00.010", " 77:00:00.010"),
     "limit of 10,000": ("1," * 10_001 + "\n") * 3 + "\n" * 10_000,
 }
 
 
 @pytest.mark.parametrize("cause", REFUSED)
-def test_refusals(load, cause):
+def test_refusals(load, cause, any_pieces):
     with pytest.raises(PQDError, match=cause):
         load(REFUSED[cause])
 
@@ -318,3 +355,65 @@ def test_a_value_that_a_surge_could_reach_is_no_code(load, peak, value, gap):
     wave = peak * np.sin(np.arange(640) / 20)
     wave[100] = value
     assert np.isnan(load("".join(f"{sample}\n" for sample in wave), fs=FS).samples[0, 100]) == gap
+
+
+def test_valid_utf8_is_never_misread():
+    rng = random.Random(0)
+    letters = [
+        *"a1,; \n\u2212",
+        *map(chr, [*range(0xA1, 0x180), *range(0x400, 0x450), *range(0x4E00, 0x4E50)]),
+    ]
+    for text in ["Łódź", "Duë", *("".join(rng.choices(letters, k=rng.randrange(1, 12))) for _ in range(500))]:
+        assert decoding.decode(text.encode(), None, "a name") == text
+
+
+def test_as_many_titles_as_the_limit_allows(load):
+    np.testing.assert_array_equal(load("A title\n" * 9_999 + CLEAN).samples, V)
+
+
+def test_bursts_are_read_at_a_given_rate(load):
+    recording = load(REFUSED["repeat in uneven bursts"], fs=FS)
+    np.testing.assert_array_equal(recording.samples, V)
+    assert "uneven bursts" in recording.notes[0]
+
+
+def test_jitter_that_the_wave_does_not_follow_changes_no_sample(load):
+    late = T + np.random.default_rng(0).uniform(0, 0.9, len(T)) / FS
+    recording = load(HEAD + "".join(f"{t:.8f},{a},{b}\n" for t, a, b in zip(late, *V, strict=True)))
+    np.testing.assert_array_equal(recording.samples, V)
+
+
+def test_a_row_above_the_header_names_the_buses(load):
+    recording = load("All,Bus 1,Bus 2\ntime,U in kV,U in kV\n" + rows())
+    assert [(one.name, one.unit) for one in recording.details] == [("Bus 1 U", "kV"), ("Bus 2 U", "kV")]
+
+
+@pytest.mark.parametrize(
+    ("factor", "asked", "used"), [(2.5, FS, FS), (1, 2 * FS, FS), (2.5, 3 * FS, FS / 2.5)]
+)
+def test_a_given_rate_wins_only_where_it_alone_gives_a_mains_wave(load, factor, asked, used):
+    text = HEAD + "".join(f"{t:.9f},{a},{b}\n" for t, a, b in zip(T * factor, *V, strict=True))
+    assert load(text, fs=asked).fs == used
+
+
+@pytest.mark.parametrize("form", ["{t:.3f}", "{t:.6g}", "{at:%Y-%m-%d %H:%M:%S}"])
+def test_a_long_table_takes_no_more_memory(tmp_path, form):
+    def peak(seconds):
+        times = np.arange(seconds * 1600) / 1600
+        (tmp_path / "t.csv").write_text("t (s),Ua,Ub\n" + rows(form + ",{a},{b}", times))
+        tracemalloc.start()
+        (recording,) = open_recordings(tmp_path / "t.csv")
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert (recording.fs, recording.notes) == (1600, ())
+        np.testing.assert_array_equal(pickle.loads(pickle.dumps(recording)).samples, wave(times))
+        return most
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(disk, "MAX_SCRATCH_MEMORY_BYTES", 1 << 16)
+        patch.setattr(decoding, "PIECE_CHARACTERS", 1 << 17)
+        patch.setattr(sheet, "PIECE_CHARACTERS", 1 << 17)
+        patch.setattr(body, "_BLOCK_VALUES", 1 << 14)
+        patch.setattr(axis, "PIECE_ROWS", 1 << 14)
+        short = peak(20)
+        assert peak(100) < 1.3 * short

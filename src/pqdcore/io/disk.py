@@ -62,9 +62,9 @@ class Scratch:
         return Scratch, (self.read(0, self.size),)
 
     def write(self, data: bytes) -> None:
-        self._held += data
         self.size += len(data)
         if self.size <= MAX_SCRATCH_MEMORY_BYTES:
+            self._held += data
             return
         import tempfile
 
@@ -72,7 +72,7 @@ class Scratch:
             if self._file is None:
                 self._file = tempfile.TemporaryFile()  # noqa: SIM115
                 weakref.finalize(self, self._file.close)
-            self._file.write(self._held)
+            self._file.writelines([self._held, data])
             self._file.flush()
         except OSError as error:
             raise PQDError(f"no temporary space: {error.strerror}; free some, or set TMPDIR") from error

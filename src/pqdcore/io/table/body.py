@@ -101,7 +101,9 @@ def _kept(sheet: Sheet, layout: Layout, first: int, text: str, rows: Rows) -> Ma
         | (empty.any if sheet.separator == SPACES else empty.all)(axis=1)
     )
     kept = np.ones(len(odd), bool)
-    commented = any(mark in text for mark in ("#", "%", "//", "!"))
+    commented = any(
+        mark[0] in text and mark in text for mark in ("#", "%", "//", "!")
+    )  # One is found faster.
     if not commented and not odd.any():
         return kept
     lines, width = text.split("\n")[:-1], layout.width

@@ -150,7 +150,7 @@ def _last_row(sheet: Sheet, layout: Layout, start: int, narrowest: int) -> int:
             cells, whole = sheet.cells(line), sheet.ends_cleanly or line < sheet.length - 1
             if layout.is_row(cells, garbled=whole) and (len(cells) >= narrowest or not whole):
                 return line
-    return max(start, sheet.length - len(sheet.bottom) - 1)
+    return max(start, sheet.length - len(sheet.bottom))
 
 
 def _numbers_the_columns(cells: list[str], below: list[str]) -> bool:

@@ -112,7 +112,7 @@ def _missing_code(body: Body, column: int) -> float | None:
 
 def _refuse_stacked_channels(sheet: Sheet, layout: Layout, body: Body, clock: Clock) -> None:
     """Rows of time, channel and value would pass for one fast channel with a coarse clock."""
-    times = clock.readings(opening := body.probe[:, :48])
+    times = clock.readings(opening := np.asarray(body.table[:48]).T)
     if not clock.weights or times[0] != times[1]:
         return
     rows = [sheet.cells(line) for line in opening[LINES].astype(int).tolist() if line < len(sheet.top)]

@@ -90,7 +90,8 @@ def load(file: File, encoding: str | None) -> Sheet:
     bottom = top if whole else _lines("".join(last))
     if declared := _DECLARED.fullmatch(top[0]):
         top[0] = ""
-    lines = sample(top) + sample(middle, 0)
+    middle += [] if length == len(top) else _lines(last[-1])[4:][-_SAMPLE_LINES:]
+    lines = _below_titles(_sample(top) + _sample(middle, 0))
     if measured := lines_with_units(lines):
         top, bottom, lines = (list(map(as_numbers, part)) for part in (top, bottom, lines))
     separator = declared[1] if declared else _separator(top, lines)
@@ -102,7 +103,15 @@ def _lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n")
 
 
-def sample(lines: list[str], headings: int = 100) -> list[str]:
+def _below_titles(lines: list[str]) -> list[str]:
+    """From the first three in a row that are mostly digits, since titles may outnumber the samples."""
+    dense = "".join(
+        "01"[2 * sum(map(str.isdigit, text := line[:80].replace(" ", ""))) > len(text)] for line in lines
+    )
+    return lines[max(dense.find("111"), 0) :]
+
+
+def _sample(lines: list[str], headings: int = 100) -> list[str]:
     """Filled lines from all over the file, but for the start, where the headings are."""
     filled = [line for line in lines[:: len(lines) // 2000 | 1] if line.strip(' \t,;|"')]
     filled = [line for line in filled if not is_comment(line)]
