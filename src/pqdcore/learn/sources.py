@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from pqdcore.checks import check_rate, require_positive
 from pqdcore.errors import PQDError
-from pqdcore.io.labelled import class_tables, read_labelled
-from pqdcore.io.labelled.columns import read_frame
 from pqdcore.learn import folders
+from pqdcore.learn.labelled import class_tables, read_labelled
+from pqdcore.learn.labelled.columns import read_frame
 from pqdcore.learn.training_set import TrainingSet, checked_names, checked_windows
 from pqdcore.model import Model
 from pqdcore.recording import Channel

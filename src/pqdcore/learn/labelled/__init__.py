@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from pqdcore.errors import PQDError
-from pqdcore.io.labelled.mat import read_mat
-from pqdcore.io.labelled.npz import read_npz
-from pqdcore.io.labelled.table import class_tables, is_table, read_class_tables, read_table
+from pqdcore.learn.labelled.mat import read_mat
+from pqdcore.learn.labelled.npz import read_npz
+from pqdcore.learn.labelled.table import class_tables, is_table, read_class_tables, read_table
 
 __all__ = ["class_tables", "read_labelled"]
 

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
 from pqdcore.io.disk import File
-from pqdcore.io.labelled.columns import FEWEST_SAMPLES, runs_down
-from pqdcore.io.labelled.names import naming, role_of
 from pqdcore.io.mat import load_variables
+from pqdcore.learn.labelled.columns import FEWEST_SAMPLES, runs_down
+from pqdcore.learn.labelled.names import naming, role_of
 
 _NAME_THE_LABELS = (
     'name them "labels", or give their name with labels="NAME" or --label-name. '

@@ -1,5 +1,6 @@
 """Text tables with a row a window: one with a column of labels, or one for each class."""
 
+import unicodedata
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -13,10 +14,10 @@ from pqdcore.io.cells import is_comment, kind_of, marks_of, number, split
 from pqdcore.io.disk import File
 from pqdcore.io.folders import NOTE_NAME, is_visible
 from pqdcore.io.formats import TABLE, suffix_of
-from pqdcore.io.labelled.columns import FEWEST_SAMPLES, NAME_THE_LABELS, Columns, find_columns, runs_down
-from pqdcore.io.labelled.names import naming, role_of
 from pqdcore.io.table.layout import decimal_marks
 from pqdcore.io.table.sheet import Sheet, load
+from pqdcore.learn.labelled.columns import FEWEST_SAMPLES, NAME_THE_LABELS, Columns, find_columns, runs_down
+from pqdcore.learn.labelled.names import naming, role_of
 
 _LAYOUT = "give a row for each window, and put recordings in one sub-folder for each class"
 _TELLING_CELLS = 64  # at the start of a row: enough to tell what kind of row it is
@@ -76,7 +77,8 @@ def read_table(file: Path, label_name: str | None, labelled: bool) -> dict[str, 
 
 
 def _in_one_case(labels: list[str]) -> list[str]:
-    """Labels that differ only in letter case take their commonest spelling."""
+    """Labels that differ only in letter case, or in how accents are stored, take their commonest spelling."""
+    labels = [unicodedata.normalize("NFC", label) for label in labels]
     spellings = {label.casefold(): label for label, _ in reversed(Counter(labels).most_common())}
     return [spellings[label.casefold()] for label in labels]
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pqdcore.checks import real_array
 from pqdcore.errors import PQDError
 from pqdcore.io.cells import marks_of, number
-from pqdcore.io.labelled.names import plain, role_of
+from pqdcore.learn.labelled.names import plain, role_of
 
 FEWEST_SAMPLES = 8
 SMOOTH = 0.5  # Neighbouring samples of a wave correlate better than this, from 7 samples a cycle up.
@@ -111,4 +111,6 @@ def _only(key: str, cells: Sequence[object]) -> float | None:
     texts = sorted({str(cell) for cell in cells})
     if len(texts) != 1 or not (marks := marks_of(texts[0])):
         raise PQDError(f"the column of {key} holds {', '.join(texts[:3])}; give one number of hertz for all")
-    return number(texts[0], marks[0])
+    return max(
+        number(texts[0], mark) or 0 for mark in marks if key == "fs" or mark == marks[0]
+    )  # 6.400 is 6400.
