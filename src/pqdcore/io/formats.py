@@ -52,6 +52,9 @@ FORMATS = (
     Format("npy", (".npy", ".npz"), rb"\x93NUMPY|" + ZIP),
     Format("mat", (".mat",), rb"MATLAB 5"),
     Format("wav", (".wav",), rb"(?s)(RIFF|RF64|BW64).{4}WAVE"),
+    Format("pscad", (".out",), rb"\W{0,8}PGB\(", (r"_\d{2,4}\.out", ".inf")),
+    Format("atp", (".pl4",), rb"(?s)\x84\d\d-\w{3}-|n\0{3}.{4}\x01\0{7}\x02\0{3}t\0"),
+    Format("sel", (".cev",), rb'\W{0,8}"FID",'),
 )
 """Where several fit a file, the first is taken."""
 

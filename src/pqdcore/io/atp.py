@@ -1,0 +1,80 @@
+"""ATP: its binary .pl4, and the MAT-file that Pl42mat makes of one."""
+
+from __future__ import annotations
+
+import re
+import struct
+
+import numpy as np
+
+from pqdcore.errors import PQDError
+from pqdcore.io.axis import time_axis
+from pqdcore.io.disk import DiskArray, File
+from pqdcore.io.limits import MAX_CHANNELS
+from pqdcore.io.vectors import Vector, VectorSource, columns_of
+from pqdcore.recording import Channel, Recording
+
+_PL4 = struct.Struct("<48xIII20x")  # Twice the channels, then where the rows begin and end, counted from 1.
+_LABEL = struct.Struct("3xc6s6s")  # A channel's kind and its two nodes.
+_KINDS = {b"4": "v", b"8": "v", b"9": "i"}
+_MAT = struct.Struct("<5I")  # A variable's type, rows, columns, whether it is complex, and its name's size.
+_MAT_TYPE = 110  # SciPy refuses it, as the format reserves the hundreds.
+_FLOAT = np.dtype("<f4")
+
+Contents = tuple[list[Vector], list[Channel], int, list[str]]
+"""The times and the channels' samples, their labels, the rows that are cut off, and notes."""
+
+
+def open_file(file: File, fs: float | None, encoding: str | None) -> list[Recording]:
+    """The one recording of a run."""
+    vectors, details, absent, notes = (_mat if file.read(0, 4) == b"n\0\0\0" else _pl4)(file)
+    if not details or len(vectors[0]) < 2:
+        raise PQDError("the file holds no waveform, or is cut short; run the case or copy the file again")
+    stored = VectorSource(tuple(vectors[1:]), len(vectors[0]))
+    grid = time_axis(stored, len(details), vectors[0], fs=fs, absent=absent)
+    return [Recording(grid.source, grid.fs, tuple(details), notes=(*notes, *grid.notes))]
+
+
+def _pl4(file: File) -> Contents:
+    nodes, start, end = _PL4.unpack(file.read(0, _PL4.size).ljust(_PL4.size, b"\0"))
+    count, start, end = nodes // 2, start - 1, end - 1
+    if not _PL4.size + count * _LABEL.size <= start <= file.size:
+        raise PQDError("the header is damaged or of another kind; run ATP again with NEWPL4 = 2 in STARTUP")
+    if count > MAX_CHANNELS:
+        raise PQDError(f"the run has {count:,} channels, above {MAX_CHANNELS:,}; record fewer")
+    details = []
+    for code, *ends in _LABEL.iter_unpack(file.read(_PL4.size, count * _LABEL.size)):
+        names = [name for end in ends if (name := end.decode("latin-1").replace(" ", ""))]
+        kind = _KINDS.get(code, "")
+        details.append(_channel(f"{kind}:{'-'.join(names)}".removeprefix(":"), kind, names))
+    # ATP leaves the rows of an earlier, longer run after the end. A run that was stopped states no end.
+    size = _FLOAT.itemsize * (count + 1)
+    held, declared = (file.size - start) // size, ((end if end > start else file.size) - start) // size
+    table = DiskArray.contiguous(file, start, _FLOAT, (min(held, declared), count + 1))
+    return columns_of(table), details, declared - len(table), []
+
+
+def _mat(file: File) -> Contents:
+    vectors, details, place = list[Vector](), [], 0
+    while len(head := file.read(place, _MAT.size)) == _MAT.size:
+        kind, rows, *rest, size = _MAT.unpack(head)
+        start = place + _MAT.size + size
+        whole = start + rows * _FLOAT.itemsize <= file.size and (not vectors or rows == len(vectors[0]))
+        if (kind, *rest) != (_MAT_TYPE, 1, 0) or not whole:
+            break
+        if len(vectors) > MAX_CHANNELS:
+            raise PQDError(f"the run has over {MAX_CHANNELS:,} channels; record fewer")
+        name = file.read(place + _MAT.size, min(size, 64)).decode("latin-1").rstrip("\0")
+        # As in iBusaTerra: each node begins with a capital, and Terra is the earth.
+        details.append(_channel(name, name[:1], re.findall(r".[^A-Z]*", name[1:].replace("Terra", ""))))
+        vectors.append(Vector(DiskArray.contiguous(file, start, _FLOAT, (rows,))))
+        place = start + rows * _FLOAT.itemsize
+    lost = [f"the file is cut short or damaged at byte {place:,}; later channels are lost"]
+    return vectors, details[1:], 0, lost * (place < file.size)
+
+
+def _channel(name: str, kind: str, nodes: list[str]) -> Channel:
+    """The nodes of three phases end in A, B and C."""
+    unit = {"v": "V", "i": "A"}.get(kind, "")
+    phases = dict.fromkeys(node[-1].upper() for node in nodes if unit and node[-1] in "ABCabc")
+    return Channel(name, unit, "".join(phases))
