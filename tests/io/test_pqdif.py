@@ -158,6 +158,29 @@ def test_each_observation_has_its_own_source_and_settings(load):
     assert [each.channels for each in recordings] == [("Va",), ("Va",), ("U1",)]
 
 
+def test_settings_before_their_source(load):
+    sides = {tags.DEFINITION_INDEX: 0, tags.SYSTEM_SIDE: 100.0, tags.MONITOR_SIDE: 1.0}
+    ratio = tags.SETTINGS, {tags.USE_TRANSDUCER: 1, tags.CHANNEL_SETTINGS: [sides]}
+    recordings = load(ratio, ONE, SOUND, ONE, SOUND, ratio, ONE, SOUND, ONE, ratio, ONE, SOUND)
+    assert [each.samples.max() / wave().max() for each in recordings] == pytest.approx([100, 1, 100, 1])
+
+
+def test_the_old_value_type(load):
+    old = definition("Va")
+    old[tags.SERIES_DEFINITIONS][1][tags.VALUE_TYPE] = tags.INSTANT_SERIES
+    assert load(source(old), SOUND)[0].samples.tolist() == [wave().tolist()]
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [channel(7, CLOCK, wave()), channel(0, CLOCK, wave().astype("c8")), channel(0, steps((9, FS)), wave())],
+)
+def test_an_odd_series_leaves_the_others(load, odd):
+    (recording,) = load(ONE, observation(odd, channel(0, CLOCK, wave())))
+    assert recording.samples.tolist() == [wave().tolist()]
+    assert recording.notes[0].startswith("some channels are left out")
+
+
 def test_names_in_another_encoding(load):
     (recording,) = load(source(definition(bytearray("A相电压".encode("gbk")))), SOUND, encoding="gbk")
     assert recording.channels == ("A相电压",)

@@ -16,7 +16,7 @@ from pqdcore.io.axis.grid import Grid, GridSource, Runs
 from pqdcore.io.axis.timeline import Floats, Timeline
 from pqdcore.io.limits import MAX_RATE, MIN_RATE, spare_samples
 from pqdcore.io.pqdif.elements import TIMESTAMP, moment
-from pqdcore.io.pqdif.series import Series, Waveform
+from pqdcore.io.pqdif.series import Series, Waveform, sound
 from pqdcore.io.vectors import Vector, VectorSource
 from pqdcore.recording import Source
 
@@ -53,7 +53,11 @@ class JoinedSource:
 
 
 def captures(
-    waveforms: list[Waveform], zero: datetime | None, frequency: float | None, fs: float | None
+    waveforms: list[Waveform],
+    zero: datetime | None,
+    frequency: float | None,
+    fs: float | None,
+    faults: list[str],
 ) -> list[Part]:
     """One part for each stretch of time that the channels cover."""
     alike: dict[object, list[Waveform]] = {}
@@ -63,9 +67,8 @@ def captures(
         alike.setdefault(key, []).append(waveform)
     groups: list[list[Part]] = []
     end = -math.inf
-    for part in sorted(
-        (_part(group, zero, frequency, fs) for group in alike.values()), key=lambda part: part.start
-    ):
+    parts = sound(lambda group: _part(group, zero, frequency, fs), alike.values(), faults)
+    for part in sorted(parts, key=lambda part: part.start):
         if part.start > end:
             groups.append([])
         groups[-1].append(part)

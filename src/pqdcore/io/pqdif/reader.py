@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -31,38 +32,44 @@ class Capture(NamedTuple):
 
 @dataclass
 class Contents:
-    """What has been read so far. Observations follow their data source, and its settings."""
+    """What has been read so far. Observations follow their data source, and settings on either side of it."""
 
     chain: Chain
     allowance: Allowance
     fs: float | None
     source: Collection | None = None
-    settings: list[Settings] | None = field(default_factory=list)
-    """None after a damaged record, whose ratios the observations may need."""
+    settings: list[Settings | None] = field(default_factory=list)
+    """None for a damaged record, whose ratios the observations may need."""
+    spent: int = 0
+    """How many of them are not meant for the next source. Straight after a source, all are its own."""
     captures: list[Capture] = field(default_factory=list)
 
     def add(self, record: Record) -> None:
         if record.kind == tags.DATA_SOURCE:
-            self.source, self.settings = None, []
+            self.source, self.settings, self.spent = None, self.settings[self.spent :], sys.maxsize
             self.source = self.chain.open(record)
         elif record.kind == tags.SETTINGS:
-            earlier, self.settings = self.settings or [], None
-            earlier.append(Settings(self.chain.open(record)))
-            self.settings = earlier
+            self.settings.append(None)
+            self.settings[-1] = Settings(self.chain.open(record))
         else:
+            self.spent = len(self.settings)
             self._observe(self.chain.open(record))
 
     def _observe(self, record: Collection) -> None:
-        if self.source is None or self.settings is None:
+        if self.source is None or self.settings[-1:] == [None]:
             raise PQDError("its data source or settings are missing or damaged")
         zero = record.time(tags.START)
-        settings = _in_effect(self.settings, zero)
+        settings = _in_effect(list(filter(None, self.settings)), zero)
         frequency = settings.frequency if settings else None
-        waveforms = Observation(record, self.source, settings).waveforms()
+        faults: list[str] = []
+        waveforms = Observation(record, self.source, settings).waveforms(faults)
         # Stored series are paid for already. This bounds what sharing them can multiply.
         self.allowance.spend(sum(max(len(wave.values), len(wave.times.stored)) for wave in waveforms))
         station, title = self.source.text(tags.SOURCE_NAME), record.text(tags.OBSERVATION_NAME)
-        for part in captures(waveforms, zero, frequency, self.fs):
+        if not (parts := captures(waveforms, zero, frequency, self.fs, faults)) and faults:
+            raise PQDError(faults[0])
+        for part in parts:
+            part.grid.notes.extend(f"some channels are left out, as {fault}" for fault in faults[:1])
             self.allowance.spend(part.grid.source.length - len(part.waveforms[0].values))
             names = [labels(waveform)[0] for waveform in part.waveforms]
             start_time = moment(0, part.start, zero) if zero else None

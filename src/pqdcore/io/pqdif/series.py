@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from numpy.typing import NDArray
 
@@ -16,6 +16,9 @@ from pqdcore.io.vectors import Vector
 
 _SCALED, _INCREMENT = 2, 4
 _MAX_SHARES = 16
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Series(NamedTuple):
@@ -62,35 +65,33 @@ class Observation:
     source: Collection
     settings: Settings | None
 
-    def waveforms(self) -> list[Waveform]:
-        found = list(self._waveforms())
+    def waveforms(self, faults: list[str]) -> list[Waveform]:
+        found = sound(self._waveform, self.record.items(tags.CHANNELS), faults)
         if len(found) > MAX_CHANNELS:
             raise PQDError(f"it has {len(found):,} waveform channels, above {MAX_CHANNELS:,}")
         return found
 
-    def _waveforms(self) -> Iterator[Waveform]:
-        for channel in self.record.items(tags.CHANNELS):
-            definition = self._definition(channel)
-            if definition.guid(tags.QUANTITY_TYPE) != tags.WAVEFORM:
-                continue
-            described = definition.items(tags.SERIES_DEFINITIONS)[: len(channel.items(tags.SERIES))]
-            kinds = [series.guid(tags.VALUE_TYPE) for series in described]
-            if not kinds:
-                continue
-            if tags.TIME_SERIES not in kinds or tags.VALUE_SERIES not in kinds:
-                raise PQDError("a waveform lacks its times or its values")
-            values = self._series(channel, kinds.index(tags.VALUE_SERIES))
-            if values.incremental or values.stored.dtype.kind not in "iuf":
-                raise PQDError("a waveform is not stored as real numbers")
-            if len(values.stored):
-                corrections = self.settings.corrections if self.settings else {}
-                gain, offset, ratio = corrections.get(channel.integer(tags.DEFINITION_INDEX), (1.0, 0.0, 1.0))
-                vector = Vector(
-                    values.stored, values.scale * gain * ratio, (values.offset * gain + offset) * ratio
-                )
-                times = self._series(channel, kinds.index(tags.TIME_SERIES))
-                units = described[kinds.index(tags.VALUE_SERIES)].integer(tags.UNITS)
-                yield Waveform(definition, vector, units, times, values.nominal, ratio)
+    def _waveform(self, channel: Collection) -> Waveform | None:
+        definition = self._definition(channel)
+        if definition.guid(tags.QUANTITY_TYPE) != tags.WAVEFORM:
+            return None
+        described = definition.items(tags.SERIES_DEFINITIONS)[: len(channel.items(tags.SERIES))]
+        if not (kinds := [series.guid(tags.VALUE_TYPE) for series in described]):
+            return None
+        kind = tags.VALUE_SERIES if tags.VALUE_SERIES in kinds else tags.INSTANT_SERIES
+        if tags.TIME_SERIES not in kinds or kind not in kinds:
+            raise PQDError("a waveform lacks its times or its values")
+        values = self._series(channel, kinds.index(kind))
+        if values.incremental or values.stored.dtype.kind not in "iuf":
+            raise PQDError("a waveform is not stored as real numbers")
+        if not len(values.stored):
+            return None
+        corrections = self.settings.corrections if self.settings else {}
+        gain, offset, ratio = corrections.get(channel.integer(tags.DEFINITION_INDEX), (1.0, 0.0, 1.0))
+        vector = Vector(values.stored, values.scale * gain * ratio, (values.offset * gain + offset) * ratio)
+        times = self._series(channel, kinds.index(tags.TIME_SERIES))
+        units = described[kinds.index(kind)].integer(tags.UNITS)
+        return Waveform(definition, vector, units, times, values.nominal, ratio)
 
     def _definition(self, channel: Collection) -> Collection:
         index = channel.integer(tags.DEFINITION_INDEX, -1)
@@ -122,6 +123,17 @@ class Observation:
         # Writers with no base to give put 0 or 1.
         declared = instance.number(tags.BASE_QUANTITY), definition.number(tags.NOMINAL_QUANTITY)
         return series._replace(nominal=next((value for value in declared if value > 0 and value != 1), 0.0))
+
+
+def sound(read: Callable[[T], R | None], items: Iterable[T], faults: list[str]) -> list[R]:
+    """What can be read of the items, so that one odd series does not lose the others."""
+    found = []
+    for item in items:
+        try:
+            found.append(read(item))
+        except PQDError as error:
+            faults.append(str(error))
+    return [one for one in found if one is not None]
 
 
 def _pick(items: list[Collection], index: int, what: str) -> Collection:

@@ -52,4 +52,5 @@ VALUES = _guid("3d786f99-f76e-11cf-9d89-0080c72e70a3")
 
 WAVEFORM = _guid("67f6af80-f753-11cf-9d89-0080c72e70a3")
 TIME_SERIES = _guid("c690e862-f755-11cf-9d89-0080c72e70a3")
+INSTANT_SERIES = _guid("67f6af9b-f753-11cf-9d89-0080c72e70a3")  # VALUE_SERIES before version 1.5
 VALUE_SERIES = _guid("67f6af97-f753-11cf-9d89-0080c72e70a3")
