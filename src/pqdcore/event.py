@@ -1,6 +1,6 @@
 """Disturbances, rapid voltage changes and gaps, as they are reported."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -116,6 +116,13 @@ def time_after(began: datetime, seconds: float) -> datetime:
     """A plain sum would be an hour out after a change to or from summer time."""
     later = timedelta(seconds=seconds)
     return (began.astimezone(UTC) + later).astimezone(began.tzinfo) if began.tzinfo else began + later
+
+
+def in_one_zone(times: Sequence[datetime | None]) -> list[datetime | None]:
+    """So that they compare: in the first zone that any has, in which those without one are read."""
+    if not (zone := next((time.tzinfo for time in times if time and time.tzinfo), None)):
+        return list(times)
+    return [time and time.replace(tzinfo=time.tzinfo or zone).astimezone(zone) for time in times]
 
 
 def in_order(events: Iterable[Event], start_time: datetime | None) -> list[Event]:

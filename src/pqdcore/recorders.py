@@ -129,4 +129,5 @@ def _identity(part: Recording, site: Site) -> Hashable:
     if not part.start_time:
         return part.name
     channels = tuple((channel.name, channel.unit, channel.to_primary) for channel in part.details)
-    return part.station, channels, f"{part.fs:.{RATE_DIGITS}g}", repr(site.options(part.name, part.station))
+    clock = f"{part.fs:.{RATE_DIGITS}g}", not part.start_time.tzinfo
+    return part.station, channels, clock, repr(site.options(part.name, part.station))

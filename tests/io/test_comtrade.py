@@ -194,6 +194,48 @@ def test_start_time(record, revision, start, expected):
 
 
 @pytest.mark.parametrize(
+    "start",
+    [
+        "4/23/2021,1:06:07 PM",
+        '"23/04/2021","13:06:07",,,',
+        "23-Apr-21,13:06:07",
+        '"Apr 23, 2021",1:06:07 pm',
+        '="2021/04/23",="13:06:07"',
+    ],
+)
+def test_start_time_saved_by_a_spreadsheet(record, start):
+    recording = read(record(start=start).pair())
+    assert (recording.start_time, recording.notes) == (datetime(2021, 4, 23, 13, 6, 7), ())
+
+
+@pytest.mark.parametrize("start", ["4/23/2021,06:07.3", "4/23/2021,00:00.0", "44309,0.5459"])
+def test_a_lost_start_time_is_noted(record, start):
+    recording = read(record(start=start).pair())
+    assert (recording.start_time, start in recording.notes[0]) == (None, True)
+
+
+@pytest.mark.parametrize(
+    ("codes", "offset", "noted"),
+    [
+        ("+5h30,+5h30", "+0530", False),
+        ("-3h30,x", "-0330", False),
+        ("0,-5", "+0000", False),
+        ("14,14", "+1400", False),
+        ("15,15", "", True),
+        ("#NAME?,#NAME?", "", True),
+        ("x,x", "", False),
+    ],
+)
+def test_time_code(record, tmp_path, codes, offset, noted):
+    made = record(revision=",2013")
+    recording = read(made.pair(made.config() + f"{codes}\r\n0,0\r\n"))
+    assert (f"{recording.start_time:%H:%M%z}", bool(recording.notes)) == (f"05:06{offset}", noted)
+    assert (
+        read(write(recording, tmp_path / "again")).start_time.isoformat() == recording.start_time.isoformat()
+    )
+
+
+@pytest.mark.parametrize(
     ("kind", "code"),
     [
         ("ASCII", 99999),

@@ -59,6 +59,11 @@ class Disturbed(NamedTuple):
     """It is an interruption or a gap, and not only a sag or swell."""
 
 
+def clock_kind(start_time: datetime | None) -> bool | None:
+    """Whether there is a clock, and whether it has a zone. Only files that agree can share a timeline."""
+    return None if start_time is None else start_time.tzinfo is not None
+
+
 def clock_seconds(start_time: datetime | None) -> float:
     """Since 1970. A time without a zone is taken as it reads."""
     if start_time is None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from pqdcore.checks import require_module
+from pqdcore.event import in_one_zone
 from pqdcore.report.incident_text import headline, status_change
 
 if TYPE_CHECKING:
@@ -68,5 +69,8 @@ def rows(report: Report) -> Iterator[dict[str, Any]]:
 def to_dataframe(reports: Iterable[Report]) -> pandas.DataFrame:
     """One row for each incident of the reports."""
     pandas = require_module("pandas", "a DataFrame")
-    table = pandas.DataFrame([row for report in reports for row in rows(report)], columns=list(COLUMNS))
+    found = [row for report in reports for row in rows(report)]
+    table = pandas.DataFrame(found, columns=list(COLUMNS)).assign(
+        time=in_one_zone([row["time"] for row in found])
+    )
     return table.astype({name: kind for name, kind in COLUMNS.items() if kind})

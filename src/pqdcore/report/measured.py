@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pqdcore.errors import PQDError
-from pqdcore.measure.instrument import clock_seconds
+from pqdcore.measure.instrument import clock_kind, clock_seconds
 from pqdcore.report import traces
 from pqdcore.report.result import Refusal, Report
 from pqdcore.report.standards import Assessment, Check, assess, ieee519
@@ -51,7 +51,7 @@ class Measured:
             report
             for report in self.reports
             if report.frequency == self.timeline.nominal_frequency
-            and bool(report.start_time) == bool(values.start_time)
+            and clock_kind(report.start_time) == clock_kind(values.start_time)
             and any(summary.ten_minutes.channels == values.channels for summary in report.summaries)
         ]
         stations = {one.station for one in own if self.timeline.source in (one.station, one.source)}

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from pqdcore.checks import require_module
+from pqdcore.event import in_one_zone
 from pqdcore.report.wording import printable
 
 if TYPE_CHECKING:
@@ -54,7 +55,10 @@ def rows(report: Report) -> Iterator[dict[str, Any]]:
 def to_dataframe(reports: Iterable[Report]) -> pandas.DataFrame:
     """One row for each event of the reports."""
     pandas = require_module("pandas", "a DataFrame")
-    table = pandas.DataFrame([row for report in reports for row in rows(report)], columns=list(COLUMNS))
+    found = [row for report in reports for row in rows(report)]
+    table = pandas.DataFrame(found, columns=list(COLUMNS)).assign(
+        time=in_one_zone([row["time"] for row in found])
+    )
     return table.astype({name: kind for name, kind in COLUMNS.items() if kind})
 
 

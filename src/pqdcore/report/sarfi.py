@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable
 from datetime import UTC
 
 from pqdcore.errors import PQDError
+from pqdcore.event import in_one_zone
 from pqdcore.incident import Exposure
 from pqdcore.report.loads import seconds_below
 from pqdcore.report.result import Report
@@ -41,16 +42,18 @@ def sarfi(reports: Iterable[Report], *, within: float = JOIN_SECONDS) -> dict[st
     if not within >= 0:
         raise PQDError(f"`within` must be 0 seconds or more; got {within}")
     sites: dict[Hashable, list[tuple[float, set[str]]]] = defaultdict(list)
-    for number, report in enumerate(reports):
+    found = list(reports)
+    times = in_one_zone([report.start_time for report in found])
+    for number, report in enumerate(found):
         site: Hashable = number
         began = 0.0
-        if report.station and (time := report.start_time):
+        if report.station and (time := times[number]):
             site, began = report.station, time.replace(tzinfo=time.tzinfo or UTC).timestamp()
         sites[site] += [(began + one.start, indices(one.exposure)) for one in report.incidents]
     counts: Counter[str] = Counter()
-    for found in sites.values():
+    for incidents in sites.values():
         opened, counted = -math.inf, set[str]()
-        for start, names in sorted(found, key=lambda pair: pair[0]):
+        for start, names in sorted(incidents, key=lambda pair: pair[0]):
             if names and start - opened > within:
                 opened, counted = start, set()
             counts.update(names - counted)

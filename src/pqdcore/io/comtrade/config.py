@@ -6,9 +6,10 @@ import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 
 from pqdcore.errors import PQDError
+from pqdcore.io.cells import STAMP
 from pqdcore.io.comtrade.separators import with_commas
 from pqdcore.io.limits import MAX_CHANNELS, MAX_RATE, MAX_SAMPLES, MIN_RATE
 
@@ -19,8 +20,8 @@ _MAX_FIELD = 999_999
 """The standard's bound on the number of status channels; ample for the number of rates too."""
 _LARGEST_FACTOR = 1e100
 """Keeps a*x+b finite."""
-_DATE = re.compile(r"(\d{1,4})[/.-](\d{1,2})[/.-](\d{1,4})")
-_TIME = re.compile(r"(\d{1,2}):(\d{1,2}):(\d{1,2})(?:\.(\d*))?")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_TIME_CODE = re.compile(r"=?([+-]?)(1[0-4]|0?\d)(?:[h:]([0-5]\d)?)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Config:
     """ASCII, or a key of VALUE_TYPES."""
     tick: float
     """Seconds in one unit of a timestamp."""
+    notes: tuple[str, ...]
 
     @property
     def statuses(self) -> int:
@@ -121,13 +123,27 @@ def parse(text: str) -> Config:
     frequency = _frequency(lines)
     rates, ends = _segments(lines)
     (start, triggered), encoding = _times_and_encoding(lines)
-    multiplier = _number([*lines.take_optional(), ""][0])
-    if not 1e-12 < multiplier < 1e12:
-        multiplier = 1.0
+    multiplier, *surplus = [*lines.take_optional(), ""]
+    time_code = "" if any(surplus) else [*lines.take_optional(), ""][0]
     # Timestamps count nanoseconds where the start time is written to more than six decimals.
     unit = 1e-9 if re.search(r"\.\d{7}", "".join(start[1:2])) else 1e-6
+    tick = unit * (_number(multiplier) if 1e-12 < _number(multiplier) < 1e12 else 1)
     start_time, trigger_time = _start_time(start, is_1991), _start_time(triggered, is_1991)
     trigger = (trigger_time - start_time).total_seconds() if start_time and trigger_time else None
+    notes = []
+    if start_time and (zone := _zone(time_code)):
+        start_time = start_time.replace(tzinfo=zone)
+    elif start_time and time_code.lower() not in ("", "x") and "2013" in title[2:]:
+        notes.append(f"the time code {time_code[:20]!r} is no offset such as +5h30, so times have no zone")
+    elif (
+        not start_time
+        and re.search("[1-9]", written := ",".join(start).rstrip(","))
+        and "1970" not in written
+    ):
+        notes.append(
+            f"the start time {written[:40]!r} is no whole date and time, so events have no clock; "
+            "if a spreadsheet saved the .cfg, use the original"
+        )
     return Config(
         title[0],
         is_1991,
@@ -139,7 +155,8 @@ def parse(text: str) -> Config:
         start_time,
         trigger,
         encoding,
-        multiplier * unit,
+        tick,
+        tuple(notes),
     )
 
 
@@ -211,7 +228,7 @@ def _frequency(lines: _Lines) -> float | None:
 
 def _segments(lines: _Lines) -> tuple[tuple[float, ...], tuple[int, ...]]:
     count = int(lines.number(lines.take("the number of rates")[0], "the number of rates", 0, _MAX_FIELD))
-    if count == 0 and any(_TIME.match(field) for field in lines.peek()):
+    if count == 0 and any(":" in field for field in lines.peek()):
         return (), (0,)
     rates, ends = [], []
     for _ in range(max(count, 1)):
@@ -235,25 +252,31 @@ def _times_and_encoding(lines: _Lines) -> tuple[list[list[str]], str]:
     raise lines.error("the data file type: ASCII, BINARY, BINARY32 or FLOAT32")
 
 
-def _start_time(fields: list[str], month_first: bool) -> datetime | None:
-    """The time as written, without a zone; None unless it is a real one."""
-    if (
-        len(fields) < 2
-        or not (date := _DATE.fullmatch(fields[0]))
-        or not (time := _TIME.fullmatch(fields[1]))
-    ):
+def _zone(time_code: str) -> timezone | None:
+    """That of the file's own times. The local code beside it is the site's, which need not be the same."""
+    if not (code := _TIME_CODE.fullmatch(time_code)):
         return None
-    day, month, year = map(int, date.groups())
-    if len(date[1]) == 4:
+    return timezone(timedelta(hours=int(code[2]), minutes=int(code[3] or 0)) * int(f"{code[1]}1"))
+
+
+def _start_time(fields: list[str], month_first: bool) -> datetime | None:
+    """The time as written, also in a spreadsheet's spelling; None unless it is a real one."""
+    time = STAMP.match(" ".join(fields).lower())
+    if not time or not time["hour"] or len(date := re.findall(r"\w+", time["date"] or "")) != 3:
+        return None
+    day, month, year = (_MONTHS.index(part[:3]) + 1 if part.isalpha() else int(part) for part in date)
+    if date[0].isdigit() and len(date[0]) == 4:
         year, day = day, year
     else:
-        if len(date[3]) == 2:
+        if len(date[2]) == 2:
             year += 1900 if year >= 70 else 2000
-        if month > 12 or (month_first and day <= 12):  # Writers mix the orders up; 13 is never a month.
+        # Writers mix the orders up; 13 is never a month.
+        if date[0].isalpha() or month > 12 or (month_first and day <= 12 and date[1].isdigit()):
             day, month = month, day
+    hour = int(time["hour"]) % 12 + 12 * (time["half"] == "pm") if time["half"] else int(time["hour"])
     with suppress(ValueError, OverflowError):
-        minute = datetime(year, month, day, int(time[1]), int(time[2]))
-        start = minute + timedelta(seconds=int(time[3]), microseconds=int(f"{time[4] or '':0<6.6}"))
-        if year >= 1900 and int(time[3]) <= 60 and start != UNSET_CLOCK:
+        start = datetime(year, month, day, hour, int(time["minute"]))
+        start += timedelta(seconds=int(time["second"]), microseconds=int(f"{time['fraction'] or '':0<6.6}"))
+        if year >= 1900 and int(time["second"]) <= 60 and start != UNSET_CLOCK:
             return start
     return None

@@ -95,7 +95,7 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
         frequency=config.frequency,
         start_time=config.start_time,
     )
-    notes += [*grid.notes, *_missing_note(missing, recording.channels)]
+    notes += [*config.notes, *grid.notes, *_missing_note(missing, recording.channels)]
     if config.statuses:
         status = StoredStatus(table, config.status_names, length, RowClock.of(grid))
         recording = replace(recording, status=status)

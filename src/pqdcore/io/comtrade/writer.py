@@ -1,9 +1,10 @@
-"""Write a recording as a 1999 BINARY pair."""
+"""Write a recording as a BINARY pair: of 1999, or of 2013 where the start time has a zone."""
 
 from __future__ import annotations
 
 import math
 import os
+import re
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
@@ -108,7 +109,9 @@ def _configuration(recording: Recording, gains: Floats, multiplier: int, status:
     first = recording.start_time or UNSET_CLOCK
     triggered = first + timedelta(seconds=recording.trigger or 0) if recording.start_time else first
     times = [f"{time:%d/%m/%Y,%H:%M:%S.%f}" for time in (first, triggered)]
-    lines = [f"{_field(recording.station)},pqdcore,1999", f"{count + len(status)},{count}A,{len(status)}D"]
+    zone = re.sub(r"(...)(..).*", r"\1h\2", f"{first:%z}")
+    lines = [f"{_field(recording.station)},pqdcore,{2013 if zone else 1999}"]
+    lines.append(f"{count + len(status)},{count}A,{len(status)}D")
     for number, (channel, gain) in enumerate(zip(recording.details, gains, strict=True), 1):
         names = ",".join(map(_field, (channel.name, channel.phase, channel.circuit, channel.unit)))
         scale = f"{gain:.17g},0,{channel.skew * 1e6:.12g},{-_FULL_SCALE},{_FULL_SCALE}"
@@ -117,6 +120,7 @@ def _configuration(recording: Recording, gains: Floats, multiplier: int, status:
     lines += [f"{number},{_field(name)},,,0" for number, name in enumerate(status, 1)]
     rates = f"{float(recording.fs)!r},{recording.source.length}"
     lines += [f"{recording.frequency or 0:.12g}", "1", rates, *times, "BINARY", str(multiplier)]
+    lines += [f"{zone},{zone}", "0,0"] if zone else []
     return "".join(f"{line}\r\n" for line in lines)
 
 

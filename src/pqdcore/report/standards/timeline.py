@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from pqdcore.measure.instrument import SLACK_SECONDS, clock_seconds
+from pqdcore.measure.instrument import SLACK_SECONDS, clock_kind, clock_seconds
 from pqdcore.measure.meter import Floats
 from pqdcore.measure.summary import FREQUENCY_SECONDS, Day, Summary, judged
 from pqdcore.measure.values import SECONDS, Aggregator, Interval, Measurements
@@ -67,13 +67,17 @@ def aggregated(values: Measurements, interval: Interval) -> Measurements:
 
 
 def timelines(reports: Sequence[Report]) -> Iterator[Timeline]:
-    """Circuits are one if their station, channels and frequency are. With no clock, they come in turn."""
+    """Circuits are one if station, channels, frequency and kind of clock are. With none, they take turns."""
     groups = defaultdict(list)
     for report in reports:
         for summary in report.summaries:
-            groups[
-                report.station, summary.ten_minutes.channels, report.frequency, not report.start_time
-            ].append((report, summary))
+            key = (
+                report.station,
+                summary.ten_minutes.channels,
+                report.frequency,
+                clock_kind(report.start_time),
+            )
+            groups[key].append((report, summary))
     for members in groups.values():
         yield _joined(sorted(members, key=lambda member: clock_seconds(member[0].start_time)))
 
