@@ -208,6 +208,12 @@ def test_start_time_saved_by_a_spreadsheet(record, start):
     assert (recording.start_time, recording.notes) == (datetime(2021, 4, 23, 13, 6, 7), ())
 
 
+def test_a_declared_separator(record):
+    made = record(kind="ASCII")
+    recording = read(made.pair("sep=,\r\n" + made.config(), b"sep=,\r\n" + made.data()))
+    assert_array_equal(recording.samples, made.volts)
+
+
 @pytest.mark.parametrize("start", ["4/23/2021,06:07.3", "4/23/2021,00:00.0", "44309,0.5459"])
 def test_a_lost_start_time_is_noted(record, start):
     recording = read(record(start=start).pair())

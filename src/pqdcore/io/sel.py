@@ -48,7 +48,7 @@ def _recording(report: str, separator: str, fs: float | None) -> Recording:
     lines = (line for line in body.split("\n") if line.strip(f' "{separator}'))
     facts, labels = dict[str, str](), list[str]()
     while "TRIG" not in (cells := split(line := next(lines, ""), separator)) and line:
-        facts |= {label: cell for label, cell in zip(labels, cells, strict=False) if label not in facts}
+        facts = dict(zip(map(str.upper, labels), cells, strict=False)) | facts
         labels = cells
     if not line or not 0 < (count := cells.index("TRIG")) <= MAX_CHANNELS:
         raise PQDError(f"expected 1 to {MAX_CHANNELS:,} channel names before TRIG; get the report again")
@@ -59,7 +59,7 @@ def _recording(report: str, separator: str, fs: float | None) -> Recording:
             marks.append(row[count])
             words.append("".join(row[count + 1 : count + 2]))
             sound.append(bare(line[-6:]) == f"{sum(line[:-6].encode()) & 0xFFFF:04X}")
-    if len(values) < 2:
+    if len(values) < 2 or np.isnan(values).all():
         raise PQDError("the report holds fewer than two rows of samples; get it again")
     table, notes = np.array(values), []
     if 0 < sound.count(False) < len(sound) / 2:  # Saved by a spreadsheet, no row keeps its checksum.

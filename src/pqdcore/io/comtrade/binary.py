@@ -74,9 +74,7 @@ class Records:
 
     def states(self, start: int, stop: int) -> Iterator[tuple[Indices, Bits]]:
         size, width = self.dtype.itemsize, self.dtype["status"].itemsize
-        whole = np.dtype(
-            [("before", f"V{size - width}"), ("status", f"V{width}")]
-        )  # copies faster than words
+        whole = np.dtype([("before", f"V{size - width}"), ("status", f"V{width}")])  # Faster than words.
         piece = max(_STATUS_PIECE_BYTES // size, 2)
         for low in range(start, stop, piece):
             records = self.records(low, min(low + piece, stop))
@@ -109,11 +107,7 @@ class Records:
 def _runs_amid_a_wave(code: Mask, values: NDArray[np.integer]) -> Mask:
     """The runs of a code that a live wave cannot make, nor the noise of a dead line around zero."""
     found = np.zeros_like(code)
-    lasting = (
-        code[_MIN_CODE_RUN - 1 :] & code[: len(code) - _MIN_CODE_RUN + 1]
-        if len(code) >= _MIN_CODE_RUN
-        else found
-    )
+    lasting = code[_MIN_CODE_RUN - 1 :] & code[: 1 - _MIN_CODE_RUN]
     for column in np.flatnonzero(lasting.any(axis=0)):
         edges = np.flatnonzero(np.diff(code[:, column], prepend=False, append=False)).reshape(-1, 2)
         loud = np.abs(values[:, column].astype(np.int32)) > _QUIET_COUNTS

@@ -130,34 +130,18 @@ def parse(text: str) -> Config:
     tick = unit * (_number(multiplier) if 1e-12 < _number(multiplier) < 1e12 else 1)
     start_time, trigger_time = _start_time(start, is_1991), _start_time(triggered, is_1991)
     trigger = (trigger_time - start_time).total_seconds() if start_time and trigger_time else None
-    notes = []
+    notes, written = [], ",".join(start).rstrip(",")
     if start_time and (zone := _zone(time_code)):
         start_time = start_time.replace(tzinfo=zone)
     elif start_time and time_code.lower() not in ("", "x") and "2013" in title[2:]:
         notes.append(f"the time code {time_code[:20]!r} is no offset such as +5h30, so times have no zone")
-    elif (
-        not start_time
-        and re.search("[1-9]", written := ",".join(start).rstrip(","))
-        and "1970" not in written
-    ):
+    elif not start_time and re.search("[1-9]", written) and "1970" not in written:
         notes.append(
             f"the start time {written[:40]!r} is no whole date and time, so events have no clock; "
             "if a spreadsheet saved the .cfg, use the original"
         )
-    return Config(
-        title[0],
-        is_1991,
-        analogs,
-        status_names,
-        frequency,
-        rates,
-        ends,
-        start_time,
-        trigger,
-        encoding,
-        tick,
-        tuple(notes),
-    )
+    timing = frequency, rates, ends, start_time, trigger
+    return Config(title[0], is_1991, analogs, status_names, *timing, encoding, tick, tuple(notes))
 
 
 def _number(field: str, default: float = math.nan) -> float:

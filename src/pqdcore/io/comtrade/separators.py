@@ -16,17 +16,21 @@ _SAMPLED = 1 << 16
 
 def with_commas(text: str) -> str:
     """`text` with commas between its fields, and points as decimal marks."""
-    found = _FIRST_SEPARATOR.search(text, 0, _SAMPLED)
-    return text if not found or found[1] == "," else text.replace(",", ".").replace(found[1], ",")
+    text = re.sub(r'(?i)\A"?sep=[^\r\n]*', "", text)
+    return text if (mark := _separator(text)) == "," else text.replace(",", ".").replace(mark, ",")
+
+
+def _separator(text: str) -> str:
+    return found[1] if (found := _FIRST_SEPARATOR.search(text, 0, _SAMPLED)) else ","
 
 
 def data_with_commas(pieces: Iterable[str], file: str) -> Iterator[str]:
     """Likewise, but refuse counts whose thousands separators would pass for decimal marks."""
     for text in pieces:
-        if (plain := with_commas(text)) is not text:
+        if _separator(text) != ",":
             numbers = _FRACTION.findall(text, 0, _SAMPLED)[:-1]
             if numbers and all(map(_GROUPED.fullmatch, numbers)):
                 raise PQDError(
                     f"{numbers[0]} in {file} may hold a thousands separator; save the numbers without any"
                 )
-        yield plain
+        yield with_commas(text)

@@ -118,14 +118,13 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
 def _read(file: File, fs: float | None) -> tuple[list[Capture], int, list[str]]:
     """The sound captures, the number of observations, and what is wrong with each other record."""
     allowance, counts, faults = Allowance(file.size), dict.fromkeys(_KINDS, 0), []
-    with file.open() as stream:
-        contents = Contents(chain := Chain(stream, allowance), allowance, fs)
-        for record in (record for record in chain.records if record.kind in _KINDS):
-            counts[record.kind] += 1
-            try:
-                contents.add(record)
-            except (LimitError, ChangedError):
-                raise
-            except PQDError as error:
-                faults.append(f"{_KINDS[record.kind]} {counts[record.kind]} is unreadable, as {error}")
+    contents = Contents(chain := Chain(file, allowance), allowance, fs)
+    for record in (record for record in chain.records if record.kind in _KINDS):
+        counts[record.kind] += 1
+        try:
+            contents.add(record)
+        except (LimitError, ChangedError):
+            raise
+        except PQDError as error:
+            faults.append(f"{_KINDS[record.kind]} {counts[record.kind]} is unreadable, as {error}")
     return contents.captures, counts[tags.OBSERVATION], faults + [chain.broken] * bool(chain.broken)

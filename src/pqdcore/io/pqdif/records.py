@@ -6,9 +6,9 @@ import struct
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
 
 from pqdcore.errors import PQDError
+from pqdcore.io.disk import File
 from pqdcore.io.packed import Allowance, LimitError
 from pqdcore.io.pqdif import tags
 from pqdcore.io.pqdif.elements import Body, Collection
@@ -27,12 +27,12 @@ class Record:
 
 
 class Chain:
-    """The records of an open file. `broken` says why they end early, if they do."""
+    """The records of a file. `broken` says why they end early, if they do."""
 
-    def __init__(self, file: BinaryIO, allowance: Allowance) -> None:
+    def __init__(self, file: File, allowance: Allowance) -> None:
         self._file, self._allowance = file, allowance
         self.broken = ""
-        self.records = list(self._follow(file.seek(0, 2)))
+        self.records = list(self._follow(file.size))
         if not self.records or self.records[0].kind != tags.CONTAINER:
             raise PQDError("not a PQDIF file, or its opening is damaged; export or copy it again")
         self._packed = False
@@ -63,14 +63,12 @@ class Chain:
     def _stored(self, record: Record) -> bytes:
         if record.size > self._allowance.left:
             self._allowance.spend(record.size)
-        self._file.seek(record.start)
-        return self._file.read(record.size)
+        return self._file.read(record.start, record.size)
 
     def _follow(self, end: int) -> Iterator[Record]:
         place, seen, covered = 0, set(), 0
         while True:
-            self._file.seek(place)
-            header = self._file.read(_HEADER.size).ljust(_HEADER.size, b"\0")
+            header = self._file.read(place, _HEADER.size).ljust(_HEADER.size, b"\0")
             signature, kind, header_size, size, link, checksum = _HEADER.unpack(header)
             if signature != tags.SIGNATURE or header_size < _HEADER.size or place + header_size + size > end:
                 self.broken = (
