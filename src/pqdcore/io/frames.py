@@ -3,38 +3,19 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
-from typing import Any, NamedTuple
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pqdcore.checks import is_masked, require_positive
 from pqdcore.errors import PQDError
-from pqdcore.io.arrays.assemble import clocked_grid, rises, seconds_from
-from pqdcore.io.arrays.roles import RATE, TIME, key
+from pqdcore.io.arrays.columns import Column, recording_of
+from pqdcore.io.arrays.roles import RATE, key
 from pqdcore.io.axis import NoRateError
-from pqdcore.io.vectors import Vector, VectorSource
-from pqdcore.recording import Channel, Recording
+from pqdcore.recording import Recording
 
 NO_RATE = "the table has no times that give its sample rate; give it in hertz, as in fs=6400"
-
-
-class Column(NamedTuple):
-    name: object
-    values: NDArray[Any]
-    unit: str = ""
-    zone: tzinfo | None = None
-    """Where there is one, the values are in UTC."""
-
-    @property
-    def is_time(self) -> bool:
-        """Numbers must also rise, since "T" may be the last of the phases R, S and T."""
-        values = self.values
-        if values.dtype.kind not in "iuf":
-            return values.dtype.kind in "Mm"
-        named = TIME.fullmatch(key(str(self.name)))
-        return bool(named) and values.ndim == 1 and len(values) > 1 and rises(values)
 
 
 def from_table(table: Any, fs: float | None) -> tuple[Recording, bool]:
@@ -42,61 +23,48 @@ def from_table(table: Any, fs: float | None) -> tuple[Recording, bool]:
     fs = None if fs is None else require_positive("fs", fs)
     columns = _columns(table)
     fs = fs or _stated_rate(columns)
-    columns = [column for column in columns if column.values.ndim]
-    channels = [one for one in columns if one.values.dtype.kind in "iuf" and not one.is_time]
-    # Dates come first, as they also tell when the record began.
-    clocks = sorted((one for one in columns if one.is_time), key=lambda one: one.values.dtype.kind != "M")
-    _check(channels, clocks[:1])
-    clock, start_time = _clock(clocks[0]) if clocks else (None, None)
-    stored = VectorSource(tuple(Vector(one.values) for one in channels), len(channels[0].values))
-    try:
-        grid = clocked_grid(stored, clock, None, fs)
-    except NoRateError as error:
-        raise PQDError(NO_RATE) from error
-    named = any(isinstance(one.name, str) for one in channels)
-    details = tuple(
-        Channel(str(one.name) if named else f"ch{number}", one.unit) for number, one in enumerate(channels, 1)
-    )
-    return Recording(grid.source, grid.fs, details, start_time=start_time, notes=tuple(grid.notes)), named
-
-
-def _check(channels: list[Column], clocks: list[Column]) -> None:
-    if not channels or not channels[0].values.size:
-        raise PQDError("the table has no samples; give a column of real numbers for each channel")
-    for name, values, *_ in channels + clocks:
-        if values.shape != (len(channels[0].values),):
+    columns = [one for one in columns if one.values.shape and one.values.dtype.kind in "iufMm"]
+    for name, values, *_ in columns:
+        if values.shape != (len(columns[0].values),):
             raise PQDError(
                 f"the column {name!r} has shape {values.shape}; give one-dimensional columns of equal length"
             )
-    for name, values, *_ in channels:
         if np.isinf(values).any():
             raise PQDError(f"the column {name!r} has an infinite sample; repair it, or mark it with NaN")
+    try:
+        return recording_of(columns, None, fs), any(one.name and not one.is_time for one in columns)
+    except NoRateError as error:
+        raise PQDError(NO_RATE) from error
+
+
+def index_column(index: Column, is_float: bool) -> list[Column]:
+    """pandas' index, if it is time. One of whole numbers only counts the rows, unless its name says more."""
+    index = index._replace(name="t") if is_float and not index.is_time else index
+    return [index] if index.is_time else []
+
+
+def _name(label: object) -> str:
+    """A label that is no text only numbers its column."""
+    return label if isinstance(label, str) else ""
 
 
 def _stated_rate(columns: list[Column]) -> float | None:
     """A single number under a name such as "fs"."""
-    rates = (one.values for one in columns if not one.values.ndim and RATE.fullmatch(key(str(one.name))))
-    return next((require_positive("the table's sample rate", rate.item()) for rate in rates), None)
-
-
-def _clock(column: Column) -> tuple[Vector, datetime | None]:
-    if column.values.dtype.kind in "Mm" and np.isnat(column.values[0]):
-        raise PQDError(f"the first time in {column.name!r} is missing; fill it, or drop the row")
-    seconds, first = seconds_from(str(column.name), column.values)
-    if first and column.zone:
-        first = first.replace(tzinfo=UTC).astimezone(column.zone)
-    return seconds, first
+    rates = (one.values for one in columns if not one.values.shape and RATE.fullmatch(key(one.name)))
+    return next(
+        (require_positive("the table's sample rate", np.asarray(rate).item()) for rate in rates), None
+    )
 
 
 def _columns(table: Any) -> list[Column]:
     if hasattr(type(table), "coords"):
         return _of_xarray(table)
     if isinstance(table, Mapping):
-        return [column for name, values in table.items() for column in _of_entry(name, values)]
+        return [column for name, values in table.items() for column in _of_entry(_name(name), values)]
     return _of_frame(table)
 
 
-def _of_entry(name: object, values: Any) -> list[Column]:
+def _of_entry(name: str, values: Any) -> list[Column]:
     if hasattr(type(values), "to_frame") and hasattr(type(values), "iloc"):  # It brings its time index.
         own, *index = _of_frame(values)
         return [own._replace(name=name), *index]
@@ -129,23 +97,21 @@ def _of_frame(table: Any) -> list[Column]:
     except TypeError as error:
         raise PQDError(f"cannot read a {type(table).__name__}; give a data frame or an array") from error
     frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
-    names = names or [name or 0 for name in frame.columns]
+    names = list(map(_name, names or frame.columns))
     columns = [_of_series(name, series) for name, series in zip(names, frame.iter_columns(), strict=True)]
     if index is not None and index.nlevels == 1:
-        # An index of whole numbers only counts the rows, unless its name says more.
-        name = "time" if index.dtype.kind == "f" and not TIME.fullmatch(key(str(index.name))) else index.name
-        own = _of_series(name, nw.from_native(index.to_series(), series_only=True))
-        columns += [own] if own.is_time else []
+        own = _of_series(_name(index.name), nw.from_native(index.to_series(), series_only=True))
+        columns += index_column(own, index.dtype.kind == "f")
     return columns
 
 
-def _of_series(name: object, series: Any) -> Column:
+def _of_series(name: str, series: Any) -> Column:
     import narwhals.stable.v2 as nw
 
     dtype = series.dtype
     if dtype == nw.Datetime and dtype.time_zone:
         in_utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return Column(name, in_utc.to_numpy(), zone=_zone(dtype.time_zone))
+        return Column(name, in_utc.to_numpy(), zone=zone_named(dtype.time_zone))
     if dtype in (nw.Datetime, nw.Duration):
         return Column(name, series.to_numpy())
     if not dtype.is_numeric():
@@ -154,8 +120,10 @@ def _of_series(name: object, series: Any) -> Column:
     return Column(name, (series if plain else series.cast(nw.Float64)).to_numpy())
 
 
-def _zone(name: str) -> tzinfo:
+def zone_named(name: str | None) -> tzinfo | None:
     """From a name such as "Europe/Oslo", or one that ends in an offset such as "+01:00"."""
+    if not name:
+        return None
     with suppress(ValueError):
         return datetime.strptime(name[-6:], "%z").tzinfo or UTC
     with suppress(KeyError, ValueError, OSError):
@@ -174,14 +142,14 @@ def _of_xarray(data: Any) -> list[Column]:
     for name, variable in timed:
         unit, others = str(variable.attrs.get("units", "")), [one for one in variable.dims if one != along]
         if len(others) != 1:
-            columns.append(Column(name, variable.to_numpy(), unit))
+            columns.append(Column(_name(name), variable.to_numpy(), unit))
             continue
         rows = variable.transpose(others[0], along).to_numpy()
         for label, row in zip(variable[others[0]].to_numpy().tolist(), rows, strict=True):
-            columns.append(Column(f"{name} {label}" if len(timed) > 1 else label, row, unit))
+            columns.append(Column(f"{name} {label}" if len(timed) > 1 else _name(label), row, unit))
     for name, coordinate in data.coords.items():
         if coordinate.dims == (along,):
             times = coordinate.to_index().to_series() if name == along else coordinate.to_numpy()
-            columns += [one for one in _of_entry(name, times)[:1] if one.is_time]
+            columns += [one for one in _of_entry(_name(name), times)[:1] if one.is_time]
     rates = {name: value for name, value in data.attrs.items() if RATE.fullmatch(key(str(name)))}
     return columns + [Column(name, np.asarray(value)) for name, value in rates.items() if np.isscalar(value)]

@@ -1,4 +1,4 @@
-"""What NPY, NPZ and MAT files share: the conventions by which named arrays become recordings."""
+"""What NPY, MAT and HDF5 files share: the conventions by which named arrays become recordings."""
 
 from pqdcore.io.arrays.assemble import recordings_from
 

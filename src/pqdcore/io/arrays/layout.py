@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.io.arrays.roles import LABELS, MIN_SAMPLES, Roles, key, likeliest
+from pqdcore.io.arrays.columns import Column, require_few
+from pqdcore.io.arrays.roles import LABELS, MIN_SAMPLES, NAMES, UNITS, Roles, key, likeliest
 from pqdcore.io.disk import Array
-from pqdcore.io.limits import MAX_CHANNELS
 
 _MAX_STACKED = 1_000_000
 """Recordings times channels."""
@@ -18,9 +18,9 @@ _MAX_UNNAMED = 64
 
 
 class Layout(NamedTuple):
-    """One recording: a name and a vector for each channel. The name is empty if the file gives none."""
+    """One recording."""
 
-    channels: list[tuple[str, Array]]
+    channels: list[Column]
     label: str = ""
 
 
@@ -43,7 +43,7 @@ def lay_out(roles: Roles) -> tuple[list[Layout], list[str]]:
 
     if stacks := [{name: array} for name, array in arrays.items() if is_stack(array.shape)]:
         ((name, stack),) = likeliest(stacks).items()
-        layouts = _unstack(stack, timed, names, labels)
+        layouts = _unstack(stack, timed, names, roles.attribute(name, UNITS), labels)
         return layouts, [
             other for other, array in arrays.items() if other != name and len(array) != len(stack)
         ]
@@ -53,26 +53,31 @@ def lay_out(roles: Roles) -> tuple[list[Layout], list[str]]:
         table = _time_last(array, timed, len(names))
         by_length.setdefault(table.shape[-1], {})[name] = table
     chosen = likeliest([by_length[length] for length in by_length.keys() & timed or by_length])
-    _require_few(sum(len(table) if len(table.shape) == 2 else 1 for table in chosen.values()))
+    require_few(sum(len(table) if len(table.shape) == 2 else 1 for table in chosen.values()))
     channels = []
     for name, table in chosen.items():
-        if len(table.shape) == 2 and len(table) > _MAX_UNNAMED and not names and table.shape[1] not in timed:
+        own = roles.attribute(name, NAMES) or names
+        if len(table.shape) == 2 and len(table) > _MAX_UNNAMED and not own and table.shape[1] not in timed:
             raise PQDError(
                 f"{name} has shape {arrays[name].shape}, which may be channels or windows; save it as "
                 "(recordings, channels, samples), or beside its 'channels' names or its 'labels'"
             )
-        channels += _channels(name, table, names, alone=len(chosen) == 1)
+        channels += _channels(name, table, own, roles.attribute(name, UNITS), alone=len(chosen) == 1)
     return [Layout(channels)], [name for name in arrays if name not in chosen]
 
 
-def _unstack(stack: Array, timed: set[int], names: list[str], labels: dict[int, Array]) -> list[Layout]:
+def _unstack(
+    stack: Array, timed: set[int], names: list[str], units: list[str], labels: dict[int, Array]
+) -> list[Layout]:
     if len(stack.shape) == 3 and max(stack.shape[1:]) < min(len(stack), _MAX_UNNAMED):
         stack = stack.transpose(2, 1, 0)  # MATLAB's (samples, channels, recordings)
     if (count := len(stack) * (min(stack.shape[1:]) if len(stack.shape) == 3 else 1)) > _MAX_STACKED:
         raise PQDError(f"the stack holds {count:,} channels in all, above {_MAX_STACKED:,}; save it in parts")
     texts = np.asarray(labels[len(stack)]).astype(str).tolist() if len(stack) in labels else [""] * len(stack)
     return [
-        Layout(_channels("", _time_last(stack[index], timed, len(names)), names, alone=True), text.strip())
+        Layout(
+            _channels("", _time_last(stack[index], timed, len(names)), names, units, alone=True), text.strip()
+        )
         for index, text in enumerate(texts)
     ]
 
@@ -84,8 +89,8 @@ def _time_last(array: Array, timed: set[int], named: int) -> Array:
     return array.transpose(1, 0) if rows > columns else array
 
 
-def _channels(name: str, table: Array, names: list[str], *, alone: bool) -> list[tuple[str, Array]]:
-    vectors = [table] if len(table.shape) == 1 else [table[row] for row in range(_require_few(len(table)))]
+def _channels(name: str, table: Array, names: list[str], units: list[str], *, alone: bool) -> list[Column]:
+    vectors = [table] if len(table.shape) == 1 else [table[row] for row in range(require_few(len(table)))]
     if len(names) == len(vectors) and (alone or len(names) > 1):
         titles = names
     elif alone and names and len(names) == len(vectors) - 1:
@@ -97,10 +102,6 @@ def _channels(name: str, table: Array, names: list[str], *, alone: bool) -> list
         titles = [stem + phase + end for phase in "abc"]
     else:
         titles = ["" if alone else f"{name}{number}" for number in range(1, len(vectors) + 1)]
-    return list(zip(titles, vectors, strict=True))
-
-
-def _require_few(channels: int) -> int:
-    if channels > MAX_CHANNELS:
-        raise PQDError(f"the file holds {channels:,} channels, above {MAX_CHANNELS:,}; save fewer")
-    return channels
+    if len(units) != len(vectors):
+        units = (units if len(units) == 1 else [""]) * len(vectors)
+    return list(map(Column, titles, vectors, units))

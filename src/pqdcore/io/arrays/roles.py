@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,6 +22,7 @@ PERIOD = re.compile(r"dt|ts|tinterval|timestep|sampl(?:e|ing)(?:time|period|inte
 FREQUENCY = re.compile(r"f0|fn|fnom|frequency|(?:line|mains|nominal)freq(?:uency)?")
 NOMINAL = re.compile(r"nominal(?:voltage)?|[uv]nom")
 NAMES = re.compile(r"channels|(?:channel|ch|column)?names|columns")
+UNITS = re.compile(r"units?")
 LABELS = re.compile(r"labels?|y|class(?:es)?|targets?")
 _SAMPLES = re.compile(r"[uv]l?[abcn0-9]{0,3}|volt.*|samples|data|signals?|wave(?:form)?s?|records|windows")
 _PHASE = re.compile(r"(?:[uvi]l?|l|ch|phase)?[abc]|(?:[uvi]l?|l|ch|phase)[abcn0-9]{1,2}")
@@ -53,14 +55,31 @@ class Roles:
         found = {name: _flat(array) for name, array in self.named(pattern, kinds).items()}
         return {name: array for name, array in found.items() if len(array.shape) == 1}
 
+    def attribute(self, owner: str, pattern: re.Pattern[str]) -> list[str]:
+        """The texts of one array alone, which are named as in "volts.units"."""
+        for name in self._owned.get(key(owner), []):
+            if pattern.fullmatch(key(name)) and f".{name.rpartition('.')[0]}".endswith(f".{owner}"):
+                return [text.strip() for text in np.ravel(self.arrays[name]).tolist()]
+        return []
+
+    @cached_property
+    def _owned(self) -> dict[str, list[str]]:
+        owned: dict[str, list[str]] = {}
+        for name, array in self.arrays.items():
+            if "." in name and array.dtype.kind == "U":
+                owned.setdefault(key(name.rpartition(".")[0]), []).append(name)
+        return owned
+
     def times(self) -> dict[str, Array]:
         return {
             name: times for name, times in self.vectors(TIME, "iufMm").items() if len(times) >= MIN_SAMPLES
         }
 
     def channel_names(self) -> list[str]:
-        for names in self.vectors(NAMES, "U").values():
-            return [str(name).strip() for name in np.asarray(names)]
+        owners = {key(name) for name in self.waveforms()}
+        for name, names in self.vectors(NAMES, "U").items():
+            if len(owners) == 1 or "." not in name or key(name.rpartition(".")[0]) not in owners:
+                return [str(one).strip() for one in np.asarray(names)]
         for labels in self.vectors(LABELS, "U").values():
             texts = [str(label).strip() for label in np.asarray(labels[:MIN_SAMPLES])]
             if len(set(texts)) == len(labels) and all(_PHASE.fullmatch(key(text)) for text in texts):
