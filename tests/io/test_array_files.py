@@ -198,12 +198,6 @@ def test_mat_forms(tmp_path, variables, options):
     assert (recording.fs, recording.channels) == (FS, ABC)
 
 
-def test_mat_7_3_says_how_to_save(tmp_path):
-    (tmp_path / "r.mat").write_bytes(b"MATLAB 7.3 MAT-file".ljust(512) + b"\x89HDF")
-    with pytest.raises(PQDError, match="'-v7'"):
-        read(tmp_path / "r.mat")
-
-
 def test_public_stacks(public_data):
     for name, array in ("transmission_faults", "volts"), ("feeder_faults", "records"):
         with np.load(path := public_data / f"{name}.npz") as archive:

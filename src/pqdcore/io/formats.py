@@ -52,6 +52,10 @@ FORMATS = (
     Format("npy", (".npy", ".npz"), rb"\x93NUMPY|" + ZIP),
     Format("mat", (".mat",), rb"MATLAB 5"),
     Format("wav", (".wav",), rb"(?s)(RIFF|RF64|BW64).{4}WAVE"),
+    Format("excel", (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"), ZIP, library="openpyxl"),
+    Format("parquet", (".parquet",), rb"PAR1\x15", library="pyarrow"),
+    Format("hdf5", (".h5", ".hdf5"), rb"\x89HDF|MATLAB 7\.3", library="h5py"),
+    Format("tdms", (".tdms",), rb"TDSm", library="nptdms"),
 )
 """Where several fit a file, the first is taken."""
 

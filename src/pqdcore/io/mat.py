@@ -41,7 +41,9 @@ def load_variables(file: File) -> dict[str, Any]:
 
     head = file.read(0, HEADER)
     if head.startswith((b"MATLAB 7.3", _HDF5)):
-        raise PQDError("a v7.3 MAT-file is HDF5, which is not read; save it again with save(file, '-v7')")
+        from pqdcore.io import hdf5
+
+        return hdf5.load_variables(file)
     is_version_4 = 0 in head[:4]
     if not is_version_4 and head[HEADER - 4 :] not in (b"\0\1IM", b"\1\0MI"):
         raise PQDError("not a binary MAT-file; save it again with save(file, '-v7')")
