@@ -268,6 +268,15 @@ def test_hdf5_refuses_what_it_cannot_unpack(tmp_path, options, message):
         read(tmp_path / "r.h5", fs=FS)
 
 
+@pytest.mark.parametrize(("mark", "after"), [(b"GCOL", 24), (b"units\0", 9)])
+def test_hdf5_damage_that_would_hang_or_crash_the_library(tmp_path, mark, after):
+    data = bytearray((path := h5(tmp_path / "r.h5")).read_bytes())
+    data[data.index(mark) + after] = 200
+    path.write_bytes(data)
+    with suppress(PQDError):
+        read(path)
+
+
 def test_hdf5_limit_on_texts(tmp_path):
     with h5py.File(h5(path := tmp_path / "r.h5"), "a") as file:
         file.create_dataset("log", (hdf5.MAX_ITEMS,), "S1")

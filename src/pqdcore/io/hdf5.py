@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import math
 import re
+import struct
 from typing import Any
 
 import numpy as np
@@ -34,8 +36,27 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
 
 def load_variables(file: File, encoding: str | None = None) -> dict[str, Any]:
     """Groups and structs as dictionaries, and cells as lists. An attribute is under "owner.name"."""
-    with unpacking("the file"), h5py.File(file.open()) as root:
+    with unpacking("the file"), h5py.File(_Screened(file)) as root:
         return _Walk(file, encoding or "utf-8").value(root) or {}
+
+
+class _Screened(io.BufferedReader):
+    """HDF5 loops for ever on a heap of texts in which damage has left an entry of no length."""
+
+    def __init__(self, file: File) -> None:
+        super().__init__(file.open().detach())
+        self.file = file
+
+    def readinto(self, buffer: Any) -> int:
+        start, count = self.tell(), super().readinto(buffer)
+        if bytes(buffer[:5]) == b"GCOL\1":
+            heap, place = self.file.read(start, int.from_bytes(bytes(buffer[8:16]), "little")), 16
+            while place + 16 <= len(heap):
+                number, size = struct.unpack_from("<H6xQ", heap, place)
+                if not 0 < (step := 16 + size + -size % 8 if number else size) <= len(heap):
+                    raise ValueError("a heap is damaged")
+                place += step
+        return count
 
 
 class _Walk:
@@ -45,7 +66,7 @@ class _Walk:
 
     def value(self, node: Any) -> Any:
         """None if it cannot hold samples, or was met before, as in a loop of links."""
-        kind = "".join(self.plain(node.attrs.get("MATLAB_class", "")))
+        kind = "".join(self.attribute(node, "MATLAB_class"))
         if (
             hash(node) in self.seen
             or not _CLASSES.fullmatch(kind)
@@ -100,7 +121,12 @@ class _Walk:
 
     def attributes(self, node: Any, owner: str) -> dict[str, Any]:
         names = (name for name in node.attrs if any(role.fullmatch(key(name)) for role in _ATTRIBUTES))
-        return {owner + name: self.plain(node.attrs[name]) for name in names}
+        return {owner + name: self.attribute(node, name) for name in names}
+
+    def attribute(self, node: Any, name: str) -> Any:
+        """Only numbers and text. To read a damaged type of any other kind can end the process."""
+        dtype = node.attrs.get_id(name).dtype if name in node.attrs else np.dtype(object)
+        return self.plain(node.attrs[name] if dtype.kind in "iuf" or h5py.check_string_dtype(dtype) else [])
 
     def plain(self, value: Any) -> Any:
         """As a vector, with its text decoded."""

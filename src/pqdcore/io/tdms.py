@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import chain
 from logging import LogRecord
 from typing import Any
 
@@ -77,8 +78,10 @@ def _timing(properties: dict[str, Any]) -> tuple[float | None, datetime | None]:
 def _chunks(channel: Any, length: int) -> Iterator[NDArray[Any]]:
     """The scaled values, and a gap up to `length`, since a file that is cut short has uneven channels."""
     dtype = channel.dtype if channel.dtype.kind == "M" else np.float64
-    for chunk in channel.data_chunks():
-        for start in range(0, len(values := chunk[:]), _PIECE_VALUES):
-            yield values[start : start + _PIECE_VALUES].astype(dtype)
+    gap = np.broadcast_to(np.array(None, dtype), length - len(channel))
+    for values in chain((chunk[:] for chunk in channel.data_chunks()), [gap]):
         length -= len(values)
-    yield np.broadcast_to(np.array(None, dtype), length)
+        for start in range(0, len(values), _PIECE_VALUES):
+            yield values[start : start + _PIECE_VALUES].astype(dtype)
+    if length:
+        raise ValueError("the channel does not hold what it declares")

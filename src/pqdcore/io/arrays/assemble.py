@@ -27,7 +27,7 @@ def recordings_from(
     frequency, nominal = roles.scalar(FREQUENCY), roles.scalar(NOMINAL)
     length = len(layouts[0].channels[0].values)
     times = [
-        Column(name, vector, "".join(roles.attribute(name, UNITS)))
+        Column(name, vector, "".join(roles.attribute(name, UNITS)) or ("s" if name == "t" else ""))
         for name, vector in roles.times().items()
         if len(vector) == length
     ]

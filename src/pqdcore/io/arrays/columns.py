@@ -36,6 +36,8 @@ class Column(NamedTuple):
     def is_time(self) -> bool:
         if self.values.dtype.kind not in "iuf" or len(self.values.shape) != 1:
             return self.values.dtype.kind in "Mm"
+        if seconds_in(self.unit):
+            return True
         if key(self.name) == "t":  # It may be the last of the phases R, S and T.
             return len(self.values) > 1 and _rises(self.values)
         return bool(TIME.fullmatch(key(self.name)))
