@@ -55,6 +55,10 @@ FORMATS = (
     Format("pscad", (".out",), rb"\W{0,8}PGB\(", (r"_\d{2,4}\.out", ".inf")),
     Format("atp", (".pl4",), rb"(?s)\x84\d\d-\w{3}-|n\0{3}.{4}\x01\0{7}\x02\0{3}t\0"),
     Format("sel", (".cev",), rb'\W{0,8}"FID",'),
+    Format("excel", (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"), ZIP, library="openpyxl"),
+    Format("parquet", (".parquet",), rb"PAR1\x15", library="pyarrow"),
+    Format("hdf5", (".h5", ".hdf5"), rb"\x89HDF|MATLAB 7\.3", library="h5py"),
+    Format("tdms", (".tdms",), rb"TDSm", library="nptdms"),
 )
 """Where several fit a file, the first is taken."""
 
