@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pqdcore import io
 from pqdcore.errors import PQDError
+from pqdcore.io.folders import Stamp, stamp
 from pqdcore.measure.instrument import clock_seconds
 from pqdcore.recording import LazyStatus, Recording, Source, StatusChange
 from pqdcore.survey.frequency import SYSTEMS
@@ -47,13 +48,14 @@ class FileSource:
     index: int
     length: int
     opener: Opener
+    seen: Stamp
 
     def block(self, rows: Sequence[int], start: int, stop: int) -> NDArray[np.float64]:
         return self.opened().source.block(rows, start, stop)
 
     def opened(self) -> Recording:
         recordings = self.opener(self.path)
-        if self.index >= len(recordings) or recordings[self.index].source.length < self.length:
+        if stamp(self.path) != self.seen:
             raise PQDError(f"{self.path} has changed; analyse it again")
         return recordings[self.index]
 
@@ -134,8 +136,9 @@ def without_holes(recording: Recording, places: Sequence[int]) -> tuple[Recordin
 def parts_of(name: str, opener: Opener) -> Iterator[Recording]:
     """The recordings in a file, without their samples."""
     path = os.path.abspath(name)
+    seen = stamp(path)
     for index, recording in enumerate(opener(path)):
-        source = FileSource(path, index, recording.source.length, opener)
+        source = FileSource(path, index, recording.source.length, opener, seen)
         status = JoinedStatus((Piece(0, source.length, source),), recording.fs) if recording.status else ()
         yield replace(recording, source=source, status=status, name=name + recording.name.removeprefix(path))
 

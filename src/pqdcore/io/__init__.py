@@ -12,6 +12,7 @@ from typing import BinaryIO
 from pqdcore.checks import require_positive
 from pqdcore.errors import PQDError
 from pqdcore.io.disk import File, in_folder
+from pqdcore.io.folders import Stamp, stamp
 from pqdcore.io.formats import SUFFIXES, format_of
 from pqdcore.io.limits import MAX_LOADED_VALUES
 from pqdcore.io.packed import PIECE_BYTES
@@ -100,10 +101,12 @@ def open_one(path: Location, *, fs: float | None = None, encoding: str | None = 
     return recordings[0]
 
 
-def reopen(path: str, index: int, fs: float | None, encoding: str | None) -> Recording:
+def reopen(
+    path: str, index: int, fs: float | None, encoding: str | None, seen: Stamp | None = None
+) -> Recording:
     """One recording of a file again, for a report that did not keep its samples."""
     recordings = open_recordings(path, fs=fs, encoding=encoding)
-    if index >= len(recordings):
+    if index >= len(recordings) or seen not in (None, stamp(path)):
         raise PQDError(f"{path} has changed; analyse it again")
     return recordings[index]
 

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +13,10 @@ from pqdcore.io.formats import SUFFIXES, TABLE, ZIP, one_per_record, suffix_of
 
 NOTE_NAME = re.compile(r"read.?me.*|licen[cs]e|notes?|changelog", re.IGNORECASE)
 _RECORDER_SUFFIXES = (".cfg", ".cff", ".cev", ".pqd", ".csv")
+_PAIR_SUFFIXES = (".cfg", ".CFG", ".dat", ".DAT")
+_ANY_DEPTH = re.compile(r"(?<![^/\\])\*\*(?:[/\\]|$)")  # as a whole part of a pattern
+
+Stamp = tuple[tuple[int, ...], ...]
 
 
 def recording_files(folder: str | os.PathLike[str], unlisted: list[str] | None = None) -> list[Path]:
@@ -21,29 +25,14 @@ def recording_files(folder: str | os.PathLike[str], unlisted: list[str] | None =
     Hidden files and folders, and the usual notes, are passed over. What links reach twice counts once.
     A folder that cannot be listed is added to `unlisted` or, without that, refused.
     """
-
-    def refuse(error: OSError) -> None:
-        if unlisted is None:
-            raise PQDError(f"cannot list {error.filename}: {error.strerror}; check the path") from error
-        unlisted.append(error.filename)
-
-    found: dict[str, Path] = {}
-    visited = set()
-    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := os.path.realpath(parent)) in visited:
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(filter(is_visible, folders))
-        for name in one_per_record(
-            [name for name in sorted(filter(is_visible, files)) if _is_recording(os.path.join(real, name))],
-            lambda name, real=real: os.path.exists(os.path.join(real, name)),  # type: ignore[misc]
-        ):
-            path = os.path.join(real, name)
-            if NOTE_NAME.fullmatch(Path(name).stem) and os.path.isfile(path) and is_note(File.at(Path(path))):
-                continue
-            found.setdefault(os.path.realpath(path) if os.path.islink(path) else path, Path(parent, name))
-    return sorted(found.values(), key=lambda path: path.parts)
+    errors: list[OSError] = []
+    paths = [Path(parent, name) for parent, names in _walk(os.fspath(folder), errors) for name in names]
+    if unlisted is not None:
+        unlisted += [error.filename for error in errors]
+    elif errors:
+        raise PQDError(f"cannot list {errors[0].filename}: {errors[0].strerror}; check the path")
+    names = [str(path) for path in paths if _is_recording(str(path)) and not _is_note_at(path)]
+    return sorted(map(Path, _distinct(names)), key=lambda path: path.parts)
 
 
 def expand(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
@@ -55,25 +44,65 @@ def expand(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
     for path in [os.fspath(path) for path in paths]:
         if not path:
             raise PQDError("a path is empty; give a file, a folder or a pattern")
-        matches = [] if os.path.exists(path) else sorted(glob.glob(path, recursive=True))
         files: list[str] = []
-        for match in matches or [path]:
+        for match in [path] if os.path.exists(path) else sorted(_matches(path)):
             if os.path.isdir(match):
                 files += map(str, recording_files(match, unlisted=files))
-            elif not matches or _is_recording(match):
+            elif _is_recording(match):
                 files.append(match)
         names += files or [path]
-    distinct: dict[str, str] = {}
-    for name in names:
-        distinct.setdefault(os.path.abspath(name), name)
-    return [distinct[path] for path in one_per_record(distinct, os.path.exists)]
+    return _distinct(names)
+
+
+def _walk(top: str, errors: list[OSError]) -> Iterator[tuple[str, list[str]]]:
+    """Each visible folder once, however links loop, with its visible files."""
+    visited = set()
+    for parent, folders, files in os.walk(top, onerror=errors.append, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(filter(is_visible, folders))
+        yield parent, sorted(filter(is_visible, files))
+
+
+def _matches(pattern: str) -> Iterator[str]:
+    """As `glob`, whose own `**` follows a loop of links some 40 deep."""
+    head, *rest = _ANY_DEPTH.split(pattern, maxsplit=1)
+    if not rest:
+        yield from glob.glob(pattern)
+        return
+    for top in glob.glob(head) if head else [os.curdir]:
+        for parent, _ in _walk(top, []):
+            folder = parent if head else parent[len(os.curdir + os.sep) :]
+            yield from _matches(os.path.join(glob.escape(folder), rest[0] or "*"))
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """The first name of each record, whichever of its files and links the names give."""
+    given = {os.path.abspath(name): name for name in reversed(names)}
+    first: dict[str, str] = {}
+    for path in one_per_record(map(os.path.abspath, names), os.path.exists):
+        first.setdefault(os.path.realpath(path), given[path])
+    return list(first.values())
+
+
+def stamp(path: str | os.PathLike[str]) -> Stamp:
+    """The size, time of change and identity of a file, and of the other half of a COMTRADE pair."""
+    plain = re.sub(r"(?i)\.gz$", "", path := os.fspath(path))
+    stem, suffix = os.path.splitext(plain)
+    pair = [stem + one + end for one in _PAIR_SUFFIXES for end in ("", ".gz") if suffix in _PAIR_SUFFIXES]
+    found = []
+    for part in (path, *pair):
+        with suppress(OSError, ValueError):
+            status = os.stat(part)
+            found.append((status.st_size, status.st_mtime_ns, status.st_ino))
+    return tuple(dict.fromkeys(found))
 
 
 def stored_size(path: str) -> int:
-    """The bytes of a recording, with the data of a COMTRADE pair. Those that cannot be found count as 0."""
-    stem, suffix = os.path.splitext(path)
-    parts = (f"{stem}.dat", f"{stem}.DAT") if suffix.lower() == ".cfg" else (path,)
-    return next((os.path.getsize(part) for part in parts if os.path.isfile(part)), 0)
+    """The bytes of a recording's files. Those that cannot be found count as 0."""
+    return sum(size for size, *_ in stamp(path))
 
 
 def is_visible(name: str) -> bool:
@@ -91,6 +120,10 @@ def is_note(file: File, fs: float | None = None, by_name: bool = True) -> bool:
     except PQDError:
         return True
     return False
+
+
+def _is_note_at(path: Path) -> bool:
+    return bool(NOTE_NAME.fullmatch(path.stem)) and path.is_file() and is_note(File.at(path))
 
 
 def _is_recording(path: str) -> bool:
