@@ -9,8 +9,9 @@ from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 from pqdcore import io
-from pqdcore.checks import ChannelChoice, Nominal, require_time
+from pqdcore.checks import MIN_CYCLES, ChannelChoice, Nominal, require_time
 from pqdcore.circuit import Circuit
+from pqdcore.detect.brief import brief_kinds, judge
 from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, Settings, Thresholds, visible_kinds
 from pqdcore.detect.custom import CustomDetector
 from pqdcore.diagnose.diagnosis import across_circuits
@@ -18,8 +19,9 @@ from pqdcore.diagnose.incidents import Scope
 from pqdcore.engine import BLOCK, Engine, detectors_for
 from pqdcore.event import Event, Gap, in_order
 from pqdcore.incident import timed
+from pqdcore.io.folders import stamp
 from pqdcore.joining import runs, without_holes
-from pqdcore.labels import SHAPE_KINDS
+from pqdcore.labels import RMS_KINDS, SHAPE_KINDS
 from pqdcore.measure.instrument import Instrument, Request
 from pqdcore.measure.values import Interval, Measurements
 from pqdcore.model import Model, ModelLike
@@ -28,12 +30,14 @@ from pqdcore.model.wiring import Feed, check_feed, wire
 from pqdcore.options import Options, options_for
 from pqdcore.recording import Recording, Source
 from pqdcore.report import Report
+from pqdcore.report.schema import fingerprint
 from pqdcore.site import Site
 from pqdcore.sources import PathLike, Samples, as_recording
 from pqdcore.status import with_status
 from pqdcore.survey import Survey, survey
 from pqdcore.survey.excerpts import SHORT_SECONDS
 from pqdcore.survey.nominal import MAX_SWELL
+from pqdcore.survey.plan import MIN_RECORD_CYCLES
 
 
 class Sink(Protocol):
@@ -121,6 +125,7 @@ def analyze(
     >>> [event.kind for event in pqdcore.analyze(volts, fs=6400).events]
     ['sag']
     """
+    seen = stamp(source) if isinstance(source, str | os.PathLike) else None
     recording, chosen = as_recording(source, fs, channels, encoding)
     if require_time(start_time):
         recording = replace(recording, start_time=start_time)
@@ -129,9 +134,10 @@ def analyze(
         thresholds=thresholds, site=site, interval=interval, lamp=lamp, workers=workers,
     )  # fmt: skip
     report = analyze_recording(recording, options)
-    if isinstance(source, str | os.PathLike):
-        return replace(report, reopen=partial(io.reopen, os.path.abspath(recording.name), 0, fs, encoding))
-    return report
+    if seen is None:
+        return report
+    reopen = partial(io.reopen, os.path.abspath(recording.name), 0, fs, encoding, seen)
+    return replace(report, reopen=reopen, fingerprint=fingerprint(recording))
 
 
 def analyze_recording(recording: Recording, options: Options, sink: Sink | None = None) -> Report:
@@ -151,13 +157,37 @@ def analyze_recording(recording: Recording, options: Options, sink: Sink | None 
     if guessed and (live := _energised(events, recording.fs)):
         setup = _set_up(recording, options, live)
         events = _play_all(recording, setup, sink)
-    return _report(recording, options, setup, events)
+    report = _report(recording, options, setup, events)
+    brief = recording.duration * report.frequency < MIN_SHAPE_CYCLES
+    return _with_brief(report, recording, setup) if brief and not report.gaps else report
+
+
+def _with_brief(report: Report, recording: Recording, setup: _Setup) -> Report:
+    """Add what the engine cannot find in so few cycles."""
+    metered = report.duration * report.frequency >= MIN_CYCLES
+    readings, events = [], list(report.events) * metered
+    clipped = {name for engine in setup.engines for name in engine.clipped}
+    for circuit, engine in zip(report.circuits, setup.engines, strict=False):
+        samples = recording.source.block([one.row for one in circuit.voltages], 0, recording.source.length)
+        own, found = judge(samples, circuit, engine.settings, setup.plan.measured, clipped)
+        readings += own
+        events += [event for event in found if not (metered and event.kind in RMS_KINDS)]
+    assessed = brief_kinds(recording.fs / report.frequency)
+    return replace(
+        report,
+        readings=readings,
+        events=in_order(events, recording.start_time),
+        incidents=report.incidents * metered,
+        not_assessed=[kind for kind in report.not_assessed if kind not in assessed],
+    )
 
 
 def _set_up(recording: Recording, options: Options, also: Sequence[int] = ()) -> _Setup:
     """Survey the recording, with the places `also` among the excerpts, and build its engines."""
     surveyed, also = without_holes(recording, also)
-    look = partial(survey, frequency=options.frequency, nominal=options.nominal, also=also)
+    look = partial(
+        survey, frequency=options.frequency, nominal=options.nominal, also=also, fewest=MIN_RECORD_CYCLES
+    )
     if spec := options.model.input_spec:
         plan, feeds = wire(spec, surveyed, look, options.channels)
         notes = check_feed(options.model, surveyed.fs, plan.frequency, surveyed.duration)

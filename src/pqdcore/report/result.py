@@ -11,6 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pqdcore.circuit import Circuit, PhaseSet
+from pqdcore.detect.brief import Reading
 from pqdcore.detect.criteria import Thresholds
 from pqdcore.errors import PQDError
 from pqdcore.event import Event, Gap, RapidChange
@@ -90,6 +91,10 @@ class Report:
         The rapid voltage changes, if an `interval` was asked for.
     summaries
         For each circuit, what `assess` judges: the 10-minute values, the 10-second frequencies and more.
+    readings
+        The RMS and THD of each voltage, if the record is under three cycles.
+    fingerprint
+        A checksum of some of a file's samples, by which a report from JSON knows that file again.
     """
 
     source: str
@@ -111,6 +116,8 @@ class Report:
     measurements: list[Measurements] = field(default_factory=list, compare=False)
     rapid_changes: list[RapidChange] = field(default_factory=list)
     summaries: list[Summary] = field(default_factory=list, repr=False, compare=False)
+    readings: list[Reading] = field(default_factory=list)
+    fingerprint: str = field(default="", repr=False, compare=False)
 
     @property
     def sets(self) -> list[PhaseSet]:
@@ -145,6 +152,7 @@ class Report:
             "gaps": [_with_lists(gap) for gap in self.gaps],
             "incidents": [incident.to_dict() for incident in self.incidents],
             "rapid_changes": [change.to_dict() for change in self.rapid_changes],
+            "readings": [dict(vars(reading)) for reading in self.readings],
             "events": [event.to_dict() for event in self.events],
         }
 
@@ -167,7 +175,8 @@ class Report:
             It equals the original. A plot reads the samples from the file that `source` names.
         """
         fields = decode_fields(cls, schema.as_fields(data), "report", NOT_IN_JSON)
-        return cls(**fields, reopen=partial(schema.open_source, fields["source"], fields["fs"]))
+        reopen = partial(schema.open_source, fields["source"], fields["fs"], fields.get("fingerprint", ""))
+        return cls(**fields, reopen=reopen)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Report:

@@ -2,9 +2,12 @@
 
 import json
 import os
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from pqdcore import io
 from pqdcore.circuit import Circuit, PhaseSet
@@ -13,6 +16,7 @@ from pqdcore.recording import Recording
 from pqdcore.report.decode import decode
 
 VERSION = 1  # It rises when a key is removed or changes its meaning, and not when one is added.
+FINGERPRINT_SAMPLES = 1 << 13  # at each end of a recording: over a second, and quick to read
 
 
 def json_schema() -> dict[str, Any]:
@@ -60,11 +64,27 @@ def _circuit_of(phases: PhaseSet) -> dict[str, Any]:
     return {"voltages": voltages, "nominal_source": phases.nominal_source, "unit": phases.unit}
 
 
-def open_source(source: str, fs: float) -> Recording:
-    """The recording that a loaded report names as its `source`. `fs` is its sample rate, in hertz."""
+def fingerprint(recording: Recording) -> str:
+    """A checksum of the ends of a `recording`. Unlike a file's dates, it survives a copy."""
+    rows, length = range(len(recording.details)), recording.source.length
+    count, checksum = min(length, FINGERPRINT_SAMPLES), 0
+    for start in sorted({0, length - count}):
+        block = recording.source.block(rows, start, start + count)
+        with np.errstate(over="ignore"):  # Machines differ in the last bits of a double, and in those of NaN.
+            checksum = zlib.crc32(np.nan_to_num(block.astype("<f4", order="C")).data, checksum)
+    return f"{checksum:08x}"
+
+
+def open_source(source: str, fs: float, known: str) -> Recording:
+    """A loaded report's `source`, at `fs` hertz. It must still have the `known` fingerprint, if any."""
     path, _, number = source.rpartition("#")
     if os.path.isfile(source):
-        return io.reopen(source, 0, fs, None)
-    if number.isdecimal() and os.path.isfile(path):
-        return io.reopen(path, int(number) - 1, fs, None)
-    raise PQDError(f"a report from JSON holds no samples, and there is no file {source}; analyse it again")
+        path, number = source, "1"
+    if not (number.isdecimal() and os.path.isfile(path)):
+        raise PQDError(
+            f"a report from JSON holds no samples, and there is no file {source}; analyse it again"
+        )
+    recording = io.reopen(path, int(number) - 1, fs, None)
+    if known and fingerprint(recording) != known:
+        raise PQDError(f"{source} has changed; analyse it again")
+    return recording

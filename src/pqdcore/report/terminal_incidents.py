@@ -69,7 +69,8 @@ def _events(incident: Incident) -> str:
 
 def _show_rest(out: Console, report: Report, in_full: bool) -> None:
     """What was assumed, or only what is amiss; and the events of no incident."""
-    lines, others = wording.assumptions(report) if in_full else wording.warnings(report), _others(report)
+    lines = wording.assumptions(report) if in_full else wording.readings(report) + wording.warnings(report)
+    others = _others(report)
     if lines or others:
         _say(out, report.source, style="bold", gap=True)
     for line in lines:

@@ -50,9 +50,7 @@ def assumptions(report: Report) -> list[str]:
         f"Frequency: {report.frequency:g} Hz ({report.frequency_source})",
     ]
     for phases in report.sets:
-        levels = " / ".join(
-            dict.fromkeys(f"{level:.0f}" if level >= 1000 else f"{level:.4g}" for level in phases.nominal)
-        )
+        levels = " / ".join(dict.fromkeys(map(_level, phases.nominal)))
         levels = f"{levels} {phases.unit}".strip()
         lines.append(f"{', '.join(phases.channels)}: 1 pu = {levels} RMS ({phases.nominal_source})")
     for reason in dict.fromkeys(report.left_out.values()):
@@ -62,7 +60,21 @@ def assumptions(report: Report) -> list[str]:
         lines.append(
             f"Not assessed (sample rate too low, or record too short): {', '.join(report.not_assessed)}"
         )
-    return lines + warnings(report)
+    return lines + readings(report) + warnings(report)
+
+
+def _level(rms: float) -> str:
+    return f"{rms:.0f}" if rms >= 1000 else f"{rms:.4g}"
+
+
+def readings(report: Report) -> list[str]:
+    """The RMS and THD of each voltage in a record of under three cycles."""
+    units = {name: phases.unit for phases in report.sets for name in phases.channels}
+    return [
+        f"{one.channel}: RMS {_level(one.rms)} {units[one.channel]}".strip()
+        + ("" if one.thd is None else f", THD {100 * one.thd:.1f} %")
+        for one in report.readings
+    ]
 
 
 def warnings(report: Report) -> list[str]:

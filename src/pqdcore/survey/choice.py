@@ -59,5 +59,16 @@ def no_voltage(recording: Recording, reasons: dict[int, str]) -> PQDError:
     )
 
 
+def other_frequency(recording: Recording, found: float, systems: Sequence[float]) -> PQDError:
+    rates = " or ".join(
+        f"{float(f'{recording.fs * system / found:.3g}'):.0f} for {system:g} Hz" for system in systems
+    )
+    return PQDError(
+        f"no voltage channel carries a mains waveform: at {recording.fs:g} samples a second, "
+        f"the wave runs at about {found:.3g} Hz. "
+        f"If that rate is wrong, give the right one with --fs (about {rates}); else give --frequency"
+    )
+
+
 def some(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,11 +1,14 @@
 """Finding the power frequency."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore.survey.excerpts import Excerpts
+from pqdcore.dsp.steady import actual_period
+from pqdcore.recording import Recording
+from pqdcore.survey.excerpts import SCAN_VALUES, Excerpts
 
 SYSTEMS = (50.0, 60.0)
 SPAN_SECONDS = 0.1  # in which the frequency is judged
@@ -16,6 +19,8 @@ USUAL_HERTZ = 1  # A supply stays this near its system's frequency, and a trippe
 CLEAN_SHARE = 0.98  # of the energy; a stretch with less in one sinusoid may hold a jump of phase
 GRID_POINTS = 61  # half a hertz apart in the search
 SAMPLES_PER_CYCLE = 12  # to which the wave is thinned
+TONE_SHARE = 0.5  # of the energy; a channel with less in one line has no frequency worth naming
+TONE_BINS = 2  # on each side of a line, over which a Hann window spreads it
 
 
 def mains_frequency(sample: Excerpts, low: float, high: float) -> float:
@@ -29,6 +34,32 @@ def mains_frequency(sample: Excerpts, low: float, high: float) -> float:
         if brief_share > CLEAN_SHARE and _is_usual(np.array([brief]))[0]:
             return brief
     return found
+
+
+def brief_frequency(whole: Excerpts, systems: Sequence[float]) -> float:
+    """The frequency near one of the `systems`, in a cycle or two. There, harmonics mislead a plain fit."""
+    rows, band = (
+        np.nan_to_num(whole.pieces[0], posinf=0, neginf=0),
+        (PULL[0] * min(systems), PULL[1] * max(systems)),
+    )
+    cleanest = max(
+        rows, key=lambda row: _clearest(Excerpts([row[None]], whole.fs, True), *band, SPAN_SECONDS)[1]
+    )
+    return whole.fs / actual_period(cleanest, [whole.fs / system for system in systems])
+
+
+def tone(recording: Recording, rows: Sequence[int]) -> float | None:
+    """The frequency of the clearest tone in the opening, whatever it is, if some channel is mostly one."""
+    x = recording.source.block(rows, 0, min(recording.source.length, SCAN_VALUES // len(rows)))
+    x = np.nan_to_num(x, posinf=0, neginf=0)
+    power = abs(np.fft.rfft((x - x.mean(axis=1, keepdims=True)) * np.hanning(x.shape[1]))) ** 2
+    bins = np.arange(power.shape[1])
+    line = power * (abs(bins - power.argmax(axis=1)[:, None]) <= TONE_BINS)
+    # What makes fewer turns than the line is wide may be a drift or a step.
+    share = line.sum(axis=1) / (power.sum(axis=1) + np.finfo(float).tiny) * (line.argmax(axis=1) >= TONE_BINS)
+    if share.max() <= TONE_SHARE:
+        return None
+    return float(np.average(bins, weights=line[share.argmax()]) * recording.fs / x.shape[1])
 
 
 def _is_usual(frequencies: NDArray[np.float64]) -> NDArray[np.bool_]:

@@ -10,16 +10,27 @@ from pqdcore.checks import MIN_CYCLES, Nominal, check_rate, nominal_of, require_
 from pqdcore.circuit import Circuit, PhaseSet, Signal
 from pqdcore.errors import PQDError
 from pqdcore.recording import Recording
-from pqdcore.survey.choice import Selection, candidates, no_voltage, selected
+from pqdcore.survey.choice import Selection, candidates, no_voltage, other_frequency, selected
 from pqdcore.survey.currents import with_currents
 from pqdcore.survey.excerpts import Excerpts, excerpts, liveliest
-from pqdcore.survey.frequency import MAX_DEVIATION, PULL, SEARCH, SYSTEMS, mains_frequency, system_frequency
+from pqdcore.survey.frequency import (
+    MAX_DEVIATION,
+    PULL,
+    SEARCH,
+    SYSTEMS,
+    brief_frequency,
+    mains_frequency,
+    system_frequency,
+    tone,
+)
 from pqdcore.survey.names import declares_voltage, is_current, surely_voltage
 from pqdcore.survey.phases import circuit_of
 from pqdcore.survey.profile import Profile
 from pqdcore.survey.sets import group
 from pqdcore.survey.voltages import CURRENT, voltage_sets
 
+MIN_RECORD_CYCLES = 0.95  # One nominal cycle of a slow supply passes; less does not show the wave's RMS.
+BRIEF_CYCLES = 2.4  # of 50 Hz, or 2.9 of 60 Hz; in less, the frequency is fitted with the harmonics
 MAX_DEAD_PU = 0.25  # A record without mains that is mostly above this is no outage, but some other signal.
 MIN_GLIMPSE_PU = 0.05  # A fundamental above this tells the frequency, however briefly it shows.
 
@@ -32,6 +43,8 @@ class Survey:
     left_out: dict[str, str]
     """The reason for each channel that is not analysed."""
     notes: tuple[str, ...]
+    measured: float
+    """The frequency of the wave itself, in hertz."""
 
     @property
     def sets(self) -> list[PhaseSet]:
@@ -49,13 +62,16 @@ def survey(
     nominal: Nominal | None = None,
     channels: Selection | None = None,
     also: Sequence[int] = (),
+    fewest: float = MIN_CYCLES,
 ) -> Survey:
     """Work out whichever of the frequency, the nominal voltage and the channels is not given.
 
     A long recording is only sampled. `also` are places, in samples, that must be among the excerpts.
+    A record of under `fewest` cycles is refused.
     """
     expected = require_positive("the frequency", frequency) if frequency is not None else None
-    _require_analysable(recording, expected or min(SYSTEMS), expected or max(SYSTEMS))
+    _require_length(recording, fewest * recording.fs / (expected or max(SYSTEMS)) - 1, fewest)
+    _require_waveform(recording, expected or min(SYSTEMS))
     rows, reasons = candidates(recording) if channels is None else (selected(recording, channels), {})
     offered = range(len(recording.details)) if channels is None else rows
     # Currents that are chosen beside voltages go with them. Alone, they are analysed as asked.
@@ -66,6 +82,7 @@ def survey(
     if sample.whole:
         _require_present(sample, recording.duration)
     measured, profile = _measure(sample, expected)
+    _require_length(recording, MIN_RECORD_CYCLES * recording.fs / measured, fewest)
     if not sample.whole and (
         unseen := [row for row, level in zip(rows, profile.levels(), strict=True) if not level]
     ):
@@ -85,6 +102,9 @@ def survey(
     given = None if nominal is None else _spread(nominal, grouped, sets, names)
     if not profile.levels().any() or not sets:
         if given is None or np.median(np.hypot(profile.rms, profile.mean)) > MAX_DEAD_PU * given.max():
+            low, high = _band(expected)
+            if (found := tone(recording, rows)) and not low <= found <= high:
+                raise other_frequency(recording, found, [expected] if expected else SYSTEMS)
             raise no_voltage(recording, reasons | dict.fromkeys(rows, "no mains voltage"))
         # With the nominal known, a record that is dead nearly throughout is an outage.
         glimpsed = (abs(profile.phasor) > MIN_GLIMPSE_PU * given.max()).any()
@@ -121,16 +141,20 @@ def survey(
         ),
         {recording.channels[row]: reasons[row] for row in sorted(reasons)},
         tuple(notes),
+        measured,
     )
 
 
-def _require_analysable(recording: Recording, lowest: float, highest: float) -> None:
-    if recording.source.length + 1 < MIN_CYCLES * recording.fs / highest:
+def _require_length(recording: Recording, samples: float, cycles: float) -> None:
+    if recording.source.length < samples:
+        wanted = f"{cycles} cycles" if cycles > 1 else "one cycle"
         raise PQDError(
             f"the record is too short: {recording.source.length} samples at {recording.fs:g} Hz last "
-            f"{1000 * recording.duration:.3g} ms; "
-            f"give at least {MIN_CYCLES} cycles, and check the sample rate"
+            f"{1000 * recording.duration:.3g} ms; give at least {wanted}, and check the sample rate"
         )
+
+
+def _require_waveform(recording: Recording, lowest: float) -> None:
     if recording.fs < lowest:
         raise PQDError(
             f"a value every {1 / recording.fs:.4g} s is a trend, not a waveform; "
@@ -141,14 +165,20 @@ def _require_analysable(recording: Recording, lowest: float, highest: float) -> 
 
 def _require_present(whole: Excerpts, duration: float) -> None:
     present = np.count_nonzero(np.isfinite(whole.pieces[0]).any(axis=0)) / whole.fs
-    if present < MIN_CYCLES / max(SYSTEMS) < duration - 2 / whole.fs:
+    if present < min(MIN_CYCLES / max(SYSTEMS), duration - 2 / whole.fs):
         raise PQDError(
             f"the record is too short: all but {1000 * present:.3g} ms is missing; fetch the whole file"
         )
 
 
+def _band(expected: float | None) -> tuple[float, float]:
+    return (PULL[0] * expected, PULL[1] * expected) if expected else SEARCH
+
+
 def _measure(sample: Excerpts, expected: float | None) -> tuple[float, Profile]:
-    measured = mains_frequency(sample, *((PULL[0] * expected, PULL[1] * expected) if expected else SEARCH))
+    systems = [expected] if expected else SYSTEMS
+    brief = sample.whole and sample.pieces[0].shape[1] * min(systems) < BRIEF_CYCLES * sample.fs
+    measured = brief_frequency(sample, systems) if brief else mains_frequency(sample, *_band(expected))
     return measured, Profile.of(sample, measured)
 
 

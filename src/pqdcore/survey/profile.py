@@ -43,6 +43,8 @@ class Profile:
         cycle = round(sample.fs / frequency)
         hop, lengths = cycle // 2, np.array([piece.shape[1] for piece in sample.pieces])
         x, ends = np.ascontiguousarray(np.concatenate(sample.pieces, axis=1)), np.cumsum(lengths)
+        if x.shape[1] < cycle:  # A record of one nominal cycle may fall just short of an actual one.
+            x = np.pad(x, ((0, 0), (0, cycle - x.shape[1])), "edge")
         stops = np.arange(2 * cycle, x.shape[1] + 1, hop)
         own = ends.searchsorted(stops)
         since = stops - (ends - lengths)[own]
