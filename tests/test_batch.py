@@ -112,6 +112,43 @@ def test_stop_gives_what_had_finished_behind_a_slow_file(tmp_path):
     assert list(results) == []
 
 
+def test_a_plain_pool_that_breaks_gives_what_it_finished_and_refuses_the_rest(folder, serial):
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+        worker = pool.submit(os.getpid).result()
+        results = analyze_all(folder, executor=pool)
+        found = [next(results)]
+        os.kill(worker, signal.SIGTERM)
+        found += results
+    finished = sum(not isinstance(result, Refusal) for result in found)
+    assert 0 < finished < len(serial)
+    assert found[:finished] == serial[:finished]
+    assert [result.source for result in found] == [report.source for report in serial]
+    assert all(
+        "a worker died" in one.reason and "BrokenProcessPool" in one.reason for one in found[finished:]
+    )
+
+
+def test_a_refusal_keeps_what_the_worker_raised(tmp_path):
+    class Failing(Executor):
+        def submit(self, function, *arguments):
+            (task := Future()).set_exception(ImportError("no module named scipy"))
+            return task
+
+    (refusal,) = analyze_all(write_archive(tmp_path, 1), executor=Failing())
+    assert "ImportError: no module named scipy" in refusal.reason
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs symbolic links")
+@pytest.mark.parametrize("pattern", ["", "**", "**/*", "**/*.cfg", "**/bay0/*.dat", "**/**/0*", "*/**/"])
+@pytest.mark.parametrize("relative", [False, True])
+def test_loops_of_links_give_each_file_once(tmp_path, monkeypatch, pattern, relative):
+    monkeypatch.chdir(write_archive(tmp_path, 2))
+    for name in ("0", "up"):
+        (tmp_path / "bay0" / name).symlink_to(tmp_path)
+    results = list(analyze_all(os.path.join("" if relative else tmp_path, pattern) or "."))
+    assert [report.events[0].magnitude for report in results] == pytest.approx([0.2, 0.204], abs=0.002)
+
+
 @pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
 def test_a_dask_worker_that_is_killed_loses_and_doubles_nothing(folder, serial, capsys):
     from distributed import Client, LocalCluster

@@ -9,7 +9,7 @@ import pqdcore
 # Each may import only from the lines above it.
 LAYERS = [
     "errors",
-    "checks",
+    "checks cluster",
     "_kernels parallel files labels",
     "recording circuit event",
     "incident notices",

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from pqdcore import io
 from pqdcore.analysis import analyze
+from pqdcore.cluster import Watch
 from pqdcore.errors import PQDError
-from pqdcore.io.folders import expand, recording_files, stored_size
+from pqdcore.io.folders import expand, recording_files, stamp, stored_size
 from pqdcore.model import as_model
 from pqdcore.options import AnalysisOptions, checked_options
 from pqdcore.report import Refusal, Report
+from pqdcore.report.schema import fingerprint
 from pqdcore.site import as_site
 from pqdcore.sources import PathLike
 
-if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
+_LOG = logging.getLogger("pqdcore")
 
 Result = Report | Refusal
 File = tuple[str, str]  # as the user named it, and as a worker in another folder can find it
@@ -65,12 +68,20 @@ def analyze_all(
 class Batch(Iterator[Result]):
     """The results of `analyze_all`. `files` counts the files, and `done` those that have been answered."""
 
-    def __init__(self, names: Sequence[str], executor: Executor | None, options: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        names: Sequence[str],
+        executor: Executor | None,
+        options: dict[str, Any],
+        warn: Callable[[str], None] = _LOG.warning,
+    ) -> None:
         if options.get("model") is not None:  # Workers have the bundled one, so it need not travel.
             options = options | {"model": as_model(options["model"])}
         options = options | {"site": as_site(options.get("site"))}  # A bad one is refused once, and at once.
         self.files, self.done = len(names), 0
         self._executor, self._options = executor, options
+        self._watch = Watch(executor, warn)
+        self._broken: BrokenExecutor | None = None
         # A short list is spread thinly, so that every worker gets some of it.
         most = min(GROUP_FILES, 1 + len(names) // 64) if executor else 1
         self._groups = _groups([(name, os.path.abspath(name)) for name in names], most)
@@ -103,16 +114,18 @@ class Batch(Iterator[Result]):
 
     def _collect(self, executor: Executor) -> None:
         while len(self._tasks) < AHEAD and (group := next(self._groups, None)):
-            self._tasks.append((group, executor.submit(_analyze_files, group, self._options)))
+            self._tasks.append((group, self._submit(executor, group)))
         if not self._tasks:
             raise StopIteration
         group, task = self._tasks[0]
+        self._watch.wait(task)
         try:
             results = task.result()
         except Exception:  # The worker died, through one of these files or not. Each gets a second try.
             _require_wanted(task)
             results = [result for file in group for result in self._retry(executor, file)]
-            self._resubmit(executor)
+            if not self._broken:
+                self._resubmit(executor)
         self._tasks.popleft()
         self._ready += results
         self.done += len(group)
@@ -121,15 +134,30 @@ class Batch(Iterator[Result]):
         """A process pool fails all its tasks when one worker dies."""
         for place, (group, task) in enumerate(list(self._tasks)):
             if place and task.done() and not task.cancelled() and task.exception():
-                self._tasks[place] = group, executor.submit(_analyze_files, group, self._options)
+                self._tasks[place] = group, self._submit(executor, group)
 
     def _retry(self, executor: Executor, file: File) -> list[Result]:
-        task = executor.submit(_analyze_files, [file], self._options)
+        task = self._submit(executor, [file])
+        self._watch.wait(task)
         try:
             return task.result()
         except Exception as error:
             _require_wanted(task)
-            return [Refusal(file[0], f"its worker failed twice ({type(error).__name__}); analyse it alone")]
+            cause = f"{type(error).__name__}: {error}"
+            if self._broken:
+                return [
+                    Refusal(file[0], f"a worker died and broke the pool ({cause}); try again in a new pool")
+                ]
+            return [Refusal(file[0], f"its worker failed twice ({cause}); analyse it alone")]
+
+    def _submit(self, executor: Executor, files: list[File]) -> Future[list[Result]]:
+        """A pool that takes no more fails the task, so that what it finished is still given in its turn."""
+        try:
+            return executor.submit(_analyze_files, files, self._options)
+        except BrokenExecutor as error:
+            self._broken, task = error, Future[list[Result]]()
+            task.set_exception(error)
+            return task
 
 
 def _require_wanted(task: Future[list[Result]]) -> None:
@@ -159,6 +187,7 @@ def _analyze_file(
 ) -> Iterator[Result]:
     try:
         require_matched(name, path)
+        seen = stamp(path)
         recordings = io.open_recordings(path, fs=fs, encoding=encoding)
     except Exception as error:
         yield refusal(name, error)
@@ -167,7 +196,8 @@ def _analyze_file(
         source = name + recording.name.removeprefix(path)
         try:
             report = analyze(recording, **options)
-            yield replace(report, source=source, reopen=partial(io.reopen, path, index, fs, encoding))
+            reopen = partial(io.reopen, path, index, fs, encoding, seen)
+            yield replace(report, source=source, reopen=reopen, fingerprint=fingerprint(recording))
         except Exception as error:
             yield refusal(source, error)
 

@@ -94,4 +94,5 @@ def _start(arguments: argparse.Namespace, files: list[str], stack: ExitStack) ->
         return Batch(files, None, options | {"workers": arguments.workers})
     from pqdcore.cli.pools import Processes, cluster
 
-    return Batch(files, stack.enter_context(cluster(address) if address else Processes(workers)), options)
+    executor = stack.enter_context(cluster(address) if address else Processes(workers))
+    return Batch(files, executor, options, complain)
