@@ -38,7 +38,7 @@ def test_each_member_is_a_recording_and_a_bad_one_is_named(tmp_path):
     (tmp_path / "a.zip").write_bytes(zipped({"b.csv": TABLE, "a.csv": TABLE, "c.wav": "x"}))
     first, second = open_recordings(tmp_path / "a.zip")
     assert (first.name[-7:], first.notes[0], second.notes[0]) == ("a.zip#1", "from a.csv", "from b.csv")
-    assert first.notes[1].startswith("c.wav in the archive was not read: not a RIFF")
+    assert first.notes[1].startswith("c.wav was not read: not a RIFF")
 
 
 @pytest.mark.parametrize("packed", [["r.cfg", "r.dat"], ["r.dat"], ["r.cfg"]])
@@ -65,6 +65,8 @@ def test_open_files(record, tmp_path):
             io.BytesIO(zipped({"t.csv": TABLE})),
         ):
             assert read(source).fs == 3200
+    np.savez(arrays := io.BytesIO(), va=np.sin(np.arange(64)), fs=3200)
+    assert read(io.BytesIO(arrays.getvalue())).fs == 3200
     for source in io.StringIO(TABLE), file, 7:
         with pytest.raises(PQDError, match="open for reading bytes"):
             read(source)
@@ -117,3 +119,11 @@ def test_damaged_archives_are_read_whole_or_refused():
         except PQDError:
             refused += 1
     assert 100 < refused < 300
+
+
+def test_tables_beside_a_comtrade_inf_stay_apart(tmp_path):
+    for name in "x.inf", "x_01.out", "x_02.out":
+        (tmp_path / name).touch()
+    assert len(expand([tmp_path])) == 1
+    (tmp_path / "x.cfg").touch()
+    assert len(expand([tmp_path])) == 3

@@ -17,7 +17,7 @@ import pytest
 
 from pqdcore import PQDError, analyze, open_recordings, read
 from pqdcore.io import hdf5
-from pqdcore.io.labelled import read_labelled
+from pqdcore.learn.labelled import read_labelled
 
 FS, ABC = 3200, ("Va", "Vb", "Vc")
 T = np.arange(640) / FS

@@ -417,3 +417,9 @@ def test_a_long_table_takes_no_more_memory(tmp_path, form):
         patch.setattr(axis, "PIECE_ROWS", 1 << 14)
         short = peak(20)
         assert peak(100) < 1.3 * short
+
+
+def test_two_short_steps_do_not_bend_the_rate(load):
+    steps = np.full(1600, 1e-4)
+    steps[[300, 1200]] = 0.5e-4, 0.68e-4
+    assert load(HEAD + rows(times=np.cumsum(steps))).fs == pytest.approx(10_000, rel=2e-5)

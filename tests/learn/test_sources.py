@@ -6,6 +6,7 @@ import pytest
 from scipy.io import savemat
 
 from pqdcore import PQDError, synth
+from pqdcore.learn.labelled import read_labelled
 from pqdcore.learn.sources import gather
 
 MADE = synth.labelled_windows(9, "field", labels=["normal", "sag"], fs=1200, frequency=60)
@@ -102,3 +103,12 @@ def test_mat_files(tmp_path):
     check(path, "kind")
     with pytest.raises(PQDError, match="no labels among X, kind"):
         check(path)
+
+
+def test_accents_and_a_grouped_rate(tmp_path):
+    wave = ";".join(f"{np.sin(n / 3):.2f}".replace(".", ",") for n in range(16))
+    head = "label;fs;" + ";".join(f"s{n}" for n in range(16))
+    labels = ["Du\xeb", "Du\xeb", "Due\u0308", '"two\nlines"']
+    (tmp_path / "a.csv").write_text("\n".join([head, *(f"{one};6.400;{wave}" for one in labels)]), "utf-8")
+    found = read_labelled(tmp_path / "a.csv")
+    assert (found["labels"], found["fs"]) == (["Du\xeb"] * 3 + ["two lines"], 6400)

@@ -13,6 +13,7 @@ from pqdcore.io.folders import is_note, is_visible
 from pqdcore.io.formats import ARCHIVE, SUFFIXES, format_of, one_per_record, suffix_of
 from pqdcore.io.limits import MAX_MEMBERS, MAX_UNPACKED_BYTES
 from pqdcore.io.packed import PIECE_BYTES, Allowance, gunzip, unpacking
+from pqdcore.io.parts import gather
 from pqdcore.recording import Recording
 
 Members = dict[str, File]
@@ -24,25 +25,18 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
     if file.read(0, 2) != b"PK":
         return _open_member(gunzip(file), fs, encoding)
     members = _unzip(file)
-    recordings, faults = [], []
-    names = [name for name in members if suffix_of(name) in SUFFIXES]
-    for name in one_per_record(sorted(names), members.__contains__):
-        member = replace(members[name], beside=partial(_beside, members, posixpath.dirname(name)))
-        try:
-            found = [] if is_note(member) else _open_member(member, fs, encoding)
-        except PQDError as error:
-            faults.append(f"{member.name} in the archive was not read: {error}")
-        else:
-            recordings += [(member.name, recording) for recording in found]
-    if not recordings:
-        raise PQDError(
-            faults[0] if faults else f"the archive holds no file that ends in {', '.join(SUFFIXES)}"
-        )
-    faults[3:] = [f"{len(faults) - 3:,} more in the archive were not read"] * (len(faults) > 3)
-    return [
-        replace(one, notes=(*[f"from {name}"] * (len(recordings) > 1), *one.notes, *faults))
-        for name, one in recordings
-    ]
+    if not suffix_of(file.name):  # With no name to say so, a zip may still be a workbook or an .npz.
+        for suffix, mark in (".xlsx", "xl/workbook.xml"), (".npz", ".npy"):
+            if any(name.endswith(mark) for name in members):
+                return _open_member(replace(file, name=file.name + suffix), fs, encoding)
+    names = one_per_record(
+        sorted(name for name in members if suffix_of(name) in SUFFIXES), members.__contains__
+    )
+    files = (
+        replace(members[name], beside=partial(_beside, members, posixpath.dirname(name))) for name in names
+    )
+    parts = ((one.name, partial(_open_member, one, fs, encoding)) for one in files if not is_note(one))
+    return gather(parts, f"the archive holds no file that ends in {', '.join(SUFFIXES)}")
 
 
 def _open_member(file: File, fs: float | None, encoding: str | None) -> list[Recording]:

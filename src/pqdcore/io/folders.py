@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pqdcore.errors import PQDError
 from pqdcore.io.disk import File
-from pqdcore.io.formats import SUFFIXES, TABLE, ZIP, one_per_record, suffix_of
+from pqdcore.io.formats import EXCEL, SUFFIXES, TABLE, ZIP, format_of, one_per_record, suffix_of
 
 NOTE_NAME = re.compile(r"read.?me.*|licen[cs]e|notes?|changelog", re.IGNORECASE)
 _RECORDER_SUFFIXES = (".cfg", ".cff", ".cev", ".pqd", ".csv")
@@ -111,12 +111,12 @@ def is_visible(name: str) -> bool:
 
 def is_note(file: File, fs: float | None = None, by_name: bool = True) -> bool:
     """Whether it is text about the data, such as a README or an index, that only has a recording's suffix."""
-    if suffix_of(file.name) not in TABLE.suffixes or (
-        by_name and not NOTE_NAME.fullmatch(Path(file.name).stem)
-    ):
+    if by_name and not NOTE_NAME.fullmatch(Path(file.name).stem):
+        return False
+    if suffix_of(file.name) not in TABLE.suffixes + EXCEL.suffixes:
         return False
     try:
-        TABLE.open(file, fs, None)
+        format_of(file).open(file, fs, None)
     except PQDError:
         return True
     return False

@@ -44,6 +44,7 @@ class Format(NamedTuple):
 
 TABLE = Format("table", (".csv", ".tsv", ".txt", ".asc", ".prn", ".lvm", ".out"))
 ARCHIVE = Format("archive", (".zip", ".zic", ".gz"), ZIP + rb"|\x1f\x8b\x08")
+EXCEL = Format("excel", (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"), ZIP, library="openpyxl")
 FORMATS = (
     ARCHIVE,
     Format("comtrade", (".cfg", ".dat", ".cff"), rb"(?i)\W{0,8}file type", (r"\.dat", ".cfg")),
@@ -55,7 +56,7 @@ FORMATS = (
     Format("pscad", (".out",), rb"\W{0,8}PGB\(", (r"_\d{2,4}\.out", ".inf")),
     Format("atp", (".pl4",), rb"(?s)\x84\d\d-\w{3}-|n\0{3}.{4}\x01\0{7}\x02\0{3}t\0"),
     Format("sel", (".cev",), rb'\W{0,8}"FID",'),
-    Format("excel", (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"), ZIP, library="openpyxl"),
+    EXCEL,
     Format("parquet", (".parquet",), rb"PAR1\x15", library="pyarrow"),
     Format("hdf5", (".h5", ".hdf5"), rb"\x89HDF|MATLAB 7\.3", library="h5py"),
     Format("tdms", (".tdms",), rb"TDSm", library="nptdms"),
@@ -84,6 +85,13 @@ def format_of(file: File) -> Format:
     return named[0] if named else TABLE
 
 
+def _describes(name: str, exists: Callable[[str], bool]) -> bool:
+    """COMTRADE has an .inf of its own, which describes no data file."""
+    stem, suffix = os.path.splitext(name)
+    cfg, own = (exists(stem + one) or exists(stem + one.upper()) for one in (".cfg", suffix))
+    return own and (suffix == ".cfg" or not cfg)
+
+
 def one_per_record(names: Iterable[str], exists: Callable[[str], bool]) -> list[str]:
     """Of the files that share a description, such as a .cfg and its .dat, one stands for the record."""
     records: dict[object, str] = {}
@@ -91,7 +99,7 @@ def one_per_record(names: Iterable[str], exists: Callable[[str], bool]) -> list[
     listed = {plain.casefold(): name for name, plain in described}
     for name, plain in described:
         found = next(filter(None, (one.description(plain) for one in FORMATS)), None)
-        if found is None or not (found.casefold() in listed or exists(found)):
+        if found is None or not (found.casefold() in listed or _describes(found, exists)):
             records[name] = name
         elif found.casefold() not in listed:
             records.setdefault((found,), name)

@@ -21,8 +21,8 @@ _ENCODINGS = [
 ]
 """What instruments and Windows write. Among all that chardet knows, a few letters mislead it more often."""
 _DETECTED_BYTES = 1 << 16
-_NO_WORDS = re.compile(rb"[-+\d.,;:/eE\s]{8,}|\0{8,}|\x1a+(?!\0)")
-"""Numbers and padding, which say nothing of the code page and drown the few words that do."""
+_NO_WORDS = re.compile(rb"[-+\d.,;:/eE\s]{8,}|\0{8,}|[\x01-\x08\x0e-\x1f](?!\0)")
+"""Numbers, padding and control codes, which say nothing of the code page and drown the few words that do."""
 _MAX_CELL_LINES = 100
 _OPENS_QUOTE = re.compile(r'(?:^|[,;|\t ])"(?:[^"]|"")*+$')
 _CLOSES_QUOTE = re.compile(r'(?:[^"]|"")*+"(?:[,;|\t ]|$)')

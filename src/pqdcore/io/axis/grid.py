@@ -86,6 +86,8 @@ def even_grid(stored: Source, channels: int, timeline: Timeline, absent: int, ra
     if resample := not _nearly_even(runs, fs, timeline.tolerance):
         well_timed = seconds > 20 * timeline.tolerance
         fs = min(float(np.max((rows / seconds)[well_timed], initial=fs)), spare / seconds.sum())
+    elif (regular := np.abs(seconds * fs - rows) <= _MAX_WANDER * rows + 2 * timeline.tolerance * fs).any():
+        fs = float(rows[regular].sum() / seconds[regular].sum())  # An odd step or two must not bend the rate.
     fs = _settled(fs, timeline, rates)
 
     starts, ends = runs.time_of(runs.first) * fs, runs.time_of(runs.last) * fs
