@@ -9,13 +9,16 @@ from itertools import combinations
 
 import numpy as np
 
+from pqdcore.dsp.windows import resampled
+from pqdcore.features.waveshape import waveshape_features
 from pqdcore.labels import COMPONENTS, RMS_KINDS, components_of
 from pqdcore.learn.bundled import log_loss_slope, with_veto
 from pqdcore.learn.elm import fold
-from pqdcore.learn.training_mix import OVERLAYS, SUBSETS, Examples, Subset, examples
+from pqdcore.learn.training_mix import OVERLAYS, PAIRS, SUBSETS, Examples, Subset, examples
 from pqdcore.learn.tuning import fine_tune
 from pqdcore.model import Model, load_model
 from pqdcore.model.network import Layer
+from pqdcore.synth import labelled_windows
 
 EPOCHS = 20
 TRIPLES = tuple("+".join(triple) for triple in combinations(COMPONENTS, 3))
@@ -28,7 +31,16 @@ MIX = (
     *[Subset(OVERLAYS, 512, "field", snr) for snr in (None, 50, 40, 30)],
     Subset(TRIPLE_OVERLAYS + OVERLAYS, 256, "paper", 45),
     *[Subset(TRIPLES, 256)] * 4,
+    *[Subset(PAIRS, 256)] * 8,
 )
+# At 64 samples a cycle a pulse spans one to three samples, and a spike beside a notch looks like its ringing.
+SLOW_STEP = 2
+BOTH_PULSES = tuple(
+    label for label in OVERLAYS + TRIPLE_OVERLAYS if {"spike", "notch"} <= {*components_of(label)}
+)
+SLOW_LABELS = (*COMPONENTS, *COMPONENTS, *OVERLAYS, *TRIPLE_OVERLAYS, *BOTH_PULSES, *["spike+notch"] * 4)
+SLOW_SNRS = (None, 50, 40, 40, 30)
+SLOW_PER_CLASS = 128
 
 
 def fit(data: Examples, seed: int, epochs: int = EPOCHS) -> Model:
@@ -58,13 +70,28 @@ def fit(data: Examples, seed: int, epochs: int = EPOCHS) -> Model:
     return replace(start, layers=frozen, about=about | {"seed": seed})
 
 
+def _slow_examples(snr: float | None, rng: np.random.Generator) -> Examples:
+    """Textbook windows as a slow recorder keeps them, and as `classify` then restores their rate."""
+    made = labelled_windows(SLOW_PER_CLASS, "field", labels=SLOW_LABELS, snr=snr, seed=rng)
+    windows = resampled(resampled(made.windows, SLOW_STEP), 1 / SLOW_STEP)
+    present, doubtful = (np.pad(marks, ((0, 0), (0, 1))) for marks in (made.present, made.doubtful))
+    return Examples(waveshape_features(windows), present, doubtful)
+
+
+def _all_examples(seed: int) -> Examples:
+    rng = np.random.default_rng([seed, 1])
+    parts = [examples(MIX, seed, workers=1), *(_slow_examples(snr, rng) for snr in SLOW_SNRS)]
+    columns = zip(*((part.features, part.present, part.doubtful) for part in parts), strict=True)
+    return Examples(*map(np.concatenate, columns))
+
+
 def main() -> None:
     """Write the model to the file that the command line names."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", help="the model file to write")
     parser.add_argument("--seed", type=int, default=2)
     arguments = parser.parse_args()
-    fit(examples(MIX, arguments.seed, workers=1), arguments.seed).save(arguments.output)
+    fit(_all_examples(arguments.seed), arguments.seed).save(arguments.output)
 
 
 if __name__ == "__main__":
