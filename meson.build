@@ -7,7 +7,7 @@ project(
 # Each is src/pqdcore/_kernels/NAME.pyx, built once for every CPU level.
 kernels = [
   'ambiguity', 'cycles', 'dense', 'fista', 'flicker', 'flickermeter', 'harmonics', 'intervals', 'meter',
-  'pulses', 'spectrum', 'transients', 'wavelet', 'waveshape',
+  'pulses', 'spectrum', 'transients', 'wavelet', 'wavelet32', 'waveshape',
 ]
 # These have no use for wide registers, so one build serves every level.
 scalar_kernels = ['onset', 'rapid', 'rms', 'slow_flicker', 'triggers', 'windows']

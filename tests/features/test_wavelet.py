@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import pywt
@@ -36,6 +38,35 @@ def test_every_wavelet_matches_pywavelets(cpu_level, mode):
 def test_accuracy_does_not_depend_on_the_unit(cpu_level, scale):
     windows = scale * (np.sin(np.arange(1280) * 0.05) + 0.01 * noise(4, 1280))
     np.testing.assert_allclose(wavelet_features(windows), reference.wavelet_features(windows), rtol=1e-9)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("scale", [1e-12, 1, 4e5, 1e12])
+def test_single_precision_is_right_to_a_thousandth(cpu_level, mode, scale):
+    windows = np.sin(np.arange(1280) * np.pi / 64 + noise(37, 1)) + 0.01 * noise(37, 1280)
+    windows = (scale * windows).astype(np.float32)
+    found = wavelet_features(windows, mode=mode, dtype=np.float32)
+    units = np.tile([scale, scale, scale, 1, scale**2, 1, scale], 9)
+    assert found.dtype == np.float32
+    expected = reference.wavelet_features(windows, mode=mode)
+    np.testing.assert_allclose(found / units, expected / units, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("length", [*range(1, 40), 4096, 4097])
+def test_single_precision_takes_any_length(cpu_level, length):
+    found = wavelet_features(noise(length), levels=1, dtype=np.float32)
+    np.testing.assert_allclose(
+        found, reference.wavelet_features(noise(length), levels=1), rtol=1e-3, atol=1e-3
+    )
+
+
+def test_one_long_window_takes_little_memory():
+    window = noise(1 << 20)
+    tracemalloc.start()
+    wavelet_features(window)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * window.nbytes
 
 
 def test_statistics_of_a_band_worked_by_hand(cpu_level):
@@ -119,6 +150,8 @@ def test_an_unusable_sample_names_its_window(cpu_level, position, value, cause):
         ({"levels": 10**9}, "levels"),
         ({"levels": 2.5}, "levels"),
         ({"mode": "zero"}, "Unknown mode"),
+        ({"dtype": int}, "Unknown dtype"),
+        ({"windows": 1e16 * noise(64), "dtype": np.float32}, "too large for float32"),
         ({"workers": 0}, "workers"),
         ({"columns": [63]}, "0 to 62"),
         ({"columns": [-1]}, "0 to 62"),

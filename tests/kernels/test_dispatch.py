@@ -24,13 +24,13 @@ def test_the_environment_overrides_the_level():
 
 
 def test_the_fixture_switches_builds(cpu_level):
-    assert _kernels.wavelet.__name__.endswith(cpu_level)
+    assert _kernels.dense.__name__.endswith(cpu_level)
 
 
 def test_a_level_that_cannot_run_is_refused(monkeypatch):
     monkeypatch.setattr(_kernels, "LEVEL", "avx1024")
     with pytest.raises(PQDError, match=r"PQDCORE_CPU.*baseline"):
-        _ = _kernels.wavelet
+        _ = _kernels.dense
 
 
 def test_an_unknown_kernel_is_a_missing_attribute():

@@ -49,3 +49,10 @@ def test_no_signal_gives_zeros(nodes):
 def test_bad_input_is_refused(change):
     with pytest.raises(PQDError, match=next(iter(change))):
         fista(**{"gram": np.eye(2), "cross": np.ones((2, 1)), "penalty": 0, "iterations": 1} | change)
+
+
+@pytest.mark.parametrize("nodes", [299, 300])
+def test_either_way_to_the_step_size_matches_numpy(nodes):
+    a, x = problem(nodes, 3)
+    expected = reference.fista(a.T @ a, a.T @ x, penalty=5, iterations=20)
+    np.testing.assert_allclose(fista(a.T @ a, a.T @ x, penalty=5, iterations=20), expected, atol=1e-12)

@@ -26,7 +26,7 @@ def statistics(c, noise):
         std,
         np.sqrt(energy.mean(axis=-1)),
         (square * square).mean(axis=-1) / scale**4,
-        -(energy * np.log(np.maximum(energy, 1e-300))).sum(axis=-1),
+        -(energy * np.log(np.maximum(energy, np.finfo(c.dtype).tiny))).sum(axis=-1),
         (square * deviation).mean(axis=-1) / scale**3,
         np.ptp(c, axis=-1),
     ]

@@ -51,7 +51,6 @@ if TYPE_CHECKING:
     from pqdcore._kernels import pulses as pulses
     from pqdcore._kernels import spectrum as spectrum
     from pqdcore._kernels import transients as transients
-    from pqdcore._kernels import wavelet as wavelet
     from pqdcore._kernels import waveshape as waveshape
 else:
 

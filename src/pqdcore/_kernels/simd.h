@@ -3,6 +3,7 @@
 #ifndef PQD_SIMD_H
 #define PQD_SIMD_H
 
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -69,6 +70,53 @@ static inline f32v pqd_min32(f32v a, f32v b) { return pqd_if_less32(a, b, a, b);
 static inline f32v pqd_max32(f32v a, f32v b) { return pqd_if_less32(b, a, a, b); }
 #endif
 
+#define PQD_ROOT(bits, lane, sqrt)                                                                      \
+    static inline f##bits##v pqd_root##bits(f##bits##v x) {                                             \
+        lane lanes[PQD_LANES##bits];                                                                    \
+        memcpy(lanes, &x, sizeof x);                                                                    \
+        for (int i = 0; i < PQD_LANES##bits; i++) lanes[i] = sqrt(lanes[i]);                            \
+        memcpy(&x, lanes, sizeof x);                                                                    \
+        return x;                                                                                       \
+    }
+
+PQD_ROOT(64, double, sqrt)
+PQD_ROOT(32, float, sqrtf)
+
+/* Transpose a square of registers. Zipping its halves together once for each bit of an index does that. */
+#if defined(__clang__) || __GNUC__ >= 12
+#define PQD_ZIP2(i, n) i, i + n
+#define PQD_ZIP4(i, n) PQD_ZIP2(i, n), PQD_ZIP2(i + 1, n)
+#define PQD_ZIP8(i, n) PQD_ZIP4(i, n), PQD_ZIP4(i + 2, n)
+#define PQD_ZIP16(i, n) PQD_ZIP8(i, n), PQD_ZIP8(i + 4, n)
+#define PQD_TRANSPOSE(bits, n)                                                                          \
+    static inline void pqd_transpose##bits(f##bits##v *rows) {                                          \
+        _Pragma("GCC unroll 4") for (int bit = 1; bit < n; bit *= 2) {                                  \
+            f##bits##v was[n];                                                                          \
+            _Pragma("GCC unroll 16") for (int i = 0; i < n; i++) was[i] = rows[i];                      \
+            _Pragma("GCC unroll 8") for (int i = 0; i < n / 2; i++) {                                   \
+                rows[2 * i] = __builtin_shufflevector(was[i], was[i + n / 2], PQD_ZIP##n(0, n));        \
+                rows[2 * i + 1] = __builtin_shufflevector(was[i], was[i + n / 2], PQD_ZIP##n(n / 2, n)); \
+            }                                                                                           \
+        }                                                                                               \
+    }
+#if PQD_BYTES == 64
+PQD_TRANSPOSE(64, 8) PQD_TRANSPOSE(32, 16)
+#elif PQD_BYTES == 32
+PQD_TRANSPOSE(64, 4) PQD_TRANSPOSE(32, 8)
+#else
+PQD_TRANSPOSE(64, 2) PQD_TRANSPOSE(32, 4)
+#endif
+#else
+#define PQD_TRANSPOSE(bits, lane)                                                                       \
+    static inline void pqd_transpose##bits(f##bits##v *rows) {                                          \
+        lane was[PQD_LANES##bits][PQD_LANES##bits];                                                     \
+        memcpy(was, rows, sizeof was);                                                                  \
+        for (int i = 0; i < PQD_LANES##bits; i++)                                                       \
+            for (int j = 0; j < PQD_LANES##bits; j++) ((lane *)(rows + i))[j] = was[j][i];              \
+    }
+PQD_TRANSPOSE(64, double) PQD_TRANSPOSE(32, float)
+#endif
+
 /* The sum of the lanes of each of eight registers. GCC's own choice of shuffles takes three times as long. */
 static inline void pqd_totals32(const f32v *registers, float *out) {
     const float *lanes = (const float *)registers;
@@ -92,11 +140,12 @@ static inline void pqd_totals32(const f32v *registers, float *out) {
 }
 
 /* Load a value once for several uses. GCC would read it from memory again for each. */
-static inline f64v pqd_hold64(f64v x) {
 #ifdef PQD_X86
-    __asm__("" : "+v"(x));
+static inline f64v pqd_hold64(f64v x) { __asm__("" : "+v"(x)); return x; }
+static inline f32v pqd_hold32(f32v x) { __asm__("" : "+v"(x)); return x; }
+#else
+#define pqd_hold64(x) (x)
+#define pqd_hold32(x) (x)
 #endif
-    return x;
-}
 
 #endif

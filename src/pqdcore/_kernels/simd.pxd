@@ -33,8 +33,13 @@ cdef extern from "simd.h" nogil:
     f32v min32 "pqd_min32"(f32v a, f32v b)
     f64v max64 "pqd_max64"(f64v a, f64v b)
     f32v max32 "pqd_max32"(f32v a, f32v b)
+    f64v root64 "pqd_root64"(f64v x)
+    f32v root32 "pqd_root32"(f32v x)
+    void transpose64 "pqd_transpose64"(f64v* rows)
+    void transpose32 "pqd_transpose32"(f32v* rows)
     void totals32 "pqd_totals32"(const f32v* registers, float* out)
     f64v hold64 "pqd_hold64"(f64v x)
+    f32v hold32 "pqd_hold32"(f32v x)
     void prefetch "pqd_prefetch"(const void* address)
 
 
@@ -45,6 +50,10 @@ ctypedef fused vec:
 
 cdef inline f64v load64(const double* values) noexcept nogil:
     return hold64((<const f64v*>values)[0])
+
+
+cdef inline f32v load32(const float* values) noexcept nogil:
+    return hold32((<const f32v*>values)[0])
 
 
 cdef inline vec spread(const vec* values, Py_ssize_t i) noexcept nogil:
@@ -95,15 +104,23 @@ cdef inline f64v log64_finish(f64v s, f64v exponent) noexcept nogil:
     return 0.6931471805599453 * exponent + s * series
 
 
-cdef inline f32v log32(f32v x) noexcept nogil:
-    """Both halves in one, to float precision."""
+cdef inline f32v log32_reduce(f32v x, f32v* exponent) noexcept nogil:
+    """As log64_reduce, to float precision."""
     cdef u32v shifted = bits32(x) + 0x004AFB0DU
-    cdef f32v e = real32((shifted >> 23) | 0x4B000000U) - <float>8388735.0  # 2^23 + 127
+    exponent[0] = real32((shifted >> 23) | 0x4B000000U) - <float>8388735.0  # 2^23 + 127
     cdef f32v m = real32((shifted & 0x007FFFFFU) + 0x3F3504F3U)
-    cdef f32v s = (m - <float>1) / (m + <float>1)
+    return (m - <float>1) / (m + <float>1)
+
+
+cdef inline f32v log32_finish(f32v s, f32v exponent) noexcept nogil:
     cdef f32v z = s * s
     cdef f32v series = <float>2 + z * (<float>0.6666667 + z * (<float>0.4 + z * <float>0.2857143))
-    return <float>0.6931472 * e + s * series
+    return <float>0.6931472 * exponent + s * series
+
+
+cdef inline f32v log32(f32v x) noexcept nogil:
+    cdef f32v exponent, reduced = log32_reduce(x, &exponent)
+    return log32_finish(reduced, exponent)
 
 
 cdef inline f64v tanh64(f64v x) noexcept nogil:

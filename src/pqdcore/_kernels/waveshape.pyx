@@ -39,14 +39,15 @@ cdef Tables tables
 
 cdef void fill_tables() noexcept:
     cdef Py_ssize_t n, line
-    cdef double taper, angle
+    cdef double angle
     for n in range(CYCLE):
         tables.cosine[n], tables.sine[n] = cos(2 * M_PI * n / CYCLE), sin(2 * M_PI * n / CYCLE)
     for n in range(QUARTER):
-        taper = cos(M_PI * (n + 0.5) / HALF) / sqrt(QUARTER)
+        tables.taper[n] = cos(M_PI * (n + 0.5) / HALF) / sqrt(QUARTER)
+    for n in range(QUARTER // 2):
         for line in range(QUARTER):
             angle = 2 * M_PI * line * (n + 0.5) / HALF
-            tables.even[n][line], tables.odd[n][line] = taper * cos(angle), taper * sin(angle)
+            tables.even[n][line], tables.odd[n][line] = cos(angle), sin(angle)
 
 
 fill_tables()
@@ -73,12 +74,14 @@ cdef void lock(Work* work) noexcept nogil:
     for which in range(LANES32):
         half_cycle_sums(work.raw[which] + MARGIN, &tables, real, imag, which)
     error = frequency_error(real, imag)
-    for which in range(LANES32):
-        stretch(work.raw[which] + MARGIN, lane(&error, 0, which)[0], work.wave + REACH, which)
+    stretch(work.raw[0] + MARGIN, <const float*>&error, work.wave + REACH)
 
 
-cdef Py_ssize_t describe(Work* work) noexcept nogil:
-    """Fill work.features from the locked windows, and return how many there are."""
+cdef Py_ssize_t describe(Work* work, const char* upcoming, Py_ssize_t length) noexcept nogil:
+    """Fill work.features from the locked windows, and return how many there are.
+
+    Meanwhile, `length` bytes of the `upcoming` windows are fetched.
+    """
     cdef f32v* y = work.wave + REACH
     cdef f32v amplitude[SPANS]
     cdef f32v swing[FRAMES]
@@ -93,7 +96,7 @@ cdef Py_ssize_t describe(Work* work) noexcept nogil:
     analyse(&work.cycle, &tables)
     demodulate(y, &work.cycle, &work.modulation)
     subtract(y, &work.cycle, &work.modulation)
-    transform(y, &tables, &work.spectrogram)
+    transform(y, &tables, &work.spectrogram, upcoming, length)
 
     describe_harmonics(&work.cycle, &out)
     describe_pulses(&work.cycle, &tables, work.spectrogram.noise, &out)
@@ -108,7 +111,7 @@ cdef Py_ssize_t describe(Work* work) noexcept nogil:
 
 cdef Py_ssize_t count_features():
     storage = scratch(sizeof(Work))
-    return describe(<Work*>aligned(storage))
+    return describe(<Work*>aligned(storage), NULL, 0)
 
 
 FEATURES = count_features()
@@ -119,6 +122,7 @@ cdef Py_ssize_t run(const sample[:, ::1] windows, float[:, ::1] out) except -2:
         raise ValueError("the windows and the output do not fit")
     storage = scratch(sizeof(Work))
     cdef Work* work = <Work*>aligned(storage)
+    cdef const sample* upcoming
     cdef Py_ssize_t first = 0, count, which, column
     with nogil:
         while first < windows.shape[0]:
@@ -127,7 +131,8 @@ cdef Py_ssize_t run(const sample[:, ::1] windows, float[:, ::1] out) except -2:
                 if not load(&windows[first + which, 0], work.raw[which] + MARGIN):
                     return first + which
             lock(work)
-            describe(work)
+            upcoming = &windows[first, 0] + count * WINDOW
+            describe(work, <const char*>upcoming, count * WINDOW * sizeof(sample))
             for which in range(count):
                 for column in range(out.shape[1]):
                     out[first + which, column] = lane(work.features, column, which)[0]

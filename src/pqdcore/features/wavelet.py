@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import cache
 from numbers import Integral
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pqdcore import _kernels
 from pqdcore.checks import real_array
@@ -19,7 +19,8 @@ STATISTICS = ("mean", "std", "rms", "kurtosis", "entropy", "skewness", "range")
 MAX_LEVELS = 32
 MAX_TAPS = 1024
 
-_BLOCK_SAMPLES = 1 << 18  # Samples converted to float64 at a time.
+_BLOCK_SAMPLES = 1 << 20  # Samples converted at a time.
+_LANE_SAMPLES, _MOST_LANES = 1 << 12, 16
 
 
 def wavelet_features(
@@ -30,7 +31,8 @@ def wavelet_features(
     workers: int = 1,
     *,
     columns: Sequence[int] | NDArray[np.integer] | None = None,
-) -> NDArray[np.float64]:
+    dtype: DTypeLike = np.float64,
+) -> NDArray[Any]:
     """Describe windows (..., samples) by (..., 7 * (levels + 1)) statistics of their wavelet bands.
 
     The bands run D1, D2, ... and end with the approximation; `wavelet_feature_names` names the columns.
@@ -51,6 +53,9 @@ def wavelet_features(
         Band Dk spans fs / 2^(k + 1) to fs / 2^k hertz.
     workers : int
         Threads.
+    dtype : np.float64 or np.float32
+        Of the arithmetic and the result. Single precision is faster, and its rounding noise is 3e-8 of the
+        norm. On windows with any measurement noise, its results are right to 1e-3.
     """
     samples = real_array(windows, "windows")
     if samples.ndim == 0 or samples.shape[-1] == 0:
@@ -61,23 +66,30 @@ def wavelet_features(
         raise PQDError(f"Unknown mode {mode!r}. Choose 'periodization' or 'symmetric'.")
     taps = wavelet_taps(wavelet) if isinstance(wavelet, str) else _checked_taps(wavelet)
     chosen = checked_columns(columns, column_count(levels))
+    if dtype not in (np.float64, np.float32, float, "float64", "float32"):
+        raise PQDError(f"Unknown dtype {dtype!r}. Choose np.float64 or np.float32.")
     rows = samples.reshape(-1, samples.shape[-1])
-    out = np.empty((len(rows), len(chosen)))
+    # Each lane of a register takes one window. For a few long ones, wide registers would only waste memory.
+    few = rows.shape[1] > _LANE_SAMPLES * min(len(rows), _MOST_LANES)
+    out = np.empty((len(rows), len(chosen)), np.float64 if few else dtype)
+    kernel = _kernels.load(
+        "wavelet" if out.itemsize == 8 else "wavelet32", "baseline" if few else _kernels.LEVEL
+    )
+    taps = taps.astype(out.dtype, copy=False)
 
     def describe(part: slice) -> None:
-        block = rows[part].astype(np.float64, order="C", copy=not rows.flags.aligned)
-        periodic = mode == "periodization"
-        refused = _kernels.wavelet.band_statistics(block, taps, levels, periodic, chosen, out[part])
+        block = rows[part].astype(out.dtype, order="C", copy=not rows.flags.aligned)
+        refused = kernel.band_statistics(block, taps, levels, mode == "periodization", chosen, out[part])
         if refused >= 0:
-            cause = (
-                "is too large (above 1e50)" if np.isfinite(block[refused]).all() else "holds NaN or infinity"
-            )
+            finite = np.isfinite(rows[part][refused]).all()
+            cause = f"is too large for {out.dtype}" if finite else "holds NaN or infinity"
             raise PQDError(f"Window {part.start + refused} {cause}. Remove or repair that window.")
 
-    run_blocks(describe, len(rows), block=_BLOCK_SAMPLES // rows.shape[1], workers=workers)
+    block = _BLOCK_SAMPLES // rows.shape[1]
+    run_blocks(describe, len(rows), block=block - block % _MOST_LANES or block, workers=workers)
     if not isinstance(wavelet, str) and not np.isfinite(out).all():
         raise PQDError("The wavelet's taps are so large that the bands overflow. Normalise them.")
-    return out.reshape(*samples.shape[:-1], len(chosen))
+    return out.astype(dtype, copy=False).reshape(*samples.shape[:-1], len(chosen))
 
 
 def wavelet_feature_names(levels: int = 8) -> list[str]:

@@ -11,6 +11,7 @@ from pqdcore.errors import PQDError
 from pqdcore.parallel import run_blocks
 
 _BLOCK_COLUMNS = 64
+_LANCZOS_NODES = 300  # From here on, one eigenvalue alone comes sooner than all of them.
 
 
 def fista(
@@ -29,11 +30,12 @@ def fista(
             "both 0 or more."
         )
     out = np.zeros(cross.shape)
-    curvature = np.linalg.eigvalsh(gram).max(initial=0)
+    curvature = _largest_eigenvalue(gram)
     if curvature == 0:
         return out
     # A gradient step from Y is Y - (gram Y - cross) / curvature, which is one product: step Y + offset.
-    step = np.ascontiguousarray(np.eye(len(gram)) - gram / curvature)
+    step = np.divide(gram, -curvature, order="C")
+    step[np.diag_indices_from(step)] += 1
     offset, threshold = cross / curvature, penalty / (2 * curvature)
 
     def solve(part: slice) -> None:
@@ -41,3 +43,13 @@ def fista(
 
     run_blocks(solve, cross.shape[1], block=_BLOCK_COLUMNS, workers=workers)
     return out
+
+
+def _largest_eigenvalue(gram: NDArray[np.float64]) -> float:
+    if len(gram) < _LANCZOS_NODES or not gram.any():
+        return float(np.linalg.eigvalsh(gram).max(initial=0))
+    from scipy.sparse.linalg import eigsh
+
+    # The eigenvalue's error is the square of this tolerance.
+    start = np.random.default_rng(0).normal(size=len(gram))
+    return float(eigsh(gram, 1, which="LA", v0=start, tol=1e-9, return_eigenvectors=False)[0])

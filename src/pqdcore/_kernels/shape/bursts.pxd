@@ -1,17 +1,18 @@
 """Rings and impulses in the residual, told apart from noise and from the edges of sags."""
 
 from pqdcore._kernels.shape.lanes cimport (
-    FRAMES, QUARTER, QUARTERS, Column, Tables,
+    EIGHTH, FRAMES, QUARTER, QUARTERS, Column, Tables,
     argmax, k, pick, put, put_log, put_margin, root, size, sort,
 )
 from pqdcore._kernels.shape.residual cimport Modulation
-from pqdcore._kernels.simd cimport f32v, if_less32, max32, min32
+from pqdcore._kernels.simd cimport f32v, if_less32, max32, min32, prefetch
 
 
 cdef enum:
     BINS = 32  # two harmonic orders apart
     LOWEST = 2
-    GROUP = 6  # bins summed at once
+    GROUP = 5  # bins summed at once
+    GROUPS = 6
     REACH = 12  # zeros before and after the residual
 
 
@@ -22,31 +23,41 @@ cdef struct Spectrogram:
     f32v noise
 
 
-cdef inline void transform(const f32v* residual, const Tables* tables, Spectrogram* s) noexcept nogil:
-    """Folding each frame about its centre halves the products."""
-    cdef f32v even[QUARTER]
-    cdef f32v odd[QUARTER]
+cdef inline void transform(
+    const f32v* residual, const Tables* tables, Spectrogram* s, const char* upcoming, Py_ssize_t length
+) noexcept nogil:
+    """Folding each frame about its centre halves the products, and folding each half does so again."""
+    cdef f32v even[2][EIGHTH]  # for the even bins and for the odd ones
+    cdef f32v odd[2][EIGHTH]
     cdef f32v real[GROUP]
     cdef f32v imag[GROUP]
     cdef f32v ordered[FRAMES]
     cdef const f32v* centre
-    cdef f32v total
-    cdef Py_ssize_t frame, group, n, j, first
+    cdef f32v total, near, far
+    cdef Py_ssize_t frame, group, n, m, j, first, share = length // (FRAMES * GROUPS)
     for frame in range(FRAMES):
         centre, total = residual + (frame + 1) * QUARTER, k(0)
-        for n in range(QUARTER):
-            even[n], odd[n] = centre[n] + centre[-1 - n], centre[n] - centre[-1 - n]
-        for group in range((BINS - LOWEST) // GROUP):
-            first = LOWEST + group * GROUP
+        for n in range(EIGHTH):
+            m = QUARTER - 1 - n
+            near = k(tables.taper[n]) * (centre[n] + centre[-1 - n])
+            far = k(tables.taper[m]) * (centre[m] + centre[-1 - m])
+            even[0][n], even[1][n] = near + far, near - far
+            near = k(tables.taper[n]) * (centre[n] - centre[-1 - n])
+            far = k(tables.taper[m]) * (centre[m] - centre[-1 - m])
+            odd[0][n], odd[1][n] = near - far, near + far
+        for group in range(GROUPS):
+            for n from 0 <= n < share by 64:
+                prefetch(upcoming + (frame * GROUPS + group) * share + n)
+            first = LOWEST + group // 2 * 2 * GROUP + group % 2
             for j in range(GROUP):
                 real[j], imag[j] = k(0), k(0)
-            for n in range(QUARTER):
+            for n in range(EIGHTH):
                 for j in range(GROUP):
-                    real[j] += even[n] * k(tables.even[n][first + j])
-                    imag[j] += odd[n] * k(tables.odd[n][first + j])
+                    real[j] += even[group % 2][n] * k(tables.even[n][first + 2 * j])
+                    imag[j] += odd[group % 2][n] * k(tables.odd[n][first + 2 * j])
             for j in range(GROUP):
-                s.power[frame][first + j] = real[j] * real[j] + imag[j] * imag[j]
-                total += s.power[frame][first + j]
+                s.power[frame][first + 2 * j] = real[j] * real[j] + imag[j] * imag[j]
+                total += s.power[frame][first + 2 * j]
         s.total[frame] = root(total * k(1.0 / (BINS - LOWEST)))
     sort(s.total, ordered, FRAMES)
     s.noise = ordered[14]

@@ -1,26 +1,13 @@
 """The window's geometry, and arithmetic on one window in each SIMD lane."""
 
-from pqdcore._kernels.simd cimport LANES32, f32v, if_less32, log32, max32, min32, splat32
-
-
-cdef extern from * nogil:
-    """
-    #include <math.h>
-    static inline f32v pqd_sqrt32(f32v x) {
-        float lanes[PQD_LANES32];
-        memcpy(lanes, &x, sizeof x);
-        for (int i = 0; i < PQD_LANES32; i++) lanes[i] = sqrtf(lanes[i]);
-        memcpy(&x, lanes, sizeof x);
-        return x;
-    }
-    """
-    f32v root "pqd_sqrt32"(f32v x)
+from pqdcore._kernels.simd cimport LANES32, f32v, if_less32, log32, max32, min32, root32, splat32
 
 
 cdef enum:
     CYCLE = 128
     HALF = 64
     QUARTER = 32
+    EIGHTH = 16
     CYCLES = 10
     WINDOW = 1280
     QUARTERS = 40
@@ -31,8 +18,9 @@ cdef enum:
 cdef struct Tables:
     float cosine[CYCLE]
     float sine[CYCLE]
-    float even[QUARTER][QUARTER]  # [sample from a frame's centre][bin], windowed
-    float odd[QUARTER][QUARTER]
+    float taper[QUARTER]  # by the sample from a frame's centre
+    float even[EIGHTH][QUARTER]  # [that sample][bin]
+    float odd[EIGHTH][QUARTER]
 
 
 cdef struct Column:
@@ -42,6 +30,10 @@ cdef struct Column:
 cdef inline f32v k(float x) noexcept nogil:
     """A constant in every lane."""
     return splat32(x)
+
+
+cdef inline f32v root(f32v x) noexcept nogil:
+    return root32(x)
 
 
 cdef inline f32v size(f32v x) noexcept nogil:

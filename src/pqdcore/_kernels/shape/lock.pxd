@@ -3,7 +3,7 @@
 from libc.math cimport floorf
 
 from pqdcore._kernels.shape.lanes cimport CYCLE, HALF, WINDOW, Tables, clip, k, lane, length
-from pqdcore._kernels.simd cimport LANES32, f32v
+from pqdcore._kernels.simd cimport LANES32, f32v, transpose32
 
 
 cdef enum:
@@ -75,24 +75,35 @@ cdef inline void continue_ends(float* x, float period) noexcept nogil:
         x[WINDOW - 1 + i] = (1 - part) * x[WINDOW - 1 + i - whole] + part * x[WINDOW - 2 + i - whole]
 
 
-cdef inline void stretch(float* x, float error, f32v* locked, Py_ssize_t which) noexcept nogil:
-    """Resample one window about its centre, by cubic interpolation, into lane `which`."""
-    cdef float slope = 1 / (1 + error) - 1, shift, t, a, b, c, d, bend, twist
-    cdef float run[RUN]
-    cdef const float* near
-    cdef Py_ssize_t block, first
+cdef inline void interpolate(const float* x, float slope, Py_ssize_t first, float* run) noexcept nogil:
+    """RUN samples of a window that is stretched about its centre, by cubic interpolation."""
+    cdef float shift = slope * (first + RUN // 2 - WINDOW // 2), t, a, b, c, d, bend, twist
+    cdef const float* near = x + first + <Py_ssize_t>floorf(shift)
     cdef int i
-    continue_ends(x, CYCLE / (1 + error))
-    for block in range(WINDOW // RUN):
-        first = block * RUN
-        shift = slope * (first + RUN // 2 - WINDOW // 2)
-        near = x + first + <Py_ssize_t>floorf(shift)
-        shift -= floorf(shift)
-        for i in range(RUN):
-            t = shift + slope * <float>(i - RUN // 2)
-            a, b, c, d = near[i - 1], near[i], near[i + 1], near[i + 2]
-            bend = <float>0.5 * (a + c) - b
-            twist = <float>(1 / 6.0) * (d - a) + <float>0.5 * (b - c)
-            run[i] = b + t * ((c - b) + (t - <float>1) * (bend + (t + <float>1) * twist))
-        for i in range(RUN):
-            lane(locked, first + i, which)[0] = run[i]
+    shift -= floorf(shift)
+    for i in range(RUN):
+        t = shift + slope * <float>(i - RUN // 2)
+        a, b, c, d = near[i - 1], near[i], near[i + 1], near[i + 2]
+        bend = <float>0.5 * (a + c) - b
+        twist = <float>(1 / 6.0) * (d - a) + <float>0.5 * (b - c)
+        run[i] = b + t * ((c - b) + (t - <float>1) * (bend + (t + <float>1) * twist))
+
+
+cdef inline void stretch(float* windows, const float* errors, f32v* locked) noexcept nogil:
+    """Resample each window, which has its margins, into its lane."""
+    cdef float slopes[LANES32]
+    cdef float runs[LANES32][RUN]
+    cdef f32v square[LANES32]
+    cdef Py_ssize_t first, which, i, stride = MARGIN + WINDOW + MARGIN
+    for which in range(LANES32):
+        slopes[which] = 1 / (1 + errors[which]) - 1
+        continue_ends(windows + which * stride, CYCLE / (1 + errors[which]))
+    for first from 0 <= first < WINDOW by RUN:
+        for which in range(LANES32):
+            interpolate(windows + which * stride, slopes[which], first, runs[which])
+        for i from 0 <= i < RUN by LANES32:
+            for which in range(LANES32):
+                square[which] = (<const f32v*>(runs[which] + i))[0]
+            transpose32(&square[0])
+            for which in range(LANES32):
+                locked[first + i + which] = square[which]
