@@ -46,6 +46,7 @@ def whole(volts):
 
 
 WORK = {
+    "quiet": (None, whole),
     "one sag": (synth.Disturbance("sag", 30, 0.2, 0.6), whole),
     "harmonics throughout": (synth.Disturbance("harmonics", 0, 60, 0.12), whole),
     "notches throughout": (synth.Disturbance("notch", 0, 60, 0.3), whole),
@@ -59,9 +60,12 @@ WORK = {
 def test_three_phase_minute(versus, work):
     pytest.importorskip("pqopen")
     made, ours = WORK[work]
-    volts = synth.recording([made], duration=60).samples
+    volts = synth.recording([made] if made else [], duration=60).samples
 
     def check(events, trace):
+        if not made:
+            assert (events, trace.mean()) == ([], pytest.approx(230, rel=0.05))
+            return
         (event,) = (event for event in events if not event.explained_by)
         assert (event.kind, event.duration) == (made.kind, pytest.approx(made.duration, abs=0.1))
         assert event.magnitude == pytest.approx(made.magnitude, rel=0.1)
@@ -69,6 +73,20 @@ def test_three_phase_minute(versus, work):
             assert event.magnitude == pytest.approx(trace.min() / 230, abs=0.003)
 
     versus(lambda: ours(volts), lambda: pqopen(volts), check=check, rounds=10)
+
+
+def test_a_minute_as_120_fault_records(versus):
+    """The peer takes the same samples as one unbroken minute."""
+    pytest.importorskip("pqopen")
+    sags = [synth.Disturbance("sag", 0.2 + number / 2, 0.1, 0.6) for number in range(120)]
+    volts = synth.recording(sags, duration=60).samples
+    records = [record.copy() for record in np.split(volts, 120, axis=1)]
+
+    def check(found, trace):
+        assert [[event.kind for event in events] for events in found] == [["sag"]] * 120
+        assert min(events[0].magnitude for events in found) == pytest.approx(trace.min() / 230, abs=0.01)
+
+    versus(lambda: list(map(whole, records)), lambda: pqopen(volts), check=check, rounds=10)
 
 
 def test_command_on_a_small_file(versus, tmp_path):

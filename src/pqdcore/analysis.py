@@ -234,9 +234,9 @@ def _play(source: Source, engine: Engine) -> Iterator[list[Event]]:
         if first > reached:
             yield engine.skip(first - reached)
         for start in range(first, last, BLOCK):
-            yield engine.push(source.block(rows, start, min(start + BLOCK, last)))
+            block = source.block(rows, start, stop := min(start + BLOCK, last))
+            yield engine.finish(block) if stop == source.length else engine.push(block)
         reached = last
-    yield engine.finish()
 
 
 def _report(recording: Recording, options: Options, setup: _Setup, events: list[Event]) -> Report:

@@ -82,8 +82,13 @@ class Engine:
         self._begin_run(self._meter.length + count)
         return events
 
-    def finish(self) -> list[Event]:
-        """End the record, and close the intervals under way. Samples pushed later begin a new one."""
+    def finish(self, last: NDArray[np.number] | None = None) -> list[Event]:
+        """End the record, and close the intervals under way. Samples pushed later begin a new one.
+
+        Its `last` block is judged together with its end, which saves a short record half its work.
+        """
+        if last is not None:
+            self._meter.append(as_doubles(last))
         events = self.skip(0)
         if self.instrument:
             self.instrument.finish()

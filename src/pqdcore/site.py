@@ -24,8 +24,9 @@ class Site:
 
     def options(self, path: str, station: str) -> dict[str, Any]:
         """Those for one recording. A later entry overrides an earlier one, a threshold at a time."""
-        where, found = _folded(Path(os.path.abspath(path)).as_posix()), dict[str, Any]()
+        found: dict[str, Any] = {}
         for entry in self.entries:
+            where = _folded(os.path.abspath(path).replace(os.sep, "/"))
             pattern = _folded(entry.get("path", "*")).replace("\\", "/").removeprefix("./").strip("/")
             # A pattern may begin at any folder, and one that names a folder takes all below it.
             in_place = fnmatch(f"/{where}/", f"*/{pattern}/*") or fnmatch(f"/{where}", f"*/{pattern}#*")

@@ -1,8 +1,10 @@
 """Wavelet statistics in double precision."""
 
+# The included file uses these.
 from pqdcore._kernels.simd cimport (
-    LANES64 as LANES, f64v as vec, load64 as load, log64_finish as log_finish,
-    log64_reduce as log_reduce, root64 as root, splat64 as splat, transpose64 as transpose,
+    LANES64 as LANES, f64v as vec, load64 as load, log64_finish as log_finish,  # no-cython-lint
+    log64_reduce as log_reduce, root64 as root, splat64 as splat,  # no-cython-lint
+    transpose64 as transpose,  # no-cython-lint
 )
 
 ctypedef double real

@@ -1,8 +1,10 @@
 """Wavelet statistics in single precision."""
 
+# The included file uses these.
 from pqdcore._kernels.simd cimport (
-    LANES32 as LANES, f32v as vec, load32 as load, log32_finish as log_finish,
-    log32_reduce as log_reduce, root32 as root, splat32 as splat, transpose32 as transpose,
+    LANES32 as LANES, f32v as vec, load32 as load, log32_finish as log_finish,  # no-cython-lint
+    log32_reduce as log_reduce, root32 as root, splat32 as splat,  # no-cython-lint
+    transpose32 as transpose,  # no-cython-lint
 )
 
 ctypedef float real

@@ -91,17 +91,22 @@ class Settings:
         return self.fs / self.frequency
 
 
+_DEFAULTS = Thresholds()
+
+
 def as_thresholds(thresholds: Thresholds | Mapping[str, float] | None) -> Thresholds:
     """What a `thresholds=` option stands for. A mapping gives those that differ from the defaults."""
     if isinstance(thresholds, Thresholds):
         return thresholds
     if not isinstance(thresholds, Mapping | None):
         raise PQDError(f"thresholds is {thresholds!r}; give a pqdcore.Thresholds, or a mapping of its fields")
+    if not thresholds:
+        return _DEFAULTS
     known = [field.name for field in fields(Thresholds)]
-    for name, value in (thresholds or {}).items():
+    for name, value in (thresholds).items():
         if name not in known or not isinstance(value, Real):
             raise PQDError(f"the threshold {name} is {value!r}; give numbers for any of {', '.join(known)}")
-    return Thresholds(**(thresholds or {}))
+    return Thresholds(**(thresholds))
 
 
 class Shape(NamedTuple):
