@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from pqdcore import PQDError, analyze_all, open_recordings, read
-from pqdcore.io import archive
+from pqdcore.io import packed
 from pqdcore.io.folders import expand
 
 TABLE = "t,Va\n" + "".join(f"{n / 3200},{325 * np.sin(n * np.pi / 32):.2f}\n" for n in range(640))
@@ -103,7 +103,7 @@ def test_the_unpacked_size_is_limited(monkeypatch, pack):
 
 
 def test_the_number_of_members_is_limited(monkeypatch):
-    monkeypatch.setattr(archive, "MAX_MEMBERS", 2)
+    monkeypatch.setattr(packed, "MAX_MEMBERS", 2)
     assert len(open_recordings(io.BytesIO(zipped({"a.csv": TABLE, "b.csv": TABLE})))) == 2
     with pytest.raises(PQDError, match="holds 3 files"):
         read(io.BytesIO(zipped(dict.fromkeys(["a.csv", "b.csv", "c.csv"], TABLE))))

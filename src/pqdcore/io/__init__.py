@@ -1,7 +1,5 @@
 """Read recordings from files."""
 
-from __future__ import annotations
-
 import os
 import re
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Zip and gzip: unpack within a limit, and read what is inside."""
 
-from __future__ import annotations
-
 import posixpath
 import zipfile
 from dataclasses import replace
@@ -11,8 +9,8 @@ from pqdcore.errors import PQDError
 from pqdcore.io.disk import File, Scratch
 from pqdcore.io.folders import is_note, is_visible
 from pqdcore.io.formats import ARCHIVE, SUFFIXES, format_of, one_per_record, suffix_of
-from pqdcore.io.limits import MAX_MEMBERS, MAX_UNPACKED_BYTES
-from pqdcore.io.packed import PIECE_BYTES, Allowance, gunzip, unpacking
+from pqdcore.io.limits import MAX_UNPACKED_BYTES
+from pqdcore.io.packed import PIECE_BYTES, Allowance, gunzip, members_of, unpacking
 from pqdcore.io.parts import gather
 from pqdcore.recording import Recording
 
@@ -52,13 +50,7 @@ def _beside(members: Members, folder: str, name: str) -> File | None:
 def _unzip(file: File) -> Members:
     store, members = Scratch(), {}
     with unpacking(), zipfile.ZipFile(file.open()) as archive:
-        if len(listed := archive.infolist()) > MAX_MEMBERS:
-            raise PQDError(f"the archive holds {len(listed):,} files, above {MAX_MEMBERS:,}; unpack it")
-        if any(member.flag_bits & 1 for member in listed):
-            raise PQDError("the archive has a password; unpack it")
-        # zipfile unpacks the other methods without a bound on memory.
-        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in listed):
-            raise PQDError("the archive is not packed by the usual method, deflate; unpack it")
+        listed = members_of(archive)
         Allowance(file.size, MAX_UNPACKED_BYTES).spend(sum(member.file_size for member in listed))
         for member in listed:
             path, start = posixpath.normpath(member.filename.replace("\\", "/")), store.size

@@ -1,7 +1,5 @@
 """ATP: its binary .pl4, and the MAT-file that Pl42mat makes of one."""
 
-from __future__ import annotations
-
 import re
 import struct
 
@@ -10,7 +8,7 @@ import numpy as np
 from pqdcore.errors import PQDError
 from pqdcore.io.axis import time_axis
 from pqdcore.io.disk import DiskArray, File
-from pqdcore.io.limits import MAX_CHANNELS
+from pqdcore.io.limits import require_few
 from pqdcore.io.vectors import Vector, VectorSource, columns_of
 from pqdcore.recording import Channel, Recording
 
@@ -40,8 +38,7 @@ def _pl4(file: File) -> Contents:
     count, start, end = nodes // 2, start - 1, end - 1
     if not _PL4.size + count * _LABEL.size <= start <= file.size:
         raise PQDError("the header is damaged or of another kind; run ATP again with NEWPL4 = 2 in STARTUP")
-    if count > MAX_CHANNELS:
-        raise PQDError(f"the run has {count:,} channels, above {MAX_CHANNELS:,}; record fewer")
+    require_few(count)
     details = []
     for code, *ends in _LABEL.iter_unpack(file.read(_PL4.size, count * _LABEL.size)):
         names = [name for end in ends if (name := end.decode("latin-1").replace(" ", ""))]
@@ -62,15 +59,14 @@ def _mat(file: File) -> Contents:
         whole = start + rows * _FLOAT.itemsize <= file.size and (not vectors or rows == len(vectors[0]))
         if (kind, *rest) != (_MAT_TYPE, 1, 0) or not whole:
             break
-        if len(vectors) > MAX_CHANNELS:
-            raise PQDError(f"the run has over {MAX_CHANNELS:,} channels; record fewer")
+        require_few(len(vectors))
         name = file.read(place + _MAT.size, min(size, 64)).decode("latin-1").rstrip("\0")
         # As in iBusaTerra: each node begins with a capital, and Terra is the earth.
         details.append(_channel(name, name[:1], re.findall(r".[^A-Z]*", name[1:].replace("Terra", ""))))
         vectors.append(Vector(DiskArray.contiguous(file, start, _FLOAT, (rows,))))
         place = start + rows * _FLOAT.itemsize
     lost = [f"the file is cut short or damaged at byte {place:,}; later channels are lost"]
-    return vectors, details[1:], 0, lost * (place < file.size)
+    return vectors, details[1:], 0, lost if place < file.size else []
 
 
 def _channel(name: str, kind: str, nodes: list[str]) -> Channel:

@@ -1,7 +1,5 @@
 """Split a line into cells, and read one cell."""
 
-from __future__ import annotations
-
 import csv
 import math
 import re

@@ -125,7 +125,7 @@ class File:
         """Up to `count` bytes; by default all the rest."""
         left = self.size - start
         count = left if count is None else min(count, left)
-        return self.store.read(self.offset + start, count) if count > 0 <= start else b""
+        return self.store.read(self.offset + start, count) if count > 0 and start >= 0 else b""
 
     def after(self, start: int) -> File:
         return replace(self, offset=self.offset + start, size=self.size - start)
@@ -138,7 +138,8 @@ class File:
         first, data = self._window[0]
         if not first <= start <= first + len(data) - count:
             first = start - start % _PAGE_BYTES
-            self._window[0] = first, (data := self.read(first, start - first + count + _PAGE_BYTES))
+            data = self.read(first, start - first + count + _PAGE_BYTES)
+            self._window[0] = first, data
         return memoryview(data)[start - first : start - first + count]
 
 

@@ -1,7 +1,5 @@
 """Excel workbooks. Each sheet is written out as text, and read as any other table."""
 
-from __future__ import annotations
-
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -14,7 +12,7 @@ from pqdcore.io import table
 from pqdcore.io.arrays.roles import MIN_SAMPLES
 from pqdcore.io.disk import File
 from pqdcore.io.formats import suffix_of
-from pqdcore.io.packed import Allowance, unpacking
+from pqdcore.io.packed import Allowance, members_of, unpacking
 from pqdcore.io.parts import gather
 from pqdcore.recording import Recording
 
@@ -33,9 +31,7 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
     if file.read(0, 2) != b"PK":  # Instruments give text the suffix of a workbook.
         return table.open_file(file, fs, encoding)
     with unpacking("the workbook"), warnings.catch_warnings(action="ignore"):
-        members = zipfile.ZipFile(file.open()).infolist()
-        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
-            raise zipfile.BadZipFile  # zipfile unpacks the other methods without a bound on memory.
+        members = members_of(zipfile.ZipFile(file.open()))
         Allowance(file.size).spend(sum(member.file_size for member in members))
         book = load_workbook(file.open(), read_only=True, data_only=True, keep_links=False)
     allowance = Allowance(file.size)

@@ -1,14 +1,12 @@
 """The table of formats, and which of them a file is in."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Iterable
 from importlib import import_module
-from importlib.util import find_spec
 from typing import NamedTuple
 
+from pqdcore.checks import require_module
 from pqdcore.errors import PQDError
 from pqdcore.io.disk import File
 from pqdcore.recording import Recording
@@ -35,10 +33,8 @@ class Format(NamedTuple):
         return None
 
     def open(self, file: File, fs: float | None, encoding: str | None) -> list[Recording]:
-        if self.library and not find_spec(self.library):
-            raise PQDError(
-                f'this format needs {self.library}; in the clone of pqdcore, run: pip install ".[formats]"'
-            )
+        if self.library:
+            require_module(self.library, "this format", "formats")
         return import_module(f"pqdcore.io.{self.module}").open_file(file, fs, encoding)
 
 

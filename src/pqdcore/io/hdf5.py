@@ -1,7 +1,5 @@
 """HDF5, and MATLAB's v7.3, which is HDF5 with classes. Nothing outside the file is opened."""
 
-from __future__ import annotations
-
 import io
 import math
 import re

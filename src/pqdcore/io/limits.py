@@ -1,5 +1,7 @@
 """The largest input that the readers take. docs/formats.md states the same limits for users."""
 
+from pqdcore.errors import PQDError
+
 MAX_CHANNELS = 10_000
 """Analog channels in one recording."""
 
@@ -16,6 +18,12 @@ MAX_MEMBERS, MAX_UNPACKED_BYTES = 10_000, 1 << 35
 
 MAX_LOADED_VALUES = 1 << 31
 """Channels times samples that `read` holds in memory."""
+
+
+def require_few(channels: int) -> int:
+    if channels > MAX_CHANNELS:
+        raise PQDError(f"the file holds {channels:,} channels, above {MAX_CHANNELS:,}; save fewer")
+    return channels
 
 
 def spare_samples(rows: int, channels: int) -> int:

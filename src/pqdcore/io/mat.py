@@ -1,7 +1,5 @@
 """MATLAB's .mat, versions 4 to 7."""
 
-from __future__ import annotations
-
 import io
 import warnings
 from typing import Any

@@ -1,7 +1,5 @@
 """NumPy's .npy and .npz. Nothing is unpickled, and what is not compressed stays on disk."""
 
-from __future__ import annotations
-
 import math
 import struct
 import warnings
@@ -15,8 +13,8 @@ from numpy.lib import format as npy_format
 from pqdcore.errors import PQDError
 from pqdcore.io.arrays import recordings_from
 from pqdcore.io.disk import Array, DiskArray, File
-from pqdcore.io.limits import MAX_CHANNELS, spare_samples
-from pqdcore.io.packed import PIECE_BYTES, Allowance, unpacking
+from pqdcore.io.limits import spare_samples
+from pqdcore.io.packed import PIECE_BYTES, Allowance, members_of, unpacking
 from pqdcore.recording import Recording
 
 _LONGEST_HEADER = 1 << 20
@@ -80,24 +78,16 @@ def _too_few(shape: tuple[int, ...], held: int) -> PQDError:
 def _open_archive(file: File) -> dict[str, Array]:
     arrays: dict[str, Array] = {}
     with unpacking(), zipfile.ZipFile(file.open()) as archive:
-        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-        _check_sizes(members, file.size)
+        members = [member for member in members_of(archive) if member.filename.endswith(".npy")]
+        if sum(member.compress_size for member in members) > file.size:
+            raise zipfile.BadZipFile
+        Allowance(file.size).spend(sum(member.file_size for member in members if member.compress_type))
         for member in members:
             if (array := _open_member(file, archive, member)) is not None:
                 arrays |= _fields(member.filename.removesuffix(".npy"), array)
     if members and not arrays:
         raise PQDError(_PICKLED)
     return arrays
-
-
-def _check_sizes(members: list[zipfile.ZipInfo], size: int) -> None:
-    if len(members) > MAX_CHANNELS:
-        raise PQDError(f"the archive holds {len(members):,} arrays, above {MAX_CHANNELS:,}; save fewer")
-    if sum(member.compress_size for member in members) > size:
-        raise zipfile.BadZipFile
-    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
-        raise PQDError("the archive has a compression that NumPy does not write; save it with numpy.savez")
-    Allowance(size).spend(sum(member.file_size for member in members if member.compress_type))
 
 
 def _open_member(file: File, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array | None:

@@ -1,7 +1,6 @@
 """Compressed data, measured before it is unpacked."""
 
-from __future__ import annotations
-
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from dataclasses import replace
 
 from pqdcore.errors import PQDError
 from pqdcore.io.disk import File
-from pqdcore.io.limits import MAX_UNPACKED_BYTES
+from pqdcore.io.limits import MAX_MEMBERS, MAX_UNPACKED_BYTES
 
 PIECE_BYTES = 1 << 20
 _PIECE = 1 << 12
@@ -54,6 +53,18 @@ def unpacking(what: str = "the archive") -> Iterator[None]:
         raise
     except Exception as error:
         raise PQDError(f"{what} is damaged or cut short; save or copy it again") from error
+
+
+def members_of(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    """The members of a zip, a workbook or an .npz, if all can be unpacked safely."""
+    if len(members := archive.infolist()) > MAX_MEMBERS:
+        raise PQDError(f"the archive holds {len(members):,} files, above {MAX_MEMBERS:,}; save fewer in one")
+    if any(member.flag_bits & 1 for member in members):
+        raise PQDError("the archive has a password; unpack it")
+    # zipfile unpacks the other methods without a bound on memory.
+    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+        raise PQDError("the archive's compression is not the usual one, deflate; unpack it, or save it again")
+    return members
 
 
 def gunzip(file: File) -> File:

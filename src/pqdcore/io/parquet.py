@@ -1,17 +1,16 @@
 """Apache Parquet, a column and a batch at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.io.arrays.columns import Column, recording_of, require_few
+from pqdcore.io.arrays.columns import Column, recording_of
 from pqdcore.io.arrays.spool import Spool
 from pqdcore.io.disk import File
 from pqdcore.io.frames import index_column, zone_named
+from pqdcore.io.limits import require_few
 from pqdcore.io.packed import PIECE_BYTES, unpacking
 from pqdcore.io.table.labels import split_labels
 from pqdcore.recording import Recording

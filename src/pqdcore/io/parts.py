@@ -1,7 +1,5 @@
 """A file of several parts, such as sheets or groups, that are read each on its own."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
@@ -24,7 +22,8 @@ def gather(parts: Iterable[tuple[str, Callable[[], list[Recording]]]], if_none: 
             faults.append(f"{name} was not read: {error}")
     if not found:
         raise PQDError(faults[0] if faults else if_none)
-    faults[_MAX_FAULTS:] = [f"{len(faults) - _MAX_FAULTS:,} more were not read"] * (len(faults) > _MAX_FAULTS)
-    return [
-        replace(one, notes=(*[f"from {name}"] * (len(found) > 1), *one.notes, *faults)) for name, one in found
-    ]
+    if len(faults) > _MAX_FAULTS:
+        faults[_MAX_FAULTS:] = [f"{len(faults) - _MAX_FAULTS:,} more were not read"]
+    if len(found) > 1:
+        found = [(name, replace(one, notes=(f"from {name}", *one.notes))) for name, one in found]
+    return [replace(one, notes=(*one.notes, *faults)) for _, one in found]

@@ -1,7 +1,5 @@
 """PSCAD: tables NAME_01.out, NAME_02.out and so on, whose columns NAME.inf describes."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 
@@ -11,9 +9,9 @@ from pqdcore.errors import PQDError
 from pqdcore.io.axis import time_axis
 from pqdcore.io.disk import DiskArray, File
 from pqdcore.io.formats import TABLE
-from pqdcore.io.limits import MAX_CHANNELS, MAX_HEADER_BYTES
+from pqdcore.io.limits import MAX_HEADER_BYTES, require_few
 from pqdcore.io.packed import companion
-from pqdcore.io.table.body import read_body
+from pqdcore.io.table.body import STAMPS, read_body
 from pqdcore.io.table.layout import find_layout
 from pqdcore.io.table.sheet import load
 from pqdcore.io.text import decode
@@ -52,8 +50,7 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
 def _channels(text: str) -> list[Channel]:
     """The elements of an array of three, such as Vs:1, Vs:2 and Vs:3, are the phases."""
     lines = [dict(re.findall(r'\b(\w+)="+([^"=]*)"', line)) for line in text.split("PGB(")[1:]]
-    if len(lines) > MAX_CHANNELS:
-        raise PQDError(f"the run has {len(lines):,} channels, above {MAX_CHANNELS:,}; record fewer")
+    require_few(len(lines))
     uses, channels = Counter(line.get("Desc", "") for line in lines), []
     for number, line in enumerate(lines, 1):
         name, group = line.get("Desc") or f"ch{number}", line.get("Group", "")
@@ -67,10 +64,11 @@ def _channels(text: str) -> list[Channel]:
 def _table(part: File, width: int, encoding: str | None, notes: list[str]) -> DiskArray:
     """The rows that have a time."""
     try:
-        body = read_body(sheet := load(part, encoding), find_layout(sheet))
+        sheet = load(part, encoding)
+        body = read_body(sheet, find_layout(sheet))
     except PQDError as error:
         raise type(error)(f"in {part.name}, {error}") from error
-    if (found := np.flatnonzero(np.isfinite(body.highest[:-2])).max(initial=-1) + 1) != width:
+    if (found := np.flatnonzero(np.isfinite(body.highest[:STAMPS])).max(initial=-1) + 1) != width:
         raise PQDError(f"{part.name} has {found} column(s), but its .inf gives {width}; use those of one run")
     table = DiskArray.of_rows((block[:width, np.isfinite(block[0])].T for block in body.blocks()), width)
     if len(table) < 2:

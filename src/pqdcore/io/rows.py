@@ -1,7 +1,5 @@
 """Rows of text to numbers, by pandas."""
 
-from __future__ import annotations
-
 import io
 import warnings
 from collections.abc import Mapping, Sequence
@@ -11,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.io.axis.timeline import Floats, Mask
 from pqdcore.io.cells import SPACES, bare, number
+from pqdcore.io.vectors import Floats, Mask
 
 
 class Rows(NamedTuple):

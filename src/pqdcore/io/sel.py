@@ -1,7 +1,5 @@
 """SEL's compressed event report, .cev: lines of labels above their values, samples, then settings."""
 
-from __future__ import annotations
-
 import math
 import re
 from contextlib import suppress
@@ -15,7 +13,7 @@ from pqdcore.io.axis.grid import RowClock
 from pqdcore.io.cells import bare, number, split
 from pqdcore.io.comtrade.status import HeldRows, StoredStatus
 from pqdcore.io.disk import File
-from pqdcore.io.limits import MAX_CHANNELS, MAX_SAMPLES
+from pqdcore.io.limits import MAX_SAMPLES, require_few
 from pqdcore.io.table.labels import split_labels
 from pqdcore.io.text import text_pieces
 from pqdcore.io.vectors import Vector, VectorSource
@@ -46,12 +44,15 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
 def _recording(report: str, separator: str, fs: float | None) -> Recording:
     body, *settings = re.split(r'\n[ "]*SETTINGS\b', report, maxsplit=1)
     lines = (line for line in body.split("\n") if line.strip(f' "{separator}'))
-    facts, labels = dict[str, str](), list[str]()
-    while "TRIG" not in (cells := split(line := next(lines, ""), separator)) and line:
+    facts, labels, cells = dict[str, str](), list[str](), list[str]()
+    for line in lines:
+        if "TRIG" in (cells := split(line, separator)):
+            break
         facts = dict(zip(map(str.upper, labels), cells, strict=False)) | facts
         labels = cells
-    if not line or not 0 < (count := cells.index("TRIG")) <= MAX_CHANNELS:
-        raise PQDError(f"expected 1 to {MAX_CHANNELS:,} channel names before TRIG; get the report again")
+    if "TRIG" not in cells or cells[0] == "TRIG":
+        raise PQDError("found no channel names before TRIG; get the report again")
+    count = require_few(cells.index("TRIG"))
     values, sound, marks, words = [], [], [], []
     for line in lines:
         if len(row := split(line, separator)) > count and row != cells:
@@ -64,7 +65,7 @@ def _recording(report: str, separator: str, fs: float | None) -> Recording:
     table, notes = np.array(values), []
     if 0 < sound.count(False) < len(sound) / 2:  # Saved by a spreadsheet, no row keeps its checksum.
         table[~np.array(sound)] = np.nan
-        words = [word * whole for word, whole in zip(words, sound, strict=True)]
+        words = [word if whole else "" for word, whole in zip(words, sound, strict=True)]
         notes.append(f"{sound.count(False):,} row(s) fail their checksum and are left as gaps")
 
     # The relay samples in step with the frequency that it measures.

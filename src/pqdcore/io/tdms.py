@@ -1,7 +1,5 @@
 """National Instruments' TDMS."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -13,10 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore.io.arrays.columns import Column, recording_of, require_few
+from pqdcore.io.arrays.columns import Column, recording_of
 from pqdcore.io.arrays.roles import MIN_SAMPLES
 from pqdcore.io.arrays.spool import Spool
 from pqdcore.io.disk import File
+from pqdcore.io.limits import require_few
 from pqdcore.io.packed import unpacking
 from pqdcore.io.parts import gather
 from pqdcore.recording import Recording

@@ -1,7 +1,5 @@
 """Bytes to text."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Iterator
@@ -69,8 +67,8 @@ def text_pieces(file: File, encoding: str | None) -> Iterator[str]:
                 quotes = piece.count('"')
                 for _ in range(_MAX_CELL_LINES):
                     if quotes % 2:
-                        piece += (line := text.readline(PIECE_CHARACTERS))
-                        quotes += line.count('"')
+                        line = text.readline(MAX_LINE_CHARACTERS)
+                        piece, quotes = piece + line, quotes + line.count('"')
                 piece = _unbroken(piece)
             if piece := piece.removeprefix("\ufeff").rstrip(PADDING).replace("\u2212", "-"):
                 yield piece

@@ -1,7 +1,5 @@
 """Channels stored as one vector each."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +9,8 @@ from numpy.typing import NDArray
 from pqdcore.io.disk import Array
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 _PIECE_VALUES = 1 << 17  # of all channels together, so that those which share a file's pages stay cached
 _LARGEST = 1e30

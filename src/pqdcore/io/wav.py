@@ -1,7 +1,5 @@
 """WAV and RF64, read here because scipy.io.wavfile cannot give 24-bit or truncated data in blocks."""
 
-from __future__ import annotations
-
 import re
 import struct
 from collections.abc import Sequence
@@ -12,10 +10,9 @@ import numpy as np
 
 from pqdcore.errors import PQDError
 from pqdcore.io.axis import time_axis
-from pqdcore.io.axis.timeline import Floats
 from pqdcore.io.disk import DiskArray, File
 from pqdcore.io.limits import MAX_CHANNELS, MAX_SAMPLES
-from pqdcore.io.vectors import Vector, VectorSource
+from pqdcore.io.vectors import Floats, Vector, VectorSource
 from pqdcore.recording import Channel, Recording, Source, default_names
 
 _PCM, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE

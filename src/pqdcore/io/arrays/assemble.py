@@ -1,7 +1,5 @@
 """Give each layout what the file's other arrays say of it, and make it a `Recording`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -42,8 +40,8 @@ def recordings_from(
     for channels, label in layouts:
         one = recording_of(channels + times, rate, fs, absent)
         details = tuple(replace(channel, nominal=nominal) for channel in one.details)
-        notes = (*[f"labelled {label}"] * bool(label), *shared, *one.notes)
-        recordings.append(replace(one, details=details, frequency=frequency, notes=notes))
+        notes = (f"labelled {label}", *shared) if label else shared
+        recordings.append(replace(one, details=details, frequency=frequency, notes=(*notes, *one.notes)))
     return recordings
 
 

@@ -1,7 +1,5 @@
 """Named columns, of which one may be time, as a `Recording`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
@@ -15,7 +13,6 @@ from pqdcore.io.axis import NoRateError, time_axis
 from pqdcore.io.axis.times import PIECE_ROWS, typical_step
 from pqdcore.io.axis.unit import unstated_unit
 from pqdcore.io.disk import Array, DiskArray
-from pqdcore.io.limits import MAX_CHANNELS
 from pqdcore.io.table.labels import seconds_in
 from pqdcore.io.vectors import Floats, Vector, VectorSource, columns_of
 from pqdcore.recording import Channel, Recording
@@ -88,12 +85,6 @@ def recording_of(
     grid = time_axis(stored, len(channels), clock, stated=[rate], fs=fs, absent=absent)
     details = tuple(Channel(one.name or f"ch{number}", one.unit) for number, one in enumerate(channels, 1))
     return Recording(grid.source, grid.fs, details, start_time=start, notes=tuple(grid.notes))
-
-
-def require_few(channels: int) -> int:
-    if channels > MAX_CHANNELS:
-        raise PQDError(f"the file holds {channels:,} channels, above {MAX_CHANNELS:,}; save fewer")
-    return channels
 
 
 def _rises(vector: Array) -> bool:

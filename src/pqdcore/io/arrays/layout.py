@@ -1,15 +1,14 @@
 """Which axis of which array is the recording, the channel and the time."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.io.arrays.columns import Column, require_few
+from pqdcore.io.arrays.columns import Column
 from pqdcore.io.arrays.roles import LABELS, MIN_SAMPLES, NAMES, UNITS, Roles, key, likeliest
 from pqdcore.io.disk import Array
+from pqdcore.io.limits import require_few
 
 _MAX_STACKED = 1_000_000
 """Recordings times channels."""

@@ -1,7 +1,5 @@
 """Screen a level 5 MAT-file (v5 to v7) for SciPy, whose compiled reader trusts its types and counts."""
 
-from __future__ import annotations
-
 import math
 import struct
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """What each of a file's named arrays is for, by its name and shape."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Mapping

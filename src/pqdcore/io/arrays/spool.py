@@ -1,7 +1,5 @@
 """Arrays that a library decodes, copied to temporary space."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The arrays within structs, cells and groups."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any

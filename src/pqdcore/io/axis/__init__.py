@@ -1,7 +1,5 @@
 """One time axis for every format: from a rate, a list of rates or a time for each row, to even samples."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from pqdcore.errors import PQDError
@@ -50,8 +48,10 @@ def time_axis(
                 raise NoRateError(f"{cause}; give the rate with --fs")
             if not MIN_RATE <= rates[0] <= MAX_RATE:
                 raise PQDError(f"the rate is {rates[0]:g} Hz; give one from {MIN_RATE:g} to {MAX_RATE:g} Hz")
-            notes += [f"{cause}; the rows are taken as evenly spaced"] * bool(timeline.fault)
-            (timeline := Timeline()).add_steady(stored.length, 1 / rates[0])
+            if timeline.fault:
+                notes.append(f"{cause}; the rows are taken as evenly spaced")
+            timeline = Timeline()
+            timeline.add_steady(stored.length, 1 / rates[0])
         grid = even_grid(stored, channels, timeline, absent, rates)
     if fs and abs(fs / grid.fs - 1) > _SAME_RATE:
         if mains_rates(grid.source, channels, [grid.fs, fs]) == [fs]:

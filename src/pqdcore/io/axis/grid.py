@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.io.axis.timeline import SLOWEST_WAVEFORM, SUMMARY_RATIO, Floats, Indices, Timeline
+from pqdcore.io.axis.timeline import SLOWEST_WAVEFORM, SUMMARY_RATIO, Timeline
 from pqdcore.io.limits import MAX_RATE, MIN_RATE, spare_samples
+from pqdcore.io.vectors import Floats, Indices
 from pqdcore.recording import ArraySource, Source
 
 _MAX_DRIFT = 0.003
@@ -76,10 +77,7 @@ def even_grid(stored: Source, channels: int, timeline: Timeline, absent: int, ra
     runs, notes = _waveform_runs(timeline)
     if absent:
         held = f"the data holds {stored.length:,} of {stored.length + absent:,} declared samples"
-        notes.insert(
-            0,
-            f"{held}; the rest is a gap",
-        )
+        notes.insert(0, f"{held}; the rest is a gap")
     spare = spare_samples(stored.length, channels)
     _, rows, seconds = runs.spans()
     fs = mean_rate = float(rows.sum() / seconds.sum()) if len(rows) else 1 / timeline.period
@@ -122,7 +120,8 @@ def _settled(fs: float, timeline: Timeline, stated: list[float]) -> float:
     """A stated rate, or else the roundest one, that fits the times as well as their rounding lets any."""
     doubt = min(timeline.tick * fs, 1) / timeline.length + 1e-9
     stated = [rate for rate in stated if abs(rate / fs - 1) <= max(doubt, _SINGLE_PRECISION)]
-    stated += [float(round(fs))] * (abs(round(fs) / fs - 1) <= _SINGLE_PRECISION)
+    if abs(round(fs) / fs - 1) <= _SINGLE_PRECISION:
+        stated.append(float(round(fs)))
     rounded = (float(f"{fs:.{digits}g}") for digits in range(2, 12))
     fs = stated[0] if stated else next((rate for rate in rounded if abs(rate / fs - 1) <= doubt), fs)
     if not MIN_RATE <= fs <= MAX_RATE:
@@ -131,9 +130,9 @@ def _settled(fs: float, timeline: Timeline, stated: list[float]) -> float:
 
 
 def jump_note(times: Floats) -> list[str]:
-    return [
-        f"time jumps {len(times)} time(s), first at {first:.6g} s; each jump is a gap" for first in times[:1]
-    ]
+    if not len(times):
+        return []
+    return [f"time jumps {len(times)} time(s), first at {times[0]:.6g} s; each jump is a gap"]
 
 
 def _waveform_runs(timeline: Timeline) -> tuple[Runs, list[str]]:

@@ -1,7 +1,5 @@
 """Resample a solver's uneven steps, with a curve that does not ring where they bunch up."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -9,10 +7,10 @@ import numpy as np
 
 from pqdcore.errors import PQDError
 from pqdcore.io.axis.grid import Grid, jump_note
-from pqdcore.io.axis.timeline import SLOWEST_WAVEFORM, Floats
+from pqdcore.io.axis.timeline import SLOWEST_WAVEFORM
 from pqdcore.io.axis.times import PIECE_ROWS
 from pqdcore.io.limits import MAX_RATE, MIN_RATE, spare_samples
-from pqdcore.io.vectors import Vector
+from pqdcore.io.vectors import Floats, Vector
 from pqdcore.recording import Source
 
 _MARK_ROWS = 256  # The time of one row in so many is kept, to find the others by.
@@ -60,7 +58,9 @@ def splined(stored: Source, channels: int, times: Vector) -> Grid:
     longest = max(3 * float(np.percentile(some, 95)), 1 / SLOWEST_WAVEFORM)
     marks, jumps = [], []
     for part in parts:
-        if not ((steps := np.diff(seconds := times.read(part))) >= 0).all():
+        seconds = times.read(part)
+        steps = np.diff(seconds)
+        if not (steps >= 0).all():
             raise PQDError(_TOO_UNEVEN)
         marks.append(seconds[:-1:_MARK_ROWS].copy())
         jumps.append(seconds[:-1][steps > longest])
@@ -69,8 +69,5 @@ def splined(stored: Source, channels: int, times: Vector) -> Grid:
     if not MIN_RATE <= fs <= MAX_RATE or seconds[-1] * fs > spare_samples(stored.length, channels):
         raise PQDError(_TOO_UNEVEN)
     source = SplineSource(stored, times, np.concatenate(marks), longest, fs, int(seconds[-1] * fs) + 1)
-    return Grid(
-        source,
-        fs,
-        [f"the time steps are uneven; resampled to {fs:.6g} Hz", *jump_note(np.concatenate(jumps))],
-    )
+    notes = [f"the time steps are uneven; resampled to {fs:.6g} Hz", *jump_note(np.concatenate(jumps))]
+    return Grid(source, fs, notes)

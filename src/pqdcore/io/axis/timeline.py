@@ -1,17 +1,12 @@
 """When each stored row was sampled, gathered a piece at a time into a few straight lines."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
+from pqdcore.io.vectors import Floats, Indices, Mask
 
 SLOWEST_WAVEFORM = 350.0
 """Hertz. Recorders store RMS summaries at one to four values a cycle, and waveforms at eight or more."""

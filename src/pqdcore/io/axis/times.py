@@ -1,14 +1,12 @@
 """Follow a time for each row, though the times are rounded, jitter, jump or change their rate."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
 
-from pqdcore.io.axis.timeline import Floats, Mask, Timeline, doubtful, pieces, steps_after
+from pqdcore.io.axis.timeline import Timeline, doubtful, pieces, steps_after
 from pqdcore.io.axis.unit import INSPECTED_CHANNELS
-from pqdcore.io.vectors import Vector
+from pqdcore.io.vectors import Floats, Mask, Vector
 from pqdcore.recording import Source
 
 PIECE_ROWS = 1 << 16
@@ -23,7 +21,7 @@ _PROBES = 500
 def timeline_of(times: Vector, stored: Source, channels: int) -> Timeline | None:
     """None for a solver's uneven steps, which show in the wave of the first `channels`."""
     timeline, raw, length = Timeline(), Vector(times.stored), stored.length
-    size = PIECE_ROWS
+    size, inspected = PIECE_ROWS, range(min(channels, INSPECTED_CHANNELS))
     while size < min(length, _MAX_PIECE_ROWS) and len(np.unique(raw.read(slice(size)))) <= _MIN_TICKS:
         size *= 4
     for low, high, piece in pieces(length, math.ceil(length / math.ceil(length / size))):
@@ -42,15 +40,11 @@ def timeline_of(times: Vector, stored: Source, channels: int) -> Timeline | None
             return Timeline(fault="the times repeat in uneven bursts, as a computer stamps packets of rows")
         if line:
             timeline.add_line(*line, jumps, piece, tick)
-        elif channels and _solver_steps(steps, tick, stored.block(_inspected(channels), low, high)):
+        elif channels and _solver_steps(steps, tick, stored.block(inspected, low, high)):
             return None
         else:
             timeline.add_times(seconds, piece, tick)
     return timeline
-
-
-def _inspected(channels: int) -> range:
-    return range(min(channels, INSPECTED_CHANNELS))
 
 
 def typical_step(times: Vector) -> float:
@@ -78,7 +72,8 @@ def _rounding(times: Floats) -> float:
         exact = (np.abs(some - np.round(some / (ticks * scale)) * ticks * scale) <= blur).all(axis=1)
         tick = max(tick, float(ticks[exact].max(initial=0)))
     single = some.astype(np.float32)  # Times kept in single precision are coarser than their digits.
-    return tick + float(np.spacing(single.max())) * bool((np.abs(single - some) <= 0.6 * tick).all())
+    is_single = (np.abs(single - some) <= 0.6 * tick).all()
+    return tick + float(np.spacing(single.max())) if is_single else tick
 
 
 def _jumps(steps: Floats, tick: float) -> tuple[Mask, float]:
@@ -120,7 +115,8 @@ def _straight(times: Floats, tick: float, jumps: Mask) -> tuple[float, Floats] |
 
 
 def _less_run_means(values: Floats, firsts: np.ndarray) -> Floats:
-    sizes = np.diff(firsts := firsts[firsts < len(values)], append=len(values))
+    firsts = firsts[firsts < len(values)]
+    sizes = np.diff(firsts, append=len(values))
     return values - (np.add.reduceat(values, firsts) / sizes).repeat(sizes) if len(values) else values
 
 

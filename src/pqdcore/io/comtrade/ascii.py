@@ -1,20 +1,18 @@
 """ASCII data, parsed a piece at a time into records like those of binary data."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.io.axis.timeline import Floats
 from pqdcore.io.comtrade.binary import Records
 from pqdcore.io.comtrade.config import Config
 from pqdcore.io.comtrade.separators import data_with_commas
 from pqdcore.io.disk import File
 from pqdcore.io.rows import parse_rows
 from pqdcore.io.text import text_pieces
+from pqdcore.io.vectors import Floats
 
 _MISSING_CODES = (99999, 999999)
 _BLANK = '\x00\x1a \t,"'
@@ -61,7 +59,8 @@ def _cells(data: File, config: Config, encoding: str | None) -> Iterator[Floats]
     line, rows = 1, 0
     for piece in data_with_commas(text_pieces(data, encoding), data.name):
         whole, newline, last = piece.rpartition("\n")
-        yield (cells := _parse(whole + newline, line, data.name, config))
+        cells = _parse(whole + newline, line, data.name, config)
+        yield cells
         line, rows = line + piece.count("\n"), rows + len(cells)
         # A last line without its break may be cut mid-number: trust it only if it completes the record.
         if last.count(",") > len(config.analogs) and rows + 1 >= config.ends[-1]:

@@ -1,7 +1,5 @@
 """Binary records, fetched a few at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -9,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.io.axis.timeline import Floats, Indices, Mask
 from pqdcore.io.comtrade.config import VALUE_TYPES, Config
 from pqdcore.io.comtrade.status import Bits, HeldRows
 from pqdcore.io.disk import File
+from pqdcore.io.vectors import Floats, Indices, Mask
 
 _STATUS_PIECE_BYTES = 1 << 19
 """Of records searched at once: few enough to stay in the processor's cache."""

@@ -1,7 +1,5 @@
 """Describe the analog channels, with the level below which each shows only noise."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -1,13 +1,12 @@
 """Time the rows of a record that states its sample rates."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
 
-from pqdcore.io.axis.timeline import Floats, Indices, Mask, Timeline, doubtful, pieces, steps_after
+from pqdcore.io.axis.timeline import Timeline, doubtful, pieces, steps_after
 from pqdcore.io.comtrade.binary import Records
+from pqdcore.io.vectors import Floats, Indices, Mask
 
 _STRETCH = 8
 """Pieces that are timed by their first and last record."""

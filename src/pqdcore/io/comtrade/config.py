@@ -1,7 +1,5 @@
 """Parse the configuration: the .cfg file, or the CFG section of a .cff."""
 
-from __future__ import annotations
-
 import math
 import re
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Find a record's configuration text and its data bytes, in a pair of files or in one .cff."""
 
-from __future__ import annotations
-
 import re
 
 from pqdcore.errors import PQDError

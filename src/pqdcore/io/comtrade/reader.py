@@ -1,7 +1,5 @@
 """Assemble a `Recording` from a configuration and its data."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
@@ -11,7 +9,7 @@ import numpy as np
 from pqdcore.errors import PQDError
 from pqdcore.io.axis import time_axis
 from pqdcore.io.axis.grid import RowClock
-from pqdcore.io.axis.timeline import Floats, Indices, Timeline
+from pqdcore.io.axis.timeline import Timeline
 from pqdcore.io.axis.times import timeline_of
 from pqdcore.io.comtrade.ascii import open_text
 from pqdcore.io.comtrade.binary import Records, open_binary
@@ -21,7 +19,7 @@ from pqdcore.io.comtrade.config import parse
 from pqdcore.io.comtrade.files import locate
 from pqdcore.io.comtrade.status import StoredStatus
 from pqdcore.io.disk import DiskArray, File
-from pqdcore.io.vectors import Vector
+from pqdcore.io.vectors import Floats, Indices, Vector
 from pqdcore.recording import Recording
 
 _PIECE_BYTES = 1 << 19

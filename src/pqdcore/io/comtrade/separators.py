@@ -1,7 +1,5 @@
 """Undo the separators of a spreadsheet that saved COMTRADE text for a locale with decimal commas."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.io.axis.grid import RowClock
-from pqdcore.io.axis.timeline import Indices
+from pqdcore.io.vectors import Indices
 from pqdcore.recording import LazyStatus, StatusChange, distinct_names
 
 Bits = NDArray[np.uint8]

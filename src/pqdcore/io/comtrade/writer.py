@@ -1,7 +1,5 @@
 """Write a recording as a BINARY pair: of 1999, or of 2013 where the start time has a zone."""
 
-from __future__ import annotations
-
 import math
 import os
 import re
@@ -12,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.io.axis.timeline import Floats, Indices
 from pqdcore.io.comtrade.binary import record_type
 from pqdcore.io.comtrade.config import UNSET_CLOCK
+from pqdcore.io.vectors import Floats, Indices
 from pqdcore.recording import Recording
 
 _FULL_SCALE = 32767

@@ -1,7 +1,5 @@
 """The name, phase, unit and nominal RMS of each waveform."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 

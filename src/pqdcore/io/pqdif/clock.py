@@ -1,7 +1,5 @@
 """Put an observation's channels, each with its own time series, on common even grids."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,11 +11,11 @@ import numpy as np
 from pqdcore.errors import PQDError
 from pqdcore.io.axis import time_axis
 from pqdcore.io.axis.grid import Grid, GridSource, Runs
-from pqdcore.io.axis.timeline import Floats, Timeline
+from pqdcore.io.axis.timeline import Timeline
 from pqdcore.io.limits import MAX_RATE, MIN_RATE, spare_samples
 from pqdcore.io.pqdif.elements import TIMESTAMP, moment
 from pqdcore.io.pqdif.series import Series, Waveform, sound
-from pqdcore.io.vectors import Vector, VectorSource
+from pqdcore.io.vectors import Floats, Vector, VectorSource
 from pqdcore.recording import Source
 
 _CYCLES, _VOLTS = 3, 6

@@ -1,7 +1,5 @@
 """Pair each observation with its data source and settings, and assemble the recordings."""
 
-from __future__ import annotations
-
 import sys
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -118,7 +116,8 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
 def _read(file: File, fs: float | None) -> tuple[list[Capture], int, list[str]]:
     """The sound captures, the number of observations, and what is wrong with each other record."""
     allowance, counts, faults = Allowance(file.size), dict.fromkeys(_KINDS, 0), []
-    contents = Contents(chain := Chain(file, allowance), allowance, fs)
+    chain = Chain(file, allowance)
+    contents = Contents(chain, allowance, fs)
     for record in (record for record in chain.records if record.kind in _KINDS):
         counts[record.kind] += 1
         try:
@@ -127,4 +126,6 @@ def _read(file: File, fs: float | None) -> tuple[list[Capture], int, list[str]]:
             raise
         except PQDError as error:
             faults.append(f"{_KINDS[record.kind]} {counts[record.kind]} is unreadable, as {error}")
-    return contents.captures, counts[tags.OBSERVATION], faults + [chain.broken] * bool(chain.broken)
+    if chain.broken:
+        faults.append(chain.broken)
+    return contents.captures, counts[tags.OBSERVATION], faults

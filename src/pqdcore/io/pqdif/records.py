@@ -1,7 +1,5 @@
 """The chain of records that makes up a file."""
 
-from __future__ import annotations
-
 import struct
 import zlib
 from collections.abc import Iterator

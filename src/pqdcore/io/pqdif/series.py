@@ -1,7 +1,5 @@
 """An observation's waveform channels, each as values and times with their definitions applied."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -9,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.io.limits import MAX_CHANNELS
+from pqdcore.io.limits import require_few
 from pqdcore.io.pqdif import tags
 from pqdcore.io.pqdif.elements import Collection
 from pqdcore.io.vectors import Vector
@@ -67,8 +65,7 @@ class Observation:
 
     def waveforms(self, faults: list[str]) -> list[Waveform]:
         found = sound(self._waveform, self.record.items(tags.CHANNELS), faults)
-        if len(found) > MAX_CHANNELS:
-            raise PQDError(f"it has {len(found):,} waveform channels, above {MAX_CHANNELS:,}")
+        require_few(len(found))
         return found
 
     def _waveform(self, channel: Collection) -> Waveform | None:

@@ -1,7 +1,5 @@
 """Parse the rows of samples, a piece at a time, into a table of numbers that need not fit in memory."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -9,7 +7,6 @@ from functools import cached_property, reduce
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.io.axis.timeline import Floats, Mask
 from pqdcore.io.cells import SPACES, is_comment, kind_of, marks_of, split
 from pqdcore.io.disk import DiskArray
 from pqdcore.io.rows import Rows, parse_rows
@@ -17,6 +14,7 @@ from pqdcore.io.table.dates import Stamps
 from pqdcore.io.table.layout import Layout
 from pqdcore.io.table.sheet import Sheet
 from pqdcore.io.text import encoding_hint
+from pqdcore.io.vectors import Floats, Mask
 
 STAMPS, LINES = -2, -1
 """The last two columns of a body: the seconds of each row's date and time, and its line in the sheet."""
@@ -95,15 +93,11 @@ def _columns(sheet: Sheet, layout: Layout, stamps: Stamps, first: int, text: str
 def _kept(sheet: Sheet, layout: Layout, first: int, text: str, rows: Rows) -> Mask:
     """Which lines are rows of samples. Comments, empty lines and repeated headings drop out."""
     empty = np.isnan(rows.numbers)
-    odd = (
-        rows.words.any(axis=1)
-        | rows.overlong
-        | (empty.any if sheet.separator == SPACES else empty.all)(axis=1)
-    )
+    lacking = empty.any(axis=1) if sheet.separator == SPACES else empty.all(axis=1)
+    odd = rows.words.any(axis=1) | rows.overlong | lacking
     kept = np.ones(len(odd), bool)
-    commented = any(
-        mark[0] in text and mark in text for mark in ("#", "%", "//", "!")
-    )  # One is found faster.
+    # A single character is found much faster than two.
+    commented = any(mark[0] in text and mark in text for mark in ("#", "%", "//", "!"))
     if not commented and not odd.any():
         return kept
     lines, width = text.split("\n")[:-1], layout.width

@@ -1,7 +1,5 @@
 """Which columns tell the time."""
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,12 +9,11 @@ from typing import Literal
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.io.axis.timeline import Floats
 from pqdcore.io.axis.times import typical_step
 from pqdcore.io.axis.unit import DAY, unstated_unit
 from pqdcore.io.table.body import STAMPS, Body
 from pqdcore.io.table.labels import TIME_NAME, seconds_in
-from pqdcore.io.vectors import Vector, VectorSource
+from pqdcore.io.vectors import Floats, Vector, VectorSource
 from pqdcore.recording import Channel
 
 Role = Literal["time", "counter", "channel"]
@@ -46,11 +43,8 @@ def role_of(label: Channel, column: Floats) -> Role:
     by_one = counts and np.median(np.abs(steps)) == 1
     if TIME_NAME.search(label.name) and not (by_one and label.name.lower() == "x"):
         # A time column in disorder is to be refused, but "Real-time voltage" is a channel.
-        return (
-            "time"
-            if one_way or (TIME_NAME.fullmatch(label.name) and label.name.lower() != "x")
-            else "channel"
-        )
+        only_time = TIME_NAME.fullmatch(label.name) and label.name.lower() != "x"
+        return "time" if one_way or only_time else "channel"
     if by_one or (counts and _COUNTER_NAME.fullmatch(label.name)):
         return "counter"
     return "time" if one_way else "channel"
@@ -105,8 +99,9 @@ def find_clock(body: Body, labels: dict[int, Channel], roles: dict[int, Role], h
     times.sort(key=lambda at: (not units[at], not TIME_NAME.search(labels[at].name), -_moves(probe[at])))
     if np.isfinite(first := body.lowest[STAMPS]):
         origin, moves = body.stamps.midnight, _moves(probe[STAMPS])
-        for at, unit in units.items() if moves and not np.nansum(probe[STAMPS] % 1) else ():
-            if unit and unit < 1 and 0 <= body.lowest[at] <= body.highest[at] * unit < 1:
+        whole_seconds = moves and not np.nansum(probe[STAMPS] % 1)
+        for at, unit in units.items():
+            if whole_seconds and unit and unit < 1 and 0 <= body.lowest[at] <= body.highest[at] * unit < 1:
                 return Clock({STAMPS: 1, at: unit}, 1.0, origin=origin)  # A column of fractions.
         if not times and (moves > probe.shape[1] / 100 or (moves and not has_rate)):
             return Clock({STAMPS: 1}, 1.0, origin=origin)

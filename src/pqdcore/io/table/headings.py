@@ -1,7 +1,5 @@
 """What the lines above the samples say: each column's name and unit, and the sample rate."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from itertools import chain, pairwise, repeat
@@ -135,7 +133,8 @@ def _stated_rate(rows: list[list[str]]) -> float | None:
             continue
         digits = match["value"].rstrip(",.")
         unit = match["above"] or match["unit"]
-        if not (marks := marks_of(digits)) or not (value := number(digits, marks[0])):
+        marks = marks_of(digits)
+        if not marks or not (value := number(digits, marks[0])):
             continue
         if match.re is _PERIOD:
             rate = 1 / value / (seconds_in(unit) or 1)
@@ -143,10 +142,8 @@ def _stated_rate(rows: list[list[str]]) -> float | None:
             prefix = re.fullmatch(r"([kmg])(hz|sa?/s|sps|sa)", unit.lower())
             if prefix and len(marks) == 2:  # 6,400 kHz is 6.4 kHz.
                 value = float(digits.replace(",", "."))
-            elif len(marks) == 2:  # 6.400 Hz is 6400 Hz: no waveform is sampled at 6.4.
-                value = (
-                    float(re.sub(r"[.,](?=\d{3}$)", "", digits).replace(",", ".")) if value < 100 else value
-                )
+            elif len(marks) == 2 and value < 100:  # 6.400 Hz is 6400 Hz: no waveform is sampled at 6.4.
+                value = float(re.sub(r"[.,](?=\d{3}$)", "", digits).replace(",", "."))
             rate = value * (1e3 ** ("kmg".index(prefix[1]) + 1) if prefix else 1)
         if MIN_RATE <= rate <= MAX_RATE:
             return float(f"{rate:.12g}")

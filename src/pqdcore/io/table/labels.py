@@ -1,7 +1,5 @@
 """Part a column's label, such as "Ua (kV)", "Ua/V" or "time_ms", into its name and its unit."""
 
-from __future__ import annotations
-
 import re
 
 TIME_NAME = re.compile(

@@ -1,7 +1,5 @@
 """Where a sheet's rows of samples begin and end, and what each column holds."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Cells that carry their unit, such as "230.1 V" and "12 ms"."""
 
-from __future__ import annotations
-
 import re
 from itertools import zip_longest
 

@@ -1,7 +1,5 @@
 """Assemble a `Recording` from a table of text."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -11,14 +9,13 @@ import numpy as np
 
 from pqdcore.errors import PQDError
 from pqdcore.io.axis import time_axis
-from pqdcore.io.axis.timeline import Floats
 from pqdcore.io.disk import DiskArray, File
 from pqdcore.io.table.body import LINES, Body, read_body
 from pqdcore.io.table.clock import Clock, find_clock, role_of
 from pqdcore.io.table.headings import read_headings
 from pqdcore.io.table.layout import Layout, find_layout
 from pqdcore.io.table.sheet import Sheet, load, upright
-from pqdcore.io.vectors import VectorSource, columns_of
+from pqdcore.io.vectors import Floats, VectorSource, columns_of
 from pqdcore.recording import Recording
 
 _CODE = re.compile(r"9{3,}(\.9+)?|32768")

@@ -1,7 +1,5 @@
 """A file's lines and the separator between their cells."""
 
-from __future__ import annotations
-
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -105,10 +103,9 @@ def _lines(text: str) -> list[str]:
 
 def _below_titles(lines: list[str]) -> list[str]:
     """From the first three in a row that are mostly digits, since titles may outnumber the samples."""
-    dense = "".join(
-        "01"[2 * sum(map(str.isdigit, text := line[:80].replace(" ", ""))) > len(text)] for line in lines
-    )
-    return lines[max(dense.find("111"), 0) :]
+    openings = (line[:80].replace(" ", "") for line in lines)
+    dense = [2 * sum(map(str.isdigit, text)) > len(text) for text in openings]
+    return next((lines[at:] for at in range(len(lines) - 2) if all(dense[at : at + 3])), lines)
 
 
 def _sample(lines: list[str], headings: int = 100) -> list[str]:
@@ -159,9 +156,8 @@ def _has_decimal_commas(lines: list[str], rows: list[str]) -> bool:
 def upright(sheet: Sheet) -> Sheet:
     """Turn a sheet that has a channel a row, which shows in lines far longer than they are many."""
     separator = sheet.separator
-    if sheet.length > MAX_CHANNELS or len(split(max(sheet.top, key=len), separator)) < max(
-        2 * sheet.length, 32
-    ):
+    longest = max(sheet.top, key=len)
+    if sheet.length > MAX_CHANNELS or len(split(longest, separator)) < max(2 * sheet.length, 32):
         return sheet
     rows = [split(line, separator) for line in sheet.lines()]
     width = max(map(len, rows))
