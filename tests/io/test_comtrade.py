@@ -3,6 +3,7 @@ import pickle
 import re
 import subprocess
 import sys
+import time
 import tracemalloc
 from datetime import datetime, timedelta
 
@@ -423,3 +424,34 @@ def test_write_refuses(tmp_path):
         write(Recording.from_array([], 50), tmp_path / "a.cfg")
     with pytest.raises(PQDError, match="choose another path"):
         write(Recording.from_array([1.0], 50), tmp_path / "absent" / "a.cfg")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda data: data.rstrip() + b"\x1a\r\n",
+        lambda data: data + b"--- end ---\r\n",
+        lambda data: data + b"\f\r\n",
+        lambda data: b"".join(b'"%s"\r\n' % line for line in data.split()),
+    ],
+)
+@pytest.mark.parametrize("statuses", [0, 3])
+def test_ascii_data_with_an_end_mark_or_quoted_lines(record, saved, statuses):
+    made = record(kind="ASCII", statuses=statuses)
+    np.testing.assert_allclose(read(made.pair(data=saved(made.data()))).samples, made.volts)
+
+
+@pytest.mark.parametrize("ending", [b"", b"\r\n"])
+@pytest.mark.parametrize("cut", [9, 16])
+def test_a_last_ascii_line_that_is_cut_short_is_a_gap(record, cut, ending):
+    made = record(kind="ASCII")
+    samples = read(made.pair(data=made.data()[:-cut] + ending)).samples
+    np.testing.assert_allclose(samples[:, :-1], made.volts[:, :-1])
+    assert np.isnan(samples[:, -1]).all()
+
+
+def test_a_long_run_of_digits_is_refused_quickly(record):
+    made, began = record(kind="ASCII"), time.process_time()
+    with pytest.raises(PQDError):
+        read(made.pair(data=(b"1;" + b"1" * 65_000 + b"\n") * 3))
+    assert time.process_time() - began < 10

@@ -1,6 +1,8 @@
 """ASCII data, parsed a piece at a time into records like those of binary data."""
 
+import re
 from collections.abc import Iterator
+from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +13,12 @@ from pqdcore.io.comtrade.config import Config
 from pqdcore.io.comtrade.separators import data_with_commas
 from pqdcore.io.disk import File
 from pqdcore.io.rows import parse_rows
-from pqdcore.io.text import text_pieces
+from pqdcore.io.text import PADDING, text_pieces
 from pqdcore.io.vectors import Floats
 
 _MISSING_CODES = (99999, 999999)
-_BLANK = '\x00\x1a \t,"'
+_BLANK = PADDING + ' \t\f,"'
+_QUOTED_LINE = re.compile(r'(?m)^"([^"\n]*)"$')  # as a spreadsheet saves a line that it held in one cell
 
 
 def open_text(data: File, config: Config, encoding: str | None) -> Records:
@@ -57,14 +60,30 @@ def _packed(cells: Floats, config: Config, dtype: np.dtype[np.void]) -> NDArray[
 
 def _cells(data: File, config: Config, encoding: str | None) -> Iterator[Floats]:
     line, rows = 1, 0
-    for piece in data_with_commas(text_pieces(data, encoding), data.name):
-        whole, newline, last = piece.rpartition("\n")
-        cells = _parse(whole + newline, line, data.name, config)
+    pieces = filter(None, data_with_commas(text_pieces(data, encoding), data.name))
+    for piece, following in pairwise(chain(pieces, [""])):
+        text = _QUOTED_LINE.sub(r"\1", piece) if '"' in piece else piece
+        if not following:
+            text = _whole_lines(text, config, config.ends[-1] - rows)
+        cells = _parse(text, line, data.name, config)
         yield cells
         line, rows = line + piece.count("\n"), rows + len(cells)
-        # A last line without its break may be cut mid-number: trust it only if it completes the record.
-        if last.count(",") > len(config.analogs) and rows + 1 >= config.ends[-1]:
-            yield _parse(last + "\n", line, data.name, config)
+
+
+def _whole_lines(text: str, config: Config, lacking: int) -> str:
+    """The file's last piece, without a last line that is cut short or only marks the end."""
+    lines = text.split("\n")
+    filled = [at for at, line in enumerate(lines) if line.strip(_BLANK)]
+    if not filled:
+        return ""
+    *before, last = lines[: filled[-1] + 1]
+    used = 2 + len(config.analogs)
+    fields = lines[filled[-2]].count(",") + 1 if len(filled) > 1 else used
+    complete = last.count(",") + 1 >= min(fields, used + config.statuses)
+    # A line without its break may be cut mid-number: trust it only if it completes the record.
+    if complete and (filled[-1] < len(lines) - 1 or len(filled) >= lacking):
+        before.append(last.rstrip(PADDING))
+    return "\n".join([*before, ""])
 
 
 def _parse(text: str, first: int, name: str, config: Config) -> Floats:

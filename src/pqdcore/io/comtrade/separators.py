@@ -8,7 +8,7 @@ from pqdcore.errors import PQDError
 # The channel counts and every data line open with a whole number.
 _FIRST_SEPARATOR = re.compile(r'(?:^|[\r\n])[ "]*\d+[ "]*([,;]|\t(?![ \t]*,))')
 _GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_FRACTION = re.compile(r"\d+[.,]\d+")
+_FRACTION = re.compile(r"(?<!\d)\d+[.,]\d+")
 _SAMPLED = 1 << 16
 
 
