@@ -10,7 +10,9 @@ import pytest
 
 from pqdcore import PQDError, analyze_all, open_recordings, read
 from pqdcore.io import packed
+from pqdcore.io.disk import ChangedError
 from pqdcore.io.folders import expand
+from pqdcore.io.parts import gather
 
 TABLE = "t,Va\n" + "".join(f"{n / 3200},{325 * np.sin(n * np.pi / 32):.2f}\n" for n in range(640))
 
@@ -127,3 +129,11 @@ def test_tables_beside_a_comtrade_inf_stay_apart(tmp_path):
     assert len(expand([tmp_path])) == 1
     (tmp_path / "x.cfg").touch()
     assert len(expand([tmp_path])) == 3
+
+
+def test_a_file_that_changes_between_its_parts_is_refused():
+    def changed():
+        raise ChangedError("it changed")
+
+    with pytest.raises(ChangedError):
+        gather([("first", lambda: [read(io.BytesIO(zipped({"t.csv": TABLE})))]), ("second", changed)], "")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from pqdcore.errors import PQDError
+from pqdcore.io.disk import ChangedError
 from pqdcore.io.packed import LimitError
 from pqdcore.recording import Recording
 
@@ -16,7 +17,7 @@ def gather(parts: Iterable[tuple[str, Callable[[], list[Recording]]]], if_none: 
     for name, read in parts:
         try:
             found += [(name, one) for one in read()]
-        except LimitError:
+        except (LimitError, ChangedError):
             raise
         except PQDError as error:
             faults.append(f"{name} was not read: {error}")
