@@ -55,6 +55,8 @@ CLEAN = HEAD + rows()
 NAMED = {
     "clean": CLEAN,
     "titles and footer": "Bay 4\nDate,2024-01-02\n640,2\n\n" + CLEAN + "\nMean,0.1,0.2\nEnd of data\n",
+    "summary": "Sample rate: 6.4 kHz\nUa,Ub\n" + rows("{a},{b}") + "\nRMS Ua,RMS Ub\n937,937\n",
+    "header above the last row": HEAD + rows(times=T[:-1]) + HEAD + rows(times=T[-1:]),
     "comments": "# made by a logger\n# " + HEAD + rows().replace("\n", "\n# note, 1, 2\n\n", 1),
     "empty rows and columns": ",time,,Ua,Ub,\n" + rows(",{t:.8f},,{a},{b},\n,,,,,"),
     "trailing separator": HEAD + rows("{t:.8f},{a},{b},"),
@@ -225,6 +227,10 @@ def test_metadata_beside_the_samples(load):
         ("{at:%d.%m.%Y %H:%M:%S.%f}", START),
         ("{at:%m/%d/%Y %I:%M:%S.%f %p}", START),
         ("{at:%d-%b-%Y},{at:%H:%M:%S.%f}", START),
+        ("{at:%H:%M:%S.%f},{at:%Y-%m-%d}", START),
+        ("{at:%Y-%m-%d},{at:%I:%M:%S.%f},{at:%p}", START),
+        ("{at:%m/%d/%Y %H:%M:%S.%f %p}", START),
+        ("{at:%Y-%m-%d %H:%M:%S},{at:%Y-%m-%d %H:%M:%S.%f}", START),
         ("{at:%Y-%m-%d %H:%M:%S.%f}+02:00", (START - timedelta(hours=2)).replace(tzinfo=UTC)),
     ],
 )
@@ -248,6 +254,70 @@ def test_long_file_with_headings_in_another_encoding(load):
 def test_epoch_seconds(load):
     recording = load(HEAD + rows("{t:.6f},{a},{b}", T + 1.7e9))
     assert (recording.fs, recording.start_time) == (FS, datetime.fromtimestamp(1.7e9, UTC))
+
+
+def clock(seconds):
+    minutes, second = divmod(abs(seconds), 60)
+    return {"sign": "-" * (seconds < 0), "h": int(minutes // 60), "m": int(minutes % 60), "s": second}
+
+
+@pytest.mark.parametrize(
+    ("form", "first"),
+    [
+        ("{h:02}:{m:02}:{s:09.6f}", 24 * 3600 - 0.05),
+        ("{h:02}:{m:02}:{s:09.6f}", 100 * 3600 - 0.05),
+        ("7{m}:{s:09.6f}", 59.95),
+        ("2 days {h:02}:{m:02}:{s:09.6f}", 3599.95),
+        ("{sign}{h:02}:{m:02}:{s:09.6f}", -0.05),
+    ],
+)
+def test_a_time_since_the_start_may_leave_the_clock_face(load, form, first, any_pieces):
+    times = [form.format(**clock(round(first + t, 6))) for t in T.tolist()]
+    recording = load(HEAD + "".join(f"{t},{a},{b}\n" for t, a, b in zip(times, *V, strict=True)))
+    assert (recording.fs, recording.start_time, recording.notes) == (FS, None, ())
+    np.testing.assert_array_equal(recording.samples, V)
+
+
+@pytest.mark.parametrize(
+    ("form", "start"),
+    [
+        ("{at:%d.%m.%Y %H:%M}", datetime(2024, 9, 25, 14, 35)),
+        ("{at:%m/%d/%Y %I:%M %p}", datetime(2024, 9, 25, 14, 35)),
+        ("{at:%d.%m.%Y},{at:%M:%S.%f}", None),
+        ("{at:%d} Sept {at:%Y %H:%M:%S.%f}", datetime(2024, 9, 25, 14, 35, 7)),
+    ],
+)
+def test_start_times_as_a_spreadsheet_shows_them(load, form, start):
+    recording = load(rows(form + ",{a},{b}", start=datetime(2024, 9, 25, 14, 35, 7)), fs=FS)
+    assert (recording.fs, recording.start_time) == (FS, start)
+    np.testing.assert_array_equal(recording.samples, V)
+
+
+@pytest.mark.parametrize("count", [3, 8, 20])
+def test_a_voltage_that_only_rises_is_no_clock(load, count):
+    np.testing.assert_array_equal(load(HEAD + rows(times=T[:count])).samples, V[:, :count])
+    recording = load("Ua,Ub\n" + rows("{a},{b}", T[:count]), fs=FS)
+    assert (recording.fs, recording.channels) == (FS, ("Ua", "Ub"))
+
+
+def test_a_rising_total_does_not_replace_the_date_times(load):
+    recording = load("time,Ua,Ub,Energy\n" + rows("{at:%Y-%m-%d %H:%M:%S.%f},{a},{b},{t:.8f}e-1"))
+    assert (recording.fs, recording.start_time, recording.channels) == (FS, START, ("Ua", "Ub"))
+    assert "column(s) 4 only rise" in recording.notes[0]
+
+
+def test_codes_in_many_columns_cost_one_pass(load, monkeypatch):
+    passes, blocks = [], body.Body.blocks
+    monkeypatch.setattr(body.Body, "blocks", lambda *args, **kw: passes.append(1) or blocks(*args, **kw))
+    text = edited(rows("{t:.8f}" + ",{a}" * 30), 100, f"{T[100]:.8f}" + ",-9999" * 30)
+    assert np.isnan(load(text).samples[:, 100]).all()
+    assert len(passes) == 2
+
+
+def test_a_long_run_of_spaces_in_a_title_is_read_quickly(load):
+    began = time.process_time()
+    np.testing.assert_array_equal(load("Bay" + " " * 100_000 + "(4)\n" + CLEAN.replace(",", " ")).samples, V)
+    assert time.process_time() - began < 10
 
 
 def test_ambiguous_date_is_not_guessed(load):

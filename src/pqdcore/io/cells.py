@@ -30,9 +30,10 @@ _MISSING = re.compile(
 )
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 STAMP = re.compile(
-    r"""[='" ]{0,3}(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{8}(?=[T ])|0 days"""
+    r"""[='" ]{0,3}(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{8}(?=[T ])"""
     rf"""|\d{{1,4}}[- ]{_MONTH}[- ]\d{{1,4}}|{_MONTH} \d\d?,? \d{{4}})?[T ,_="]{{0,12}}"""
-    r"(?:(?:(?P<hour>\d\d?):)?(?P<minute>\d\d?):(?P<second>\d\d?)(?:(?:[.,]|:(?=\d{3}))(?P<fraction>\d+))?"
+    r"(?:(?(date)|(?P<minus>-)?(?:(?P<days>\d{1,4}) days? )?)"
+    r"(?:(?P<hour>\d{1,3}):)?(?P<minute>\d\d?):(?P<second>\d\d?)(?:(?:[.,]|:(?=\d{3}))(?P<fraction>\d+))?"
     r' ?(?P<half>[AP]M)? ?(?P<zone>Z|UTC|GMT)?(?P<offset>[+-]\d\d(?::?\d\d)?)?)?[" \t]*',
     re.IGNORECASE | re.ASCII,
 )

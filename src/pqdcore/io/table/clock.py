@@ -26,6 +26,8 @@ _COUNTER_NAME = re.compile(
     r"|(sample|point|seq|record|scan)\w*[ _]?(no\.?|number|index|#)?",
     re.IGNORECASE,
 )
+_WAVE_NAME = re.compile(r"(?:[uvi]|voltage|current)[_ ]?(?:[abc]{1,2}|l?[123])?n?", re.IGNORECASE)
+"""In a fraction of a cycle, a wave too may only rise."""
 
 
 def role_of(label: Channel, column: Floats) -> Role:
@@ -47,7 +49,11 @@ def role_of(label: Channel, column: Floats) -> Role:
         return "time" if one_way or only_time else "channel"
     if by_one or (counts and _COUNTER_NAME.fullmatch(label.name)):
         return "counter"
-    return "time" if one_way else "channel"
+    return "time" if one_way and not _WAVE_NAME.fullmatch(label.name) else "channel"
+
+
+def is_named_time(label: Channel) -> bool:
+    return bool(seconds_in(label.unit) or TIME_NAME.search(label.name))
 
 
 @dataclass(frozen=True)
@@ -103,6 +109,8 @@ def find_clock(body: Body, labels: dict[int, Channel], roles: dict[int, Role], h
         for at, unit in units.items():
             if whole_seconds and unit and unit < 1 and 0 <= body.lowest[at] <= body.highest[at] * unit < 1:
                 return Clock({STAMPS: 1, at: unit}, 1.0, origin=origin)  # A column of fractions.
+        if moves > probe.shape[1] / 2:  # Beside so fine a clock, a column that only rises is a meter's total.
+            times = [at for at in times if is_named_time(labels[at])]
         if not times and (moves > probe.shape[1] / 100 or (moves and not has_rate)):
             return Clock({STAMPS: 1}, 1.0, origin=origin)
         origin = _start(origin, float(first), 1.0) if origin else None

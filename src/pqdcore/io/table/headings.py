@@ -63,7 +63,7 @@ def _labels(text: str, separator: str, width: int) -> list[str]:
     """The cells of a heading. Between spaces, a name may itself hold one."""
     cells = split(text, separator)
     if separator == SPACES and len(cells) != width:
-        ways = re.split(r"\s\s+|\t", text.strip()), re.split(r"(?<!/)\s+(?![\s(\[/])", text.strip())
+        ways = re.split(r"\s\s+|\t", text.strip()), re.split(r"(?<![/\s])\s++(?![(\[/])", text.strip())
         cells = next((way for way in ways if len(way) == width), cells)
     return [cell[:_LONGEST_LABEL] for cell in cells]
 

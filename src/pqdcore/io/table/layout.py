@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from pqdcore.errors import PQDError
-from pqdcore.io.cells import is_comment, kind_of, marks_of, split
+from pqdcore.io.cells import STAMP, is_comment, kind_of, marks_of, split
 from pqdcore.io.limits import MAX_CHANNELS
 from pqdcore.io.table.sheet import MAX_HEADING_LINES, Sheet
 from pqdcore.io.text import encoding_hint
@@ -80,7 +80,7 @@ def find_layout(sheet: Sheet) -> Layout:
             raise PQDError(
                 f"column {at + 1} has units in its cells, as in {measured[0]!r}; move them to the header"
             )
-    layout = Layout(width, decimal_marks(numbers), stamps, sides)
+    layout = Layout(width, decimal_marks(numbers), _one_clock(columns, stamps), sides)
     start = _first_row(sheet, layout, narrowest)
     return replace(layout, start=start, stop=_last_row(sheet, layout, start, narrowest) + 1)
 
@@ -89,6 +89,18 @@ def side_notes(sheet: Sheet, layout: Layout, side: int) -> list[tuple[str, str]]
     """The label and value pairs of one block beside the samples."""
     lines = range(layout.start, min(layout.start + _SIDE_ROWS, layout.stop, len(sheet.top)))
     return [(pair[0], pair[1]) for line in lines if len(pair := sheet.cells(line)[side : side + 2]) == 2]
+
+
+def _one_clock(columns: dict[int, tuple[str, ...]], stamps: list[int]) -> list[int]:
+    """The columns that spell one moment, in order: a date, the finest time, and its AM or PM."""
+    cells = {at: max(columns[at], key=lambda cell: (kind_of(cell) == "stamp", len(cell))) for at in stamps}
+    if not (times := [at for at in stamps if ":" in cells[at]]):
+        return stamps
+    time = max(times, key=lambda at: len(cells[at].partition(":")[2]))
+    is_dated = (match := STAMP.fullmatch(cells[time])) and match["date"]
+    dates = [] if is_dated else [at for at in stamps if at not in times and kind_of(cells[at]) == "stamp"]
+    half = [time + 1] if cells.get(time + 1) in ("AM", "PM") else []
+    return [*dates[:1], time, *half]
 
 
 def decimal_marks(columns: dict[int, tuple[str, ...]]) -> dict[int, str]:
@@ -143,12 +155,21 @@ def _no_first_row(sheet: Sheet) -> PQDError:
 
 def _last_row(sheet: Sheet, layout: Layout, start: int, narrowest: int) -> int:
     """The last row above any footer. A line without its break may be cut short anywhere."""
-    for line in range(sheet.length - 1, max(start, sheet.length - len(sheet.bottom) - 1), -1):
+    for line in range(sheet.length - 1, max(start, sheet.length - len(sheet.bottom)), -1):
         if sheet.line(line) and not is_comment(sheet.line(line)):
             cells, whole = sheet.cells(line), sheet.ends_cleanly or line < sheet.length - 1
-            if layout.is_row(cells, garbled=whole) and (len(cells) >= narrowest or not whole):
+            is_row = layout.is_row(cells, garbled=whole) and (len(cells) >= narrowest or not whole)
+            if is_row and not _is_summary(sheet, start, line):
                 return line
     return max(start, sheet.length - len(sheet.bottom))
+
+
+def _is_summary(sheet: Sheet, start: int, line: int) -> bool:
+    """Whether a last row of numbers has a header of its own, such as "RMS Ua,RMS Ub"."""
+    if is_comment(above := sheet.line(line - 1)) or above in sheet.top[:start]:
+        return False
+    names = split(above, sheet.separator)
+    return len(names) == len(sheet.cells(line)) > 1 and all(kind_of(name) == "text" for name in names)
 
 
 def _numbers_the_columns(cells: list[str], below: list[str]) -> bool:

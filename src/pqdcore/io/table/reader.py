@@ -11,7 +11,7 @@ from pqdcore.errors import PQDError
 from pqdcore.io.axis import time_axis
 from pqdcore.io.disk import DiskArray, File
 from pqdcore.io.table.body import LINES, Body, read_body
-from pqdcore.io.table.clock import Clock, find_clock, role_of
+from pqdcore.io.table.clock import Clock, find_clock, is_named_time, role_of
 from pqdcore.io.table.headings import read_headings
 from pqdcore.io.table.layout import Layout, find_layout
 from pqdcore.io.table.sheet import Sheet, load, upright
@@ -53,6 +53,9 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
     unused = [headings.columns[at] for at in layout.marks if at not in places.values()]
     if empty := [label.name for label in unused if label.unit]:
         notes.append(f"no values in {', '.join(empty[:4])}; left out")
+    spare = [at for at in roles if roles[at] == "time" and at not in clock.weights]
+    if rising := [str(places[at] + 1) for at in spare if not is_named_time(labels[at])]:
+        notes.append(f"column(s) {', '.join(rising[:4])} only rise or fall, as no wave does; left out")
     if lost["untimed"]:
         notes.append(f"{lost['untimed']:,} row(s) with samples but no time were left out")
     if lost["values"]:
@@ -65,7 +68,7 @@ def _in_order(
     sheet: Sheet, body: Body, clock: Clock, channels: list[int], lost: Counter[str]
 ) -> Iterator[Floats]:
     """Blocks of (rows, time and channels): oldest first, without rows that have no time or stand twice."""
-    codes = {row: code for row, column in enumerate(channels, 1) if (code := _missing_code(body, column))}
+    codes = _missing_codes(body, channels)[:, np.newaxis]
     # With no clock, an empty row is a lost sample, unless one follows every row.
     empty = np.asarray(np.isnan(body.probe[channels]).all(axis=0))
     spaced = not clock.weights and empty.mean() > 0.4 and not (~empty[1:] & ~empty[:-1]).mean() > 0.01
@@ -75,8 +78,7 @@ def _in_order(
     before = np.full((1 + len(channels), 1), np.nan)
     for block in body.blocks(backwards=bool(np.sign(steps).sum() < 0)):
         rows = np.vstack([clock.readings(block), block[channels]])
-        for row, code in codes.items():
-            rows[row, np.abs(rows[row]) == code] = np.nan
+        rows[1:][np.abs(rows[1:]) == codes] = np.nan
         filled, kept = np.isfinite(rows[1:]).any(axis=0), np.isfinite(rows[0])
         lost["untimed"] += int((filled & ~kept).sum())
         kept &= filled | (not spaced)
@@ -94,17 +96,20 @@ def _in_order(
         yield rows.T
 
 
-def _missing_code(body: Body, column: int) -> float | None:
-    """The size of a code such as -9999, far beyond all the other readings, that marks missing data.
+def _missing_codes(body: Body, channels: list[int]) -> Floats:
+    """For each channel, the size of a code such as -9999 that is far beyond its other readings, or NaN.
 
     Codes are negative by custom, so a positive one must also lie beyond what a true surge could reach.
     """
-    peak = float(max(-body.lowest[column], body.highest[column]))
-    if not _CODE.fullmatch(f"{peak:.12g}"):
-        return None
-    beyond = _MAX_SURGE if body.lowest[column] > -peak else _MIN_CODE_RATIO
-    sizes = (np.abs(block[column]) for block in body.blocks())
-    return None if any(((size > peak / beyond) & (size < peak)).any() for size in sizes) else peak
+    lowest = body.lowest[channels]
+    peaks = np.maximum(-lowest, body.highest[channels])
+    codes = np.where([bool(_CODE.fullmatch(f"{peak:.12g}")) for peak in peaks], peaks, np.nan)
+    floors = codes / np.where(lowest > -peaks, _MAX_SURGE, _MIN_CODE_RATIO)
+    if np.isfinite(codes).any():
+        for block in body.blocks():
+            sizes = np.abs(block[channels]).T
+            codes[((sizes > floors) & (sizes < codes)).any(axis=0)] = np.nan
+    return codes
 
 
 def _refuse_stacked_channels(sheet: Sheet, layout: Layout, body: Body, clock: Clock) -> None:
