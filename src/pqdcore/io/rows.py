@@ -44,7 +44,7 @@ def parse_rows(
             )  # fmt: skip
     except (ValueError, OverflowError) as error:
         raise PQDError("a quote is not closed, or a cell is damaged; correct it") from error
-    if len(frame) != text.count("\n"):
+    if len(frame) != np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")) - 1:
         raise PQDError("a quote is not closed; correct it")
     numbers = np.empty((len(marks), len(frame)))
     words = np.zeros(numbers.shape, bool)

@@ -32,6 +32,9 @@ class Body:
     lowest: Floats
     highest: Floats
     """Of each column; NaN if it is empty."""
+    complete: Mask
+    rising: Mask
+    """Whether it has a value in every row, and whether each is above all before."""
     stamps: Stamps
     notes: list[str]
 
@@ -63,6 +66,7 @@ def read_body(sheet: Sheet, layout: Layout) -> Body:
     ]
     stamps = Stamps.of([" ".join(row[at] for at in layout.stamps if at < len(row)) for row in probed])
     lowest, highest = np.full((2, len(layout.marks) + 2), np.nan)
+    complete, rising = np.ones((2, len(lowest)), bool)
 
     def blocks() -> Iterator[Floats]:
         for first, text in sheet.between(layout.start, stop):
@@ -70,11 +74,14 @@ def read_body(sheet: Sheet, layout: Layout) -> Body:
             if cut_cell and stop - 1 in columns[LINES, -1:] and _ends_mid_number(sheet, columns[STAMPS - 1]):
                 columns[STAMPS - 1, -1] = np.nan
                 notes.append(f"the last number on {sheet.place(stop - 1)} is cut off")
+            complete[np.isnan(columns).any(axis=1)] = False
+            rising[(columns[:, 1:] <= columns[:, :-1]).any(axis=1)] = False
+            rising[(columns[:, :1] <= highest[:, np.newaxis]).any(axis=1)] = False
             np.fmin(lowest, np.fmin.reduce(columns, axis=1, initial=np.nan), out=lowest)
             np.fmax(highest, np.fmax.reduce(columns, axis=1, initial=np.nan), out=highest)
             yield columns.T
 
-    return Body(DiskArray.of_rows(blocks(), len(lowest)), lowest, highest, stamps, notes)
+    return Body(DiskArray.of_rows(blocks(), len(lowest)), lowest, highest, complete, rising, stamps, notes)
 
 
 def _columns(sheet: Sheet, layout: Layout, stamps: Stamps, first: int, text: str) -> Floats:

@@ -41,11 +41,16 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
     _refuse_stacked_channels(sheet, layout, body, clock)
 
     lost = Counter[str]()
-    table = DiskArray.of_rows(_in_order(sheet, body, clock, channels, lost), 1 + len(channels))
-    if len(table) < 2 or lost["untimed"] > _MAX_UNTIMED_SHARE * len(table) + 2:
+    codes = _missing_codes(body, channels)
+    if _is_tidy(body, clock, channels) and np.isnan(codes).all():  # Most are, and need no second copy.
+        times, *vectors = map(columns_of(body.table).__getitem__, [*(clock.weights or [LINES]), *channels])
+    else:
+        times, *vectors = columns_of(
+            DiskArray.of_rows(_in_order(sheet, body, clock, channels, codes, lost), 1 + len(channels))
+        )
+    if len(times) < 2 or lost["untimed"] > _MAX_UNTIMED_SHARE * len(times) + 2:
         raise PQDError(f"{lost['untimed']:,} rows have samples but no time; fill in the times")
-    times, *vectors = columns_of(table)
-    stored = VectorSource(tuple(vectors), len(table))
+    stored = VectorSource(tuple(vectors), len(times))
     seconds, start, notes = clock.timed(times, stored, headings.rate, fs)
     grid = time_axis(stored, len(channels), seconds, stated=[headings.rate], fs=fs)
 
@@ -64,11 +69,16 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
     return [Recording(grid.source, grid.fs, details, start_time=start, notes=tuple(notes))]
 
 
+def _is_tidy(body: Body, clock: Clock, channels: list[int]) -> bool:
+    """Whether no value is missing, and the times, if there are any, are one column that rises."""
+    times = list(clock.weights)
+    return len(times) < 2 and bool(body.complete[times + channels].all() and body.rising[times].all())
+
+
 def _in_order(
-    sheet: Sheet, body: Body, clock: Clock, channels: list[int], lost: Counter[str]
+    sheet: Sheet, body: Body, clock: Clock, channels: list[int], codes: Floats, lost: Counter[str]
 ) -> Iterator[Floats]:
     """Blocks of (rows, time and channels): oldest first, without rows that have no time or stand twice."""
-    codes = _missing_codes(body, channels)[:, np.newaxis]
     # With no clock, an empty row is a lost sample, unless one follows every row.
     empty = np.asarray(np.isnan(body.probe[channels]).all(axis=0))
     spaced = not clock.weights and empty.mean() > 0.4 and not (~empty[1:] & ~empty[:-1]).mean() > 0.01
@@ -78,7 +88,7 @@ def _in_order(
     before = np.full((1 + len(channels), 1), np.nan)
     for block in body.blocks(backwards=bool(np.sign(steps).sum() < 0)):
         rows = np.vstack([clock.readings(block), block[channels]])
-        rows[1:][np.abs(rows[1:]) == codes] = np.nan
+        rows[1:][np.abs(rows[1:]) == codes[:, np.newaxis]] = np.nan
         filled, kept = np.isfinite(rows[1:]).any(axis=0), np.isfinite(rows[0])
         lost["untimed"] += int((filled & ~kept).sum())
         kept &= filled | (not spaced)
