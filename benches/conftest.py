@@ -37,7 +37,21 @@ def seconds(call):
 
 
 @pytest.fixture
-def versus(benchmark, request):
+def record_ratio(benchmark, request):
+    """`record_ratio(ours, peers)` keeps two times in seconds, for the summary and for `--against`."""
+
+    def record(best, peer_best):
+        if not benchmark.disabled:
+            benchmark.extra_info.update(
+                ratio=peer_best / best, peer_seconds=peer_best, cpu_level=_kernels.LEVEL
+            )
+            request.config.stash[RESULTS][request.node.name] = best, peer_best
+
+    return record
+
+
+@pytest.fixture
+def versus(benchmark, record_ratio):
     """`versus(ours, peer)` checks that the two calls agree, then records how many times faster ours is.
 
     Where their results differ in kind, `check(ours, peers)` takes the place of that comparison.
@@ -54,9 +68,7 @@ def versus(benchmark, request):
             # Rounds alternate with the peer's, so that a busy spell slows both.
             peer_times = []
             benchmark.pedantic(ours, setup=lambda: peer_times.append(seconds(peer)), rounds=rounds)
-        best, peer_best = benchmark.stats["min"], min(peer_times)
-        benchmark.extra_info.update(ratio=peer_best / best, peer_seconds=peer_best, cpu_level=_kernels.LEVEL)
-        request.config.stash[RESULTS][request.node.name] = best, peer_best
+        record_ratio(benchmark.stats["min"], min(peer_times))
 
     return compare
 
