@@ -21,7 +21,7 @@ LAYERS = [
     "diagnose status",
     "engine",
     "report calibration site sources joining",
-    "options",
+    "options notes",
     "stream analysis",
     "batch",
     "recorders",

@@ -22,11 +22,11 @@ from pqdcore.incident import timed
 from pqdcore.io.folders import stamp
 from pqdcore.joining import runs, without_holes
 from pqdcore.labels import RMS_KINDS, SHAPE_KINDS
-from pqdcore.measure.instrument import Instrument, Request
+from pqdcore.measure.instrument import Request
 from pqdcore.measure.values import Interval, Measurements
 from pqdcore.model import Model, ModelLike
-from pqdcore.model.input_spec import InputSpec
 from pqdcore.model.wiring import Feed, check_feed, wire
+from pqdcore.notes import clipping_notes, lamp_notes, model_notes
 from pqdcore.options import Options, options_for
 from pqdcore.recording import Recording, Source
 from pqdcore.report import Report
@@ -191,7 +191,7 @@ def _set_up(recording: Recording, options: Options, also: Sequence[int] = ()) ->
     if spec := options.model.input_spec:
         plan, feeds = wire(spec, surveyed, look, options.channels)
         notes = check_feed(options.model, surveyed.fs, plan.frequency, surveyed.duration)
-        notes += _model_notes(spec, plan, feeds)
+        notes += model_notes(spec, plan, feeds)
     else:
         plan, feeds, notes = look(surveyed, channels=options.channels), [], []
     settings = Settings(float(recording.fs), float(plan.frequency), options.thresholds, options.workers)
@@ -261,7 +261,7 @@ def _report(recording: Recording, options: Options, setup: _Setup, events: list[
         left_out={name: why for name, why in plan.left_out.items() if name not in used},
         not_assessed=[kind for kind in SHAPE_KINDS if kind not in assessed and not options.model.input_spec],
         gaps=_gaps(recording, engines),
-        notes=[*recording.notes, *plan.notes, *notes, *_clipping_notes(engines), *_lamp_notes(instruments)],
+        notes=[*recording.notes, *plan.notes, *notes, *clipping_notes(engines), *lamp_notes(instruments)],
         events=in_order(events, recording.start_time),
         incidents=with_status(timed(incidents, recording.start_time), recording),
         measurements=[instrument.take() for instrument in instruments],
@@ -289,30 +289,3 @@ def _energised(events: list[Event], fs: float) -> list[int]:
     return [
         round(fs * (event.start + share * event.duration)) for event in longest.values() for share in (0, 0.5)
     ]
-
-
-def _clipping_notes(engines: list[Engine]) -> list[str]:
-    names = ", ".join(dict.fromkeys(name for engine in engines for name in engine.clipped))
-    return [
-        f"the recorder clipped {names}; there, magnitudes are lower bounds and shapes are not assessed"
-    ] * bool(names)
-
-
-def _lamp_notes(instruments: list[Instrument]) -> list[str]:
-    assumed = {
-        (one.latest.lamp, one.lamp_source): 0 for one in instruments if one.lamp_source.startswith("assumed")
-    }
-    return [
-        f"flicker is weighted for the {lamp} V lamp, {source}; give another with --lamp"
-        for lamp, source in assumed
-    ]
-
-
-def _model_notes(input_spec: InputSpec, plan: Survey, feeds: list[Feed]) -> list[str]:
-    fed = [signal.name for feed in feeds for signal in feed]
-    notes = [f"the trained model judged {', '.join(fed)}"]
-    if unfed := [name for phases in plan.sets for name in phases.channels if name not in fed]:
-        notes.append(f"only the RMS and THD of {', '.join(unfed)} were assessed")
-    if not input_spec.normal:
-        notes.append("the model has no normal class, so it gives every disturbance one of its labels")
-    return notes

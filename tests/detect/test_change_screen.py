@@ -30,9 +30,9 @@ def test_a_slow_onset_adds_up(kind):
 @pytest.mark.parametrize(("change", "fewest", "most"), [(meter.CHANGE_PU, 3, 12), (-1, 3 * 39, 3 * 40)])
 @pytest.mark.parametrize("frequency", [50, 49.93])
 def test_a_steady_record_has_few_windows_graded(monkeypatch, frequency, change, fewest, most):
-    counts, grades = [], Model.grades
+    counts, grades = [], Model.grades_as_given
     monkeypatch.setattr(
-        Model, "grades", lambda model, x, *rest: counts.append(len(x)) or grades(model, x, *rest)
+        Model, "grades_as_given", lambda model, x, *rest: counts.append(len(x)) or grades(model, x, *rest)
     )
     monkeypatch.setattr(meter, "CHANGE_PU", change)
     x = mains(T, 1, 1, 1, frequency=frequency) + mains(T, 0.03, 0.03, 0.03, frequency=5 * frequency)

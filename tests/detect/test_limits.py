@@ -180,7 +180,9 @@ def test_findings_within_a_pause_are_one_event(kind, pause, share, count):
 def findings(x, fs=FS, **grades):
     """With a model that gives every window the same grades."""
     row = [grades.get(kind, 0) for kind in SHAPES]
-    model = SimpleNamespace(components=tuple(SHAPES), grades=lambda x, workers: np.tile(row, (len(x), 1)))
+    model = SimpleNamespace(
+        components=tuple(SHAPES), grades_as_given=lambda x, workers: np.tile(row, (len(x), 1))
+    )
     meter = closed_meter(x, fs)
     cycles = meter.measure()
     # The cycles that an end of the data has moved are unlike their neighbours, and would prompt a search.

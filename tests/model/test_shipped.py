@@ -5,7 +5,7 @@ import pqdcore
 from pqdcore import PQDError, load_model, synth
 from pqdcore.cli import main
 from pqdcore.learn import shipped
-from pqdcore.model.frozen import SHIPPED
+from pqdcore.model.loading import SHIPPED
 from pqdcore.synth import healthy
 
 
@@ -82,3 +82,10 @@ def test_volts_are_refused_without_their_nominal(name):
 def test_classify_takes_a_generated_set():
     made = pqdcore.synth.labelled_windows(4, "paper", labels=["sag"], fs=3840, frequency=60, seed=0)
     assert pqdcore.classify(made).tolist() == ["sag"] * 4
+
+
+def test_the_wavelet_model_analyses_a_dead_line_with_pick_up():
+    volts = synth.recording([synth.Disturbance("interruption", 0.5, 3.5, 0.02)], duration=4).samples
+    stream = pqdcore.Stream(6400, 50, 230, model="dwt-pso-helm")
+    events = [one for block in np.split(volts, 8, axis=1) for one in stream.push(block)] + stream.flush()
+    assert [event.kind for event in events if not event.explained_by] == ["interruption"]

@@ -26,9 +26,7 @@ HOLD_THD_SHARE = 0.77  # of the THD that opens an event keeps it going: 5 % by d
 OPEN_TONE_SHARE = 0.7  # of that THD, at which one interharmonic opens an event
 # Of that THD. Less distortion cannot even keep an event going, and needs no spectrum.
 MIN_DISTORTION_SHARE = 0.69
-MAX_NOTCH_RATIO = (
-    2  # to the usual depth of notches that wander; a smaller transient among them is one of them
-)
+MAX_NOTCH_RATIO = 2  # to the usual depth of notches that wander; a smaller transient is one of them
 SUDDEN_PU = 0.4  # A change this large is searched for transients, whatever the model says.
 # A cycle may hold a transient above the model's band if it bends by this much, and far more than most cycles.
 MIN_BEND_PU = 0.05
@@ -100,9 +98,9 @@ class WaveformDetector(Detector):
 
     def _grade(self, samples: "_Samples", windows: Floats) -> Floats:
         fresh = windows[:, FRESH] > 0
-        if not (self._model and fresh.any()):
+        if not (self._model and np.count_nonzero(fresh)):
             return self._standing[windows[:, CHANNEL].astype(np.intp)]
-        new = self._model.grades(samples.plain(fresh), self._settings.workers)
+        new = self._model.grades_as_given(samples.plain(fresh), self._settings.workers)
         grades = np.concatenate([self._standing, new])[windows[:, SOURCE].astype(np.intp)]
         self._standing[windows[:, CHANNEL].astype(np.intp)] = grades
         self._calm = not (self._standing[:, self._measured] > HOLD_GRADE).any()
@@ -111,20 +109,21 @@ class WaveformDetector(Detector):
     def _find(
         self, samples: "_Samples", windows: Floats, grades: Floats, distorted: Mask
     ) -> Iterator[Floats]:
-        graded = {kind: np.zeros(len(windows)) for kind in SHAPES}
+        graded = dict.fromkeys(SHAPES, np.zeros(len(windows)))
         graded |= {
             kind: own for kind, own in zip(self.components, grades.T, strict=True) if kind in self.kinds
         }
         recorded, every = windows[:, RECORDED], np.ones(len(windows), bool)
-        if distorted.any():
+        if np.count_nonzero(distorted):
             least = HOLD_THD_SHARE * self._limits["harmonics"]
             found = _kernels.harmonics.findings(samples.plain(distorted), recorded[distorted], least)
-            placed = self._placed("harmonics", found, windows[distorted], every[distorted])
-            toned = placed[:, EXCESS] > OPEN_TONE_SHARE * self._limits["harmonics"]
-            placed[toned, OPENED] = placed[toned, START]
-            yield placed
+            if len(found):
+                placed = self._placed("harmonics", found, windows[distorted], every[distorted])
+                toned = placed[:, EXCESS] > OPEN_TONE_SHARE * self._limits["harmonics"]
+                placed[toned, OPENED] = placed[toned, START]
+                yield placed
         spikes, wander = graded["notch"] + graded["spike"] > OPEN_GRADE, np.zeros(len(windows))
-        if (chosen := graded["notch"] > HOLD_GRADE).any():
+        if np.count_nonzero(chosen := graded["notch"] > HOLD_GRADE):
             found = _kernels.pulses.notches(samples.plain(chosen), recorded[chosen])
             own = np.flatnonzero(chosen)[found[:, FOUND_WINDOW].astype(np.intp)]
             wander[own] = found[:, FOUND_EXCESS]
@@ -132,15 +131,14 @@ class WaveformDetector(Detector):
             # The model sees that pulses wander, but hardly which way they point. The measurement tells that.
             yield self._placed("notch", found, windows[chosen], (notched | (spikes & (wander > 0)))[chosen])
             spikes[own] = graded["spike"][own] > np.where(notched[own], SURE_GRADE, OPEN_GRADE)
-        if (chosen := graded["flicker"] > HOLD_GRADE).any():
+        if np.count_nonzero(chosen := graded["flicker"] > HOLD_GRADE):
             found = _kernels.flicker.findings(windows[chosen, ENVELOPE:], windows[chosen, HALVES] / 2)
             yield self._placed("flicker", found, windows[chosen], graded["flicker"][chosen] > OPEN_GRADE)
         if TRANSIENTS[0] not in self.kinds:
             return
         rings = graded["oscillatory_transient"] > OPEN_GRADE
-        suspects = np.flatnonzero(
-            rings | spikes | (windows[:, CHANGE] > SUDDEN_PU) | self._bent(samples, windows)
-        )
+        suspect = rings | spikes | (windows[:, CHANGE] > SUDDEN_PU)
+        suspects = (suspect | self._bent(samples, windows) if self._detail > 1 else suspect).nonzero()[0]
         most = max(1, _BATCH_VALUES // (WINDOW * self._detail))
         for rows in (suspects[first : first + most] for first in range(0, len(suspects), most)):
             seen = rings[rows].view(np.uint8), spikes[rows].view(np.uint8)
@@ -152,7 +150,7 @@ class WaveformDetector(Detector):
 
     def _bent(self, samples: "_Samples", windows: Floats) -> Mask:
         """The windows in which some cycle has far more above the model's band than most do."""
-        chosen = (windows[:, FRESH] > 0) & (self._detail > 1)
+        chosen = windows[:, FRESH] > 0
         if chosen.any():
             meter, gap = samples.meter, round(BEND_GAP_STEPS * self._step) or 1
             bends = _kernels.cycles.sharpest_bends(
@@ -176,16 +174,22 @@ class _Samples:
 
     def __init__(self, meter: Meter, windows: Floats, step: float) -> None:
         self.meter, self._windows, self._step = meter, windows, step
-        self._latest: tuple[bytes, NDArray[np.float32]] | None = None
+        self._plain = np.empty((len(windows), WINDOW), np.float32)
+        self._uncut = np.ones(len(windows), bool)
 
     def plain(self, chosen: Mask) -> NDArray[np.float32]:
-        """At the model's rate. A lasting disturbance has the same windows measured in several ways."""
-        if not self._latest or self._latest[0] != chosen.tobytes():
-            self._latest = chosen.tobytes(), self.cut(np.flatnonzero(chosen), 1)
-        return self._latest[1]
+        """At the model's rate. Each window is cut once, though it may be measured in several ways."""
+        if len(rows := (chosen & self._uncut).nonzero()[0]) == len(chosen):
+            self._plain = self.cut(rows, 1)
+        elif len(rows):
+            self._plain[rows] = self.cut(rows, 1)
+        self._uncut[rows] = False
+        return self._plain if np.count_nonzero(chosen) == len(chosen) else self._plain[chosen]
 
     def cut(self, rows: NDArray[np.intp], detail: int) -> NDArray[np.float32]:
         """At `detail` times the model's rate. The window of a short run is filled with a typical cycle."""
+        if detail == 1 and not np.count_nonzero(self._uncut[rows]):
+            return self._plain[rows]
         windows, meter = self._windows[rows], self.meter
         lengths = np.rint(windows[:, RECORDED] * CYCLE).astype(np.intp)
 
@@ -197,9 +201,9 @@ class _Samples:
                 cut = _kernels.cycles.resample(*source, sinc_table(self._step), length, True)
             return cut if length == WINDOW else complete(cut, WINDOW * detail, CYCLE * detail)
 
-        if lengths.min() == lengths.max():
-            return of_length(windows, int(lengths[0]))
+        if len(distinct := set(lengths.tolist())) == 1:
+            return of_length(windows, distinct.pop())
         out = np.empty((len(rows), WINDOW * detail), np.float32)
-        for length in set(lengths.tolist()):
+        for length in distinct:
             out[lengths == length] = of_length(windows[lengths == length], length)
         return out

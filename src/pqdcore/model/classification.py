@@ -13,9 +13,10 @@ from pqdcore.checks import MIN_CYCLES, check_rate, real_array, require_positive,
 from pqdcore.dsp.windows import SHORTEST, complete, fitting, prolonged, resampled
 from pqdcore.errors import PQDError
 from pqdcore.labels import NORMAL, NOT_MAINS, components_of
-from pqdcore.model.estimator import fitted_shape, from_estimator
-from pqdcore.model.frozen import BUNDLED, Classifier, Model, ModelLike, as_model, load_model
+from pqdcore.model.estimator import Classifier, fitted_shape, from_estimator
+from pqdcore.model.frozen import Model
 from pqdcore.model.input_spec import InputSpec
+from pqdcore.model.loading import BUNDLED, ModelLike, as_model, load_model
 from pqdcore.parallel import run_blocks
 from pqdcore.survey.excerpts import MAX_VALUE, Excerpts
 from pqdcore.survey.frequency import SEARCH, SYSTEMS, mains_frequency, system_frequency

@@ -3,7 +3,7 @@
 import math
 import os
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,11 +11,19 @@ from numpy.typing import ArrayLike, NDArray
 from pqdcore.checks import require_positive
 from pqdcore.errors import PQDError
 from pqdcore.labels import NORMAL_NAMES, WINDOW_CYCLES, components_of
-from pqdcore.model.frozen import Classifier, Model
+from pqdcore.model.frozen import Model
 from pqdcore.model.input_spec import Input, InputSpec
 
 LEAST_PROBABILITY = 1e-12  # keeps the log-odds finite
 LEAST_ASSUMED_CYCLE = 16  # samples; a shorter row is likelier to be features than a window
+
+
+@runtime_checkable
+class Classifier(Protocol):
+    """A scikit-learn classifier or pipeline."""
+
+    def predict(self, windows: Any, /) -> Any:
+        """A label for each of the `windows`."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,10 +3,7 @@
 import math
 import os
 from dataclasses import asdict, dataclass, field
-from difflib import get_close_matches
-from functools import cache
-from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,8 +17,6 @@ from pqdcore.model.input_spec import InputSpec
 from pqdcore.model.network import Layer, check_stack, forward
 from pqdcore.parallel import run_blocks
 
-BUNDLED = Path(__file__).with_name("bundled.pqm")
-SHIPPED = ("dwt-pso-helm", "ambiguity-mlp")  # The published methods, trained; each is NAME.pqm beside it.
 MAX_WINDOW_VALUES = 1 << 24
 
 _BLOCK_VALUES = 1 << 19  # Samples taken through features and layers at a time.
@@ -135,6 +130,18 @@ class Model:
         """
         return self.classify_as_given(self._in_own_unit(windows, nominal), workers)
 
+    def grades_as_given(self, windows: ArrayLike, workers: int) -> NDArray[np.float64]:
+        """`grades`, for windows that are known to be in the unit of training, dead or live.
+
+        Parameters
+        ----------
+        windows : array of (n, *shape)
+            At the model's samples a cycle.
+        workers : int
+            Threads.
+        """
+        return self._grades(self._outputs(windows, workers))
+
     def classify_as_given(
         self, windows: ArrayLike, workers: int
     ) -> tuple[NDArray[np.str_], NDArray[np.float64]]:
@@ -220,69 +227,3 @@ class Model:
 
         run_blocks(run, len(rows), block=_BLOCK_VALUES // math.prod(self.shape), workers=workers)
         return out
-
-
-@runtime_checkable
-class Classifier(Protocol):
-    """A scikit-learn classifier or pipeline."""
-
-    def predict(self, windows: Any, /) -> Any:
-        """A label for each of the `windows`."""
-
-
-ModelLike = Model | Classifier | str | os.PathLike[str] | None
-
-
-def load_model(path: str | os.PathLike[str] | None = None) -> Model:
-    """Open a saved model, or one that comes with pqdcore.
-
-    Parameters
-    ----------
-    path
-        A model file, or the name of a published method: "dwt-pso-helm" or "ambiguity-mlp". By default, the
-        bundled model. A file that has such a name is opened in its place.
-
-    Examples
-    --------
-    >>> load_model("ambiguity-mlp").shape
-    (1280,)
-    """
-    if path is None:
-        return _installed(BUNDLED)
-    if path in SHIPPED and not Path(path).is_file():
-        return _installed(BUNDLED.with_name(f"{path}.pqm"))
-    if isinstance(path, str) and (meant := get_close_matches(path, SHIPPED, 1)) and not Path(path).exists():
-        raise PQDError(f"cannot open the model {path}: no such file; check the path, or give {meant[0]}")
-    return _load(Path(path))
-
-
-def as_model(model: ModelLike) -> Model:
-    """What a `model=` option stands for: a Model, a fitted classifier, or what `load_model` takes."""
-    if isinstance(model, Model):
-        return model
-    if isinstance(model, str | os.PathLike | None):
-        return load_model(model)
-    from pqdcore.model.estimator import from_estimator  # It builds on this file.
-
-    return from_estimator(model)
-
-
-@cache
-def _installed(path: Path) -> Model:
-    return _load(path)
-
-
-def _load(path: Path) -> Model:
-    header, arrays = storage.read(path)
-    try:
-        layers = [
-            Layer(arrays[f"weights{number}"], arrays[f"bias{number}"], activation)
-            for number, activation in enumerate(header["activations"])
-        ]
-        labels, components, shape = (tuple(header[name]) for name in ("labels", "components", "shape"))
-        recipe = Recipe(**header["recipe"])
-        fs, frequency, about = header["fs"], header["frequency"], header["about"]
-        input_spec = InputSpec.from_dict(header["intake"]) if "intake" in header else None
-        return Model(labels, components, shape, fs, frequency, recipe, tuple(layers), about, input_spec)
-    except (LookupError, OverflowError, TypeError, ValueError) as error:
-        raise storage.damaged(path, error) from error
