@@ -1,6 +1,7 @@
 import csv
 import json
 import pickle
+import sys
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -57,3 +58,18 @@ def test_json_and_pickles_hold_the_status_and_the_trigger(run, bays):
     assert incident["trigger"] == 1.01
     (report,) = analyze_all("a.cfg")
     assert pickle.loads(pickle.dumps(report)).incidents == report.incidents
+
+
+def test_the_list_counts_the_files_that_were_refused(run, bays):
+    Path("bad.cfg").write_text("no record")
+    assert "recordings: 2; refused: 1." in run("analyze", ".", "--workers", 1)[1]
+
+
+@pytest.mark.parametrize(("option", "word"), [("--events", " sag "), ("--evidence", "Evidence:")])
+def test_a_list_that_is_asked_for_is_printed_beside_a_file(run, bays, option, word):
+    assert word in run("analyze", "a.cfg", option, "-o", "events.csv")[1]
+
+
+def test_dask_names_its_extra(run, bays, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert 'pip install ".[dask]"' in run("analyze", "a.cfg", "--scheduler", "unused")[2]

@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -41,6 +42,7 @@ def test_the_summary(run, files):
     status, out, _ = run("measure", *files, "--interval", "3s")
     assert status == 0
     assert "4 (3s); flagged: 1" in out
+    assert "Flagged intervals, which an event or a gap touches, are included" in out
     (summary,) = json.loads(run("measure", *files, "--interval", "base", "--json")[1])["summary"]
     rms = next(row for row in summary["ranges"] if (row["name"], row["channel"]) == ("rms", "Va"))
     assert (rms["lowest"], rms["mean"], rms["highest"]) == pytest.approx((138, 227.8, 230), abs=1)
@@ -53,17 +55,7 @@ def test_the_verdict_puts_failures_first_and_is_short(run):
     status, out, _ = run("measure", "a.cfg", "--standard", "en50160", "--nominal", 230)
     first = next(line for line in out.splitlines() if line.split()[:1] in (["FAIL"], ["pass"], ["no"]))
     assert status == 0
-    assert first.split()[:3] + first.split()[-6:] == [
-        "FAIL",
-        "harmonic",
-        "11",
-        "4.00",
-        "%",
-        "3.50",
-        "%",
-        "-14",
-        "%",
-    ]
+    assert " ".join(first.split()[:3] + first.split()[-6:]) == "FAIL Harmonic 11 4.00 % 3.5 % -14 %"
     assert "EN 50160:2010, LV: indicative: outside the limits" in out
     assert "no certificate" in out
     ieee = ("measure", "a.cfg", "--standard", "ieee519", "--isc", 100, "--il", 10)
@@ -124,7 +116,20 @@ def test_a_bad_file_is_refused_and_the_rest_are_judged(run, files):
 
 def test_the_page_has_the_verdict(run, files):
     assert run("measure", *files, "--standard", "en50160", "--html", "page.html")[0] == 0
-    assert "EN 50160:2010" in Path("page.html").read_text(encoding="utf-8")
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert page.index("<h2>Verdict") < page.index("EN 50160:2010") < page.index("<h2>Incidents")
+
+
+def test_the_verdict_counts_the_events_that_it_does_not_judge(run, files):
+    out = run("measure", *files, "--standard", "en50160")[1]
+    assert "Events: 1 sag;" in out
+
+
+def test_a_rapid_change_has_its_clock_time(run):
+    cut(supply(("sag", 3.2, 4, 0.92)), "a.cfg", 0, 12)
+    assert re.search(
+        r"Rapid change of 8.0 % at \d{4}-\d\d-\d\d \d\d:\d\d:\d\d on", run("measure", "a.cfg")[1]
+    )
 
 
 @pytest.mark.parametrize(

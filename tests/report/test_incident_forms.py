@@ -1,4 +1,5 @@
 import io
+import re
 from dataclasses import replace
 from datetime import UTC, timedelta, timezone
 
@@ -6,9 +7,10 @@ import pytest
 from rich.cells import cell_len
 
 from incident_samples import FAULT, NOON, exposure, incident, report
-from pqdcore import Event, PQDError, Refusal, group_incidents
+from pqdcore import Event, PQDError, Refusal, analyze, group_incidents, synth
 from pqdcore.recording import StatusChange
 from pqdcore.report.incident_text import headline, signals
+from pqdcore.report.page import write_html
 from pqdcore.report.terminal_incidents import show
 
 
@@ -107,3 +109,31 @@ def test_long_names_stay_text_within_the_width():
     lines = shown(report("\x07" + "a" * 150, incident(status=status)), report("b", 1))
     text = "".join(lines)
     assert (max(map(cell_len, lines)), r"[red]\x1b[2J" in text, text.isprintable()) == (100, True, True)
+
+
+def disturbed(*disturbance):
+    return analyze(synth.recording([synth.Disturbance(*disturbance)], duration=1), nominal=230)
+
+
+@pytest.mark.parametrize(
+    "disturbance", [("sag", 0.5, 0.5, 0.6, "A"), ("interruption", 0.5, 0.5, 0.02, "ABC")]
+)
+def test_a_duration_that_the_record_cut_short_says_so(disturbance, tmp_path):
+    found = disturbed(*disturbance)
+    assert " pu for over " in headline(found.incidents[0])
+    write_html([found], page := tmp_path / "page.html")
+    table = page.read_text(encoding="utf-8").partition("<h2>Summary")[0]
+    assert re.search(r'(">|&gt;|\\u003e)\d+ ms', table)
+
+
+def test_an_outage_lasts_as_long_as_its_event():
+    (one,) = disturbed("interruption", 0.3, 0.4, 0.02, "ABC").incidents
+    assert f"pu for {1000 * one.events[0].duration:.0f} ms" in headline(one)
+
+
+def test_long_times_are_in_hours_and_tables_have_no_padding():
+    found = disturbed("harmonics", 0.2, 0.6, 0.1, "ABC")
+    lines = shown(replace(found, duration=604_800, events=[replace(found.events[0], duration=7200)]))
+    assert "168.0 h at" in "".join(lines)
+    assert " 2.0 h " in lines[-1]
+    assert lines == [line.rstrip() for line in lines]

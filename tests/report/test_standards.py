@@ -1,5 +1,6 @@
 """Verdicts. The limits are written out here again, so that a slip in the product's tables shows."""
 
+import io
 import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -12,6 +13,7 @@ import pqdcore
 from pqdcore.measure.summary import Day, day_of
 from pqdcore.report import Refusal
 from pqdcore.report.standards.ieee519 import current_limits
+from pqdcore.report.terminal_verdict import show_verdict
 from waves import mains, time
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -398,3 +400,46 @@ def test_ieee_519_from_waves(amperes, names):
     report = analysed(np.vstack([230 * mains(t, 1, 1, 1), load]), nominal=230)
     assert failed(pqdcore.assess(report, "ieee519", isc=200, il=20)) == names
     assert any("--isc" in note for note in pqdcore.assess(report, "ieee519").notes)
+
+
+def noted(assessment, words):
+    return any(words in note for note in assessment.notes)
+
+
+@pytest.mark.parametrize(("volts", "level"), [(57.7, "MV"), (69.3, "MV"), (100, "LV"), (120, "LV")])
+def test_a_transformers_secondary_is_no_low_voltage_network(volts, level):
+    assessment = Record(volts, 3).assess()
+    assert assessment.standard.endswith(level)
+    assert (
+        noted(assessment, "secondary")
+        == noted(Record(volts, 3).assess("ieee519"), "secondary")
+        == (level == "MV")
+    )
+    assert Record(volts, 3).assess("en50160-lv").standard.endswith("LV")
+
+
+def test_kilovolts_without_a_unit_get_a_note():
+    assert noted(Record(11.5, 3).assess(), "en50160-mv")
+
+
+@pytest.mark.parametrize(
+    ("nominal", "level", "hint"), [(400, 0.58, "230.94"), (230, 1.73, "398.37"), (230, 0.8, "")]
+)
+def test_a_nominal_of_the_wrong_connection_is_named(nominal, level, hint):
+    record = Record(nominal, 3)
+    record.column("rms")[:] = (level * nominal) ** 2
+    assert noted(record.assess(), f"wrong: give --nominal {hint}") == bool(hint)
+
+
+def test_a_missing_plt_has_its_reason():
+    record = Record(count=6)
+    assert not noted(record.assess(), "Plt")
+    record.flag(2)
+    assert noted(record.assess(), "Plt is not judged")
+
+
+def test_on_a_terminal_a_failure_does_not_read_as_its_limit():
+    record = Record(count=3)
+    spoil(record, "harmonic 5", slice(None), 0.06003)
+    show_verdict(record.assess(), file := io.StringIO())
+    assert "6.003 %" in file.getvalue()

@@ -22,7 +22,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     results.add_argument("--json", action="store_true", help="print one line of JSON for each recording")
     results.add_argument(
-        "-o", "--output", type=Path, metavar="FILE", help="write .csv or .jsonl, not a table"
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="write the events to .csv or .jsonl, and not the screen",
     )
     results.add_argument("--incidents", type=Path, metavar="FILE", help="write the incidents to a .csv")
     results.add_argument("--html", type=Path, metavar="FILE", help="write one self-contained page")
@@ -39,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
         batch = _start(arguments, files, stack)
         writers = outputs.writers(arguments, len(files) == 1, refused, stack)
         progress = Progress(len(files))
-        prints = sys.stdout.isatty() and (arguments.json or (arguments.events and not arguments.output))
+        prints = sys.stdout.isatty() and (arguments.json or arguments.events)
         stack.callback(progress.hide)
         recordings = events = 0
 

@@ -32,7 +32,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     found.add_argument("--fs", type=positive, metavar="HZ", help="sample rate")
     found.add_argument("--frequency", type=positive, metavar="HZ", help="power frequency")
     found.add_argument(
-        "--nominal", type=positive, metavar="RMS", help="nominal voltage, in the samples' unit"
+        "--nominal",
+        type=positive,
+        metavar="RMS",
+        help="nominal voltage in the samples' unit; for phase to neutral, 230 and not 400",
     )
     found.add_argument("--channels", type=names, metavar="A,B,C", help="names, or numbers from 1")
     found.add_argument("--encoding", type=encoding, metavar="NAME", help="text encoding, such as cp1252")

@@ -41,8 +41,10 @@ def writers(
     if arguments.json:
         sys.stdout.flush()
         found.append(_json_lines(getattr(sys.stdout.buffer, "raw", sys.stdout.buffer), "the output"))
-    elif not arguments.output:
-        found.append(_event_tables() if arguments.events else _incident_list(arguments.evidence, stack))
+    elif arguments.events or arguments.evidence or not arguments.output:
+        found.append(
+            _event_tables() if arguments.events else _incident_list(arguments.evidence, refused, stack)
+        )
     return found[::-1]  # The text comes first, so that a picture that fails loses none of it.
 
 
@@ -59,12 +61,12 @@ def _event_tables() -> Writer:
     return lambda report: show(report, sys.stdout)
 
 
-def _incident_list(evidence: bool, stack: ExitStack) -> Writer:
+def _incident_list(evidence: bool, refused: list[Refusal], stack: ExitStack) -> Writer:
     """Printed as `stack` closes, since any later file may hold another view of an incident."""
     from pqdcore.report.terminal_incidents import show
 
     reports: list[Report] = []
-    stack.callback(show, reports, sys.stdout, evidence)
+    stack.callback(show, reports, sys.stdout, evidence, refused)
     return reports.append
 
 

@@ -4,6 +4,7 @@ import re
 
 from pqdcore.detect.criteria import TRANSIENTS
 from pqdcore.incident import Fault, Incident
+from pqdcore.labels import RMS_KINDS
 from pqdcore.recording import StatusChange
 from pqdcore.report import wording
 
@@ -23,7 +24,7 @@ def headline(incident: Incident) -> str:
     name = " ".join(filter(None, [cause(incident), incident.phases]))
     parts = [", ".join(filter(None, [name, incident.direction]))]
     if incident.fault:
-        parts.append(_course(incident.fault))
+        parts.append(_level(incident.fault.depth, incident) + _sequel(incident.fault))
         if incident.fault.earth and _stayed_normal(incident):
             parts.append("line voltages normal")
     else:
@@ -36,6 +37,21 @@ def headline(incident: Incident) -> str:
 def cause(incident: Incident) -> str:
     """The cause of an `incident`, in words."""
     return "unknown cause" if incident.cause == "unknown" else incident.cause.replace("_", " ")
+
+
+def duration(incident: Incident) -> float:
+    """Of the fault, or else of the sags, swells and interruptions. The `incident` also spans their edges."""
+    if incident.fault:
+        return incident.fault.duration
+    events = [event for event in incident.events if event.kind in RMS_KINDS]
+    return max(one.end for one in events) - min(one.start for one in events) if events else incident.duration
+
+
+def cut_short(incident: Incident) -> bool:
+    """Whether the samples end, or begin, within the fault, or within an `incident` of another cause."""
+    if incident.fault and incident.fault.sequence:
+        return False
+    return any(event.truncated for event in incident.events if event.kind in RMS_KINDS)
 
 
 def signals(incident: Incident) -> str:
@@ -57,9 +73,9 @@ def _offset(seconds: float) -> str:
     return f"{round(1000 * seconds):+} ms" if abs(seconds) < 0.9995 else f"{seconds:+.2f} s"
 
 
-def _course(fault: Fault) -> str:
+def _sequel(fault: Fault) -> str:
     followed = ", ".join(step for step in fault.sequence if step != "cleared")
-    return _level(fault.depth, fault.duration) + (f", then {followed}" if followed else "")
+    return f", then {followed}" if followed else ""
 
 
 def _stayed_normal(incident: Incident) -> bool:
@@ -68,14 +84,15 @@ def _stayed_normal(incident: Incident) -> bool:
 
 def _seen_by_load(incident: Incident) -> str:
     if incident.exposure.residual < LOWEST_NORMAL_PU:
-        return _level(incident.exposure.residual, incident.duration)
+        return _level(incident.exposure.residual, incident)
     if incident.exposure.highest > HIGHEST_NORMAL_PU:
-        return _level(incident.exposure.highest, incident.duration)
+        return _level(incident.exposure.highest, incident)
     if transients := [event for event in incident.events if event.kind in TRANSIENTS]:
         return f"transient of {wording.size(max(transients, key=lambda event: event.magnitude))}"
     return "no sag or swell at a load"
 
 
-def _level(per_unit: float, duration: float) -> str:
-    short = f"{1000 * duration:.0f} ms"
-    return f"{per_unit:.2f} pu for {short if duration < 0.9995 else wording.length(duration)}"
+def _level(per_unit: float, incident: Incident) -> str:
+    seconds = duration(incident)
+    lasted = f"{1000 * seconds:.0f} ms" if seconds < 0.9995 else wording.length(seconds)
+    return f"{per_unit:.2f} pu for {'over ' * cut_short(incident)}{lasted}"

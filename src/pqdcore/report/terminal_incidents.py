@@ -13,7 +13,7 @@ from pqdcore.incident import Incident
 from pqdcore.report import wording
 from pqdcore.report.groups import IncidentGroup, group_incidents
 from pqdcore.report.incident_text import headline, signals
-from pqdcore.report.result import Report
+from pqdcore.report.result import Refusal, Report
 from pqdcore.report.terminal import console, show_events
 
 WIDTH = 100
@@ -21,7 +21,9 @@ MARGIN = len("08:41:47.669  ")
 MOST_EVENTS = 6  # named under an incident, which is about two lines
 
 
-def show(reports: Sequence[Report], file: TextIO, evidence: bool = False) -> None:
+def show(
+    reports: Sequence[Report], file: TextIO, evidence: bool = False, refused: Sequence[Refusal] = ()
+) -> None:
     """The incidents, then the other events. One recording, or `evidence`, adds the grounds for both."""
     if not reports:
         return
@@ -37,10 +39,11 @@ def show(reports: Sequence[Report], file: TextIO, evidence: bool = False) -> Non
         out.print("No incidents.")
     for report in reports:
         _show_rest(out, report, evidence or alone)
-    if not alone:
-        _say(out, f"Incidents: {len(groups):,}; recordings: {len(reports):,}.", gap=True)
-        if not evidence:
-            _say(out, "--evidence adds the reasons and what was assumed; --events lists every event.")
+    if refused or not alone:
+        counts = f"Incidents: {len(groups):,}; recordings: {len(reports):,}"
+        _say(out, counts + f"; refused: {len(refused):,}" * bool(refused) + ".", gap=True)
+    if not alone and not evidence:
+        _say(out, "--evidence adds the reasons and what was assumed; --events lists every event.")
 
 
 def _show_group(out: Console, group: IncidentGroup, named: bool, evidence: bool) -> None:

@@ -1,6 +1,7 @@
 """A summary of measurements on a terminal."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from typing import TextIO
 
@@ -8,10 +9,11 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
+from pqdcore.event import time_after
 from pqdcore.report import wording
 from pqdcore.report.ranges import Ranges
 from pqdcore.report.result import Report
-from pqdcore.report.terminal import console
+from pqdcore.report.terminal import console, show_table
 
 WIDTH = 100
 MOST_CHANGES = 5
@@ -32,11 +34,15 @@ QUANTITIES = {
 
 
 def show_basis(report: Report, file: TextIO) -> None:
-    """What was measured, and what was assumed."""
+    """What was measured, what was assumed, and how many events were found."""
     out = console(file)
     out.width = min(out.width, WIDTH)
     out.print(Text(wording.printable(report.source), "bold"))
-    for line in wording.assumptions(report):
+    kinds = ", ".join(
+        f"{count:,} {kind}" for kind, count in Counter(one.kind for one in report.events).items()
+    )
+    counts = f"Events: {kinds or 0}; rapid voltage changes: {len(report.rapid_changes):,}"
+    for line in [*wording.assumptions(report), counts]:
         out.print(
             textwrap.fill(wording.printable(line), out.width, initial_indent="  ", subsequent_indent="    ")
         )
@@ -51,15 +57,20 @@ def show_summary(report: Report, circuits: Sequence[Ranges], file: TextIO) -> No
         counts = "{intervals:,} ({interval}); flagged: {flagged:,}; partial: {partial:,}".format(**facts)
         out.print(wording.printable(f"  Intervals of {', '.join(facts['channels'])}: {counts}"))
         numbers = [Column(title, justify="right") for title in ("Lowest", "Mean", "Highest")]
-        table = Table("Quantity", Column("Channel", overflow="fold"), *numbers, box=box.SIMPLE_HEAD)
+        table = Table(
+            "Quantity", Column("Channel", overflow="fold"), *numbers, box=box.SIMPLE_HEAD, show_edge=False
+        )
         for row in facts["ranges"]:
             title, factor, form = QUANTITIES[row["name"]]
             cells = [format(factor * row[name], form) for name in ("lowest", "mean", "highest")]
             table.add_row(title, wording.printable(row["channel"]), *cells)
         if table.rows:
-            out.print(table)
-    out.print(f"  Events: {len(report.events):,}; rapid voltage changes: {len(report.rapid_changes):,}")
+            show_table(table, out)
+        if facts["flagged"]:
+            out.print("  Flagged intervals, which an event or a gap touches, are included.")
     for change in sorted(report.rapid_changes, key=lambda change: -change.magnitude)[:MOST_CHANGES]:
-        size = f"{100 * change.magnitude:.1f} % at {change.start:.2f} s"
-        out.print(wording.printable(f"    Rapid change of {size} on {', '.join(change.channels)}"))
+        time = report.start_time and time_after(report.start_time, change.start)
+        when = f"{time:%Y-%m-%d %H:%M:%S}" if time else f"{change.start:.2f} s"
+        size = f"{100 * change.magnitude:.1f} % at {when}"
+        out.print(wording.printable(f"  Rapid change of {size} on {', '.join(change.channels)}"))
     out.print()

@@ -7,22 +7,23 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
+from pqdcore.report import verdict
 from pqdcore.report.standards import Assessment, Check
-from pqdcore.report.terminal import console
+from pqdcore.report.terminal import console, show_table
 from pqdcore.report.terminal_measurements import WIDTH
 from pqdcore.report.wording import printable
 
 MOST_PASSING_ORDERS = 3  # those nearest their limits
 MOST_UNDECIDED_ORDERS = 3
 RESULTS = {False: Text("FAIL", "bold red"), None: Text("no data", "yellow"), True: Text("pass", "green")}
-UNITLESS = "flicker Plt"
+HYPHENS = str.maketrans("\N{EN DASH}\N{MINUS SIGN}", "--")  # Old code pages lack them.
 NO_CERTIFICATE = "This follows the standard's definitions. It is no certificate."
 
 
 def show_verdict(assessment: Assessment, file: TextIO) -> None:
     """Print to `file` the verdict of an `assessment`, and its checks."""
     out = console(file)
-    out.width = min(out.width, WIDTH)
+    out.width = min(out.width, WIDTH) - 1  # Tables are indented.
     out.print(Text(f"\n{assessment.standard}: {assessment.verdict}", "bold"))
     results = [check.passed for check in assessment.checks]
     failed, undecided, passed = (results.count(result) for result in RESULTS)
@@ -32,14 +33,17 @@ def show_verdict(assessment: Assessment, file: TextIO) -> None:
     tens = [line.ten_minutes for line in assessment.timelines]
     if flagged := sum(int(values.flagged.sum()) for values in tens):
         share = f"{flagged:,} of {sum(map(len, tens)):,}"
-        out.print(f"Flagged 10-minute values: {share}. Only those of a lasting under- or overvoltage count.")
+        out.print(f"Flagged 10-minute values: {share} (an event or a gap touches them).")
+        out.print("They are left out, unless the voltage was too low or too high for over a minute.")
     sources = dict.fromkeys(check.source for check in assessment.checks)
     for source in sources:
         if len(sources) > 1:
             out.print(Text(f"\n{printable(source)}", "bold"))
         checks = [check for check in assessment.checks if check.source == source]
         listed, remarks = _chosen(checks)
-        out.print(_table(listed))
+        out.print()
+        show_table(_table(listed), out)
+        out.print()
         for remark in remarks:
             out.print(remark)
     for note in assessment.notes:
@@ -71,24 +75,18 @@ def _table(checks: list[Check]) -> Table:
     words = [Column(title, overflow="fold") for title in ("Check", "Channel", "Statistic")]
     numbers = [Column(title, justify="right", no_wrap=True) for title in ("Value", "Limit", "Margin")]
     table = Table(
-        Column("Result", no_wrap=True), *words, *numbers, box=box.SIMPLE_HEAD, padding=0, pad_edge=False
+        Column("Result", no_wrap=True),
+        *words,
+        *numbers,
+        box=box.SIMPLE_HEAD,
+        padding=0,
+        pad_edge=False,
+        show_edge=False,
     )
     for check in checks:
-        known = check.passed is not None
-        table.add_row(
-            RESULTS[check.passed],
-            check.name,
-            printable(check.channel),
-            check.statistic,
-            _figure(check, check.value) if known else "-",
-            _figure(check, check.limit),
-            f"{100 * check.margin:+.0f} %" if known else "-",
-        )
+        *cells, _ = verdict.cells(check)
+        table.add_row(RESULTS[check.passed], *(printable(cell).translate(HYPHENS) for cell in cells))
     return table
-
-
-def _figure(check: Check, value: float) -> str:
-    return f"{value:.2f}" if check.name == UNITLESS else f"{100 * value:.2f} %"
 
 
 def _spans(orders: set[int]) -> Iterator[str]:

@@ -46,7 +46,7 @@ def assumptions(report: Report) -> list[str]:
     began = f", from {report.start_time.isoformat(' ')}" if report.start_time else ""
     station = f"{report.station}: " if report.station else ""
     lines = [
-        f"{station}{seconds(report.duration)} at {report.fs:.6g} samples/s{began}",
+        f"{station}{length(report.duration)} at {report.fs:.6g} samples/s{began}",
         f"Frequency: {report.frequency:g} Hz ({report.frequency_source})",
     ]
     for phases in report.sets:
@@ -81,7 +81,7 @@ def warnings(report: Report) -> list[str]:
     """What is missing from the recording, and what was repaired or assumed."""
     lines = []
     if report.gaps:
-        gaps = dict.fromkeys(f"{seconds(gap.duration)} at {gap.start:.3f} s" for gap in report.gaps)
+        gaps = dict.fromkeys(f"{length(gap.duration)} at {gap.start:.3f} s" for gap in report.gaps)
         lines.append(f"Missing data: {listed(list(gaps))}")
     return lines + [f"Note: {note}" for note in report.notes]
 
@@ -94,7 +94,7 @@ def listed(names: list[str]) -> str:
 
 
 def length(duration: float) -> str:
-    """Of a record, in the unit that suits it."""
+    """A `duration` that may be long, in the unit that suits it."""
     if duration < 120:
         return seconds(duration)
     return f"{duration / 60:.1f} min" if duration < 7200 else f"{duration / 3600:,.1f} h"

@@ -78,9 +78,9 @@ def _content(results: list[Report | Refusal], assessment: Assessment | None) -> 
     found = cases.cases(reports, folder)
     dots = ride_through.dots(reports, found, folder)
     parts = [
+        compliance.section(assessment, folder) if assessment else None,
         incidents.section(found),
         listings.summary(reports, refused, colours, len(found), sum(not dot.inside for dot in dots)),
-        compliance.section(assessment, folder) if assessment else None,
         *measurements.sections(measured.circuits(reports, assessment), folder),
         ride_through.itic_section(dots) if reports else None,
         sites.section(reports, found),

@@ -18,7 +18,8 @@ COLUMNS = {
 NOTE = (
     "Click a dot or a row to see its waveforms. A fault's depth and duration are those of its lowest phase "
     "until it ended. A load sees the voltage between lines, any outage that followed included, and is judged "
-    "at the recorder where it fared worst. Causes are inferred: check the evidence."
+    "at the recorder where it fared worst. > marks a duration that the record cut short. Causes are "
+    "inferred: check the evidence."
 )
 
 
@@ -36,14 +37,14 @@ def _row(case: Case) -> list[Cell]:
     cause = " ".join(filter(None, [incident_text.cause(incident), incident.phases]))
     lows = [one.magnitude for one in incident.events if one.inside_itic is not None and one.kind != "swell"]
     depth = fault.depth if fault else min(lows, default=incident.exposure.residual)
-    duration = (fault or incident).duration
+    duration = incident_text.duration(incident)
     time = case.time.isoformat(" ", "milliseconds") if case.time else f"at {incident.start:.3f} s"
     return [
         (case.number, str(case.number)),
         (case.number, time),
         ", ".join(filter(None, [cause, incident.direction])),
         (round(depth, 2), f"{depth:.2f} pu"),
-        (round(duration, 4), wording.length(duration)),
+        (round(duration, 4), ">" * incident_text.cut_short(incident) + wording.length(duration)),
         ", ".join(fault.sequence) if fault else "",
         (round(seen.residual, 2), _at_load(seen)),
         _verdict(case, lambda seen: seen.inside_semi_f47),

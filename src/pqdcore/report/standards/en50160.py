@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqdcore.circuit import Connection
+from pqdcore.circuit import Circuit, Connection
 from pqdcore.measure.meter import Floats
 from pqdcore.measure.values import THD_ORDERS, ratio
 from pqdcore.report.standards.check import Check, in_worst_week, within, worst
-from pqdcore.report.standards.timeline import Timeline
+from pqdcore.report.standards.timeline import SECONDARY_VOLTS, Timeline
 
 
 class Level(NamedTuple):
@@ -43,6 +43,17 @@ MIN_FLICKER_SECONDS = 60  # Less shows little but the start of the flickermeter.
 def level_of(timeline: Timeline, notes: list[str]) -> Level:
     """The level for a `timeline`'s nominal voltage. What is assumed is added to `notes`."""
     volts = timeline.line_volts
+    if SECONDARY_VOLTS[0] <= volts <= SECONDARY_VOLTS[1]:
+        notes.append(
+            f"{volts:g} V between lines is taken for a voltage transformer's secondary, so the limits are "
+            "those of MV; for LV, give --standard en50160-lv"
+        )
+        return LEVELS["mv"]
+    if volts < SECONDARY_VOLTS[0]:
+        notes.append(
+            f"no public supply has {volts:g} V between lines; if the samples are in kV or per unit of an MV "
+            "network, give --standard en50160-mv"
+        )
     level = next((level for level in LEVELS.values() if volts <= level.highest_volts), None)
     if not level:
         notes.append(f"{volts / 1e3:.4g} kV is a high voltage, which is judged here by the limits of MV")
@@ -71,6 +82,8 @@ def checks(timeline: Timeline, level: Level, notes: list[str]) -> Iterator[Check
         notes.append(
             f"the magnitude of {', '.join(names)} is not judged without a declared nominal; give --nominal"
         )
+    elif len(values):
+        _doubt_nominal(float(np.median(np.nan_to_num(off))) + 1, circuit, notes)
     sides = (off.clip(min=0), (-off).clip(min=0)) if level.each_side else (abs(off),)
     yield max(
         (weekly("magnitude", side, level.band, level.share) for side in sides), key=lambda one: one.value
@@ -80,6 +93,10 @@ def checks(timeline: Timeline, level: Level, notes: list[str]) -> Iterator[Check
     hours = hours[hours.duration >= MIN_FLICKER_SECONDS]
     severity = in_worst_week(hours.start, hours.plt[:, :phases], SHARE)
     yield worst("flicker Plt", severity, names, PLT, f"{100 * SHARE:g} % of 2-hour values in a week")
+    if not len(hours):
+        notes.append(
+            "Plt is not judged: it needs a 2-hour interval with a minute of data and no flagged value"
+        )
     if timeline.lamp_source.startswith("assumed"):
         notes.append(f"flicker is weighted for the {values.lamp} V lamp, {timeline.lamp_source}; give --lamp")
     if phases == 3:
@@ -96,6 +113,17 @@ def checks(timeline: Timeline, level: Level, notes: list[str]) -> Iterator[Check
         )
     if level.name == "MV" and circuit.connection == Connection.STAR:
         notes.append(f"MV is judged between lines, but {', '.join(names)} are voltages to earth")
+
+
+def _doubt_nominal(level: float, circuit: Circuit, notes: list[str]) -> None:
+    """A network is named by its voltage between lines, and users give that for channels to neutral."""
+    for factor, meant in ((1 / np.sqrt(3), "from phase to neutral"), (np.sqrt(3), "between lines")):
+        if abs(level / factor - 1) <= LEVELS["lv"].band:
+            nominal = factor * circuit.phase_set.nominal[0]
+            notes.append(
+                f"the voltage stays near {100 * level:.0f} % of the nominal; if the channels are {meant}, "
+                f"this verdict is wrong: give --nominal {nominal:.5g}"
+            )
 
 
 def _extremes(

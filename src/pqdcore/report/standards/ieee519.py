@@ -9,7 +9,7 @@ from pqdcore.measure.meter import Floats
 from pqdcore.measure.summary import distortion_levels
 from pqdcore.measure.values import ORDERS
 from pqdcore.report.standards.check import Check, in_worst_week, worst
-from pqdcore.report.standards.timeline import Timeline
+from pqdcore.report.standards.timeline import SECONDARY_VOLTS, Timeline
 
 EDITION = "IEEE 519-2022"
 # Up to these volts between lines: one order and the THD, in percent.
@@ -45,6 +45,11 @@ def checks(timeline: Timeline, isc: float | None, il: float | None, notes: list[
     phases, volts = len(circuit.voltages), timeline.line_volts
     if not circuit.is_declared:
         notes.append(f"the limits are those for {volts:g} V between lines, as estimated; give --nominal")
+    if volts <= SECONDARY_VOLTS[1]:
+        notes.append(
+            f"no public supply has {volts:g} V between lines; the limits are those up to 1 kV, and are too "
+            "wide if these are secondary values, or kV with no unit"
+        )
     levels = distortion_levels(values)
     daily = np.fmax.reduce([np.full(levels.shape[1:], np.nan), *(day.percentile for day in timeline.days)])
 

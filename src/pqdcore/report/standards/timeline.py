@@ -13,6 +13,7 @@ from pqdcore.measure.summary import FREQUENCY_SECONDS, Day, Summary, judged
 from pqdcore.measure.values import SECONDS, Aggregator, Interval, Measurements
 from pqdcore.report.result import Report
 
+SECONDARY_VOLTS = (90, 130)  # between lines; transformers give 100 to 120, and the lowest supply has 173
 MIN_WHOLE_SHARE = 0.9  # of 10 seconds; a base interval at each end is left out
 
 
