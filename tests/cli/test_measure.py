@@ -2,6 +2,7 @@ import json
 import re
 import sys
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 import pqdcore
 from joined_files import FS, cut, supply
+from pqdcore.io.comtrade import write
 from pqdcore.joining import FileSource
 from pqdcore.recording import ArraySource, Channel
 
@@ -125,11 +127,13 @@ def test_the_verdict_counts_the_events_that_it_does_not_judge(run, files):
     assert "Events: 1 sag;" in out
 
 
-def test_a_rapid_change_has_its_clock_time(run):
-    cut(supply(("sag", 3.2, 4, 0.92)), "a.cfg", 0, 12)
-    assert re.search(
-        r"Rapid change of 8.0 % at \d{4}-\d\d-\d\d \d\d:\d\d:\d\d on", run("measure", "a.cfg")[1]
-    )
+def test_a_late_gap_and_a_late_rapid_change_have_their_clock_time(run):
+    stepped = supply(("sag", 3.2, 4, 0.92))
+    for name, minutes in [("a.cfg", 0), ("b.cfg", 5), ("c.cfg", 10)]:
+        write(replace(stepped, start_time=datetime(2030, 1, 7, 8, minutes)), name)
+    out = run("measure", ".")[1]
+    assert "min at 2030-01-07 08:05:12" in out
+    assert re.search(r"Rapid change of 8.0 % at 2030-01-07 08:(05|10):0[37] on", out)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from pqdcore.event import time_after
 from pqdcore.report import wording
 from pqdcore.report.ranges import Ranges
 from pqdcore.report.result import Report
@@ -69,8 +68,6 @@ def show_summary(report: Report, circuits: Sequence[Ranges], file: TextIO) -> No
         if facts["flagged"]:
             out.print("  Flagged intervals, which an event or a gap touches, are included.")
     for change in sorted(report.rapid_changes, key=lambda change: -change.magnitude)[:MOST_CHANGES]:
-        time = report.start_time and time_after(report.start_time, change.start)
-        when = f"{time:%Y-%m-%d %H:%M:%S}" if time else f"{change.start:.2f} s"
-        size = f"{100 * change.magnitude:.1f} % at {when}"
+        size = f"{100 * change.magnitude:.1f} % at {wording.moment(report, change.start)}"
         out.print(wording.printable(f"  Rapid change of {size} on {', '.join(change.channels)}"))
     out.print()

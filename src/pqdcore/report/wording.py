@@ -2,11 +2,12 @@
 
 import unicodedata
 
-from pqdcore.event import Event
+from pqdcore.event import Event, time_after
 from pqdcore.labels import RMS_KINDS
 from pqdcore.report.result import Report
 
 MOST_LISTED = 6
+LONG_SECONDS = 120  # Nobody counts more in seconds.
 
 
 def printable(text: str) -> str:
@@ -81,9 +82,16 @@ def warnings(report: Report) -> list[str]:
     """What is missing from the recording, and what was repaired or assumed."""
     lines = []
     if report.gaps:
-        gaps = dict.fromkeys(f"{length(gap.duration)} at {gap.start:.3f} s" for gap in report.gaps)
+        gaps = dict.fromkeys(f"{length(gap.duration)} at {moment(report, gap.start)}" for gap in report.gaps)
         lines.append(f"Missing data: {listed(list(gaps))}")
     return lines + [f"Note: {note}" for note in report.notes]
+
+
+def moment(report: Report, start: float) -> str:
+    """Seconds from the first sample; or, late in a long record, the clock time if the `report` has one."""
+    if report.start_time and start >= LONG_SECONDS:
+        return f"{time_after(report.start_time, start):%Y-%m-%d %H:%M:%S}"
+    return f"{start:.3f} s"
 
 
 def listed(names: list[str]) -> str:
@@ -95,6 +103,6 @@ def listed(names: list[str]) -> str:
 
 def length(duration: float) -> str:
     """A `duration` that may be long, in the unit that suits it."""
-    if duration < 120:
+    if duration < LONG_SECONDS:
         return seconds(duration)
     return f"{duration / 60:.1f} min" if duration < 7200 else f"{duration / 3600:,.1f} h"
