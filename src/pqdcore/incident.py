@@ -63,13 +63,18 @@ class Exposure:
 
     def rides_through(self, curve: Curve) -> bool:
         """Whether the voltage was never below a level for longer than the `curve` allows."""
-        allowed = 0.0
-        for until, level in curve:
-            step = min(round(level / LEVEL_STEP_PU), len(self.seconds_below) - 1)
-            if round(self.seconds_below[step], 2) > allowed:
-                return False
-            allowed = until
-        return True
+        return stays_above(self.seconds_below, curve)
+
+
+def stays_above(seconds_below: Sequence[float], curve: Curve) -> bool:
+    """`Exposure.rides_through`, for an exposure that is not yet made."""
+    allowed, top = 0.0, len(seconds_below) - 1
+    for until, level in curve:
+        seconds = seconds_below[min(round(level / LEVEL_STEP_PU), top)]
+        if seconds and round(seconds, 2) > allowed:
+            return False
+        allowed = until
+    return True
 
 
 @dataclass(frozen=True)

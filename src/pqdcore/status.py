@@ -30,5 +30,5 @@ def with_status(incidents: Sequence[Incident], recording: Recording) -> list[Inc
         changes = tuple(islice(recording.status_between(start, stop), MAX_CHANGES))
         # A writer that has no trigger time repeats that of the first sample.
         trigger = recording.trigger if recording.trigger and start <= recording.trigger < stop else None
-        noted.append(replace(incident, status=changes, trigger=trigger))
+        noted.append(replace(incident, status=changes, trigger=trigger) if changes or trigger else incident)
     return noted

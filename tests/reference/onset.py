@@ -3,20 +3,27 @@
 import numpy as np
 
 
-def changes(x, calm, period):
+def changes(x, mixing, calm, period):
     out = np.zeros_like(x)
     for n in range(int(period) + 2, x.shape[1]):
         place = n - period * (1 + max(np.floor((n - calm) / period), 0))
         near = int(place) + np.arange(-1, 3)
         weights = np.linalg.solve(np.vander(near - place, increasing=True).T, [1, 0, 0, 0])
         out[:, n] = x[:, n] - x[:, near] @ weights
-    return np.nan_to_num(out)
+    return np.array([weights @ np.nan_to_num(out[: len(weights)]) for weights in mixing])
 
 
 def first_change(changes, calm, stop):
     size = abs(changes).max(axis=0, initial=0)
     clear = size[calm:stop] > max(2.5 * size[:calm].max(), 0.08 * size[calm:stop].max())
     return calm + int(clear.argmax()) if clear.any() else stop
+
+
+def point_on_wave(x, mixing, changes, onset, period):
+    weights = mixing[abs(changes[:, onset : onset + round(period)]).max(axis=1).argmax()]
+    last = weights @ x[: len(weights), onset - round(period) : onset]
+    phasor = last @ np.exp(-2j * np.pi / period * np.arange(0.5 - len(last), 0))
+    return None if np.isnan(phasor) else (np.angle(phasor, deg=True) + 90) % 360
 
 
 def energy_flow(voltages, currents, onset, period):

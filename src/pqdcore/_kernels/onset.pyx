@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from libc.math cimport M_PI, cos, fabs, floor, isnan, sin, sqrt
+from libc.math cimport M_PI, atan2, ceil, cos, fabs, hypot, isnan, rint, sin, sqrt
+from libc.string cimport memset
 
 cdef double ONSET_SHARE = 0.08  # of the greatest change; a fault at a zero crossing reaches it in 5 degrees
 cdef double NOISE_RATIO = 2.5  # to the greatest change in the cycle before
@@ -11,34 +12,62 @@ cdef double ENERGY_CYCLES = 0.25  # Later, a network's own swing may turn the fl
 
 cdef enum:
     ORDERS = 4
+    MAX_CHANNELS = 6
 
 
-cdef inline double at(const double* x, double place) noexcept nogil:
-    """By the cubic through the four nearest samples."""
-    cdef Py_ssize_t n = <Py_ssize_t>place
-    cdef double t = place - n, bend = (x[n - 1] + x[n + 1]) / 2 - x[n]
-    cdef double twist = (x[n + 2] - x[n - 1]) / 6 + (x[n] - x[n + 1]) / 2
-    return x[n] + t * (x[n + 1] - x[n] + (t - 1) * (bend + (t + 1) * twist))
+cdef void add_changes(
+    double* out, const double* x, Py_ssize_t start, Py_ssize_t stop, double back, double weight
+) noexcept nogil:
+    """Add x less its value `back` samples earlier, by the cubic through the four nearest."""
+    cdef Py_ssize_t n, whole = <Py_ssize_t>ceil(back)
+    cdef double change, t = whole - back
+    cdef double a = -t * (t - 1) * (t - 2) / 6, b = (t + 1) * (t - 1) * (t - 2) / 2
+    cdef double c = -(t + 1) * t * (t - 2) / 2, d = (t + 1) * t * (t - 1) / 6
+    cdef const double* near
+    for n in range(start, stop):
+        near = x + n - whole - 1
+        change = weight * (x[n] - (a * near[0] + b * near[1] + c * near[2] + d * near[3]))
+        out[n] += change if change == change else 0  # isnan would keep this from being vectorised.
 
 
-def changes(const double[:, ::1] x, Py_ssize_t calm, double period):
-    """(channels, samples): x less its cycle that ends at sample `calm`, carried on. Missing samples give 0.
+cdef void add_channel(
+    double* out, const double* x, Py_ssize_t length, Py_ssize_t calm, double period, double weight
+) noexcept nogil:
+    cdef Py_ssize_t stop, start = <Py_ssize_t>period + 2, cycles = 1
+    while start < length:
+        stop = min(calm + <Py_ssize_t>ceil(cycles * period), length)
+        add_changes(out, x, start, stop, cycles * period, weight)
+        start, cycles = stop, cycles + 1
 
-    Before `calm`, it is x less the cycle before, which shows the noise.
+
+def changes(const double[:, ::1] x, list mixing, Py_ssize_t calm, double period):
+    """(mixes, samples): x less its cycle that ends at sample `calm`, carried on. Missing samples give 0.
+
+    Before `calm`, it is x less the cycle before, which shows the noise. Each of `mixing` holds the weights of
+    the first channels.
     """
-    cdef Py_ssize_t c, n
-    cdef double back
-    if not (period > 3 and period + 1 < calm <= x.shape[1] - 2):
+    cdef Py_ssize_t mix, c
+    cdef double weight
+    if not (period > 3 and period + 2 <= calm <= x.shape[1] - 2):
         raise ValueError("there is no undisturbed cycle")
-    result = np.zeros((x.shape[0], x.shape[1]))
+    result = np.zeros((len(mixing), x.shape[1]))
     cdef double[:, ::1] out = result
-    with nogil:
-        for c in range(x.shape[0]):
-            for n in range(<Py_ssize_t>period + 2, x.shape[1]):
-                back = period * (1 + floor((n - calm) / period)) if n >= calm else period
-                out[c, n] = x[c, n] - at(&x[c, 0], n - back)
-                out[c, n] = 0 if isnan(out[c, n]) else out[c, n]
+    for mix, weights in enumerate(mixing):
+        if len(weights) > x.shape[0]:
+            raise ValueError("there are more weights than channels of samples")
+        for c, weight in enumerate(weights):
+            if weight:
+                add_channel(&out[mix, 0], &x[c, 0], x.shape[1], calm, period, weight)
     return result
+
+
+cdef double greatest(const double[:, ::1] x, Py_ssize_t c, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    """Even and odd samples have a maximum each, so that neither waits for the other."""
+    cdef Py_ssize_t n
+    cdef double even = 0, odd = 0
+    for n in range(start, stop, 2):
+        even, odd = max(even, fabs(x[c, n])), max(odd, fabs(x[c, min(n + 1, stop - 1)]))
+    return max(even, odd)
 
 
 def first_change(const double[:, ::1] changes, Py_ssize_t calm, Py_ssize_t stop):
@@ -48,16 +77,45 @@ def first_change(const double[:, ::1] changes, Py_ssize_t calm, Py_ssize_t stop)
     if not 0 <= calm <= stop <= changes.shape[1]:
         raise ValueError("the stretch lies outside the samples")
     for c in range(changes.shape[0]):
-        for n in range(calm):
-            noise = max(noise, fabs(changes[c, n]))
-        for n in range(calm, stop):
-            most = max(most, fabs(changes[c, n]))
+        noise, most = max(noise, greatest(changes, c, 0, calm)), max(most, greatest(changes, c, calm, stop))
     for c in range(changes.shape[0]):
         for n in range(calm, first):
             if fabs(changes[c, n]) > max(NOISE_RATIO * noise, ONSET_SHARE * most):
                 first = n
                 break
     return first
+
+
+def point_on_wave(
+    const double[:, ::1] x, list mixing, const double[:, ::1] changes, Py_ssize_t onset, double period
+):
+    """The angle half a sample before the onset, in degrees from a rising zero crossing; None after a gap.
+
+    It is that of the voltage which changes most in the cycle after. `mixing` makes the voltages from `x`.
+    """
+    cdef Py_ssize_t c, worst = 0, cycle = <Py_ssize_t>rint(period)
+    cdef double size, weight, most = 0, real = 0, imag = 0, own_re, own_im
+    if not (0 < cycle <= onset <= min(x.shape[1], changes.shape[1]) and changes.shape[0] == len(mixing)):
+        raise ValueError("the cycle before the onset lies outside the samples")
+    for c in range(changes.shape[0]):
+        size = greatest(changes, c, onset, min(onset + cycle, changes.shape[1]))
+        if size > most:
+            worst, most = c, size
+    if len(mixing[worst]) > x.shape[0]:
+        raise ValueError("there are more weights than channels of samples")
+    for c, weight in enumerate(mixing[worst]):
+        own_re, own_im = phasor_after(&x[c, onset - cycle], cycle, 2 * M_PI / period)
+        real, imag = real + weight * own_re, imag + weight * own_im
+    return None if isnan(real) else (atan2(imag, real) * 180 / M_PI + 450) % 360
+
+
+cdef (double, double) phasor_after(const double* x, Py_ssize_t count, double step) noexcept nogil:
+    """The phasor half a sample after the last, of a wave that turns by `step` a sample. It is Goertzel's."""
+    cdef Py_ssize_t n
+    cdef double last = 0, before = 0, twice_cos = 2 * cos(step)
+    for n in range(count):
+        last, before = x[n] - before + twice_cos * last, last
+    return (last - before) * cos(step / 2), (last + before) * sin(step / 2)
 
 
 def energy_flow(
@@ -102,8 +160,10 @@ def low_orders(const double[:, ::1] changes, Py_ssize_t start, double period, Py
     cdef Py_ssize_t c, n, order, count = <Py_ssize_t>(cycles * period + 0.5)
     if not (cycles >= 2 and 0 <= start <= changes.shape[1] - count and count > 0):
         raise ValueError("the cycles lie outside the samples")
-    sums = np.zeros((changes.shape[0], <int>ORDERS, 2))
-    cdef double[:, :, ::1] out = sums
+    if changes.shape[0] > MAX_CHANNELS:
+        raise ValueError("there are more than three phases")
+    cdef double sums[MAX_CHANNELS][ORDERS][2]
+    memset(sums, 0, sizeof(sums))
     cdef double turn_re = cos(2 * M_PI / period), turn_im = sin(2 * M_PI / period), re = 1, im = 0
     cdef double slow_re = cos(2 * M_PI / count), slow_im = sin(2 * M_PI / count), hann_re = 1, hann_im = 0
     cdef double own_re, own_im
@@ -112,8 +172,11 @@ def low_orders(const double[:, ::1] changes, Py_ssize_t start, double period, Py
         for order in range(ORDERS):
             own_re, own_im = own_re * re - own_im * im, own_re * im + own_im * re
             for c in range(changes.shape[0]):
-                out[c, order, 0] += own_re * changes[c, n]
-                out[c, order, 1] += own_im * changes[c, n]
+                sums[c][order][0] += own_re * changes[c, n]
+                sums[c][order][1] += own_im * changes[c, n]
         re, im = re * turn_re - im * turn_im, re * turn_im + im * turn_re
         hann_re, hann_im = hann_re * slow_re - hann_im * slow_im, hann_re * slow_im + hann_im * slow_re
-    return np.hypot(sums[..., 0], sums[..., 1])
+    return [
+        [hypot(sums[c][order][0], sums[c][order][1]) for order in range(ORDERS)]
+        for c in range(changes.shape[0])
+    ]

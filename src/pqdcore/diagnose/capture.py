@@ -3,18 +3,18 @@
 import cmath
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from operator import mul, sub
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pqdcore._kernels import onset as onset_kernel
+from pqdcore._kernels import rows as rows_kernel
 from pqdcore.circuit import Circuit, Connection, PhaseOrder
 from pqdcore.detect.criteria import Thresholds
-from pqdcore.diagnose.wiring import Wiring, check_wiring
+from pqdcore.diagnose.wiring import PLAIN, Wiring, check_wiring
 from pqdcore.measure.base import TO_STAR
-from pqdcore.measure.meter import PERIOD, START, Cycles, Floats
+from pqdcore.measure.meter import Cycles, Floats
 from pqdcore.measure.sequence import TURN, Phasors
 
 LEAD_CYCLES = 3.5  # of samples before the cycle that triggered: one to compare with, and one for its noise
@@ -23,12 +23,16 @@ CALM_CYCLES = 0.75  # A change may begin this long before the cycle in which it 
 LATEST_ONSET_CYCLES = 1.5  # and this long after that cycle's start.
 SETTLE_CYCLES = 0.1  # after the onset, before a cycle counts as lying wholly inside the incident
 AXIS_CYCLES = 1.5  # after the onset; the quickest breakers open later
-MIN_PURITY = 0.6  # of a current's RMS is its fundamental, even in inrush,
-MIN_WAVE_ROWS = 3  # for so many half cycles. The others are only noise.
 SETTLED_ROWS = 6  # half cycles
 WINDOW_CYCLES = 2  # over which harmonics are taken
 WINDOW_STARTS = (0.5, 2.5)  # in cycles after the onset; an edge or a ring reaches into only one
 MIN_ORDERS_SAMPLES = 10  # a cycle, to show the fourth harmonic
+
+# The fields of a row. _kernels/row.pxd says what each holds.
+VOLTAGES, CURRENTS, PHASE_RMS, CURRENT_RMS = slice(0, 6), slice(6, 12), slice(12, 15), slice(15, 18)
+LOWEST, GREATEST, EARLIEST, LATEST, TIME = range(18, 23)
+# From the channels' voltages to those of the phases:
+FROM_STAR, FROM_DELTA = np.eye(3).tolist(), (math.sqrt(3) * TO_STAR).tolist()
 
 
 class Samples(NamedTuple):
@@ -50,8 +54,7 @@ class Sequences(NamedTuple):
         return cls((a + b + c) / 3, (a + TURN * b + c / TURN) / 3, (a + b / TURN + TURN * c) / 3)
 
 
-@dataclass(frozen=True, eq=False)
-class Capture:
+class Capture(NamedTuple):
     """Rows are half cycles. Three voltages are from the star point, and everything rotates as A, B, C."""
 
     letters: str
@@ -62,17 +65,22 @@ class Capture:
     """The nominal between lines, as far as the record tells it."""
     thresholds: Thresholds
     half_cycle: float
-    times: Floats
-    """The middle of each row's cycle, in seconds."""
+    rows: Floats
     voltages: Phasors
-    rms: Floats
+    """A view of the rows, as the currents are."""
     currents: Phasors
     wiring: Wiring
     onset: float
     first: int
     """The first row that lies wholly after the onset."""
-    before: tuple[list[complex], list[complex]] | None
-    """The voltages and the currents, if the record holds a supplied cycle before the onset."""
+    supplied: bool
+    """Whether the record holds a supplied cycle before the onset."""
+    supply: list[complex]
+    """The voltages before, or else a healthy supply in step with the voltages during."""
+    load: list[complex]
+    """The currents before, or else zeros."""
+    load_amps: float
+    """The greatest of them, or 0."""
     energised: bool
     """Whether the line was dead before the onset."""
     point_on_wave: float | None
@@ -89,44 +97,30 @@ class Capture:
         """Orders 1 to 4 of each channel's change, in each window that lies within so many cycles."""
         if self.changes is None or self.period < MIN_ORDERS_SAMPLES:
             return []
-        cycles = min(cycles, (self.changes.shape[1] - 2) / self.period)
+        changes = np.ascontiguousarray(self.changes)
+        cycles = min(cycles, (changes.shape[1] - 2) / self.period)
         return [
-            onset_kernel.low_orders(
-                self.changes, round(start * self.period), self.period, WINDOW_CYCLES
-            ).tolist()
+            onset_kernel.low_orders(changes, round(start * self.period), self.period, WINDOW_CYCLES)
             for start in WINDOW_STARTS
             if start + WINDOW_CYCLES <= cycles
         ]
 
     @property
-    def supply(self) -> list[complex]:
-        """The voltages before, or else a healthy supply in step with the voltages during."""
-        if self.before:
-            return self.before[0]
-        during = self.voltages[self.first].tolist()
-        if len(during) < 3:
-            return [cmath.rect(1, cmath.phase(one)) for one in during]
-        turned = cmath.rect(1, cmath.phase(Sequences.of(during).positive))
-        return [turned, turned / TURN, turned * TURN]
-
-    @property
     def second(self) -> int:
         """The row after the first, if there is one."""
-        return min(self.first + 1, len(self.rms) - 1)
+        return min(self.first + 1, len(self.rows) - 1)
 
     @property
     def settled(self) -> int:
         """The row by which a ring has died away."""
-        return min(self.first + SETTLED_ROWS, len(self.rms) - 1)
+        return min(self.first + SETTLED_ROWS, len(self.rows) - 1)
 
-    @property
-    def load(self) -> list[complex]:
-        return self.before[1] if self.before else [0j] * self.currents.shape[1]
+    def voltage_steps(self, row: int) -> list[complex]:
+        """The changes from before to a row."""
+        return list(map(sub, self.voltages[row].tolist(), self.supply))
 
-    def steps(self, row: int) -> tuple[list[complex], list[complex]]:
-        """The changes of the voltages and of the currents, from before to a row."""
-        voltages = [now - was for now, was in zip(self.voltages[row].tolist(), self.supply, strict=True)]
-        return voltages, [now - was for now, was in zip(self.currents[row].tolist(), self.load, strict=True)]
+    def current_steps(self, row: int) -> list[complex]:
+        return list(map(sub, self.currents[row].tolist(), self.load))
 
 
 class _Onset(NamedTuple):
@@ -144,62 +138,51 @@ def capture(
 ) -> Capture | None:
     """`trigger` is where the first disturbed cycle starts, in samples. None if too little was measured."""
     phases, fs = len(circuit.voltages), cycles.fs
-    missing = np.isnan(cycles.rms[:, :phases])
-    table = cycles.table[~missing.any(axis=1)] if missing.any() else cycles.table
-    if not len(table):
-        return None
-    cycles, starts = (
-        Cycles(table, fs),
-        np.asfortranarray(table[:, :, START]),
-    )  # for quick extremes of each row
-    period = float(table[0, 0, PERIOD])
-    order = [0, 2, 1] if circuit.order == PhaseOrder.ACB else list(range(phases))
+    order = (0, 2, 1) if circuit.order == PhaseOrder.ACB else (0, 1, 2)[:phases]
     delta = circuit.connection == Connection.DELTA and phases == 3
-    phasors, rms = _filled(cycles.phasor, starts[:, 0] > trigger - period / 4), cycles.rms[:, order]
-    mixing = (math.sqrt(3) * TO_STAR if delta else np.eye(phases))[order]
-    columns = [phases + column for column in order[: len(circuit.currents)]]
-    waves = abs(phasors[:, columns]) > MIN_PURITY * cycles.rms[:, columns]
-    if waves.sum(axis=0).max(initial=0) < MIN_WAVE_ROWS:
-        columns = []  # They are not wired, or the line is open.
-    voltages, currents = (mixing @ phasors[:, :phases].T).T, phasors[:, columns]
+    mixing = [(FROM_DELTA if delta else FROM_STAR)[channel] for channel in order]
+    rows, period, flowing = rows_kernel.arrange(cycles.table, fs, order, mixing, trigger)
+    if not len(rows):
+        return None
+    voltages = rows[:, VOLTAGES].view(complex)[:, :phases]
+    # Currents that do not flow are not wired, or the line is open.
+    currents = rows[:, CURRENTS].view(complex)[:, : phases if flowing else 0]
 
-    calm = trigger - CALM_CYCLES * period
-    earlier = int((starts.max(axis=1) + period).searchsorted(max(calm, starts[0].max() + period + 1))) - 1
-    within = thresholds.sag <= rms[earlier].min() and rms[earlier].max() <= thresholds.swell
-    supplied = bool(within and starts[earlier].max() < trigger - period / 4)
-    wiring = (
-        check_wiring(
-            voltages[earlier].tolist(), currents[earlier].tolist(), cycles.rms[earlier, phases:].tolist()
-        )
-        if supplied
-        else Wiring()
-    )
-    currents = wiring.mended(currents)
-    before = (voltages[earlier].tolist(), currents[earlier].tolist()) if supplied else None
+    earlier = _supplied_row(rows, thresholds, trigger, period)
+    supplied, wiring, supply, load = earlier is not None, PLAIN, [], [0j] * currents.shape[1]
+    if earlier is not None:
+        supply = voltages[earlier].tolist()
+        if flowing:
+            wiring = check_wiring(supply, currents[earlier].tolist(), rows[earlier, CURRENT_RMS].tolist())
+            wiring.mend(currents)
+            load = currents[earlier].tolist()
 
-    onset = _Onset(max(trigger + period / 2 * supplied, float(starts[0].min())))
-    live = rms.max(axis=1) > thresholds.sag / 2
-    if energised := bool(not supplied and rms[0].max() < thresholds.interruption and live.any()):
-        onset = _Onset(float(starts[live.argmax()].min()) + period / 2)
-    elif supplied and samples:
-        to_phases = math.sqrt(2) * mixing * [voltage.gain for voltage in circuit.voltages]
-        onset = _locate(samples, to_phases, columns, wiring, trigger, period) or onset
-    first = min(int(starts.min(axis=1).searchsorted(onset.place + SETTLE_CYCLES * period)), len(table) - 1)
+    energising = None if supplied else _energising(rows, thresholds, period)
+    onset = energising
+    if supplied and samples:
+        gains = [math.sqrt(2) * voltage.gain for voltage in circuit.voltages]
+        to_volts = [list(map(mul, weights, gains)) for weights in mixing]
+        to_amps = [_picking(phases + order[wiring.columns[k]], wiring.signs[k]) for k in range(len(load))]
+        onset = _locate(samples, to_volts, to_amps, wiring.trusted, trigger, period)
+    onset = onset or _Onset(max(trigger + period / 2 * supplied, rows.item(0, EARLIEST)))
+    first = min(int(rows[:, EARLIEST].searchsorted(onset.place + SETTLE_CYCLES * period)), len(rows) - 1)
     return Capture(
-        letters="".join("ABC"[index] for index in order),
+        letters="ACB" if circuit.order == PhaseOrder.ACB else "ABC"[:phases],
         to_earth=not delta and phases == 3,
         line_volts=math.sqrt(3) * circuit.phase_volts,
         thresholds=thresholds,
         half_cycle=period / fs / 2,
-        times=cycles.time[:, 0],
+        rows=rows,
         voltages=voltages,
-        rms=rms,
         currents=currents,
         wiring=wiring,
         onset=onset.place / fs,
         first=first,
-        before=before,
-        energised=energised,
+        supplied=supplied,
+        supply=supply or _healthy(voltages[first].tolist()),
+        load=load,
+        load_amps=max(map(abs, load)) if load else 0.0,
+        energised=energising is not None,
         point_on_wave=onset.point_on_wave,
         flow=onset.flow,
         axis=onset.axis,
@@ -208,43 +191,60 @@ def capture(
     )
 
 
-def _filled(phasors: Phasors, disturbed: NDArray[np.bool_]) -> Phasors:
-    """A missing cycle takes the value of the next where `disturbed`, and else that of the last."""
-    for column in set(np.isnan(phasors).nonzero()[1].tolist()):
-        missing = np.isnan(phasors[:, column])
-        known, rows = np.flatnonzero(~missing), np.flatnonzero(missing)
-        nearest = (known.searchsorted(rows) - ~disturbed[rows]).clip(0, len(known) - 1)
-        phasors[rows, column] = phasors[known[nearest], column] if len(known) else 0
-    return phasors
+def _supplied_row(rows: Floats, thresholds: Thresholds, trigger: float, period: float) -> int | None:
+    """The last row that surely ends before the onset, if its voltages are within the thresholds."""
+    latest_start = max(trigger - (CALM_CYCLES + 1) * period, rows.item(0, LATEST) + 1)
+    row = int(rows[:, LATEST].searchsorted(latest_start)) - 1
+    within = thresholds.sag <= rows.item(row, LOWEST) and rows.item(row, GREATEST) <= thresholds.swell
+    return row if within and rows.item(row, LATEST) < trigger - period / 4 else None
+
+
+def _energising(rows: Floats, thresholds: Thresholds, period: float) -> _Onset | None:
+    """Where a line that is dead in the first row comes to life."""
+    if rows.item(0, GREATEST) >= thresholds.interruption:
+        return None
+    live = rows[:, GREATEST] > thresholds.sag / 2
+    return _Onset(rows.item(int(live.argmax()), EARLIEST) + period / 2) if live.any() else None
+
+
+def _healthy(during: list[complex]) -> list[complex]:
+    if len(during) < 3:
+        return [cmath.rect(1, cmath.phase(one)) for one in during]
+    turned = cmath.rect(1, cmath.phase(Sequences.of(during).positive))
+    return [turned, turned / TURN, turned * TURN]
+
+
+def _picking(channel: int, sign: int) -> list[float]:
+    """The weights that take one channel alone."""
+    return [0.0] * channel + [sign]
 
 
 def _locate(
-    samples: Samples, to_phases: Floats, currents: list[int], wiring: Wiring, trigger: float, period: float
+    samples: Samples,
+    to_volts: list[list[float]],
+    to_amps: list[list[float]],
+    trusted: bool,
+    trigger: float,
+    period: float,
 ) -> _Onset | None:
-    """`to_phases` turns the voltages' rows into phase voltages per unit. `currents` are rows too."""
-    phases, length = len(to_phases), samples.values.shape[1]
+    """The weights turn the channels into each phase's voltage per unit, and into its current."""
     calm = math.ceil(max(trigger - CALM_CYCLES * period - samples.first, period + 2))
-    stop = min(math.ceil(trigger + LATEST_ONSET_CYCLES * period) - samples.first, length)
+    stop = min(math.ceil(trigger + LATEST_ONSET_CYCLES * period) - samples.first, samples.values.shape[1])
     if calm > stop - 2:
         return None
-    changes = onset_kernel.changes(samples.values, calm, period)
-    volts, amps = to_phases @ changes[:phases], np.ascontiguousarray(wiring.mended(changes[currents].T).T)
-    if (index := min(onset_kernel.first_change(some, calm, stop) for some in (volts, amps))) == stop:
+    changes = onset_kernel.changes(samples.values, to_volts + to_amps, calm, period)
+    volts, amps = changes[: len(to_volts)], changes[len(to_volts) :]
+    index = onset_kernel.first_change(volts, calm, stop)
+    if to_amps:
+        index = min(index, onset_kernel.first_change(amps, calm, stop))
+    if index == stop:
         return None
-    sets = [some for some in (volts, amps)[: 1 + wiring.trusted] if len(some) == 3]
+    sets = [some for some in (volts, amps)[: 1 + trusted] if len(some) == 3]
     axes = [onset_kernel.axis(some, index, index + round(AXIS_CYCLES * period)) for some in sets]
-    worst = int(abs(volts[:, index : index + round(period)]).max(axis=1).argmax())
     return _Onset(
         place=samples.first + index,
-        flow=onset_kernel.energy_flow(volts, amps, index, period) if len(amps) == phases else 0.0,
+        flow=onset_kernel.energy_flow(volts, amps, index, period) if to_amps else 0.0,
         axis=max(axes, key=abs, default=0j),
-        point_on_wave=_point_on_wave(to_phases[worst] @ samples.values[:phases, :index], period),
-        changes=np.concatenate([volts[:, index:], amps[:, index:]]),
+        point_on_wave=onset_kernel.point_on_wave(samples.values, to_volts, volts, index, period),
+        changes=changes[:, index:],
     )
-
-
-def _point_on_wave(before: Floats, period: float) -> float | None:
-    """A wave's angle half a sample after these samples, in degrees from a rising zero crossing."""
-    last = before[-round(period) :]
-    phasor = last @ np.exp(-2j * np.pi / period * np.arange(0.5 - len(last), 0))
-    return None if cmath.isnan(phasor) else (math.degrees(cmath.phase(phasor)) + 90) % 360

@@ -4,9 +4,9 @@ import cmath
 import math
 from collections.abc import Sequence
 
-from pqdcore.diagnose.capture import Capture, Sequences
+from pqdcore.diagnose.capture import GREATEST, LOWEST, Capture, Sequences
 from pqdcore.diagnose.course import MAX_NEUTRAL_SHIFT_PU, MIN_RISE, Course
-from pqdcore.diagnose.phases import is_balanced, unbalance_of_steps
+from pqdcore.diagnose.phases import Unbalance
 from pqdcore.event import Event
 from pqdcore.incident import Cause
 
@@ -48,21 +48,20 @@ MIN_LOAD_STEP = 0.2  # of the load
 MIN_VOLTAGE_STEP_PU = 0.02  # that lasts; a tap changer's is smaller
 
 
-def cause_of(capture: Capture, course: Course, events: Sequence[Event]) -> Verdict:
-    rings = [event for event in events if event.kind == "oscillatory_transient" and not event.explained_by]
+def cause_of(capture: Capture, course: Course, unbalance: Unbalance, events: Sequence[Event]) -> Verdict:
     if verdict := _earth_fault(capture, course) or _inrush(capture, course):
         return verdict
     if capture.energised and course.depth > MIN_INRUSH_RESIDUAL_PU:
         return "switching", "a dead line was energised"
     kinds = {event.kind for event in events if not event.explained_by}
     dips = course.depth < capture.thresholds.sag and kinds & {"sag", "interruption"}
-    if dips and (not capture.before or max(map(abs, capture.steps(capture.first)[0])) > MIN_SUDDEN_PU):
-        return _dip(capture, course)
-    if capture.before is None:
+    if dips and (not capture.supplied or max(map(abs, capture.voltage_steps(capture.first))) > MIN_SUDDEN_PU):
+        return _dip(capture, course, unbalance)
+    if not capture.supplied:
         return "unknown", "the record opens inside it"
-    if verdict := _unbalance(capture, course) or _in_the_currents(capture, course):
+    if verdict := _unbalance(capture, course, unbalance) or _in_the_currents(capture, course, unbalance):
         return verdict
-    return ("unknown", "the voltage sank by degrees") if dips else _switching(capture, rings)
+    return ("unknown", "the voltage sank by degrees") if dips else _switching(capture, events)
 
 
 def _milliseconds(course: Course) -> str:
@@ -74,15 +73,16 @@ def _amps(current: float) -> str:
 
 
 def _currents(capture: Capture, course: Course) -> str:
-    if not capture.before or not capture.currents.size:
+    if not capture.supplied or not capture.load:
         return ""
-    return f", and the current went from {_amps(max(map(abs, capture.load)))} to {_amps(course.current)}"
+    return f", and the current went from {_amps(capture.load_amps)} to {_amps(course.current)}"
 
 
 def _lag(capture: Capture, row: int) -> float:
     """By how much the change of current lags the voltage, in radians."""
     power = sum(
-        u * i.conjugate() for u, i in zip(capture.voltages[row].tolist(), capture.steps(row)[1], strict=False)
+        u * i.conjugate()
+        for u, i in zip(capture.voltages[row].tolist(), capture.current_steps(row), strict=False)
     )
     return cmath.phase(power)
 
@@ -122,8 +122,8 @@ def _even_harmonics(capture: Capture, course: Course, orders: list[list[float]])
         if second > MIN_SECOND_HARMONIC * max(
             fundamental, MIN_LOAD_STEP * math.hypot(*map(abs, capture.load))
         ):
-            last = len(capture.rms) - 1
-            stays = math.hypot(*map(abs, capture.steps(last)[1])) * math.cos(_lag(capture, last))
+            last = len(capture.rows) - 1
+            stays = math.hypot(*map(abs, capture.current_steps(last))) * math.cos(_lag(capture, last))
             evidence = f"the change of current has {100 * second / fundamental:.0f} % of second harmonic"
             if stays > MAX_PICKED_UP_SHARE * fundamental and last > capture.first + PICK_UP_ROWS:
                 return "switching", f"{evidence}, but load stays on"
@@ -133,25 +133,41 @@ def _even_harmonics(capture: Capture, course: Course, orders: list[list[float]])
     return None
 
 
-def _dip(capture: Capture, course: Course) -> Verdict:
-    ratio, shift, _ = unbalance_of_steps(capture, course.stop)
+def _dip(capture: Capture, course: Course, unbalance: Unbalance) -> Verdict:
     fell = (
         f"the voltage fell to {course.depth:.2f} pu for {_milliseconds(course)}{_currents(capture, course)}"
     )
-    fed = capture.before is not None and course.rise > MIN_RISE
-    if capture.rms[capture.first].max() < capture.thresholds.interruption and not fed:
-        if course.ended and course.duration < MAX_COLLAPSE_SECONDS and capture.before:
-            return "fault", fell
-        return "unknown", "the supply was lost, with no fault in sight"
-    if course.tripped and course.duration < MIN_SHIFT_SECONDS and not fed:
-        return "unknown", "the supply was lost, with no fault in sight"
-    if not is_balanced(ratio, shift):
+    if verdict := _outage(capture, course, fell):
+        return verdict
+    if not unbalance.balanced:
         return "fault", f"{fell}, unbalanced"
-    if capture.before is None and not course.ended:
+    if not capture.supplied and not course.ended:
         return "unknown", f"the record lies inside it: {fell}"
-    if course.depth < MIN_MOTOR_RESIDUAL_PU and (
-        fed or course.abruptness > MIN_ABRUPTNESS or not course.tripped or _holds(capture)
-    ):
+    return _balanced_fault(capture, course, fell) or _slow_dip(capture, course, unbalance, fell)
+
+
+def _is_fed(capture: Capture, course: Course) -> bool:
+    """Whether the cause draws its current through the recorder."""
+    return capture.supplied and course.rise > MIN_RISE
+
+
+def _outage(capture: Capture, course: Course, fell: str) -> Verdict | None:
+    """The voltage vanished, or a breaker opened, before any fault could show."""
+    if _is_fed(capture, course):
+        return None
+    vanished = capture.rows.item(capture.first, GREATEST) < capture.thresholds.interruption
+    if vanished and capture.supplied and course.ended and course.duration < MAX_COLLAPSE_SECONDS:
+        return "fault", fell
+    if vanished or (course.tripped and course.duration < MIN_SHIFT_SECONDS):
+        return "unknown", "the supply was lost, with no fault in sight"
+    return None
+
+
+def _balanced_fault(capture: Capture, course: Course, fell: str) -> Verdict | None:
+    """A balanced dip that no motor makes: too deep, ended by a breaker, or in too strong a network."""
+    fed = _is_fed(capture, course)
+    ran_down = course.tripped and not (fed or course.abruptness > MIN_ABRUPTNESS or _holds(capture))
+    if course.depth < MIN_MOTOR_RESIDUAL_PU and not ran_down:
         return "fault", fell
     if _is_abrupt(course) and (course.ended or course.remaining < MAX_REMAINING):
         return "fault", f"{fell}, and it ended within a cycle"
@@ -159,11 +175,16 @@ def _dip(capture: Capture, course: Course) -> Verdict:
         return "fault", f"{fell}, until a breaker opened"
     if fed and capture.line_volts > TRANSMISSION_VOLTS:
         return "fault", fell
+    return None
+
+
+def _slow_dip(capture: Capture, course: Course, unbalance: Unbalance, fell: str) -> Verdict:
+    """A balanced dip with no sharp end in sight. It is a motor's if it recovers, or lags for long."""
     if course.tripped or course.remaining > 1 / MAX_REMAINING:
         return "unknown", "the voltage ran down, with no fault in sight"
-    like_motor = abs(ratio) < MAX_MOTOR_UNBALANCE and not (
-        fed and _lag(capture, capture.first) < MIN_MOTOR_LAG
-    )
+    fed = _is_fed(capture, course)
+    resistive = fed and _lag(capture, capture.first) < MIN_MOTOR_LAG
+    like_motor = abs(unbalance.ratio) < MAX_MOTOR_UNBALANCE and not resistive
     if like_motor and course.remaining < MAX_REMAINING:
         return "motor_start", f"{fell}, balanced, and recovered slowly"
     if like_motor and fed and course.duration > MIN_START_SECONDS:
@@ -181,11 +202,11 @@ def _is_abrupt(course: Course) -> bool:
 
 def _holds(capture: Capture) -> bool:
     """Whether the voltage stepped to a level, as in a fault, and did not just run down."""
-    first, second = capture.rms[[capture.first, capture.second]].min(axis=1).tolist()
-    return bool(first - second < MAX_SINKING * (1 - first))
+    first, second = capture.rows.item(capture.first, LOWEST), capture.rows.item(capture.second, LOWEST)
+    return first - second < MAX_SINKING * (1 - first)
 
 
-def _unbalance(capture: Capture, course: Course) -> Verdict | None:
+def _unbalance(capture: Capture, course: Course, unbalance: Unbalance) -> Verdict | None:
     """A fault through a high resistance, or far away, may unbalance the voltage without a dip."""
     if len(capture.letters) < 3 or course.duration < MIN_SHIFT_SECONDS:
         return None
@@ -193,8 +214,8 @@ def _unbalance(capture: Capture, course: Course) -> Verdict | None:
     negative = abs(Sequences.of(capture.voltages[row].tolist()).negative) - abs(
         Sequences.of(capture.supply).negative
     )
-    if negative > MIN_FAULT_UNBALANCE_PU and not is_balanced(*unbalance_of_steps(capture, course.stop)[:2]):
-        if not capture.currents.size and course.depth > min(map(abs, capture.supply)) - MIN_VOLTAGE_STEP_PU:
+    if negative > MIN_FAULT_UNBALANCE_PU and not unbalance.balanced:
+        if not capture.load and course.depth > min(map(abs, capture.supply)) - MIN_VOLTAGE_STEP_PU:
             return "unknown", f"unbalance rose by {negative:.2f} pu, but no phase fell"
         return (
             "fault",
@@ -203,14 +224,13 @@ def _unbalance(capture: Capture, course: Course) -> Verdict | None:
     return None
 
 
-def _in_the_currents(capture: Capture, course: Course) -> Verdict | None:
+def _in_the_currents(capture: Capture, course: Course, unbalance: Unbalance) -> Verdict | None:
     """A fault or a start that leaves the voltage within its thresholds."""
-    if not capture.currents.size:
+    if not capture.load:
         return None
-    ratio, shift, residual = unbalance_of_steps(capture, course.stop)
-    load = max(map(abs, capture.load))
+    load, residual = capture.load_amps, unbalance.residual
     rose = f"the current went from {_amps(load)} to {_amps(course.current)} for {_milliseconds(course)}"
-    unbalanced, lag = not is_balanced(ratio, shift), _lag(capture, capture.first)
+    unbalanced, lag = not unbalance.balanced, _lag(capture, capture.first)
     transmission = capture.line_volts > TRANSMISSION_VOLTS
     if transmission and course.rise > MIN_FAULT_RISE and course.current > MAX_TRANSMITTED_AMPS:
         return "fault", f"{rose}, more than a line carries"
@@ -240,10 +260,11 @@ def _in_the_currents(capture: Capture, course: Course) -> Verdict | None:
     return None
 
 
-def _switching(capture: Capture, rings: Sequence[Event]) -> Verdict:
+def _switching(capture: Capture, events: Sequence[Event]) -> Verdict:
+    rings = [event for event in events if event.kind == "oscillatory_transient" and not event.explained_by]
     row = capture.settled
     rise = _voltage_rise(capture, row)
-    step, load = max(map(abs, capture.steps(row)[1]), default=0), max(map(abs, capture.load), default=0)
+    step, load = max(map(abs, capture.current_steps(row)), default=0), capture.load_amps
     ringing = (
         f"a ring of {rings[0].magnitude:.2f} pu at {rings[0].details.get('frequency', 0):.0f} Hz, and "
         if rings
@@ -262,7 +283,7 @@ def _switching(capture: Capture, rings: Sequence[Event]) -> Verdict:
             "switching",
             f"{ringing}the current went from {_amps(load)} to {_amps(abs(capture.currents[row]).max())}",
         )
-    lasting = min(abs(Sequences.of(capture.steps(one)[0]).positive) for one in (row, -1))
+    lasting = min(abs(Sequences.of(capture.voltage_steps(one)).positive) for one in (row, -1))
     if rings or (
         lasting > MIN_VOLTAGE_STEP_PU and abs(rise - _voltage_rise(capture, -1)) < MIN_VOLTAGE_STEP_PU / 2
     ):

@@ -9,7 +9,7 @@ from pqdcore.diagnose.cause import cause_of
 from pqdcore.diagnose.course import EDGE_ROWS, HOLD_ROWS, course_of
 from pqdcore.diagnose.direction import direction_of
 from pqdcore.diagnose.exposure import exposure_of
-from pqdcore.diagnose.phases import faulted_phases
+from pqdcore.diagnose.phases import faulted_phases, unbalance_of_steps
 from pqdcore.event import Event, in_order
 from pqdcore.incident import Fault, Incident
 
@@ -21,25 +21,19 @@ SAME_ONSET_SECONDS = 0.1  # Circuits of one recorder that are disturbed this clo
 def diagnose(circuit: Circuit, capture: Capture, events: Sequence[Event], end: float) -> Incident:
     """`end` is where the circuit was last disturbed, in seconds."""
     course = course_of(capture)
-    cause, evidence = cause_of(capture, course, events)
-    start = min([capture.onset, *(event.start for event in events)])
+    unbalance = unbalance_of_steps(capture, course.stop)
+    cause, evidence = cause_of(capture, course, unbalance, events)
+    start = min([capture.onset] + [event.start for event in events])
     if capture.energised:  # The outage before had another cause.
         start, risen = capture.onset, capture.onset + RISE_ROWS * capture.half_cycle
         events = [one for one in events if one.start > start - 2 * capture.half_cycle or one.end > risen]
-    end = max([end, *(event.end for event in events)])
+    end = max([end] + [event.end for event in events])
     direction, heading = direction_of(capture, cause)
     phases, fault = None, None
     if cause == "fault":
-        phases, earth = faulted_phases(capture, course.stop)
+        phases, earth = faulted_phases(capture, unbalance)
         duration = course.duration if course.ended else max(course.duration, end - capture.onset)
         fault = Fault(course.depth, duration, earth, course.current or None, course.sequence)
-    during = capture.first + min(max(course.stop - EDGE_ROWS - capture.first, 0) // 2, DURING_ROWS)
-    rows = {"during": during} | ({"after": -1} if course.stop + HOLD_ROWS < len(capture.rms) else {})
-    moments = {"before": capture.before} if capture.before else {}
-    moments |= {
-        when: (capture.voltages[row].tolist(), capture.currents[row].tolist()) for when, row in rows.items()
-    }
-    order = ["ABC".index(letter) for letter in capture.letters]  # which is its own inverse
     return Incident(
         start=start,
         duration=max(end - start, capture.half_cycle),
@@ -48,16 +42,24 @@ def diagnose(circuit: Circuit, capture: Capture, events: Sequence[Event], end: f
         direction=direction,
         evidence="; ".join(filter(None, [evidence, heading])),
         events=tuple(in_order(events, None)),
-        channels=tuple(
-            signal.name for signal in (circuit.signals if capture.currents.size else circuit.voltages)
-        ),
+        channels=tuple([one.name for one in (circuit.signals if capture.load else circuit.voltages)]),
         fault=fault,
         exposure=exposure_of(capture, course, end),
-        phasors={
-            when: tuple(some[index] for some in both for index in order[: len(some)])
-            for when, both in moments.items()
-        },
+        phasors=_phasors(capture, course.stop),
     )
+
+
+def _phasors(capture: Capture, stop: int) -> dict[str, tuple[complex, ...]]:
+    """Each channel's before, during and after a disturbance that lasts up to row `stop`."""
+    during = capture.first + min(max(stop - EDGE_ROWS - capture.first, 0) // 2, DURING_ROWS)
+    moments = {"before": capture.supply + capture.load} if capture.supplied else {}
+    moments["during"] = capture.voltages[during].tolist() + capture.currents[during].tolist()
+    if stop + HOLD_ROWS < len(capture.rows):
+        moments["after"] = capture.voltages[-1].tolist() + capture.currents[-1].tolist()
+    if capture.letters == "ACB":  # Swap B and C back, in the voltages and in any currents.
+        for phasors in moments.values():
+            phasors[1::3], phasors[2::3] = phasors[2::3], phasors[1::3]
+    return {when: tuple(phasors) for when, phasors in moments.items()}
 
 
 def clearest(incidents: Iterable[Incident]) -> Incident:

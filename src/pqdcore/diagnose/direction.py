@@ -20,7 +20,7 @@ EARTH_FAULT_LEAD = (110, 300)  # and a faulted one's feeds the other feeders and
 
 def direction_of(capture: Capture, cause: Cause) -> tuple[Direction | None, str]:
     """The direction, and its evidence."""
-    if not capture.currents.size or not capture.before or cause == "unknown":
+    if not capture.load or not capture.supplied or cause == "unknown":
         return None, ""
     if not capture.wiring.trusted:
         return None, "the currents do not fit the voltages' phases, so they give no direction"
@@ -33,7 +33,7 @@ def direction_of(capture: Capture, cause: Cause) -> tuple[Direction | None, str]
 
 
 def _by_energy(capture: Capture) -> tuple[Direction | None, str]:
-    step, load = max(map(abs, capture.steps(capture.first)[1])), max(map(abs, capture.load))
+    step, load = max(map(abs, capture.current_steps(capture.first))), capture.load_amps
     if abs(capture.flow) < (MIN_FLOW if step > MIN_STEP_SHARE * load else MIN_CLEAR_FLOW):
         return None, ""
     side: Direction = "downstream" if capture.flow < 0 else "upstream"
@@ -42,8 +42,9 @@ def _by_energy(capture: Capture) -> tuple[Direction | None, str]:
 
 def _by_sequences(capture: Capture) -> tuple[Direction | None, str]:
     """As directional relays do. A network with little loss stores the first energy and gives it back."""
-    volts, amps = map(Sequences.of, capture.steps(capture.second))
-    load = max(map(abs, capture.load))
+    volts = Sequences.of(capture.voltage_steps(capture.second))
+    amps = Sequences.of(capture.current_steps(capture.second))
+    load = capture.load_amps
     if abs(volts.negative) > MAX_ADDED_UNBALANCE_PU and abs(amps.negative) > load:
         lead = math.degrees(cmath.phase(amps.negative / volts.negative))
         if SOURCE_LEAD[0] < lead < SOURCE_LEAD[1]:
@@ -59,7 +60,9 @@ def _by_sequences(capture: Capture) -> tuple[Direction | None, str]:
 
 def _of_bank(capture: Capture) -> tuple[Direction | None, str]:
     """A ring's energy swings to and fro, but the bank's own current stays."""
-    pairs = zip(capture.voltages[capture.settled].tolist(), capture.steps(capture.settled)[1], strict=False)
+    pairs = zip(
+        capture.voltages[capture.settled].tolist(), capture.current_steps(capture.settled), strict=False
+    )
     leading = sum((current * voltage.conjugate()).imag for voltage, current in pairs)
     if leading > MIN_BANK_SHARE * sum(map(abs, capture.load)):
         return "downstream", "its leading current flows through the recorder"

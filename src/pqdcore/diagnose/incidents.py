@@ -16,10 +16,10 @@ from pqdcore.detect.history import CycleHistory
 from pqdcore.diagnose.capture import FOLLOW_CYCLES, LEAD_CYCLES, Samples, capture
 from pqdcore.diagnose.course import OPEN_SHARE
 from pqdcore.diagnose.diagnosis import clearest, diagnose
-from pqdcore.event import Event
+from pqdcore.event import Event, in_order
 from pqdcore.incident import Incident
 from pqdcore.labels import RMS_KINDS
-from pqdcore.measure.meter import START, Cycles, Meter
+from pqdcore.measure.meter import START, Cycles, Floats, Meter
 
 MAX_WANDER_PU = 0.01  # before a faint stretch; in a voltage that wanders more, a step tells nothing
 MIN_VOLTAGE_STEP_PU = 0.025  # in a triggered record; a tap changer's step is smaller
@@ -55,6 +55,11 @@ class Pending:
     cycles: Cycles | None = None
     later: list["Pending"] = field(default_factory=list)
     """Where it began anew after a pause. A fault may follow a lesser disturbance."""
+
+
+def _highest(rms: Floats) -> float:
+    """Of those that are not missing, or 0."""
+    return max([0.0, *rms.tolist()])  # NaN is never greater.
 
 
 class IncidentFinder:
@@ -109,9 +114,7 @@ class IncidentFinder:
 
     def _extend(self, new: Pending) -> None:
         last = self._stretches[-1] if self._stretches else None
-        if not last or (
-            new.start > last.end and (last.bursts >= MAX_BURSTS or new.start >= last.end + self._pause(last))
-        ):
+        if not last or self._stands_apart(last, new.start):
             self._stretches.append(new)
         elif last.faint and not new.faint:
             self._stretches[-1] = new
@@ -122,6 +125,14 @@ class IncidentFinder:
             last.bursts += new.start > last.end
             last.end = max(last.end, new.end)
 
+    def _stands_apart(self, last: Pending, start: float) -> bool:
+        if start <= last.end:
+            return False
+        if last.bursts >= MAX_BURSTS:
+            return True
+        paused = start >= last.end + PAUSE_SECONDS * self._settings.fs  # spares most a look at the current
+        return paused and start >= last.end + self._pause(last, self._current_ratio(last))
+
     def _current_ratio(self, stretch: Pending) -> float:
         """The highest current just after a stretch, over that before it; 1 if that is not known."""
         period, phases = self._settings.period, len(self._circuit.voltages)
@@ -129,13 +140,11 @@ class IncidentFinder:
             return 1.0
         rows = stretch.cycles or self._rows(stretch.start, stretch.end + period)
         last = rows.table[:, 0, START].searchsorted(stretch.end + period) - 1
-        before, after = (np.fmax.reduce(rows.rms[row, phases:], initial=0).item() for row in (0, last))
+        before, after = _highest(rows.rms[0, phases:]), _highest(rows.rms[last, phases:])
         return after / before if before else math.inf if after else 1.0
 
-    def _pause(self, stretch: Pending) -> float:
-        off = (
-            self._measured > stretch.end + self._settings.period and self._current_ratio(stretch) < OPEN_SHARE
-        )
+    def _pause(self, stretch: Pending, current_ratio: float) -> float:
+        off = self._measured > stretch.end + self._settings.period and current_ratio < OPEN_SHARE
         return (RECLOSE_SECONDS if off else PAUSE_SECONDS) * self._settings.fs
 
     def _rows(self, start: float, stop: float) -> Cycles:
@@ -163,8 +172,9 @@ class IncidentFinder:
         fs, pause, found = self._settings.fs, PAUSE_SECONDS * self._settings.fs, []
         while self._stretches and settled > self._stretches[0].end + pause:
             stretch, following = self._stretches[0], self._opening(1)
-            stop = stretch.end + self._pause(stretch)
-            if self._current_ratio(stretch) > RAISED:
+            current_ratio = self._current_ratio(stretch)
+            stop = stretch.end + self._pause(stretch, current_ratio)
+            if current_ratio > RAISED:
                 stop = max(stop, stretch.start + OBSERVED_SECONDS * fs)
             if settled <= (stop := min(stop, following)):
                 break
@@ -188,8 +198,10 @@ class IncidentFinder:
 
     def _lone_transients(self, known: float) -> list[Incident]:
         """The incidents before the first stretch. All transients that begin before `known` have arrived."""
+        if not self._events or not (early := self._take(min(known, self._opening(0)))):
+            return []
         fs, period, found = self._settings.fs, self._settings.period, []
-        early = sorted(self._take(min(known, self._opening(0))), key=lambda one: (one.start, one.kind))
+        early = in_order(early, None)
         lone = [one for one in early if one.kind in TRANSIENTS and one.duration * fs < TRAIN_CYCLES * period]
         while lone and (until := lone[0].start + PAUSE_SECONDS) * fs <= known:
             count = bisect_left(lone, until, key=lambda one: one.start)
@@ -222,11 +234,14 @@ class IncidentFinder:
     def _seen_from(self, stretch: Pending, events: list[Event], end: float, stop: float) -> Incident | None:
         observed = min(stop, stretch.start + OBSERVED_SECONDS * self._settings.fs)
         rows = stretch.cycles or self._rows(stretch.start, observed)
-        calm, last = rows.table[:, 0, START].searchsorted([stretch.start - self._settings.period, observed])
-        rows, before = Cycles(rows.table[:last], rows.fs), rows.rms[:calm]
-        if stretch.faint and not (
-            len(before) and np.ptp(before, axis=0)[: len(self._circuit.voltages)].max() < MAX_WANDER_PU
-        ):
+        if stretch.cycles:  # They were kept before its stop was known.
+            rows = Cycles(rows.table[: rows.table[:, 0, START].searchsorted(observed)], rows.fs)
+        if stretch.faint and not self._was_steady(rows, stretch.start):
             return None
         known = capture(self._circuit, self._settings.thresholds, rows, stretch.samples, stretch.start)
         return diagnose(self._circuit, known, events, end / self._settings.fs) if known else None
+
+    def _was_steady(self, rows: Cycles, start: float) -> bool:
+        calm = rows.table[:, 0, START].searchsorted(start - self._settings.period)
+        before = rows.rms[:calm, : len(self._circuit.voltages)]
+        return bool(calm and np.ptp(before, axis=0).max() < MAX_WANDER_PU)

@@ -2,10 +2,11 @@
 
 import cmath
 import math
-
-import numpy as np
+from operator import mul
+from typing import NamedTuple
 
 from pqdcore.diagnose.capture import Capture, Sequences
+from pqdcore.measure.sequence import Phasors
 
 # The angle from the change of positive sequence to that of negative sequence, in steps of 60 degrees.
 SECTORS = ((0,), (0, 1), (1,), (1, 2), (2,), (2, 0))
@@ -17,53 +18,64 @@ MIN_STRAIGHTNESS = 0.95  # Changes this near one line show it even where the net
 MIN_STEP_PU = 0.01  # A smaller change of voltage has no angle to go by.
 MIN_STEP_SHARE = 0.2  # Nor has a smaller change of the load current.
 NEUTRAL_LAG = math.radians(15)  # Fault resistance turns an isolated neutral's shift back by up to 90 degrees.
-ROWS = 3  # are averaged, which cancels a decaying DC. Later, machines and swings blur the angles.
+# Up to three rows are averaged, which cancels a decaying DC. Later, machines and swings blur the angles.
+WEIGHTS = ((1.0,), (0.5, 0.5), (0.25, 0.5, 0.25))
 
 
-def unbalance_of_steps(capture: Capture, stop: int) -> tuple[complex, float, float]:
-    """The changes of sequence: negative over positive; and zero over negative, in voltage and in current.
+class Unbalance(NamedTuple):
+    """Of the changes of sequence."""
 
-    Voltages and currents each count as far as they have changed. The fault lasts up to row `stop`.
-    """
-    rows = range(capture.first, max(min(capture.first + ROWS, stop), capture.first + 1))
-    weights = np.array([0.25, 0.5, 0.25] if len(rows) == ROWS else [1 / len(rows)] * len(rows))
-    volts, amps = (
-        Sequences.of((weights @ now[rows.start : rows.stop] - was).tolist())
-        for now, was in ((capture.voltages, capture.supply), (capture.currents, capture.load))
+    ratio: complex
+    """Negative over positive."""
+    shift: float
+    """Zero over negative, in the voltages."""
+    residual: float
+    """And in the currents."""
+
+    @property
+    def balanced(self) -> bool:
+        """Two phases to a good earth split the unbalance between the negative and the zero sequence."""
+        return abs(self.ratio) * (1 + self.shift) < MAX_BALANCED_RATIO
+
+
+def unbalance_of_steps(capture: Capture, stop: int) -> Unbalance:
+    """Voltages and currents each count as far as they have changed. The fault lasts up to row `stop`."""
+    rows = slice(capture.first, max(min(capture.first + len(WEIGHTS), stop), capture.first + 1))
+    volts, load = _mean_steps(capture.voltages[rows], capture.supply), capture.load_amps
+    sureness = min(abs(volts.positive) / MIN_STEP_PU, 10) ** 2
+    ratio = sureness * volts.negative / volts.positive if volts.positive else 0
+    residual = 0.0
+    if capture.load:
+        amps = _mean_steps(capture.currents[rows], capture.load)
+        residual = abs(amps.zero) / (abs(amps.negative) + MIN_STEP_SHARE * load / 4 + 1e-30)
+        if amps.positive and capture.supplied and capture.wiring.trusted:
+            weight = min(abs(amps.positive) / (MIN_STEP_SHARE * load + 1e-30), 5) ** 2
+            ratio, sureness = ratio + weight * amps.negative / amps.positive, sureness + weight
+    return Unbalance(ratio / (sureness or 1), abs(volts.zero) / (abs(volts.negative) + MIN_STEP_PU), residual)
+
+
+def _mean_steps(rows: Phasors, before: list[complex]) -> Sequences:
+    weights = WEIGHTS[len(rows) - 1]
+    return Sequences.of(
+        [sum(map(mul, weights, now)) - was for now, was in zip(rows.T.tolist(), before, strict=True)]
     )
-    load = max(map(abs, capture.load), default=0)
-    sureness = (
-        min(abs(volts.positive) / MIN_STEP_PU, 10) ** 2,
-        min(abs(amps.positive) / (MIN_STEP_SHARE * load + 1e-30), 5) ** 2
-        * bool(capture.before)
-        * capture.wiring.trusted,
-    )
-    ratios = [one.negative / one.positive if one.positive else 0 for one in (volts, amps)]
-    ratio = (sureness[0] * ratios[0] + sureness[1] * ratios[1]) / (sum(sureness) or 1)
-    shift = abs(volts.zero) / (abs(volts.negative) + MIN_STEP_PU)
-    residual = abs(amps.zero) / (abs(amps.negative) + MIN_STEP_SHARE * load / 4 + 1e-30)
-    return ratio, shift, residual
 
 
-def is_balanced(ratio: complex, shift: float) -> bool:
-    """Two phases to a good earth split the unbalance between the negative and the zero sequence."""
-    return abs(ratio) * (1 + shift) < MAX_BALANCED_RATIO
-
-
-def faulted_phases(capture: Capture, stop: int) -> tuple[str | None, bool | None]:
+def faulted_phases(capture: Capture, unbalance: Unbalance) -> tuple[str | None, bool | None]:
     """The phases, as in "CAG", and whether earth is involved."""
     if len(capture.letters) < 3:
         return None, None
-    ratio, shift, residual = unbalance_of_steps(capture, stop)
-    step = Sequences.of(capture.steps(capture.first)[0])
-    if shift > MIN_NEUTRAL_SHIFT_RATIO and abs(step.negative) < MAX_SPARED_PU:
-        zero = -step.zero * cmath.rect(1, NEUTRAL_LAG)
-        return capture.letters[max(range(3), key=lambda k: (zero / capture.supply[k]).real)] + "G", True
-    if is_balanced(ratio, shift):
+    ratio, shift, residual = unbalance
+    if shift > MIN_NEUTRAL_SHIFT_RATIO:
+        step = Sequences.of(capture.voltage_steps(capture.first))
+        if abs(step.negative) < MAX_SPARED_PU:
+            zero = -step.zero * cmath.rect(1, NEUTRAL_LAG)
+            return capture.letters[max(range(3), key=lambda k: (zero / capture.supply[k]).real)] + "G", True
+    if unbalance.balanced:
         return "ABC", None
     ratio = capture.axis if abs(capture.axis) > MIN_STRAIGHTNESS else ratio
-    faulted = {capture.letters[k] for k in SECTORS[round(cmath.phase(ratio) / (math.pi / 3)) % 6]}
+    faulted = "".join([capture.letters[k] for k in SECTORS[round(cmath.phase(ratio) / (math.pi / 3)) % 6]])
     can_tell = capture.to_earth or capture.currents.shape[1] == 3
     earth = len(faulted) == 1 or max(shift, residual) > MIN_EARTH_RATIO
-    name = next(name for name in ("A", "B", "C", "AB", "BC", "CA") if set(name) == faulted)
+    name = faulted if faulted in "ABCA" else faulted[::-1]  # AB, BC or CA
     return name + "G" * earth, earth if earth or can_tell else None

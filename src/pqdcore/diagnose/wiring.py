@@ -3,12 +3,9 @@
 import cmath
 import math
 from itertools import permutations, product
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-Values = TypeVar("Values", np.float64, np.complex128)
+from pqdcore.measure.sequence import Phasors
 
 MIN_LOAD_PURITY = 0.9  # of a current's RMS is its fundamental; less is noise, and tells nothing
 MIN_BALANCE = 0.5  # of the largest phase; a less even load does not tell its wiring
@@ -27,9 +24,13 @@ class Wiring(NamedTuple):
     def is_plain(self) -> bool:
         return (self.columns, self.signs) == ((0, 1, 2), (1, 1, 1))
 
-    def mended(self, currents: NDArray[Values]) -> NDArray[Values]:
-        """Of (..., phases)."""
-        return currents if self.is_plain else currents[..., list(self.columns)] * self.signs
+    def mend(self, currents: Phasors) -> None:
+        """Of (rows, phases), in place."""
+        if not self.is_plain:
+            currents[:] = currents[:, list(self.columns)] * self.signs
+
+
+PLAIN = Wiring()
 
 
 def check_wiring(voltages: list[complex], currents: list[complex], rms: list[float]) -> Wiring:
@@ -37,20 +38,21 @@ def check_wiring(voltages: list[complex], currents: list[complex], rms: list[flo
 
     All three reversed look like exported power, so that is taken as it is.
     """
-    sizes = [abs(current) for current in currents]
+    sizes = list(map(abs, currents))
     if len(currents) < 3 or not min(sizes) > max(MIN_BALANCE * max(sizes), MIN_LOAD_PURITY * min(rms)):
-        return Wiring()
+        return PLAIN
 
     def angles(wiring: Wiring) -> list[complex]:
         pairs = zip(wiring.columns, wiring.signs, voltages, strict=True)
         return [cmath.rect(sign, cmath.phase(currents[column] / voltage)) for column, sign, voltage in pairs]
 
     def spread(wiring: Wiring) -> float:
-        own = angles(wiring)
-        return max(abs(one - sum(own) / 3) for one in own)
+        a, b, c = angles(wiring)
+        mean = (a + b + c) / 3
+        return max(abs(a - mean), abs(b - mean), abs(c - mean))
 
-    if spread(Wiring()) < MIN_MISWIRED_SPREAD:
-        return Wiring()
+    if spread(PLAIN) < MIN_MISWIRED_SPREAD:
+        return PLAIN
     one_reversed = [Wiring(signs=signs) for signs in product((1, -1), repeat=3) if sum(signs) == 1]
     swapped = [
         Wiring(columns) for columns in permutations(range(3)) if sum(map(int.__eq__, columns, range(3))) == 1
