@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from importlib import metadata
 from pathlib import Path
 
@@ -39,6 +40,22 @@ def test_imports_run_one_way():
             if isinstance(node, ast.ImportFrom) and node.module.startswith("pqdcore"):
                 for name in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
                     assert name in (own, "__version__") or rank[name] < rank[own], f"{path} imports {name}"
+
+
+def test_no_imports_run_in_a_circle():
+    """Those inside functions, and those for type checkers, count too."""
+    root = Path(pqdcore.__file__).parent
+    names = {
+        path: ".".join(path.relative_to(root.parent).with_suffix("").parts) for path in root.rglob("*.py")
+    }
+    modules = {name.removesuffix(".__init__"): path for path, name in names.items()}
+    needs = {name: set() for name in modules}
+    for name, path in modules.items():
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            for alias in node.names if isinstance(node, ast.ImportFrom) else ():
+                inner = f"{node.module}.{alias.name}"
+                needs[name] |= {inner if inner in modules else node.module} & modules.keys() - {name}
+    assert len(list(TopologicalSorter(needs).static_order())) == len(modules)
 
 
 def test_analysis_imports_nothing_heavy():

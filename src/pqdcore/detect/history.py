@@ -25,7 +25,7 @@ class CycleHistory:
             part.table[slice(*part.table[:, 0, START].searchsorted([start, stop])), :phases]
             for part in self._parts
         ]
-        return Cycles(np.concatenate(parts), self._parts[0].fs)
+        return Cycles(np.concatenate(parts) if len(parts) > 1 else parts[0], self._parts[0].fs)
 
     def forget(self, place: float) -> None:
         while len(self._parts) > 1 and self._parts[1].table[0, 0, START] < place:

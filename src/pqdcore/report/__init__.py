@@ -2,7 +2,8 @@
 
 from pqdcore.detect.brief import Reading
 from pqdcore.event import Gap
-from pqdcore.report.result import Refusal, Report
+from pqdcore.report.forms import Report
+from pqdcore.report.result import Refusal
 from pqdcore.report.schema import json_schema
 
 __all__ = ["Gap", "Reading", "Refusal", "Report", "json_schema"]

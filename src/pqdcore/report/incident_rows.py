@@ -12,7 +12,7 @@ from pqdcore.report.incident_text import headline, status_change
 if TYPE_CHECKING:
     import pandas
 
-    from pqdcore.report.result import Report
+    from pqdcore.report.result import ReportData
 
 COLUMNS = {
     "source": "string",
@@ -46,7 +46,7 @@ COLUMNS = {
 }
 
 
-def rows(report: Report) -> Iterator[dict[str, Any]]:
+def rows(report: ReportData) -> Iterator[dict[str, Any]]:
     """The cells of each of the `report`'s incidents, by column."""
     for incident in report.incidents:
         fault = incident.fault
@@ -66,7 +66,7 @@ def rows(report: Report) -> Iterator[dict[str, Any]]:
         yield {name: cells.get(name) for name in COLUMNS}
 
 
-def to_dataframe(reports: Iterable[Report]) -> pandas.DataFrame:
+def to_dataframe(reports: Iterable[ReportData]) -> pandas.DataFrame:
     """One row for each incident of the reports."""
     pandas = require_module("pandas", "a DataFrame")
     found = [row for report in reports for row in rows(report)]

@@ -7,11 +7,11 @@ from functools import cached_property
 from pqdcore.errors import PQDError
 from pqdcore.measure.instrument import clock_kind, clock_seconds
 from pqdcore.report import traces
-from pqdcore.report.result import Refusal, Report
+from pqdcore.report.result import Refusal, ReportData
 from pqdcore.report.standards import Assessment, Check, assess, ieee519
 from pqdcore.report.standards.timeline import Timeline
 
-Results = Report | Iterable[Report | Refusal]
+Results = ReportData | Iterable[ReportData | Refusal]
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Measured:
     standard: str
     for_reference: bool
     """No verdict was asked for, so the limits are only a guide."""
-    reports: list[Report]
+    reports: list[ReportData]
     """Those that the timeline may have been made from."""
 
     @property
@@ -44,7 +44,7 @@ class Measured:
         return next((check for check in self.checks if check.name == name), None)
 
     @cached_property
-    def parts(self) -> list[tuple[float, Report]]:
+    def parts(self) -> list[tuple[float, ReportData]]:
         """Its reports, each with its start on the timeline. Several without a clock have no such place."""
         values = self.timeline.ten_minutes
         own = [
@@ -77,8 +77,8 @@ class Measured:
 
 def circuits(results: Results, assessment: Assessment | None) -> list[Measured]:
     """Without an assessment, the limits are those of EN 50160."""
-    given = [results] if isinstance(results, Report) else results
-    reports = [one for one in given if isinstance(one, Report) and one.summaries]
+    given = [results] if isinstance(results, ReportData) else results
+    reports = [one for one in given if isinstance(one, ReportData) and one.summaries]
     if not (assessment or reports):
         return []
     judged = assessment or assess(reports)

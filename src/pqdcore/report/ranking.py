@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from pqdcore.event import Event
 from pqdcore.labels import RMS_KINDS
-from pqdcore.report.result import Report
+from pqdcore.report.result import ReportData
 
 GRAVEST_FIRST = (
     "interruption",
@@ -28,7 +28,7 @@ def severity(event: Event) -> tuple[bool, float]:
     return False, event.magnitude
 
 
-def worst(reports: Iterable[Report], count: int) -> list[tuple[Report, Event]]:
+def worst(reports: Iterable[ReportData], count: int) -> list[tuple[ReportData, Event]]:
     """The worst of each kind, then the second worst, and so on, as kinds share no scale."""
     by_kind = defaultdict(list)
     for report in reports:

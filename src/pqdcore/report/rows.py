@@ -15,7 +15,7 @@ from pqdcore.report.wording import printable
 if TYPE_CHECKING:
     import pandas
 
-    from pqdcore.report.result import Report
+    from pqdcore.report.result import ReportData
 
 COLUMNS = {
     "source": "string",
@@ -38,7 +38,7 @@ COLUMNS = {
 FORMULA = re.compile(r"""(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])""")
 
 
-def rows(report: Report) -> Iterator[dict[str, Any]]:
+def rows(report: ReportData) -> Iterator[dict[str, Any]]:
     """The cells of each of the `report`'s events, by column."""
     for event in report.events:
         derived = {
@@ -52,7 +52,7 @@ def rows(report: Report) -> Iterator[dict[str, Any]]:
         yield {name: derived[name] if name in derived else getattr(event, name) for name in COLUMNS}
 
 
-def to_dataframe(reports: Iterable[Report]) -> pandas.DataFrame:
+def to_dataframe(reports: Iterable[ReportData]) -> pandas.DataFrame:
     """One row for each event of the reports."""
     pandas = require_module("pandas", "a DataFrame")
     found = [row for report in reports for row in rows(report)]

@@ -9,7 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from pqdcore.report import wording
-from pqdcore.report.result import Report
+from pqdcore.report.forms import Report
 
 
 class _Console(Console):

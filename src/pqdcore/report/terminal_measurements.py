@@ -10,8 +10,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from pqdcore.report import wording
+from pqdcore.report.forms import Report
 from pqdcore.report.ranges import Ranges
-from pqdcore.report.result import Report
 from pqdcore.report.terminal import console, show_table
 
 WIDTH = 100

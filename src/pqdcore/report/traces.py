@@ -11,7 +11,7 @@ from pqdcore.circuit import Circuit
 from pqdcore.errors import PQDError
 from pqdcore.measure.meter import Meter
 from pqdcore.recording import Recording
-from pqdcore.report.result import Report
+from pqdcore.report.result import ReportData
 
 Floats = NDArray[np.float64]
 
@@ -96,7 +96,7 @@ def merged(spans: Floats, apart: float) -> Floats:
     return np.column_stack([start[cuts], np.maximum.reduceat(stop, cuts)])
 
 
-def reopened(report: Report) -> Recording:
+def reopened(report: ReportData) -> Recording:
     """The report's recording, if it still has the shape that was analysed."""
     recording = report.reopen()
     named = {*report.channels, *(name for event in report.events for name in event.channels)}

@@ -4,7 +4,7 @@ import unicodedata
 
 from pqdcore.event import Event, time_after
 from pqdcore.labels import RMS_KINDS
-from pqdcore.report.result import Report
+from pqdcore.report.result import ReportData
 
 MOST_LISTED = 6
 LONG_SECONDS = 120  # Nobody counts more in seconds.
@@ -42,7 +42,7 @@ def kind(event: Event) -> str:
     return f"{event.kind} (from {event.explained_by})" if event.explained_by else event.kind
 
 
-def assumptions(report: Report) -> list[str]:
+def assumptions(report: ReportData) -> list[str]:
     """What was analysed, on which basis, and what was not."""
     began = f", from {report.start_time.isoformat(' ')}" if report.start_time else ""
     station = f"{report.station}: " if report.station else ""
@@ -68,7 +68,7 @@ def _level(rms: float) -> str:
     return f"{rms:.0f}" if rms >= 1000 else f"{rms:.4g}"
 
 
-def readings(report: Report) -> list[str]:
+def readings(report: ReportData) -> list[str]:
     """The RMS and THD of each voltage in a record of under three cycles."""
     units = {name: phases.unit for phases in report.sets for name in phases.channels}
     return [
@@ -78,7 +78,7 @@ def readings(report: Report) -> list[str]:
     ]
 
 
-def warnings(report: Report) -> list[str]:
+def warnings(report: ReportData) -> list[str]:
     """What is missing from the recording, and what was repaired or assumed."""
     lines = []
     if report.gaps:
@@ -87,7 +87,7 @@ def warnings(report: Report) -> list[str]:
     return lines + [f"Note: {note}" for note in report.notes]
 
 
-def moment(report: Report, start: float) -> str:
+def moment(report: ReportData, start: float) -> str:
     """Seconds from the first sample; or, late in a long record, the clock time if the `report` has one."""
     if report.start_time and start >= LONG_SECONDS:
         return f"{time_after(report.start_time, start):%Y-%m-%d %H:%M:%S}"

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from pqdcore.incident import Incident
 from pqdcore.report import incident_text, loads
+from pqdcore.report.forms import Report
 from pqdcore.report.groups import group_incidents
-from pqdcore.report.result import Report
 
 
 @dataclass(frozen=True, eq=False)

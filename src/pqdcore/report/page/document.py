@@ -10,6 +10,7 @@ from xml.etree.ElementTree import Element, tostring
 from pqdcore import __version__
 from pqdcore.files import replacing
 from pqdcore.report import measured
+from pqdcore.report.forms import Report
 from pqdcore.report.page import (
     cases,
     compliance,
@@ -23,7 +24,7 @@ from pqdcore.report.page import (
 )
 from pqdcore.report.page.markup import note, tag, verbatim
 from pqdcore.report.palette import kind_colours
-from pqdcore.report.result import Refusal, Report
+from pqdcore.report.result import Refusal
 from pqdcore.report.standards import Assessment
 
 TITLE = "Power-quality report"

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from xml.etree.ElementTree import Element
 
 from pqdcore.report import sag_table, swell_table
+from pqdcore.report.forms import Report
 from pqdcore.report.page.markup import note, tag
-from pqdcore.report.result import Report
 
 Place = tuple[str, str] | str
 

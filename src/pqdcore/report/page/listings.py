@@ -6,9 +6,10 @@ from xml.etree.ElementTree import Element
 
 from pqdcore.event import Event
 from pqdcore.report import loads, wording
+from pqdcore.report.forms import Report
 from pqdcore.report.page.markup import note, swatch, tag
 from pqdcore.report.page.table import Cell, number, sortable
-from pqdcore.report.result import Refusal, Report
+from pqdcore.report.result import Refusal
 
 ITIC = {True: "inside", False: "outside", None: ""}
 

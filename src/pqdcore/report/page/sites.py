@@ -5,10 +5,10 @@ from xml.etree.ElementTree import Element
 
 from pqdcore.incident import Incident
 from pqdcore.report import sarfi
+from pqdcore.report.forms import Report
 from pqdcore.report.page.cases import Case
 from pqdcore.report.page.markup import note, tag
 from pqdcore.report.page.table import Cell, number, sortable
-from pqdcore.report.result import Report
 
 NO_STATION, NO_CLOCK = "(no station named)", "(no clock)"
 PAGE_ROWS = 24  # two years of one site

@@ -16,7 +16,7 @@ from pqdcore.report import ranking, traces, wording
 from pqdcore.report.palette import PHASES, kind_colours
 from pqdcore.report.plots.canvas import Place, Target, finish, key_below, legend, panels, tidy
 from pqdcore.report.plots.lettering import legible
-from pqdcore.report.result import Report
+from pqdcore.report.result import ReportData
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,7 +33,7 @@ LETTER = 0.0068  # of the axes' width
 
 
 def recording(
-    report: Report,
+    report: ReportData,
     path: Target = None,
     *,
     start: float | None = None,
@@ -99,7 +99,7 @@ def recording(
     return finish(figure, path, None if ax is None else column)
 
 
-def _window(report: Report, start: float | None, stop: float | None) -> tuple[float, float]:
+def _window(report: ReportData, start: float | None, stop: float | None) -> tuple[float, float]:
     first, last = max(start or 0, 0), min(math.inf if stop is None else stop, report.duration)
     if not first < last:
         raise PQDError(
@@ -166,7 +166,7 @@ def _name(axes: Axes, events: list[Event], colours: dict[str, str]) -> None:
                 break
 
 
-def _caption(figure: Figure, report: Report, events: list[Event]) -> None:
+def _caption(figure: Figure, report: ReportData, events: list[Event]) -> None:
     facts = [legible(report.station), report.start_time.isoformat(" ") if report.start_time else ""]
     facts += [f"{report.frequency:g} Hz", f"events: {len(events):,}"]
     if len(report.sets) > MOST_SETS:

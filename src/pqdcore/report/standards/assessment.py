@@ -8,7 +8,7 @@ import numpy as np
 
 from pqdcore.checks import require_positive
 from pqdcore.errors import PQDError
-from pqdcore.report.result import Refusal, Report
+from pqdcore.report.result import Refusal, ReportData
 from pqdcore.report.standards import en50160, ieee519
 from pqdcore.report.standards.check import WEEK_SECONDS, Check
 from pqdcore.report.standards.timeline import Timeline, timelines
@@ -72,7 +72,7 @@ class Assessment:
 
 
 def assess(
-    reports: Report | Iterable[Report | Refusal],
+    reports: ReportData | Iterable[ReportData | Refusal],
     standard: Standard = "en50160",
     *,
     isc: float | None = None,
@@ -103,9 +103,9 @@ def assess(
         if standard != "ieee519":
             raise PQDError("isc and il are for the currents of ieee519; leave them out")
         isc, il = require_positive("isc", isc), require_positive("il", il)
-    results = [reports] if isinstance(reports, Report) else list(reports)
+    results = [reports] if isinstance(reports, ReportData) else list(reports)
     notes = [f"{one.source} was refused: {one.reason}" for one in results if isinstance(one, Refusal)]
-    measured = [result for result in results if isinstance(result, Report)]
+    measured = [result for result in results if isinstance(result, ReportData)]
     if not measured or not all(report.summaries for report in measured):
         raise PQDError('there are no measurements to judge; analyse with an interval, as in interval="10min"')
     checks, levels, lines = [], [], list(timelines(measured))

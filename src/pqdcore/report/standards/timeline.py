@@ -11,7 +11,7 @@ from pqdcore.measure.instrument import SLACK_SECONDS, clock_kind, clock_seconds
 from pqdcore.measure.meter import Floats
 from pqdcore.measure.summary import FREQUENCY_SECONDS, Day, Summary, judged
 from pqdcore.measure.values import SECONDS, Aggregator, Interval, Measurements
-from pqdcore.report.result import Report
+from pqdcore.report.result import ReportData
 
 SECONDARY_VOLTS = (90, 130)  # between lines; transformers give 100 to 120, and the lowest supply has 173
 MIN_WHOLE_SHARE = 0.9  # of 10 seconds; a base interval at each end is left out
@@ -67,7 +67,7 @@ def aggregated(values: Measurements, interval: Interval) -> Measurements:
     return replace(values, interval=interval, table=np.concatenate([rows, aggregator.flush()]))
 
 
-def timelines(reports: Sequence[Report]) -> Iterator[Timeline]:
+def timelines(reports: Sequence[ReportData]) -> Iterator[Timeline]:
     """Circuits are one if station, channels, frequency and kind of clock are. With none, they take turns."""
     groups = defaultdict(list)
     for report in reports:
@@ -83,7 +83,7 @@ def timelines(reports: Sequence[Report]) -> Iterator[Timeline]:
         yield _joined(sorted(members, key=lambda member: clock_seconds(member[0].start_time)))
 
 
-def _joined(members: list[tuple[Report, Summary]]) -> Timeline:
+def _joined(members: list[tuple[ReportData, Summary]]) -> Timeline:
     (earliest, first), tables, frequencies, days, reached = members[0], [], [], defaultdict(list), 0.0
     for number, (report, summary) in enumerate(members):
         clocked = clock_seconds(report.start_time) - clock_seconds(earliest.start_time)
