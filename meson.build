@@ -10,7 +10,7 @@ kernels = [
   'pulses', 'spectrum', 'transients', 'wavelet', 'wavelet32', 'waveshape',
 ]
 # These have no use for wide registers, so one build serves every level.
-scalar_kernels = ['onset', 'rapid', 'rms', 'slow_flicker', 'triggers', 'windows']
+scalar_kernels = ['angles', 'frames', 'mains', 'onset', 'plateaus', 'rapid', 'rms', 'slow_flicker', 'triggers', 'windows']
 
 fs = import('fs')
 py = import('python').find_installation(pure: false)

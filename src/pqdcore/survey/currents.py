@@ -20,8 +20,10 @@ def with_currents(
     """
     details, taken = recording.details, {signal.row for circuit in circuits for signal in circuit.voltages}
     rows = [row for row in rows if row not in taken and is_current(details[row])]
+    if not rows and not unlabelled:
+        return tuple(circuits)
     sets = named_sets(details, rows)
-    sets += [(row,) for row in rows if not any(row in found for found in sets)]
+    sets += [(row,) for row in sorted(set(rows).difference(*sets), key=rows.index)]
     sets += unlabelled
     result = []
     for circuit in circuits:

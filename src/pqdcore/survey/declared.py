@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from pqdcore._kernels.frames import holds
 from pqdcore.recording import Channel
 from pqdcore.survey.names import is_line_voltage, is_per_unit
 from pqdcore.survey.profile import Profile
@@ -56,8 +57,7 @@ def _agreeing(options: list[float], estimate: float, profile: Profile, tolerance
     held = [
         option
         for option in options
-        if estimate < MAX_LASTING_SWELL * option
-        and ((abs(profile.rms / option - 1) < tolerance) & profile.live).all(axis=0).any()
+        if estimate < MAX_LASTING_SWELL * option and holds(profile.frames, option, tolerance)
     ]
     # An earth fault lifts one or two phases to the line voltage, but never all three.
-    return next(iter(held + fitting if len(profile.rms) == 3 else fitting + held), None)
+    return next(iter(held + fitting if len(profile.levels) == 3 else fitting + held), None)

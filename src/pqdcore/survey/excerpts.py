@@ -1,7 +1,7 @@
 """A bounded sample of a recording, however long it is."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,15 +18,28 @@ MAX_VALUE = 1e30
 SCAN_VALUES = 1 << 21  # read at a time when the whole recording must be searched
 
 
-@dataclass(frozen=True)
 class Excerpts:
-    """Stretches of the chosen channels, each (channels, samples), in order of time."""
+    """Stretches of the chosen channels, each (channels, samples), in order of time. `starts` are seconds."""
 
-    pieces: list[NDArray[np.float64]]
-    fs: float
-    whole: bool
-    starts: Sequence[float] = (0.0,)
-    """Seconds."""
+    def __init__(
+        self, pieces: Sequence[NDArray[np.float64]], fs: float, whole: bool, starts: Sequence[float] = (0.0,)
+    ) -> None:
+        self.fs, self.whole, self.starts = fs, whole, tuple(starts)
+        self.lengths = tuple([piece.shape[1] for piece in pieces])
+        self.joined = np.ascontiguousarray(np.concatenate(pieces, axis=1) if len(pieces) > 1 else pieces[0])
+        # One quick pass shows of nearly every recording that no sample is missing or too large.
+        self._energy = float(np.vdot(self.joined, self.joined))
+
+    def too_large(self) -> bool:
+        if self._energy < MAX_VALUE:
+            return False
+        return bool((abs(self.joined[np.isfinite(self.joined)]) > MAX_VALUE).any())
+
+    def present(self) -> float:
+        """The seconds for which some channel has samples."""
+        if math.isfinite(self._energy):
+            return sum(self.lengths) / self.fs
+        return int(np.count_nonzero(np.isfinite(self.joined).any(axis=0))) / self.fs
 
 
 def excerpts(
@@ -45,17 +58,12 @@ def excerpts(
         spans += [(start, min(start + piece, length)) for start in sorted(starts)]
     stride = max(1, int(fs / frequency / ENOUGH_SAMPLES_PER_CYCLE))
     pieces = [recording.source.block(rows, *span)[:, ::stride] for span in spans]
-    if _too_large(np.concatenate(pieces, axis=1)):
+    sample = Excerpts(pieces, fs / stride, whole, [start / fs for start, _ in spans])
+    if sample.too_large():
         raise PQDError(
             f"a sample is too large to be a voltage (above {MAX_VALUE:g}); check the scale factors"
         )
-    return Excerpts(pieces, fs / stride, whole, [start / fs for start, _ in spans])
-
-
-def _too_large(piece: NDArray[np.float64]) -> bool:
-    if np.vdot(piece, piece) < MAX_VALUE:  # One quick pass clears nearly every recording.
-        return False
-    return bool((abs(piece[np.isfinite(piece)]) > MAX_VALUE).any())
+    return sample
 
 
 def liveliest(recording: Recording, rows: Sequence[int], frequency: float) -> list[int]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pqdcore._kernels import mains
 from pqdcore.dsp.steady import actual_period
 from pqdcore.recording import Recording
 from pqdcore.survey.excerpts import SCAN_VALUES, Excerpts
@@ -16,6 +18,7 @@ SEARCH = (40.0, 70.0)
 PULL = (0.75, 1.3)  # of a given frequency: as far as the meter can follow
 MAX_DEVIATION = 0.12  # A wave further from the stated frequency belongs to another system.
 USUAL_HERTZ = 1  # A supply stays this near its system's frequency, and a tripped line's ringing seldom does.
+USUAL_FAVOUR = 2.0  # So a stretch that is this near scores double.
 CLEAN_SHARE = 0.98  # of the energy; a stretch with less in one sinusoid may hold a jump of phase
 GRID_POINTS = 61  # half a hertz apart in the search
 SAMPLES_PER_CYCLE = 12  # to which the wave is thinned
@@ -31,7 +34,7 @@ def mains_frequency(sample: Excerpts, low: float, high: float) -> float:
     found, share = _clearest(sample, low, high, SPAN_SECONDS)
     if share < CLEAN_SHARE:  # A fault may leave no whole span undisturbed.
         brief, brief_share = _clearest(sample, low, high, SPAN_SECONDS / 2)
-        if brief_share > CLEAN_SHARE and _is_usual(np.array([brief]))[0]:
+        if brief_share > CLEAN_SHARE and _is_usual(brief):
             return brief
     return found
 
@@ -39,7 +42,7 @@ def mains_frequency(sample: Excerpts, low: float, high: float) -> float:
 def brief_frequency(whole: Excerpts, systems: Sequence[float]) -> float:
     """The frequency near one of the `systems`, in a cycle or two. There, harmonics mislead a plain fit."""
     rows, band = (
-        np.nan_to_num(whole.pieces[0], posinf=0, neginf=0),
+        np.nan_to_num(whole.joined, posinf=0, neginf=0),
         (PULL[0] * min(systems), PULL[1] * max(systems)),
     )
     cleanest = max(
@@ -62,41 +65,34 @@ def tone(recording: Recording, rows: Sequence[int]) -> float | None:
     return float(np.average(bins, weights=line[share.argmax()]) * recording.fs / x.shape[1])
 
 
-def _is_usual(frequencies: NDArray[np.float64]) -> NDArray[np.bool_]:
-    return np.asarray(abs(frequencies[:, None] - SYSTEMS).min(axis=1) <= USUAL_HERTZ)
+def _is_usual(frequency: float) -> bool:
+    return any(abs(frequency - system) <= USUAL_HERTZ for system in SYSTEMS)
 
 
 def _clearest(sample: Excerpts, low: float, high: float, span: float) -> tuple[float, float]:
     """The frequency of the best stretch of `span` seconds, and its greatest share of a channel's energy."""
-    length = min(round(span * SEARCH[0] / low * sample.fs), *(piece.shape[1] for piece in sample.pieces))
+    length = min(round(span * SEARCH[0] / low * sample.fs), *sample.lengths)
     stride = max(1, int(sample.fs / (SAMPLES_PER_CYCLE * high)))
-    parts = [
-        piece[:, : piece.shape[1] // length * length].reshape(len(piece), -1, length)
-        for piece in sample.pieces
-    ]
-    parts += [piece[:, None, -length:] for piece in sample.pieces if piece.shape[1] % length]
-    x = np.concatenate([part[..., ::stride] for part in parts], axis=1)
-    x[~np.isfinite(x)] = 0
-    x -= x.mean(axis=2, keepdims=True)
-    grid, cosines, sines = _tones(low, high, sample.fs / stride, x.shape[2])
-    energy = (x * x).sum(axis=2, keepdims=True) + np.finfo(float).tiny
-    x /= np.sqrt(energy)
-    # (channels, spans, grid): the share of the energy in a steady sinusoid at each frequency
-    share = (x @ cosines) ** 2 + (x @ sines) ** 2
-    score = (np.sqrt(energy / energy.max(axis=1, keepdims=True)) * (share**2) ** 2).sum(axis=0)
-    best = score.argmax(axis=1)
-    place = np.argmax(score.max(axis=1) * (1 + _is_usual(grid[best])))
-    return float(grid[best[place]]), float(share[:, place, best[place]].max())
+    pieces = list(pairwise(accumulate(sample.lengths, initial=0)))
+    starts = [start for first, end in pieces for start in range(first, end - length + 1, length)]
+    starts += [end - length for first, end in pieces if (end - first) % length]
+    spans, energy = mains.spans(sample.joined, starts, length, stride)
+    grid, favour, tones = _tones(low, high, sample.fs / stride, spans.shape[1])
+    best, share = mains.clearest(spans @ tones, energy, favour)
+    return float(grid[best]), share
 
 
 @lru_cache(maxsize=8)
 def _tones(low: float, high: float, fs: float, length: int) -> tuple[NDArray[np.float64], ...]:
-    """The frequencies tried, and an orthonormal (samples, frequencies) cosine and sine without DC."""
+    """The frequencies tried, the favour shown to each, and its orthonormal cosine and sine without DC.
+
+    Those are the columns of a (samples, 2 * frequencies) array.
+    """
     grid = np.linspace(low, high, GRID_POINTS)
-    angle = 2 * np.pi / fs * np.arange(length)[:, None] * grid
-    tones = np.stack([np.cos(angle.T), np.sin(angle.T)], axis=2)
-    cosines, sines = np.linalg.qr(tones - tones.mean(axis=1, keepdims=True))[0].T
-    return grid, np.ascontiguousarray(cosines), np.ascontiguousarray(sines)
+    angle = 2 * np.pi / fs * np.arange(length) * grid[:, None]
+    tones = np.stack([np.cos(angle), np.sin(angle)], axis=2)
+    favour = np.array([USUAL_FAVOUR if _is_usual(frequency) else 1.0 for frequency in grid.tolist()])
+    return grid, favour, np.hstack(list(np.linalg.qr(tones - tones.mean(axis=1, keepdims=True))[0]))
 
 
 def system_frequency(measured: float, declared: float | None) -> float:

@@ -1,8 +1,10 @@
 """What a channel's name, unit and phase field say about it."""
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, wraps
+from operator import attrgetter
+from typing import TypeVar
 
 from pqdcore.recording import Channel, Quantity
 
@@ -53,13 +55,23 @@ SCHEMES = (
     (("1", "2", "3"), "(?:[uvl]|phase|voltage)[_ ]?"),
 )
 
+Labels = tuple[str, str, str, str]
+_labels_of: Callable[[Channel], Labels] = attrgetter("name", "unit", "phase", "circuit")
+T = TypeVar("T")
+
+
+def _by_labels(read: Callable[[Channel], T]) -> Callable[[Channel], T]:
+    """Remembers the answer for a channel's labels, which an archive's records share. Their scales differ."""
+    remembered = lru_cache(maxsize=4096)(lambda labels: read(Channel(*labels)))
+    return wraps(read)(lambda channel: remembered(_labels_of(channel)))
+
 
 def _words(channel: Channel) -> str:
     """The name in lower case, with "BusVa" split into its words."""
     return re.sub(r"(?<=[a-z]{2})(?=[IUV])", " ", channel.name).lower()
 
 
-@lru_cache(maxsize=4096)
+@_by_labels
 def quantity(channel: Channel) -> Quantity:
     """By its name and its unit. Where they say nothing, or disagree, its wave must tell."""
     name, unit = _words(channel), channel.unit.strip().lower()
@@ -73,6 +85,7 @@ def quantity(channel: Channel) -> Quantity:
     return Quantity.VOLTAGE if VOLTS.fullmatch(unit) else Quantity.UNKNOWN
 
 
+@_by_labels
 def declares_voltage(channel: Channel) -> bool:
     return quantity(channel) == Quantity.VOLTAGE
 
@@ -82,15 +95,18 @@ def is_input(channel: Channel) -> bool:
     return bool(INPUT_NAME.fullmatch(channel.name.lower())) and not channel.phase
 
 
+@_by_labels
 def surely_voltage(channel: Channel) -> bool:
     """An oscilloscope's input is in volts, whatever its probe measures."""
     return declares_voltage(channel) and not is_input(channel)
 
 
+@_by_labels
 def is_per_unit(channel: Channel) -> bool:
     return bool(PER_UNIT.fullmatch(channel.unit.strip().lower()))
 
 
+@_by_labels
 def stated_volts(channel: Channel) -> float | None:
     """The volts in its unit, if that is one of voltage."""
     volts = VOLTS.fullmatch(channel.unit.strip().lower())
@@ -102,11 +118,13 @@ def primary_volts(channel: Channel) -> float:
     return channel.to_primary * (stated_volts(channel) or 1.0)
 
 
+@_by_labels
 def simulated_supply(channel: Channel) -> bool:
     """Vo and Vg are a relay's residual voltage, but a simulator's output and grid. Relays state units."""
     return not channel.unit and bool(OUTPUT_OR_GRID.fullmatch(channel.name.lower()))
 
 
+@_by_labels
 def exclusion(channel: Channel) -> str | None:
     """Why the channel is no phase voltage, if its labels say so."""
     if quantity(channel) in (Quantity.CURRENT, Quantity.OTHER):
@@ -115,6 +133,7 @@ def exclusion(channel: Channel) -> str | None:
     return "neutral" if named_neutral and not is_line_voltage(channel) else None
 
 
+@_by_labels
 def phase_of(channel: Channel) -> str:
     """The phase, "a", "b" or "c", that the phase field or the name gives; else ""."""
     field = re.fullmatch(r"([abc])[neg]?", channel.phase.strip().lower())
@@ -128,16 +147,24 @@ def in_phase_order(channels: Sequence[Channel]) -> list[int]:
     return sorted(range(len(phases)), key=phases.__getitem__ if all(phases) else int)
 
 
+@_by_labels
 def is_line_voltage(channel: Channel) -> bool:
     return any(LINE_NAME.search(label.lower()) for label in (channel.name, channel.phase))
 
 
+@_by_labels
 def is_current(channel: Channel) -> bool:
     return quantity(channel) == Quantity.CURRENT
 
 
 def named_sets(channels: Sequence[Channel], rows: Sequence[int]) -> list[tuple[int, ...]]:
     """Sets among `rows` whose labels differ only in the phase."""
+    return list(_named_sets(tuple(map(_labels_of, channels)), tuple(rows)))
+
+
+@lru_cache(maxsize=256)
+def _named_sets(labels: tuple[Labels, ...], rows: tuple[int, ...]) -> list[tuple[int, ...]]:
+    channels = [Channel(*one) for one in labels]
     free, sets = [row for row in rows if not is_input(channels[row])], []
     for size in (3, 2):
         for row in rows:

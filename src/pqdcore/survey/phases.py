@@ -1,10 +1,9 @@
 """A circuit's voltages, with their nominal: given, declared or estimated."""
 
 from functools import partial
+from operator import mul, truediv
 
-import numpy as np
-from numpy.typing import NDArray
-
+from pqdcore._kernels import angles
 from pqdcore.circuit import Circuit, Connection, PhaseOrder, Signal
 from pqdcore.errors import PQDError
 from pqdcore.recording import Channel, Recording
@@ -25,14 +24,13 @@ def circuit_of(
     rows: list[int],
     profile: Profile,
     frequency: float,
-    given: NDArray[np.float64] | None,
+    given: list[float] | None,
     notes: list[str],
 ) -> Circuit:
-    names = tuple(recording.channels[row] for row in rows)
-    first: Channel = recording.details[rows[0]]
-    scale = common_scale([recording.details[row] for row in rows], profile)
-    profile, dead = profile.scaled(scale), np.zeros(len(rows))
-    if profile.levels().any():
+    names, details = [recording.channels[row] for row in rows], [recording.details[row] for row in rows]
+    first, scale = details[0], common_scale(details, profile.levels)
+    profile, dead = profile.scaled(scale), [0.0] * len(rows)
+    if any(profile.levels):
         standard = partial(is_standard, channel=first, frequency=frequency)
         estimate = estimate_nominal(profile, recording.trigger, standard)
     elif given is None:
@@ -43,52 +41,48 @@ def circuit_of(
         estimate = Estimate(dead, dead, "", None)
     if given is None:
         nominal, source = _found(first, estimate, profile, recording.duration, ", ".join(names), notes)
-        nominal = nominal / scale
+        nominal = list(map(truediv, nominal, scale))
     else:
-        nominal, source = given / scale if np.ptp(given) == 0 else given, "given"
-        typical, stated = median(estimate.levels), median(nominal * scale)
+        nominal, source = list(map(truediv, given, scale)) if len(set(given)) == 1 else given, "given"
+        typical, stated = median(estimate.levels), median(list(map(mul, nominal, scale)))
         if abs(typical / stated - 1) > MAX_MISFIT:
             notes.append(
                 f"the nominal is given as {stated:.4g}, but the steady RMS of {', '.join(names)} "
                 f"is {typical:.4g}; the nominal is an RMS value in the samples' own unit"
             )
-    levels = profile.levels()
-    if lost := [name for name, level in zip(names, levels, strict=True) if level < PICK_UP * levels.max()]:
+    floor = PICK_UP * max(profile.levels)
+    if lost := [name for name, level in zip(names, profile.levels, strict=True) if level < floor]:
         notes.append(
             f"{', '.join(lost)} is taken as a lost phase; if it is not wired, choose others with --channels"
         )
-    offsets = estimate.offsets / scale
-    offsets = np.where(abs(offsets) > MAX_OFFSET * nominal, offsets, 0.0)
-    if offsets.any():
+    offsets = [
+        offset if abs(offset) > MAX_OFFSET * level else 0.0
+        for offset, level in zip(map(truediv, estimate.offsets, scale), nominal, strict=True)
+    ]
+    if any(offsets):
         notes.append(f"a standing DC offset was taken off {', '.join(names)}")
-    units = [recording.details[row].unit for row in rows]
+    units = [channel.unit for channel in details]
     unit = first.unit if len({unit.lower() for unit in units}) == 1 else ""
     if not unit and all(units):
         notes.append(f"{', '.join(names)} and their nominals are in {', '.join(units)}")
-    voltages = [
-        Signal(name, row, level, offset, recording.details[row].skew)
-        for name, row, level, offset in zip(names, rows, nominal.tolist(), offsets.tolist(), strict=True)
-    ]
-    order = in_phase_order([recording.details[row] for row in rows])
+    order = in_phase_order(details)
+    voltages = tuple(Signal(names[i], rows[i], nominal[i], offsets[i], details[i].skew) for i in order)
     connection = Connection.DELTA if is_line_voltage(first) else Connection.STAR
-    to_volts = primary_volts(recording.details[rows[order[0]]])
-    rotation = _phase_order(profile.phasor[order])
-    return Circuit(
-        tuple(voltages[index] for index in order), (), connection, rotation, source, unit, to_volts
-    )
+    rotation = _phase_order(profile.rows(order))
+    return Circuit(voltages, (), connection, rotation, source, unit, primary_volts(details[order[0]]))
 
 
 def _found(
     channel: Channel, estimate: Estimate, profile: Profile, duration: float, names: str, notes: list[str]
-) -> tuple[NDArray[np.float64], str]:
+) -> tuple[list[float], str]:
     """The nominal that the file declares, or else the estimate, and which it is."""
-    if declared := declared_nominal(channel, float(median(estimate.levels)), profile, duration):
+    if declared := declared_nominal(channel, median(estimate.levels), profile, duration):
         if not declared.held:
             notes.append(
                 f"the declared nominal, taken as {declared.level:.4g}, is never held by {names}; "
                 "if the record does not lie inside one event, give the right one with --nominal"
             )
-        return np.full(len(estimate.levels), declared.level), declared.source
+        return [declared.level] * len(estimate.levels), declared.source
     if channel.nominal:
         notes.append(f"the declared nominal of {channel.nominal:.4g} does not fit {names}")
     if estimate.own_gains:
@@ -100,8 +94,6 @@ def _found(
     return estimate.levels, f"estimated from {estimate.source}"
 
 
-def _phase_order(phasors: NDArray[np.complex128]) -> PhaseOrder:
-    if len(phasors) < 3:
-        return PhaseOrder.UNKNOWN
-    lagging = (phasors * np.roll(phasors, -1, axis=0).conj()).imag.sum()
+def _phase_order(profile: Profile) -> PhaseOrder:
+    lagging = angles.lag(profile.frames) if len(profile.levels) == 3 else 0
     return PhaseOrder.ABC if lagging > 0 else PhaseOrder.ACB if lagging < 0 else PhaseOrder.UNKNOWN

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pqdcore.checks import MIN_CYCLES, Nominal, check_rate, nominal_of, require_positive
 from pqdcore.circuit import Circuit, PhaseSet, Signal
@@ -84,7 +83,7 @@ def survey(
     measured, profile = _measure(sample, expected)
     _require_length(recording, MIN_RECORD_CYCLES * recording.fs / measured, fewest)
     if not sample.whole and (
-        unseen := [row for row, level in zip(rows, profile.levels(), strict=True) if not level]
+        unseen := [row for row, level in zip(rows, profile.levels, strict=True) if not level]
     ):
         also = [*also, *liveliest(recording, unseen, slowest)]
         measured, profile = _measure(excerpts(recording, rows, slowest, also), expected)
@@ -100,14 +99,14 @@ def survey(
         sets = grouped
     names = [recording.channels[row] for row in rows]
     given = None if nominal is None else _spread(nominal, grouped, sets, names)
-    if not profile.levels().any() or not sets:
-        if given is None or np.median(np.hypot(profile.rms, profile.mean)) > MAX_DEAD_PU * given.max():
+    if not any(profile.levels) or not sets:
+        if given is None or np.median(np.hypot(profile.rms, profile.mean)) > MAX_DEAD_PU * max(given):
             low, high = _band(expected)
             if (found := tone(recording, rows)) and not low <= found <= high:
                 raise other_frequency(recording, found, [expected] if expected else SYSTEMS)
             raise no_voltage(recording, reasons | dict.fromkeys(rows, "no mains voltage"))
         # With the nominal known, a record that is dead nearly throughout is an outage.
-        glimpsed = (abs(profile.phasor) > MIN_GLIMPSE_PU * given.max()).any()
+        glimpsed = (abs(profile.phasor) > MIN_GLIMPSE_PU * max(given)).any()
         sets, measured = grouped, measured if glimpsed else expected or recording.frequency or min(SYSTEMS)
         reasons = {row: reason for row, reason in reasons.items() if row not in rows}
 
@@ -130,7 +129,7 @@ def survey(
                     [rows[index] for index in found],
                     profile.rows(found),
                     measured,
-                    given if given is None else given[list(found)],
+                    given if given is None else [given[index] for index in found],
                     notes,
                 )
                 for found in sets
@@ -164,7 +163,7 @@ def _require_waveform(recording: Recording, lowest: float) -> None:
 
 
 def _require_present(whole: Excerpts, duration: float) -> None:
-    present = np.count_nonzero(np.isfinite(whole.pieces[0]).any(axis=0)) / whole.fs
+    present = whole.present()
     if present < min(MIN_CYCLES / max(SYSTEMS), duration - 2 / whole.fs):
         raise PQDError(
             f"the record is too short: all but {1000 * present:.3g} ms is missing; fetch the whole file"
@@ -177,19 +176,19 @@ def _band(expected: float | None) -> tuple[float, float]:
 
 def _measure(sample: Excerpts, expected: float | None) -> tuple[float, Profile]:
     systems = [expected] if expected else SYSTEMS
-    brief = sample.whole and sample.pieces[0].shape[1] * min(systems) < BRIEF_CYCLES * sample.fs
+    brief = sample.whole and sample.lengths[0] * min(systems) < BRIEF_CYCLES * sample.fs
     measured = brief_frequency(sample, systems) if brief else mains_frequency(sample, *_band(expected))
     return measured, Profile.of(sample, measured)
 
 
 def _spread(
     nominal: Nominal, grouped: list[tuple[int, ...]], sets: list[tuple[int, ...]], names: list[str]
-) -> NDArray[np.float64]:
+) -> list[float]:
     """One nominal for each candidate, from one for all or one for each channel analysed."""
     analysed = sorted(index for found in sets or grouped for index in found)
     spread = np.zeros(len(names))
     spread[analysed] = nominal_of([names[index] for index in analysed], nominal)
-    return spread
+    return list(spread.tolist())
 
 
 def _settle_frequency(

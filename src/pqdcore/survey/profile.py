@@ -1,36 +1,29 @@
 """The level and the fundamental of each channel, half cycle by half cycle."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore import _kernels
+from pqdcore._kernels.frames import levels, measure
 from pqdcore.dsp.probe import probe_taps
 from pqdcore.survey.excerpts import Excerpts
 
-STEADY = 0.02  # the most that a steady level differs from its neighbours
-MIN_PURITY = 0.7  # Less of the fundamental is no mains voltage,
-CLEAN_PURITY = 0.95  # and noise never reaches this for long.
-MIN_RIPPLE = 0.15  # of the mean; less is ripple on DC
-MIN_LIVE_SHARE = 0.3  # of the frames; noise passes for mains in fewer
+RMS, MEAN, REAL, IMAG, PURITY, LIVE = range(6)  # as in the kernels' Frame
 
 
-@dataclass(frozen=True)
-class Profile:
-    """Arrays of (channels, frames). One with missing data is all 0.
+class Profile(NamedTuple):
+    """A frame is two Hann-weighted cycles. One with missing data is all 0.
 
-    A frame is two Hann-weighted cycles. The first and the last are one plain cycle, since a fault may
-    leave no more.
+    The first and the last are one plain cycle, since a fault may leave no more.
     """
 
-    rms: NDArray[np.float64]
-    """Without the mean."""
-    mean: NDArray[np.float64]
-    phasor: NDArray[np.complex128]
-    """The fundamental, as an RMS value."""
+    frames: NDArray[np.float64]
+    """(channels, frames, 6). The properties give each field as (channels, frames)."""
+    levels: list[float]
+    """The highest level at which each channel shows mains voltage; 0 if it never does."""
     time: NDArray[np.float64]
     """(frames,): where each ends, in seconds."""
     spread: NDArray[np.bool_]
@@ -40,102 +33,82 @@ class Profile:
 
     @classmethod
     def of(cls, sample: Excerpts, frequency: float) -> "Profile":
-        cycle = round(sample.fs / frequency)
-        hop, lengths = cycle // 2, np.array([piece.shape[1] for piece in sample.pieces])
-        x, ends = np.ascontiguousarray(np.concatenate(sample.pieces, axis=1)), np.cumsum(lengths)
+        x, cycle = sample.joined, round(sample.fs / frequency)
         if x.shape[1] < cycle:  # A record of one nominal cycle may fall just short of an actual one.
             x = np.pad(x, ((0, 0), (0, cycle - x.shape[1])), "edge")
-        stops = np.arange(2 * cycle, x.shape[1] + 1, hop)
-        own = ends.searchsorted(stops)
-        since = stops - (ends - lengths)[own]
-        inside = since >= 2 * cycle  # The others straddle two pieces.
-        plain = _sums(np.concatenate([x[:, :cycle], x[:, -cycle:]], axis=1), _cycle_taps(cycle), cycle, 2)
-        weighted = _sums(x, probe_taps(cycle), hop, len(stops))[:, inside]
-        frames = np.concatenate([plain[:, :1], weighted, plain[:, 1:]], axis=1)
-        frames[~np.isfinite(frames)] = 0
-        real, imag, mean, square = np.ascontiguousarray(frames.transpose(2, 0, 1))
-        own = np.concatenate([[0], own[inside], [len(ends) - 1]])
-        since = np.concatenate([[cycle], since[inside], lengths[-1:]])
-        rms, phasor = np.sqrt(np.maximum(square - mean**2, 0)), (real + 1j * imag) / np.sqrt(2)
-        return cls(
-            rms,
-            mean,
-            phasor,
-            np.take(sample.starts, own) + since / sample.fs,
-            since <= lengths[-1],
-            sample.whole,
-        )
+        stops, time, spread = _places(sample.lengths, sample.starts, sample.fs, cycle)
+        frames = measure(x, _taps(cycle), stops)
+        return cls(frames, levels(frames), time, spread, sample.whole)
 
     def rows(self, rows: Sequence[int]) -> "Profile":
-        if (chosen := list(rows)) == list(range(len(self.rms))):
+        if (chosen := list(rows)) == list(range(len(self.levels))):
             return self
-        return replace(self, rms=self.rms[chosen], mean=self.mean[chosen], phasor=self.phasor[chosen])
+        return self._replace(frames=self.frames.take(chosen, 0), levels=[self.levels[row] for row in chosen])
 
-    def scaled(self, gains: NDArray[np.float64]) -> "Profile":
-        if (gains == 1).all():
+    def scaled(self, gains: list[float]) -> "Profile":
+        if gains.count(1) == len(gains):
             return self
-        gain = gains[:, None]
-        return replace(self, rms=self.rms * gain, mean=self.mean * gain, phasor=self.phasor * gain)
+        frames = self.frames.copy()
+        frames[..., :PURITY] *= np.reshape(gains, (-1, 1, 1))
+        return self._replace(frames=frames, levels=levels(frames))
 
     def without_skew(self, turns: Sequence[float]) -> "Profile":
         """As if sampled together, given the cycles by which each channel is sampled late."""
         if not any(turns):
             return self
-        return replace(self, phasor=self.phasor * np.exp(-2j * np.pi * (np.c_[turns] % 1)))
+        turned = self._replace(frames=self.frames.copy())
+        turned.phasor[:] *= np.exp(-2j * np.pi * (np.array(turns)[:, None] % 1))
+        return turned
 
-    @cached_property
+    @property
+    def rms(self) -> NDArray[np.float64]:
+        """Without the mean."""
+        return self.frames[..., RMS]
+
+    @property
+    def mean(self) -> NDArray[np.float64]:
+        return self.frames[..., MEAN]
+
+    @property
+    def phasor(self) -> NDArray[np.complex128]:
+        """The fundamental, as an RMS value."""
+        return self.frames.view(np.complex128)[..., REAL // 2]
+
+    @property
     def purity(self) -> NDArray[np.float64]:
         """The fundamental's share of the alternating power."""
-        return np.asarray((abs(self.phasor) / (self.rms + np.finfo(float).tiny)).clip(max=1) ** 2)
+        return self.frames[..., PURITY]
 
-    @cached_property
+    @property
     def live(self) -> NDArray[np.bool_]:
         """Frames that look like mains voltage, rather than noise or ripple on DC."""
-        return np.asarray(
-            (self.purity > MIN_PURITY) & (self.rms > MIN_RIPPLE * abs(self.mean)) & (self.rms > 0)
-        )
-
-    @cached_property
-    def between_lines(self) -> NDArray[np.float64]:
-        """Of three phases: the fundamental between each and the one before."""
-        return np.asarray(abs(self.phasor - self.phasor[[2, 0, 1]]))
-
-    @cached_property
-    def steady(self) -> NDArray[np.bool_]:
-        """(frames,): where no channel's level is changing, by the scale of the highest."""
-        calm = abs(np.diff(self.rms, axis=1)).max(axis=0) <= STEADY * self.rms[:, 1:].max(axis=0)
-        return np.concatenate([[True], calm]) & np.concatenate([calm, [True]])
-
-    def levels(self) -> NDArray[np.float64]:
-        """(channels,): the highest level at which each shows mains voltage; 0 if it never does."""
-        return self._levels.copy()
-
-    @cached_property
-    def _levels(self) -> NDArray[np.float64]:
-        live = self.live
-        # Noise passes for mains in the odd frame, but neither often nor cleanly for long.
-        clean = live & (self.purity > CLEAN_PURITY)
-        often = live.mean(axis=1) > MIN_LIVE_SHARE
-        lasting = (clean[:, 2:] & clean[:, 1:-1] & clean[:, :-2]).any(axis=1)
-        lasting |= clean[:, :2].any(axis=1) | clean[:, -2:].all(axis=1)
-        return np.asarray(np.where(often | lasting, (self.rms * live).max(axis=1), 0.0))
+        return self.frames[..., LIVE] > 0
 
 
-def _sums(x: NDArray[np.float64], taps: NDArray[np.float64], hop: int, count: int) -> NDArray[np.float64]:
-    """(channels, count, 4): the fundamental's real and imaginary peak, the mean, and the mean square."""
-    correlate = _kernels.cycles.correlate
-    return np.concatenate(
-        [correlate(x, taps, 0, hop, count), correlate(x * x, taps[2:], 0, hop, count)], axis=2
-    )
+@lru_cache(maxsize=32)
+def _places(
+    lengths: tuple[int, ...], starts: tuple[float, ...], fs: float, cycle: int
+) -> tuple[NDArray[np.intp], NDArray[np.float64], NDArray[np.bool_]]:
+    """Where the weighted frames stop in the joined pieces; and every frame's `time` and `spread`."""
+    ends = np.cumsum([0, *lengths])
+    stops = np.arange(2 * cycle, ends[-1] + 1, cycle // 2, dtype=np.intp)
+    own = ends.searchsorted(stops) - 1
+    since = stops - ends[own]
+    inside = since >= 2 * cycle  # The others straddle two pieces.
+    own = np.concatenate([[0], own[inside], [len(lengths) - 1]])
+    since = np.concatenate([[cycle], since[inside], lengths[-1:]])
+    return stops[inside], np.take(starts, own) + since / fs, since <= lengths[-1]
 
 
 @lru_cache(maxsize=8)
-def _cycle_taps(cycle: int) -> NDArray[np.float64]:
-    """The probe folded onto one cycle, which weighs it evenly."""
-    return probe_taps(cycle)[:, :cycle] + probe_taps(cycle)[:, cycle:]
+def _taps(cycle: int) -> NDArray[np.float64]:
+    """(4, cycle): the probe's window over its two cycles, and the sinusoid that gives an RMS phasor."""
+    angle = 2 * np.pi * np.arange(cycle) / cycle
+    window = probe_taps(cycle)[2].reshape(2, cycle)
+    return np.vstack([window, np.sqrt(2) * np.cos(angle), -np.sqrt(2) * np.sin(angle)])
 
 
-def median(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Along the last axis. On arrays this small, np.median spends most of its time on its options."""
-    ordered, count = np.sort(values), values.shape[-1]
-    return np.asarray((ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2)
+def median(values: Sequence[float]) -> float:
+    """On so few values, np.median spends most of its time on its options."""
+    ordered = sorted(values)
+    return (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2

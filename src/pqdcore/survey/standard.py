@@ -1,10 +1,8 @@
 """The standard system voltages, which break a tie between two readings of a record."""
 
 import math
+from bisect import bisect
 from functools import lru_cache
-
-import numpy as np
-from numpy.typing import NDArray
 
 from pqdcore.recording import Channel
 from pqdcore.survey.names import is_line_voltage, phase_of, primary_volts, stated_volts
@@ -28,17 +26,18 @@ def is_standard(level: float, tolerance: float = TOLERANCE, *, channel: Channel,
     levels, volts = _levels(50 if frequency < 55 else 60, lines), stated_volts(channel)
     if volts is None and any(abs(level / unit - 1) < tolerance for unit in PER_UNIT):
         return True
-    return any(
-        (abs(level * scale / levels - 1) < tolerance).any() for scale in {volts or 1, primary_volts(channel)}
-    )
+    return any(_is_near(level * scale, levels, tolerance) for scale in {volts or 1, primary_volts(channel)})
+
+
+def _is_near(volts: float, levels: list[float], tolerance: float) -> bool:
+    above = bisect(levels, volts, 1, len(levels) - 1)
+    return abs(volts / levels[above - 1] - 1) < tolerance or abs(volts / levels[above] - 1) < tolerance
 
 
 @lru_cache
-def _levels(system: int, lines: bool | None) -> NDArray[np.float64]:
-    """Between lines, to earth, or either."""
-    between = np.array(
-        [*LOW_VOLTAGE[system], *SECONDARY, *(1e3 * kilovolts for kilovolts in KILOVOLTS[system])]
-    )
+def _levels(system: int, lines: bool | None) -> list[float]:
+    """Between lines, to earth, or either, in rising order."""
+    between = [*LOW_VOLTAGE[system], *SECONDARY, *(1e3 * kilovolts for kilovolts in KILOVOLTS[system])]
     # In 60 Hz practice a transformer from phase to earth also gives 115 or 120 V.
-    to_earth = np.array([*between / math.sqrt(3), *SINGLE_PHASE[system], *([115] * (system == 60))])
-    return np.concatenate([between] * (lines is not False) + [to_earth] * (lines is not True))
+    to_earth = [*(volts / math.sqrt(3) for volts in between), *SINGLE_PHASE[system], *[115] * (system == 60)]
+    return sorted(between * (lines is not False) + to_earth * (lines is not True))

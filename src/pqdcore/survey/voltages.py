@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pqdcore._kernels.angles import two_of_three
 from pqdcore.recording import Channel
 from pqdcore.survey.names import declares_voltage, phase_of, primary_volts, surely_voltage
 from pqdcore.survey.profile import Profile, median
-from pqdcore.survey.sets import ALIKE, PICK_UP, common_scale, two_of_three
+from pqdcore.survey.sets import PICK_UP, common_scale, energised
 from pqdcore.survey.standard import is_standard
 
 CLEAN = 0.99  # of the power is the fundamental's in a supply voltage, up to a THD of 10 %
@@ -18,6 +19,7 @@ MAX_PHASE_RISE = 2.2  # A voltage to earth seldom swells by more,
 MAX_LINE_RISE = 1.3  # nor one between lines.
 MIN_RISE_RATIO = 1.2  # In a fault the current rises at least this much more than the voltage does.
 MAX_STRAY = 0.15  # of its level; voltages of one site dip together to within this
+ALIKE = 0.8  # Two transformers on one voltage read this near equal.
 LIVE_SHARE = 0.5  # of a channel's highest level, from which its purity counts
 
 CURRENT = "behaves as a current"
@@ -33,9 +35,10 @@ def voltage_sets(
     kept: Sets = []
     reasons: dict[int, str] = {}
     for found in sets:
-        own = levels[list(found)] * common_scale([channels[row] for row in found], profile.rows(found))
-        live = tuple(row for row, level in zip(found, own, strict=True) if level > PICK_UP * own.max())
-        if len(found) == 3 and len(live) == 2 and two_of_three(profile.rows(live)):
+        scale = common_scale([channels[row] for row in found], [profile.levels[row] for row in found])
+        own = [levels[row] * factor for row, factor in zip(found, scale, strict=True)]
+        live = tuple(found[index] for index in energised(own))
+        if len(found) == 3 and len(live) == 2 and two_of_three(profile.rows(live).frames):
             live = found
         reasons |= {row: "no mains voltage" for row in found if row not in live}
         kept += [live] if live else []
@@ -57,16 +60,19 @@ def voltage_sets(
     return kept, reasons
 
 
-def _live_levels(channels: Sequence[Channel], profile: Profile) -> NDArray[np.float64]:
+def _live_levels(channels: Sequence[Channel], profile: Profile) -> list[float]:
     """Each channel's highest level, or 0 if it only ever shows noise and pick-up."""
-    levels = profile.levels()
-    levels[levels <= [channel.noise_floor for channel in channels]] = 0
-    purity = (profile.purity * (profile.rms > LIVE_SHARE * levels[:, None])).max(axis=1)
-    primary = levels * [primary_volts(channel) for channel in channels]
-    for row in np.flatnonzero(purity < CLEAN).tolist():
-        peers = [other.unit == channels[row].unit for other in channels]
-        if all(scale[row] < PICK_UP * scale[peers].max() for scale in (levels, primary)):
-            levels[row] = 0
+    levels = [
+        level if level > channel.noise_floor else 0.0
+        for level, channel in zip(profile.levels, channels, strict=True)
+    ]
+    faint = PICK_UP * max(levels)
+    for row in [row for row, level in enumerate(levels) if 0 < level < faint]:
+        peers = [other for other, channel in enumerate(channels) if channel.unit == channels[row].unit]
+        primary = [level * primary_volts(channel) for level, channel in zip(levels, channels, strict=True)]
+        dwarfed = all(one[row] < PICK_UP * max(one[peer] for peer in peers) for one in (levels, primary))
+        if dwarfed and profile.purity[row, profile.rms[row] > LIVE_SHARE * levels[row]].max() < CLEAN:
+            levels[row] = 0.0
     return levels
 
 
@@ -86,15 +92,14 @@ class Course(NamedTuple):
 
     @classmethod
     def of(cls, part: Profile, channel: Channel, frequency: float) -> "Course":
-        level = part.between_lines.max(axis=0) / np.sqrt(3) if len(part.rms) == 3 else part.rms.max(axis=0)
-        top, opens_live, tiny = float(level.max()), bool(part.live[:, 0].any()), np.finfo(float).tiny
+        rms, live, phasor = part.rms, part.live, part.phasor
+        level = (abs(phasor - phasor[[2, 0, 1]]) / np.sqrt(3) if len(rms) == 3 else rms).max(axis=0)
+        top, opens_live, tiny = float(level.max()), bool(live[:, 0].any()), np.finfo(float).tiny
         usual = float(level[0] if opens_live else max(level[0], level[-1]))
-        lowest = part.rms.min(axis=0) / max(part.rms[:, 0].min(), PICK_UP * top, tiny)
-        purity = float(median(part.purity[part.live])) if part.live.any() else 0.0
+        lowest = rms.min(axis=0) / max(rms[:, 0].min(), PICK_UP * top, tiny)
+        purity = median(part.purity[live].tolist()) if live.any() else 0.0
         standard = is_standard(usual, channel=channel, frequency=frequency)
-        return cls(
-            len(part.rms), top, top / max(usual, PICK_UP * top, tiny), lowest, opens_live, purity, standard
-        )
+        return cls(len(rms), top, top / max(usual, PICK_UP * top, tiny), lowest, opens_live, purity, standard)
 
     def is_current_beside(self, supply: "Course") -> bool:
         if self.purity < DISTORTED < supply.purity:
