@@ -4,10 +4,13 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import zip_longest
+from typing import TypeVar
 
 from pqdcore.event import Event
 from pqdcore.labels import RMS_KINDS
 from pqdcore.report.result import ReportData
+
+AnyReport = TypeVar("AnyReport", bound=ReportData)
 
 GRAVEST_FIRST = (
     "interruption",
@@ -28,7 +31,7 @@ def severity(event: Event) -> tuple[bool, float]:
     return False, event.magnitude
 
 
-def worst(reports: Iterable[ReportData], count: int) -> list[tuple[ReportData, Event]]:
+def worst(reports: Iterable[AnyReport], count: int) -> list[tuple[AnyReport, Event]]:
     """The worst of each kind, then the second worst, and so on, as kinds share no scale."""
     by_kind = defaultdict(list)
     for report in reports:
