@@ -85,11 +85,13 @@ class Engine:
     def finish(self, last: NDArray[np.number] | None = None) -> list[Event]:
         """End the record, and close the intervals under way. Samples pushed later begin a new one.
 
-        Its `last` block is judged together with its end, which saves a short record half its work.
+        A file gives its `last` block, after which nothing is pushed. That saves a short record half its work.
         """
-        if last is not None:
+        if last is None:
+            events = self.skip(0)
+        else:
             self._meter.append(as_doubles(last))
-        events = self.skip(0)
+            events = self._end_run()
         if self.instrument:
             self.instrument.finish()
         return events

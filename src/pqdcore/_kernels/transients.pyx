@@ -124,20 +124,29 @@ cdef void remove_fundamental(Work* work) noexcept nogil:
     """Fit it to the cycle centred on each sample, or to the nearest whole cycle."""
     cdef Py_ssize_t cycle = work.cycle, half = cycle // 2, c, s, t
     cdef const float* x = work.wave
-    cdef double re = 0, im = 0, entering, scale = 1.0 / half
+    cdef double re = 0, im = 0, scale = 1.0 / half
+    cdef f32v along, across, level, distortion
     for s in range(cycle):
         re, im = re + scale * x[s] * work.cosine[s], im + scale * x[s] * work.sine[s]
+    # The phasor slides. Its steps, then its parts, are kept where the level and `relative` will be.
     for c in range(CYCLES):
-        for s in range(cycle):
+        for s from 0 <= s < cycle by LANES32:
+            t, along = c * cycle + s, k(0)
+            if half <= t < CYCLES * cycle - half:  # Half a cycle away, the carrier is inverted.
+                along = k(scale) * (load(x + t - half) - load(x + t + half))
+            save(work.level + t, along * load(work.cosine + s))
+            save(work.relative + t, along * load(work.sine + s))
+    for t in range(CYCLES * cycle):
+        work.level[t], work.relative[t], re, im = re, im, re + work.level[t], im + work.relative[t]
+    for c in range(CYCLES):
+        for s from 0 <= s < cycle by LANES32:
             t = c * cycle + s
-            work.distortion[t] = x[t] - (re * work.cosine[s] + im * work.sine[s])
-            work.level[t] = re * re + im * im
-            if half <= t < CYCLES * cycle - half:
-                entering = scale * (x[t + half] - x[t - half])  # Half a cycle away, the carrier is inverted.
-                re, im = re - entering * work.cosine[s], im - entering * work.sine[s]
-    for t from 0 <= t < CYCLES * cycle by LANES32:
-        save(work.level + t, root(load(work.level + t)))
-        save(work.relative + t, load(work.distortion + t) / max32(load(work.level + t), k(LIVE_PU)))
+            along, across = load(work.level + t), load(work.relative + t)
+            distortion = load(x + t) - (along * load(work.cosine + s) + across * load(work.sine + s))
+            level = root(along * along + across * across)
+            save(work.distortion + t, distortion)
+            save(work.level + t, level)
+            save(work.relative + t, distortion / max32(level, k(LIVE_PU)))
 
 
 cdef void remove_shared_shape(Work* work) noexcept nogil:
@@ -155,12 +164,12 @@ cdef void remove_shared_shape(Work* work) noexcept nogil:
 
 cdef void find_block_extremes(Work* work) noexcept nogil:
     cdef Py_ssize_t b, t, block = work.cycle // CYCLE
-    cdef float low, high
     for b in range(WINDOW):
-        low = high = work.relative[b * block]
-        for t in range(b * block + 1, (b + 1) * block):
-            low, high = min(low, work.relative[t]), max(high, work.relative[t])
-        work.low[b], work.high[b] = low, high
+        work.low[b] = work.high[b] = work.relative[b * block]
+    for t in range(1, block):
+        for b in range(WINDOW):
+            work.low[b] = min(work.low[b], work.relative[b * block + t])
+            work.high[b] = max(work.high[b], work.relative[b * block + t])
 
 
 cdef void find_reach(const float* extremes, float sign, float* reach) noexcept nogil:

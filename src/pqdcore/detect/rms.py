@@ -63,20 +63,21 @@ class RmsDetector(Detector):
         magnitudes = {name: rms for name, rms in zip(self._names, worst, strict=True) if rms == rms}
         magnitude = sign * max(sign * rms for rms in magnitudes.values())
         limit = self._limits[kind]
-        event = Event(
+        duration = seconds(end, fs) - seconds(start, fs)
+        return Event(
             kind=kind,
             start=seconds(start, fs),
-            duration=0,
+            duration=duration,
             channels=tuple(
                 name for name, rms in magnitudes.items() if rms == magnitude or sign * (rms - limit) > 0
             ),
             magnitude=magnitude,
             truncated=truncated,
-            category="",
+            category=rms_category(kind, duration, self._settings.frequency),
+            inside_itic=itic.inside(magnitude, duration),
             magnitudes=magnitudes,
             details={"peak": peak} | ({"clipped": 1.0} if clipped else {}),
         )
-        return lasting(event, event.start, seconds(end, fs), self._settings.frequency)
 
 
 def lasting(event: Event, start: float, end: float, frequency: float) -> Event:

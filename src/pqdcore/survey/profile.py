@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore._kernels.frames import levels, measure
+from pqdcore._kernels import frames as frame_kernel
 from pqdcore.dsp.probe import probe_taps
 from pqdcore.survey.excerpts import Excerpts
 
@@ -37,8 +37,8 @@ class Profile(NamedTuple):
         if x.shape[1] < cycle:  # A record of one nominal cycle may fall just short of an actual one.
             x = np.pad(x, ((0, 0), (0, cycle - x.shape[1])), "edge")
         stops, time, spread = _places(sample.lengths, sample.starts, sample.fs, cycle)
-        frames = measure(x, _taps(cycle), stops)
-        return cls(frames, levels(frames), time, spread, sample.whole)
+        frames = frame_kernel.measure(x, _taps(cycle), stops)
+        return cls(frames, frame_kernel.levels(frames), time, spread, sample.whole)
 
     def rows(self, rows: Sequence[int]) -> "Profile":
         if (chosen := list(rows)) == list(range(len(self.levels))):
@@ -50,7 +50,7 @@ class Profile(NamedTuple):
             return self
         frames = self.frames.copy()
         frames[..., :PURITY] *= np.reshape(gains, (-1, 1, 1))
-        return self._replace(frames=frames, levels=levels(frames))
+        return self._replace(frames=frames, levels=frame_kernel.levels(frames))
 
     def without_skew(self, turns: Sequence[float]) -> "Profile":
         """As if sampled together, given the cycles by which each channel is sampled late."""
