@@ -68,6 +68,16 @@ def test_the_verdict_puts_failures_first_and_is_short(run):
     assert {check["name"] for check in checks if check["passed"] is False} == {"current harmonic 11"}
 
 
+def test_mv_is_judged_between_lines(run):
+    angles = 2 * np.pi * (50 * np.arange(12 * FS) / FS - np.arange(3)[:, None] / 3)
+    volts = 11_500 * np.sqrt(2) * (np.sin(angles) + 0.08 * np.sin(3 * angles))
+    cut(with_channels(np.vstack([volts, volts / 23]), ["Va", "Vb", "Vc", "Ia", "Ib", "Ic"]), "a.cfg", 0, 12)
+    out = run("measure", "a.cfg", "--standard", "en50160", "--nominal", 11_500, "--html", "page.html")[1]
+    assert "Checks that fail: 0;" in out
+    assert "computed from Va, Vb, Vc" in out
+    assert "Va-Vb" in Path("page.html").read_text(encoding="utf-8")
+
+
 def test_each_recorder_and_circuit_has_a_file(run, files):
     names = [f"{bus} V{phase}" for bus in ("Bus1", "Bus2") for phase in "abc"]
     two = with_channels(np.vstack([WHOLE.samples, WHOLE.samples / 2]), names)

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 TICK = datetime(2030, 1, 1, tzinfo=UTC)
 WEEK = 1008  # 10-minute values
-LV, MV = 230, 11_500
+LV, MV, HV = 230, 11_500, 63_500
 SIDES = pytest.mark.parametrize("factor", [0.999, 1.001])
 PERCENT_BY_ORDER = {2: 2, 3: 5, 4: 1, 5: 6, 7: 5, 9: 1.5, 11: 3.5, 13: 3, 17: 2, 19: 1.5, 23: 1.5, 25: 1.5}
 PERCENT_BY_ORDER |= dict.fromkeys([6, 8, 10, 12, 14, 15, 16, 18, 20, 21, 22, 24], 0.5)
@@ -60,9 +60,9 @@ class Record:
         self.column("disturbed")[rows] = seconds / 600
 
     def report(self, **changes):
-        summary = replace(
-            self.template.summaries[0], ten_minutes=self.values, frequencies=self.frequencies, days=self.days
-        )
+        # These values are made up, so there are no samples to measure again.
+        made = {"ten_minutes": self.values, "frequencies": self.frequencies, "days": self.days}
+        summary = replace(self.template.summaries[0], **made, between_lines=None)
         return replace(self.template, summaries=[summary], duration=600 * len(self.values), **changes)
 
     def assess(self, *standard, **options):
@@ -100,6 +100,29 @@ def test_the_limits_of_unbalance_and_harmonics(name, volts, factor):
     assessment = record.assess()
     assert failed(assessment) == [name] * (factor > 1)
     assert min(check.margin for check in assessment.checks) == pytest.approx(1 - factor, abs=1e-4)
+
+
+HV_WEEKLY = {"unbalance": 2} | {
+    f"harmonic {order}": percent
+    for order, percent in (
+        {2: 1.9, 3: 3, 4: 1, 5: 5, 7: 4, 9: 1.3, 11: 3, 13: 2.5} | dict.fromkeys([6, 8, 10, 12, 15, 21], 0.5)
+    ).items()
+}
+
+
+@SIDES
+@pytest.mark.parametrize("name", HV_WEEKLY)
+def test_the_limits_of_hv(name, factor):
+    record = Record(HV)
+    spoil(record, name, slice(None), factor * HV_WEEKLY[name] / 100)
+    assert_verdict(record, name, factor > 1)
+
+
+def test_hv_has_no_limit_of_magnitude_thd_or_other_orders():
+    shared = {"frequency", "frequency above", "frequency below", "flicker Plt"}
+    for assessment in (Record(HV, 1).assess(), Record(57.7, 1).assess("en50160-hv")):
+        assert {check.name for check in assessment.checks} == shared | HV_WEEKLY.keys()
+    assert [noted(Record(volts, 1).assess(), "scope") for volts in (86_600, 127_000)] == [False, True]
 
 
 @pytest.mark.parametrize("count", [50, 51])
@@ -226,7 +249,7 @@ def test_a_week_that_is_mostly_flagged_is_indicative(count, indicative):
 
 @pytest.mark.parametrize(
     ("volts", "level", "high"),
-    [(577.4, "LV", False), (585, "MV", False), (20_785, "MV", False), (21_000, "MV", True)],
+    [(577.4, "LV", False), (585, "MV", False), (20_785, "MV", False), (21_000, "HV", True)],
 )
 def test_the_level_goes_by_the_voltage_between_lines(volts, level, high):
     assessment = Record(volts, 1).assess()
@@ -250,6 +273,26 @@ def test_reports_without_a_clock_follow_each_other_and_stations_stay_apart():
     day = Record(count=144)
     assert pqdcore.assess([day.report(start_time=None)] * 7).verdict == "compliant"
     assert len(pqdcore.assess([day.report(station=name) for name in "AB"]).timelines) == 2
+
+
+def test_files_without_a_clock_are_no_ten_minute_values():
+    minute = Record(count=1)
+    minute.column("count")[:], minute.column("stop")[:], minute.column("pst")[:] = 305, 61, 8
+    spoil(minute, "unbalance", 0, 0.05)
+    report = replace(minute.report(start_time=None), duration=61)
+    assert failed(pqdcore.assess(report)) == ["flicker Plt", "unbalance"]
+    for standard in ("en50160", "ieee519"):
+        assessment = pqdcore.assess([report] * 20, standard)
+        assert (assessment.verdict, assessment.duration) == ("indicative: incomplete", 0)
+        assert noted(assessment, "--start-time")
+        assert len(assessment.timelines[0].days) == 1
+
+
+def test_whole_values_without_a_clock_make_up_a_week():
+    good, bad = Record(count=1), Record(count=1)
+    spoil(bad, "unbalance", 0, 0.05)
+    reports = [bad.report(start_time=None)] * 50 + [good.report(start_time=None)] * (WEEK - 50)
+    assert pqdcore.assess(reports).verdict == "compliant"
 
 
 def test_two_files_share_the_ten_minutes_between_them():

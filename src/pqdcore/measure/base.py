@@ -46,13 +46,18 @@ def fill(values: Measurements, sums: Floats, bounds: Floats, cycles: int, fs: fl
         _fill_power(values, sums[:, phases:, 3:], squares, recorded, phasors)
 
 
+def common_gains(circuit: Circuit) -> Floats:
+    """What brings the voltages to one scale. Each phase's own estimate would hide the unbalance."""
+    gains = np.array([voltage.gain for voltage in circuit.voltages])
+    scaled = circuit.is_declared or gains.max() > OTHER_UNIT_RATIO * gains.min()
+    return gains if scaled else np.ones_like(gains)
+
+
 def _unbalance(circuit: Circuit, phasors: Phasors) -> tuple[Floats | float, Floats | float]:
     """The negative and the zero sequence over the positive, squared, whichever way the phases rotate."""
     if phasors.shape[1] < 3:
         return np.nan, np.nan
-    gains = np.array([voltage.gain for voltage in circuit.voltages])
-    if circuit.is_declared or gains.max() > OTHER_UNIT_RATIO * gains.min():
-        phasors = phasors * gains  # Not otherwise: each phase's own estimate would hide the unbalance.
+    phasors = phasors * common_gains(circuit)
     if circuit.connection == Connection.DELTA:
         # By their sizes alone, so it does not matter which way round each was connected.
         squares = phasors.real**2 + phasors.imag**2

@@ -1,5 +1,6 @@
 """What a verdict needs of a long measurement, in little memory."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 from pqdcore.measure.meter import Floats
 from pqdcore.measure.values import ORDERS, Measurements, ratio
+from pqdcore.recording import Recording
 
 DAY_SECONDS = 86_400
 FREQUENCY_SECONDS = 10
@@ -48,6 +50,8 @@ class Summary:
     days: dict[int, Day]
     """By their number since 1970, or since the first sample if there is no clock."""
     lamp_source: str
+    between_lines: "Callable[[Recording], Summary] | None" = None
+    """Of three voltages to earth: measures the recording again, between lines. Few verdicts need that."""
 
 
 def distortion_levels(values: Measurements) -> Floats:

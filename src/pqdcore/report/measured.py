@@ -30,6 +30,11 @@ class Measured:
         return self.timeline.ten_minutes.channels
 
     @property
+    def recorded(self) -> tuple[str, ...]:
+        """The same as the files name them. They differ where the voltages are computed between lines."""
+        return tuple(signal.name for signal in self.timeline.recorded.signals)
+
+    @property
     def basis(self) -> str:
         """Whose limits are drawn, in words."""
         return f"Limits of {self.standard}" + ", for reference only" * self.for_reference
@@ -52,7 +57,7 @@ class Measured:
             for report in self.reports
             if report.frequency == self.timeline.nominal_frequency
             and clock_kind(report.start_time) == clock_kind(values.start_time)
-            and any(summary.ten_minutes.channels == values.channels for summary in report.summaries)
+            and any(summary.ten_minutes.channels == self.recorded for summary in report.summaries)
         ]
         stations = {one.station for one in own if self.timeline.source in (one.station, one.source)}
         own = [report for report in own if report.station in stations]
@@ -81,7 +86,7 @@ def circuits(results: Results, assessment: Assessment | None) -> list[Measured]:
     reports = [one for one in given if isinstance(one, ReportData) and one.summaries]
     if not (assessment or reports):
         return []
-    judged = assessment or assess(reports)
+    judged = assessment or assess(reports, as_recorded=True)
     return [
         Measured(timeline, checks, judged.standard, assessment is None, reports)
         for timeline, checks in zip(judged.timelines, _by_circuit(judged.checks), strict=True)

@@ -195,7 +195,7 @@ def _gaps(circuit: Measured, column: float) -> Floats:
         [shift + gap.start, shift + gap.start + gap.duration]
         for shift, report in circuit.parts
         for gap in report.gaps
-        if set(gap.channels) & set(circuit.channels)
+        if set(gap.channels) & set(circuit.recorded)
     ]
     return merged(np.concatenate([*between, np.reshape(within, (-1, 2))]), column)
 

@@ -13,9 +13,13 @@ from pqdcore.report.standards import en50160, ieee519
 from pqdcore.report.standards.check import WEEK_SECONDS, Check
 from pqdcore.report.standards.timeline import Timeline, timelines
 
-Standard = Literal["en50160", "en50160-lv", "en50160-mv", "ieee519"]
+Standard = Literal["en50160", "en50160-lv", "en50160-mv", "en50160-hv", "ieee519"]
 STANDARDS = get_args(Standard)
 MIN_PERIOD_SHARE = 0.999  # of a week, which allows for the first and the last interval being partial
+UNJOINED = (
+    "files without a clock are not joined, so intervals that their ends cut short are not judged; "
+    "if they are consecutive, join them with --start-time (start_time= of analyze_joined)"
+)
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,7 @@ def assess(
     *,
     isc: float | None = None,
     il: float | None = None,
+    as_recorded: bool = False,
 ) -> Assessment:
     """Judge measurements by a standard.
 
@@ -85,11 +90,14 @@ def assess(
     reports : Report, or several
         From `analyze` with any `interval`. Those of one station and the same channels join into one timeline.
         Refusals among them become notes.
-    standard : "en50160", "en50160-lv", "en50160-mv" or "ieee519"
+    standard : "en50160", "en50160-lv", "en50160-mv", "en50160-hv" or "ieee519"
         Plain "en50160" takes the level from the nominal voltage.
     isc, il : float, optional
         For IEEE 519's currents: the short-circuit current and the maximum demand current, in the unit of the
         current's samples.
+    as_recorded : bool
+        EN 50160 judges MV and HV between lines, so three voltages to earth are read again and measured so.
+        True judges them to earth, and needs no samples.
 
     Examples
     --------
@@ -108,14 +116,18 @@ def assess(
     measured = [result for result in results if isinstance(result, ReportData)]
     if not measured or not all(report.summaries for report in measured):
         raise PQDError('there are no measurements to judge; analyse with an interval, as in interval="10min"')
-    checks, levels, lines = [], [], list(timelines(measured))
-    for line in lines:
+    checks, levels, lines = [], [], []
+    for line in timelines(measured):
+        if line.is_unjoined:
+            notes.append(UNJOINED)
         if standard == "ieee519":
             found = ieee519.checks(line, isc, il, notes)
         else:
             level = en50160.LEVELS.get(standard.partition("-")[2]) or en50160.level_of(line, notes)
+            line = line.between_lines() if level.between_lines and not as_recorded else line
             found = en50160.checks(line, level, notes)
             levels.append(level.name)
+        lines.append(line)
         checks += [replace(check, source=line.source) for check in found]
     name = f"{en50160.EDITION}, {' and '.join(dict.fromkeys(levels))}" if levels else ieee519.EDITION
     duration = min(_measured_seconds(line) for line in lines)

@@ -12,12 +12,9 @@ from pqdcore.report.standards.check import Check, in_worst_week, within, worst
 from pqdcore.report.standards.timeline import SECONDARY_VOLTS, Timeline
 
 
-class Level(NamedTuple):
-    """A voltage level, and how far its magnitude may be from the nominal."""
+class Magnitude(NamedTuple):
+    """How far the voltage may be from the nominal."""
 
-    name: str
-    highest_volts: float
-    """Between lines."""
     share: float
     band: float
     above: float
@@ -26,17 +23,40 @@ class Level(NamedTuple):
     """Whether the share holds for the values above the band, and again for those below it."""
 
 
+class Level(NamedTuple):
+    """A voltage level and its own limits. They are None where it has none."""
+
+    name: str
+    highest_volts: float
+    """Between lines."""
+    between_lines: bool
+    """Whether it is judged so, and not from phase to neutral."""
+    magnitude: Magnitude | None
+    thd: float | None
+    percent_by_order: dict[int, float]
+    note: str = ""
+
+
 EDITION = "EN 50160:2010"
-LEVELS = {
-    "lv": Level("LV", 1e3, 0.95, 0.10, 0.10, 0.15, False),
-    "mv": Level("MV", 36e3, 0.99, 0.10, 0.15, 0.15, True),
-}
-FREQUENCY_SHARE, FREQUENCY_BAND, FREQUENCY_ABOVE, FREQUENCY_BELOW = 0.995, 0.01, 0.04, 0.06
-SHARE = 0.95  # of each week, for the rest
-PLT, UNBALANCE, THD = 1.0, 0.02, 0.08
+BAND = 0.10
 PERCENT_BY_ORDER = dict.fromkeys(range(6, 25, 2), 0.5) | {
     2: 2, 3: 5, 4: 1, 5: 6, 7: 5, 9: 1.5, 11: 3.5, 13: 3, 15: 0.5, 17: 2, 19: 1.5, 21: 0.5, 23: 1.5, 25: 1.5,
 }  # fmt: skip
+HV_PERCENT_BY_ORDER = dict.fromkeys((6, 8, 10, 12, 15, 21), 0.5) | {
+    2: 1.9, 3: 3, 4: 1, 5: 5, 7: 4, 9: 1.3, 11: 3, 13: 2.5,
+}  # fmt: skip
+HV_NOTE = (
+    "at high voltage, over 36 kV between lines, the magnitude is set by contract and the THD has no limit, "
+    "so neither is judged; the limits of unbalance and harmonics are only indicative"
+)
+LEVELS = {
+    "lv": Level("LV", 1e3, False, Magnitude(0.95, BAND, 0.10, 0.15, False), 0.08, PERCENT_BY_ORDER),
+    "mv": Level("MV", 36e3, True, Magnitude(0.99, BAND, 0.15, 0.15, True), 0.08, PERCENT_BY_ORDER),
+    "hv": Level("HV", 150e3, True, None, None, HV_PERCENT_BY_ORDER, HV_NOTE),
+}
+FREQUENCY_SHARE, FREQUENCY_BAND, FREQUENCY_ABOVE, FREQUENCY_BELOW = 0.995, 0.01, 0.04, 0.06
+SHARE = 0.95  # of each week, for the rest
+PLT, UNBALANCE = 1.0, 0.02
 MIN_FLICKER_SECONDS = 60  # Less shows little but the start of the flickermeter.
 
 
@@ -46,7 +66,7 @@ def level_of(timeline: Timeline, notes: list[str]) -> Level:
     if SECONDARY_VOLTS[0] <= volts <= SECONDARY_VOLTS[1]:
         notes.append(
             f"{volts:g} V between lines is taken for a voltage transformer's secondary, so the limits are "
-            "those of MV; for LV, give --standard en50160-lv"
+            "those of MV; for LV or HV, give --standard en50160-lv or en50160-hv"
         )
         return LEVELS["mv"]
     if volts < SECONDARY_VOLTS[0]:
@@ -56,8 +76,10 @@ def level_of(timeline: Timeline, notes: list[str]) -> Level:
         )
     level = next((level for level in LEVELS.values() if volts <= level.highest_volts), None)
     if not level:
-        notes.append(f"{volts / 1e3:.4g} kV is a high voltage, which is judged here by the limits of MV")
-    return level or LEVELS["mv"]
+        notes.append(
+            f"{volts / 1e3:.4g} kV is beyond the standard's scope, and is judged by the limits of HV"
+        )
+    return level or LEVELS["hv"]
 
 
 def checks(timeline: Timeline, level: Level, notes: list[str]) -> Iterator[Check]:
@@ -77,18 +99,21 @@ def checks(timeline: Timeline, level: Level, notes: list[str]) -> Iterator[Check
     yield from _extremes("frequency", off, names, FREQUENCY_ABOVE, FREQUENCY_BELOW, "10-second")
 
     off = values.rms[:, :phases] / circuit.phase_set.nominal - 1
-    if not circuit.is_declared:
-        off = off * np.nan
-        notes.append(
-            f"the magnitude of {', '.join(names)} is not judged without a declared nominal; give --nominal"
+    if circuit.is_declared and len(values):
+        _doubt_nominal(float(np.median(np.nan_to_num(off))) + 1, timeline.recorded, notes)
+    if limits := level.magnitude:
+        if not circuit.is_declared:
+            off = off * np.nan
+            notes.append(
+                f"the magnitude of {', '.join(names)} is not judged without a declared nominal; "
+                "give --nominal"
+            )
+        sides = (off.clip(min=0), (-off).clip(min=0)) if limits.each_side else (abs(off),)
+        yield max(
+            (weekly("magnitude", side, limits.band, limits.share) for side in sides),
+            key=lambda one: one.value,
         )
-    elif len(values):
-        _doubt_nominal(float(np.median(np.nan_to_num(off))) + 1, circuit, notes)
-    sides = (off.clip(min=0), (-off).clip(min=0)) if level.each_side else (abs(off),)
-    yield max(
-        (weekly("magnitude", side, level.band, level.share) for side in sides), key=lambda one: one.value
-    )
-    yield from _extremes("magnitude", off, names, level.above, level.below, "10-minute")
+        yield from _extremes("magnitude", off, names, limits.above, limits.below, "10-minute")
 
     hours = hours[hours.duration >= MIN_FLICKER_SECONDS]
     severity = in_worst_week(hours.start, hours.plt[:, :phases], SHARE)
@@ -101,24 +126,32 @@ def checks(timeline: Timeline, level: Level, notes: list[str]) -> Iterator[Check
         notes.append(f"flicker is weighted for the {values.lamp} V lamp, {timeline.lamp_source}; give --lamp")
     if phases == 3:
         yield weekly("unbalance", values.unbalance[:, None], UNBALANCE)
-    yield weekly("THD", values.thd[:, :phases], THD)
+    if level.thd:
+        yield weekly("THD", values.thd[:, :phases], level.thd)
     harmonics = values.harmonics[:, :phases]
-    for order, percent in sorted(PERCENT_BY_ORDER.items()):
+    for order, percent in sorted(level.percent_by_order.items()):
         yield weekly(
             f"harmonic {order}", ratio(harmonics[..., order], harmonics[..., 1]), percent / 100, order=order
         )
-    if len(values) and np.isnan(harmonics[..., THD_ORDERS]).all():
+    if level.thd and len(values) and np.isnan(harmonics[..., THD_ORDERS]).all():
         notes.append(
             f"the sample rate does not show every order up to {THD_ORDERS}, so the THD may be higher"
         )
-    if level.name == "MV" and circuit.connection == Connection.STAR:
-        notes.append(f"MV is judged between lines, but {', '.join(names)} are voltages to earth")
+    if level.note:
+        notes.append(level.note)
+    if level.between_lines and timeline.recorded.connection == Connection.STAR:
+        recorded = ", ".join(timeline.recorded.phase_set.channels)
+        notes.append(
+            f"{level.name} is judged between lines, but the values of {recorded} are to earth"
+            if circuit.connection == Connection.STAR
+            else f"{level.name} is judged between lines, on voltages that are computed from {recorded}"
+        )
 
 
 def _doubt_nominal(level: float, circuit: Circuit, notes: list[str]) -> None:
     """A network is named by its voltage between lines, and users give that for channels to neutral."""
     for factor, meant in ((1 / np.sqrt(3), "from phase to neutral"), (np.sqrt(3), "between lines")):
-        if abs(level / factor - 1) <= LEVELS["lv"].band:
+        if abs(level / factor - 1) <= BAND:
             nominal = factor * circuit.phase_set.nominal[0]
             notes.append(
                 f"the voltage stays near {100 * level:.0f} % of the nominal; if the channels are {meant}, "

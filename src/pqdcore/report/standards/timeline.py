@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
 import numpy as np
 
+from pqdcore.circuit import Circuit
 from pqdcore.measure.instrument import SLACK_SECONDS, clock_kind, clock_seconds
 from pqdcore.measure.meter import Floats
-from pqdcore.measure.summary import FREQUENCY_SECONDS, Day, Summary, judged
+from pqdcore.measure.summary import DAY_SECONDS, FREQUENCY_SECONDS, Day, Summary, judged
 from pqdcore.measure.values import SECONDS, Aggregator, Interval, Measurements
 from pqdcore.report.result import ReportData
 
@@ -27,6 +28,26 @@ class Timeline:
     """As in `Summary`."""
     days: list[Day]
     lamp_source: str
+    members: list[tuple[ReportData, Summary]] = field(repr=False)
+    """What it was joined from, as recorded."""
+
+    @property
+    def recorded(self) -> Circuit:
+        """The circuit as the files hold it, even if the values are computed between lines."""
+        return self.members[0][1].ten_minutes.circuit
+
+    @property
+    def is_unjoined(self) -> bool:
+        """Whether it is of several files without a clock, each of which cuts its last intervals short."""
+        return len(self.members) > 1 and not self.members[0][0].start_time
+
+    def between_lines(self) -> "Timeline":
+        """Three voltages to earth are read again, and measured between lines. Others stay as they are."""
+        lines = [(report, own.between_lines) for report, own in self.members if own.between_lines]
+        if len(lines) < len(self.members):
+            return self
+        joined = _joined([(report, measure(report.reopen())) for report, measure in lines])
+        return replace(joined, members=self.members)
 
     @property
     def line_volts(self) -> float:
@@ -35,9 +56,8 @@ class Timeline:
 
     @cached_property
     def judged(self) -> Measurements:
-        """The values that count. Partial ones do only where there are no others."""
-        values = judged(self.ten_minutes)
-        return values if values.partial.all() else values[~values.partial]
+        """The values that count."""
+        return self._whole(judged(self.ten_minutes))
 
     @property
     def two_hours(self) -> Measurements:
@@ -45,7 +65,11 @@ class Timeline:
         values = aggregated(self.ten_minutes, "2h")
         spoilt = np.setdiff1d(self.ten_minutes.start, judged(self.ten_minutes).start)
         values = values[~np.isin(np.arange(len(values)), values.start.searchsorted(spoilt, "right") - 1)]
-        return values if values.partial.all() else values[~values.partial]
+        return self._whole(values)
+
+    def _whole(self, values: Measurements) -> Measurements:
+        """Partial values count only in a record too short for others, and not if it is only cut up."""
+        return values if values.partial.all() and not self.is_unjoined else values[~values.partial]
 
     @property
     def judged_frequencies(self) -> Floats:
@@ -85,9 +109,10 @@ def timelines(reports: Sequence[ReportData]) -> Iterator[Timeline]:
 
 def _joined(members: list[tuple[ReportData, Summary]]) -> Timeline:
     (earliest, first), tables, frequencies, days, reached = members[0], [], [], defaultdict(list), 0.0
-    for number, (report, summary) in enumerate(members):
+    elapsed = 0.0
+    for report, summary in members:
         clocked = clock_seconds(report.start_time) - clock_seconds(earliest.start_time)
-        shift = clocked if report.start_time else np.ceil(reached / SECONDS["2h"]) * SECONDS["2h"]
+        shift = clocked if report.start_time else np.ceil(reached / SECONDS["10min"]) * SECONDS["10min"]
         values = replace(summary.ten_minutes, table=summary.ten_minutes.table.copy())
         values.column("start")[:] += shift
         values.column("stop")[:] += shift
@@ -96,11 +121,17 @@ def _joined(members: list[tuple[ReportData, Summary]]) -> Timeline:
         own = summary.frequencies + np.array([shift, 0, 0, 0])
         frequencies.append(own[own[:, 0] + own[:, 1] / 2 >= reached])
         for key, day in summary.days.items():
-            days[key, 0 if report.start_time else number].append(day)
-        reached = max(reached, shift + report.duration)
+            days[key if report.start_time else key + elapsed // DAY_SECONDS].append(day)
+        reached, elapsed = max(reached, shift + report.duration), elapsed + report.duration
     values = aggregated(replace(first.ten_minutes, table=np.concatenate(tables)), "10min")
     joined = [reduce(Day.joined, parts) for parts in days.values()]
     source = earliest.station or earliest.source if len(members) > 1 else earliest.source
     return Timeline(
-        source, values, first.nominal_frequency, np.concatenate(frequencies), joined, first.lamp_source
+        source,
+        values,
+        first.nominal_frequency,
+        np.concatenate(frequencies),
+        joined,
+        first.lamp_source,
+        members,
     )
