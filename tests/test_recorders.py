@@ -87,10 +87,25 @@ def test_other_recorders_bad_files_and_files_without_a_clock_stay_apart(tmp_path
     assert isinstance(bad, pqdcore.Refusal)
     assert [(one.station, one.duration) for one in reports] == [("North", 2), ("South", 1), ("", 1), ("", 1)]
     assert any("not joined" in note for note in reports[-1].notes)
-    with pytest.raises(pqdcore.PQDError, match="4 timelines"):
+    with pytest.raises(pqdcore.PQDError, match="3 timelines"):
         pqdcore.analyze_joined(tmp_path, fs=FS, start_time=BEGAN)
 
 
 def test_a_start_time_moves_the_whole_timeline(tmp_path):
     report = joined(tmp_path, [(0, 6), (6, 12)], start_time=BEGAN - timedelta(seconds=4), interval="10min")
     assert report.measurements[0].start == pytest.approx([0, 4], abs=0.01)
+
+
+def test_a_start_time_joins_files_without_a_clock_in_natural_order(tmp_path):
+    for number, part in enumerate(np.array_split(WHOLE.samples, 11, axis=1), 1):
+        np.save(tmp_path / f"rec{number}", part)
+    (report,) = pqdcore.analyze_joined(tmp_path, fs=FS, start_time=BEGAN, interval="10min")
+    assert (report.start_time, report.duration, report.gaps) == (BEGAN, 12, [])
+    np.testing.assert_array_equal(reopened(report).samples, WHOLE.samples)
+    assert [event.kind for event in report.events] == ["sag"]
+    apart = pqdcore.analyze_joined(tmp_path, fs=FS, interval="10min")
+    assert any("--start-time" in note for note in apart[0].notes)
+    assert not len(pqdcore.assess(apart).timelines[0].judged)
+    (tmp_path / "rec5.npy").write_text("nonsense")
+    _, report = pqdcore.analyze_joined(tmp_path, fs=FS, start_time=BEGAN)
+    assert any("too early" in note for note in report.notes)

@@ -1,9 +1,11 @@
 """Consecutive files of one recorder as one `Recording`, of which only one file is open at a time."""
 
 import os
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 
 from pqdcore import io
 from pqdcore.errors import PQDError
+from pqdcore.event import time_after
 from pqdcore.io.folders import Stamp, stamp
 from pqdcore.measure.instrument import clock_seconds
 from pqdcore.recording import LazyStatus, Recording, Source, StatusChange
@@ -141,6 +144,21 @@ def parts_of(name: str, opener: Opener) -> Iterator[Recording]:
         source = FileSource(path, index, recording.source.length, opener, seen)
         status = JoinedStatus((Piece(0, source.length, source),), recording.fs) if recording.status else ()
         yield replace(recording, source=source, status=status, name=name + recording.name.removeprefix(path))
+
+
+def in_turn(parts: Sequence[Recording], start_time: datetime) -> list[Recording]:
+    """Recordings without a clock, timed end to end in the natural order of their names: 2 before 10."""
+
+    def natural(part: Recording) -> list[str | int]:
+        words = re.split(r"(\d+)", os.path.abspath(part.name).casefold())
+        return [int(word) if index % 2 else word for index, word in enumerate(words)]
+
+    parts = sorted(parts, key=natural)
+    starts = accumulate((part.source.length for part in parts), initial=0)
+    return [
+        replace(part, start_time=time_after(start_time, start / parts[0].fs))
+        for part, start in zip(parts, starts, strict=False)
+    ]
 
 
 def join(parts: Sequence[Recording]) -> Recording:

@@ -12,7 +12,8 @@ from pqdcore.batch import Result, refusal, require_matched
 from pqdcore.checks import require_time
 from pqdcore.errors import PQDError
 from pqdcore.io.folders import expand
-from pqdcore.joining import Opener, join, parts_of
+from pqdcore.joining import Opener, in_turn, join, parts_of
+from pqdcore.measure.instrument import clock_kind
 from pqdcore.model import as_model
 from pqdcore.options import AnalysisOptions, Options, checked_options, options_for
 from pqdcore.recording import Recording
@@ -21,7 +22,8 @@ from pqdcore.site import Site, as_site
 from pqdcore.sources import PathLike
 
 RATE_DIGITS = 5  # A rate that is worked out from printed times differs in its last digits from file to file.
-NO_CLOCK = "it has no start time, so it is not joined to other files; a verdict takes such files in turn"
+NO_CLOCK = "it has no start time, so it is not joined to other files; to join them by name, give --start-time"
+NO_HOLE = "a file was refused; if it lies among these, which have no clock, the later times are too early"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,7 @@ def analyze_joined(paths: PathLike | Iterable[PathLike], **options: Unpack[Analy
 
     Files with the same station, channels and sample rate are joined in order of their start times. Intervals,
     flicker and events go on across the joins. A hole between files is a gap, and an overlap counts once.
-    A file without a start time stays on its own.
+    Files without a clock join only if `start_time` is given: end to end, in the natural order of their names.
 
     Parameters
     ----------
@@ -96,12 +98,17 @@ def find_recorders(
         One for each file that cannot be read.
     """
     options |= {"site": as_site(options.get("site")), "model": as_model(options.get("model"))}
-    groups, refused = _groups(names, Opener(fs, encoding), options["site"])
-    if require_time(start_time) and len(groups) > 1:
+    groups, refused = _groups(names, Opener(fs, encoding), options["site"], bool(require_time(start_time)))
+    if start_time and len(groups) > 1:
         raise PQDError(f"one start time is given for {len(groups)} timelines; measure each on its own")
     recorders = []
     for parts in groups:
-        recording = join(parts)
+        if start_time and not parts[0].start_time:
+            recording = join(in_turn(parts, start_time))
+            if refused and len(parts) > 1:
+                recording = replace(recording, notes=(*recording.notes, NO_HOLE))
+        else:
+            recording = join(parts)
         if start_time:
             recording = replace(recording, start_time=start_time)
         elif not recording.start_time and len(groups) > 1:
@@ -112,13 +119,15 @@ def find_recorders(
     return recorders, refused
 
 
-def _groups(names: Sequence[str], opener: Opener, site: Site) -> tuple[list[list[Recording]], list[Refusal]]:
+def _groups(
+    names: Sequence[str], opener: Opener, site: Site, timed: bool
+) -> tuple[list[list[Recording]], list[Refusal]]:
     groups, refused = defaultdict(list), []
     for name in names:
         try:
             require_matched(name, os.path.abspath(name))
             for part in parts_of(name, opener):
-                groups[_identity(part, site)].append(part)
+                groups[_identity(part, site) if timed or part.start_time else part.name].append(part)
         except Exception as error:
             refused.append(refusal(name, error))
     return list(groups.values()), refused
@@ -126,8 +135,6 @@ def _groups(names: Sequence[str], opener: Opener, site: Site) -> tuple[list[list
 
 def _identity(part: Recording, site: Site) -> Hashable:
     """What the files of one timeline share."""
-    if not part.start_time:
-        return part.name
     channels = tuple((channel.name, channel.unit, channel.to_primary) for channel in part.details)
-    clock = f"{part.fs:.{RATE_DIGITS}g}", not part.start_time.tzinfo
+    clock = f"{part.fs:.{RATE_DIGITS}g}", clock_kind(part.start_time)
     return part.station, channels, clock, repr(site.options(part.name, part.station))

@@ -29,7 +29,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     values.add_argument("--lamp", type=int, choices=LAMPS, help="volts, for flicker; default: by the nominal")
     values.add_argument(
-        "--start-time", type=_time, metavar="TIME", help="of the first sample, such as 2030-01-07T08:00:00"
+        "--start-time",
+        type=_time,
+        metavar="TIME",
+        help="of the first sample, such as 2030-01-07T08:00:00; it joins files without a clock",
     )
     verdict = parser.add_argument_group("the verdict")
     verdict.add_argument("--standard", choices=STANDARDS, help="plain en50160 goes by the nominal voltage")
