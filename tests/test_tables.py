@@ -20,6 +20,7 @@ COLUMNS = dict(zip(NAMES, VOLTS, strict=True))
 BEGAN = datetime(2030, 1, 7, 8)
 STEPS = np.arange(FS) * np.timedelta64(156_250, "ns")
 DATES = np.datetime64(BEGAN, "ns") + STEPS
+TEXT = DATES.astype(str).tolist()
 
 DATED = {
     "pandas index": lambda: pd.DataFrame(COLUMNS, index=DATES),
@@ -32,6 +33,12 @@ DATED = {
     "mapping of series": lambda: dict(pd.DataFrame(COLUMNS, index=DATES).items()),
     "data set": lambda: xr.Dataset({name: ("time", own) for name, own in COLUMNS.items()}, {"time": DATES}),
     "data array": lambda: xr.DataArray(VOLTS.T, {"time": DATES, "phase": NAMES}),
+    "pandas text": lambda: pd.DataFrame(COLUMNS | {"remark": "text", "when": TEXT}),
+    "pandas text index": lambda: pd.DataFrame(COLUMNS, index=TEXT),
+    "polars text": lambda: pl.DataFrame(COLUMNS | {"day": "2030-01-07", "time": [one[11:] for one in TEXT]}),
+    "arrow text": lambda: pa.table(COLUMNS | {"when": TEXT}),
+    "mapping of text": lambda: COLUMNS | {"when": TEXT},
+    "text coordinate": lambda: xr.DataArray(VOLTS.T, {"time": TEXT, "phase": NAMES}),
 }
 UNDATED = {
     "seconds": lambda: pd.DataFrame(COLUMNS, index=T),
@@ -67,6 +74,12 @@ def test_a_series_is_one_channel():
     assert pqdcore.analyze(pl.Series(VOLTS[1]), fs=FS).channels == ("ch1",)
 
 
+def test_a_date_in_doubt_gives_the_rate_and_a_note():
+    report = pqdcore.analyze(COLUMNS | {"when": [f"07/01/2030 {one[11:]}" for one in TEXT]})
+    assert (report.fs, report.start_time) == (pytest.approx(FS), None)
+    assert any("day first or month first" in note for note in report.notes)
+
+
 def test_phase_t_is_not_the_time():
     assert pqdcore.analyze(pd.DataFrame(VOLTS.T, columns=list("RST")), fs=FS).channels == ("R", "S", "T")
 
@@ -87,6 +100,8 @@ def test_missing_rows_and_values_are_gaps():
         ({}, "no samples"),
         (pd.DataFrame({"Va": []}), "no samples"),
         (pl.DataFrame({"remark": ["a", "b"]}), "no samples"),
+        (COLUMNS | {"when": [None, *TEXT[1:]]}, "first time in 'when'"),
+        (COLUMNS | {"when": [*TEXT[:-1], "2030-01-07T08:61:00"]}, "row 6400 of 'when'"),
         (COLUMNS | {"t": T[1:]}, "equal length"),
         ({"t": T, "Va": np.where(T == 0.5, np.inf, VOLTS[0])}, "infinite"),
     ],

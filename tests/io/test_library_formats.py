@@ -198,6 +198,28 @@ def test_parquet_with_the_index_of_pandas(tmp_path, index, fs, start):
     assert (began and began.isoformat()) == start
 
 
+TEXT = DATES.astype(str).tolist()
+
+
+@pytest.mark.parametrize(
+    ("times", "fs", "start"),
+    [
+        ({"when": TEXT}, None, BEGAN),
+        ({"when": pa.array(TEXT).dictionary_encode()}, None, BEGAN),
+        ({"when": [f"{one}+02:00" for one in TEXT]}, None, BEGAN.replace(hour=3, tzinfo=UTC)),
+        ({"day": ["03.04.2021"] * 640, "clock": [one[11:] for one in TEXT]}, None, BEGAN),
+        ({"day": [BEGAN.date()] * 640, "clock": [one[11:] for one in TEXT]}, None, BEGAN),
+        ({"row": np.arange(640), "clock": [one[11:] for one in TEXT]}, None, None),
+        ({"when": [one[:19] for one in TEXT], "t": T}, None, BEGAN),
+        ({"when": [one[:19] for one in TEXT]}, FS, BEGAN),
+    ],
+)
+def test_parquet_with_dates_as_text(tmp_path, monkeypatch, times, fs, start):
+    monkeypatch.setattr("pqdcore.io.parquet._TEXT_ROWS", 100)
+    recording = check(parquet(tmp_path / "r.parquet", times | {"site": ["a"] * 640} | COLUMNS), fs=fs)
+    assert (recording.start_time, recording.notes) == (start, ())
+
+
 @pytest.mark.parametrize("columns", [{"site": ["a"]}, {"Va": np.empty(0)}, {"t": T}])
 def test_parquet_without_samples(tmp_path, columns):
     with pytest.raises(PQDError, match="no samples"):
@@ -209,6 +231,31 @@ def test_parquet_without_samples(tmp_path, columns):
 def test_hdf5_with_attributes(tmp_path, monkeypatch, options, slab):
     monkeypatch.setattr(hdf5, "_SLAB_BYTES", slab)
     assert not check(h5(tmp_path / "r.h5", **options), "kV").notes
+
+
+@pytest.mark.parametrize("slab", [100, 1 << 24])
+@pytest.mark.parametrize("options", [{}, {"compression": "gzip"}])
+@pytest.mark.parametrize("scale", [0.02, [0.02, 0.05, 0.1]])
+def test_hdf5_counts_are_scaled_and_fill_values_are_gaps(tmp_path, monkeypatch, scale, options, slab):
+    monkeypatch.setattr(hdf5, "_SLAB_BYTES", slab)
+    gains, lost = np.reshape(scale, (-1, 1)), np.arange(640) == 300
+    counts = np.rint((V - 7) / gains)
+    with h5py.File(tmp_path / "r.h5", "w") as file:
+        volts = file.create_dataset("volts", data=np.where(lost, -32768, counts).astype("i2"), **options)
+        volts.attrs.update(scale_factor=scale, add_offset=7.0, _FillValue=np.int16(-32768), channels=ABC)
+        file["time"] = np.arange(640)
+        file["time"].attrs["scale_factor"] = 1 / FS
+    check(tmp_path / "r.h5", samples=np.where(lost, np.nan, counts * gains + 7))
+
+
+def test_hdf5_fill_value_of_another_precision_and_a_scale_that_does_not_fit(tmp_path):
+    with h5py.File(h5(tmp_path / "r.h5", dtype="f4"), "a") as file:
+        file["bay/volts"][1, 300], file["bay/volts"].attrs["missing_value"] = -999.9, -999.9
+    assert np.argwhere(np.isnan(read(tmp_path / "r.h5").samples)).tolist() == [[1, 300]]
+    with h5py.File(tmp_path / "r.h5", "a") as file:
+        file["bay/volts"].attrs["scale_factor"] = [1, 2]
+    with pytest.raises(PQDError, match="scale_factor"):
+        read(tmp_path / "r.h5")
 
 
 def test_hdf5_attributes_stay_with_their_data_set(tmp_path):

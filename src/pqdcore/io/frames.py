@@ -1,6 +1,6 @@
 """Tables in memory: data frames of any library, xarray's data sets, and mappings of names to samples."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from typing import Any
@@ -12,7 +12,9 @@ from pqdcore.checks import is_masked, require_positive
 from pqdcore.errors import PQDError
 from pqdcore.io.arrays.columns import Column, recording_of
 from pqdcore.io.arrays.roles import RATE, key
+from pqdcore.io.arrays.written import Texts
 from pqdcore.io.axis import NoRateError
+from pqdcore.io.axis.times import PIECE_ROWS
 from pqdcore.recording import Recording
 
 NO_RATE = "the table has no times that give its sample rate; give it in hertz, as in fs=6400"
@@ -23,7 +25,9 @@ def from_table(table: Any, fs: float | None) -> tuple[Recording, bool]:
     fs = None if fs is None else require_positive("fs", fs)
     columns = _columns(table)
     fs = fs or _stated_rate(columns)
+    words = [one for one in columns if one.values.dtype.kind in "OU"]
     columns = [one for one in columns if one.values.shape and one.values.dtype.kind in "iufMm"]
+    texts = _texts([one for one in words if columns and one.values.shape == columns[0].values.shape])
     for name, values, *_ in columns:
         if values.shape != (len(columns[0].values),):
             raise PQDError(
@@ -32,15 +36,28 @@ def from_table(table: Any, fs: float | None) -> tuple[Recording, bool]:
         if np.isinf(values).any():
             raise PQDError(f"the column {name!r} has an infinite sample; repair it, or mark it with NaN")
     try:
-        return recording_of(columns, None, fs), any(one.name and not one.is_time for one in columns)
+        recording = recording_of(columns, None, fs, texts=texts)
     except NoRateError as error:
         raise PQDError(NO_RATE) from error
+    return recording, any(one.name and not one.is_time for one in columns)
+
+
+def _texts(columns: list[Column]) -> Texts:
+    def batches(chosen: Sequence[int]) -> Iterator[list[list[Any]]]:
+        for start in range(0, len(columns[0].values), PIECE_ROWS):
+            yield [np.asarray(columns[at].values[start : start + PIECE_ROWS]).tolist() for at in chosen]
+
+    return Texts([one.name for one in columns], batches)
+
+
+def _may_be_time(column: Column) -> bool:
+    return column.is_time or column.values.dtype.kind in "OU"
 
 
 def index_column(index: Column, is_float: bool) -> list[Column]:
     """pandas' index, if it is time. One of whole numbers only counts the rows, unless its name says more."""
     index = index._replace(name="t") if is_float and not index.is_time else index
-    return [index] if index.is_time else []
+    return [index] if _may_be_time(index) else []
 
 
 def _name(label: object) -> str:
@@ -114,6 +131,8 @@ def _of_series(name: str, series: Any) -> Column:
         return Column(name, in_utc.to_numpy(), zone=zone_named(dtype.time_zone))
     if dtype in (nw.Datetime, nw.Duration):
         return Column(name, series.to_numpy())
+    if dtype in (nw.String, nw.Categorical):
+        return Column(name, np.asarray(series.to_numpy(), object))
     if not dtype.is_numeric():
         return Column(name, np.empty(0, object))
     plain = (dtype.is_float() or dtype.is_integer()) and not series.null_count()
@@ -150,6 +169,6 @@ def _of_xarray(data: Any) -> list[Column]:
     for name, coordinate in data.coords.items():
         if coordinate.dims == (along,):
             times = coordinate.to_index().to_series() if name == along else coordinate.to_numpy()
-            columns += [one for one in _of_entry(_name(name), times)[:1] if one.is_time]
+            columns += [one for one in _of_entry(_name(name), times)[:1] if _may_be_time(one)]
     rates = {name: value for name, value in data.attrs.items() if RATE.fullmatch(key(str(name)))}
     return columns + [Column(name, np.asarray(value)) for name, value in rates.items() if np.isscalar(value)]

@@ -7,6 +7,7 @@ import struct
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pqdcore.checks import require_module
 from pqdcore.errors import PQDError
@@ -24,6 +25,7 @@ MAX_ITEMS = 200_000
 """Texts and cells in a file. Each is held in memory."""
 _SLAB_BYTES = 1 << 24  # decoded at once
 _ATTRIBUTES = RATE, PERIOD, FREQUENCY, NOMINAL, NAMES, UNITS
+_FILLS = "_FillValue", "missing_value"
 _CLASSES = re.compile(r"|double|single|u?int\d+|char|cell|struct")
 
 
@@ -126,6 +128,22 @@ class _Walk:
         dtype = node.attrs.get_id(name).dtype if name in node.attrs else np.dtype(object)
         return self.plain(node.attrs[name] if dtype.kind in "iuf" or h5py.check_string_dtype(dtype) else [])
 
+    def numbers(self, node: Any, name: str) -> NDArray[Any]:
+        """An attribute that says how a data set of plain numbers is packed. It is empty if there is none."""
+        found = self.attribute(node, name) if node.dtype.kind in "iuf" else np.empty(0)
+        return found.astype(float) if found.dtype.kind == "U" else found
+
+    def factor(self, node: Any, name: str, default: float) -> NDArray[np.float64]:
+        """One number, or one for each channel, shaped to broadcast over the data set."""
+        found = self.numbers(node, name).astype(float)
+        if not np.isfinite(found).all() or (len(found) > 1 and node.shape.count(len(found)) != 1):
+            raise PQDError(
+                f"the {name} of {node.name} does not fit; give one number, or one for each channel"
+            )
+        if len(found) > 1:
+            return found.reshape([size if size == len(found) else 1 for size in node.shape])
+        return found if len(found) else np.full(1, float(default))
+
     def plain(self, value: Any) -> Any:
         """As a vector, with its text decoded."""
         items = np.ravel(value).tolist()
@@ -137,18 +155,33 @@ class _Walk:
         dtype, shape, offset = node.dtype, node.shape or (1,), node.id.get_offset()
         if dtype.names and dtype.hasobject:
             dtype = np.dtype([(name, dtype[name]) for name in dtype.names if not dtype[name].hasobject])
-        if offset and node.id.get_storage_size() and node.id.get_type() == h5py.h5t.py_create(dtype):
+        gain, zero = self.factor(node, "scale_factor", 1), self.factor(node, "add_offset", 0)
+        fills = [one for name in _FILLS for one in self.numbers(node, name).tolist() if math.isfinite(one)]
+        packed = bool(fills or (gain != 1).any() or zero.any())
+        in_place = offset and node.id.get_storage_size() and node.id.get_type() == h5py.h5t.py_create(dtype)
+        if in_place and not packed:
             if offset + node.nbytes > self.file.size:
                 raise EOFError
             return DiskArray.contiguous(self.file, offset, dtype, shape)
         filters = node.id.get_create_plist()
         if not all(h5py.h5z.filter_avail(filters.get_filter(at)[0]) for at in range(filters.get_nfilters())):
             raise PQDError(f"{node.name} has a compression that h5py lacks; save it with gzip or with none")
-        Allowance(self.file.size, self.spool.allowance.left).spend(node.nbytes)  # Refuse before the work.
-        axis = 0 if node.nbytes <= shape[0] * _SLAB_BYTES else int(np.argmax(shape))
-        step = max(_SLAB_BYTES * shape[axis] // node.nbytes, 1)
+        size = 8 * node.size if packed else node.nbytes
+        Allowance(self.file.size, self.spool.allowance.left).spend(size)  # Refuse before the work.
+
+        def read(part: tuple[slice, ...]) -> NDArray[Any]:
+            stored = np.atleast_1d(node.astype(dtype)[part[: node.ndim]])
+            if not packed:
+                return stored
+            values = stored * np.broadcast_to(gain, shape)[part] + np.broadcast_to(zero, shape)[part]
+            for fill in fills:  # It is a stored value, and is compared in the stored precision.
+                values[stored == fill] = np.nan
+            return values
+
+        axis = 0 if size <= shape[0] * _SLAB_BYTES else int(np.argmax(shape))
+        step = max(_SLAB_BYTES * shape[axis] // size, 1)
         parts = ((slice(None),) * axis + (slice(at, at + step),) for at in range(0, shape[axis], step))
-        slabs = (np.atleast_1d(node.astype(dtype)[part[: node.ndim]]).swapaxes(0, axis) for part in parts)
+        slabs = (read(part).swapaxes(0, axis) for part in parts)
         return self.spool.add(slabs).transpose(*({0: axis, axis: 0}.get(at, at) for at in range(len(shape))))
 
 

@@ -1,6 +1,6 @@
 """Apache Parquet, a column and a batch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -8,12 +8,15 @@ from numpy.typing import NDArray
 from pqdcore.errors import PQDError
 from pqdcore.io.arrays.columns import Column, recording_of
 from pqdcore.io.arrays.spool import Spool
+from pqdcore.io.arrays.written import Texts
 from pqdcore.io.disk import File
 from pqdcore.io.frames import index_column, zone_named
-from pqdcore.io.limits import require_few
-from pqdcore.io.packed import PIECE_BYTES, unpacking
+from pqdcore.io.limits import MAX_UNPACKED_BYTES, require_few
+from pqdcore.io.packed import PIECE_BYTES, Allowance, unpacking
 from pqdcore.io.table.labels import split_labels
 from pqdcore.recording import Recording
+
+_TEXT_ROWS = 1 << 13
 
 
 def open_file(file: File, fs: float | None, encoding: str | None) -> list[Recording]:
@@ -41,7 +44,31 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
             )
         if any(len(one.values) != table.metadata.num_rows for one in columns):
             raise ValueError("a column has lost rows")
-    return [recording_of(columns, None, fs)]
+        texts = _texts(table, file)
+    return [recording_of(columns, None, fs, texts=texts)]
+
+
+def _texts(table: Any, file: File) -> Texts:
+    """A date or a time of day alone is no timestamp, so such columns are read as text too."""
+    from pyarrow import types
+
+    kinds = types.is_string, types.is_large_string, types.is_date, types.is_time
+    stored = {
+        one.name: one.type.value_type if types.is_dictionary(one.type) else one.type
+        for one in table.schema_arrow
+    }
+    names = [name for name, kind in stored.items() if any(is_(kind) for is_ in kinds)]
+    require_few(len(names))
+
+    def batches(chosen: Sequence[int]) -> Iterator[list[list[Any]]]:
+        own, allowance = [names[at] for at in chosen], Allowance(file.size, MAX_UNPACKED_BYTES)
+        with unpacking("the Parquet file"):
+            for batch in table.iter_batches(_TEXT_ROWS, columns=own, use_threads=False):
+                columns = [batch.column(name).cast("string") for name in own]
+                allowance.spend(sum(column.nbytes for column in columns))
+                yield [column.to_pylist() for column in columns]
+
+    return Texts(names, batches)
 
 
 def _batches(table: Any, name: str, is_time: bool) -> Iterator[NDArray[Any]]:

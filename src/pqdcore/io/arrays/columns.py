@@ -9,6 +9,7 @@ import numpy as np
 
 from pqdcore.errors import PQDError
 from pqdcore.io.arrays.roles import MIN_SAMPLES, TIME, key
+from pqdcore.io.arrays.written import Texts, written_times
 from pqdcore.io.axis import NoRateError, time_axis
 from pqdcore.io.axis.times import PIECE_ROWS, typical_step
 from pqdcore.io.axis.unit import unstated_unit
@@ -63,12 +64,20 @@ def _elapsed(dates: Array) -> Iterator[Floats]:
 
 
 def recording_of(
-    columns: Sequence[Column], rate: float | None, fs: float | None, absent: int = 0
+    columns: Sequence[Column],
+    rate: float | None,
+    fs: float | None,
+    absent: int = 0,
+    texts: Texts | None = None,
 ) -> Recording:
-    """From columns of one length. `rate` is what the file states; `fs` and `absent` are as in `time_axis`."""
+    """From columns of one length. `rate` is what the file states; `fs` and `absent` are as in `time_axis`.
+
+    The table's `texts` give the start and the clock where no column of dates or of times does.
+    """
     # Dates come first, as they also tell when the record began.
     clocks = sorted((one for one in columns if one.is_time), key=lambda one: one.values.dtype.kind != "M")
     channels = [one for one in columns if not one.is_time]
+    is_timed = bool(clocks)
     for end in (0, -1):
         if len(channels) > 1 and len(channels[end].values) >= MIN_SAMPLES and _rises(channels[end].values):
             clocks.append(channels.pop(end))
@@ -76,6 +85,11 @@ def recording_of(
         raise PQDError("the table has no samples; give a column of real numbers for each channel")
     stored = VectorSource(tuple(Vector(one.values) for one in channels), len(channels[0].values))
     start, clock = (clocks[0].start(), clocks[0].seconds()) if clocks else (None, None)
+    notes = []
+    if texts and not start and (written := written_times(texts)):
+        start, notes = written.start, written.notes
+        if not is_timed and (written.is_fine or not (clock or rate or fs)):
+            clock = written.seconds
     if clock and (step := typical_step(clock)) >= _LONGEST_PERIOD:
         rates = [one for one in (rate, fs) if one]
         unit = None if abs(step - 1) < 0.01 else unstated_unit(step, stored, len(channels), rates)
@@ -84,7 +98,7 @@ def recording_of(
             raise NoRateError("the file's times are not in seconds; give the rate with --fs")
     grid = time_axis(stored, len(channels), clock, stated=[rate], fs=fs, absent=absent)
     details = tuple(Channel(one.name or f"ch{number}", one.unit) for number, one in enumerate(channels, 1))
-    return Recording(grid.source, grid.fs, details, start_time=start, notes=tuple(grid.notes))
+    return Recording(grid.source, grid.fs, details, start_time=start, notes=(*notes, *grid.notes))
 
 
 def _rises(vector: Array) -> bool:
