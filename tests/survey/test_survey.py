@@ -270,6 +270,12 @@ def test_what_is_not_mains_is_refused(make, fs):
         survey(Recording.from_array(make(time(30, fs)), fs))
 
 
+def test_a_recording_of_currents_is_refused_as_such():
+    with pytest.raises(PQDError, match=r"only currents \(IA, IB, IC\)") as caught:
+        survey(recording(HEALTHY, *((name, "A") for name in ("IA", "IB", "IC"))))
+    assert "rate" not in str(caught.value)
+
+
 @pytest.mark.parametrize("unit", ["V sec", "kV RMS", "[V]", "V~", "Vpri", "千伏"])
 def test_volts_as_recorders_spell_them(unit):
     assert sets(recording(HEALTHY, *((name, unit) for name in "ABC"))) == [("A", "B", "C")]

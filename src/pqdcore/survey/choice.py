@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pqdcore.errors import PQDError
 from pqdcore.recording import Recording
-from pqdcore.survey.names import declares_voltage, exclusion, named_sets, simulated_supply
+from pqdcore.survey.names import declares_voltage, exclusion, is_current, named_sets, simulated_supply
 
 Selection = str | int | Sequence[str | int]
 
@@ -22,7 +22,7 @@ def candidates(recording: Recording) -> tuple[list[int], dict[int, str]]:
         kin = [found for found in named_sets(recording.details, rows) if set(found) & set(declared)]
         declared = sorted(set(declared).union(*kin))
     if not declared and not rows:
-        raise no_voltage(recording, reasons)
+        raise _none_labelled(recording, reasons)
     chosen = declared or rows
     return chosen, reasons | {row: "not a voltage" for row in rows if row not in chosen}
 
@@ -49,12 +49,26 @@ def selected(recording: Recording, channels: Selection) -> list[int]:
     return list(dict.fromkeys(rows))
 
 
+def _none_labelled(recording: Recording, reasons: dict[int, str]) -> PQDError:
+    """The labels alone rule out every channel, so the sample rate is not in doubt."""
+    if not reasons:
+        return PQDError("there is no voltage channel, nor any other analog one; export the voltages")
+    if all(map(is_current, recording.details)):
+        held = f"currents ({some(recording.channels, 8)})"
+    else:
+        held = some([f"{recording.channels[row]} ({reason})" for row, reason in reasons.items()], 8)
+    return PQDError(
+        f"there is no voltage channel: the recording holds only {held}. "
+        "Export the phase voltages too, or choose what to analyse with --channels"
+    )
+
+
 def no_voltage(recording: Recording, reasons: dict[int, str]) -> PQDError:
     found = [
         f"{recording.channels[row]} ({reasons[row]})" for row in sorted(reasons, key=reasons.__getitem__)
     ]
     return PQDError(
-        f"no voltage channel carries a mains waveform: {some(found, 8) or 'there are no analog channels'}. "
+        f"no voltage channel carries a mains waveform: {some(found, 8)}. "
         "Check the sample rate, or name the channels and the frequency (--channels, --frequency)"
     )
 
