@@ -22,7 +22,7 @@ LAYERS = [
     "diagnose status",
     "engine",
     "report calibration site sources joining",
-    "options notes",
+    "options notes playback",
     "stream analysis",
     "batch",
     "recorders",

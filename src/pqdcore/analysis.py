@@ -14,25 +14,22 @@ from pqdcore.circuit import Circuit
 from pqdcore.detect.brief import brief_kinds, judge
 from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, Settings, Thresholds, visible_kinds
 from pqdcore.detect.custom import CustomDetector
-from pqdcore.detect.rms import RmsDetector
 from pqdcore.diagnose.diagnosis import across_circuits
 from pqdcore.diagnose.incidents import Scope
-from pqdcore.engine import BLOCK, Engine, detectors_for
-from pqdcore.errors import PQDError
+from pqdcore.engine import Engine, detectors_for
 from pqdcore.event import Event, Gap, in_order
 from pqdcore.incident import timed
 from pqdcore.io.folders import stamp
 from pqdcore.joining import runs, without_holes
 from pqdcore.labels import RMS_KINDS, SHAPE_KINDS
 from pqdcore.measure.instrument import Request
-from pqdcore.measure.lines import LineSource, has_lines
-from pqdcore.measure.summary import Summary
 from pqdcore.measure.values import Interval, Measurements
 from pqdcore.model import Model, ModelLike
 from pqdcore.model.wiring import Feed, check_feed, wire
 from pqdcore.notes import clipping_notes, lamp_notes, model_notes
 from pqdcore.options import Options, options_for
-from pqdcore.recording import ArraySource, Recording, Source
+from pqdcore.playback import play, summary_of
+from pqdcore.recording import Recording
 from pqdcore.report import Report
 from pqdcore.report.schema import fingerprint
 from pqdcore.site import Site
@@ -224,23 +221,11 @@ def _play_all(recording: Recording, setup: _Setup, sink: Sink | None) -> list[Ev
         sink.begin(setup.plan.circuits)
     events: list[Event] = []
     for engine in setup.engines:
-        for ended in _play(recording.source, runs(recording.source), engine):
+        for ended in play(recording.source, runs(recording.source), engine):
             events += ended
             if sink and engine.instrument:
                 sink.write(engine.instrument.take())
     return events
-
-
-def _play(source: Source, unbroken: list[tuple[int, int]], engine: Engine) -> Iterator[list[Event]]:
-    """The events that end with each block."""
-    rows, reached = [signal.row for signal in engine.circuit.signals], 0
-    for first, last in unbroken:
-        if first > reached:
-            yield engine.skip(first - reached)
-        for start in range(first, last, BLOCK):
-            block = source.block(rows, start, stop := min(start + BLOCK, last))
-            yield engine.finish(block) if stop == source.length else engine.push(block)
-        reached = last
 
 
 def _report(recording: Recording, options: Options, setup: _Setup, events: list[Event]) -> Report:
@@ -270,40 +255,9 @@ def _report(recording: Recording, options: Options, setup: _Setup, events: list[
         incidents=with_status(timed(incidents, recording.start_time), recording),
         measurements=[instrument.take() for instrument in instruments],
         rapid_changes=sorted(changes, key=lambda change: change.start),
-        summaries=[_summary(recording, engine, options.request) for engine in engines if engine.instrument],
+        summaries=[summary_of(recording, engine, options.request) for engine in engines if engine.instrument],
         reopen=partial(replace, recording),
     )
-
-
-def _summary(recording: Recording, engine: Engine, request: Request | None) -> Summary:
-    assert engine.instrument
-    summary = engine.instrument.summary()
-    if not (request and has_lines(engine.circuit)):
-        return summary
-    # A file knows when it has changed, but the caller may fill an array again.
-    seen = fingerprint(recording) if isinstance(recording.source, ArraySource) else None
-    again = partial(_between_lines, engine.circuit, engine.settings, request, engine.gaps, seen)
-    return replace(summary, between_lines=again)
-
-
-def _between_lines(
-    star: Circuit,
-    settings: Settings,
-    request: Request,
-    gaps: list[Gap],
-    seen: str | None,
-    recording: Recording,
-) -> Summary:
-    """Only the events between lines flag these values: an earth fault may leave them healthy."""
-    if seen and seen != fingerprint(recording):
-        raise PQDError(f"{recording.name} has changed; analyse it again")
-    lines = LineSource(recording.source, star, recording.fs, gaps)
-    detectors = [RmsDetector(lines.circuit, settings)]
-    engine = Engine(lines.circuit, settings, detectors, 0, replace(request, interval="2h"))
-    for _ in _play(lines, runs(recording.source), engine):
-        pass
-    assert engine.instrument
-    return engine.instrument.summary()
 
 
 def _gaps(recording: Recording, engines: list[Engine]) -> list[Gap]:

@@ -486,3 +486,12 @@ def test_on_a_terminal_a_failure_does_not_read_as_its_limit():
     spoil(record, "harmonic 5", slice(None), 0.06003)
     show_verdict(record.assess(), file := io.StringIO())
     assert "6.003 %" in file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("volts", "names", "level"), [(33e3, None, "MV"), (37e3, None, "HV"), (33e3, ["Va", "Vb", "Vc"], "HV")]
+)
+def test_unnamed_voltages_may_be_between_lines(volts, names, level):
+    wave = volts * 2**0.5 * np.sin(2 * np.pi * (np.arange(3200) / 32 - np.arange(3)[:, None] / 3))
+    report = pqdcore.analyze(wave, fs=1600, nominal=volts, channels=names, interval="10min")
+    assert pqdcore.assess(report).standard.endswith(level)

@@ -8,8 +8,10 @@ import numpy as np
 from pqdcore.circuit import Circuit, Connection
 from pqdcore.measure.meter import Floats
 from pqdcore.measure.values import THD_ORDERS, ratio
+from pqdcore.recording import Channel
 from pqdcore.report.standards.check import Check, in_worst_week, within, worst
 from pqdcore.report.standards.timeline import SECONDARY_VOLTS, Timeline
+from pqdcore.survey.names import phase_of
 
 
 class Magnitude(NamedTuple):
@@ -67,6 +69,18 @@ def level_of(timeline: Timeline, notes: list[str]) -> Level:
         notes.append(
             f"{volts:g} V between lines is taken for a voltage transformer's secondary, so the limits are "
             "those of MV; for LV or HV, give --standard en50160-lv or en50160-hv"
+        )
+        return LEVELS["mv"]
+    circuit = timeline.recorded
+    named = any(phase_of(Channel(name)) for name in circuit.phase_set.channels)
+    if (
+        not named
+        and circuit.connection == Connection.STAR
+        and volts / 3**0.5 <= LEVELS["mv"].highest_volts < volts
+    ):
+        notes.append(
+            f"no name says that {volts / 3**0.5 / 1e3:.3g} kV is to earth, and between lines it is MV; "
+            "for HV, give --standard en50160-hv"
         )
         return LEVELS["mv"]
     if volts < SECONDARY_VOLTS[0]:
