@@ -24,6 +24,11 @@ MAX_UNBALANCE = 0.2  # between the lowest and the highest phase; beyond it, the 
 MATCHED_GAINS = 0.02  # Two phases this alike were not measured with gains of their own.
 MAX_GAIN_RATIO = 3  # between uncalibrated sensors; a phase that is lower still is faulted
 MAX_SENSOR_TURN = np.radians(25)  # Field sensors pick up this much of their neighbours.
+MIN_NEUTRAL_SWING = 0.05  # of the phase voltage, RMS; it moves a phase by as much as an event
+CALM_FRAMES = 3  # They span two and a half cycles, which recorders keep from before a trigger.
+MAX_CALM_CHANGE = 0.03  # of a phase over those frames; a swinging neutral moves one further
+MIN_RING = 0.06  # of the RMS, as for an oscillatory transient
+RING_FRAMES = 2  # into a new level, no frame holds the step itself
 EXACT = 0.01  # A level this near a standard voltage is no coincidence.
 
 BEFORE_TRIGGER = "the voltage before the trigger"
@@ -31,6 +36,7 @@ OPENING = "the opening voltage"
 STANDARD = "the level that is a standard voltage"
 HIGHEST = "the highest steady voltage"
 MEDIAN = "the median voltage"
+LINES = "the line voltages, as the neutral swings"
 SOUND_PHASES = "the sound phases, as the circuit is unbalanced throughout"
 
 
@@ -67,8 +73,15 @@ def estimate_nominal(profile: Profile, trigger: float | None, is_standard: IsSta
         )
     elif least <= MAX_UNBALANCE and plateaus.fluctuates(frames):
         reading = Reading(profile.live.max(axis=0), MEDIAN)
+        if _neutral_swings(phasors := profile.phasor[:, reading.frames]):
+            opening = profile.rms[:, :CALM_FRAMES]
+            if (np.ptp(opening, axis=1) >= MAX_CALM_CHANGE * opening[:, 0]).any():
+                shared = float(np.median(abs(phasors - np.roll(phasors, 1, axis=0))) / np.sqrt(3))
+                return Estimate([shared] * 3, plateaus.medians(frames, reading.frames)[1], LINES, None)
+            reading = Reading(np.arange(len(level)) < CALM_FRAMES, OPENING)
+            least = 1 - opening.min() / opening.max()
     else:
-        reading = _of_short_record(level, usable, profile.time, trigger, is_standard)
+        reading = _of_short_record(level, usable, profile, trigger, is_standard)
     levels, offsets = plateaus.medians(frames, reading.frames)
     if least > MAX_UNBALANCE and not _only_in_size(profile, reading.frames, levels, is_standard):
         shared = _despite_fault(profile.phasor[:, reading.frames])
@@ -80,11 +93,11 @@ def estimate_nominal(profile: Profile, trigger: float | None, is_standard: IsSta
 
 
 def _of_short_record(
-    level: Floats, usable: Mask, time: Floats, trigger: float | None, is_standard: IsStandard
+    level: Floats, usable: Mask, profile: Profile, trigger: float | None, is_standard: IsStandard
 ) -> Reading:
     first = int(usable.argmax())
     opening, height = plateaus.plateau(level, usable, level[first])
-    if trigger is not None and time[first] < trigger:
+    if trigger is not None and profile.time[first] < trigger:
         return Reading(opening, BEFORE_TRIGGER)
     recovers = usable[-1] and abs(level[-1] - height) <= EVENT * height
     if recovers or not (apart := usable & (abs(level / height - 1) > EVENT)).any():
@@ -100,7 +113,7 @@ def _of_short_record(
         return Reading(opening, OPENING, other if could_be_swell else None)
     if ours != theirs:
         return Reading(opening if ours else later, STANDARD)
-    if ours and other < MAX_BALANCED_SWELL * height:
+    if other < MAX_BALANCED_SWELL * height and (ours or _rings(profile, int(later.argmax()))):
         return Reading(opening, OPENING, other)
     # Sags are commoner than swells.
     return Reading(later, HIGHEST, height if other < MAX_BALANCED_SWELL * height else None)
@@ -118,6 +131,22 @@ def _of_long_record(
     if height > (1 + EVENT) * usual and is_standard(height) and not is_standard(usual):
         return Reading(opening, STANDARD)
     return Reading(frames, MEDIAN)
+
+
+def _rings(profile: Profile, frame: int) -> bool:
+    """Whether the level that begins at a frame rings, as after a switching. The end of a sag seldom does."""
+    purity = profile.purity.mean(axis=0)
+    after = purity[min(frame + RING_FRAMES, len(purity) - 1)]
+    return bool(min(purity[0], purity[-1]) - after > MIN_RING**2)
+
+
+def _neutral_swings(phasors: NDArray[np.complex128]) -> bool:
+    """Whether three phases move against each other. Then their median levels tell no gains."""
+    if len(phasors) < 3:
+        return False
+    neutral = phasors.mean(axis=0)
+    star = phasors[0] - neutral
+    return bool(np.std(neutral * np.exp(-1j * np.angle(star))) > MIN_NEUTRAL_SWING * abs(star).mean())
 
 
 def _have_own_gains(levels: list[float], is_standard: Callable[[float], bool]) -> bool:

@@ -8,9 +8,9 @@ from pqdcore.circuit import Circuit, Connection, PhaseOrder, Signal
 from pqdcore.errors import PQDError
 from pqdcore.recording import Channel, Recording
 from pqdcore.survey.choice import some
-from pqdcore.survey.declared import declared_nominal
-from pqdcore.survey.names import in_phase_order, is_line_voltage, primary_volts
-from pqdcore.survey.nominal import Estimate, estimate_nominal
+from pqdcore.survey.declared import AGREEMENT, Declared, declared_nominal
+from pqdcore.survey.names import in_phase_order, is_line_voltage, is_per_unit, primary_volts
+from pqdcore.survey.nominal import BEFORE_TRIGGER, Estimate, estimate_nominal
 from pqdcore.survey.profile import Profile, median
 from pqdcore.survey.sets import PICK_UP, common_scale
 from pqdcore.survey.standard import is_standard
@@ -76,7 +76,8 @@ def _found(
     channel: Channel, estimate: Estimate, profile: Profile, duration: float, names: str, notes: list[str]
 ) -> tuple[list[float], str]:
     """The nominal that the file declares, or else the estimate, and which it is."""
-    if declared := declared_nominal(channel, median(estimate.levels), profile, duration):
+    declared = declared_nominal(channel, median(estimate.levels), profile, duration)
+    if declared and not _is_outrun(channel, declared, estimate, profile):
         if not declared.held:
             notes.append(
                 f"the declared nominal, taken as {declared.level:.4g}, is never held by {names}; "
@@ -92,6 +93,13 @@ def _found(
             f"the nominal of {names} may instead be {estimate.other:.4g}; if so, give it with --nominal"
         )
     return estimate.levels, f"estimated from {estimate.source}"
+
+
+def _is_outrun(channel: Channel, declared: Declared, estimate: Estimate, profile: Profile) -> bool:
+    """Whether a mere transformer rating would make a swell of the sound voltage before the trigger."""
+    if channel.nominal or is_per_unit(channel) or estimate.source != BEFORE_TRIGGER:
+        return False
+    return bool(declared.level < profile.rms[:, 0].max() / (1 + AGREEMENT) < median(estimate.levels))
 
 
 def _phase_order(profile: Profile) -> PhaseOrder:
