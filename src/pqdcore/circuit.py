@@ -65,6 +65,8 @@ class Circuit:
     """Of the voltages; empty unless they share one."""
     to_volts: float = 1.0
     """From the first voltage's unit to volts on the primary side, as far as its labels tell."""
+    current_unit: str = ""
+    """Empty unless the currents share one."""
 
     @property
     def is_declared(self) -> bool:

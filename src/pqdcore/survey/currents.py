@@ -37,5 +37,7 @@ def with_currents(
         sets = [found for found in sets if found != best]
         ordered = [best[index] for index in in_phase_order([details[row] for row in best])]
         currents = tuple(Signal(recording.channels[row], row, skew=details[row].skew) for row in ordered)
-        result.append(replace(circuit, currents=currents))
+        units = {details[row].unit for row in ordered}
+        unit = units.pop() if len(units) == 1 else ""
+        result.append(replace(circuit, currents=currents, current_unit=unit))
     return tuple(result)
