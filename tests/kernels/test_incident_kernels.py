@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pqdcore._kernels import course, exposure, rows
-from pqdcore.diagnose.capture import CURRENTS, FROM_DELTA, FROM_STAR, VOLTAGES
+from pqdcore.diagnose.capture import CURRENTS, FROM_DELTA, FROM_STAR, LOWEST, PHASE_RMS, VOLTAGES
 from pqdcore.measure.meter import IMAG, PERIOD, REAL, RMS, START
 from reference import course as course_twin
 from reference import exposure as exposure_twin
@@ -81,6 +81,20 @@ def test_course_matches_its_twin(phases, currents):
     assert states == {0, 1, 2}
 
 
+@pytest.mark.parametrize("phases", [1, 3])
+def test_the_time_between_edges_matches_its_twin(phases):
+    rng, timed = np.random.default_rng(3), set()
+    for _ in range(200):
+        table = np.zeros((12, 23))
+        table[:, PHASE_RMS][:, :phases] = rms = rng.uniform(0.1, 1, (12, phases))
+        table[:, LOWEST] = rms.min(axis=1)
+        arguments = table, (0, 4), (5, 11), 0.05
+        found = course.between_edges(*arguments)
+        assert found == pytest.approx(course_twin.between_edges(*arguments))
+        timed.add(found is None)
+    assert timed == {True, False}
+
+
 @pytest.mark.parametrize(("phases", "to_earth"), [(1, False), (3, False), (3, True)])
 def test_exposure_matches_its_twin(phases, to_earth):
     rng = np.random.default_rng(2)
@@ -99,6 +113,8 @@ def test_places_outside_the_rows_are_refused():
         (course.follow, table, 5, True, [1], [], LIMITS),
         (course.follow, np.zeros((5, 22)), 0, True, [1], [], LIMITS),
         (course.follow, table, 0, True, [1], [1] * 4, LIMITS),
+        (course.between_edges, table, (0, 1), (2, 5), 0.05),
+        (course.between_edges, table, (-1, 1), (2, 4), 0.05),
         (exposure.levels, table, 0, 6, 3, True, 0.01, 0, LIMITS),
         (exposure.levels, table, 2, 2, 3, True, 0.01, 0, LIMITS),
         (exposure.levels, table, 0, 5, 4, False, 0.01, 0, LIMITS),

@@ -4,7 +4,7 @@ from itertools import groupby
 
 import numpy as np
 
-from pqdcore.diagnose.capture import CURRENTS, GREATEST, LOWEST, VOLTAGES
+from pqdcore.diagnose.capture import CURRENTS, GREATEST, LOWEST, PHASE_RMS, VOLTAGES
 from pqdcore.measure.sequence import sequences
 
 
@@ -12,7 +12,8 @@ def follow(table, first, known, supply, load, limits):
     rows, hold, edge = table[first:], limits["hold_rows"], limits["edge_rows"]
     voltages, amps = rows[:, VOLTAGES].view(complex), abs(rows[:, CURRENTS].view(complex)[:, : len(load)])
     lowest, greatest, highest = rows[:, LOWEST], rows[:, GREATEST], amps.max(axis=1, initial=0)
-    turned = (voltages[1:] * voltages[:-1].conj()).sum(axis=1)
+    star = voltages - voltages.mean(axis=1, keepdims=True)
+    turned = (star[1:] * star[:-1].conj()).sum(axis=1)
     slipping = np.append([False] * edge, abs(turned.imag) > 0.06 * turned.real)[: len(rows)]
     dead = (greatest < limits["interruption"]) | lasting(slipping, hold)
     zero, _, negative = map(abs, sequences(voltages))
@@ -36,6 +37,18 @@ def follow(table, first, known, supply, load, limits):
     each = np.where(opened, 0, np.where(going if by_current else disturbed, 1, 2))[stop:]
     states = [state for state, run in groupby(each) if len(list(run)) > hold]
     return first + stop, lowest[inside].min(), highest[inside].max(), *shares, states
+
+
+def between_edges(table, onset, end, least):
+    rms = table[:, PHASE_RMS]
+    rms = rms[:, (rms[end[0]] == table[end[0], LOWEST]).argmax()]
+    if min(rms[onset[0]] - rms[onset[1]], rms[end[1]] - rms[end[0]]) <= least:
+        return None
+    began, ended = (
+        old + ((rms[old:new] ** 2 - rms[new] ** 2) / (rms[old] ** 2 - rms[new] ** 2)).clip(0, 1).sum()
+        for old, new in (onset, end)
+    )
+    return ended - began
 
 
 def lasting(state, hold):

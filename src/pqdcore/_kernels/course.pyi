@@ -11,3 +11,6 @@ def follow(
     load: list[complex],
     limits: Mapping[str, float],
 ) -> tuple[int, float, float, float, float, list[int]]: ...
+def between_edges(
+    table: NDArray[np.float64], onset: tuple[int, int], end: tuple[int, int], least: float
+) -> float | None: ...

@@ -45,10 +45,16 @@ cdef struct Mark:
 
 
 cdef bint slips(const Row* was) noexcept nogil:
-    """Whether the voltages turn from this row to the next by more than a supply's can."""
+    """Whether the voltages turn from this row to the next by more than a supply's can.
+
+    The zero sequence is left out, since a neutral that is not solidly earthed rings on a live network.
+    """
     cdef Py_ssize_t c
-    cdef double real = 0, imag = 0
     cdef const Row* now = was + 1
+    cdef Phasor old = zero_sequence(<const Phasor*>was.voltages)
+    cdef Phasor new = zero_sequence(<const Phasor*>now.voltages)
+    cdef double real = -MAX_PHASES * (new.real * old.real + new.imag * old.imag)
+    cdef double imag = -MAX_PHASES * (new.imag * old.real - new.real * old.imag)
     for c in range(MAX_PHASES):
         real += now.voltages[c].real * was.voltages[c].real + now.voltages[c].imag * was.voltages[c].imag
         imag += now.voltages[c].imag * was.voltages[c].real - now.voltages[c].real * was.voltages[c].imag
@@ -182,3 +188,29 @@ def follow(const double[:, ::1] table, Py_ssize_t first, bint known, list supply
     abruptness, remaining = (fall / peak, marks[count - 1].size / peak) if peak > 0 else (0.0, 1.0)
     states = lasting_states(marks + stop, count - stop, &before, by_current, limits.hold_rows)
     return first + stop, depth, current, abruptness, remaining, states
+
+
+cdef double rows_to_edge(const Row* rows, Py_ssize_t span, Py_ssize_t phase) noexcept nogil:
+    """A row's mean square is that of the first row and that of row `span`, each for its share of the time."""
+    cdef Py_ssize_t k
+    cdef double old = rows[0].rms[phase] ** 2, new = rows[span].rms[phase] ** 2, total = 0
+    for k in range(span):
+        total += min(max((rows[k].rms[phase] ** 2 - new) / (old - new), 0), 1)
+    return total
+
+
+def between_edges(const double[:, ::1] table, tuple onset, tuple end, double least):
+    """The rows from one edge to another, each given as a row before it and a row after it.
+
+    Both are read on the phase that is lowest before the end. None unless its RMS steps by `least` at each.
+    """
+    cdef Py_ssize_t a = onset[0], b = onset[1], c = end[0], d = end[1], k, phase = 0
+    if not 0 <= a < b <= c < d:
+        raise ValueError("the rows of the edges are not in order")
+    cdef const Row* rows = rows_of(table, d)
+    for k in reversed(range(MAX_PHASES)):
+        if rows[c].rms[k] == rows[c].lowest:
+            phase = k
+    if not min(rows[a].rms[phase] - rows[b].rms[phase], rows[d].rms[phase] - rows[c].rms[phase]) > least:
+        return None
+    return c + rows_to_edge(rows + c, d - c, phase) - a - rows_to_edge(rows + a, b - a, phase)

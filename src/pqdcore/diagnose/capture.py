@@ -69,6 +69,7 @@ class Capture(NamedTuple):
     voltages: Phasors
     """A view of the rows, as the currents are."""
     currents: Phasors
+    current_unit: str
     wiring: Wiring
     onset: float
     first: int
@@ -175,6 +176,7 @@ def capture(
         rows=rows,
         voltages=voltages,
         currents=currents,
+        current_unit=circuit.current_unit,
         wiring=wiring,
         onset=onset.place / fs,
         first=first,

@@ -4,11 +4,14 @@ import cmath
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from pqdcore.diagnose.capture import GREATEST, LOWEST, Capture, Sequences
 from pqdcore.diagnose.course import MAX_NEUTRAL_SHIFT_PU, MIN_RISE, Course
-from pqdcore.diagnose.phases import Unbalance
+from pqdcore.diagnose.phases import MIN_EARTH_RATIO, Unbalance
 from pqdcore.event import Event
 from pqdcore.incident import Cause
+from pqdcore.measure.sequence import sequences
 
 Verdict = tuple[Cause, str]
 
@@ -16,6 +19,10 @@ MIN_SHIFT_SECONDS = 0.03  # Poles that close in turn shift the neutral for less.
 LOW_VOLTS = 1000  # between lines; above it, no load returns through earth
 TRANSMISSION_VOLTS = 100e3  # No motor disturbs such a network,
 MAX_TRANSMITTED_AMPS = 3150  # and its switchgear is seldom rated for more.
+# A neutral that swings:
+MAX_SWING_PU = 0.5  # Only an earth fault shifts it further, even one that keeps going out.
+MIN_SWING_ROWS = 6  # half cycles of shift; fewer may be the two edges of one brief shift
+MAX_HELD_MOVE = 0.1  # of the shift in half a cycle, or 1.6 Hz; a fault holds it to the supply's frequency
 # Inrush:
 MAX_INRUSH_RISE_PU = 0.01  # It draws reactive power, so it does not raise the voltage.
 MIN_SECOND_HARMONIC = 0.2  # of the current's change, as relays restrain on
@@ -49,7 +56,11 @@ MIN_VOLTAGE_STEP_PU = 0.02  # that lasts; a tap changer's is smaller
 
 
 def cause_of(capture: Capture, course: Course, unbalance: Unbalance, events: Sequence[Event]) -> Verdict:
-    if verdict := _earth_fault(capture, course) or _inrush(capture, course):
+    if (
+        verdict := _swinging_neutral(capture, course, unbalance)
+        or _earth_fault(capture, course)
+        or _inrush(capture, course)
+    ):
         return verdict
     if capture.energised and course.depth > MIN_INRUSH_RESIDUAL_PU:
         return "switching", "a dead line was energised"
@@ -72,10 +83,16 @@ def _amps(current: float) -> str:
     return f"{current:.0f}" if current >= 100 else f"{current:.3g}"
 
 
+def _went(capture: Capture, current: float) -> str:
+    return (
+        f"the current went from {_amps(capture.load_amps)} to {_amps(current)} {capture.current_unit}".strip()
+    )
+
+
 def _currents(capture: Capture, course: Course) -> str:
     if not capture.supplied or not capture.load:
         return ""
-    return f", and the current went from {_amps(capture.load_amps)} to {_amps(course.current)}"
+    return f", and {_went(capture, course.current)}"
 
 
 def _lag(capture: Capture, row: int) -> float:
@@ -91,6 +108,25 @@ def _voltage_rise(capture: Capture, row: int) -> float:
     return (sum(map(abs, capture.voltages[row].tolist())) - sum(map(abs, capture.supply))) / len(
         capture.supply
     )
+
+
+def _swinging_neutral(capture: Capture, course: Course, unbalance: Unbalance) -> Verdict | None:
+    """Brief arcs to earth, switching and ferroresonance all set it swinging, and the swing names no phase."""
+    if not capture.to_earth or unbalance.shift < MIN_EARTH_RATIO or _is_fed(capture, course):
+        return None
+    zero, positive, _ = sequences(capture.voltages)
+    size = abs(zero)
+    shifted = size > MAX_NEUTRAL_SHIFT_PU
+    if (
+        shifted.sum() < MIN_SWING_ROWS
+        or size.max() > MAX_SWING_PU
+        or abs(positive).min() < capture.thresholds.sag
+    ):
+        return None
+    held = shifted[1:] & (abs(np.diff(zero / positive)) < MAX_HELD_MOVE * size[1:])
+    if (held[1:] & held[:-1])[capture.first :].any():
+        return None
+    return "unknown", f"the neutral swung by up to {size.max():.2f} pu, and never stood still"
 
 
 def _earth_fault(capture: Capture, course: Course) -> Verdict | None:
@@ -228,8 +264,8 @@ def _in_the_currents(capture: Capture, course: Course, unbalance: Unbalance) -> 
     """A fault or a start that leaves the voltage within its thresholds."""
     if not capture.load:
         return None
-    load, residual = capture.load_amps, unbalance.residual
-    rose = f"the current went from {_amps(load)} to {_amps(course.current)} for {_milliseconds(course)}"
+    residual = unbalance.residual
+    rose = f"{_went(capture, course.current)} for {_milliseconds(course)}"
     unbalanced, lag = not unbalance.balanced, _lag(capture, capture.first)
     transmission = capture.line_volts > TRANSMISSION_VOLTS
     if transmission and course.rise > MIN_FAULT_RISE and course.current > MAX_TRANSMITTED_AMPS:
@@ -279,10 +315,7 @@ def _switching(capture: Capture, events: Sequence[Event]) -> Verdict:
     ):
         return "capacitor_switching", f"{ringing}the voltage stayed {100 * rise:.1f} % higher"
     if step > MIN_LOAD_STEP * load:
-        return (
-            "switching",
-            f"{ringing}the current went from {_amps(load)} to {_amps(abs(capture.currents[row]).max())}",
-        )
+        return "switching", ringing + _went(capture, abs(capture.currents[row]).max())
     lasting = min(abs(Sequences.of(capture.voltage_steps(one)).positive) for one in (row, -1))
     if rings or (
         lasting > MIN_VOLTAGE_STEP_PU and abs(rise - _voltage_rise(capture, -1)) < MIN_VOLTAGE_STEP_PU / 2

@@ -12,6 +12,8 @@ MAX_NEUTRAL_SHIFT_PU = 0.15  # A healthy isolated neutral stays within this.
 MAX_ADDED_UNBALANCE_PU = 0.02  # of negative sequence, which is all that a supply may have
 HOLD_ROWS = 3  # A state must last this long. Fewer half cycles straddle a change.
 EDGE_ROWS = 2  # The last before a change reach into it.
+CLEAR_ROWS = 4  # Back from the first row after an edge, no phase's cycle reaches the edge.
+MIN_EDGE_PU = 0.05  # A smaller step of RMS is too easily a drift to be timed.
 OPEN, FAULTED, SOUND = range(3)  # the states of a line after a fault
 
 
@@ -43,17 +45,30 @@ def course_of(capture: Capture) -> Course:
     )
     ended = stop < len(rows)
     end = rows.item(stop, TIME) - capture.half_cycle if ended else rows.item(-1, TIME) + capture.half_cycle
+    rise = current / load if load else math.inf if current else 0.0
+    timed = _between_edges(capture, stop) if ended and rise <= MIN_RISE else None
     return Course(
         stop=stop,
         ended=ended,
-        duration=max(end - capture.onset, capture.half_cycle),
+        duration=max(timed or end - capture.onset, capture.half_cycle),
         depth=depth,
         current=current,
-        rise=current / load if load else math.inf if current else 0.0,
+        rise=rise,
         abruptness=abruptness,
         remaining=remaining,
         sequence=_sequence(states),
     )
+
+
+def _between_edges(capture: Capture, stop: int) -> float | None:
+    """The seconds that a dip with two sharp edges lasts. Its rows last longer: each is a cycle wide."""
+    first, last = capture.first, len(capture.rows) - 1
+    if not capture.supplied or first < EDGE_ROWS or stop <= first + 1:
+        return None
+    onset = max(first - CLEAR_ROWS, 0), first
+    end = max(stop - CLEAR_ROWS, first), min(stop + EDGE_ROWS, last)
+    rows = kernel.between_edges(capture.rows, onset, end, MIN_EDGE_PU)
+    return rows and rows * capture.half_cycle
 
 
 def _limits(capture: Capture) -> dict[str, float]:

@@ -9,7 +9,7 @@ from pqdcore.diagnose.cause import cause_of
 from pqdcore.diagnose.course import EDGE_ROWS, HOLD_ROWS, course_of
 from pqdcore.diagnose.direction import direction_of
 from pqdcore.diagnose.exposure import exposure_of
-from pqdcore.diagnose.phases import faulted_phases, unbalance_of_steps
+from pqdcore.diagnose.phases import faulted_phases, spread, unbalance_of_steps
 from pqdcore.event import Event, in_order
 from pqdcore.incident import Fault, Incident
 
@@ -32,6 +32,8 @@ def diagnose(circuit: Circuit, capture: Capture, events: Sequence[Event], end: f
     phases, fault = None, None
     if cause == "fault":
         phases, earth = faulted_phases(capture, unbalance)
+        if phases and (wider := spread(capture, phases, course.stop - 1 - EDGE_ROWS * course.ended)):
+            phases, evidence = wider, f"{evidence}; it began as {phases}"
         duration = course.duration if course.ended else max(course.duration, end - capture.onset)
         fault = Fault(course.depth, duration, earth, course.current or None, course.sequence)
     return Incident(
@@ -60,6 +62,20 @@ def _phasors(capture: Capture, stop: int) -> dict[str, tuple[complex, ...]]:
         for phasors in moments.values():
             phasors[1::3], phasors[2::3] = phasors[2::3], phasors[1::3]
     return {when: tuple(phasors) for when, phasors in moments.items()}
+
+
+def with_prelude(incident: Incident, events: Sequence[Event]) -> Incident:
+    """The incident, begun by `events` that came just before the onset that it was diagnosed from."""
+    first = min(events, key=lambda one: one.start)
+    start, kind = min(first.start, incident.start), first.kind.replace("_", " ")
+    lead = f"the first {kind} came {1000 * (incident.start - start):.0f} ms earlier"
+    return replace(
+        incident,
+        start=start,
+        duration=incident.end - start,
+        evidence=f"{incident.evidence}; {lead}",
+        events=tuple(in_order([*events, *incident.events], None)),
+    )
 
 
 def clearest(incidents: Iterable[Incident]) -> Incident:

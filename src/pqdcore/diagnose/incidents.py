@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass, field
 from enum import Enum
-from itertools import compress
+from operator import attrgetter
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from pqdcore.detect.criteria import TRANSIENTS, Settings
 from pqdcore.detect.history import CycleHistory
 from pqdcore.diagnose.capture import FOLLOW_CYCLES, LEAD_CYCLES, Samples, capture
 from pqdcore.diagnose.course import OPEN_SHARE
-from pqdcore.diagnose.diagnosis import clearest, diagnose
+from pqdcore.diagnose.diagnosis import clearest, diagnose, with_prelude
 from pqdcore.event import Event, in_order
 from pqdcore.incident import Incident
 from pqdcore.labels import RMS_KINDS
@@ -32,6 +32,7 @@ MAX_BURSTS = 100  # After so many without a pause, a new incident begins, so tha
 LEAD_ROWS_CYCLES = 4
 DELIVERY_CYCLES = 8  # behind the horizon, all events that have ended are delivered
 HISTORY_CYCLES = 40  # outlast the delivery of a transient
+BY_START = attrgetter("start")
 
 
 class Scope(Enum):
@@ -71,7 +72,8 @@ class IncidentFinder:
         self._state, self._limits = triggers.new_state(), vars(settings.thresholds) | {"step": step}
         self._history = CycleHistory()
         self._stretches: list[Pending] = []
-        self._events: list[Event] = []
+        self._events: list[Event] = []  # by start
+        self._strikes: list[Incident] = []  # lone transients that may prove to be a fault's first strikes
         self._measured = 0.0
         self.needed = -math.inf
         """It has no use for the samples before this place."""
@@ -87,6 +89,7 @@ class IncidentFinder:
             ):
                 self._extend(Pending(start, end, faint))
         self._events += [event for event in events if event.kind != "flicker"]
+        self._events.sort(key=BY_START)
         self.needed, found = self._measured - (LEAD_CYCLES + 1) * period, []
         settled = math.inf if meter.closed else min(horizon, self._measured) - DELIVERY_CYCLES * period
         if self._stretches or self._events:
@@ -178,10 +181,25 @@ class IncidentFinder:
                 stop = max(stop, stretch.start + OBSERVED_SECONDS * fs)
             if settled <= (stop := min(stop, following)):
                 break
-            found += self._lone_transients(math.inf)
+            self._strikes += self._lone_transients(math.inf)
             own = self._take(min(stretch.end + pause, following), max(stop, stretch.end + pause))
-            found += self._diagnosed(self._stretches.pop(0), own, stop)
-        return found + self._lone_transients(settled - pause)
+            incidents = self._diagnosed(self._stretches.pop(0), own, stop)
+            if self._strikes and incidents and incidents[0].fault:
+                found += self._release(incidents[0].start)
+                if strikes := [event for one in self._strikes for event in one.events]:
+                    incidents, self._strikes = [with_prelude(incidents[0], strikes)], []
+            found += self._release(math.inf) + incidents
+        self._strikes += self._lone_transients(settled - pause)
+        return found + self._release(self._opening(0) / fs)
+
+    def _release(self, onset: float) -> list[Incident]:
+        """Remove the lone transients that cannot be strikes of a fault at `onset`, in seconds."""
+        released: list[Incident] = []
+        lone, self._strikes = self._strikes, []
+        for one in lone:
+            may_be = one.cause in Scope.CONTINUOUS.value and onset < one.start + PAUSE_SECONDS
+            (self._strikes if may_be else released).append(one)
+        return released
 
     def _opening(self, index: int) -> float:
         """The place from which events belong to a stretch, if there are that many."""
@@ -192,9 +210,9 @@ class IncidentFinder:
     def _take(self, begun: float, ended: float = math.inf) -> list[Event]:
         """Remove the events that have begun and ended by these places."""
         fs, events = self._settings.fs, self._events
-        due = [one.start * fs < begun and one.end * fs <= ended for one in events]
-        self._events = [one for one, taken in zip(events, due, strict=True) if not taken]
-        return list(compress(events, due))
+        early = events[: bisect_left(events, begun, key=lambda one: one.start * fs)]
+        events[: len(early)] = [one for one in early if one.end * fs > ended]
+        return [one for one in early if one.end * fs <= ended]
 
     def _lone_transients(self, known: float) -> list[Incident]:
         """The incidents before the first stretch. All transients that begin before `known` have arrived."""
@@ -204,14 +222,14 @@ class IncidentFinder:
         early = in_order(early, None)
         lone = [one for one in early if one.kind in TRANSIENTS and one.duration * fs < TRAIN_CYCLES * period]
         while lone and (until := lone[0].start + PAUSE_SECONDS) * fs <= known:
-            count = bisect_left(lone, until, key=lambda one: one.start)
+            count = bisect_left(lone, until, key=BY_START)
             group, lone = lone[:count], lone[count:]
             end = max(one.end for one in group) * fs
             onsets = [Pending(one.start * fs - period / 2, end) for one in group[: 1 + MAX_LATER_ONSETS]]
             views = [self._seen_from(one, group, end, end + LEAD_ROWS_CYCLES * period) for one in onsets]
             if any(views) and not all(one.explained_by for one in group):
                 found.append(clearest(filter(None, views)))
-        self._events = lone + self._events
+        self._events[:0] = lone
         return found
 
     def _diagnosed(self, stretch: Pending, events: list[Event], stop: float) -> list[Incident]:
@@ -224,6 +242,8 @@ class IncidentFinder:
             other = self._seen_from(later, since, stretch.end, stop)
             if other and self._outweighs(other, incident):
                 incident = other
+                if before := [one for one in causing if one.kind in RMS_KINDS and one not in since]:
+                    incident = with_prelude(other, before)
         return [incident] if incident and (causing or incident.cause not in self._scope.value) else []
 
     def _outweighs(self, later: Incident, first: Incident | None) -> bool:

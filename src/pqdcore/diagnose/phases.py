@@ -5,7 +5,7 @@ import math
 from operator import mul
 from typing import NamedTuple
 
-from pqdcore.diagnose.capture import Capture, Sequences
+from pqdcore.diagnose.capture import LOWEST, PHASE_RMS, Capture, Sequences
 from pqdcore.measure.sequence import Phasors
 
 # The angle from the change of positive sequence to that of negative sequence, in steps of 60 degrees.
@@ -77,5 +77,28 @@ def faulted_phases(capture: Capture, unbalance: Unbalance) -> tuple[str | None, 
     faulted = "".join([capture.letters[k] for k in SECTORS[round(cmath.phase(ratio) / (math.pi / 3)) % 6]])
     can_tell = capture.to_earth or capture.currents.shape[1] == 3
     earth = len(faulted) == 1 or max(shift, residual) > MIN_EARTH_RATIO
-    name = faulted if faulted in "ABCA" else faulted[::-1]  # AB, BC or CA
-    return name + "G" * earth, earth if earth or can_tell else None
+    return _named(faulted, earth), earth if earth or can_tell else None
+
+
+def spread(capture: Capture, phases: str, last: int) -> str | None:
+    """The phases of a fault that has reached another by row `last`: a sound one ends up the lowest."""
+    if phases == "ABC" or last <= capture.second:
+        return None
+    deepest = capture.first + int(capture.rows[capture.first : last + 1, LOWEST].argmin())
+    early, late = (
+        dict(zip(capture.letters, capture.rows[row, PHASE_RMS].tolist(), strict=True))
+        for row in (capture.second, deepest)
+    )
+    began, lowest, sag = phases.rstrip("G"), min(late, key=late.__getitem__), capture.thresholds.sag
+    if lowest in began or early[lowest] < sag or any(late[one] >= sag for one in began):
+        return None
+    zero, _, negative = map(abs, Sequences.of(capture.voltages[deepest].tolist()))
+    if zero > MIN_NEUTRAL_SHIFT_RATIO * negative:  # The neutral has only turned.
+        return None
+    return _named(began + lowest, "G" in phases)
+
+
+def _named(faulted: str, earth: bool) -> str:
+    if len(faulted) == 3:
+        return "ABC"
+    return (faulted if faulted in "ABCA" else faulted[::-1]) + "G" * earth  # AB, BC or CA
