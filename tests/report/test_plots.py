@@ -130,7 +130,7 @@ def test_the_command_line_draws(example):
 
 def test_a_missing_matplotlib_names_the_extra(report, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(PQDError, match=r"pip install 'pqdcore\[plot\]'"):
+    with pytest.raises(PQDError, match=r'pip install "\.\[plot\]"'):
         report.plot()
 
 

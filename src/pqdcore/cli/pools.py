@@ -10,6 +10,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExec
 from contextlib import contextmanager
 from typing import Any
 
+from pqdcore.checks import require_module
 from pqdcore.errors import PQDError
 
 
@@ -57,13 +58,10 @@ def _follow_parent() -> None:
 
 @contextmanager
 def cluster(address: str) -> Iterator[Executor]:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise PQDError("--scheduler needs Dask; install it with: pip install 'pqdcore[dask]'") from error
+    distributed = require_module("distributed", "--scheduler", "dask")
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # It logs a lost link as a traceback.
     try:
-        client = Client(address, timeout=10, set_as_default=False)
+        client = distributed.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise PQDError(f"cannot reach a Dask scheduler at {address} ({error}); check the address") from error
     with client:

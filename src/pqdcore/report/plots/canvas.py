@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Union, cast
 
 import numpy as np
 
+from pqdcore.checks import require_module
 from pqdcore.errors import PQDError
 from pqdcore.files import replacing
 from pqdcore.report.plots.lettering import families, legible
@@ -25,10 +26,7 @@ Place = Union["Axes", Sequence["Axes"], None]
 
 def require_matplotlib() -> None:
     """Refuse to go on without matplotlib, and say how to install it."""
-    try:
-        import matplotlib  # noqa: F401
-    except ImportError as error:
-        raise PQDError("plots need matplotlib; install it with: pip install 'pqdcore[plot]'") from error
+    require_module("matplotlib", "a plot", "plot")
 
 
 def new_figure(width: float, height: float) -> Figure:
