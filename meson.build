@@ -16,23 +16,25 @@ fs = import('fs')
 py = import('python').find_installation(pure: false)
 cc = meson.get_compiler('c')
 libm = cc.find_library('m', required: false)
-msvc_syntax = cc.get_argument_syntax() == 'msvc'
+msvc = cc.get_id() == 'msvc'
 
-# A level may use only the instructions that cpu.h checks for.
+# A level may use only the instructions that cpu.h checks for. clang-cl's /arch: allows more, so it gets -m.
 levels = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma']
   avx512 = avx2 + ['-mavx512f', '-mavx512cd', '-mavx512bw', '-mavx512dq', '-mavx512vl']
   levels += {
-    'avx2': msvc_syntax ? ['/arch:AVX2'] : avx2,
-    'avx512': msvc_syntax ? ['/arch:AVX512'] : avx512,
+    'avx2': msvc ? ['/arch:AVX2'] : avx2,
+    'avx512': msvc ? ['/arch:AVX512'] : avx512,
   }
 endif
 
 # Fused multiply-add, but no fast-math: the kernels rely on NaN and on the order of their sums.
-math_args = cc.get_supported_arguments(
-  msvc_syntax ? ['/fp:contract'] : ['-ffp-contract=fast', '-fno-math-errno'],
-)
+math_args = {
+  'msvc': ['/fp:contract'],
+  'clang-cl': ['/clang:-ffp-contract=fast', '/clang:-fno-math-errno'],
+}
+math_args = cc.get_supported_arguments(math_args.get(cc.get_id(), ['-ffp-contract=fast', '-fno-math-errno']))
 checked = get_option('boundscheck') ? 'True' : 'False'
 cython_args = [
   '--shared=pqdcore._kernels.views',

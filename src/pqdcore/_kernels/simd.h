@@ -1,5 +1,6 @@
 /* One SIMD register of doubles (f64v) or floats (f32v), and the few operations that C's operators lack.
- * Compilers without GNU vector types (MSVC; clang-cl has them) get registers of one lane. */
+ * Compilers without GNU vector types (MSVC; clang-cl has them) get registers of one lane.
+ * Define PQD_ONE_LANE to try those with any compiler. */
 #ifndef PQD_SIMD_H
 #define PQD_SIMD_H
 
@@ -7,7 +8,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#if defined(__GNUC__) || defined(__clang__)
+#if (defined(__GNUC__) || defined(__clang__)) && !defined(PQD_ONE_LANE)
 
 #if defined(__AVX512F__)
 #define PQD_BYTES 64
@@ -83,7 +84,7 @@ PQD_ROOT(64, double, sqrt)
 PQD_ROOT(32, float, sqrtf)
 
 /* Transpose a square of registers. Zipping its halves together once for each bit of an index does that. */
-#if defined(__clang__) || __GNUC__ >= 12
+#if defined(PQD_BYTES) && (defined(__clang__) || __GNUC__ >= 12)
 #define PQD_ZIP2(i, n) i, i + n
 #define PQD_ZIP4(i, n) PQD_ZIP2(i, n), PQD_ZIP2(i + 1, n)
 #define PQD_ZIP8(i, n) PQD_ZIP4(i, n), PQD_ZIP4(i + 2, n)
