@@ -35,6 +35,9 @@ math_args = {
   'clang-cl': ['/clang:-ffp-contract=fast', '/clang:-fno-math-errno'],
 }
 math_args = cc.get_supported_arguments(math_args.get(cc.get_id(), ['-ffp-contract=fast', '-fno-math-errno']))
+if host_machine.system() == 'windows'
+  math_args += '-D_USE_MATH_DEFINES'  # for M_PI; Cython defines it only after Python.h has read math.h
+endif
 checked = get_option('boundscheck') ? 'True' : 'False'
 cython_args = [
   '--shared=pqdcore._kernels.views',
