@@ -22,9 +22,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         finally:
             temporary.unlink(missing_ok=True)
     except OSError as error:
-        raise PQDError(
-            f"cannot write {path}: {error.strerror}; check the folder and the free space"
-        ) from error
+        raise unwritable(path, error) from error
+
+
+def unwritable(path: object, error: OSError) -> PQDError:
+    advice = "check the folder and the free space"
+    if isinstance(error, PermissionError):  # Windows says this of a file that is open in Excel.
+        advice = "check the folder's permissions, and that no other program has the file open"
+    return PQDError(f"cannot write {path}: {error.strerror}; {advice}")
 
 
 def append_whole(file: BinaryIO, data: bytes, name: object) -> None:

@@ -9,8 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
-from pqdcore.errors import PQDError
-from pqdcore.files import append_whole
+from pqdcore.files import append_whole, unwritable
 from pqdcore.report import Refusal, Report
 
 Writer = Callable[[Report], None]
@@ -50,7 +49,7 @@ def _create(path: Path, force: bool) -> BinaryIO:
     try:
         return path.open("wb" if force else "xb", buffering=0)
     except OSError as error:
-        raise PQDError(f"cannot write {path}: {error.strerror}; check the folder") from error
+        raise unwritable(path, error) from error
 
 
 def _event_tables() -> Writer:

@@ -27,22 +27,23 @@ class ChangedError(PQDError):
     """The file is not what it was when it was opened."""
 
 
+def state_of(status: os.stat_result) -> tuple[int, ...]:
+    """A file's size, time of change and identity. Windows promises no stable identity, so there it is 0."""
+    return status.st_size, status.st_mtime_ns, 0 if os.name == "nt" else status.st_ino
+
+
 class Disk:
     """A file as it was when first seen. It is not mapped: a mapped file that shrinks ends the process."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.state = path.absolute(), self._state(path.stat())
+        self.path, self.state = path.absolute(), state_of(path.stat())
         self.size = self.state[0]
-
-    @staticmethod
-    def _state(status: os.stat_result) -> tuple[int, ...]:
-        return status.st_size, status.st_mtime_ns, status.st_ino
 
     def read(self, start: int, count: int) -> bytes:
         try:
             with open(self.path, "rb") as file:
                 file.seek(start)
-                data, state = file.read(count), self._state(os.fstat(file.fileno()))
+                data, state = file.read(count), state_of(os.fstat(file.fileno()))
         except OSError as error:
             raise ChangedError(f"cannot read {self.path}: {error.strerror}; check the file") from error
         if state != self.state:

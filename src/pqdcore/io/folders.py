@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pqdcore.errors import PQDError
-from pqdcore.io.disk import File
+from pqdcore.io.disk import File, state_of
 from pqdcore.io.formats import EXCEL, SUFFIXES, TABLE, ZIP, format_of, one_per_record, suffix_of
 
 NOTE_NAME = re.compile(r"read.?me.*|licen[cs]e|notes?|changelog", re.IGNORECASE)
@@ -95,8 +95,7 @@ def stamp(path: str | os.PathLike[str]) -> Stamp:
     found = []
     for part in (path, *pair):
         with suppress(OSError, ValueError):
-            status = os.stat(part)
-            found.append((status.st_size, status.st_mtime_ns, status.st_ino))
+            found.append(state_of(os.stat(part)))
     return tuple(dict.fromkeys(found))
 
 
