@@ -50,5 +50,10 @@ def test_analysis_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+def test_no_requirement_names_the_package():
+    """It is on no index, so an installer that looked for it would find a stranger's."""
+    assert [one for one in metadata.requires("pqdcore") if one.lower().startswith("pqdcore")] == []
+
+
 def test_the_version_is_the_packages():
     assert pqdcore.__version__ == metadata.version("pqdcore")

@@ -1,4 +1,5 @@
 import os
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -39,6 +40,7 @@ def test_an_unknown_kernel_is_a_missing_attribute():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/cpuinfo")
 def test_the_probe_agrees_with_the_operating_system():
-    flags = set(Path("/proc/cpuinfo").read_text().split())
+    # Under qemu-user that file describes the host.
+    flags = set(Path("/proc/cpuinfo").read_text().split()) if platform.machine() == "x86_64" else set()
     assert ("avx2" in _kernels.LEVELS) == ({"avx2", "fma", "bmi1", "bmi2"} <= flags)
     assert ("avx512" in _kernels.LEVELS) == ({f"avx512{x}" for x in ("f", "cd", "bw", "dq", "vl")} <= flags)
