@@ -246,7 +246,8 @@ class Stream:
         if not (instrument := self._instrument()):
             return None
         values = instrument.take()
-        values = values[values.start > self._taken_to]  # A corrected nominal has the opening measured again.
+        # A corrected nominal has the opening measured again, and its times may round another way.
+        values = values[values.start > self._taken_to + 0.5 / self._fs]
         self._taken_to = max([self._taken_to, *values.start[-1:]])
         return values
 

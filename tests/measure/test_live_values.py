@@ -92,7 +92,7 @@ def test_the_latest_value_is_a_base_value():
     assert_allclose([*stream.latest.start, *stream.latest.rms[0]], [1.8, 0.95], atol=1e-3)
 
 
-@pytest.mark.parametrize("opening", [1, 0.7])
+@pytest.mark.parametrize("opening", [1, 0.7, 0.85])
 def test_a_stream_that_learns_its_nominal_gives_each_interval_once(opening):
     t, stream, taken = time(6, 1600), pqdcore.Stream(1600, interval="base"), []
     assert stream.take_measurements() is None
