@@ -139,7 +139,8 @@ cdef inline void transform_at(
     for p in range(PAIR):
         later[p], angles[p], turns[p] = x + points[p][0] * UNROLL, 0, points[p][1] - n
         for u in range(UNROLL):
-            sums[p][u].re, sums[p][u].im = x[u] * later[p][u], splat64(0)
+            # Held, or clang may fuse this product for one u and the next product for another.
+            sums[p][u].re, sums[p][u].im = hold64(x[u] * later[p][u]), splat64(0)
             if n % 2 == 0:
                 sums[p][u].re += (-1.0 if points[p][1] % 2 else 1.0) * x[middle + u] * later[p][middle + u]
     for t in range(1, (n + 1) // 2):

@@ -140,10 +140,16 @@ static inline void pqd_totals32(const f32v *registers, float *out) {
 #endif
 }
 
-/* Load a value once for several uses. GCC would read it from memory again for each. */
+/* Keep a value in a register. GCC would read it from memory again for each use, and a product that is held
+ * is never fused with a sum. */
 #ifdef PQD_X86
-static inline f64v pqd_hold64(f64v x) { __asm__("" : "+v"(x)); return x; }
-static inline f32v pqd_hold32(f32v x) { __asm__("" : "+v"(x)); return x; }
+#define PQD_REGISTER "+v"
+#elif defined(PQD_BYTES) && defined(__aarch64__)
+#define PQD_REGISTER "+w"
+#endif
+#ifdef PQD_REGISTER
+static inline f64v pqd_hold64(f64v x) { __asm__("" : PQD_REGISTER(x)); return x; }
+static inline f32v pqd_hold32(f32v x) { __asm__("" : PQD_REGISTER(x)); return x; }
 #else
 #define pqd_hold64(x) (x)
 #define pqd_hold32(x) (x)
