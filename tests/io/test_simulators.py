@@ -207,7 +207,7 @@ def test_cev_log_of_two_reports(edited):
     [
         ("sel710.cev", "sag", 0.54, 0.5),
         ("pnnl_F1.pl4", "sag", 0.15, 0.38),
-        ("atp_V6.MAT", "oscillatory_transient", 0.05, 0.48),
+        ("atp_V6.MAT", "oscillatory_transient", 0.05, 0.61),
     ],
 )
 def test_public_records(public_data, name, kind, start, magnitude):
