@@ -11,8 +11,8 @@ kernels = [
 ]
 # These have no use for wide registers, so one build serves every level.
 scalar_kernels = [
-  'angles', 'course', 'exposure', 'frames', 'mains', 'onset', 'plateaus', 'rapid', 'rms', 'rows',
-  'slow_flicker', 'triggers', 'windows',
+  'angles', 'counts', 'course', 'exposure', 'frames', 'mains', 'onset', 'plateaus', 'rapid', 'rms',
+  'rows', 'slow_flicker', 'triggers', 'windows',
 ]
 
 fs = import('fs')

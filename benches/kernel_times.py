@@ -4,6 +4,7 @@ The limits come from a few lines of C, so it needs a compiler with GNU vector ty
 """
 
 import ctypes
+import io
 import subprocess
 import tempfile
 from collections import Counter
@@ -66,7 +67,11 @@ def jobs():
     faults = [synth.incident("fault", seed=seed).recording() for seed in range(10)]
     made = synth.labelled_windows(8, labels=["normal", "sag"], seed=0)
     trained, hidden = pqdcore.train(made), np.tanh(np.random.default_rng(0).normal(size=(400, 200)))
+    config = "Bay,1,1999\n1,1A,0D\n1,Va,,,V,1,0\n50\n1\n6400,64000\n,\n,\nASCII\n"
+    lines = "".join(f"{row},,{count:.0f}\n" for row, count in enumerate(volts[0, :64_000], 1))
+    text = f"--- file type: CFG ---\n{config}--- file type: DAT ASCII ---\n{lines}".encode()
     return [
+        lambda: pqdcore.read(io.BytesIO(text)),
         lambda: pqdcore.analyze(feeder, interval="base"),
         lambda: [pqdcore.analyze(fault, model=model) for fault in faults for model in (None, trained)],
         lambda: pqdcore.wavelet_features(windows),

@@ -7,6 +7,7 @@ from itertools import chain, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from pqdcore._kernels import counts
 from pqdcore.errors import PQDError
 from pqdcore.io.comtrade.binary import Records
 from pqdcore.io.comtrade.config import Config
@@ -90,6 +91,11 @@ def _parse(text: str, first: int, name: str, config: Config) -> Floats:
     """The numbers of the lines that are not empty. Status cells may be left out altogether."""
     used = 2 + len(config.analogs)
     declared = used + config.statuses
+    # Nearly all recorders write plain counts, which a kernel reads several times as fast as pandas.
+    if declared * (length := text.count("\n")) <= len(text):
+        plain = np.empty((length, declared))
+        if counts.parse(text.encode(errors="replace"), plain) and not np.isnan(plain[:, -1]).any():
+            return plain
     rows = parse_rows(text, ",", declared, dict.fromkeys(range(declared), "."))
     garbled = np.asarray(rows.words[:, :used].any(axis=1))
     if not len(odd := np.flatnonzero(garbled | rows.overlong | np.isnan(rows.numbers[:, -1]))):
