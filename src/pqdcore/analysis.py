@@ -166,7 +166,7 @@ def analyze_recording(recording: Recording, options: Options, sink: Sink | None 
 def _with_brief(report: Report, recording: Recording, setup: _Setup) -> Report:
     """Add what the engine cannot find in so few cycles."""
     metered = report.duration * report.frequency >= MIN_CYCLES
-    readings, events = [], list(report.events) * metered
+    readings, events = [], list(report.events) if metered else []
     clipped = {name for engine in setup.engines for name in engine.clipped}
     for circuit, engine in zip(report.circuits, setup.engines, strict=False):
         samples = recording.source.block([one.row for one in circuit.voltages], 0, recording.source.length)
@@ -178,7 +178,7 @@ def _with_brief(report: Report, recording: Recording, setup: _Setup) -> Report:
         report,
         readings=readings,
         events=in_order(events, recording.start_time),
-        incidents=report.incidents * metered,
+        incidents=report.incidents if metered else [],
         not_assessed=[kind for kind in report.not_assessed if kind not in assessed],
     )
 

@@ -103,10 +103,10 @@ def as_thresholds(thresholds: Thresholds | Mapping[str, float] | None) -> Thresh
     if not thresholds:
         return _DEFAULTS
     known = [field.name for field in fields(Thresholds)]
-    for name, value in (thresholds).items():
+    for name, value in thresholds.items():
         if name not in known or not isinstance(value, Real):
             raise PQDError(f"the threshold {name} is {value!r}; give numbers for any of {', '.join(known)}")
-    return Thresholds(**(thresholds))
+    return Thresholds(**thresholds)
 
 
 class Shape(NamedTuple):

@@ -1,7 +1,6 @@
 """Read recordings from files."""
 
 import os
-import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,7 @@ from pqdcore.io.disk import File, in_folder
 from pqdcore.io.folders import Stamp, stamp
 from pqdcore.io.formats import SUFFIXES, format_of
 from pqdcore.io.limits import MAX_LOADED_VALUES
-from pqdcore.io.packed import PIECE_BYTES
+from pqdcore.io.packed import PIECE_BYTES, without_gz
 from pqdcore.recording import Recording
 
 __all__ = ["SUFFIXES", "open_one", "open_recordings", "read"]
@@ -73,7 +72,7 @@ def _copied(stream: BinaryIO, path: Path) -> File:
         or not isinstance(stream.read(0), bytes)
     ):
         raise PQDError('give a path, or a file that is open for reading bytes, as by open(path, "rb")')
-    name = re.sub(r"(?i)\.gz$", "", path.name)  # gzip.open keeps the packed name.
+    name = without_gz(path.name)  # gzip.open keeps the packed name.
     file = File.of(name, iter(partial(stream.read, PIECE_BYTES), b""))
     return replace(file, beside=partial(in_folder, path.absolute().parent)) if path.is_file() else file
 

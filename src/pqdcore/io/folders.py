@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 from pqdcore.errors import PQDError
 from pqdcore.io.disk import File, state_of
 from pqdcore.io.formats import EXCEL, SUFFIXES, TABLE, ZIP, format_of, one_per_record, suffix_of
+from pqdcore.io.packed import without_gz
 
 NOTE_NAME = re.compile(r"read.?me.*|licen[cs]e|notes?|changelog", re.IGNORECASE)
 _RECORDER_SUFFIXES = (".cfg", ".cff", ".cev", ".pqd", ".csv")
@@ -89,7 +91,7 @@ def _distinct(names: list[str]) -> list[str]:
 
 def stamp(path: str | os.PathLike[str]) -> Stamp:
     """The size, time of change and identity of a file, and of the other half of a COMTRADE pair."""
-    plain = re.sub(r"(?i)\.gz$", "", path := os.fspath(path))
+    plain = without_gz(path := os.fspath(path))
     stem, suffix = os.path.splitext(plain)
     pair = [stem + one + end for one in _PAIR_SUFFIXES for end in ("", ".gz") if suffix in _PAIR_SUFFIXES]
     found = []
@@ -129,8 +131,6 @@ def _is_recording(path: str) -> bool:
     """By its suffix, or as a zip of any suffix that holds a recorder's own files."""
     if suffix_of(path) in SUFFIXES:
         return True
-    import zipfile
-
     with suppress(Exception):  # Whatever is no sound zip is some other file.
         if os.path.isfile(path) and re.match(ZIP, File.at(Path(path)).read(0, 4)):
             with zipfile.ZipFile(path) as archive:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pqdcore.checks import require_module
 from pqdcore.errors import PQDError
 from pqdcore.io.disk import File
+from pqdcore.io.packed import without_gz
 from pqdcore.recording import Recording
 
 OPENING_BYTES = 64
@@ -91,7 +92,7 @@ def _describes(name: str, exists: Callable[[str], bool]) -> bool:
 def one_per_record(names: Iterable[str], exists: Callable[[str], bool]) -> list[str]:
     """Of the files that share a description, such as a .cfg and its .dat, one stands for the record."""
     records: dict[object, str] = {}
-    described = [(name, re.sub(r"(?i)\.gz$", "", name)) for name in names]
+    described = [(name, without_gz(name)) for name in names]
     listed = {plain.casefold(): name for name, plain in described}
     for name, plain in described:
         found = next(filter(None, (one.description(plain) for one in FORMATS)), None)

@@ -67,6 +67,11 @@ def members_of(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     return members
 
 
+def without_gz(name: str) -> str:
+    """The name that a file had before gzip packed it."""
+    return name[:-3] if name.lower().endswith(".gz") else name
+
+
 def gunzip(file: File) -> File:
     """What a gzip file holds, under its name less ".gz"."""
     import gzip
@@ -78,8 +83,7 @@ def gunzip(file: File) -> File:
                 allowance.spend(len(piece))
                 yield piece
 
-    name = file.name[:-3] if file.name.lower().endswith(".gz") else file.name
-    return replace(File.of(name, pieces()), beside=file.beside)
+    return replace(File.of(without_gz(file.name), pieces()), beside=file.beside)
 
 
 def companion(file: File, name: str) -> File | None:

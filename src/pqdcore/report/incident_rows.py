@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from pqdcore.checks import require_module
-from pqdcore.event import in_one_zone
 from pqdcore.report.incident_text import headline, status_change
+from pqdcore.report.rows import typed_frame
 
 if TYPE_CHECKING:
     import pandas
@@ -68,9 +67,4 @@ def rows(report: ReportData) -> Iterator[dict[str, Any]]:
 
 def to_dataframe(reports: Iterable[ReportData]) -> pandas.DataFrame:
     """One row for each incident of the reports."""
-    pandas = require_module("pandas", "a DataFrame")
-    found = [row for report in reports for row in rows(report)]
-    table = pandas.DataFrame(found, columns=list(COLUMNS)).assign(
-        time=in_one_zone([row["time"] for row in found])
-    )
-    return table.astype({name: kind for name, kind in COLUMNS.items() if kind})
+    return typed_frame([row for report in reports for row in rows(report)], COLUMNS)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from pqdcore.checks import require_module
@@ -54,12 +54,16 @@ def rows(report: ReportData) -> Iterator[dict[str, Any]]:
 
 def to_dataframe(reports: Iterable[ReportData]) -> pandas.DataFrame:
     """One row for each event of the reports."""
+    return typed_frame([row for report in reports for row in rows(report)], COLUMNS)
+
+
+def typed_frame(found: list[dict[str, Any]], columns: Mapping[str, Any]) -> pandas.DataFrame:
+    """The rows as a table with the types of `columns`, and their times in one zone."""
     pandas = require_module("pandas", "a DataFrame")
-    found = [row for report in reports for row in rows(report)]
-    table = pandas.DataFrame(found, columns=list(COLUMNS)).assign(
+    table = pandas.DataFrame(found, columns=list(columns)).assign(
         time=in_one_zone([row["time"] for row in found])
     )
-    return table.astype({name: kind for name, kind in COLUMNS.items() if kind})
+    return table.astype({name: kind for name, kind in columns.items() if kind})
 
 
 def csv_lines(table: Iterable[Iterable[Any]]) -> str:

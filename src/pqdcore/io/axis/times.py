@@ -27,7 +27,8 @@ def timeline_of(times: Vector, stored: Source, channels: int) -> Timeline | None
     for low, high, piece in pieces(length, math.ceil(length / math.ceil(length / size))):
         readings = raw.read(slice(low, high))
         seconds = (readings - np.fmin.reduce(readings)) * times.gain
-        steps, tick = np.diff(seconds), _rounding(readings) * abs(times.gain)
+        rounding = _rounding(readings)
+        steps, tick = np.diff(seconds), rounding * abs(times.gain)
         if not len(steps) or not (steps >= 0).all() or not steps.any():
             timeline.add_times(seconds, piece, tick)
             continue
@@ -36,7 +37,7 @@ def timeline_of(times: Vector, stored: Source, channels: int) -> Timeline | None
         line = _straight(seconds, tick, jumps)
         if coarse and np.count_nonzero(steps[~jumps]) < 2 and not timeline.period:
             return Timeline(fault="the times change too seldom to give a rate")
-        if coarse and (not line or jumps.sum() > 1) and _in_bursts(steps, _rounding(readings) * times.gain):
+        if coarse and (not line or jumps.sum() > 1) and _in_bursts(steps, rounding * times.gain):
             return Timeline(fault="the times repeat in uneven bursts, as a computer stamps packets of rows")
         if line:
             timeline.add_line(*line, jumps, piece, tick)
