@@ -11,7 +11,7 @@ import numpy as np
 
 import pqdcore
 from pqdcore import synth
-from pqdcore.labels import COMPONENTS, NOT_MAINS, components_of
+from pqdcore.features.labels import COMPONENTS, NOT_MAINS, components_of
 from pqdcore.learn.training_mix import OVERLAYS, PAIRS
 from pqdcore.synth import healthy
 from yardsticks import data_folder, print_confusion, textbook
@@ -128,7 +128,7 @@ def steady_stretches(model):
             report = pqdcore.analyze(recording, model=model)
             records += [
                 (path.name, recording.samples[list(phases.rows)], recording.fs, report.frequency)
-                for phases in report.sets
+                for phases in report.circuits
             ]
     count = seconds = alarms = 0
     for name, samples, fs, frequency in records:

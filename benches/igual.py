@@ -7,7 +7,7 @@ import argparse
 import time
 
 import pqdcore
-from pqdcore.labels import METHODS
+from pqdcore.features.labels import METHODS
 
 SEED = 29_000_000  # far from those used in designing the methods
 

@@ -14,7 +14,8 @@ import numpy as np
 from scipy.signal import resample_poly
 
 import pqdcore
-from pqdcore.labels import COMPONENTS, RMS_KINDS, components_of
+from pqdcore.event import RMS_KINDS
+from pqdcore.features.labels import COMPONENTS, components_of
 
 # Rate, frequency and nominal RMS. SciPy resamples, so that the product does not undo its own filter.
 FORMS = ((6400, 50, 0.5**0.5), (10000, 60, 120.0), (25600, 50, 230.0), (3840, 60, 7200.0))

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 
 import pqdcore
 from pqdcore import learn, synth
-from pqdcore.labels import FIFTEEN
+from pqdcore.features.labels import FIFTEEN
 from pqdcore.learn.methods import dwt_pso_helm
 from pqdcore.learn.splits import holdout
 from pqdcore.learn.training_set import TrainingSet

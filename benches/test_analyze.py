@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import pqdcore
-from pqdcore import engine, synth
+from pqdcore import synth
+from pqdcore.analysis import engine
 from pqdcore.io.comtrade import write
 
 FS = 6400

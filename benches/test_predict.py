@@ -4,7 +4,7 @@ import numpy as np
 
 import peers
 import pqdcore
-from pqdcore.labels import FIFTEEN
+from pqdcore.features.labels import FIFTEEN
 
 
 def test_predict_4500_disturbed_windows(versus):

@@ -8,7 +8,7 @@ from datetime import datetime
 import numpy as np
 
 import pqdcore
-from pqdcore.engine import BLOCK
+from pqdcore.analysis.engine import BLOCK
 from pqdcore.recording import Channel
 
 FS = 1600  # Memory hardly depends on the rate, but time does. This shows the orders up to 15.

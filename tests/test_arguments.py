@@ -3,7 +3,7 @@ import pytest
 
 import pqdcore
 from pqdcore import PQDError, Stream
-from pqdcore.options import AnalysisOptions
+from pqdcore.analysis.options import AnalysisOptions
 
 FS = 6400
 NAMES = ["Vc", "Va", "Vb"]

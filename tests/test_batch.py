@@ -70,7 +70,7 @@ def test_bad_files_are_refused_in_their_turn(tmp_path):
 
 
 def test_a_fault_of_our_own_stops_only_its_file(tmp_path, monkeypatch):
-    monkeypatch.setattr("pqdcore.analysis.survey", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("pqdcore.analysis.whole.survey", lambda *_, **__: 1 / 0)
     results = list(analyze_all(write_archive(tmp_path, 2)))
     assert ["ZeroDivisionError" in result.reason for result in results] == [True, True]
 

@@ -8,7 +8,7 @@ import pytest
 
 import pqdcore
 from pqdcore import PQDError, Recording, Report
-from pqdcore.calibration import find_scale
+from pqdcore.analysis.calibration import find_scale
 from pqdcore.cli import main
 
 PEAK = 230 * np.sqrt(2)

@@ -10,10 +10,11 @@ import pytest
 from scipy.io import wavfile
 
 import pqdcore
-from pqdcore import PQDError, Recording, Refusal, Report, analysis
+from pqdcore import PQDError, Recording, Refusal, Report
+from pqdcore.analysis import whole
+from pqdcore.analysis.recorders import find_recorders
 from pqdcore.cli import main
 from pqdcore.io import comtrade
-from pqdcore.recorders import find_recorders
 
 FS = 6400
 DATA = {".wav": ".wav", ".npy": ".npy", ".cfg": ".dat"}
@@ -49,8 +50,8 @@ def change(request, path):
 
 @pytest.fixture
 def midway(change, monkeypatch):
-    play = analysis._play_all
-    monkeypatch.setattr(analysis, "_play_all", lambda *arguments: change() or play(*arguments))
+    play = whole._play_all
+    monkeypatch.setattr(whole, "_play_all", lambda *arguments: change() or play(*arguments))
 
 
 @pytest.mark.usefixtures("midway")

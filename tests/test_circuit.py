@@ -21,7 +21,7 @@ def test_voltages_and_currents_are_put_in_phase_order():
     assert [(one.name, one.row) for one in circuit.voltages] == [("Va", 4), ("Vb", 3), ("Vc", 5)]
     assert [(one.name, one.row) for one in circuit.currents] == [("Ia", 1), ("Ib", 2), ("Ic", 0)]
     assert [one.nominal for one in circuit.signals] == [pytest.approx(230, rel=0.01)] * 3 + [None] * 3
-    assert report.sets == [circuit.phase_set]
+    assert (circuit.channels, circuit.rows) == (("Va", "Vb", "Vc"), (4, 3, 5))
     assert [(event.kind, event.channels) for event in report.events] == [("sag", ("Vb",))]
 
 

@@ -11,7 +11,8 @@ from distributed import Client, LocalCluster
 
 import pqdcore
 from archives import write_archive
-from pqdcore import PQDError, analyze_all, cluster
+from pqdcore import PQDError, analyze_all
+from pqdcore.analysis import cluster
 from pqdcore.cli import main
 
 LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50, "processes": False}

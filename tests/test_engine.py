@@ -5,8 +5,8 @@ import pytest
 
 import pqdcore
 from metering import circuit, troubled
+from pqdcore.analysis.engine import Engine, detectors_for
 from pqdcore.detect.criteria import Settings
-from pqdcore.engine import Engine, detectors_for
 from pqdcore.event import in_order
 from pqdcore.model import as_model
 from waves import FS, all_events, levels, mains, noisy, ring, time

@@ -1,6 +1,6 @@
 import pytest
 
-from pqdcore.files import replacing
+from pqdcore._utils.files import replacing
 
 
 def test_a_file_is_replaced_only_when_complete(tmp_path):

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from pqdcore.parallel import run_blocks
+from pqdcore._utils.parallel import run_blocks
 
 
 @pytest.mark.parametrize("workers", [1, 2, 5])

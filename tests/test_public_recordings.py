@@ -5,7 +5,7 @@ import csv
 import pytest
 
 import pqdcore
-from pqdcore.labels import RMS_KINDS
+from pqdcore.event import RMS_KINDS
 
 
 def test_deepest_sag_and_highest_swell(public_data):

@@ -5,9 +5,9 @@ import pytest
 
 import pqdcore
 from pqdcore import PQDError, synth
+from pqdcore.analysis.site import Site
 from pqdcore.cli import main
 from pqdcore.io.comtrade import write
-from pqdcore.site import Site
 
 SITE = """
 Frequency = 50
@@ -52,7 +52,7 @@ def test_the_command_line_overrides_the_site(capsys):
     options = ["--site", "site.toml", "--nominal", "230", "--thresholds", "Sag=0.85, hysteresis=0.01"]
     assert main(["analyze", "bay 4", "--json", *options]) == 0
     report = json.loads(capsys.readouterr().out)
-    assert report["sets"][0]["nominal"] == [230, 230]
+    assert [voltage["nominal"] for voltage in report["circuits"][0]["voltages"]] == [230, 230]
     assert [report["thresholds"][name] for name in ("sag", "swell", "hysteresis")] == [0.85, 1.2, 0.01]
 
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from incident_samples import incident
+from pqdcore.analysis.status import MAX_CHANGES, with_status
 from pqdcore.recording import Recording, StatusChange
-from pqdcore.status import MAX_CHANGES, with_status
 
 
 def noted(starts, times=(), trigger=None):

@@ -3,11 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from pqdcore.analysis import analyze
-from pqdcore.batch import analyze_all
+from pqdcore.analysis.batch import analyze_all
+from pqdcore.analysis.recorders import analyze_joined
+from pqdcore.analysis.stream import Stream
+from pqdcore.analysis.whole import analyze
 from pqdcore.detect.criteria import Thresholds
 from pqdcore.errors import PQDError
-from pqdcore.event import Event
+from pqdcore.event import Event, Notice
 from pqdcore.features.ambiguity import ambiguity_plane, ambiguity_points
 from pqdcore.features.wavelet import wavelet_features
 from pqdcore.incident import Incident
@@ -15,15 +17,12 @@ from pqdcore.io import open_recordings, read
 from pqdcore.measure.values import Measurements
 from pqdcore.model import Model, from_estimator, load_model
 from pqdcore.model.classification import classify
-from pqdcore.notices import Notice
-from pqdcore.recorders import analyze_joined
 from pqdcore.recording import Recording
 from pqdcore.report import Refusal, Report
 from pqdcore.report.groups import IncidentGroup, group_incidents
-from pqdcore.report.standards import Assessment, assess
-from pqdcore.stream import Stream
+from pqdcore.standards import Assessment, assess
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = [
     "Assessment",
     "Event",

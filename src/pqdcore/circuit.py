@@ -38,21 +38,6 @@ class Signal:
 
 
 @dataclass(frozen=True)
-class PhaseSet:
-    """The voltages of a circuit, as a report lists them. Their events are merged."""
-
-    channels: tuple[str, ...]
-    rows: tuple[int, ...]
-    nominal: tuple[float, ...]
-    """The RMS that is 1 per unit on each channel."""
-    nominal_source: str
-    unit: str
-    """Empty unless the channels share one."""
-    offsets: tuple[float, ...]
-    """The instrument's DC offset that is taken off each channel; nearly always 0."""
-
-
-@dataclass(frozen=True)
 class Circuit:
     """Voltages and currents, each in the order A, B, C, N as far as their names tell."""
 
@@ -84,8 +69,21 @@ class Circuit:
         return self.voltages + self.currents
 
     @property
-    def phase_set(self) -> PhaseSet:
-        names, rows, nominal, offsets = zip(
-            *((one.name, one.row, one.nominal, one.offset) for one in self.voltages), strict=True
-        )
-        return PhaseSet(names, rows, nominal, self.nominal_source, self.unit, offsets)
+    def channels(self) -> tuple[str, ...]:
+        """The names of the voltages."""
+        return tuple(voltage.name for voltage in self.voltages)
+
+    @property
+    def rows(self) -> tuple[int, ...]:
+        """The rows of the voltages in their recording."""
+        return tuple(voltage.row for voltage in self.voltages)
+
+    @property
+    def offsets(self) -> tuple[float, ...]:
+        """The converter's DC offset that is taken off each voltage. It is nearly always 0."""
+        return tuple(voltage.offset for voltage in self.voltages)
+
+    @property
+    def nominal(self) -> tuple[float, ...]:
+        """The RMS that is 1 per unit on each voltage."""
+        return tuple(voltage.nominal or 0.0 for voltage in self.voltages)

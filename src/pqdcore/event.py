@@ -1,10 +1,12 @@
-"""Disturbances, rapid voltage changes and gaps, as they are reported."""
+"""Disturbances, rapid voltage changes and gaps, as they are reported, and the times that they carry."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
+RMS_KINDS = ("sag", "swell", "interruption")
+SHAPE_KINDS = ("harmonics", "oscillatory_transient", "spike", "flicker", "notch")
 TICKS_PER_SECOND = 2**30
 
 
@@ -107,6 +109,25 @@ class Gap:
     channels: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Notice:
+    """A step in the life of one of a stream's events.
+
+    Attributes
+    ----------
+    id
+        Counts from 1 in each stream. Each has one "started", and then one "delivered" or "withdrawn".
+    state
+        "started", "delivered" or "withdrawn".
+    event
+        As it stood then. A delivered one is final.
+    """
+
+    id: int
+    state: Literal["started", "delivered", "withdrawn"]
+    event: Event
+
+
 def seconds(place: float, fs: float) -> float:
     """A place in samples as a time. On this grid, an event's end is exactly the start of the next."""
     return round(place / fs * TICKS_PER_SECOND) / TICKS_PER_SECOND
@@ -130,3 +151,15 @@ def in_order(events: Iterable[Event], start_time: datetime | None) -> list[Event
     if start_time:
         events = (replace(event, time=time_after(start_time, event.start)) for event in events)
     return sorted(events, key=lambda event: (event.start, event.kind))
+
+
+def clock_kind(start_time: datetime | None) -> bool | None:
+    """Whether there is a clock, and whether it has a zone. Only files that agree can share a timeline."""
+    return None if start_time is None else start_time.tzinfo is not None
+
+
+def clock_seconds(start_time: datetime | None) -> float:
+    """Since 1970. A time without a zone is taken as it reads."""
+    if start_time is None:
+        return 0.0
+    return (start_time if start_time.tzinfo else start_time.replace(tzinfo=UTC)).timestamp()

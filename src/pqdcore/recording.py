@@ -15,8 +15,11 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.checks import as_channels, require_positive
+from pqdcore._utils.checks import as_channels, require_positive
 from pqdcore.errors import PQDError
+
+SYSTEMS = (50.0, 60.0)
+"""The nominal frequencies of public power systems, in hertz."""
 
 
 class Quantity(StrEnum):

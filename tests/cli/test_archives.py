@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from archives import level_of, write_archive
-from pqdcore import analyze_all, batch
+from pqdcore import analyze_all
+from pqdcore.analysis import batch
 from pqdcore.cli.pools import Processes
 from pqdcore.report.rows import csv_lines
 

@@ -12,7 +12,7 @@ import pytest
 import pqdcore
 from joined_files import FS, cut, supply
 from pqdcore.io.comtrade import write
-from pqdcore.joining import FileSource
+from pqdcore.io.joining import FileSource
 from pqdcore.recording import ArraySource, Channel
 
 WHOLE = supply(("sag", 3.9, 0.3, 0.6))
@@ -108,7 +108,7 @@ def test_a_failed_run_loses_nothing(run, files, monkeypatch, suffix, read, failu
         return block(self, rows, start, stop)
 
     monkeypatch.setattr(FileSource, "block", failing)
-    monkeypatch.setattr("pqdcore.playback.BLOCK", 5 * FS)  # so that the first file is done by then
+    monkeypatch.setattr("pqdcore.analysis.playback.BLOCK", 5 * FS)  # so that the first file is done by then
     Path(f"v.{suffix}").write_text("earlier")
     assert run("measure", *files, "--interval", "base", "-o", f"v.{suffix}", "--force")[0] == status
     assert Path(f"v.{suffix}").read_text() == "earlier"
@@ -116,7 +116,7 @@ def test_a_failed_run_loses_nothing(run, files, monkeypatch, suffix, read, failu
 
 
 def test_a_corrected_nominal_writes_each_value_once(run, monkeypatch, files):
-    monkeypatch.setattr("pqdcore.analysis._energised", lambda *_: [FS])
+    monkeypatch.setattr("pqdcore.analysis.whole._energised", lambda *_: [FS])
     assert run("measure", *files, "--interval", "3s", "-o", "v.csv")[0] == 0
     assert pandas.read_csv("v.csv")["start"].tolist() == pytest.approx([0, 3, 6, 9], abs=0.01)
 

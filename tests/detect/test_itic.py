@@ -1,6 +1,6 @@
 import pytest
 
-from pqdcore.detect import itic
+from pqdcore.standards import itic
 from waves import events, levels, mains, ring, time
 
 

@@ -6,7 +6,7 @@ import pytest
 import own_labels
 import pqdcore
 from pqdcore import PQDError, Recording
-from pqdcore.stream import Stream
+from pqdcore.analysis.stream import Stream
 from waves import levels, mains, noisy, ring, time
 
 

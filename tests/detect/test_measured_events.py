@@ -10,7 +10,7 @@ import pytest
 import own_labels
 import pqdcore
 from metering import measured, troubled
-from pqdcore.labels import RMS_KINDS
+from pqdcore.event import RMS_KINDS
 from pqdcore.report import sag_table, terminal
 from waves import FS, all_events, kinds, levels, mains, noisy, ring, time
 

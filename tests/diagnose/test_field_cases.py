@@ -45,7 +45,7 @@ def test_a_swinging_neutral_is_one_incident_of_no_known_cause(start, standing):
     (incident,) = report.incidents
     assert swings(incident)
     assert set(incident.events) >= {one for one in report.events if one.kind in ("sag", "swell")}
-    assert report.sets[0].nominal == pytest.approx([230] * 3, rel=0.02)
+    assert report.circuits[0].nominal == pytest.approx([230] * 3, rel=0.02)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_a_neutral_that_rings_after_an_earth_fault_is_no_trip():
 @pytest.mark.parametrize(("start", "source"), [(0.06, "opening"), (0.02, "line voltages")])
 def test_gains_are_read_only_before_the_neutral_swings(start, source):
     gains = np.array([1.2, 1.3, 1.4])
-    (found,) = pqdcore.analyze(gains[:, None] * swinging(0.25, start=start, standing=0.12), fs=FS).sets
+    (found,) = pqdcore.analyze(gains[:, None] * swinging(0.25, start=start, standing=0.12), fs=FS).circuits
     assert source in found.nominal_source
     assert found.nominal == pytest.approx(230 * (gains if source == "opening" else np.full(3, 1.3)), rel=0.02)
 
@@ -89,7 +89,7 @@ def test_gains_are_read_only_before_the_neutral_swings(start, source):
 def test_a_slight_swing_leaves_the_median_as_nominal(size, swung):
     x = swinging(size, hertz=44, start=0)
     x *= 1 + 0.06 * np.sin(2 * np.pi * 9 * seconds(x))
-    assert ("line voltages" if swung else "median") in pqdcore.analyze(x, fs=FS).sets[0].nominal_source
+    assert ("line voltages" if swung else "median") in pqdcore.analyze(x, fs=FS).circuits[0].nominal_source
 
 
 @pytest.mark.parametrize("lasts", [0.04, 0.06, 0.065, 0.123])
@@ -162,7 +162,7 @@ def test_a_rise_that_rings_is_a_switching_and_not_the_end_of_a_sag(ring, nominal
     x = record(0.4, (0.1, 0.4, 1.2 * ABC))[:3]
     since = seconds(x) - 0.1
     x += 1.2 * ring * PEAK * np.sin(2 * np.pi * 600 * since) * np.exp(-abs(since) / 0.1) * (since > 0)
-    assert pqdcore.analyze(x * 300 / 230, fs=FS).sets[0].nominal[0] == pytest.approx(nominal, rel=0.01)
+    assert pqdcore.analyze(x * 300 / 230, fs=FS).circuits[0].nominal[0] == pytest.approx(nominal, rel=0.01)
 
 
 @pytest.mark.parametrize(("highest", "source"), [(1.11, "trigger"), (1.09, "transformer ratio")])
@@ -171,5 +171,5 @@ def test_a_rating_makes_no_swell_of_the_time_before_the_trigger(highest, source)
     x = record(0.5, (0, 0.1, levels), (0.1, 0.5, 0.85 * levels))[:3]
     details = [Channel(name, unit="V", rating=400) for name in NAMES[:3]]
     report = pqdcore.analyze(labelled(x, details, trigger=0.1))
-    assert source in report.sets[0].nominal_source
+    assert source in report.circuits[0].nominal_source
     assert report.incidents[0].start == pytest.approx(0.1, abs=0.01)

@@ -126,7 +126,7 @@ def test_skew_does_not_hide_a_set(record):
     made.counts = np.rint(9000 * np.sin(100 * np.pi * times + np.c_[:6] * 2 * np.pi / 3)).astype(int)
     made.counts[3:] *= 3
     config = made.config().replace("SKEW", "{}").format(*skews[:, 0])
-    assert [found.rows for found in analyze(made.pair(config)).sets] == [(0, 1, 2), (3, 4, 5)]
+    assert [found.rows for found in analyze(made.pair(config)).circuits] == [(0, 1, 2), (3, 4, 5)]
 
 
 def test_encoding_is_detected_or_given(record):

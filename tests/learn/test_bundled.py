@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from pqdcore import load_model
-from pqdcore.labels import COMPONENTS, NOT_MAINS
+from pqdcore.features.labels import COMPONENTS, NOT_MAINS
 from pqdcore.learn import bundled
 from pqdcore.learn.training_mix import SUBSETS, Subset, examples
 from pqdcore.synth import labelled_windows

@@ -7,7 +7,7 @@ import pytest
 import own_labels
 import pqdcore
 from pqdcore import PQDError
-from pqdcore.labels import METHODS
+from pqdcore.features.labels import METHODS
 from pqdcore.learn.training import Trainer
 
 X, Y = own_labels.windows(6)

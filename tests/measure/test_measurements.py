@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx  # noqa: PT013
 
 import pqdcore
+from pqdcore.analysis.engine import Engine
 from pqdcore.circuit import Circuit, Connection, Signal
 from pqdcore.detect.criteria import Settings, Thresholds
 from pqdcore.detect.rms import RmsDetector
-from pqdcore.engine import Engine
 from pqdcore.measure.flicker import lamp_for, pst
 from pqdcore.measure.instrument import Request
 from waves import FS, levels, mains, noisy, time

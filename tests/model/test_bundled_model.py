@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pqdcore import load_model
-from pqdcore.labels import COMPONENTS, FIFTEEN, NOT_MAINS
+from pqdcore.features.labels import COMPONENTS, FIFTEEN, NOT_MAINS
 from pqdcore.learn.training_mix import PAIRS
 from pqdcore.model.loading import BUNDLED
 from pqdcore.synth import labelled_windows

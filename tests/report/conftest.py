@@ -7,9 +7,8 @@ import pytest
 import pqdcore
 from pqdcore import synth
 from pqdcore.cli import main
-from pqdcore.detect import itic
-from pqdcore.event import Event
-from pqdcore.labels import RMS_KINDS
+from pqdcore.event import RMS_KINDS, Event
+from pqdcore.standards import itic
 
 
 @pytest.fixture(scope="session")

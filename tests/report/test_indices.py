@@ -4,9 +4,9 @@ from datetime import datetime, timedelta
 import pytest
 
 from pqdcore import PQDError
-from pqdcore.detect import itic
 from pqdcore.report import loads, swell_table
 from pqdcore.report.sarfi import indices, sarfi
+from pqdcore.standards import itic
 
 
 @pytest.mark.parametrize(

@@ -55,8 +55,11 @@ def test_the_commands_output_loads_back(tmp_path, capsys):
 
 def test_json_from_before_the_version_loads(report):
     later = ("version", "circuits", "incidents", "rapid_changes")
-    loaded = Report.from_dict({name: own for name, own in report.to_dict().items() if name not in later})
-    assert (loaded.sets, loaded.events) == (report.sets, report.events)
+    fields = ("channels", "rows", "nominal", "nominal_source", "unit", "offsets")
+    old = {name: own for name, own in report.to_dict().items() if name not in later}
+    old["sets"] = [{name: getattr(circuit, name) for name in fields} for circuit in report.circuits]
+    loaded = Report.from_dict(old)
+    assert (loaded.nominal, loaded.events) == (report.nominal, report.events)
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pqdcore
 from pqdcore.errors import PQDError
 from pqdcore.report import Gap, measured, palette, plots, time_axis, verdict
 from pqdcore.report.spectra import spectra
-from pqdcore.report.standards import Check
 from pqdcore.report.trends import COLUMNS, trends
+from pqdcore.standards import Check
 
 
 def drawn(reports, assessment=None):

@@ -12,8 +12,8 @@ import pytest
 import pqdcore
 from pqdcore.measure.summary import Day, day_of
 from pqdcore.report import Refusal
-from pqdcore.report.standards.ieee519 import current_limits
 from pqdcore.report.terminal_verdict import show_verdict
+from pqdcore.standards.ieee519 import current_limits
 from waves import mains, time
 
 pytestmark = pytest.mark.filterwarnings("error")

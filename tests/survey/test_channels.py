@@ -16,7 +16,7 @@ HEALTHY = mains(T, 1, 1, 1)
 
 
 def rows(x):
-    return [phases.rows for phases in survey(Recording.from_array(np.vstack(x), FS)).sets]
+    return [phases.rows for phases in survey(Recording.from_array(np.vstack(x), FS)).circuits]
 
 
 def named(x, *channels):
@@ -38,7 +38,7 @@ def test_quantities(name, unit, expected):
 
 @pytest.mark.parametrize("names", ["Ua Ub Uc", "A B C"])
 def test_an_unknown_unit_rules_out_no_voltage(names):
-    assert named([HEALTHY], *((name, "??") for name in names.split())).sets[0].rows == (0, 1, 2)
+    assert named([HEALTHY], *((name, "??") for name in names.split())).circuits[0].rows == (0, 1, 2)
 
 
 @pytest.mark.parametrize("phase", ["", "N"])

@@ -49,7 +49,7 @@ def report(volts, *spans, gains=(1, 1, 1), duration=3, trigger=None, unit="V", r
 def test_the_evidence_that_decides_is_named(volts, spans, facts, nominal, source, other):
     found = report(volts, *spans, **facts)
     assert list(found.nominal.values()) == pytest.approx([nominal] * 3, rel=0.003)
-    assert source in found.sets[0].nominal_source
+    assert source in found.circuits[0].nominal_source
     named = [float(note.split("be ")[1].split(";")[0]) for note in found.notes if "instead" in note]
     assert named == pytest.approx([other] if other else [], rel=0.003)
 
@@ -127,14 +127,14 @@ def test_evenly_spaced_phases_at_no_known_voltage_have_their_own_gains(volts, ga
 
 @pytest.mark.parametrize(("height", "nominal"), [(3.5, 230), (4.5, 1035)])
 def test_a_standard_opening_stands_against_a_resonance(height, nominal):
-    assert report(230, (0.1, 3, height)).sets[0].nominal[0] == pytest.approx(nominal, rel=0.01)
+    assert report(230, (0.1, 3, height)).circuits[0].nominal[0] == pytest.approx(nominal, rel=0.01)
 
 
 def test_a_fault_that_sets_the_voltage_swinging_leaves_the_opening_as_nominal():
     t = time(0.3, FS)
     level = np.where(t < 0.07, 1, 1.2 + 0.08 * np.sin(2 * np.pi * 14 * t))
     found = pqdcore.analyze(200 * noisy(mains(t, level, level, level), 70), fs=FS)
-    assert found.sets[0].nominal[0] == pytest.approx(200, rel=0.01)
+    assert found.circuits[0].nominal[0] == pytest.approx(200, rel=0.01)
 
 
 def test_three_clean_cycles_give_the_frequency_of_a_line_that_then_swings():

@@ -17,11 +17,11 @@ def recording(samples, *channels, frequency=None):
 
 
 def sets(made, **options):
-    return [phases.channels for phases in survey(made, **options).sets]
+    return [phases.channels for phases in survey(made, **options).circuits]
 
 
 def nominal(x, fs=FS):
-    (phases,) = survey(Recording.from_array(noisy(x, 60) * 317, fs)).sets
+    (phases,) = survey(Recording.from_array(noisy(x, 60) * 317, fs)).circuits
     return np.array(phases.nominal) / 317
 
 
@@ -43,7 +43,7 @@ def test_only_phase_voltages_are_picked():
         *[(name, "V") for name in ("Va", "Vb", "Vc", "3U0", "VDC", "Va Mag", "Vspare", "Vsync")],
     ]
     plan = survey(recording(samples, *names))
-    assert [phases.channels for phases in plan.sets] == [("Va", "Vb", "Vc")]
+    assert [phases.channels for phases in plan.circuits] == [("Va", "Vb", "Vc")]
     assert plan.left_out == {
         **dict.fromkeys(("Ia", "Ib", "Ic"), "not a voltage"),
         **dict.fromkeys(("VDC", "Va Mag", "Vspare"), "no mains voltage"),
@@ -91,7 +91,7 @@ def test_an_unnamed_neutral_and_unwired_inputs_are_left_out():
 @pytest.mark.parametrize("names", [("Va", "Vb", "Vc"), ("ch1", "ch2", "ch3")])
 def test_a_phase_that_is_dead_beside_two_sound_ones_is_lost(names):
     plan = survey(recording(noisy(mains(T, 1, 0, 1)), *names))
-    assert plan.sets[0].nominal == pytest.approx([1, 1, 1], abs=0.01)
+    assert plan.circuits[0].nominal == pytest.approx([1, 1, 1], abs=0.01)
     assert f"{names[1]} is taken as a lost phase" in plan.notes[0]
 
 
@@ -122,7 +122,7 @@ def test_names_that_only_look_like_something_else():
 def test_phase_and_line_voltages_faulted_throughout(names):
     phases = mains(T, 0.3, 1, 1)
     plan = survey(recording([*phases, *phases - np.roll(phases, -1, axis=0)], *names.split()))
-    assert [found.nominal for found in plan.sets] == [
+    assert [found.nominal for found in plan.circuits] == [
         pytest.approx([level] * 3, rel=0.01) for level in (1, 3**0.5)
     ]
 
@@ -135,14 +135,14 @@ def test_phase_and_line_voltages_faulted_throughout(names):
 )
 def test_unnamed_currents_are_told_by_their_behaviour(order, currents):
     samples = np.vstack([230 * mains(T, levels(T, (0.3, 0.5, 0.4)), 1, 1), 900 * currents])
-    (found,) = survey(Recording.from_array(samples[order], FS)).sets
+    (found,) = survey(Recording.from_array(samples[order], FS)).circuits
     assert all(order[row] < 3 for row in found.rows)
     assert len(found.rows) == len(order) // 2
 
 
 def test_unnamed_sets_that_could_all_be_voltages_are_kept():
     plan = survey(Recording.from_array([*HEALTHY, *mains(T, *[levels(T, (0, 0.4, 0.3))] * 3)], FS))
-    assert len(plan.sets) == 2
+    assert len(plan.circuits) == 2
     assert "--channels" in plan.notes[0]
 
 
@@ -207,13 +207,13 @@ def test_nominal_with_two_phases_earthed_from_the_first_sample():
 @pytest.mark.parametrize("level", [1, 0.5**0.5])
 @pytest.mark.parametrize("span", [(0, 0.3, 1.2), (0.3, 1, 1.2), (0, 0.8, 0.85)])
 def test_a_per_unit_level_settles_which_part_is_the_event(level, span):
-    (phases,) = survey(Recording.from_array(level * mains(T, levels(T, span)), FS)).sets
+    (phases,) = survey(Recording.from_array(level * mains(T, levels(T, span)), FS)).circuits
     assert phases.nominal == pytest.approx([level], rel=0.01)
 
 
 @pytest.mark.parametrize("nominal", [1, 0.5**0.5])
 def test_per_unit_data_declares_its_nominal(nominal):
-    assert survey(recording(1.04 * nominal * HEALTHY[:1], ("Va", "p.u."))).sets[0].nominal == (nominal,)
+    assert survey(recording(1.04 * nominal * HEALTHY[:1], ("Va", "p.u."))).circuits[0].nominal == (nominal,)
 
 
 def test_each_phase_keeps_its_own_gain():
@@ -227,7 +227,7 @@ def test_a_brief_energisation_in_a_long_record_is_found():
 
 @pytest.mark.parametrize(("declared", "expected"), [(240, 240), (240 * 3**0.5, 240), (11000, 230)])
 def test_a_declared_nominal_is_used_where_the_signal_agrees(declared, expected):
-    (phases,) = survey(recording(230 * HEALTHY[:1], ("V", "V", "", "", declared))).sets
+    (phases,) = survey(recording(230 * HEALTHY[:1], ("V", "V", "", "", declared))).circuits
     assert phases.nominal == pytest.approx([expected], rel=1e-3)
 
 
@@ -235,7 +235,7 @@ def test_a_declared_nominal_is_used_where_the_signal_agrees(declared, expected):
 @pytest.mark.parametrize("span", [(0, 1, 0.87), (0, 1, 0.3), (0, 1, 1.15), (0.04, 1, 0.87), (0.04, 1, 0.2)])
 def test_a_declared_nominal_holds_inside_an_event(declared, span):
     made = recording(317 * mains(T, levels(T, span)), ("V", "V", "", "", declared))
-    (phases,) = survey(made).sets
+    (phases,) = survey(made).circuits
     # A deep sag throughout cannot show whether a phase or a line voltage was declared.
     assert phases.nominal[0] == pytest.approx(317) or (span[2], declared) == (0.3, 317)
     assert phases.nominal_source == "declared"
@@ -244,19 +244,19 @@ def test_a_declared_nominal_holds_inside_an_event(declared, span):
 def test_a_sag_to_a_phase_voltages_share_is_told_from_a_declared_line_voltage():
     names = [(name, "V", "", "", 317) for name in ("Va", "Vb", "Vc")]
     sagging = mains(T, *[levels(T, (0.04, 1, 0.58))] * 3)
-    assert survey(recording(317 * sagging, *names)).sets[0].nominal == (317, 317, 317)
+    assert survey(recording(317 * sagging, *names)).circuits[0].nominal == (317, 317, 317)
     earthed = HEALTHY - HEALTHY[0] * (T > 0.2)
-    assert survey(recording(183 * earthed, *names)).sets[0].nominal == pytest.approx([183] * 3, abs=0.1)
+    assert survey(recording(183 * earthed, *names)).circuits[0].nominal == pytest.approx([183] * 3, abs=0.1)
 
 
 def test_a_declared_nominal_far_from_a_long_record_is_not_used():
     plan = survey(recording(80 * mains(time(5), 1), ("V", "V", "", "", 230)))
-    assert plan.sets[0].nominal == pytest.approx([80], rel=1e-3)
+    assert plan.circuits[0].nominal == pytest.approx([80], rel=1e-3)
     assert "does not fit" in plan.notes[0]
 
 
 def test_a_converters_offset_is_taken_off():
-    (phases,) = survey(Recording.from_array((2048 + 1000 * HEALTHY[0]).astype(np.int16), FS)).sets
+    (phases,) = survey(Recording.from_array((2048 + 1000 * HEALTHY[0]).astype(np.int16), FS)).circuits
     assert (*phases.nominal, *phases.offsets) == pytest.approx((1000, 2048), abs=1)
 
 
@@ -303,7 +303,7 @@ def test_three_live_cycles_may_end_a_long_record(count):
 
 def test_a_set_in_several_units_claims_none_of_them():
     plan = survey(recording(HEALTHY * [[6350], [6.35], [6350]], ("Va", "V"), ("Vb", "kV"), ("Vc", "V")))
-    assert (plan.sets[0].unit, plan.notes) == ("", ("Va, Vb, Vc and their nominals are in V, kV, V",))
+    assert (plan.circuits[0].unit, plan.notes) == ("", ("Va, Vb, Vc and their nominals are in V, kV, V",))
 
 
 def test_a_trend_is_refused_as_one():

@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pqdcore import PQDError
-from pqdcore.labels import COMPONENTS, FIFTEEN, NOT_MAINS
+from pqdcore.features.labels import COMPONENTS, FIFTEEN, NOT_MAINS
 from pqdcore.synth import labelled_windows
 
 PRESETS = ("physical", "paper", "field")

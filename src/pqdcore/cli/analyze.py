@@ -5,7 +5,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from pqdcore.batch import Batch, Result
+from pqdcore.analysis.batch import Batch, Result
 from pqdcore.cli import inputs, outputs
 from pqdcore.cli.common import complain, uninterrupted
 from pqdcore.cli.progress import Progress

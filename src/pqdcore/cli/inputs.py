@@ -5,10 +5,10 @@ import os
 from pathlib import Path
 from typing import Any
 
+from pqdcore._utils.files import require_writable
 from pqdcore.cli.common import add_workers, encoding, names, positive, thresholds
 from pqdcore.detect.criteria import Thresholds
 from pqdcore.errors import PQDError
-from pqdcore.files import require_writable
 from pqdcore.io.folders import expand
 
 OPTIONS = ("fs", "frequency", "nominal", "channels", "encoding", "model", "site", "thresholds")

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from pqdcore.cli.common import add_workers, names, positive, seed
-from pqdcore.labels import METHODS
+from pqdcore.features.labels import METHODS
 
 READING = ("labels", "fs", "frequency", "nominal", "channels", "workers")
 TRAINING = ("method", "seed", "normal", "cycles", "augment")

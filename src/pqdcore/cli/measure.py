@@ -9,16 +9,16 @@ from datetime import datetime
 from pathlib import Path
 from typing import get_args
 
+from pqdcore.analysis.recorders import Recorder, find_recorders
 from pqdcore.cli import inputs
 from pqdcore.cli.common import complain, positive
 from pqdcore.cli.sink import Names, TimelineSink
 from pqdcore.cli.tables import TABLES, holds_measurements, require_parquet
 from pqdcore.measure.flicker import LAMPS
 from pqdcore.measure.values import Interval
-from pqdcore.recorders import Recorder, find_recorders
 from pqdcore.report import Refusal, Report
 from pqdcore.report.ranges import Ranges
-from pqdcore.report.standards import STANDARDS, Assessment, assess
+from pqdcore.standards import STANDARDS, Assessment, assess
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

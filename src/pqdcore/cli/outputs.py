@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
-from pqdcore.files import append_whole, unwritable
+from pqdcore._utils.files import append_whole, unwritable
 from pqdcore.report import Refusal, Report
 
 Writer = Callable[[Report], None]

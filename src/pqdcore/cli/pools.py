@@ -10,7 +10,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExec
 from contextlib import contextmanager
 from typing import Any
 
-from pqdcore.checks import require_module
+from pqdcore._utils.checks import require_module
 from pqdcore.errors import PQDError
 
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
+from pqdcore._utils.files import require_writable
 from pqdcore.circuit import Circuit
 from pqdcore.cli.common import complain, uninterrupted
 from pqdcore.cli.tables import TABLES, CsvTable, ParquetTable
-from pqdcore.files import require_writable
 from pqdcore.measure.values import Measurements
 from pqdcore.report.ranges import Ranges
 

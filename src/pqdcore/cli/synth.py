@@ -6,10 +6,10 @@ from typing import Any, get_args
 
 import numpy as np
 
+from pqdcore._utils.files import replacing
 from pqdcore.cli.common import count, names, positive, seed
 from pqdcore.cli.labelled import given
 from pqdcore.errors import PQDError
-from pqdcore.files import replacing
 from pqdcore.incident import Cause
 
 OF_RECORDINGS = ("duration", "nominal")

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pqdcore.checks import require_module
-from pqdcore.files import append_whole
+from pqdcore._utils.checks import require_module
+from pqdcore._utils.files import append_whole
 from pqdcore.measure.values import Measurements
 from pqdcore.report.rows import csv_lines
 from pqdcore.report.wording import printable

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
+from pqdcore._utils.files import require_writable
 from pqdcore.cli.labelled import READING, TRAINING, add_options, given
 from pqdcore.errors import PQDError
-from pqdcore.files import require_writable
 from pqdcore.report.wording import printable
 
 

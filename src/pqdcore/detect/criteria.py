@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from numbers import Real
 from typing import NamedTuple
 
-from pqdcore.checks import check_rate, require_workers
+from pqdcore._utils.checks import check_rate, require_workers
 from pqdcore.errors import PQDError
 
 # Below these, a shape cannot be told from the ripple and the noise of healthy mains.

@@ -13,8 +13,9 @@ from pqdcore.circuit import Circuit, Signal
 from pqdcore.detect.criteria import Settings
 from pqdcore.detect.detector import Detector, Evidence
 from pqdcore.dsp.windows import Batch, Cutter
+from pqdcore.event import RMS_KINDS
 from pqdcore.features.deviation import Deviation
-from pqdcore.labels import RMS_KINDS, components_of
+from pqdcore.features.labels import components_of
 from pqdcore.measure.meter import Cycles, Meter
 from pqdcore.model import Model
 from pqdcore.model.input_spec import InputSpec

@@ -30,7 +30,7 @@ from pqdcore.detect.detector import (
 from pqdcore.detect.history import CycleHistory, GradeHistory
 from pqdcore.detect.waveform import OPEN_GRADE, Mask
 from pqdcore.event import Event, seconds
-from pqdcore.labels import WINDOW_CYCLES
+from pqdcore.features.labels import WINDOW_CYCLES
 from pqdcore.measure.meter import Cycles
 
 HISTORY_CYCLES = 40  # are kept behind the horizon, which outlasts every wait and every look back

@@ -4,12 +4,11 @@ from dataclasses import replace
 
 from pqdcore._kernels import rms as rms_kernel
 from pqdcore.circuit import Circuit
-from pqdcore.detect import itic
 from pqdcore.detect.criteria import Settings, rms_category
 from pqdcore.detect.detector import Detector, Evidence
-from pqdcore.event import Event, seconds
-from pqdcore.labels import RMS_KINDS
+from pqdcore.event import RMS_KINDS, Event, seconds
 from pqdcore.measure.meter import LAG_CYCLES, Cycles, Meter
+from pqdcore.standards import itic
 
 DUE_CYCLES = 7  # A stream is measured at least this often.
 

@@ -13,7 +13,7 @@ from pqdcore.circuit import Circuit
 from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, SHAPES, TRANSIENTS, Settings, visible_kinds
 from pqdcore.detect.detector import EXCESS, KIND, OPENED, START, Detector, Evidence, Floats
 from pqdcore.dsp.windows import complete, reach, sinc_table
-from pqdcore.labels import CYCLE, WINDOW, WINDOW_CYCLES
+from pqdcore.features.labels import CYCLE, WINDOW, WINDOW_CYCLES
 from pqdcore.measure.meter import LAG_CYCLES, Cycles, Meter
 from pqdcore.model import Model
 

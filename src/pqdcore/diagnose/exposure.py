@@ -4,11 +4,11 @@ import cmath
 import math
 
 from pqdcore._kernels import exposure as kernel
-from pqdcore.detect import itic
 from pqdcore.diagnose.capture import TIME, Capture, Sequences
 from pqdcore.diagnose.course import EDGE_ROWS, MAX_NEUTRAL_SHIFT_PU, Course
 from pqdcore.diagnose.phases import MAX_SPARED_PU
 from pqdcore.incident import LEVEL_STEP_PU, Exposure, stays_above
+from pqdcore.standards import itic
 
 MAX_BALANCED_RATIO = 0.15  # of negative sequence to the fall of positive; the other types have 0.5 or 1
 MIN_EARTH_RATIO = 0.5  # of the zero to the negative sequence; types B and E have 1, and the others none

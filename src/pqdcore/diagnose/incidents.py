@@ -16,9 +16,8 @@ from pqdcore.detect.history import CycleHistory
 from pqdcore.diagnose.capture import FOLLOW_CYCLES, LEAD_CYCLES, Samples, capture
 from pqdcore.diagnose.course import OPEN_SHARE
 from pqdcore.diagnose.diagnosis import clearest, diagnose, with_prelude
-from pqdcore.event import Event, in_order
+from pqdcore.event import RMS_KINDS, Event, in_order
 from pqdcore.incident import Incident
-from pqdcore.labels import RMS_KINDS
 from pqdcore.measure.meter import START, Cycles, Floats, Meter
 
 MAX_WANDER_PU = 0.01  # before a faint stretch; in a voltage that wanders more, a step tells nothing

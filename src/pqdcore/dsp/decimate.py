@@ -6,9 +6,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.checks import real_array
+from pqdcore._utils.checks import real_array
+from pqdcore._utils.parallel import run_blocks
 from pqdcore.errors import PQDError
-from pqdcore.parallel import run_blocks
 
 REACH = 10  # Of the filter to each side, in samples of the result.
 MAX_FACTOR = 1 << 16

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore import _kernels
+from pqdcore._utils.parallel import run_blocks
 from pqdcore.dsp.windows import sinc_table
 from pqdcore.errors import PQDError
 from pqdcore.features.cycles import Floats, Frames
-from pqdcore.parallel import run_blocks
 
 PIECES = 8  # of a cycle, each resampled by itself
 MIN_CYCLES = 3

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pqdcore import _kernels
-from pqdcore.checks import real_array
+from pqdcore._utils.checks import real_array
+from pqdcore._utils.parallel import run_blocks
 from pqdcore.dsp.decimate import decimate
 from pqdcore.errors import PQDError
-from pqdcore.parallel import run_blocks
 
 MAX_VALUES = 1 << 28  # In the planes of one call: 4 GiB.
 

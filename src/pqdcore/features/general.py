@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pqdcore._utils.parallel import run_blocks
 from pqdcore.dsp.windows import prolonged, resampled
 from pqdcore.errors import PQDError
 from pqdcore.features.cycles import cycle_features, sequence_features
+from pqdcore.features.labels import CYCLE, WINDOW
 from pqdcore.features.wavelet import STATISTICS, wavelet_features
 from pqdcore.features.waveshape import waveshape_features
-from pqdcore.labels import CYCLE, WINDOW
-from pqdcore.parallel import run_blocks
 
 Array = NDArray[np.floating[Any]]
 

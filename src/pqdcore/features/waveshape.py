@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pqdcore import _kernels
-from pqdcore.checks import real_array
+from pqdcore._utils.checks import real_array
+from pqdcore._utils.parallel import run_blocks
 from pqdcore.errors import PQDError
-from pqdcore.labels import WINDOW
-from pqdcore.parallel import run_blocks
+from pqdcore.features.labels import WINDOW
 
 NO_MAINS_FLAG = 0
 """The column that is 1 where a window plainly holds no mains voltage, and else 0."""

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from pqdcore.checks import require_positive
+from pqdcore._utils.checks import require_positive
 from pqdcore.errors import PQDError
 from pqdcore.io.disk import File, in_folder
 from pqdcore.io.folders import Stamp, stamp

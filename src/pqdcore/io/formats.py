@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import NamedTuple
 
-from pqdcore.checks import require_module
+from pqdcore._utils.checks import require_module
 from pqdcore.errors import PQDError
 from pqdcore.io.disk import File
 from pqdcore.io.packed import without_gz

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from pqdcore.checks import is_masked, require_positive
+from pqdcore._utils.checks import is_masked, require_positive
 from pqdcore.errors import PQDError
 from pqdcore.io.arrays.columns import Column, recording_of
 from pqdcore.io.arrays.roles import RATE, key

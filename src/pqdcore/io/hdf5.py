@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore.checks import require_module
+from pqdcore._utils.checks import require_module
 from pqdcore.errors import PQDError
 from pqdcore.io.arrays import recordings_from
 from pqdcore.io.arrays.roles import FREQUENCY, NAMES, NOMINAL, PERIOD, RATE, UNITS, key

@@ -12,9 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from pqdcore._utils.parallel import run_blocks
 from pqdcore.errors import PQDError
 from pqdcore.learn.parameters import as_pqd_error, check_amount, new_rows, training_rows
-from pqdcore.parallel import run_blocks
 
 _BLOCK_DISTANCES = 1 << 20
 

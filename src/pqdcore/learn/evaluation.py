@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.labels import Method, components_of
+from pqdcore.features.labels import Method, components_of
 from pqdcore.learn import splits
 from pqdcore.learn.scores import Evaluation
 from pqdcore.learn.sources import Source, gather, is_folder

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pqdcore import _kernels
-from pqdcore.checks import real_array
+from pqdcore._utils.checks import real_array
+from pqdcore._utils.parallel import run_blocks
 from pqdcore.errors import PQDError
-from pqdcore.parallel import run_blocks
 
 _BLOCK_COLUMNS = 64
 _LANCZOS_NODES = 300  # From here on, one eigenvalue alone comes sooner than all of them.

@@ -13,14 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore import io
-from pqdcore.checks import require_positive
+from pqdcore._utils.checks import require_positive
 from pqdcore.circuit import Signal
 from pqdcore.dsp.windows import SHORTEST, Cutter
 from pqdcore.errors import PQDError
 from pqdcore.features.deviation import NOTICEABLE, Deviation
+from pqdcore.features.labels import WINDOW_CYCLES
 from pqdcore.io.disk import File
 from pqdcore.io.folders import is_note, is_visible, recording_files
-from pqdcore.labels import WINDOW_CYCLES
 from pqdcore.learn.training_set import TrainingSet
 from pqdcore.model import Model
 from pqdcore.model.input_spec import InputSpec

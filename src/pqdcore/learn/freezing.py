@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
+from pqdcore.features.labels import components_of
 from pqdcore.features.recipe import Recipe
-from pqdcore.labels import components_of
 from pqdcore.learn.elm import fold
 from pqdcore.learn.training_set import TrainingSet
 from pqdcore.model import Model

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pqdcore.errors import PQDError
 from pqdcore.features.general import FAMILIES, feature_parts, general_features
-from pqdcore.labels import NORMAL
+from pqdcore.features.labels import NORMAL
 from pqdcore.learn.methods.helm import feature_settings
 from pqdcore.learn.parameters import as_pqd_error, new_rows
 from pqdcore.learn.sources import gather

@@ -10,8 +10,9 @@ from itertools import combinations
 import numpy as np
 
 from pqdcore.dsp.windows import resampled
+from pqdcore.event import RMS_KINDS
+from pqdcore.features.labels import COMPONENTS, components_of
 from pqdcore.features.waveshape import waveshape_features
-from pqdcore.labels import COMPONENTS, RMS_KINDS, components_of
 from pqdcore.learn.bundled import log_loss_slope, with_veto
 from pqdcore.learn.elm import fold
 from pqdcore.learn.training_mix import OVERLAYS, PAIRS, SUBSETS, Examples, Subset, examples

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore.labels import components_of
+from pqdcore.features.labels import components_of
 
 
 class Score(NamedTuple):

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from pqdcore import synth
 from pqdcore.dsp.windows import resampled
 from pqdcore.features.alignment import aligned
+from pqdcore.features.labels import COMPONENTS, CYCLE, FIFTEEN, NORMAL, NOT_MAINS
 from pqdcore.features.recipe import Recipe
-from pqdcore.labels import COMPONENTS, CYCLE, FIFTEEN, NORMAL, NOT_MAINS
 from pqdcore.learn.ambiguity import AmbiguityFeatures
 from pqdcore.learn.elm import fit_encoder, fold, random_layer
 from pqdcore.learn.freezing import components, freeze, presence

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.checks import check_rate, require_positive
+from pqdcore._utils.checks import check_rate, require_positive
 from pqdcore.errors import PQDError
 from pqdcore.learn import folders
 from pqdcore.learn.labelled import class_tables, read_labelled
 from pqdcore.learn.labelled.columns import read_frame
 from pqdcore.learn.training_set import TrainingSet, checked_names, checked_windows
 from pqdcore.model import Model
-from pqdcore.recording import Channel
+from pqdcore.recording import SYSTEMS, Channel
 from pqdcore.survey.excerpts import Excerpts
-from pqdcore.survey.frequency import SEARCH, SYSTEMS, mains_frequency, system_frequency
+from pqdcore.survey.frequency import SEARCH, mains_frequency, system_frequency
 from pqdcore.survey.names import exclusion
 from pqdcore.synth import FiveCycleSet, LabelledSet
 

@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
 
+from pqdcore._utils.parallel import run_blocks
 from pqdcore.errors import PQDError
 from pqdcore.learn.parameters import (
     RandomState,
@@ -23,7 +24,6 @@ from pqdcore.learn.parameters import (
 )
 from pqdcore.learn.ranking import forward_ranking
 from pqdcore.learn.splits import Rows, folds
-from pqdcore.parallel import run_blocks
 
 Mask = NDArray[np.bool_]
 Scores = NDArray[np.float64]

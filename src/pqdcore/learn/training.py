@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from pqdcore import synth
 from pqdcore.errors import PQDError
-from pqdcore.labels import METHODS, NORMAL_NAMES, Method
+from pqdcore.features.labels import METHODS, NORMAL_NAMES, Method
 from pqdcore.learn.sources import Source, gather, is_folder
 from pqdcore.learn.training_set import TrainingSet, check_classes, checked_names, find_input_spec, find_inputs
 from pqdcore.model import Model

@@ -9,18 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.dsp.windows import complete
-from pqdcore.features.waveshape import waveshape_features
-from pqdcore.labels import (
+from pqdcore.event import RMS_KINDS
+from pqdcore.features.labels import (
     COMPONENTS,
     CYCLE,
     FIFTEEN,
     NORMAL,
     NOT_MAINS,
-    RMS_KINDS,
     WINDOW,
     WINDOW_CYCLES,
     components_of,
 )
+from pqdcore.features.waveshape import waveshape_features
 from pqdcore.synth import Preset, labelled_windows
 
 KNOWN = {frozenset(components_of(label)) for label in FIFTEEN}

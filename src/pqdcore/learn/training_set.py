@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.checks import real_array
+from pqdcore._utils.checks import real_array
 from pqdcore.errors import PQDError
 from pqdcore.features.cycles import Floats
 from pqdcore.features.deviation import Deviation

@@ -31,7 +31,7 @@ def fill(values: Measurements, sums: Floats, bounds: Floats, cycles: int, fs: fl
     length = (bounds[:, 1:2] - bounds[:, :1]) / fs
     recorded, squares = sums[..., 0] + 1j * sums[..., 1], sums[..., 2]
     phasors = recorded * np.exp(-2j * np.pi * cycles / length * [signal.skew for signal in circuit.signals])
-    per_unit = squares[:, :phases] / np.square(circuit.phase_set.nominal)
+    per_unit = squares[:, :phases] / np.square(circuit.nominal)
     live = (per_unit > MIN_TIMED_PU**2).any(axis=1, keepdims=True)
     column("count")[:], column("length")[:], column("pst")[:] = 1, length, np.nan
     column("start")[:], column("stop")[:] = bounds[:, :1] / fs, bounds[:, 1:2] / fs

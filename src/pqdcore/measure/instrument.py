@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_right
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -13,7 +13,7 @@ from pqdcore._kernels import rapid
 from pqdcore.circuit import Circuit
 from pqdcore.dsp.probe import probe_taps
 from pqdcore.errors import PQDError
-from pqdcore.event import RapidChange, seconds, time_after
+from pqdcore.event import RapidChange, clock_seconds, seconds, time_after
 from pqdcore.measure import base, flicker
 from pqdcore.measure.meter import Cycles, Floats, Meter
 from pqdcore.measure.summary import DAY_SECONDS, FREQUENCY_SECONDS, Day, Summary, day_of
@@ -57,18 +57,6 @@ class Disturbed(NamedTuple):
     end: float
     lost: bool
     """It is an interruption or a gap, and not only a sag or swell."""
-
-
-def clock_kind(start_time: datetime | None) -> bool | None:
-    """Whether there is a clock, and whether it has a zone. Only files that agree can share a timeline."""
-    return None if start_time is None else start_time.tzinfo is not None
-
-
-def clock_seconds(start_time: datetime | None) -> float:
-    """Since 1970. A time without a zone is taken as it reads."""
-    if start_time is None:
-        return 0.0
-    return (start_time if start_time.tzinfo else start_time.replace(tzinfo=UTC)).timestamp()
 
 
 class Instrument:

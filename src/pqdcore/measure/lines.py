@@ -39,7 +39,7 @@ class LineSource:
             if phase.name in gap.channels
         ]
         self._gaps = np.rint(spans).astype(np.int64).reshape(-1, 3)
-        nominal = math.sqrt(3) * float(np.mean(self._scales * star.phase_set.nominal))
+        nominal = math.sqrt(3) * float(np.mean(self._scales * star.nominal))
         lines = tuple(
             replace(one, name=f"{one.name}-{other.name}", nominal=nominal, offset=0.0, skew=phases[0].skew)
             for one, other in zip(phases, (*phases[1:], phases[0]), strict=True)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore import _kernels
-from pqdcore.checks import require_plausible
+from pqdcore._utils.checks import require_plausible
 from pqdcore.circuit import Circuit
 from pqdcore.dsp.probe import probe_taps
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pqdcore import _kernels
-from pqdcore.checks import require_module, require_positive
+from pqdcore._utils.checks import require_module, require_positive
 from pqdcore.circuit import Circuit
 from pqdcore.event import time_after
 from pqdcore.measure.meter import Floats

@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.checks import MIN_CYCLES, check_rate, real_array, require_positive, require_workers
+from pqdcore._utils.checks import MIN_CYCLES, check_rate, real_array, require_positive, require_workers
+from pqdcore._utils.parallel import run_blocks
 from pqdcore.dsp.windows import SHORTEST, complete, fitting, prolonged, resampled
 from pqdcore.errors import PQDError
-from pqdcore.labels import NORMAL, NOT_MAINS, components_of
+from pqdcore.features.labels import NORMAL, NOT_MAINS, components_of
 from pqdcore.model.estimator import Classifier, fitted_shape, from_estimator
 from pqdcore.model.frozen import Model
 from pqdcore.model.input_spec import InputSpec
 from pqdcore.model.loading import BUNDLED, ModelLike, as_model, load_model
-from pqdcore.parallel import run_blocks
+from pqdcore.recording import SYSTEMS
 from pqdcore.survey.excerpts import MAX_VALUE, Excerpts
-from pqdcore.survey.frequency import SEARCH, SYSTEMS, mains_frequency, system_frequency
+from pqdcore.survey.frequency import SEARCH, mains_frequency, system_frequency
 
 if TYPE_CHECKING:
     from pqdcore.synth import LabelledSet

@@ -8,9 +8,9 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.checks import require_positive
+from pqdcore._utils.checks import require_positive
 from pqdcore.errors import PQDError
-from pqdcore.labels import NORMAL_NAMES, WINDOW_CYCLES, components_of
+from pqdcore.features.labels import NORMAL_NAMES, WINDOW_CYCLES, components_of
 from pqdcore.model.frozen import Model
 from pqdcore.model.input_spec import Input, InputSpec
 

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.checks import real_array, require_positive
+from pqdcore._utils.checks import real_array, require_positive
+from pqdcore._utils.parallel import run_blocks
 from pqdcore.errors import PQDError
+from pqdcore.features.labels import FIFTEEN
 from pqdcore.features.recipe import Recipe
-from pqdcore.labels import FIFTEEN
 from pqdcore.model import storage
 from pqdcore.model.input_spec import InputSpec
 from pqdcore.model.network import Layer, check_stack, forward
-from pqdcore.parallel import run_blocks
 
 MAX_WINDOW_VALUES = 1 << 24
 

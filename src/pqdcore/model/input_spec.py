@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.checks import require_positive
+from pqdcore._utils.checks import require_positive
 from pqdcore.circuit import Signal
 from pqdcore.errors import PQDError
 from pqdcore.features.cycles import Frames
-from pqdcore.labels import NORMAL
+from pqdcore.features.labels import NORMAL
 
 MAX_LEVEL_RATIO = 3  # Voltages this many times those of training are no swell, but in another unit,
 MIN_LEVEL_RATIO = 20  # and clean ones this many times smaller are no sag.

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pqdcore import _kernels
-from pqdcore.checks import real_array
+from pqdcore._utils.checks import real_array
+from pqdcore._utils.parallel import run_blocks
 from pqdcore.errors import PQDError
-from pqdcore.parallel import run_blocks
 
 Activation = Literal["linear", "tanh"]
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pqdcore._utils.files import replacing
 from pqdcore.errors import PQDError
-from pqdcore.files import replacing
 
 FORMAT = "pqdcore-model"
 VERSION = 1

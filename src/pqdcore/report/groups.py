@@ -7,10 +7,9 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from pqdcore.diagnose.diagnosis import clearest
-from pqdcore.errors import PQDError
+from pqdcore.errors import PQDError, Refusal
 from pqdcore.incident import Incident
 from pqdcore.report.forms import Report
-from pqdcore.report.result import Refusal
 
 # Clocks that are set by hand or to the whole second. Two real recorders of the same faults differ by 0.81 s.
 TOLERANCE_SECONDS = 1.0

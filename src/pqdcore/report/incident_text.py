@@ -3,8 +3,8 @@
 import re
 
 from pqdcore.detect.criteria import TRANSIENTS
+from pqdcore.event import RMS_KINDS
 from pqdcore.incident import Fault, Incident
-from pqdcore.labels import RMS_KINDS
 from pqdcore.recording import StatusChange
 from pqdcore.report import wording
 

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from pqdcore.detect import itic
 from pqdcore.event import Event
 from pqdcore.incident import LEVEL_STEP_PU, Exposure, Incident
 from pqdcore.report.forms import Report
 from pqdcore.report.incident_text import HIGHEST_NORMAL_PU, LOWEST_NORMAL_PU
+from pqdcore.standards import itic
 
 
 class Point(NamedTuple):

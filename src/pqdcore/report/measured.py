@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from pqdcore.errors import PQDError
-from pqdcore.measure.instrument import clock_kind, clock_seconds
+from pqdcore.errors import PQDError, Refusal
+from pqdcore.event import clock_kind, clock_seconds
 from pqdcore.report import traces
-from pqdcore.report.result import Refusal, ReportData
-from pqdcore.report.standards import Assessment, Check, assess, ieee519
-from pqdcore.report.standards.timeline import Timeline
+from pqdcore.report.result import ReportData
+from pqdcore.standards import Assessment, Check, assess, ieee519
+from pqdcore.standards.timeline import Timeline
 
 Results = ReportData | Iterable[ReportData | Refusal]
 

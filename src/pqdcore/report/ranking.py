@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from itertools import zip_longest
 from typing import TypeVar
 
-from pqdcore.event import Event
-from pqdcore.labels import RMS_KINDS
+from pqdcore.event import RMS_KINDS, Event
 from pqdcore.report.result import ReportData
 
 AnyReport = TypeVar("AnyReport", bound=ReportData)

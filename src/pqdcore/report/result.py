@@ -9,7 +9,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any, Self
 
-from pqdcore.circuit import Circuit, PhaseSet
+from pqdcore.circuit import Circuit
 from pqdcore.detect.brief import Reading
 from pqdcore.detect.criteria import Thresholds
 from pqdcore.errors import PQDError
@@ -22,22 +22,6 @@ from pqdcore.report import schema
 from pqdcore.report.decode import decode_fields
 
 NOT_IN_JSON = ("reopen", "measurements", "summaries")
-
-
-@dataclass(frozen=True)
-class Refusal:
-    """A file, or one recording in it, that could not be analysed.
-
-    Attributes
-    ----------
-    source
-        The file or recording.
-    reason
-        The cause and the remedy, in words.
-    """
-
-    source: str
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -67,21 +51,16 @@ class ReportData:
     fingerprint: str = field(default="", repr=False, compare=False)
 
     @property
-    def sets(self) -> list[PhaseSet]:
-        """The voltages of each circuit."""
-        return [circuit.phase_set for circuit in self.circuits]
-
-    @property
     def channels(self) -> tuple[str, ...]:
         """The channels that were analysed."""
-        return tuple(name for phases in self.sets for name in phases.channels)
+        return tuple(name for phases in self.circuits for name in phases.channels)
 
     @property
     def nominal(self) -> dict[str, float]:
         """The RMS that was taken as 1 per unit on each channel, in the samples' unit."""
         return {
             name: rms
-            for phases in self.sets
+            for phases in self.circuits
             for name, rms in zip(phases.channels, phases.nominal, strict=True)
         }
 
@@ -95,7 +74,6 @@ class ReportData:
             "thresholds": {name: float(level) for name, level in vars(self.thresholds).items()},
             "frequency": float(self.frequency),
             "circuits": [schema.circuit_to_dict(circuit) for circuit in self.circuits],
-            "sets": [_with_lists(phases) for phases in self.sets],
             "gaps": [_with_lists(gap) for gap in self.gaps],
             "incidents": [incident.to_dict() for incident in self.incidents],
             "rapid_changes": [change.to_dict() for change in self.rapid_changes],
@@ -145,5 +123,5 @@ class ReportData:
         return cls.from_dict(data)
 
 
-def _with_lists(value: PhaseSet | Gap) -> dict[str, Any]:
+def _with_lists(value: Gap) -> dict[str, Any]:
     return {name: list(own) if isinstance(own, tuple) else own for name, own in vars(value).items()}

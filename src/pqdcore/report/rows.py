@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from pqdcore.checks import require_module
+from pqdcore._utils.checks import require_module
 from pqdcore.event import in_one_zone
 from pqdcore.report.wording import printable
 

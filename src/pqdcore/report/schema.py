@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from pqdcore import io
-from pqdcore.circuit import Circuit, PhaseSet
+from pqdcore.circuit import Circuit
 from pqdcore.errors import PQDError
 from pqdcore.recording import Recording
-from pqdcore.report.decode import decode
 
 VERSION = 1  # It rises when a key is removed or changes its meaning, and not when one is added.
 FINGERPRINT_SAMPLES = 1 << 13  # at each end of a recording: over a second, and quick to read
@@ -49,7 +48,7 @@ def as_fields(data: object) -> dict[str, Any]:
         )
     found = dict(data)
     if "circuits" not in found and "sets" in found:  # as 0.1.0 wrote it
-        found["circuits"] = [_circuit_of(one) for one in decode(list[PhaseSet], found["sets"], "report.sets")]
+        found["circuits"] = [_circuit_of(one) for one in found["sets"]]
     if isinstance(incidents := found.get("incidents"), list):
         found["incidents"] = [
             {**one, "phasors": one.get("rectangular_phasors")} if isinstance(one, Mapping) else one
@@ -58,10 +57,10 @@ def as_fields(data: object) -> dict[str, Any]:
     return found
 
 
-def _circuit_of(phases: PhaseSet) -> dict[str, Any]:
-    signals = zip(phases.channels, phases.rows, phases.nominal, phases.offsets, strict=False)
+def _circuit_of(phases: Mapping[str, Any]) -> dict[str, Any]:
+    signals = zip(phases["channels"], phases["rows"], phases["nominal"], phases["offsets"], strict=False)
     voltages = [dict(zip(("name", "row", "nominal", "offset"), one, strict=True)) for one in signals]
-    return {"voltages": voltages, "nominal_source": phases.nominal_source, "unit": phases.unit}
+    return {"voltages": voltages, "nominal_source": phases["nominal_source"], "unit": phases["unit"]}
 
 
 def fingerprint(recording: Recording) -> str:

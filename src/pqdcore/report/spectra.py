@@ -10,7 +10,7 @@ from pqdcore.measure.summary import distortion_levels
 from pqdcore.measure.values import ORDERS
 from pqdcore.report import palette
 from pqdcore.report.measured import Measured
-from pqdcore.report.standards.check import in_worst_week
+from pqdcore.standards.check import in_worst_week
 
 SHARE = 0.95  # of a week; both standards judge harmonics by it
 HEADROOM = 1.12

@@ -8,13 +8,13 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from pqdcore.errors import Refusal
 from pqdcore.event import Event
 from pqdcore.incident import Incident
 from pqdcore.report import wording
 from pqdcore.report.forms import Report
 from pqdcore.report.groups import IncidentGroup, group_incidents
 from pqdcore.report.incident_text import headline, signals
-from pqdcore.report.result import Refusal
 from pqdcore.report.terminal import console, show_events
 
 WIDTH = 100

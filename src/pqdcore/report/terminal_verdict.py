@@ -8,10 +8,10 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from pqdcore.report import verdict
-from pqdcore.report.standards import Assessment, Check
 from pqdcore.report.terminal import console, show_table
 from pqdcore.report.terminal_measurements import WIDTH
 from pqdcore.report.wording import printable
+from pqdcore.standards import Assessment, Check
 
 MOST_PASSING_ORDERS = 3  # those nearest their limits
 MOST_UNDECIDED_ORDERS = 3

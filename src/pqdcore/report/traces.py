@@ -100,7 +100,7 @@ def reopened(report: ReportData) -> Recording:
     """The report's recording, if it still has the shape that was analysed."""
     recording = report.reopen()
     named = {*report.channels, *(name for event in report.events for name in event.channels)}
-    rows = {pair for phases in report.sets for pair in zip(phases.rows, phases.channels, strict=True)}
+    rows = {pair for phases in report.circuits for pair in zip(phases.rows, phases.channels, strict=True)}
     same = named <= set(recording.channels) and rows <= set(enumerate(recording.channels))
     if not same or (recording.duration, recording.start_time) != (report.duration, report.start_time):
         raise PQDError(f"{report.source} has changed; analyse it again")
@@ -123,7 +123,7 @@ def rms(
     envelopes = [Envelope(1, 2 * frequency * (stop - start), columns) for _ in circuit.voltages]
     first, last = _samples(recording, start - LEAD_CYCLES / frequency, stop + LEAD_CYCLES / frequency)
     meter = Meter(replace(circuit, currents=()), recording.fs, frequency, first)
-    for position, block in _blocks(recording, circuit.phase_set.rows, first, last):
+    for position, block in _blocks(recording, circuit.rows, first, last):
         meter.append(block)
         if position + block.shape[1] == last:
             meter.close()

@@ -10,8 +10,8 @@ from pqdcore.measure.summary import distortion_levels
 from pqdcore.measure.values import ORDERS, THD_ORDERS, Mask, Measurements
 from pqdcore.report import palette, time_axis
 from pqdcore.report.measured import Measured
-from pqdcore.report.standards.timeline import aggregated
 from pqdcore.report.traces import MIN_GAP_SECONDS, Steps, Trace, merged
+from pqdcore.standards.timeline import aggregated
 
 COLUMNS = 450
 BLOCK_ROWS = 4096
@@ -113,7 +113,7 @@ def trends(circuit: Measured) -> Trends:
 
 def _of_voltages(circuit: Measured) -> Iterator[Quantity]:
     values = circuit.timeline.ten_minutes
-    phases = values.circuit.phase_set
+    phases = values.circuit
     names, count = phases.channels, len(phases.channels)
     # Channels of different nominals can share their limits only in percent.
     shared = len(set(phases.nominal)) == 1

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from pqdcore.report import palette, wording
-from pqdcore.report.standards import Assessment, Check
+from pqdcore.standards import Assessment, Check
 
 MOST_ROWS, MOST_NOTES = 25, 12
 CLOSEST_HARMONICS = 3  # of those that pass

@@ -2,8 +2,7 @@
 
 import unicodedata
 
-from pqdcore.event import Event, time_after
-from pqdcore.labels import RMS_KINDS
+from pqdcore.event import RMS_KINDS, Event, time_after
 from pqdcore.report.result import ReportData
 
 MOST_LISTED = 6
@@ -50,7 +49,7 @@ def assumptions(report: ReportData) -> list[str]:
         f"{station}{length(report.duration)} at {report.fs:.6g} samples/s{began}",
         f"Frequency: {report.frequency:g} Hz ({report.frequency_source})",
     ]
-    for phases in report.sets:
+    for phases in report.circuits:
         levels = " / ".join(dict.fromkeys(map(_level, phases.nominal)))
         levels = f"{levels} {phases.unit}".strip()
         lines.append(f"{', '.join(phases.channels)}: 1 pu = {levels} RMS ({phases.nominal_source})")
@@ -70,7 +69,7 @@ def _level(rms: float) -> str:
 
 def readings(report: ReportData) -> list[str]:
     """The RMS and THD of each voltage in a record of under three cycles."""
-    units = {name: phases.unit for phases in report.sets for name in phases.channels}
+    units = {name: phases.unit for phases in report.circuits for name in phases.channels}
     return [
         f"{one.channel}: RMS {_level(one.rms)} {units[one.channel]}".strip()
         + ("" if one.thd is None else f", THD {100 * one.thd:.1f} %")

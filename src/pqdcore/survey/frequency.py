@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from pqdcore._kernels import mains
 from pqdcore.dsp.steady import actual_period
-from pqdcore.recording import Recording
+from pqdcore.recording import SYSTEMS, Recording
 from pqdcore.survey.excerpts import SCAN_VALUES, Excerpts
 
-SYSTEMS = (50.0, 60.0)
 SPAN_SECONDS = 0.1  # in which the frequency is judged
 SEARCH = (40.0, 70.0)
 PULL = (0.75, 1.3)  # of a given frequency: as far as the meter can follow

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pqdcore.checks import MIN_CYCLES, Nominal, check_rate, nominal_of, require_positive
-from pqdcore.circuit import Circuit, PhaseSet, Signal
+from pqdcore._utils.checks import MIN_CYCLES, Nominal, check_rate, nominal_of, require_positive
+from pqdcore.circuit import Circuit, Signal
 from pqdcore.errors import PQDError
-from pqdcore.recording import Recording
+from pqdcore.recording import SYSTEMS, Recording
 from pqdcore.survey.choice import Selection, candidates, no_voltage, other_frequency, selected
 from pqdcore.survey.currents import with_currents
 from pqdcore.survey.excerpts import Excerpts, excerpts, liveliest
@@ -16,7 +16,6 @@ from pqdcore.survey.frequency import (
     MAX_DEVIATION,
     PULL,
     SEARCH,
-    SYSTEMS,
     brief_frequency,
     mains_frequency,
     system_frequency,
@@ -44,10 +43,6 @@ class Survey:
     notes: tuple[str, ...]
     measured: float
     """The frequency of the wave itself, in hertz."""
-
-    @property
-    def sets(self) -> list[PhaseSet]:
-        return [circuit.phase_set for circuit in self.circuits]
 
     @property
     def voltages(self) -> dict[int, Signal]:

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.checks import real_array
+from pqdcore._utils.checks import real_array
 from pqdcore.errors import PQDError
 from pqdcore.synth.draws import Wave, generator
 from pqdcore.synth.label_check import LabelCheck

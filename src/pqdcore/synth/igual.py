@@ -9,7 +9,7 @@ from numbers import Real
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.labels import NORMAL, components_of
+from pqdcore.features.labels import NORMAL, components_of
 from pqdcore.synth.draws import TAU, Draws, Wave, decay, fraction
 from pqdcore.synth.labelled import LabelledSet, draw_set, require_labels, with_noise
 from pqdcore.synth.ranges import Range, checked_ranges, checked_snr, samples_per_cycle

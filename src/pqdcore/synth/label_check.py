@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore.parallel import run_blocks
+from pqdcore._utils.parallel import run_blocks
 
 Matrix = NDArray[np.float64]
 

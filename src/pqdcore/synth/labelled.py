@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.labels import COMPONENTS, CYCLE, FIFTEEN, NOT_MAINS, WINDOW_CYCLES, components_of
+from pqdcore.features.labels import COMPONENTS, CYCLE, FIFTEEN, NOT_MAINS, WINDOW_CYCLES, components_of
 from pqdcore.synth import not_mains, physical, recorder, textbook
 from pqdcore.synth.draws import Draws, Wave, generator
 from pqdcore.synth.ranges import Range, checked_ranges, checked_snr, samples_per_cycle

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pqdcore.labels import CYCLE
+from pqdcore.features.labels import CYCLE
 from pqdcore.synth.draws import TAU, Draws, Wave
 
 

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore.labels import CYCLE, RMS_KINDS
+from pqdcore.event import RMS_KINDS
+from pqdcore.features.labels import CYCLE
 from pqdcore.synth import cycle, envelope, pulses, recorder, transients
 from pqdcore.synth.draws import TAU, Draws, Wave, where
 from pqdcore.synth.envelope import Change

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from numbers import Real
 
-from pqdcore.checks import require_positive
+from pqdcore._utils.checks import require_positive
 from pqdcore.errors import PQDError
 from pqdcore.synth.draws import require_snr
 

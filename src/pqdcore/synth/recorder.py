@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pqdcore.labels import CYCLE
+from pqdcore.features.labels import CYCLE
 from pqdcore.synth.draws import Draws, Wave, where
 
 OVERSAMPLING = 2

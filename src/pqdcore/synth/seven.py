@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.labels import NORMAL, NOT_MAINS, components_of
+from pqdcore.features.labels import NORMAL, NOT_MAINS, components_of
 from pqdcore.synth import textbook
 from pqdcore.synth.draws import TAU, Draws, Wave, decay
 from pqdcore.synth.labelled import draw_set, require_labels, with_noise

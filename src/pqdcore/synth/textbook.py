@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pqdcore.labels import CYCLE, WINDOW_CYCLES
+from pqdcore.features.labels import CYCLE, WINDOW_CYCLES
 from pqdcore.synth.draws import TAU, Draws, Wave, fraction
 
 LEVELS = {"sag": (0.1, 0.9), "swell": (1.1, 1.8), "interruption": (0.0, 0.1)}

@@ -8,9 +8,10 @@ from numbers import Real
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore.checks import require_positive
+from pqdcore._utils.checks import require_positive
 from pqdcore.errors import PQDError
-from pqdcore.labels import COMPONENTS, RMS_KINDS
+from pqdcore.event import RMS_KINDS
+from pqdcore.features.labels import COMPONENTS
 from pqdcore.recording import ArraySource, Channel, Recording
 from pqdcore.synth.draws import TAU, generator, require_snr
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore.checks import real_array
+from pqdcore._utils.checks import real_array
 from pqdcore.errors import PQDError
 from pqdcore.io.cells import marks_of, number
 from pqdcore.learn.labelled.names import plain, role_of

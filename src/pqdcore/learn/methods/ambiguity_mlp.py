@@ -10,8 +10,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import normalize
 
 from pqdcore.features.ambiguity import Floats
+from pqdcore.features.labels import NORMAL
 from pqdcore.features.recipe import Recipe
-from pqdcore.labels import NORMAL
 from pqdcore.learn.ambiguity import DECIMATED_LENGTH, AmbiguityFeatures
 from pqdcore.learn.elm import fit_encoder, fold
 from pqdcore.learn.freezing import components, freeze, presence

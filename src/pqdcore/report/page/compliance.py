@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 from pqdcore.report import verdict
 from pqdcore.report.page.markup import note, tag
 from pqdcore.report.page.table import Cell, sortable
-from pqdcore.report.standards import Assessment, Check
+from pqdcore.standards import Assessment, Check
 
 STYLES = {False: "failed", None: "unjudged", True: "passed"}
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
 from pqdcore import __version__
-from pqdcore.files import replacing
+from pqdcore._utils.files import replacing
+from pqdcore.errors import Refusal
 from pqdcore.report import measured
 from pqdcore.report.forms import Report
 from pqdcore.report.page import (
@@ -24,8 +25,7 @@ from pqdcore.report.page import (
 )
 from pqdcore.report.page.markup import note, tag, verbatim
 from pqdcore.report.palette import kind_colours
-from pqdcore.report.result import Refusal
-from pqdcore.report.standards import Assessment
+from pqdcore.standards import Assessment
 
 TITLE = "Power-quality report"
 SCRIPTS = ("page.js", "plot.js", "phasors.js", "viewer.js")

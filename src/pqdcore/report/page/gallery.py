@@ -7,8 +7,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.event import Event
-from pqdcore.labels import RMS_KINDS
+from pqdcore.event import RMS_KINDS, Event
 from pqdcore.recording import Recording
 from pqdcore.report import loads, ranking, traces, wording
 from pqdcore.report.forms import Report
@@ -77,16 +76,15 @@ def _views(event: Event, report: Report, has_rms: bool) -> list[View]:
 
 
 def _drawing(report: Report, source: Recording, event: Event, colour: str) -> list[Element]:
-    circuit = next(
-        (one for one in report.circuits if set(event.channels) <= set(one.phase_set.channels)), None
-    )
-    phases = circuit.phase_set if circuit else None
+    circuit = next((one for one in report.circuits if set(event.channels) <= set(one.channels)), None)
     # A trained model may judge channels that belong to no set, and that have no nominal.
-    names = phases.channels if phases else event.channels[: len(PHASES)]
+    names = circuit.channels if circuit else event.channels[: len(PHASES)]
     rows = [source.channels.index(name) for name in names]
-    nominal, offsets = np.array([phases.nominal, phases.offsets] if phases else [[0.5**0.5], [0]])[..., None]
+    nominal, offsets = np.array([circuit.nominal, circuit.offsets] if circuit else [[0.5**0.5], [0]])[
+        ..., None
+    ]
     panels = tag("div", class_="panels")
-    for view in _views(event, report, phases is not None):
+    for view in _views(event, report, circuit is not None):
         start, stop, width = max(view.start, 0), min(view.stop, report.duration), WIDTH * view.thirds // 3
         if view.rms and circuit:
             levels = traces.rms(source, circuit, report.frequency, start, stop, width)
@@ -95,7 +93,7 @@ def _drawing(report: Report, source: Recording, event: Event, colour: str) -> li
             trace = traces.waveform(source, rows, start, stop, width)
             scaled, shown = (trace.values - offsets) / (math.sqrt(2) * nominal), [-1.0, 1.0]
             lines = [(trace.times, values) for values in scaled]
-            unit = "pu of the nominal peak" if phases else "as recorded"
+            unit = "pu of the nominal peak" if circuit else "as recorded"
         extent = np.concatenate([shown, *(values[np.isfinite(values)] for _, values in lines)])
         pad = 0.05 * np.ptp(extent)
         ys = (extent.min() - pad, extent.max() + pad)

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
+from pqdcore.errors import Refusal
 from pqdcore.event import Event
 from pqdcore.report import loads, wording
 from pqdcore.report.forms import Report
 from pqdcore.report.page.markup import note, swatch, tag
 from pqdcore.report.page.table import Cell, number, sortable
-from pqdcore.report.result import Refusal
 
 ITIC = {True: "inside", False: "outside", None: ""}
 
@@ -48,7 +48,9 @@ def _limits(reports: list[Report]) -> list[Element]:
     bases = {
         "Frequency": [f"{report.frequency:g} Hz ({report.frequency_source})" for report in reports],
         "Nominal voltage": [
-            source for report in reports for source in {phases.nominal_source: 0 for phases in report.sets}
+            source
+            for report in reports
+            for source in {phases.nominal_source: 0 for phases in report.circuits}
         ],
         "Not assessed (sample rate too low, or record too short)": [
             kind for report in reports for kind in report.not_assessed

@@ -7,12 +7,12 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from pqdcore.detect import itic
 from pqdcore.report import loads, wording
 from pqdcore.report.forms import Report
 from pqdcore.report.page.cases import Case
 from pqdcore.report.page.chart import Chart
 from pqdcore.report.page.markup import note, swatch, tag
+from pqdcore.standards import itic
 
 INSIDE, OUTSIDE = "#15803d", "#dc2626"
 CEILING = 4.0  # per unit

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Union, cast
 
 import numpy as np
 
-from pqdcore.checks import require_module
+from pqdcore._utils.checks import require_module
+from pqdcore._utils.files import replacing
 from pqdcore.errors import PQDError
-from pqdcore.files import replacing
 from pqdcore.report.plots.lettering import families, legible
 
 if TYPE_CHECKING:

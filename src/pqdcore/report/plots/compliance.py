@@ -10,7 +10,7 @@ import numpy as np
 from pqdcore.report import verdict as table
 from pqdcore.report.plots.canvas import Place, Target, finish, panels
 from pqdcore.report.plots.lettering import legible
-from pqdcore.report.standards import Assessment
+from pqdcore.standards import Assessment
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -12,9 +12,9 @@ from pqdcore.report.measured import Measured, Results
 from pqdcore.report.plots.canvas import Place, Target, finish, key_below, legend, panels, tidy
 from pqdcore.report.plots.lettering import legible
 from pqdcore.report.spectra import Spectrum, spectra
-from pqdcore.report.standards import Assessment
 from pqdcore.report.trends import Trend, Trends
 from pqdcore.report.trends import trends as trends_of
+from pqdcore.standards import Assessment
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.checks import real_array, require_positive
+from pqdcore._utils.checks import real_array, require_positive
 from pqdcore.dsp.decimate import decimate
 from pqdcore.errors import PQDError
 from pqdcore.features.alignment import aligned

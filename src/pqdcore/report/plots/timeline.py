@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING, TypeVar
 
-from pqdcore.circuit import PhaseSet
+from pqdcore.circuit import Circuit
 from pqdcore.detect.criteria import Thresholds
 from pqdcore.errors import PQDError
 from pqdcore.event import Event, Gap
@@ -60,13 +60,10 @@ def recording(
     start, stop = _window(report, start, stop)
     events, gaps = _between(report.events, start, stop), _between(report.gaps, start, stop)
     disturbed = {name for event in events for name in event.channels}
-    circuits = sorted(report.circuits, key=lambda one: disturbed.isdisjoint(one.phase_set.channels))[
-        :MOST_SETS
-    ]
+    circuits = sorted(report.circuits, key=lambda one: disturbed.isdisjoint(one.channels))[:MOST_SETS]
     circuits.sort(key=report.circuits.index)
-    sets = [circuit.phase_set for circuit in circuits]
     others = sorted(disturbed - set(report.channels))  # A trained model may judge currents.
-    heights = [height for phases in sets for height in [WAVE_HEIGHT] * len(phases.rows) + [RMS_HEIGHT]]
+    heights = [height for circuit in circuits for height in [WAVE_HEIGHT] * len(circuit.rows) + [RMS_HEIGHT]]
     heights = heights + [WAVE_HEIGHT] * len(others) or [RMS_HEIGHT]
     figure, column = panels(ax, WIDTH, sum(heights) + 1.2, heights, sharex=True)
     source, colours = traces.reopened(report), kind_colours(event.kind for event in events)
@@ -81,14 +78,14 @@ def recording(
         tidy(axes)
         return own
 
-    for circuit, phases in zip(circuits, sets, strict=True):
-        wave = traces.waveform(source, phases.rows, start, stop, COLUMNS)
-        for index, row in enumerate(phases.rows):
+    for circuit in circuits:
+        wave = traces.waveform(source, circuit.rows, start, stop, COLUMNS)
+        for index, row in enumerate(circuit.rows):
             _waveform(axes := next(unused), source, row, wave, index)
-            mark(axes, [phases.channels[index]])
+            mark(axes, [circuit.channels[index]])
         level = traces.rms(source, circuit, report.frequency, start, stop, COLUMNS)
-        _rms(axes := next(unused), phases, level, report.thresholds)
-        _name(axes, mark(axes, phases.channels), colours)
+        _rms(axes := next(unused), circuit, level, report.thresholds)
+        _name(axes, mark(axes, circuit.channels), colours)
     for name in others:
         row = source.channels.index(name)
         _waveform(axes := next(unused), source, row, traces.waveform(source, [row], start, stop, COLUMNS), 0)
@@ -119,12 +116,12 @@ def _waveform(axes: Axes, source: Recording, row: int, wave: traces.Trace, index
     axes.set_ylabel(label, rotation=0, ha="right", va="center", fontsize=9)
 
 
-def _rms(axes: Axes, phases: PhaseSet, levels: list[traces.Trace], thresholds: Thresholds) -> None:
+def _rms(axes: Axes, circuit: Circuit, levels: list[traces.Trace], thresholds: Thresholds) -> None:
     lines = [  # Each is thinner than the last, as healthy phases coincide.
         axes.plot(level.times, level.values[0], color=colour, linewidth=width)[0]
         for level, colour, width in zip(levels, cycle(PHASES), cycle((2.2, 1.5, 0.8)))
     ]
-    entries = list(zip(lines, phases.channels, strict=True))
+    entries = list(zip(lines, circuit.channels, strict=True))
     limits = [thresholds.sag, thresholds.swell]
     if any((level.values < 2 * thresholds.interruption).any() for level in levels):
         limits.append(thresholds.interruption)
@@ -169,8 +166,8 @@ def _name(axes: Axes, events: list[Event], colours: dict[str, str]) -> None:
 def _caption(figure: Figure, report: ReportData, events: list[Event]) -> None:
     facts = [legible(report.station), report.start_time.isoformat(" ") if report.start_time else ""]
     facts += [f"{report.frequency:g} Hz", f"events: {len(events):,}"]
-    if len(report.sets) > MOST_SETS:
-        facts.append(f"{MOST_SETS} of {len(report.sets)} sets shown")
+    if len(report.circuits) > MOST_SETS:
+        facts.append(f"{MOST_SETS} of {len(report.circuits)} sets shown")
     figure.suptitle(f"{legible(report.source, 90)}\n{' · '.join(filter(None, facts))}", fontsize=11)
 
 

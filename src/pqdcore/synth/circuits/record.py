@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore.checks import check_rate
+from pqdcore._utils.checks import check_rate
 from pqdcore.errors import PQDError
 from pqdcore.recording import ArraySource, Channel, Recording
 from pqdcore.synth.circuits.branch import Response, switch

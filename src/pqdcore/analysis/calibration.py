@@ -6,15 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pqdcore.analysis.engine import Engine
 from pqdcore.detect.rms import lasting
-from pqdcore.engine import Engine
 from pqdcore.errors import PQDError
 from pqdcore.event import Event, seconds
 from pqdcore.incident import Incident
 from pqdcore.measure.instrument import Instrument
-from pqdcore.recording import Recording
+from pqdcore.recording import SYSTEMS, Recording
 from pqdcore.survey import survey
-from pqdcore.survey.frequency import SYSTEMS
 
 STEP_CYCLES = 8  # from one look for mains to the next; it must have shown for that long
 REVIEW_SECONDS = 3.0  # after which a first estimate is judged again
@@ -37,7 +36,7 @@ def find_scale(
         plan = survey(Recording.from_array(samples, fs, names), frequency, nominal, names)
     except PQDError:
         return None
-    (phases,) = plan.sets
+    (phases,) = plan.circuits
     return Scale(plan.frequency, np.array(phases.nominal), np.array(phases.offsets))
 
 

@@ -1,6 +1,6 @@
 """What a report says of how its recording was analysed."""
 
-from pqdcore.engine import Engine
+from pqdcore.analysis.engine import Engine
 from pqdcore.measure.instrument import Instrument
 from pqdcore.model.input_spec import InputSpec
 from pqdcore.model.wiring import Feed
@@ -26,7 +26,7 @@ def lamp_notes(instruments: list[Instrument]) -> list[str]:
 def model_notes(input_spec: InputSpec, plan: Survey, feeds: list[Feed]) -> list[str]:
     fed = [signal.name for feed in feeds for signal in feed]
     notes = [f"the trained model judged {', '.join(fed)}"]
-    if unfed := [name for phases in plan.sets for name in phases.channels if name not in fed]:
+    if unfed := [name for phases in plan.circuits for name in phases.channels if name not in fed]:
         notes.append(f"only the RMS and THD of {', '.join(unfed)} were assessed")
     if not input_spec.normal:
         notes.append("the model has no normal class, so it gives every disturbance one of its labels")

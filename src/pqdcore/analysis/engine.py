@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore import _kernels
-from pqdcore.checks import require_finite
+from pqdcore._utils.checks import require_finite
 from pqdcore.circuit import Circuit, Signal
 from pqdcore.detect.criteria import Settings, visible_kinds
 from pqdcore.detect.custom import CustomDetector

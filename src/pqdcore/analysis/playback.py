@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from pqdcore.analysis.engine import BLOCK, Engine
 from pqdcore.circuit import Circuit
 from pqdcore.detect.criteria import Settings
 from pqdcore.detect.rms import RmsDetector
-from pqdcore.engine import BLOCK, Engine
 from pqdcore.errors import PQDError
 from pqdcore.event import Event, Gap
-from pqdcore.joining import runs
+from pqdcore.io.joining import runs
 from pqdcore.measure.instrument import Request
 from pqdcore.measure.lines import LineSource, has_lines
 from pqdcore.measure.summary import Summary

@@ -8,7 +8,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from pqdcore.checks import per_channel, require_positive
+from pqdcore._utils.checks import per_channel, require_positive
 from pqdcore.detect.criteria import as_thresholds
 from pqdcore.errors import PQDError
 

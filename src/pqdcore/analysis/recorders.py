@@ -7,19 +7,19 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Unpack
 
-from pqdcore.analysis import Sink, analyze_recording
-from pqdcore.batch import Result, refusal, require_matched
-from pqdcore.checks import require_time
+from pqdcore._utils.checks import require_time
+from pqdcore.analysis.batch import Result, refusal, require_matched
+from pqdcore.analysis.options import AnalysisOptions, Options, checked_options, options_for
+from pqdcore.analysis.site import Site, as_site
+from pqdcore.analysis.sources import PathLike
+from pqdcore.analysis.whole import Sink, analyze_recording
 from pqdcore.errors import PQDError
+from pqdcore.event import clock_kind
 from pqdcore.io.folders import expand
-from pqdcore.joining import Opener, in_turn, join, parts_of
-from pqdcore.measure.instrument import clock_kind
+from pqdcore.io.joining import Opener, in_turn, join, parts_of
 from pqdcore.model import as_model
-from pqdcore.options import AnalysisOptions, Options, checked_options, options_for
 from pqdcore.recording import Recording
 from pqdcore.report import Refusal
-from pqdcore.site import Site, as_site
-from pqdcore.sources import PathLike
 
 RATE_DIGITS = 5  # A rate that is worked out from printed times differs in its last digits from file to file.
 NO_CLOCK = "it has no start time, so it is not joined to other files; to join them by name, give --start-time"

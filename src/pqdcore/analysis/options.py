@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypedDict
 
-from pqdcore.checks import (
+from pqdcore._utils.checks import (
     ChannelChoice,
     Nominal,
     checked_channels,
@@ -14,13 +14,13 @@ from pqdcore.checks import (
     require_time,
     require_workers,
 )
+from pqdcore.analysis.site import Site, as_site
+from pqdcore.analysis.sources import PathLike
 from pqdcore.detect.criteria import Thresholds, as_thresholds
 from pqdcore.measure.instrument import Request
 from pqdcore.measure.values import Interval
 from pqdcore.model import Model, ModelLike, as_model
 from pqdcore.recording import Recording
-from pqdcore.site import Site, as_site
-from pqdcore.sources import PathLike
 from pqdcore.survey import Selection
 
 

@@ -1,6 +1,6 @@
 """Verdicts on measurements. The limits are data, in en50160.py and ieee519.py."""
 
-from pqdcore.report.standards.assessment import STANDARDS, Assessment, assess
-from pqdcore.report.standards.check import Check
+from pqdcore.standards.assessment import STANDARDS, Assessment, assess
+from pqdcore.standards.check import Check
 
 __all__ = ["STANDARDS", "Assessment", "Check", "assess"]

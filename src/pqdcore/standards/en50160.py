@@ -9,8 +9,8 @@ from pqdcore.circuit import Circuit, Connection
 from pqdcore.measure.meter import Floats
 from pqdcore.measure.values import THD_ORDERS, ratio
 from pqdcore.recording import Channel
-from pqdcore.report.standards.check import Check, in_worst_week, within, worst
-from pqdcore.report.standards.timeline import SECONDARY_VOLTS, Timeline
+from pqdcore.standards.check import Check, in_worst_week, within, worst
+from pqdcore.standards.timeline import SECONDARY_VOLTS, Timeline
 from pqdcore.survey.names import phase_of
 
 
@@ -72,7 +72,7 @@ def level_of(timeline: Timeline, notes: list[str]) -> Level:
         )
         return LEVELS["mv"]
     circuit = timeline.recorded
-    named = any(phase_of(Channel(name)) for name in circuit.phase_set.channels)
+    named = any(phase_of(Channel(name)) for name in circuit.channels)
     if (
         not named
         and circuit.connection == Connection.STAR
@@ -99,7 +99,7 @@ def level_of(timeline: Timeline, notes: list[str]) -> Level:
 def checks(timeline: Timeline, level: Level, notes: list[str]) -> Iterator[Check]:
     """Judge a `timeline` by the limits of a `level`. What is assumed is added to `notes`."""
     values, hours, circuit = timeline.judged, timeline.two_hours, timeline.ten_minutes.circuit
-    names, phases = circuit.phase_set.channels, len(circuit.voltages)
+    names, phases = circuit.channels, len(circuit.voltages)
 
     def weekly(
         name: str, found: Floats, limit: float, share: float = SHARE, order: int | None = None
@@ -112,7 +112,7 @@ def checks(timeline: Timeline, level: Level, notes: list[str]) -> Iterator[Check
     yield worst("frequency", within(abs(off), FREQUENCY_SHARE), names, FREQUENCY_BAND, statistic)
     yield from _extremes("frequency", off, names, FREQUENCY_ABOVE, FREQUENCY_BELOW, "10-second")
 
-    off = values.rms[:, :phases] / circuit.phase_set.nominal - 1
+    off = values.rms[:, :phases] / circuit.nominal - 1
     if circuit.is_declared and len(values):
         _doubt_nominal(float(np.median(np.nan_to_num(off))) + 1, timeline.recorded, notes)
     if limits := level.magnitude:
@@ -154,7 +154,7 @@ def checks(timeline: Timeline, level: Level, notes: list[str]) -> Iterator[Check
     if level.note:
         notes.append(level.note)
     if level.between_lines and timeline.recorded.connection == Connection.STAR:
-        recorded = ", ".join(timeline.recorded.phase_set.channels)
+        recorded = ", ".join(timeline.recorded.channels)
         notes.append(
             f"{level.name} is judged between lines, but the values of {recorded} are to earth"
             if circuit.connection == Connection.STAR
@@ -166,7 +166,7 @@ def _doubt_nominal(level: float, circuit: Circuit, notes: list[str]) -> None:
     """A network is named by its voltage between lines, and users give that for channels to neutral."""
     for factor, meant in ((1 / np.sqrt(3), "from phase to neutral"), (np.sqrt(3), "between lines")):
         if abs(level / factor - 1) <= BAND:
-            nominal = factor * circuit.phase_set.nominal[0]
+            nominal = factor * circuit.nominal[0]
             notes.append(
                 f"the voltage stays near {100 * level:.0f} % of the nominal; if the channels are {meant}, "
                 f"this verdict is wrong: give --nominal {nominal:.5g}"

@@ -14,11 +14,9 @@ from numpy.typing import NDArray
 
 from pqdcore import io
 from pqdcore.errors import PQDError
-from pqdcore.event import time_after
+from pqdcore.event import clock_seconds, time_after
 from pqdcore.io.folders import Stamp, stamp
-from pqdcore.measure.instrument import clock_seconds
-from pqdcore.recording import LazyStatus, Recording, Source, StatusChange
-from pqdcore.survey.frequency import SYSTEMS
+from pqdcore.recording import SYSTEMS, LazyStatus, Recording, Source, StatusChange
 
 MAX_JITTER_CYCLES = 1  # IEC 61000-4-30 asks no more of a recorder's clock.
 MAX_NAMED = 3  # files in one note

@@ -2,12 +2,12 @@
 
 from typing import Literal, get_args
 
+from pqdcore.event import RMS_KINDS, SHAPE_KINDS
+
 NORMAL = "normal"
 NOT_MAINS = "not_mains"
 NORMAL_NAMES = (NORMAL, "healthy", "clean", "ok", "none")  # in a user's labels
 
-RMS_KINDS = ("sag", "swell", "interruption")
-SHAPE_KINDS = ("harmonics", "oscillatory_transient", "spike", "flicker", "notch")
 COMPONENTS = RMS_KINDS + SHAPE_KINDS
 
 FIFTEEN = (

@@ -9,8 +9,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore.calibration import Calibration, Scale
-from pqdcore.checks import (
+from pqdcore._utils.checks import (
     Nominal,
     as_channels,
     check_rate,
@@ -21,20 +20,19 @@ from pqdcore.checks import (
     require_time,
     require_workers,
 )
+from pqdcore.analysis.calibration import Calibration, Scale
+from pqdcore.analysis.engine import Engine, detectors_for, finite_peak
+from pqdcore.analysis.notices import Tracker
 from pqdcore.circuit import Circuit, Connection, Signal
 from pqdcore.detect.criteria import Settings, Thresholds, as_thresholds, visible_kinds
 from pqdcore.diagnose.incidents import Scope
-from pqdcore.engine import Engine, detectors_for, finite_peak
 from pqdcore.errors import PQDError
-from pqdcore.event import Event, RapidChange, in_order
+from pqdcore.event import SHAPE_KINDS, Event, Notice, RapidChange, in_order
 from pqdcore.incident import Incident, timed
-from pqdcore.labels import SHAPE_KINDS
 from pqdcore.measure.instrument import Instrument, Request
 from pqdcore.measure.values import Interval, Measurements
 from pqdcore.model import Model, ModelLike, as_model, wiring
-from pqdcore.notices import Notice, Tracker
-from pqdcore.recording import Channel, default_names
-from pqdcore.survey.frequency import SYSTEMS
+from pqdcore.recording import SYSTEMS, Channel, default_names
 from pqdcore.survey.names import in_phase_order, is_current, is_line_voltage, phase_of
 
 MAX_PHASES = 3

@@ -1,21 +1,43 @@
 """One circuit's values from any number of reports, on one clock."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property, reduce
+from typing import Protocol
 
 import numpy as np
 
 from pqdcore.circuit import Circuit
-from pqdcore.measure.instrument import SLACK_SECONDS, clock_kind, clock_seconds
+from pqdcore.event import clock_kind, clock_seconds
+from pqdcore.measure.instrument import SLACK_SECONDS
 from pqdcore.measure.meter import Floats
 from pqdcore.measure.summary import DAY_SECONDS, FREQUENCY_SECONDS, Day, Summary, judged
 from pqdcore.measure.values import SECONDS, Aggregator, Interval, Measurements
-from pqdcore.report.result import ReportData
+from pqdcore.recording import Recording
 
 SECONDARY_VOLTS = (90, 130)  # between lines; transformers give 100 to 120, and the lowest supply has 173
 MIN_WHOLE_SHARE = 0.9  # of 10 seconds; a base interval at each end is left out
+
+
+class Measured(Protocol):
+    """What a verdict reads of a `Report`."""
+
+    @property
+    def source(self) -> str: ...
+    @property
+    def station(self) -> str: ...
+    @property
+    def start_time(self) -> datetime | None: ...
+    @property
+    def duration(self) -> float: ...
+    @property
+    def frequency(self) -> float: ...
+    @property
+    def summaries(self) -> list[Summary]: ...
+    @property
+    def reopen(self) -> Callable[[], Recording]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +50,7 @@ class Timeline:
     """As in `Summary`."""
     days: list[Day]
     lamp_source: str
-    members: list[tuple[ReportData, Summary]] = field(repr=False)
+    members: list[tuple[Measured, Summary]] = field(repr=False)
     """What it was joined from, as recorded."""
 
     @property
@@ -91,7 +113,7 @@ def aggregated(values: Measurements, interval: Interval) -> Measurements:
     return replace(values, interval=interval, table=np.concatenate([rows, aggregator.flush()]))
 
 
-def timelines(reports: Sequence[ReportData]) -> Iterator[Timeline]:
+def timelines(reports: Sequence[Measured]) -> Iterator[Timeline]:
     """Circuits are one if station, channels, frequency and kind of clock are. With none, they take turns."""
     groups = defaultdict(list)
     for report in reports:
@@ -107,7 +129,7 @@ def timelines(reports: Sequence[ReportData]) -> Iterator[Timeline]:
         yield _joined(sorted(members, key=lambda member: clock_seconds(member[0].start_time)))
 
 
-def _joined(members: list[tuple[ReportData, Summary]]) -> Timeline:
+def _joined(members: list[tuple[Measured, Summary]]) -> Timeline:
     (earliest, first), tables, frequencies, days, reached = members[0], [], [], defaultdict(list), 0.0
     elapsed = 0.0
     for report, summary in members:

@@ -12,16 +12,16 @@ from functools import partial
 from typing import Any, Unpack
 
 from pqdcore import io
-from pqdcore.analysis import analyze
-from pqdcore.cluster import Watch
+from pqdcore.analysis.cluster import Watch
+from pqdcore.analysis.options import AnalysisOptions, checked_options
+from pqdcore.analysis.site import as_site
+from pqdcore.analysis.sources import PathLike
+from pqdcore.analysis.whole import analyze
 from pqdcore.errors import PQDError
 from pqdcore.io.folders import expand, recording_files, stamp, stored_size
 from pqdcore.model import as_model
-from pqdcore.options import AnalysisOptions, checked_options
 from pqdcore.report import Refusal, Report
 from pqdcore.report.schema import fingerprint
-from pqdcore.site import as_site
-from pqdcore.sources import PathLike
 
 _LOG = logging.getLogger("pqdcore")
 

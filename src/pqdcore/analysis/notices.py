@@ -1,28 +1,6 @@
 """What a stream says of each event: that it has started, and then that it is delivered or withdrawn."""
 
-from dataclasses import dataclass
-from typing import Literal
-
-from pqdcore.event import Event
-
-
-@dataclass(frozen=True)
-class Notice:
-    """A step in the life of one of a stream's events.
-
-    Attributes
-    ----------
-    id
-        Counts from 1 in each stream. Each has one "started", and then one "delivered" or "withdrawn".
-    state
-        "started", "delivered" or "withdrawn".
-    event
-        As it stood then. A delivered one is final.
-    """
-
-    id: int
-    state: Literal["started", "delivered", "withdrawn"]
-    event: Event
+from pqdcore.event import Event, Notice
 
 
 class Tracker:

@@ -6,12 +6,11 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from pqdcore.checks import require_positive
-from pqdcore.errors import PQDError
-from pqdcore.report.result import Refusal, ReportData
-from pqdcore.report.standards import en50160, ieee519
-from pqdcore.report.standards.check import WEEK_SECONDS, Check
-from pqdcore.report.standards.timeline import Timeline, timelines
+from pqdcore._utils.checks import require_positive
+from pqdcore.errors import PQDError, Refusal
+from pqdcore.standards import en50160, ieee519
+from pqdcore.standards.check import WEEK_SECONDS, Check
+from pqdcore.standards.timeline import Measured, Timeline, timelines
 
 Standard = Literal["en50160", "en50160-lv", "en50160-mv", "en50160-hv", "ieee519"]
 STANDARDS = get_args(Standard)
@@ -76,7 +75,7 @@ class Assessment:
 
 
 def assess(
-    reports: ReportData | Iterable[ReportData | Refusal],
+    reports: Measured | Iterable[Measured | Refusal],
     standard: Standard = "en50160",
     *,
     isc: float | None = None,
@@ -111,9 +110,9 @@ def assess(
         if standard != "ieee519":
             raise PQDError("isc and il are for the currents of ieee519; leave them out")
         isc, il = require_positive("isc", isc), require_positive("il", il)
-    results = [reports] if isinstance(reports, ReportData) else list(reports)
+    results = list(reports) if isinstance(reports, Iterable) else [reports]
     notes = [f"{one.source} was refused: {one.reason}" for one in results if isinstance(one, Refusal)]
-    measured = [result for result in results if isinstance(result, ReportData)]
+    measured = [result for result in results if not isinstance(result, Refusal)]
     if not measured or not all(report.summaries for report in measured):
         raise PQDError('there are no measurements to judge; analyse with an interval, as in interval="10min"')
     checks, levels, lines = [], [], []

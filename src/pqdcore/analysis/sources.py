@@ -8,8 +8,8 @@ from typing import Any, Protocol, cast
 from numpy.typing import ArrayLike
 
 from pqdcore import io
-from pqdcore.checks import ChannelChoice, as_channels, checked_channels
-from pqdcore.engine import finite_peak
+from pqdcore._utils.checks import ChannelChoice, as_channels, checked_channels
+from pqdcore.analysis.engine import finite_peak
 from pqdcore.errors import PQDError
 from pqdcore.recording import Recording, default_names
 from pqdcore.survey import Selection

@@ -8,8 +8,8 @@ import numpy as np
 from pqdcore.measure.meter import Floats
 from pqdcore.measure.summary import distortion_levels
 from pqdcore.measure.values import ORDERS
-from pqdcore.report.standards.check import Check, in_worst_week, worst
-from pqdcore.report.standards.timeline import SECONDARY_VOLTS, Timeline
+from pqdcore.standards.check import Check, in_worst_week, worst
+from pqdcore.standards.timeline import SECONDARY_VOLTS, Timeline
 
 EDITION = "IEEE 519-2022"
 # Up to these volts between lines: one order and the THD, in percent.

@@ -9,32 +9,31 @@ from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 from pqdcore import io
-from pqdcore.checks import MIN_CYCLES, ChannelChoice, Nominal, require_time
+from pqdcore._utils.checks import MIN_CYCLES, ChannelChoice, Nominal, require_time
+from pqdcore.analysis.engine import Engine, detectors_for
+from pqdcore.analysis.notes import clipping_notes, lamp_notes, model_notes
+from pqdcore.analysis.options import Options, options_for
+from pqdcore.analysis.playback import play, summary_of
+from pqdcore.analysis.site import Site
+from pqdcore.analysis.sources import PathLike, Samples, as_recording
+from pqdcore.analysis.status import with_status
 from pqdcore.circuit import Circuit
 from pqdcore.detect.brief import brief_kinds, judge
 from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, Settings, Thresholds, visible_kinds
 from pqdcore.detect.custom import CustomDetector
 from pqdcore.diagnose.diagnosis import across_circuits
 from pqdcore.diagnose.incidents import Scope
-from pqdcore.engine import Engine, detectors_for
-from pqdcore.event import Event, Gap, in_order
+from pqdcore.event import RMS_KINDS, SHAPE_KINDS, Event, Gap, in_order
 from pqdcore.incident import timed
 from pqdcore.io.folders import stamp
-from pqdcore.joining import runs, without_holes
-from pqdcore.labels import RMS_KINDS, SHAPE_KINDS
+from pqdcore.io.joining import runs, without_holes
 from pqdcore.measure.instrument import Request
 from pqdcore.measure.values import Interval, Measurements
 from pqdcore.model import Model, ModelLike
 from pqdcore.model.wiring import Feed, check_feed, wire
-from pqdcore.notes import clipping_notes, lamp_notes, model_notes
-from pqdcore.options import Options, options_for
-from pqdcore.playback import play, summary_of
 from pqdcore.recording import Recording
 from pqdcore.report import Report
 from pqdcore.report.schema import fingerprint
-from pqdcore.site import Site
-from pqdcore.sources import PathLike, Samples, as_recording
-from pqdcore.status import with_status
 from pqdcore.survey import Survey, survey
 from pqdcore.survey.excerpts import SHORT_SECONDS
 from pqdcore.survey.nominal import MAX_SWELL

@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
-from pqdcore.checks import require_workers
+from pqdcore._utils.checks import require_workers
 
 TURNS = 4
 
