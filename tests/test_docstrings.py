@@ -1,21 +1,31 @@
+"""The public API documents every parameter.
+
+It is what a package exports for users, and what the manual imports. A method of such a class is public only
+if the manual names it, or scikit-learn calls it.
+"""
+
 import inspect
 import re
+from importlib import import_module
+from pathlib import Path
 
 import pytest
 
-import pqdcore
-from pqdcore import report
-from pqdcore.dsp.decimate import decimate
-from pqdcore.learn.evaluation import Evaluation
-from pqdcore.learn.training import Trainer
-from pqdcore.recording import StatusChange
-from pqdcore.report import plots
-from pqdcore.report.page import write_html
-from pqdcore.report.sarfi import sarfi
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
+CODE_IN_THE_MANUAL = "\n".join(re.findall(r"```.*?```|`[^`\n]+`", MANUAL, re.DOTALL))
 
-PACKAGES = pqdcore, pqdcore.learn, pqdcore.synth, report, plots
-EXPORTED = [getattr(package, name) for package in PACKAGES for name in package.__all__]
-IN_THE_MANUAL = [Evaluation, StatusChange, Trainer, decimate, sarfi, write_html]
+PACKAGES = [
+    "pqdcore",
+    "pqdcore.learn",
+    "pqdcore.learn.evaluation",
+    "pqdcore.report",
+    "pqdcore.report.plots",
+    "pqdcore.synth",
+]
+SCIKIT_LEARN_METHODS = {"decision_function", "fit", "get_feature_names_out", "predict", "transform"}
+PUBLIC_METHODS = SCIKIT_LEARN_METHODS | set(re.findall(r"\b[a-z]\w*", CODE_IN_THE_MANUAL))
 
 
 def is_ours(thing):
@@ -23,13 +33,24 @@ def is_ours(thing):
     return is_code and (getattr(thing, "__module__", None) or "").startswith("pqdcore")
 
 
+def offered():
+    for package in map(import_module, PACKAGES):
+        for name in package.__all__:
+            yield getattr(package, name)
+    imported = {}
+    for statement in re.findall(r"^from pqdcore\S* import .+", CODE_IN_THE_MANUAL, re.MULTILINE):
+        exec(statement, imported)
+    yield from imported.values()
+
+
 def public():
-    for thing in filter(is_ours, EXPORTED + IN_THE_MANUAL):
-        if thing is not pqdcore.PQDError:  # An exception has no signature.
+    for thing in filter(is_ours, offered()):
+        if not inspect.isclass(thing):
             yield thing.__name__, thing
-        if inspect.isclass(thing):
+        elif not issubclass(thing, Exception):  # An exception has no signature.
+            yield thing.__name__, thing
             for name, method in inspect.getmembers(thing, is_ours):
-                if not name.startswith("_"):
+                if name in PUBLIC_METHODS:
                     yield f"{thing.__name__}.{name}", method
 
 
