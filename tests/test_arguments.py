@@ -3,7 +3,7 @@ import pytest
 
 import pqdcore
 from pqdcore import PQDError, Stream
-from pqdcore.analysis.options import AnalysisOptions
+from pqdcore.analysis.options import Keywords
 
 FS = 6400
 NAMES = ["Vc", "Va", "Vb"]
@@ -54,4 +54,4 @@ def test_a_misspelt_option_is_refused(function):
 
 def test_the_typed_options_are_those_of_analyze():
     keywords = {name: pqdcore.analyze.__annotations__[name] for name in pqdcore.analyze.__kwdefaults__}
-    assert AnalysisOptions.__annotations__ == keywords
+    assert Keywords.__annotations__ == keywords

@@ -8,7 +8,6 @@ import pytest
 
 import pqdcore
 from pqdcore import PQDError, Recording, Report
-from pqdcore.analysis.calibration import find_scale
 from pqdcore.cli import main
 
 PEAK = 230 * np.sqrt(2)
@@ -118,14 +117,17 @@ def test_under_a_cycle_is_refused(seed):
             Capture(seed, cycles=cycles).report()
 
 
-@pytest.mark.parametrize(("cycles", "brief"), [(2.85, True), (3, False)])
+@pytest.mark.parametrize(("cycles", "brief"), [(2.85, True), (3, True), (15.9, True), (16.1, False)])
 def test_only_a_brief_record_has_readings(cycles, brief):
     assert bool(Capture(0, cycles=cycles).report().readings) == brief
 
 
 @pytest.mark.parametrize(("samples", "enough"), [(200, False), (320, True)])
 def test_a_stream_still_waits_for_what_its_meter_needs(samples, enough):
-    assert bool(find_scale(np.sin(np.arange(samples)[None] * np.pi / 64), 6400, None, None)) == enough
+    stream = pqdcore.Stream(6400)
+    stream.push(np.sin(np.arange(samples) * np.pi / 64))
+    stream.flush()
+    assert bool(stream.nominal) == enough
 
 
 @pytest.mark.parametrize("copies", [1, 2])

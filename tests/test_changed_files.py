@@ -50,8 +50,8 @@ def change(request, path):
 
 @pytest.fixture
 def midway(change, monkeypatch):
-    play = whole._play_all
-    monkeypatch.setattr(whole, "_play_all", lambda *arguments: change() or play(*arguments))
+    play = whole._Run.play
+    monkeypatch.setattr(whole._Run, "play", lambda *arguments: change() or play(*arguments))
 
 
 @pytest.mark.usefixtures("midway")

@@ -5,16 +5,15 @@ import pytest
 
 import pqdcore
 from metering import circuit, troubled
-from pqdcore.analysis.engine import Engine, detectors_for
+from pqdcore.analysis.options import Options
 from pqdcore.detect.criteria import Settings
 from pqdcore.event import in_order
-from pqdcore.model import as_model
 from waves import FS, all_events, levels, mains, noisy, ring, time
 
 
 def played(x, fs, cuts=(), between=lambda engine: engine):
     own, settings = circuit(len(x)), Settings(fs, 50, pqdcore.Thresholds(), 1)
-    engine, events = Engine(own, settings, detectors_for(own, settings, as_model(None))), []
+    engine, events = Options.of().engine(own, settings), []
     for chunk in np.split(x, cuts, axis=1):
         events += engine.push(chunk)
         engine = between(engine)

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -66,6 +67,7 @@ def test_the_command_line_overrides_the_site(capsys):
         ("[[site]]\nstation = 4", "text in quotes"),
         ("thresholds = { sag = 90 }", "out of order"),
         ("thresholds = { dip = 0.9 }", "threshold dip"),
+        ("lamp = 110", "lamp is 110"),
         ("station = '\xe9'", "UTF-8"),
     ],
 )
@@ -85,3 +87,32 @@ def test_bad_thresholds_are_a_wrong_call(text):
 def test_an_accent_matches_however_it_is_stored(written, stored):
     site = Site(({"station": written, "path": written, "frequency": 60},))
     assert site.options(f"{stored}/a.cfg", stored)["frequency"] == 60
+
+
+@pytest.mark.parametrize("selector", ["station", "path"])
+@pytest.mark.parametrize(
+    ("written", "name", "matches"),
+    [
+        ("N [A]", "N [A]", True),
+        ("N [A]", "N A", False),
+        ("N [!A]*", "N [!A]2", True),
+        ("N ?A?", "N [A]", True),
+    ],
+)
+def test_only_star_and_question_mark_are_wildcards(selector, written, name, matches):
+    assert bool(Site(({selector: written},)).matching(f"{name}/a.cfg", name)) == matches
+
+
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize("extra", ["", '[[site]]\nstation = "Nroth"\npath = "x"'])
+def test_an_entry_that_matches_nothing_is_named(extra, capsys, caplog):
+    Path("site.toml").write_text(SITE + extra)
+    said = """no recording matches the site file's entry for station "Nroth" with path "x\""""
+    expected = [said] if extra else []
+    assert pqdcore.analyze("bay 4/a.cfg", site="site.toml").notes == expected
+    list(pqdcore.analyze_all(".", site="site.toml"))
+    assert caplog.messages == expected
+    for report in pqdcore.analyze_joined(".", site="site.toml"):
+        assert [note for note in report.notes if "site file" in note] == expected
+    assert main(["analyze", ".", "--site", "site.toml", "--workers", "1"]) == 0
+    assert (said in capsys.readouterr().err) == bool(extra)

@@ -1,5 +1,6 @@
 """The error that bad input raises, and the result that stands for it among many files."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -24,3 +25,9 @@ class Refusal:
 
     source: str
     reason: str
+
+
+def some(names: Sequence[str], most: int) -> str:
+    """A list for a message. It names the first `most`, and counts the rest."""
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed

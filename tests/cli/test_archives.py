@@ -228,3 +228,29 @@ for _ in range(3):
         time.sleep(0.01)
 """
     assert subprocess.run([sys.executable, "-c", program], timeout=60).returncode == 0
+
+
+@posix
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
+def test_ctrl_c_while_the_workers_start_prints_no_traceback(method, many):
+    program = f"""
+import multiprocessing, os, signal, sys, time
+from pqdcore.cli import main, pools
+multiprocessing.set_start_method("{method}")
+submit = pools.Processes.submit
+def interrupted(*arguments):
+    submit(*arguments)
+    time.sleep(0.03)  # The workers are now importing the package.
+    os.killpg(0, signal.SIGINT)
+    time.sleep(10)
+pools.Processes.submit = interrupted
+sys.exit(main(["analyze", sys.argv[1], "--workers", "2"]))
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", program, many],
+        capture_output=True,
+        timeout=60,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    assert (done.returncode, done.stderr) == (130, b"pqdcore: interrupted\n")

@@ -108,7 +108,7 @@ def test_a_failed_run_loses_nothing(run, files, monkeypatch, suffix, read, failu
         return block(self, rows, start, stop)
 
     monkeypatch.setattr(FileSource, "block", failing)
-    monkeypatch.setattr("pqdcore.analysis.playback.BLOCK", 5 * FS)  # so that the first file is done by then
+    monkeypatch.setattr("pqdcore.analysis.whole.BLOCK", 5 * FS)  # so that the first file is done by then
     Path(f"v.{suffix}").write_text("earlier")
     assert run("measure", *files, "--interval", "base", "-o", f"v.{suffix}", "--force")[0] == status
     assert Path(f"v.{suffix}").read_text() == "earlier"

@@ -14,7 +14,7 @@ from pqdcore.analysis.engine import Engine
 from pqdcore.circuit import Circuit, Connection, Signal
 from pqdcore.detect.criteria import Settings, Thresholds
 from pqdcore.detect.rms import RmsDetector
-from pqdcore.measure.flicker import lamp_for, pst
+from pqdcore.measure.flicker import choose_lamp, pst
 from pqdcore.measure.instrument import Request
 from waves import FS, levels, mains, noisy, time
 
@@ -193,8 +193,11 @@ def test_pst_weighs_the_levels_and_passes_over_missing_values():
     ("volts", "lamp"), [(89, None), (90, 120), (159, 120), (160, 230), (299, 230), (300, None)]
 )
 def test_the_lamp_goes_by_the_voltage_to_neutral(volts, lamp):
-    assert lamp_for(Circuit((Signal("Va", 0, volts),))) == lamp
-    assert lamp_for(Circuit((Signal("Vab", 0, 1.7321 * volts),), connection=Connection.DELTA)) == lamp
+    star = Circuit((Signal("Va", 0, volts),))
+    delta = Circuit((Signal("Vab", 0, 1.7321 * volts),), connection=Connection.DELTA)
+    for circuit in (star, delta):
+        choice = choose_lamp(circuit, 50, None)
+        assert (None if choice.is_assumed else choice.volts) == lamp
 
 
 @pytest.mark.parametrize(("options", "lamp", "noted"), [({}, 120, True), ({"lamp": 230}, 230, False)])

@@ -1,6 +1,8 @@
 """Writing a file, or an addition to one, whole or not at all."""
 
+import errno
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -32,15 +34,22 @@ def unwritable(path: object, error: OSError) -> PQDError:
     return PQDError(f"cannot write {path}: {error.strerror}; {advice}")
 
 
+def is_closed_pipe(error: OSError) -> bool:
+    """Whether a write failed because its reader has gone. Windows calls that an invalid argument."""
+    if isinstance(error, BrokenPipeError):
+        return True
+    return sys.platform == "win32" and error.errno == errno.EINVAL and error.filename is None
+
+
 def append_whole(file: BinaryIO, data: bytes, name: object) -> None:
     """Write all of `data` to an unbuffered file, or take back the part that fitted."""
     written = 0
     try:
         while written < len(data):
             written += file.write(data[written:]) or 0
-    except BrokenPipeError:
-        raise
     except OSError as error:
+        if is_closed_pipe(error):
+            raise
         raise PQDError(
             f"cannot write {name}: {error.strerror}; the results before this one are kept"
         ) from error

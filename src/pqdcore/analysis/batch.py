@@ -9,35 +9,35 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from itertools import islice
+from typing import Unpack
 
 from pqdcore import io
 from pqdcore.analysis.cluster import Watch
-from pqdcore.analysis.options import AnalysisOptions, checked_options
-from pqdcore.analysis.site import as_site
+from pqdcore.analysis.options import Keywords, Options
 from pqdcore.analysis.sources import PathLike
-from pqdcore.analysis.whole import analyze
+from pqdcore.analysis.whole import analyze_recording
 from pqdcore.errors import PQDError
 from pqdcore.io.folders import expand, recording_files, stamp, stored_size
-from pqdcore.model import as_model
 from pqdcore.report import Refusal, Report
 from pqdcore.report.schema import fingerprint
 
 _LOG = logging.getLogger("pqdcore")
 
 Result = Report | Refusal
-File = tuple[str, str]  # as the user named it, and as a worker in another folder can find it
+NamedPath = tuple[str, str]
+"""A file as the user named it, and as a worker in another folder can find it."""
 
 GROUP_FILES = 16  # Small files travel together, since a task costs about as much as one of them.
 GROUP_BYTES = 1 << 21
-AHEAD = 512  # tasks in flight: enough to keep a cluster busy behind one slow file
+AHEAD = 512  # So many tasks are in flight, which keeps a cluster busy behind one slow file.
 
 
 def analyze_all(
     paths: PathLike | Iterable[PathLike],
     *,
     executor: Executor | None = None,
-    **options: Unpack[AnalysisOptions],
+    **options: Unpack[Keywords],
 ) -> Batch:
     """Analyse each recording of many files on its own.
 
@@ -61,8 +61,13 @@ def analyze_all(
     >>> for result in pqdcore.analyze_all("records", nominal=230):  # doctest: +SKIP
     ...     print(result.source, isinstance(result, pqdcore.Refusal))
     """
-    checked = checked_options(options)
-    return Batch(expand([paths] if isinstance(paths, str | os.PathLike) else paths), executor, checked)
+    checked = Options.of(**options)
+    return Batch(file_names(paths), executor, checked)
+
+
+def file_names(paths: PathLike | Iterable[PathLike]) -> list[str]:
+    """The files that some files, folders or patterns stand for."""
+    return expand([paths] if isinstance(paths, str | os.PathLike) else paths)
 
 
 class Batch(Iterator[Result]):
@@ -72,34 +77,38 @@ class Batch(Iterator[Result]):
         self,
         names: Sequence[str],
         executor: Executor | None,
-        options: dict[str, Any],
+        options: Options,
         warn: Callable[[str], None] = _LOG.warning,
     ) -> None:
-        if options.get("model") is not None:  # Workers have the bundled one, so it need not travel.
-            options = options | {"model": as_model(options["model"])}
-        options = options | {"site": as_site(options.get("site"))}  # A bad one is refused once, and at once.
-        self.files, self.done = len(names), 0
-        self._executor, self._options = executor, options
+        self.files = len(names)
+        self.done = 0
+        self._executor = executor
+        self._options = options
+        self._warn = warn
+        self._matched: set[int] = set()
+        """The entries of the site file that some recording has matched."""
         self._watch = Watch(executor, warn)
         self._broken: BrokenExecutor | None = None
         # A short list is spread thinly, so that every worker gets some of it.
         most = min(GROUP_FILES, 1 + len(names) // 64) if executor else 1
         self._groups = _groups([(name, os.path.abspath(name)) for name in names], most)
-        self._tasks: deque[tuple[list[File], Future[list[Result]]]] = deque()
+        self._tasks: deque[tuple[list[NamedPath], Future[list[Result]]]] = deque()
         self._ready: deque[Result] = deque()
 
     def __next__(self) -> Result:
         while not self._ready:
-            if self._executor:
-                self._collect(self._executor)
-            else:
-                self._ready += _analyze_files(next(self._groups), self._options)
-                self.done += 1
-        return self._ready.popleft()
+            if not self._collect():
+                self._name_unused_entries()
+                raise StopIteration
+        result = self._ready.popleft()
+        station = result.station if isinstance(result, Report) else ""
+        self._matched.update(self._options.site.matching(result.source, station))
+        return result
 
     def stop(self) -> list[Result]:
         """Cancel what remains. Returns the results that were finished but not yet given."""
-        finished, self._groups = list(self._ready), iter(())
+        finished = list(self._ready)
+        self._groups = iter(())
         for _, task in self._tasks:
             if task.done() and not task.cancelled() and not task.exception():
                 finished += task.result()
@@ -112,11 +121,26 @@ class Batch(Iterator[Result]):
         for _, task in getattr(self, "_tasks", ()):
             task.cancel()
 
-    def _collect(self, executor: Executor) -> None:
-        while len(self._tasks) < AHEAD and (group := next(self._groups, None)):
+    def _name_unused_entries(self) -> None:
+        """Only the whole run shows that an entry of the site file is for no recording."""
+        site = self._options.site
+        if self.done == self.files:
+            for note in site.notes(self._matched):
+                self._warn(note)
+        self._matched.update(range(len(site.entries)))
+
+    def _collect(self) -> bool:
+        """Make the results of the next group of files ready. Returns whether there was one."""
+        executor = self._executor
+        if not executor:
+            group = next(self._groups, [])
+            self._ready += _analyze_files(group, self._options)
+            self.done += len(group)
+            return bool(group)
+        for group in islice(self._groups, AHEAD - len(self._tasks)):
             self._tasks.append((group, self._submit(executor, group)))
         if not self._tasks:
-            raise StopIteration
+            return False
         group, task = self._tasks[0]
         self._watch.wait(task)
         try:
@@ -129,6 +153,7 @@ class Batch(Iterator[Result]):
         self._tasks.popleft()
         self._ready += results
         self.done += len(group)
+        return True
 
     def _resubmit(self, executor: Executor) -> None:
         """A process pool fails all its tasks when one worker dies."""
@@ -136,7 +161,7 @@ class Batch(Iterator[Result]):
             if place and task.done() and not task.cancelled() and task.exception():
                 self._tasks[place] = group, self._submit(executor, group)
 
-    def _retry(self, executor: Executor, file: File) -> list[Result]:
+    def _retry(self, executor: Executor, file: NamedPath) -> list[Result]:
         task = self._submit(executor, [file])
         self._watch.wait(task)
         try:
@@ -150,12 +175,13 @@ class Batch(Iterator[Result]):
                 ]
             return [Refusal(file[0], f"its worker failed twice ({cause}); analyse it alone")]
 
-    def _submit(self, executor: Executor, files: list[File]) -> Future[list[Result]]:
+    def _submit(self, executor: Executor, files: list[NamedPath]) -> Future[list[Result]]:
         """A pool that takes no more fails the task, so that what it finished is still given in its turn."""
         try:
             return executor.submit(_analyze_files, files, self._options)
         except BrokenExecutor as error:
-            self._broken, task = error, Future[list[Result]]()
+            self._broken = error
+            task = Future[list[Result]]()
             task.set_exception(error)
             return task
 
@@ -166,37 +192,37 @@ def _require_wanted(task: Future[list[Result]]) -> None:
         raise PQDError("the executor cancelled the remaining files; check that it is still running")
 
 
-def _groups(files: list[File], most: int) -> Iterator[list[File]]:
-    group, size = [], 0
+def _groups(files: list[NamedPath], most: int) -> Iterator[list[NamedPath]]:
+    group = []
+    size = 0
     for file in files:
         group.append(file)
         size += stored_size(file[1]) if most > 1 else 0
         if len(group) == most or size > GROUP_BYTES:
             yield group
-            group, size = [], 0
+            group = []
+            size = 0
     if group:
         yield group
 
 
-def _analyze_files(files: list[File], options: dict[str, Any]) -> list[Result]:
-    return [result for name, path in files for result in _analyze_file(name, path, **options)]
+def _analyze_files(files: list[NamedPath], options: Options) -> list[Result]:
+    return [result for name, path in files for result in _analyze_file(name, path, options)]
 
 
-def _analyze_file(
-    name: str, path: str, fs: float | None = None, encoding: str | None = None, **options: Any
-) -> Iterator[Result]:
+def _analyze_file(name: str, path: str, options: Options) -> Iterator[Result]:
     try:
         require_matched(name, path)
         seen = stamp(path)
-        recordings = io.open_recordings(path, fs=fs, encoding=encoding)
+        recordings = io.open_recordings(path, fs=options.fs, encoding=options.encoding)
     except Exception as error:
         yield refusal(name, error)
         return
     for index, recording in enumerate(recordings):
         source = name + recording.name.removeprefix(path)
         try:
-            report = analyze(recording, **options)
-            reopen = partial(io.reopen, path, index, fs, encoding, seen)
+            report = analyze_recording(recording, options.for_recording(recording))
+            reopen = partial(io.reopen, path, index, options.fs, options.encoding, seen)
             yield replace(report, source=source, reopen=reopen, fingerprint=fingerprint(recording))
         except Exception as error:
             yield refusal(source, error)

@@ -1,75 +1,53 @@
 """A stream's nominal voltage and frequency, from its first samples that show mains."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.analysis.engine import Engine
-from pqdcore.detect.rms import lasting
+from pqdcore.circuit import Circuit
+from pqdcore.detect.rms import rms_event
 from pqdcore.errors import PQDError
 from pqdcore.event import Event, seconds
 from pqdcore.incident import Incident
 from pqdcore.measure.instrument import Instrument
 from pqdcore.recording import SYSTEMS, Recording
-from pqdcore.survey import survey
+from pqdcore.survey import Survey, survey
 
-STEP_CYCLES = 8  # from one look for mains to the next; it must have shown for that long
-REVIEW_SECONDS = 3.0  # after which a first estimate is judged again
-MISTAKEN = 0.05  # the error in a nominal that is worth starting again for
-PICK_UP_PU = 2.5  # When every phase stays above it, what was learnt was a dead line's pick-up
-
-
-class Scale(NamedTuple):
-    frequency: float
-    nominal: NDArray[np.float64]
-    offsets: NDArray[np.float64]
-
-
-def find_scale(
-    samples: NDArray[np.float64], fs: float, frequency: float | None, nominal: NDArray[np.float64] | None
-) -> Scale | None:
-    """None while there is too little mains voltage to go by."""
-    names = ("Va", "Vb", "Vc")[: len(samples)]  # which the survey takes for one set
-    try:
-        plan = survey(Recording.from_array(samples, fs, names), frequency, nominal, names)
-    except PQDError:
-        return None
-    (phases,) = plan.circuits
-    return Scale(plan.frequency, np.array(phases.nominal), np.array(phases.offsets))
+STEP_CYCLES = 8  # Mains voltage is looked for this often, and it must have shown for this long.
+REVIEW_SECONDS = 3.0  # A first estimate is judged again after this time.
+MAX_NOMINAL_ERROR = 0.05  # A larger error is worth starting again for.
+PICK_UP_PU = 2.5  # When every phase stays above this, what was learnt was a dead line's pick-up.
 
 
 class Calibration:
     """Keeps the opening samples, surveys them, and replays them through an engine.
 
-    It decides only at fixed positions, so the chunking makes no difference. The first `phases` rows are
-    voltages.
+    It decides only at fixed positions, so the chunking makes no difference. It takes a row for each of the
+    circuit's signals. A circuit whose nominal is not given has none until it is learnt.
     """
 
     def __init__(
         self,
-        make_engine: Callable[[Scale, int], Engine],
+        new_engine: Callable[[Circuit, float, int], Engine],
+        circuit: Circuit,
         fs: float,
         frequency: float | None,
-        nominal: NDArray[np.float64] | None,
-        phases: int,
         position: int,
     ) -> None:
-        self._make_engine, self._fs, self._given = make_engine, fs, (frequency, nominal)
+        self.circuit = circuit
+        self.frequency = frequency
+        self._new_engine = new_engine
+        self._fs = fs
+        self._given_frequency = frequency
+        self._given_nominal = circuit.nominal if all(circuit.nominal) else None
         self._step = round(STEP_CYCLES * fs / (frequency or max(SYSTEMS)))
         self._engine: Engine | None = None
-        self._nominal, self._phases = np.empty(0), phases
-        self._position, self._reported_to = position, 0.0
+        self._position = position
+        self._reported_to = 0.0
         self._begin_run()
-
-    @property
-    def frequency(self) -> float | None:
-        return self._engine.settings.frequency if self._engine else self._given[0]
-
-    @property
-    def nominal(self) -> NDArray[np.float64] | None:
-        return self._nominal if self._engine else self._given[1]
 
     @property
     def instrument(self) -> Instrument | None:
@@ -121,24 +99,28 @@ class Calibration:
 
     def _watch(self, samples: NDArray[np.number]) -> None:
         """Call a review soon after the voltage leaps, before any event that the leap causes can end."""
-        if self._engine and self._given[1] is None and not self._leapt:
-            above = (
-                np.abs(samples[: self._phases], dtype=float)
-                > PICK_UP_PU * np.sqrt(2) * self._nominal[:, None]
-            ).any(axis=0)
-            if above.any():
-                self._leapt, self._due = True, self._position + int(above.argmax()) + self._step * 3 // 4
+        if not self._engine or self._given_nominal or self._leapt:
+            return
+        peaks = PICK_UP_PU * np.sqrt(2) * np.array(self.circuit.nominal)
+        above = (np.abs(samples[: len(peaks)], dtype=float) > peaks[:, None]).any(axis=0)
+        if above.any():
+            self._leapt = True
+            self._due = self._position + int(above.argmax()) + self._step * 3 // 4
 
     def _review(self, closing: bool) -> list[Event]:
-        kept, fresh, scale = np.concatenate(self._kept, axis=1), True, None
+        kept = np.concatenate(self._kept, axis=1)
+        is_fresh = not self._engine or self._overwhelmed()
+        plan = None
         if not self._engine:
-            scale = self._survey(kept) if closing or self._survey(kept[:, : -self._step]) else None
-        elif (fresh := self._overwhelmed()) or self._on_trial:
-            scale = self._survey(kept)
-            if scale and abs(scale.nominal / self._nominal - 1).max() < MISTAKEN:
-                scale = None
-        events = self._restart(scale, kept) if scale else []
-        self._on_trial, self._leapt = bool(scale and fresh), False
+            if closing or self._survey(kept[:, : -self._step]):
+                plan = self._survey(kept)
+        elif is_fresh or self._on_trial:
+            plan = self._survey(kept)
+            if plan and self._agrees(plan):
+                plan = None
+        events = self._restart(plan, kept) if plan else []
+        self._on_trial = bool(plan and is_fresh)
+        self._leapt = False
         if not self._on_trial:
             kept = kept[:, -2 * self._step :].copy()
             since = (self._position - kept.shape[1]) / self._fs
@@ -147,16 +129,35 @@ class Calibration:
         self._due += round(REVIEW_SECONDS * self._fs) if self._engine else self._step
         return events
 
+    def _agrees(self, plan: Survey) -> bool:
+        ratios = np.divide(plan.circuits[0].nominal, self.circuit.nominal)
+        return bool(abs(ratios - 1).max() < MAX_NOMINAL_ERROR)
+
     def _overwhelmed(self) -> bool:
         swells = (event for event in self.open_events() if event.kind == "swell" and event.truncated)
         return self._leapt and any(min(swell.magnitudes.values()) > PICK_UP_PU for swell in swells)
 
-    def _survey(self, samples: NDArray[np.float64]) -> Scale | None:
-        return find_scale(samples[: self._phases], self._fs, *self._given)
+    def _survey(self, samples: NDArray[np.float64]) -> Survey | None:
+        """None while there is too little mains voltage to go by."""
+        names = self.circuit.channels
+        try:
+            recording = Recording.from_array(samples[: len(names)], self._fs, names)
+            return survey(
+                recording, self._given_frequency, self._given_nominal, range(len(names)), one_set=True
+            )
+        except PQDError:
+            return None
 
-    def _restart(self, scale: Scale, kept: NDArray[np.float64]) -> list[Event]:
+    def _restart(self, plan: Survey, kept: NDArray[np.float64]) -> list[Event]:
+        (found,) = plan.circuits
+        # The survey saw the voltages alone, so it does not know their rows in the stream.
+        voltages = tuple(
+            replace(new, row=row) for new, row in zip(found.voltages, self.circuit.rows, strict=True)
+        )
+        self.circuit = replace(found, voltages=voltages, currents=self.circuit.currents)
+        self.frequency = plan.frequency
         self._replayed_from = self._position - kept.shape[1]
-        self._engine, self._nominal = self._make_engine(scale, self._replayed_from), scale.nominal
+        self._engine = self._new_engine(self.circuit, plan.frequency, self._replayed_from)
         self._repeats = self._delivered.copy()
         return self._deliver(self._engine.push(kept))
 
@@ -179,4 +180,9 @@ class Calibration:
         opens = event.kind in ("sag", "interruption") and event.start <= seconds(self._replayed_from, fs)
         if not (self._engine and opens and self._origin < self._replayed_from):
             return event
-        return lasting(event, seconds(self._origin, fs), event.end, self._engine.settings.frequency)
+        start = seconds(self._origin, fs)
+        settings = self._engine.settings
+        whole = rms_event(
+            event.kind, start, event.end, event.truncated, event.magnitudes, event.details, settings
+        )
+        return replace(whole, grades=event.grades, explained_by=event.explained_by)

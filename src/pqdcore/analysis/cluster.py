@@ -7,17 +7,16 @@ from typing import Any
 import pqdcore
 from pqdcore.errors import PQDError
 
-LOOK_SECONDS = 5.0  # between looks at a cluster that gives no result; each look asks every worker
+LOOK_SECONDS = 5.0  # A cluster that gives no result is checked this often. Each check asks every worker.
 
 
 class Watch:
     """Refuses a cluster that lacks this version of pqdcore, and warns whenever it has no worker."""
 
     def __init__(self, executor: Executor | None, warn: Callable[[str], None]) -> None:
-        # Dask has no public way from an executor to its client. Other executors need no watching.
-        client = getattr(executor, "_client", None)
-        self._client: Any = client if hasattr(client, "run_on_scheduler") else None
-        self._warn, self._idle = warn, False
+        self._client = _client_of(executor)
+        self._warn = warn
+        self._idle = False
         self._look()
 
     def wait(self, task: Future[Any]) -> None:
@@ -52,3 +51,15 @@ class Watch:
         if not workers and not self._idle:
             self._warn(f"the Dask cluster has no worker; waiting for one that has pqdcore {wanted}")
         self._idle = not workers
+
+
+def _client_of(executor: Executor | None) -> Any:
+    """Dask's current client, for one of Dask's executors. They have no public way to their own client."""
+    if type(executor).__module__.partition(".")[0] != "distributed":
+        return None
+    from distributed import Client
+
+    try:
+        return Client.current()
+    except ValueError:  # The executor's client was not made the default one.
+        return None

@@ -9,21 +9,18 @@ from numpy.typing import NDArray
 
 from pqdcore import _kernels
 from pqdcore._utils.checks import require_finite
-from pqdcore.circuit import Circuit, Signal
-from pqdcore.detect.criteria import Settings, visible_kinds
-from pqdcore.detect.custom import CustomDetector
+from pqdcore.circuit import Circuit
+from pqdcore.detect.criteria import Settings
 from pqdcore.detect.detector import Detector
 from pqdcore.detect.merge import Merge
-from pqdcore.detect.rms import RmsDetector
-from pqdcore.detect.waveform import WaveformDetector
 from pqdcore.diagnose.incidents import IncidentFinder, Scope
 from pqdcore.event import Event, Gap
 from pqdcore.incident import Incident
 from pqdcore.measure.instrument import Disturbed, Instrument, Request
 from pqdcore.measure.meter import LAG_CYCLES, Meter
-from pqdcore.model import Model
 
-BLOCK = 1 << 16  # samples of a channel at a time: enough to repay Python's share, and few for the cache
+# So many samples of a channel are worked at a time. They repay Python's share, and still fit in the cache.
+BLOCK = 1 << 16
 
 
 class Engine:
@@ -42,11 +39,13 @@ class Engine:
         request: Request | None = None,
         scope: Scope | None = None,
     ) -> None:
-        self.circuit, self.settings, self._detectors = circuit, settings, detectors
-        limits = vars(settings.thresholds)
-        self.instrument = (
-            Instrument(circuit, settings.fs, settings.frequency, limits, request) if request else None
-        )
+        self.circuit = circuit
+        self.settings = settings
+        self.instrument: Instrument | None = None
+        if request:
+            limits = vars(settings.thresholds)
+            self.instrument = Instrument(circuit, settings.fs, settings.frequency, limits, request)
+        self._detectors = detectors
         self._scope = scope
         self._ready: list[Event] = []
         self._incidents: list[Incident] = []
@@ -62,7 +61,8 @@ class Engine:
     @property
     def gaps(self) -> list[Gap]:
         """The missing samples of the runs that have ended. Channels that lack the same ones share a gap."""
-        shared, fs = defaultdict(list), self.settings.fs
+        shared = defaultdict(list)
+        fs = self.settings.fs
         for start, stop, channel in sorted(self._gaps):
             shared[start, stop].append(self.circuit.signals[channel].name)
         return [Gap(start / fs, (stop - start) / fs, tuple(names)) for (start, stop), names in shared.items()]
@@ -126,24 +126,28 @@ class Engine:
 
     def advance(self) -> None:
         """Work through all the samples so far. `push` does so only when that can bring something new."""
-        meter, merge = self._meter, self._merge
-        merge.add_cycles(cycles := meter.measure())
-        if (clipped := cycles.clipped).any():
+        meter = self._meter
+        merge = self._merge
+        cycles = meter.measure()
+        merge.add_cycles(cycles)
+        clipped = cycles.clipped
+        if clipped.any():
             self._clipped |= clipped.any(axis=0)
-        horizon, needed, due, marks = math.inf, math.inf, math.inf, []
+        horizon = needed = due = math.inf
+        marks: list[float] = []
         ended: list[Event] = []
         for detector in self._detectors:
-            merge.add(detector, evidence := detector.push(meter, cycles))
+            evidence = detector.push(meter, cycles)
+            merge.add(detector, evidence)
             ended += evidence.events
-            horizon, needed = min(horizon, detector.horizon), min(needed, detector.needed)
+            horizon = min(horizon, detector.horizon)
+            needed = min(needed, detector.needed)
             due = min(due, detector.due)
             marks += detector.marks()
         if self.instrument:
             self.instrument.push(meter, cycles, _disturbed(ended), _disturbed(self._going_on()))
-            needed, due = (
-                min(needed, self.instrument.needed),
-                min(due, self.instrument.due + LAG_CYCLES * self.settings.period),
-            )
+            needed = min(needed, self.instrument.needed)
+            due = min(due, self.instrument.due + LAG_CYCLES * self.settings.period)
         released = merge.release(math.inf if meter.closed else horizon, marks)
         self._ready += released
         if self._finder:
@@ -172,15 +176,3 @@ def finite_peak(samples: NDArray[np.number], position: int = 0) -> float:
             require_finite(block, position + start)
         peak = max(peak, own)
     return peak
-
-
-def detectors_for(
-    circuit: Circuit, settings: Settings, model: Model, inputs: Sequence[Signal] = ()
-) -> list[Detector]:
-    """Those that measure, and the model's. A trained model judges only its `inputs`, if there are any."""
-    detectors: list[Detector] = [RmsDetector(circuit, settings)]
-    if visible_kinds(settings.period):
-        detectors.append(WaveformDetector(circuit, settings, None if model.input_spec else model))
-    if inputs:
-        detectors.append(CustomDetector(circuit, settings, model, inputs))
-    return detectors

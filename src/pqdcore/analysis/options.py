@@ -1,9 +1,9 @@
-"""What one recording is analysed with: the caller's choices, over those of a site file."""
+"""What a recording or a stream is analysed with: the caller's choices, over those of a site file."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, TypedDict
+from typing import TypedDict, Unpack
 
 from pqdcore._utils.checks import (
     ChannelChoice,
@@ -14,18 +14,27 @@ from pqdcore._utils.checks import (
     require_time,
     require_workers,
 )
+from pqdcore.analysis.engine import Engine
 from pqdcore.analysis.site import Site, as_site
 from pqdcore.analysis.sources import PathLike
-from pqdcore.detect.criteria import Thresholds, as_thresholds
-from pqdcore.measure.instrument import Request
+from pqdcore.circuit import Circuit
+from pqdcore.detect.criteria import Settings, Thresholds, as_thresholds, visible_kinds
+from pqdcore.detect.custom import CustomDetector
+from pqdcore.detect.detector import Detector
+from pqdcore.detect.rms import RmsDetector
+from pqdcore.detect.waveform import WaveformDetector
+from pqdcore.diagnose.incidents import Scope
+from pqdcore.event import SHAPE_KINDS
+from pqdcore.measure.flicker import require_lamp
+from pqdcore.measure.instrument import Request, require_interval
 from pqdcore.measure.values import Interval
 from pqdcore.model import Model, ModelLike, as_model
+from pqdcore.model.wiring import Feed
 from pqdcore.recording import Recording
-from pqdcore.survey import Selection
 
 
-class AnalysisOptions(TypedDict, total=False):
-    """The keywords of `analyze`, for the functions that pass them on."""
+class Keywords(TypedDict, total=False):
+    """The keywords of `analyze`, as a caller may give them."""
 
     fs: float | None
     frequency: float | None
@@ -41,61 +50,100 @@ class AnalysisOptions(TypedDict, total=False):
     workers: int
 
 
-def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The keywords of `analyze`, for many files. What would fail on every file is refused at once."""
-    if unknown := options.keys() - AnalysisOptions.__annotations__.keys():
-        known = ", ".join(AnalysisOptions.__annotations__)
-        raise TypeError(f"analyze has no option {min(unknown)!r}; choose from {known}")
-    for name in ("fs", "frequency"):
-        if options.get(name) is not None:
-            require_positive(name, options[name])
-    require_workers(options.get("workers", 1))
-    require_time(options.get("start_time"))
-    if options.get("interval") is not None:
-        Request(options["interval"], lamp=options.get("lamp"))
-    if not isinstance(options.get("thresholds"), Mapping):  # A site file may complete a mapping.
-        as_thresholds(options.get("thresholds"))
-    return dict(options) | {
-        "nominal": checked_nominal(options.get("nominal")),
-        "channels": checked_channels(options.get("channels")),
-    }
-
-
 @dataclass(frozen=True, eq=False)
 class Options:
-    """The frequency, the nominal and the channels are None where the survey is to find them."""
+    """The keywords of `analyze`, checked. What is None is taken from the recording."""
 
+    fs: float | None
     frequency: float | None
     nominal: Nominal | None
-    channels: Selection | None
-    model: Model
-    thresholds: Thresholds
-    request: Request | None
+    channels: list[str | int] | None
+    own_model: Model | None
+    """It is None for the bundled model, which then need not travel to other processes."""
+    own_thresholds: Thresholds | Mapping[str, float] | None
+    """A mapping holds only those that the caller changed, so a site file can still give the others."""
+    site: Site
+    interval: Interval | None
+    start_time: datetime | None
+    lamp: int | None
+    encoding: str | None
     workers: int
 
+    @classmethod
+    def of(cls, **given: Unpack[Keywords]) -> "Options":
+        """Refuse at once whatever would fail on every recording."""
+        if unknown := given.keys() - Keywords.__annotations__.keys():
+            known = ", ".join(Keywords.__annotations__)
+            raise TypeError(f"analyze has no option {min(unknown)!r}; choose from {known}")
+        fs = given.get("fs")
+        frequency = given.get("frequency")
+        model = given.get("model")
+        options = cls(
+            fs=None if fs is None else require_positive("the sample rate fs", fs),
+            frequency=None if frequency is None else require_positive("the frequency", frequency),
+            nominal=checked_nominal(given.get("nominal")),
+            channels=checked_channels(given.get("channels")),
+            own_model=None if model is None else as_model(model),
+            own_thresholds=given.get("thresholds"),
+            site=as_site(given.get("site")),
+            interval=require_interval(given.get("interval")),
+            start_time=require_time(given.get("start_time")),
+            lamp=require_lamp(given.get("lamp")),
+            encoding=given.get("encoding"),
+            workers=given.get("workers", 1),
+        )
+        require_workers(options.workers)
+        if not (isinstance(options.own_thresholds, Mapping) and options.site.has_thresholds):
+            as_thresholds(options.own_thresholds)
+        return options
 
-def options_for(
-    recording: Recording,
-    *,
-    frequency: float | None = None,
-    nominal: Nominal | None = None,
-    channels: Selection | None = None,
-    model: ModelLike = None,
-    thresholds: Thresholds | Mapping[str, float] | None = None,
-    site: Site | PathLike | None = None,
-    interval: Interval | None = None,
-    lamp: int | None = None,
-    workers: int = 1,
-) -> Options:
-    known = as_site(site).options(recording.name, recording.station)
-    if isinstance(thresholds, Mapping | None):
-        thresholds = {**known.get("thresholds", {}), **(thresholds or {})}
-    return Options(
-        known.get("frequency") if frequency is None else frequency,
-        known.get("nominal") if nominal is None else checked_nominal(nominal),
-        known.get("channels") if channels is None else channels,
-        as_model(model),
-        as_thresholds(thresholds),
-        None if interval is None else Request(interval, recording.start_time, lamp or known.get("lamp")),
-        workers,
-    )
+    @property
+    def model(self) -> Model:
+        return as_model(self.own_model)
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return as_thresholds(self.own_thresholds)
+
+    def for_recording(self, recording: Recording) -> "Options":
+        """These options, completed by the recording's clock and by its entries in the site file."""
+        known = self.site.options(recording.name, recording.station)
+        site_thresholds = known.pop("thresholds", None)
+        lacking = {name: value for name, value in known.items() if vars(self)[name] is None}
+        if site_thresholds and not isinstance(self.own_thresholds, Thresholds):
+            lacking["own_thresholds"] = as_thresholds(site_thresholds | dict(self.own_thresholds or {}))
+        return replace(self, start_time=self.start_time or recording.start_time, **lacking)
+
+    def settings(self, fs: float, frequency: float) -> Settings:
+        """What the detectors need, once the rate and the nominal frequency are known."""
+        return Settings(float(fs), float(frequency), self.thresholds, self.workers)
+
+    def engine(
+        self,
+        circuit: Circuit,
+        settings: Settings,
+        feed: Feed = (),
+        *,
+        position: int = 0,
+        scope: Scope | None = None,
+        summary: bool = True,
+    ) -> Engine:
+        """The engine of one circuit, in a file or in a stream.
+
+        A trained model judges only its `feed`, if there is one. With `summary`, the instrument keeps what a
+        verdict needs.
+        """
+        model = self.model
+        detectors: list[Detector] = [RmsDetector(circuit, settings)]
+        if visible_kinds(settings.period):
+            detectors.append(WaveformDetector(circuit, settings, None if model.input_spec else model))
+        if feed:
+            detectors.append(CustomDetector(circuit, settings, model, feed))
+        request = Request(self.interval, self.start_time, self.lamp, summary) if self.interval else None
+        return Engine(circuit, settings, detectors, position, request, scope)
+
+    def not_assessed(self, assessed: Container[str]) -> list[str]:
+        """The kinds of wave shape that could not be looked for. A trained model has kinds of its own."""
+        if self.model.input_spec:
+            return []
+        return [kind for kind in SHAPE_KINDS if kind not in assessed]

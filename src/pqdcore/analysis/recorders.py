@@ -4,20 +4,16 @@ import os
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
-from typing import Any, Unpack
+from typing import Unpack
 
-from pqdcore._utils.checks import require_time
-from pqdcore.analysis.batch import Result, refusal, require_matched
-from pqdcore.analysis.options import AnalysisOptions, Options, checked_options, options_for
-from pqdcore.analysis.site import Site, as_site
+from pqdcore.analysis.batch import Result, file_names, refusal, require_matched
+from pqdcore.analysis.options import Keywords, Options
+from pqdcore.analysis.site import Site
 from pqdcore.analysis.sources import PathLike
 from pqdcore.analysis.whole import Sink, analyze_recording
 from pqdcore.errors import PQDError
 from pqdcore.event import clock_kind
-from pqdcore.io.folders import expand
 from pqdcore.io.joining import Opener, in_turn, join, parts_of
-from pqdcore.model import as_model
 from pqdcore.recording import Recording
 from pqdcore.report import Refusal
 
@@ -42,7 +38,7 @@ class Recorder:
             return refusal(self.recording.name, error)
 
 
-def analyze_joined(paths: PathLike | Iterable[PathLike], **options: Unpack[AnalysisOptions]) -> list[Result]:
+def analyze_joined(paths: PathLike | Iterable[PathLike], **options: Unpack[Keywords]) -> list[Result]:
     """Analyse the consecutive files of each recorder as one timeline.
 
     Files with the same station, channels and sample rate are joined in order of their start times. Intervals,
@@ -67,62 +63,46 @@ def analyze_joined(paths: PathLike | Iterable[PathLike], **options: Unpack[Analy
     >>> pqdcore.assess(reports).verdict
     'compliant'
     """
-    names = expand([paths] if isinstance(paths, str | os.PathLike) else paths)
-    recorders, refused = find_recorders(names, **checked_options(options))
+    recorders, refused = find_recorders(file_names(paths), **options)
     return [*refused, *(recorder.analyze() for recorder in recorders)]
 
 
 def find_recorders(
-    names: Sequence[str],
-    *,
-    fs: float | None = None,
-    encoding: str | None = None,
-    start_time: datetime | None = None,
-    **options: Any,
+    names: Sequence[str], **keywords: Unpack[Keywords]
 ) -> tuple[list[Recorder], list[Refusal]]:
-    """Sort files into timelines, without analysing them.
-
-    Parameters
-    ----------
-    names : sequence of str
-        The files, in any order.
-    fs : float, optional
-        The sample rate, in hertz, of files that give no times.
-    encoding, start_time, **options
-        As in `analyze_joined`.
-
-    Returns
-    -------
-    recorders : list of Recorder
-    refused : list of Refusal
-        One for each file that cannot be read.
-    """
-    options |= {"site": as_site(options.get("site")), "model": as_model(options.get("model"))}
-    groups, refused = _groups(names, Opener(fs, encoding), options["site"], bool(require_time(start_time)))
+    """Sort files into timelines, without analysing them. Each file that cannot be read gets a refusal."""
+    options = Options.of(**keywords)
+    site = options.site
+    start_time = options.start_time
+    groups, refused = _groups(names, Opener(options.fs, options.encoding), site, bool(start_time))
     if start_time and len(groups) > 1:
         raise PQDError(f"one start time is given for {len(groups)} timelines; measure each on its own")
+    matched = {
+        index for parts in groups for part in parts for index in site.matching(part.name, part.station)
+    }
     recorders = []
     for parts in groups:
+        notes = site.notes(matched)
         if start_time and not parts[0].start_time:
             recording = join(in_turn(parts, start_time))
             if refused and len(parts) > 1:
-                recording = replace(recording, notes=(*recording.notes, NO_HOLE))
+                notes.append(NO_HOLE)
         else:
             recording = join(parts)
-        if start_time:
-            recording = replace(recording, start_time=start_time)
-        elif not recording.start_time and len(groups) > 1:
-            recording = replace(recording, notes=(*recording.notes, NO_CLOCK))
-        first = min(part.name for part in parts)
+        if not (start_time or recording.start_time) and len(groups) > 1:
+            notes.append(NO_CLOCK)
+        recording = replace(recording, notes=(*recording.notes, *notes))
         # A site file knows the files by their own names.
-        recorders.append(Recorder(recording, options_for(replace(recording, name=first), **options), first))
+        first = min(part.name for part in parts)
+        recorders.append(Recorder(recording, options.for_recording(replace(recording, name=first)), first))
     return recorders, refused
 
 
 def _groups(
     names: Sequence[str], opener: Opener, site: Site, timed: bool
 ) -> tuple[list[list[Recording]], list[Refusal]]:
-    groups, refused = defaultdict(list), []
+    groups = defaultdict(list)
+    refused = []
     for name in names:
         try:
             require_matched(name, os.path.abspath(name))

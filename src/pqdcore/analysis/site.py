@@ -3,43 +3,62 @@
 import os
 import tomllib
 import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
-from fnmatch import fnmatch
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from pqdcore._utils.checks import per_channel, require_positive
+from pqdcore._utils.checks import checked_nominal, require_positive
 from pqdcore.detect.criteria import as_thresholds
-from pqdcore.errors import PQDError
+from pqdcore.errors import PQDError, some
+from pqdcore.measure.flicker import require_lamp
 
 SELECTORS = ("station", "path")
 OPTIONS = ("nominal", "frequency", "channels", "thresholds", "lamp")
+MAX_NAMED_ENTRIES = 10  # A note that lists more would bury the others.
+
+Entry = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Site:
     """Entries that each give some options of `analyze` for the recordings that they match."""
 
-    entries: tuple[dict[str, Any], ...]
+    entries: tuple[Entry, ...] = ()
+
+    @property
+    def has_thresholds(self) -> bool:
+        return any("thresholds" in entry for entry in self.entries)
+
+    def matching(self, path: str, station: str) -> list[int]:
+        """The indices of the entries that apply to one recording."""
+        return [index for index, entry in enumerate(self.entries) if _matches(entry, path, station)]
 
     def options(self, path: str, station: str) -> dict[str, Any]:
         """Those for one recording. A later entry overrides an earlier one, a threshold at a time."""
         found: dict[str, Any] = {}
-        for entry in self.entries:
-            where = _folded(os.path.abspath(path).replace(os.sep, "/"))
-            pattern = _folded(entry.get("path", "*")).replace("\\", "/").removeprefix("./").strip("/")
-            # A pattern may begin at any folder, and one that names a folder takes all below it.
-            in_place = fnmatch(f"/{where}/", f"*/{pattern}/*") or fnmatch(f"/{where}", f"*/{pattern}#*")
-            if in_place and fnmatch(_folded(station.strip()), _folded(entry.get("station", "*").strip())):
-                thresholds = found.get("thresholds", {}) | entry.get("thresholds", {})
-                found |= {name: entry[name] for name in OPTIONS if name in entry} | {"thresholds": thresholds}
+        for index in self.matching(path, station):
+            entry = self.entries[index]
+            thresholds = found.get("thresholds", {}) | entry.get("thresholds", {})
+            found |= {name: entry[name] for name in OPTIONS if name in entry}
+            found["thresholds"] = thresholds
         return found
+
+    def notes(self, matched: Collection[int]) -> list[str]:
+        """Name the entries that are not among those `matched`, since a misspelt one would go unnoticed."""
+        unused = [_described(entry) for index, entry in enumerate(self.entries) if index not in matched]
+        # The options at the top of the file select nothing, and are for every recording.
+        unused = list(filter(None, unused))
+        if not unused:
+            return []
+        return [f"no recording matches the site file's entry for {some(unused, MAX_NAMED_ENTRIES)}"]
 
 
 def as_site(site: Site | str | os.PathLike[str] | None) -> Site:
     """What a `site=` option stands for."""
     if site is None or isinstance(site, Site):
-        return site or Site(())
+        return site or Site()
     try:
         everywhere = _lower(tomllib.loads(Path(site).read_text("utf-8-sig")))
         entries = everywhere.pop("site", [])
@@ -54,26 +73,48 @@ def as_site(site: Site | str | os.PathLike[str] | None) -> Site:
         raise PQDError(f"the site file {site}: {error}") from error
 
 
+def _matches(entry: Entry, path: str, station: str) -> bool:
+    if not _fits(station.strip(), entry.get("station", "*").strip()):
+        return False
+    where = os.path.abspath(path).replace(os.sep, "/")
+    pattern = entry.get("path", "*").replace("\\", "/").removeprefix("./").strip("/")
+    # A pattern may begin at any folder, and one that names a folder takes all below it.
+    return _fits(f"/{where}/", f"*/{pattern}/*") or _fits(f"/{where}", f"*/{pattern}#*")
+
+
+def _fits(text: str, pattern: str) -> bool:
+    """Only * and ? are wildcards, since names such as "North [A]" hold brackets."""
+    return fnmatchcase(_folded(text), _folded(pattern).replace("[", "[[]"))
+
+
 def _folded(text: str) -> str:
     """Without case, and with each accent joined to its letter: macOS stores the two apart."""
     return unicodedata.normalize("NFC", text.casefold())
 
 
+def _described(entry: Entry) -> str:
+    return " with ".join(f'{name} "{entry[name]}"' for name in SELECTORS if name in entry)
+
+
 def _lower(table: dict[str, Any]) -> dict[str, Any]:
-    return {key.lower(): _lower(value) if isinstance(value, dict) else value for key, value in table.items()}
+    """The same entry with its keys in lower case. The keys of `nominal` are channels' names, and stay."""
+    table = {key.lower(): value for key, value in table.items()}
+    if isinstance(table.get("thresholds"), dict):
+        table["thresholds"] = _lower(table["thresholds"])
+    return table
 
 
-def _checked(entry: dict[str, Any]) -> dict[str, Any]:
+def _checked(entry: Entry) -> Entry:
     """Refuse at once what would otherwise fail on each file of the archive."""
     if unknown := entry.keys() - {*SELECTORS, *OPTIONS}:
         raise PQDError(f"{min(unknown)!r} is unknown; give {', '.join(SELECTORS + OPTIONS)}")
     if wrong := [name for name in SELECTORS if not isinstance(entry.get(name, ""), str)]:
         raise PQDError(f"{wrong[0]} is {entry[wrong[0]]!r}; give text in quotes")
-    if "nominal" in entry:
-        per_channel(entry["nominal"])
+    checked_nominal(entry.get("nominal"))
+    as_thresholds(entry.get("thresholds"))
+    require_lamp(entry.get("lamp"))
     if "frequency" in entry:
         require_positive("the frequency", entry["frequency"])
-    as_thresholds(entry.get("thresholds"))
     if "channels" in entry:
         given = entry["channels"]
         # As on the command line, numbers count from 1.

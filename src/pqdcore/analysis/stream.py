@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import datetime
 from numbers import Real
 
@@ -13,67 +13,22 @@ from pqdcore._utils.checks import (
     Nominal,
     as_channels,
     check_rate,
-    checked_channels,
-    checked_nominal,
-    nominal_of,
     require_plausible,
-    require_time,
-    require_workers,
 )
-from pqdcore.analysis.calibration import Calibration, Scale
-from pqdcore.analysis.engine import Engine, detectors_for, finite_peak
-from pqdcore.analysis.notices import Tracker
-from pqdcore.circuit import Circuit, Connection, Signal
-from pqdcore.detect.criteria import Settings, Thresholds, as_thresholds, visible_kinds
+from pqdcore.analysis.calibration import Calibration
+from pqdcore.analysis.engine import Engine, finite_peak
+from pqdcore.analysis.options import Options
+from pqdcore.circuit import Circuit
+from pqdcore.detect.criteria import Thresholds, visible_kinds
 from pqdcore.diagnose.incidents import Scope
 from pqdcore.errors import PQDError
-from pqdcore.event import SHAPE_KINDS, Event, Notice, RapidChange, in_order
+from pqdcore.event import Event, Notice, RapidChange, in_order
 from pqdcore.incident import Incident, timed
-from pqdcore.measure.instrument import Instrument, Request
+from pqdcore.measure.instrument import Instrument
 from pqdcore.measure.values import Interval, Measurements
-from pqdcore.model import Model, ModelLike, as_model, wiring
-from pqdcore.recording import SYSTEMS, Channel, default_names
-from pqdcore.survey.names import in_phase_order, is_current, is_line_voltage, phase_of
-
-MAX_PHASES = 3
-
-
-@dataclass(frozen=True)
-class _Recipe:
-    """All that an engine needs but its scale."""
-
-    fs: float
-    names: tuple[str, ...]
-    currents: tuple[str, ...]
-    request: Request | None
-    scope: Scope | None
-    nominal_source: str
-    model: Model
-    thresholds: Thresholds
-    workers: int
-
-    def __post_init__(self) -> None:
-        spec = self.model.input_spec
-        if spec and not (spec.phases_only and spec.takes(len(self.names))):
-            wanted = ", ".join(channel.name or "unnamed" for channel in spec.inputs)
-            raise PQDError(
-                f"the model takes the channels {wanted}, and this stream is a set of {len(self.names)} "
-                "phase voltages; use analyze, or train a model on such a set"
-            )
-
-    def __call__(self, scale: Scale, position: int) -> Engine:
-        levels = zip(self.names, scale.nominal.tolist(), scale.offsets.tolist(), strict=True)
-        voltages = tuple(Signal(name, row, *rest) for row, (name, *rest) in enumerate(levels))
-        currents = tuple(Signal(name, row) for row, name in enumerate(self.currents, len(voltages)))
-        connection = Connection.DELTA if is_line_voltage(Channel(self.names[0])) else Connection.STAR
-        circuit = Circuit(voltages, currents, connection, nominal_source=self.nominal_source)
-        settings = Settings(self.fs, float(scale.frequency), self.thresholds, self.workers)
-        inputs: wiring.Feed = ()
-        if spec := self.model.input_spec:
-            wiring.check_feed(self.model, self.fs, scale.frequency)
-            inputs = wiring.in_order(circuit.voltages, [channel.name for channel in spec.inputs])
-        detectors = detectors_for(circuit, settings, self.model, inputs)
-        return Engine(circuit, settings, detectors, position, self.request, self.scope)
+from pqdcore.model import Model, ModelLike, wiring
+from pqdcore.recording import SYSTEMS, default_names
+from pqdcore.survey import survey_labels
 
 
 class Stream:
@@ -130,29 +85,32 @@ class Stream:
         workers: int = 1,
     ) -> None:
         check_rate(fs, min(SYSTEMS) if frequency is None else frequency)
-        require_workers(workers)
-        names = checked_channels(channels)
-        if names and not all(isinstance(name, str) for name in names):
-            raise PQDError(f"channels is {channels!r}; give their names")
-        self._request = (
-            None if interval is None else Request(interval, require_time(start_time), lamp, summary=False)
+        options = Options.of(
+            frequency=frequency,
+            nominal=nominal,
+            channels=channels,
+            model=model,
+            thresholds=thresholds,
+            interval=interval,
+            start_time=start_time,
+            lamp=lamp,
+            workers=workers,
         )
+        if not all(isinstance(name, str) for name in options.channels or ()):
+            raise PQDError(f"channels is {channels!r}; give their names")
+        self._options = options
+        self._fs = float(fs)
         self._scope = Scope.CONTINUOUS if incidents else None
-        self._taken_to = -math.inf
-        self._fs, self._options = float(fs), (as_model(model), as_thresholds(thresholds), workers)
-        self._frequency = frequency
-        self._given = checked_nominal(nominal)
-        self._nominal = np.array([*self._given.values()]) if isinstance(self._given, dict) else self._given
-        self._tracker = Tracker() if notices else None
-        self._start_time = require_time(start_time)
-        self._channels: tuple[str, ...] = ()
-        self._voltages: list[int] = []
+        self._tracker = _Tracker() if notices else None
         self._engine: Engine | Calibration | None = None
+        self._channels: tuple[str, ...] = ()
+        self._left_out: dict[str, str] = {}
         self._position = 0
-        if names is not None:
-            self._open(tuple(map(str, names)))
-        elif isinstance(self._given, dict):
-            self._open(tuple(self._given))
+        self._taken_to = -math.inf
+        if options.channels is not None:
+            self._open(tuple(map(str, options.channels)))
+        elif isinstance(options.nominal, Mapping):
+            self._open(tuple(options.nominal))
 
     @property
     def fs(self) -> float:
@@ -167,41 +125,32 @@ class Stream:
     @property
     def frequency(self) -> float | None:
         """The nominal power frequency, in hertz; None until it is learnt."""
-        return self._engine.frequency if isinstance(self._engine, Calibration) else self._frequency
+        return self._engine.frequency if isinstance(self._engine, Calibration) else self._options.frequency
 
     @property
     def nominal(self) -> dict[str, float] | None:
         """The RMS that is 1 per unit on each voltage, in the samples' unit; None until it is learnt."""
-        levels = self._levels()
-        if not self._engine or levels is None:
+        if not self._engine or not all(self._engine.circuit.nominal):
             return None
-        return dict(zip((self._channels[row] for row in self._voltages), levels.tolist(), strict=True))
+        circuit = self._engine.circuit
+        return dict(zip(circuit.channels, circuit.nominal, strict=True))
 
     @property
     def not_assessed(self) -> list[str] | None:
         """The kinds that the sample rate cannot show; None until the frequency is learnt."""
         if self.frequency is None:
             return None
-        visible, model = visible_kinds(self._fs / self.frequency), self._options[0]
-        return [kind for kind in SHAPE_KINDS if kind not in visible and not model.input_spec]
+        return self._options.not_assessed(visible_kinds(self._fs / self.frequency))
 
     @property
     def left_out(self) -> dict[str, str]:
         """The reason for each channel that is not used."""
-        if not self._engine or self._rows is None:
-            return {}
-        wanted = self._request or self._scope
-        reason = (
-            "a current that is not one of a full set"
-            if wanted
-            else "a current, with no interval or incidents"
-        )
-        return {name: reason for row, name in enumerate(self._channels) if row not in self._rows}
+        return dict(self._left_out)
 
     @property
     def open_events(self) -> list[Event]:
         """The events not yet delivered, as they stand. Those that still go on are `truncated`."""
-        return in_order(self._engine.open_events(), self._start_time) if self._engine else []
+        return in_order(self._engine.open_events(), self._options.start_time) if self._engine else []
 
     def push(self, chunk: ArrayLike) -> list[Event]:
         """Take the next samples.
@@ -256,7 +205,7 @@ class Stream:
         if not self._engine:
             return []
         self._engine.advance()
-        return timed(self._engine.take_incidents(), self._start_time)
+        return timed(self._engine.take_incidents(), self._options.start_time)
 
     def take_rapid_changes(self) -> list[RapidChange]:
         """Those that have ended since the last call."""
@@ -288,7 +237,7 @@ class Stream:
         return self._deliver(self._engine.skip(missing)) if self._engine else []
 
     def _deliver(self, events: list[Event]) -> list[Event]:
-        events = in_order(events, self._start_time)
+        events = in_order(events, self._options.start_time)
         if self._tracker:
             self._tracker.deliver(events)
         return events
@@ -296,37 +245,42 @@ class Stream:
     def _open(self, channels: tuple[str, ...]) -> Engine | Calibration:
         if len(set(channels)) < len(channels):
             raise PQDError(f"the channels are {channels}; give each a name of its own")
-        rows = [row for row, name in enumerate(channels) if not is_current(Channel(name))]
-        if not 1 <= len(rows) <= MAX_PHASES:
-            raise PQDError(
-                f"got {len(rows)} voltages, but a stream takes one set of up to {MAX_PHASES} phases; "
-                "put time on the last axis, name any currents, and make a stream for each set"
-            )
-        order = in_phase_order([Channel(channels[row]) for row in rows])
-        given = self._given
-        nominal = None if given is None else nominal_of([channels[row] for row in rows], given)[order]
-        rows = [rows[index] for index in order]
-        currents = _currents_of(rows, channels) if self._request or self._scope else []
-        voltages, others = (tuple(channels[row] for row in some) for some in (rows, currents))
-        source = "estimated from the opening voltage" if nominal is None else "given"
-        recipe = _Recipe(self._fs, voltages, others, self._request, self._scope, source, *self._options)
-        if nominal is None or self._frequency is None:
-            self._engine = Calibration(recipe, self._fs, self._frequency, nominal, len(rows), self._position)
+        options = self._options
+        circuit, left_out = survey_labels(channels, self._fs, options.nominal)
+        _require_fit(options.model, circuit)
+        for current in circuit.currents:
+            if options.interval or self._scope:
+                del left_out[current.name]
+            else:
+                left_out[current.name] = "a current, with no interval or incidents"
+                circuit = replace(circuit, currents=())
+        if options.nominal is None or options.frequency is None:
+            self._engine = Calibration(self._new_engine, circuit, self._fs, options.frequency, self._position)
         else:
-            self._engine = recipe(Scale(self._frequency, nominal, np.zeros(len(rows))), self._position)
-        self._channels, self._voltages, self._nominal = channels, rows, nominal
-        self._rows = None if rows + currents == list(range(len(channels))) else rows + currents
+            self._engine = self._new_engine(circuit, options.frequency, self._position)
+        rows = [signal.row for signal in circuit.signals]
+        self._rows = None if rows == list(range(len(channels))) else rows
+        self._channels = channels
+        self._left_out = left_out
         return self._engine
 
+    def _new_engine(self, circuit: Circuit, frequency: float, position: int) -> Engine:
+        model = self._options.model
+        feed: wiring.Feed = ()
+        if model.input_spec:
+            wiring.check_feed(model, self._fs, frequency)
+            feed = wiring.in_order(circuit.voltages, [channel.name for channel in model.input_spec.inputs])
+        settings = self._options.settings(self._fs, frequency)
+        return self._options.engine(
+            circuit, settings, feed, position=position, scope=self._scope, summary=False
+        )
+
     def _instrument(self) -> Instrument | None:
-        if not self._request:
+        if not self._options.interval:
             raise PQDError('the stream takes no measurements; give it an interval, as in interval="3s"')
         if self._engine:
             self._engine.advance()
         return self._engine.instrument if self._engine else None
-
-    def _levels(self) -> NDArray[np.float64] | None:
-        return self._engine.nominal if isinstance(self._engine, Calibration) else self._nominal
 
     def _check(self, samples: NDArray[np.number]) -> None:
         if self._engine and len(samples) != len(self._channels):
@@ -335,15 +289,51 @@ class Stream:
                 "give (channels, samples), with time on the last axis"
             )
         peak = finite_peak(samples, self._position)
-        if (levels := self._levels()) is not None:
-            require_plausible(peak / min(levels.tolist()))
+        if self._engine and (lowest := min(self._engine.circuit.nominal)):
+            require_plausible(peak / lowest)
+        elif isinstance(self._options.nominal, np.ndarray):
+            require_plausible(peak / self._options.nominal.min())
 
 
-def _currents_of(voltages: list[int], channels: tuple[str, ...]) -> list[int]:
-    """The row of a current for each voltage, by phase as far as the names tell. None if one is lacking."""
-    phases = [phase_of(Channel(name)) for name in channels]
-    rows = [row for row in range(len(channels)) if row not in voltages]
-    if named := {phases[row]: row for row in reversed(rows) if phases[row]}:
-        wanted = [phases[row] for row in voltages]
-        rows = [named[phase] for phase in (wanted if all(wanted) else sorted(named)) if phase in named]
-    return rows[: len(voltages)] if len(rows) >= len(voltages) else []
+def _require_fit(model: Model, circuit: Circuit) -> None:
+    spec = model.input_spec
+    phases = len(circuit.voltages)
+    if spec and not (spec.phases_only and spec.takes(phases)):
+        wanted = ", ".join(channel.name or "unnamed" for channel in spec.inputs)
+        raise PQDError(
+            f"the model takes the channels {wanted}, and this stream is a set of {phases} "
+            "phase voltages; use analyze, or train a model on such a set"
+        )
+
+
+class _Tracker:
+    """Knows an event again by its kind and its time, since its start and its end may both still move."""
+
+    def __init__(self) -> None:
+        self._open: dict[int, Event] = {}
+        self._notices: list[Notice] = []
+        self._last_id = 0
+
+    def deliver(self, events: list[Event]) -> None:
+        """Take note of events that are final."""
+        for event in events:
+            self._notices.append(Notice(self._claim(event), "delivered", event))
+
+    def take(self, open_events: list[Event]) -> list[Notice]:
+        """The notices since the last call, now that these events are open."""
+        still_open = {self._claim(event): event for event in open_events}
+        withdrawn = [Notice(number, "withdrawn", event) for number, event in self._open.items()]
+        notices = self._notices + withdrawn
+        self._notices = []
+        self._open = still_open
+        return notices
+
+    def _claim(self, event: Event) -> int:
+        """The id of the first open event that this one continues, or a new id."""
+        for number, old in self._open.items():
+            if old.kind == event.kind and old.start <= event.end and event.start <= old.end:
+                del self._open[number]
+                return number
+        self._last_id += 1
+        self._notices.append(Notice(self._last_id, "started", event))
+        return self._last_id

@@ -6,32 +6,35 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from pqdcore import io
-from pqdcore._utils.checks import MIN_CYCLES, ChannelChoice, Nominal, require_time
-from pqdcore.analysis.engine import Engine, detectors_for
-from pqdcore.analysis.notes import clipping_notes, lamp_notes, model_notes
-from pqdcore.analysis.options import Options, options_for
-from pqdcore.analysis.playback import play, summary_of
+from pqdcore._utils.checks import MIN_CYCLES, ChannelChoice, Nominal, checked_channels
+from pqdcore.analysis.engine import BLOCK, Engine
+from pqdcore.analysis.options import Options
 from pqdcore.analysis.site import Site
 from pqdcore.analysis.sources import PathLike, Samples, as_recording
-from pqdcore.analysis.status import with_status
 from pqdcore.circuit import Circuit
-from pqdcore.detect.brief import brief_kinds, judge
+from pqdcore.detect.brief import MAX_READING_CYCLES, Reading, brief_kinds, judge
 from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, Settings, Thresholds, visible_kinds
 from pqdcore.detect.custom import CustomDetector
+from pqdcore.detect.rms import RmsDetector
 from pqdcore.diagnose.diagnosis import across_circuits
 from pqdcore.diagnose.incidents import Scope
-from pqdcore.event import RMS_KINDS, SHAPE_KINDS, Event, Gap, in_order
+from pqdcore.diagnose.status import with_status
+from pqdcore.errors import PQDError
+from pqdcore.event import RMS_KINDS, Event, Gap, in_order
 from pqdcore.incident import timed
 from pqdcore.io.folders import stamp
 from pqdcore.io.joining import runs, without_holes
-from pqdcore.measure.instrument import Request
+from pqdcore.measure.instrument import Instrument, Request
+from pqdcore.measure.lines import LineSource, has_lines
+from pqdcore.measure.summary import Summary
 from pqdcore.measure.values import Interval, Measurements
-from pqdcore.model import Model, ModelLike
+from pqdcore.model import ModelLike
+from pqdcore.model.input_spec import InputSpec
 from pqdcore.model.wiring import Feed, check_feed, wire
-from pqdcore.recording import Recording
+from pqdcore.recording import ArraySource, Recording, Source
 from pqdcore.report import Report
 from pqdcore.report.schema import fingerprint
 from pqdcore.survey import Survey, survey
@@ -48,13 +51,6 @@ class Sink(Protocol):
 
     def write(self, values: Measurements) -> None:
         """The next intervals of one of the circuits. There may be none."""
-
-
-class _Setup(NamedTuple):
-    plan: Survey
-    feeds: list[Feed]
-    notes: list[str]
-    engines: list[Engine]
 
 
 def analyze(
@@ -125,149 +121,168 @@ def analyze(
     >>> [event.kind for event in pqdcore.analyze(volts, fs=6400).events]
     ['sag']
     """
+    options = Options.of(
+        fs=fs,
+        frequency=frequency,
+        nominal=nominal,
+        channels=channels,
+        model=model,
+        thresholds=thresholds,
+        site=site,
+        interval=interval,
+        start_time=start_time,
+        lamp=lamp,
+        encoding=encoding,
+        workers=workers,
+    )
     seen = stamp(source) if isinstance(source, str | os.PathLike) else None
-    recording, chosen = as_recording(source, fs, channels, encoding)
-    if require_time(start_time):
-        recording = replace(recording, start_time=start_time)
-    options = options_for(
-        recording, frequency=frequency, nominal=nominal, channels=chosen, model=model,
-        thresholds=thresholds, site=site, interval=interval, lamp=lamp, workers=workers,
-    )  # fmt: skip
-    report = analyze_recording(recording, options)
+    recording, chosen = as_recording(source, options.fs, options.channels, encoding)
+    options = replace(options, channels=checked_channels(chosen))
+    report = analyze_recording(recording, options.for_recording(recording))
+    report.notes.extend(options.site.notes(options.site.matching(recording.name, recording.station)))
     if seen is None:
         return report
-    reopen = partial(io.reopen, os.path.abspath(recording.name), 0, fs, encoding, seen)
+    reopen = partial(io.reopen, os.path.abspath(recording.name), 0, options.fs, encoding, seen)
     return replace(report, reopen=reopen, fingerprint=fingerprint(recording))
 
 
 def analyze_recording(recording: Recording, options: Options, sink: Sink | None = None) -> Report:
-    """As `analyze`, with the source and the options already settled.
+    """As `analyze`, with options that are complete for this recording.
 
-    Parameters
-    ----------
-    recording : Recording
-    options : Options
-        From `options_for`.
-    sink : Sink, optional
-        The measurements go there as their intervals close, and not into the report.
+    With a `sink`, the measurements go there as their intervals close, and not into the report.
     """
-    setup = _set_up(recording, options)
-    events = _play_all(recording, setup, sink)
-    guessed = options.nominal is None and recording.duration > SHORT_SECONDS
-    if guessed and (live := _energised(events, recording.fs)):
-        setup = _set_up(recording, options, live)
-        events = _play_all(recording, setup, sink)
-    report = _report(recording, options, setup, events)
-    brief = recording.duration * report.frequency < MIN_SHAPE_CYCLES
-    return _with_brief(report, recording, setup) if brief and not report.gaps else report
+    if options.start_time is not recording.start_time:
+        recording = replace(recording, start_time=options.start_time)
+    run = _Run(recording, options)
+    events = run.play(sink)
+    if options.nominal is None and recording.duration > SHORT_SECONDS:
+        energised = _energised(events, recording.fs)
+        if energised:
+            run = _Run(recording, options, energised)
+            events = run.play(sink)
+    return run.report(events)
 
 
-def _with_brief(report: Report, recording: Recording, setup: _Setup) -> Report:
-    """Add what the engine cannot find in so few cycles."""
-    metered = report.duration * report.frequency >= MIN_CYCLES
-    readings, events = [], list(report.events) if metered else []
-    clipped = {name for engine in setup.engines for name in engine.clipped}
-    for circuit, engine in zip(report.circuits, setup.engines, strict=False):
-        samples = recording.source.block([one.row for one in circuit.voltages], 0, recording.source.length)
-        own, found = judge(samples, circuit, engine.settings, setup.plan.measured, clipped)
-        readings += own
-        events += [event for event in found if not (metered and event.kind in RMS_KINDS)]
-    assessed = brief_kinds(recording.fs / report.frequency)
-    return replace(
-        report,
-        readings=readings,
-        events=in_order(events, recording.start_time),
-        incidents=report.incidents if metered else [],
-        not_assessed=[kind for kind in report.not_assessed if kind not in assessed],
-    )
+class _Run:
+    """One survey of a recording, and one pass of its samples through an engine for each circuit."""
 
-
-def _set_up(recording: Recording, options: Options, also: Sequence[int] = ()) -> _Setup:
-    """Survey the recording, with the places `also` among the excerpts, and build its engines."""
-    surveyed, also = without_holes(recording, also)
-    look = partial(
-        survey, frequency=options.frequency, nominal=options.nominal, also=also, fewest=MIN_RECORD_CYCLES
-    )
-    if spec := options.model.input_spec:
-        plan, feeds = wire(spec, surveyed, look, options.channels)
-        notes = check_feed(options.model, surveyed.fs, plan.frequency, surveyed.duration)
-        notes += model_notes(spec, plan, feeds)
-    else:
-        plan, feeds, notes = look(surveyed, channels=options.channels), [], []
-    settings = Settings(float(recording.fs), float(plan.frequency), options.thresholds, options.workers)
-    scope = Scope.TRIGGERED if recording.duration <= SHORT_SECONDS else Scope.CONTINUOUS
-    engines = _engines(plan, settings, options.model, feeds, options.request, scope)
-    return _Setup(plan, feeds, notes, list(engines))
-
-
-def _engines(
-    plan: Survey, settings: Settings, model: Model, feeds: list[Feed], request: Request | None, scope: Scope
-) -> Iterator[Engine]:
-    """One for each circuit, and one for each group of a trained model's channels that is no circuit."""
-    unserved = {frozenset(feed): feed for feed in feeds}
-    for circuit in plan.circuits:
-        feed = unserved.pop(frozenset(circuit.voltages), ())
-        yield Engine(circuit, settings, detectors_for(circuit, settings, model, feed), 0, request, scope)
-    for feed in unserved.values():
-        mixed = Circuit(
-            tuple(one for one in feed if one.nominal), tuple(one for one in feed if not one.nominal)
+    def __init__(self, recording: Recording, options: Options, also: Sequence[int] = ()) -> None:
+        """`also` are places, in samples, that the survey must look at."""
+        self._recording = recording
+        self._options = options
+        surveyed, also = without_holes(recording, also)
+        look = partial(
+            survey, frequency=options.frequency, nominal=options.nominal, also=also, fewest=MIN_RECORD_CYCLES
         )
-        yield Engine(mixed, settings, [CustomDetector(mixed, settings, model, feed)])
+        model = options.model
+        self._feeds: list[Feed] = []
+        self._model_notes: list[str] = []
+        if model.input_spec:
+            self._plan, self._feeds = wire(model.input_spec, surveyed, look, options.channels)
+            self._model_notes += check_feed(model, surveyed.fs, self._plan.frequency, surveyed.duration)
+            self._model_notes += _model_notes(model.input_spec, self._plan, self._feeds)
+        else:
+            self._plan = look(surveyed, channels=options.channels)
+        self._settings = options.settings(recording.fs, self._plan.frequency)
+        self._engines = list(self._new_engines())
+
+    def _new_engines(self) -> Iterator[Engine]:
+        """One for each circuit, and one for each group of a trained model's channels that is no circuit."""
+        scope = Scope.TRIGGERED if self._recording.duration <= SHORT_SECONDS else Scope.CONTINUOUS
+        unserved = {frozenset(feed): feed for feed in self._feeds}
+        for circuit in self._plan.circuits:
+            feed = unserved.pop(frozenset(circuit.voltages), ())
+            yield self._options.engine(circuit, self._settings, feed, scope=scope)
+        for feed in unserved.values():
+            voltages = tuple(signal for signal in feed if signal.nominal)
+            others = tuple(signal for signal in feed if not signal.nominal)
+            mixed = Circuit(voltages, others)
+            detector = CustomDetector(mixed, self._settings, self._options.model, feed)
+            yield Engine(mixed, self._settings, [detector])
+
+    def play(self, sink: Sink | None) -> list[Event]:
+        if sink:
+            sink.begin(self._plan.circuits)
+        source = self._recording.source
+        events: list[Event] = []
+        for engine in self._engines:
+            for ended in _play(source, runs(source), engine):
+                events += ended
+                if sink and engine.instrument:
+                    sink.write(engine.instrument.take())
+        return events
+
+    def report(self, events: list[Event]) -> Report:
+        recording = self._recording
+        plan = self._plan
+        engines = self._engines
+        gaps = _gaps(recording, engines)
+        incidents = across_circuits(incident for engine in engines for incident in engine.take_incidents())
+        cycles = recording.duration * plan.frequency
+        assessed = visible_kinds(self._settings.period) if cycles >= MIN_SHAPE_CYCLES else ()
+        readings: list[Reading] = []
+        if cycles < MAX_READING_CYCLES and not gaps:
+            readings, whole_events = self._judge_whole()
+            if cycles < MIN_SHAPE_CYCLES:
+                assessed = brief_kinds(self._settings.period)
+                events = events + [event for event in whole_events if event.kind not in RMS_KINDS]
+            if cycles < MIN_CYCLES:
+                events = whole_events
+                incidents = []
+        instruments = [engine.instrument for engine in engines if engine.instrument]
+        changes = [change for instrument in instruments for change in instrument.take_changes()]
+        used = {signal.name for feed in self._feeds for signal in feed}
+        used |= {signal.name for circuit in plan.circuits for signal in circuit.currents}
+        notes = [*recording.notes, *plan.notes, *self._model_notes]
+        return Report(
+            source=recording.name,
+            station=recording.station,
+            start_time=recording.start_time,
+            fs=float(recording.fs),
+            duration=float(recording.duration),
+            frequency=plan.frequency,
+            frequency_source=plan.frequency_source,
+            thresholds=self._settings.thresholds,
+            circuits=list(plan.circuits),
+            left_out={name: why for name, why in plan.left_out.items() if name not in used},
+            not_assessed=self._options.not_assessed(assessed),
+            gaps=gaps,
+            notes=notes + _clipping_notes(engines) + _lamp_notes(instruments),
+            events=in_order(events, recording.start_time),
+            incidents=with_status(timed(incidents, recording.start_time), recording),
+            measurements=[instrument.take() for instrument in instruments],
+            rapid_changes=sorted(changes, key=lambda change: change.start),
+            summaries=[_summary(recording, engine, self._options) for engine in engines if engine.instrument],
+            readings=readings,
+            reopen=partial(replace, recording),
+        )
+
+    def _judge_whole(self) -> tuple[list[Reading], list[Event]]:
+        """The readings of a short record, and the events of one that is too short for the engine."""
+        source = self._recording.source
+        clipped = {name for engine in self._engines for name in engine.clipped}
+        readings: list[Reading] = []
+        events: list[Event] = []
+        for circuit in self._plan.circuits:
+            samples = source.block(circuit.rows, 0, source.length)
+            own_readings, own_events = judge(samples, circuit, self._settings, self._plan.measured, clipped)
+            readings += own_readings
+            events += own_events
+        return readings, events
 
 
-def _play_all(recording: Recording, setup: _Setup, sink: Sink | None) -> list[Event]:
-    if sink:
-        sink.begin(setup.plan.circuits)
-    events: list[Event] = []
-    for engine in setup.engines:
-        for ended in play(recording.source, runs(recording.source), engine):
-            events += ended
-            if sink and engine.instrument:
-                sink.write(engine.instrument.take())
-    return events
-
-
-def _report(recording: Recording, options: Options, setup: _Setup, events: list[Event]) -> Report:
-    plan, feeds, notes, engines = setup
-    long_enough = recording.duration * plan.frequency >= MIN_SHAPE_CYCLES
-    assessed = visible_kinds(recording.fs / plan.frequency) if long_enough else ()
-    instruments = [engine.instrument for engine in engines if engine.instrument]
-    used = {signal.name for feed in feeds for signal in feed}
-    used |= {signal.name for circuit in plan.circuits for signal in circuit.currents}
-    changes = [change for instrument in instruments for change in instrument.take_changes()]
-    incidents = across_circuits(incident for engine in engines for incident in engine.take_incidents())
-    return Report(
-        source=recording.name,
-        station=recording.station,
-        start_time=recording.start_time,
-        fs=float(recording.fs),
-        duration=float(recording.duration),
-        frequency=plan.frequency,
-        frequency_source=plan.frequency_source,
-        thresholds=options.thresholds,
-        circuits=list(plan.circuits),
-        left_out={name: why for name, why in plan.left_out.items() if name not in used},
-        not_assessed=[kind for kind in SHAPE_KINDS if kind not in assessed and not options.model.input_spec],
-        gaps=_gaps(recording, engines),
-        notes=[*recording.notes, *plan.notes, *notes, *clipping_notes(engines), *lamp_notes(instruments)],
-        events=in_order(events, recording.start_time),
-        incidents=with_status(timed(incidents, recording.start_time), recording),
-        measurements=[instrument.take() for instrument in instruments],
-        rapid_changes=sorted(changes, key=lambda change: change.start),
-        summaries=[summary_of(recording, engine, options.request) for engine in engines if engine.instrument],
-        reopen=partial(replace, recording),
-    )
-
-
-def _gaps(recording: Recording, engines: list[Engine]) -> list[Gap]:
-    """The samples that files lack, and the holes between files."""
-    names, fs = [signal.name for engine in engines for signal in engine.circuit.signals], recording.fs
-    holes = [
-        Gap(start / fs, (stop - start) / fs, tuple(dict.fromkeys(names)))
-        for (_, start), (stop, _) in pairwise(runs(recording.source))
-    ]
-    missing = dict.fromkeys(gap for engine in engines for gap in engine.gaps)
-    return sorted([*missing, *holes], key=lambda gap: gap.start)
+def _play(source: Source, unbroken: list[tuple[int, int]], engine: Engine) -> Iterator[list[Event]]:
+    """The events that end with each block."""
+    rows = [signal.row for signal in engine.circuit.signals]
+    reached = 0
+    for first, last in unbroken:
+        if first > reached:
+            yield engine.skip(first - reached)
+        for start in range(first, last, BLOCK):
+            stop = min(start + BLOCK, last)
+            block = source.block(rows, start, stop)
+            yield engine.finish(block) if stop == source.length else engine.push(block)
+        reached = last
 
 
 def _energised(events: list[Event], fs: float) -> list[int]:
@@ -277,3 +292,74 @@ def _energised(events: list[Event], fs: float) -> list[int]:
     return [
         round(fs * (event.start + share * event.duration)) for event in longest.values() for share in (0, 0.5)
     ]
+
+
+def _gaps(recording: Recording, engines: list[Engine]) -> list[Gap]:
+    """The samples that files lack, and the holes between files."""
+    fs = recording.fs
+    names = tuple(dict.fromkeys(signal.name for engine in engines for signal in engine.circuit.signals))
+    holes = [
+        Gap(start / fs, (stop - start) / fs, names)
+        for (_, start), (stop, _) in pairwise(runs(recording.source))
+    ]
+    missing = dict.fromkeys(gap for engine in engines for gap in engine.gaps)
+    return sorted([*missing, *holes], key=lambda gap: gap.start)
+
+
+def _summary(recording: Recording, engine: Engine, options: Options) -> Summary:
+    """What a verdict needs of one circuit, with a way to measure it again between lines."""
+    assert engine.instrument
+    summary = engine.instrument.summary()
+    if not has_lines(engine.circuit):
+        return summary
+    # A file knows when it has changed, but the caller may fill an array again.
+    seen = fingerprint(recording) if isinstance(recording.source, ArraySource) else None
+    request = Request("2h", options.start_time, options.lamp)
+    again = partial(_between_lines, engine.circuit, engine.settings, request, engine.gaps, seen)
+    return replace(summary, between_lines=again)
+
+
+def _between_lines(
+    star: Circuit,
+    settings: Settings,
+    request: Request,
+    gaps: list[Gap],
+    seen: str | None,
+    recording: Recording,
+) -> Summary:
+    """Only the events between lines flag these values: an earth fault may leave them healthy."""
+    if seen and seen != fingerprint(recording):
+        raise PQDError(f"{recording.name} has changed; analyse it again")
+    lines = LineSource(recording.source, star, recording.fs, gaps)
+    engine = Engine(lines.circuit, settings, [RmsDetector(lines.circuit, settings)], request=request)
+    for _ in _play(lines, runs(recording.source), engine):
+        pass
+    assert engine.instrument
+    return engine.instrument.summary()
+
+
+def _clipping_notes(engines: list[Engine]) -> list[str]:
+    names = ", ".join(dict.fromkeys(name for engine in engines for name in engine.clipped))
+    if not names:
+        return []
+    return [f"the recorder clipped {names}; there, magnitudes are lower bounds and shapes are not assessed"]
+
+
+def _lamp_notes(instruments: list[Instrument]) -> list[str]:
+    notes = (
+        f"flicker is weighted for the {one.lamp.volts} V lamp, {one.lamp.source}; give another with --lamp"
+        for one in instruments
+        if one.lamp.is_assumed
+    )
+    return list(dict.fromkeys(notes))
+
+
+def _model_notes(input_spec: InputSpec, plan: Survey, feeds: list[Feed]) -> list[str]:
+    fed = [signal.name for feed in feeds for signal in feed]
+    notes = [f"the trained model judged {', '.join(fed)}"]
+    unfed = [name for circuit in plan.circuits for name in circuit.channels if name not in fed]
+    if unfed:
+        notes.append(f"only the RMS and THD of {', '.join(unfed)} were assessed")
+    if not input_spec.normal:
+        notes.append("the model has no normal class, so it gives every disturbance one of its labels")
+    return notes

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from pqdcore import __version__
+from pqdcore._utils.files import is_closed_pipe
 from pqdcore.cli import analyze, evaluate, info, measure, synth, train
 from pqdcore.cli.common import complain
 from pqdcore.errors import PQDError
@@ -23,7 +24,7 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     for name in ("stdout", "stderr"):
-        if getattr(sys, name) is None:  # closed by the caller
+        if getattr(sys, name) is None:  # The caller has closed it.
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     parser = argparse.ArgumentParser(
         prog="pqdcore", description="Find and classify power-quality disturbances."
@@ -36,15 +37,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.configure(command)
     arguments = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # channel names may lie outside the locale
+        sys.stdout.reconfigure(errors="backslashreplace")  # Channel names may lie outside the locale.
     try:
         status: int = COMMANDS[arguments.command].run(arguments)
         sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader, such as `head`, has all it wants. Python would complain as it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
     except OSError as error:
+        if is_closed_pipe(error):
+            # The reader, such as `head`, has all it wants. Python would complain as it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
         complain(f"{error.filename or 'the output'}: {error.strerror or error}")
         return 1
     except (PQDError, MemoryError) as error:

@@ -3,9 +3,11 @@
 import argparse
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from pqdcore.analysis.batch import Batch, Result
+from pqdcore.analysis.options import Options
 from pqdcore.cli import inputs, outputs
 from pqdcore.cli.common import complain, uninterrupted
 from pqdcore.cli.progress import Progress
@@ -92,10 +94,11 @@ def _inputs(arguments: argparse.Namespace) -> list[str]:
 
 
 def _start(arguments: argparse.Namespace, files: list[str], stack: ExitStack) -> Batch:
-    options = inputs.options(arguments)
-    address, workers = arguments.scheduler, min(len(files), arguments.workers)
+    options = Options.of(**inputs.options(arguments))
+    address = arguments.scheduler
+    workers = min(len(files), arguments.workers)
     if not address and workers <= 1:
-        return Batch(files, None, options | {"workers": arguments.workers})
+        return Batch(files, None, replace(options, workers=arguments.workers), complain)
     from pqdcore.cli.pools import Processes, cluster
 
     executor = stack.enter_context(cluster(address) if address else Processes(workers))

@@ -6,43 +6,60 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
 from typing import Any
 
+import loky
+
 from pqdcore._utils.checks import require_module
+from pqdcore.cli.common import uninterrupted
 from pqdcore.errors import PQDError
+
+MAX_WINDOWS_WORKERS = 60  # Windows cannot wait on more processes than this.
 
 
 class Processes(Executor):
     """A process pool that outlives the death of a worker, and that stops at once when it is shut down."""
 
     def __init__(self, workers: int) -> None:
-        self._workers = min(workers, 61) if os.name == "nt" else workers  # the most that Windows can wait on
-        self._others = set(multiprocessing.active_children())
+        self._workers = min(workers, MAX_WINDOWS_WORKERS) if os.name == "nt" else workers
         self._pool = self._new_pool()
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
-        try:
-            task = self._pool.submit(function, *arguments, **options)
-        except BrokenExecutor:
-            self._pool = self._new_pool()
-            task = self._pool.submit(function, *arguments, **options)
-        # `shutdown` fails every task, and before Python 3.12 a cancelled one then prints a traceback.
-        task.cancel = lambda: False  # type: ignore[method-assign]
+        with _sheltered():
+            try:
+                task = self._pool.submit(function, *arguments, **options)
+            except BrokenExecutor:
+                self._pool = self._new_pool()
+                task = self._pool.submit(function, *arguments, **options)
+        # `shutdown` fails every task, which prints a traceback for one that was cancelled before.
+        task.cancel = lambda: False
         return task
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        for worker in set(multiprocessing.active_children()) - self._others:
-            worker.terminate()
-        # A worker may die halfway through sending a result. The pool would wait for the rest for ever,
-        # unless this process closes its own end of that pipe, for which there is no public call.
-        if results := self._pool._result_queue:
-            results._writer.close()  # type: ignore[attr-defined]
-        self._pool.shutdown(wait)
+        with uninterrupted():
+            self._pool.shutdown(wait, kill_workers=True)
 
-    def _new_pool(self) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(self._workers, initializer=_follow_parent)
+    def _new_pool(self) -> loky.ProcessPoolExecutor:
+        # Python's own way to start a process is several times quicker than loky's.
+        context = multiprocessing.get_context()
+        with uninterrupted():
+            return loky.ProcessPoolExecutor(self._workers, context=context, initializer=_follow_parent)
+
+
+@contextmanager
+def _sheltered() -> Iterator[None]:
+    """Hold back Ctrl-C while workers start. They inherit the mask, so none dies of it with a traceback."""
+    with uninterrupted():
+        if not hasattr(signal, "pthread_sigmask"):
+            yield
+            return
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            yield
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def _follow_parent() -> None:
@@ -61,7 +78,7 @@ def cluster(address: str) -> Iterator[Executor]:
     distributed = require_module("distributed", "--scheduler", "dask")
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # It logs a lost link as a traceback.
     try:
-        client = distributed.Client(address, timeout=10, set_as_default=False)
+        client = distributed.Client(address, timeout=10)
     except (OSError, ValueError) as error:
         raise PQDError(f"cannot reach a Dask scheduler at {address} ({error}); check the address") from error
     with client:

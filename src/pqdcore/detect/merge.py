@@ -39,6 +39,23 @@ VIEW_CYCLES = (
 )
 
 
+def shape_event(
+    kind: str, start: float, end: float, truncated: bool, sizes: dict[str, float], details: dict[str, float]
+) -> Event:
+    """A disturbance of the wave's shape, from its size on each channel. Times are in seconds."""
+    return Event(
+        kind=kind,
+        start=start,
+        duration=end - start,
+        channels=tuple(sizes),
+        magnitude=max(sizes.values()),
+        truncated=truncated,
+        category=SHAPES[kind].category if kind in SHAPES else "",
+        magnitudes=sizes,
+        details=details,
+    )
+
+
 class Merge:
     """Holds each event until all that bears on it is in. Places are in samples."""
 
@@ -144,24 +161,16 @@ class Merge:
                 yield self._explained_shape(self._graded(self._event(worst, channels)), worst)
 
     def _event(self, worst: list[float], channels: list[list[float]]) -> Event:
-        kind, fs = self._kinds[int(worst[KIND])], self._settings.fs
+        kind = self._kinds[int(worst[KIND])]
+        fs = self._settings.fs
         sizes = {self._names[int(row[CHANNEL])]: row[SIZE] for row in channels}
-        shape, start = SHAPES.get(kind), seconds(worst[OPENED], fs)
-        has_rate = shape and shape.rate_name and not math.isnan(worst[RATE])
-        details = {shape.rate_name: worst[RATE] * fs} if shape and has_rate else {}
-        if kind == "harmonics" and details:
-            details["interharmonic"] = worst[EXCESS]
-        return Event(
-            kind=kind,
-            start=start,
-            duration=seconds(worst[END], fs) - start,
-            channels=tuple(sizes),
-            magnitude=worst[SIZE],
-            truncated=bool(worst[TRUNCATED]),
-            category=shape.category if shape else "",
-            magnitudes=sizes,
-            details=details,
-        )
+        details = {}
+        if kind in SHAPES and SHAPES[kind].rate_name and not math.isnan(worst[RATE]):
+            details[SHAPES[kind].rate_name] = worst[RATE] * fs
+            if kind == "harmonics":
+                details["interharmonic"] = worst[EXCESS]
+        start = seconds(worst[OPENED], fs)
+        return shape_event(kind, start, seconds(worst[END], fs), bool(worst[TRUNCATED]), sizes, details)
 
     def _graded(self, event: Event) -> Event:
         channels, fs = [self._names.index(name) for name in event.channels], self._settings.fs

@@ -1,6 +1,6 @@
 """Sags, swells and interruptions, from Urms(1/2). The kernel says where they begin and end."""
 
-from dataclasses import replace
+import math
 
 from pqdcore._kernels import rms as rms_kernel
 from pqdcore.circuit import Circuit
@@ -18,7 +18,8 @@ class RmsDetector(Detector):
 
     def __init__(self, circuit: Circuit, settings: Settings) -> None:
         self.kinds = {}
-        self._settings, self._names = settings, tuple(voltage.name for voltage in circuit.voltages)
+        self._settings = settings
+        self._names = circuit.channels
         self._limits = vars(settings.thresholds)
         self._state = rms_kernel.new_state()
 
@@ -31,19 +32,15 @@ class RmsDetector(Detector):
         return Evidence([self._event(*span) for span in ended])
 
     def open_events(self, now: int) -> list[Event]:
+        measured = now - LAG_CYCLES * self._settings.period
+        events = []
         spans = rms_kernel.cut_short(self._state, len(self._names), self._limits)
-        return [
-            self._event(
-                kind,
-                start,
-                now if truncated and end > now - LAG_CYCLES * self._settings.period else end,
-                truncated,
-                worst,
-                peak,
-                clipped,
+        for number, start, end, truncated, worst, peak, clipped in spans:
+            goes_on = truncated and end > measured
+            events.append(
+                self._event(number, start, now if goes_on else end, truncated, worst, peak, clipped)
             )
-            for kind, start, end, truncated, worst, peak, clipped in spans
-        ]
+        return events
 
     def marks(self) -> list[float]:
         return rms_kernel.marks(self._state)
@@ -58,29 +55,44 @@ class RmsDetector(Detector):
         peak: float,
         clipped: bool,
     ) -> Event:
-        kind, fs, sign = RMS_KINDS[number], self._settings.fs, 1 if RMS_KINDS[number] == "swell" else -1
-        magnitudes = {name: rms for name, rms in zip(self._names, worst, strict=True) if rms == rms}
-        magnitude = sign * max(sign * rms for rms in magnitudes.values())
-        limit = self._limits[kind]
-        duration = seconds(end, fs) - seconds(start, fs)
-        return Event(
-            kind=kind,
-            start=seconds(start, fs),
-            duration=duration,
-            channels=tuple(
-                name for name, rms in magnitudes.items() if rms == magnitude or sign * (rms - limit) > 0
-            ),
-            magnitude=magnitude,
-            truncated=truncated,
-            category=rms_category(kind, duration, self._settings.frequency),
-            inside_itic=itic.inside(magnitude, duration),
-            magnitudes=magnitudes,
-            details={"peak": peak} | ({"clipped": 1.0} if clipped else {}),
+        fs = self._settings.fs
+        levels = {name: rms for name, rms in zip(self._names, worst, strict=True) if not math.isnan(rms)}
+        details = {"peak": peak}
+        if clipped:
+            details["clipped"] = 1.0
+        kind = RMS_KINDS[number]
+        return rms_event(
+            kind, seconds(start, fs), seconds(end, fs), truncated, levels, details, self._settings
         )
 
 
-def lasting(event: Event, start: float, end: float, frequency: float) -> Event:
-    """A sag, swell or interruption from `start` to `end` seconds, with all that depends on its duration."""
+def rms_event(
+    kind: str,
+    start: float,
+    end: float,
+    truncated: bool,
+    levels: dict[str, float],
+    details: dict[str, float],
+    settings: Settings,
+) -> Event:
+    """A sag, swell or interruption, from each channel's worst RMS. Times are in seconds."""
+    limit = getattr(settings.thresholds, kind)
+    if kind == "swell":
+        magnitude = max(levels.values())
+        channels = [name for name, rms in levels.items() if rms > limit or rms == magnitude]
+    else:
+        magnitude = min(levels.values())
+        channels = [name for name, rms in levels.items() if rms < limit or rms == magnitude]
     duration = end - start
-    category, inside = rms_category(event.kind, duration, frequency), itic.inside(event.magnitude, duration)
-    return replace(event, start=start, duration=duration, category=category, inside_itic=inside)
+    return Event(
+        kind=kind,
+        start=start,
+        duration=duration,
+        channels=tuple(channels),
+        magnitude=magnitude,
+        truncated=truncated,
+        category=rms_category(kind, duration, settings.frequency),
+        inside_itic=itic.inside(magnitude, duration),
+        magnitudes=levels,
+        details=details,
+    )

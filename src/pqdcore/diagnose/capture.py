@@ -10,12 +10,12 @@ import numpy as np
 
 from pqdcore._kernels import onset as onset_kernel
 from pqdcore._kernels import rows as rows_kernel
-from pqdcore.circuit import Circuit, Connection, PhaseOrder
+from pqdcore.circuit import Circuit, Connection
 from pqdcore.detect.criteria import Thresholds
 from pqdcore.diagnose.wiring import PLAIN, Wiring, check_wiring
 from pqdcore.measure.base import TO_STAR
 from pqdcore.measure.meter import Cycles, Floats
-from pqdcore.measure.sequence import TURN, Phasors
+from pqdcore.measure.sequence import TURN, Phasors, sequences
 
 LEAD_CYCLES = 3.5  # of samples before the cycle that triggered: one to compare with, and one for its noise
 FOLLOW_CYCLES = 7  # and after its start
@@ -50,8 +50,7 @@ class Sequences(NamedTuple):
         """Of A, B and C. Fewer phases count as a positive sequence of the largest."""
         if len(phasors) < 3:
             return cls(0, max(phasors, key=abs, default=0), 0)
-        a, b, c = phasors
-        return cls((a + b + c) / 3, (a + TURN * b + c / TURN) / 3, (a + b / TURN + TURN * c) / 3)
+        return cls(*sequences(*phasors))
 
 
 class Capture(NamedTuple):
@@ -139,7 +138,8 @@ def capture(
 ) -> Capture | None:
     """`trigger` is where the first disturbed cycle starts, in samples. None if too little was measured."""
     phases, fs = len(circuit.voltages), cycles.fs
-    order = (0, 2, 1) if circuit.order == PhaseOrder.ACB else (0, 1, 2)[:phases]
+    backwards = _rotates_backwards(cycles, phases)
+    order = (0, 2, 1) if backwards else (0, 1, 2)[:phases]
     delta = circuit.connection == Connection.DELTA and phases == 3
     mixing = [(FROM_DELTA if delta else FROM_STAR)[channel] for channel in order]
     rows, period, flowing = rows_kernel.arrange(cycles.table, fs, order, mixing, trigger)
@@ -168,7 +168,7 @@ def capture(
     onset = onset or _Onset(max(trigger + period / 2 * supplied, rows.item(0, EARLIEST)))
     first = min(int(rows[:, EARLIEST].searchsorted(onset.place + SETTLE_CYCLES * period)), len(rows) - 1)
     return Capture(
-        letters="ACB" if circuit.order == PhaseOrder.ACB else "ABC"[:phases],
+        letters="ACB" if backwards else "ABC"[:phases],
         to_earth=not delta and phases == 3,
         line_volts=math.sqrt(3) * circuit.phase_volts,
         thresholds=thresholds,
@@ -191,6 +191,14 @@ def capture(
         changes=onset.changes,
         period=period,
     )
+
+
+def _rotates_backwards(cycles: Cycles, phases: int) -> bool:
+    """Whether the phases reach their crests in the order A, C, B. A stream has no survey to tell that."""
+    if phases < 3:
+        return False
+    _, positive, negative = sequences(*np.nan_to_num(cycles.phasor[:, :3]).T)
+    return bool(np.vdot(negative, negative).real > np.vdot(positive, positive).real)
 
 
 def _supplied_row(rows: Floats, thresholds: Thresholds, trigger: float, period: float) -> int | None:

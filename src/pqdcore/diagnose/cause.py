@@ -114,7 +114,7 @@ def _swinging_neutral(capture: Capture, course: Course, unbalance: Unbalance) ->
     """Brief arcs to earth, switching and ferroresonance all set it swinging, and the swing names no phase."""
     if not capture.to_earth or unbalance.shift < MIN_EARTH_RATIO or _is_fed(capture, course):
         return None
-    zero, positive, _ = sequences(capture.voltages)
+    zero, positive, _ = sequences(*capture.voltages.T)
     size = abs(zero)
     shifted = size > MAX_NEUTRAL_SHIFT_PU
     if (

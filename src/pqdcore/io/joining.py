@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore import io
-from pqdcore.errors import PQDError
+from pqdcore.errors import PQDError, some
 from pqdcore.event import clock_seconds, time_after
 from pqdcore.io.folders import Stamp, stamp
 from pqdcore.recording import SYSTEMS, LazyStatus, Recording, Source, StatusChange
 
 MAX_JITTER_CYCLES = 1  # IEC 61000-4-30 asks no more of a recorder's clock.
-MAX_NAMED = 3  # files in one note
+MAX_NAMED_FILES = 3  # A note that lists more would bury the others.
 
 
 @dataclass
@@ -183,7 +183,7 @@ def join(parts: Sequence[Recording]) -> Recording:
             ended, drift = clocked + length, max(drift, abs(start - clocked))
     notes = [f"{len(parts):,} recordings are joined into one timeline", *_notes_of(parts)]
     if overlapping:
-        notes.append(f"what earlier files already hold is left out of {_named(overlapping)}")
+        notes.append(f"what earlier files already hold is left out of {some(overlapping, MAX_NAMED_FILES)}")
     if drift >= jitter:
         notes.append(
             f"times count samples, and differ from the files' clock by up to {drift / first.fs:.3g} s"
@@ -199,9 +199,4 @@ def _notes_of(parts: Sequence[Recording]) -> list[str]:
     for part in parts:
         for note in part.notes:
             files.setdefault(note, []).append(part.name)
-    return [f"{note} ({_named(names)})" for note, names in files.items()]
-
-
-def _named(names: list[str]) -> str:
-    more = len(names) - MAX_NAMED
-    return ", ".join(names[:MAX_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    return [f"{note} ({some(names, MAX_NAMED_FILES)})" for note, names in files.items()]

@@ -6,10 +6,11 @@ import numpy as np
 
 from pqdcore import _kernels
 from pqdcore.circuit import Circuit, Connection
-from pqdcore.measure.meter import Floats, Meter
+from pqdcore.measure.meter import OFFSET, PERIOD, Cycles, Floats, Meter
 from pqdcore.measure.sequence import Phasors, sequences
 from pqdcore.measure.values import Measurements, columns, new_rows, ratio
 
+MAX_BASE_CYCLES = 12
 MIN_TIMED_PU = 0.05  # A dead line has no frequency.
 OTHER_UNIT_RATIO = 100  # Phases whose levels differ by more are in different units, such as V and kV.
 # From the voltages AB, BC and CA to those of A, B and C against their star point, and likewise their squares.
@@ -46,6 +47,21 @@ def fill(values: Measurements, sums: Floats, bounds: Floats, cycles: int, fs: fl
         _fill_power(values, sums[:, phases:, 3:], squares, recorded, phasors)
 
 
+def whole_cycles(circuit: Circuit, meter: Meter, cycles: Cycles, fewest: int) -> Measurements | None:
+    """One interval of as many cycles as a short run holds, if that is at least the `fewest`."""
+    if not len(cycles.table):
+        return None
+    period = float(cycles.table[..., PERIOD].mean())
+    count = min(int((meter.length + 1) / period), MAX_BASE_CYCLES)
+    if count < fewest:
+        return None
+    bounds = np.array([[0, count * period, 0, *cycles.table[-1, :, OFFSET]]])
+    rows, sums = transform(circuit, meter, bounds, count)
+    values = Measurements(circuit, "base", None, 0, rows)
+    fill(values, sums, bounds, count, meter.fs)
+    return values
+
+
 def common_gains(circuit: Circuit) -> Floats:
     """What brings the voltages to one scale. Each phase's own estimate would hide the unbalance."""
     gains = np.array([voltage.gain for voltage in circuit.voltages])
@@ -63,7 +79,7 @@ def _unbalance(circuit: Circuit, phasors: Phasors) -> tuple[Floats | float, Floa
         squares = phasors.real**2 + phasors.imag**2
         root = np.sqrt(np.clip(3 - 6 * ratio((squares**2).sum(axis=1), squares.sum(axis=1) ** 2), 0, 1))
         return (1 - root) / (1 + root), np.nan
-    zero, one, other = (part.real**2 + part.imag**2 for part in sequences(phasors))
+    zero, one, other = (part.real**2 + part.imag**2 for part in sequences(*phasors.T))
     return ratio(np.minimum(one, other), np.maximum(one, other)), ratio(zero, np.maximum(one, other))
 
 

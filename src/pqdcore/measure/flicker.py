@@ -8,6 +8,7 @@ import numpy as np
 
 from pqdcore import _kernels
 from pqdcore.circuit import Circuit
+from pqdcore.errors import PQDError
 from pqdcore.measure.meter import OFFSET, Cycles, Floats, Meter
 
 
@@ -20,6 +21,13 @@ class Lamp(NamedTuple):
     poles: tuple[float, float]
     unit_depth: float
     """Peak to peak, of the modulation at UNIT_HERTZ whose highest Pinst is 1."""
+
+
+class LampChoice(NamedTuple):
+    volts: int
+    source: str
+    """How it was chosen, in words."""
+    is_assumed: bool
 
 
 LAMPS = {
@@ -48,10 +56,22 @@ PST_TERMS = (
 )
 
 
-def lamp_for(circuit: Circuit) -> int | None:
-    """The lamp of a low-voltage supply. Any other voltage does not tell what its customers use."""
-    volts = circuit.phase_volts
-    return next((lamp for lamp, (low, high) in LAMP_VOLTS.items() if low <= volts < high), None)
+def require_lamp(lamp: int | None) -> int | None:
+    if lamp not in (None, *LAMPS):
+        raise PQDError(f"lamp is {lamp!r}; give its volts, 230 or 120")
+    return lamp
+
+
+def choose_lamp(circuit: Circuit, frequency: float, given: int | None) -> LampChoice:
+    """A low-voltage supply tells its lamp. Any other voltage does not tell what its customers use."""
+    if given:
+        return LampChoice(given, "given", is_assumed=False)
+    for volts, (lowest, highest) in LAMP_VOLTS.items():
+        if lowest <= circuit.phase_volts < highest:
+            source = "by the nominal voltage" if circuit.is_declared else "assumed from the estimated voltage"
+            return LampChoice(volts, source, is_assumed=not circuit.is_declared)
+    volts = 120 if round(frequency, -1) == 60 else 230
+    return LampChoice(volts, "assumed from the frequency", is_assumed=True)
 
 
 def pst(pinst: Floats) -> Floats:

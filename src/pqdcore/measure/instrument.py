@@ -43,11 +43,11 @@ class Request:
     summary: bool = True
     """Whether to keep what a verdict needs, which grows by about 1 MB a day."""
 
-    def __post_init__(self) -> None:
-        if self.interval not in get_args(Interval):
-            raise PQDError(f"interval is {self.interval!r}; choose from {', '.join(get_args(Interval))}")
-        if self.lamp not in (None, *flicker.LAMPS):
-            raise PQDError(f"lamp is {self.lamp!r}; give its volts, 230 or 120")
+
+def require_interval(interval: Interval | None) -> Interval | None:
+    if interval not in (None, *get_args(Interval)):
+        raise PQDError(f"interval is {interval!r}; choose from {', '.join(get_args(Interval))}")
+    return interval
 
 
 class Disturbed(NamedTuple):
@@ -69,8 +69,8 @@ class Instrument:
         self._cycles = 12 if round(frequency, -1) == 60 else 10
         self._gains = np.array([voltage.gain for voltage in circuit.voltages])
         self._first_day, self._clock = divmod(clock_seconds(request.start_time), DAY_SECONDS)
-        lamp, self.lamp_source = _lamp(circuit, frequency, request.lamp)
-        self._none = Measurements(circuit, "base", request.start_time, lamp, new_rows(circuit, 0))
+        self.lamp = flicker.choose_lamp(circuit, frequency, request.lamp)
+        self._none = Measurements(circuit, "base", request.start_time, self.lamp.volts, new_rows(circuit, 0))
         self._aggregators = {name: Aggregator(circuit) for name in ("3s", "10min", "2h")}
         self._ready: list[Floats] = []
         self._changes: list[RapidChange] = []
@@ -130,7 +130,7 @@ class Instrument:
         table = np.concatenate([self._none.table, *self._ten_minutes])
         frequencies = np.concatenate([np.empty((0, 4)), *self._frequencies])
         values = replace(self._none, interval="10min", table=table)
-        return Summary(values, self._frequency, frequencies, dict(self._days), self.lamp_source)
+        return Summary(values, self._frequency, frequencies, dict(self._days), self.lamp.source)
 
     def push(self, meter: Meter, cycles: Cycles, ended: list[Disturbed], going_on: list[Disturbed]) -> None:
         """`ended` are the RMS events that these cycles end, and `going_on` those that remain."""
@@ -269,12 +269,3 @@ class Instrument:
             for number in np.unique(days[~values.flagged]).astype(int).tolist():
                 day = day_of(values[~values.flagged & (days == number)])
                 self._days[number] = self._days[number].joined(day) if number in self._days else day
-
-
-def _lamp(circuit: Circuit, frequency: float, given: int | None) -> tuple[int, str]:
-    """The lamp's volts, and how they were chosen."""
-    if given:
-        return given, "given"
-    if lamp := flicker.lamp_for(circuit):
-        return lamp, "by the nominal voltage" if circuit.is_declared else "assumed from the estimated voltage"
-    return 120 if round(frequency, -1) == 60 else 230, "assumed from the frequency"

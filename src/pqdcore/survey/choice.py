@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pqdcore.errors import PQDError
+from pqdcore.errors import PQDError, some
 from pqdcore.recording import Recording
 from pqdcore.survey.names import declares_voltage, exclusion, is_current, named_sets, simulated_supply
 
@@ -82,7 +82,3 @@ def other_frequency(recording: Recording, found: float, systems: Sequence[float]
         f"the wave runs at about {found:.3g} Hz. "
         f"If that rate is wrong, give the right one with --fs (about {rates}); else give --frequency"
     )
-
-
-def some(names: Sequence[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,13 +1,13 @@
 """A circuit's voltages, with their nominal: given, declared or estimated."""
 
+from collections.abc import Sequence
 from functools import partial
 from operator import mul, truediv
 
 from pqdcore._kernels import angles
 from pqdcore.circuit import Circuit, Connection, PhaseOrder, Signal
-from pqdcore.errors import PQDError
+from pqdcore.errors import PQDError, some
 from pqdcore.recording import Channel, Recording
-from pqdcore.survey.choice import some
 from pqdcore.survey.declared import AGREEMENT, Declared, declared_nominal
 from pqdcore.survey.names import in_phase_order, is_line_voltage, is_per_unit, primary_volts
 from pqdcore.survey.nominal import BEFORE_TRIGGER, Estimate, estimate_nominal
@@ -61,15 +61,40 @@ def circuit_of(
     ]
     if any(offsets):
         notes.append(f"a standing DC offset was taken off {', '.join(names)}")
+    rotation = _phase_order(profile.rows(in_phase_order(details)))
+    circuit = labelled_circuit(recording, rows, nominal, offsets, source, rotation)
     units = [channel.unit for channel in details]
-    unit = first.unit if len({unit.lower() for unit in units}) == 1 else ""
-    if not unit and all(units):
+    if not circuit.unit and all(units):
         notes.append(f"{', '.join(names)} and their nominals are in {', '.join(units)}")
+    return circuit
+
+
+def labelled_circuit(
+    recording: Recording,
+    rows: Sequence[int],
+    nominal: Sequence[float | None],
+    offsets: Sequence[float],
+    nominal_source: str = "given",
+    rotation: PhaseOrder = PhaseOrder.UNKNOWN,
+) -> Circuit:
+    """Put some voltages in order, and add what their labels say. It reads no samples."""
+    details = [recording.details[row] for row in rows]
     order = in_phase_order(details)
-    voltages = tuple(Signal(names[i], rows[i], nominal[i], offsets[i], details[i].skew) for i in order)
-    connection = Connection.DELTA if is_line_voltage(first) else Connection.STAR
-    rotation = _phase_order(profile.rows(order))
-    return Circuit(voltages, (), connection, rotation, source, unit, primary_volts(details[order[0]]))
+    voltages = tuple(
+        Signal(
+            recording.channels[rows[index]], rows[index], nominal[index], offsets[index], details[index].skew
+        )
+        for index in order
+    )
+    units = {channel.unit.lower() for channel in details}
+    return Circuit(
+        voltages,
+        connection=Connection.DELTA if is_line_voltage(details[0]) else Connection.STAR,
+        order=rotation,
+        nominal_source=nominal_source,
+        unit=details[0].unit if len(units) == 1 else "",
+        to_volts=primary_volts(details[order[0]]),
+    )
 
 
 def _found(

@@ -8,7 +8,7 @@ import numpy as np
 from pqdcore._utils.checks import MIN_CYCLES, Nominal, check_rate, nominal_of, require_positive
 from pqdcore.circuit import Circuit, Signal
 from pqdcore.errors import PQDError
-from pqdcore.recording import SYSTEMS, Recording
+from pqdcore.recording import SYSTEMS, ArraySource, Channel, Recording
 from pqdcore.survey.choice import Selection, candidates, no_voltage, other_frequency, selected
 from pqdcore.survey.currents import with_currents
 from pqdcore.survey.excerpts import Excerpts, excerpts, liveliest
@@ -22,11 +22,12 @@ from pqdcore.survey.frequency import (
     tone,
 )
 from pqdcore.survey.names import declares_voltage, is_current, surely_voltage
-from pqdcore.survey.phases import circuit_of
+from pqdcore.survey.phases import circuit_of, labelled_circuit
 from pqdcore.survey.profile import Profile
 from pqdcore.survey.sets import group
 from pqdcore.survey.voltages import CURRENT, voltage_sets
 
+MAX_PHASES = 3
 MIN_RECORD_CYCLES = 0.95  # One nominal cycle of a slow supply passes; less does not show the wave's RMS.
 BRIEF_CYCLES = 2.4  # of 50 Hz, or 2.9 of 60 Hz; in less, the frequency is fitted with the harmonics
 MAX_DEAD_PU = 0.25  # A record without mains that is mostly above this is no outage, but some other signal.
@@ -57,11 +58,12 @@ def survey(
     channels: Selection | None = None,
     also: Sequence[int] = (),
     fewest: float = MIN_CYCLES,
+    one_set: bool = False,
 ) -> Survey:
     """Work out whichever of the frequency, the nominal voltage and the channels is not given.
 
     A long recording is only sampled. `also` are places, in samples, that must be among the excerpts.
-    A record of under `fewest` cycles is refused.
+    A record of under `fewest` cycles is refused. With `one_set`, the `channels` are one circuit's phases.
     """
     expected = require_positive("the frequency", frequency) if frequency is not None else None
     _require_length(recording, fewest * recording.fs / (expected or max(SYSTEMS)) - 1, fewest)
@@ -88,7 +90,9 @@ def survey(
     if channels is None:
         sets, idle = voltage_sets(grouped, details, profile, measured)
         reasons |= {rows[index]: reason for index, reason in idle.items()}
-    elif nominal is not None and len(rows) <= 3 and not any(map(declares_voltage, details)):
+    elif one_set or (
+        nominal is not None and len(rows) <= MAX_PHASES and not any(map(declares_voltage, details))
+    ):
         sets = grouped = [tuple(range(len(rows)))]  # as a stream takes them, dead or alive
     else:
         sets = grouped
@@ -137,6 +141,23 @@ def survey(
         tuple(notes),
         measured,
     )
+
+
+def survey_labels(names: Sequence[str], fs: float, nominal: Nominal | None) -> tuple[Circuit, dict[str, str]]:
+    """The one circuit of a stream, before it has samples, and the reason for each channel outside it."""
+    recording = Recording(ArraySource(np.empty((len(names), 0))), fs, tuple(map(Channel, names)))
+    rows, reasons = candidates(recording)
+    if len(rows) > MAX_PHASES:
+        raise PQDError(
+            f"got {len(rows)} voltages, but a stream takes one set of up to {MAX_PHASES} phases; "
+            "put time on the last axis, name any currents, and make a stream for each set"
+        )
+    levels = (
+        [None] * len(rows) if nominal is None else nominal_of([names[row] for row in rows], nominal).tolist()
+    )
+    circuit = labelled_circuit(recording, rows, levels, [0.0] * len(rows))
+    (circuit,) = with_currents([circuit], recording, range(len(names)), [])
+    return circuit, {names[row]: reasons[row] for row in sorted(reasons)}
 
 
 def _require_length(recording: Recording, samples: float, cycles: float) -> None:
