@@ -7,7 +7,7 @@ import pytest
 
 from metering import PERIOD, circuit, closed_meter, written
 from pqdcore import Thresholds, _kernels
-from pqdcore.detect import causes
+from pqdcore.detect import side_effects
 from pqdcore.detect.criteria import SHAPES, Settings, rms_category, visible_kinds
 from pqdcore.detect.detector import NO_FINDINGS, OPENED, Evidence
 from pqdcore.detect.merge import Merge
@@ -37,7 +37,7 @@ def finding(start, end, size=0.3, rate=np.nan, excess=0.1, kind="spike"):
     ],
 )
 def test_a_transient_belongs_to_a_step_that_can_account_for_it(before, after, excess, edge):
-    assert causes.is_edge(written([before] * 3 + [after] * 3), excess, LIMITS) == edge
+    assert side_effects.is_edge(written([before] * 3 + [after] * 3), excess, LIMITS) == edge
 
 
 SWINGS = 1 + 0.1 * np.sin(0.9 * np.arange(24))
@@ -57,7 +57,10 @@ SWINGS = 1 + 0.1 * np.sin(0.9 * np.arange(24))
     ],
 )
 def test_whether_flicker_is_seen_to_begin(begins, other):
-    assert [causes.shows_onset(written(x), 0, lead, 3, 0.1) for x, lead in (begins, other)] == [True, False]
+    assert [side_effects.shows_onset(written(x), 0, lead, 3, 0.1) for x, lead in (begins, other)] == [
+        True,
+        False,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -65,36 +68,36 @@ def test_whether_flicker_is_seen_to_begin(begins, other):
     [(13.1, 2.6, 0.73, False), (12.9, 2.6, 0.73, True), (13.1, 2.4, 0.73, True), (13.1, 2.6, 0.71, True)],
 )
 def test_a_burst_that_is_brief_or_to_one_side_is_no_flicker(cycles, swings, level, fault):
-    assert causes.is_aftermath(written([1, level, 1]), 0, cycles, swings, 0.2, LIMITS) == fault
+    assert side_effects.is_aftermath(written([1, level, 1]), 0, cycles, swings, 0.2, LIMITS) == fault
 
 
 @pytest.mark.parametrize(
     ("level", "cycles", "fault"), [(0.79, 149, True), (0.81, 149, False), (0.79, 151, False)]
 )
 def test_swings_wholly_inside_a_brief_sag_are_no_flicker(level, cycles, fault):
-    assert causes.is_inside_fault(written(SWINGS - 1 + level), cycles, LIMITS) == fault
+    assert side_effects.is_inside_fault(written(SWINGS - 1 + level), cycles, LIMITS) == fault
 
 
 @pytest.mark.parametrize(("share", "neutral"), [(0.19, True), (0.16, False)])
 def test_phases_that_swing_against_each_other_are_no_flicker(share, neutral):
     tables = [written(1 + gain * (SWINGS - 1)).table for gain in (1, -share, -share)]
-    assert causes.is_neutral_swing(Cycles(np.hstack(tables), FS)) == neutral
+    assert side_effects.is_neutral_swing(Cycles(np.hstack(tables), FS)) == neutral
 
 
 @pytest.mark.parametrize(
     ("level", "lead", "arcing"), [(0.79, 1.3, True), (0.81, 1.3, False), (0.79, 1.2, False)]
 )
 def test_notches_that_come_with_a_fault_are_its_arcing(level, lead, arcing):
-    assert causes.is_arcing(written([1, level]), lead, wander=True) == arcing
-    assert causes.is_arcing(written([1, 1j * level]), lead, wander=False) == arcing
-    assert not causes.is_arcing(written([1, level]), lead, wander=False)
+    assert side_effects.is_arcing(written([1, level]), lead, wander=True) == arcing
+    assert side_effects.is_arcing(written([1, 1j * level]), lead, wander=False) == arcing
+    assert not side_effects.is_arcing(written([1, level]), lead, wander=False)
 
 
 @pytest.mark.parametrize(
     ("end", "size", "ringing"), [(2.1, 0.21, True), (1.9, 0.21, False), (2.1, 0.19, False)]
 )
 def test_notches_may_be_the_swings_of_a_ring(end, size, ringing):
-    assert causes.is_ringing(finding(0, end, size), 0, 4 * PERIOD, 0.1) == ringing
+    assert side_effects.is_ringing(finding(0, end, size), 0, 4 * PERIOD, 0.1) == ringing
 
 
 @pytest.mark.parametrize(
@@ -108,21 +111,21 @@ def test_notches_may_be_the_swings_of_a_ring(end, size, ringing):
     ],
 )
 def test_a_ring_may_be_part_of_measured_distortion(end, tone, size, part):
-    assert causes.is_distortion(finding(0, end, 0.1, excess=tone), 0, 3 * PERIOD, size, PERIOD) == part
+    assert side_effects.is_distortion(finding(0, end, 0.1, excess=tone), 0, 3 * PERIOD, size, PERIOD) == part
 
 
 @pytest.mark.parametrize(
     ("swings", "level", "swing"), [(1.55, 0.75, True), (1.45, 0.75, False), (1.55, 0.73, False)]
 )
 def test_a_trough_goes_no_further_than_its_flicker(swings, level, swing):
-    assert causes.is_swing_of(finding(0, 10, 0.2, swings / 10), {0: level}, written([1] * 20)) == swing
+    assert side_effects.is_swing_of(finding(0, 10, 0.2, swings / 10), {0: level}, written([1] * 20)) == swing
 
 
 @pytest.mark.parametrize(
     ("size", "end", "energy"), [(0.62, 1.8, True), (0.58, 1.8, False), (0.62, 1.7, False)]
 )
 def test_a_tall_transient_that_lasts_as_long_explains_a_swell(size, end, energy):
-    assert causes.is_energy_of(finding(0, end, size), {0: 1.2}, 0, 3 * PERIOD, PERIOD) == energy
+    assert side_effects.is_energy_of(finding(0, end, size), {0: 1.2}, 0, 3 * PERIOD, PERIOD) == energy
 
 
 def merged(rms, findings, events=()):

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from metering import measured, troubled
 from pqdcore import _kernels
 from pqdcore._kernels import rapid
-from pqdcore.dsp.probe import probe_taps
+from pqdcore.dsp.fundamental import probe_taps
 from pqdcore.measure.flicker import _sections
 from pqdcore.measure.meter import PERIOD, RMS, START
 from reference import flickermeter, intervals, spectrum

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from metering import troubled
 from pqdcore import _kernels
-from pqdcore.dsp.probe import probe_taps
+from pqdcore.dsp.fundamental import probe_taps
 from pqdcore.measure.meter import DISTORTION, IMAG, REAL
 from reference import meter as reference
 

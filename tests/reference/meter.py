@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pqdcore.dsp.probe import probe_taps
+from pqdcore.dsp.fundamental import probe_taps
 
 OPENING, MEMORY = 9, 15
 

@@ -19,9 +19,8 @@ from pqdcore.detect.brief import MAX_READING_CYCLES, Reading, brief_kinds, judge
 from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, Settings, Thresholds, visible_kinds
 from pqdcore.detect.custom import CustomDetector
 from pqdcore.detect.rms import RmsDetector
-from pqdcore.diagnose.diagnosis import across_circuits
+from pqdcore.diagnose.diagnosis import across_circuits, with_status
 from pqdcore.diagnose.incidents import Scope
-from pqdcore.diagnose.status import with_status
 from pqdcore.errors import PQDError
 from pqdcore.event import RMS_KINDS, Event, Gap, in_order
 from pqdcore.incident import timed

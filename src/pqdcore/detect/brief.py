@@ -15,7 +15,7 @@ from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, TRANSIENTS, Settings, visi
 from pqdcore.detect.detector import Floats
 from pqdcore.detect.merge import shape_event
 from pqdcore.detect.rms import rms_event
-from pqdcore.dsp.steady import spectrum, steady_wave
+from pqdcore.dsp.fundamental import spectrum, steady_wave
 from pqdcore.event import Event, seconds
 from pqdcore.measure.base import whole_cycles
 from pqdcore.measure.meter import Cycles, Meter

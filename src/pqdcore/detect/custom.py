@@ -23,7 +23,7 @@ from pqdcore.model.input_spec import InputSpec
 PAUSE_HOPS = 1.5  # Verdicts this close are one event, so one window that dissents splits nothing.
 
 
-class Verdict(NamedTuple):
+class _Vote(NamedTuple):
     """What the model says of one window. Places are in the stream's samples."""
 
     window: float
@@ -57,8 +57,8 @@ class CustomDetector(Detector):
             for label in set(model.labels) - set(self._spec.normal)
         }
         # A group is the channels that make one window.
-        self._groups: list[deque[Verdict]] = [deque() for _ in range(len(inputs) // len(self._spec.inputs))]
-        self._waiting: deque[tuple[int, Verdict]] = deque()
+        self._groups: list[deque[_Vote]] = [deque() for _ in range(len(inputs) // len(self._spec.inputs))]
+        self._waiting: deque[tuple[int, _Vote]] = deque()
         self._evidence = Evidence()
         self._begin_run(0)
         self.components = model.components
@@ -118,7 +118,7 @@ class CustomDetector(Detector):
                 if spec.too_calm(label, *deviation.measures[row].tolist()):
                     continue
                 (start, end), steady = places[row].tolist(), not deviation.measures[row, 0]
-                verdict = Verdict(window, start, end, label, steady, weights[row], sizes[row], grades[row])
+                verdict = _Vote(window, start, end, label, steady, weights[row], sizes[row], grades[row])
                 self._settle(window)
                 if not steady and None in spec.peaks:
                     verdict = self._continued(verdict, group)
@@ -126,7 +126,7 @@ class CustomDetector(Detector):
                 if self._named.get(verdict.label) and start < end:
                     self._waiting.append((group, verdict))
 
-    def _continued(self, verdict: Verdict, group: int) -> Verdict:
+    def _continued(self, verdict: _Vote, group: int) -> _Vote:
         """A window that opens inside a disturbance defers to the best that saw it begin.
 
         With no nominal to go by, it would take the disturbance for calm, and the recovery for an onset.
@@ -155,7 +155,7 @@ class CustomDetector(Detector):
             while recent and recent[0].window + 2 * reach < horizon:
                 recent.popleft()
 
-    def _add(self, kind: str, group: int, verdict: Verdict) -> None:
+    def _add(self, kind: str, group: int, verdict: _Vote) -> None:
         """No measurement bounds a label's excess, so it is never taken for the edge of another event."""
         number, start, end = list(self.kinds).index(kind), verdict.start, verdict.end
         truncated = start == self._cutter.first or end >= self._end - 1

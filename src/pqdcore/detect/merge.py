@@ -9,8 +9,7 @@ import numpy as np
 
 from pqdcore._kernels import windows as window_kernel
 from pqdcore.circuit import Circuit
-from pqdcore.detect import causes
-from pqdcore.detect.causes import BRIEF_CYCLES, EDGE_CYCLES, TRAIN_CYCLES
+from pqdcore.detect import side_effects
 from pqdcore.detect.criteria import SHAPES, TRANSIENTS, Settings
 from pqdcore.detect.detector import (
     CHANNEL,
@@ -28,6 +27,7 @@ from pqdcore.detect.detector import (
     Floats,
 )
 from pqdcore.detect.history import CycleHistory, GradeHistory
+from pqdcore.detect.side_effects import BRIEF_CYCLES, EDGE_CYCLES, TRAIN_CYCLES
 from pqdcore.detect.waveform import OPEN_GRADE, Mask
 from pqdcore.event import Event, seconds
 from pqdcore.features.labels import WINDOW_CYCLES
@@ -203,7 +203,7 @@ class Merge:
     def _with_lead(self, start: float, end: float) -> tuple[Cycles, float]:
         """The cycles of a stretch and a few before it, and how many of those there are."""
         period = self._settings.period
-        view = self._between(start - (causes.LEAD_CYCLES + 1) * period, end)
+        view = self._between(start - (side_effects.LEAD_CYCLES + 1) * period, end)
         return view, (start - view.time[view.valid].min(initial=math.inf) * view.fs) / period + 0.5
 
     def _is_side_effect(self, episode: list[float]) -> bool:
@@ -216,23 +216,23 @@ class Merge:
             return self._is_fault(episode)
         if kind == "notch" and end - start <= VIEW_CYCLES * period:
             return (
-                causes.is_tone(self._found("harmonics", start, end), episode[SIZE])
-                or causes.is_ringing(
+                side_effects.is_tone(self._found("harmonics", start, end), episode[SIZE])
+                or side_effects.is_ringing(
                     self._found("oscillatory_transient", start, end), start, end, episode[SIZE]
                 )
-                or causes.is_arcing(*self._with_lead(start, end), wander=episode[EXCESS] > 0)
+                or side_effects.is_arcing(*self._with_lead(start, end), wander=episode[EXCESS] > 0)
             )
         if kind == "spike" and TRAIN_CYCLES * period < end - start <= VIEW_CYCLES * period:
-            return causes.is_arcing(*self._with_lead(start, end), wander=False)
+            return side_effects.is_arcing(*self._with_lead(start, end), wander=False)
         if kind == "oscillatory_transient":
             harmonics = self._found("harmonics", max(start, end - VIEW_CYCLES * period), end)
-            if causes.is_distortion(harmonics, start, end, episode[SIZE], period):
+            if side_effects.is_distortion(harmonics, start, end, episode[SIZE], period):
                 return True
         if kind not in TRANSIENTS or end - start > TRAIN_CYCLES * period:
             return False
         if kind == "spike" and len(self._found("oscillatory_transient", start, end)):
             return True
-        return causes.is_edge(self._around(start, end), episode[EXCESS], thresholds)
+        return side_effects.is_edge(self._around(start, end), episode[EXCESS], thresholds)
 
     def _is_fault(self, flicker: list[float]) -> bool:
         """Whether swings of the voltage are those of a fault, a switching or one dip."""
@@ -240,12 +240,12 @@ class Merge:
         start, end, depth = flicker[OPENED], flicker[END], flicker[SIZE]
         cycles, swings = (end - start) / period, (end - start) * flicker[RATE]
         during = self._between(max(start, end - VIEW_CYCLES * period), end)
-        if causes.is_neutral_swing(during) or causes.is_inside_fault(during, cycles, thresholds):
+        if side_effects.is_neutral_swing(during) or side_effects.is_inside_fault(during, cycles, thresholds):
             return True
         if cycles > VIEW_CYCLES:
             return False
         channel, (view, lead) = int(flicker[CHANNEL]), self._with_lead(start, end)
-        return causes.shows_onset(view, channel, lead, swings, depth) and causes.is_aftermath(
+        return side_effects.shows_onset(view, channel, lead, swings, depth) and side_effects.is_aftermath(
             view, channel, cycles, swings, depth, thresholds
         )
 
@@ -258,14 +258,14 @@ class Merge:
         levels = {self._names.index(name): event.magnitudes[name] for name in event.channels}
         # The first and the last windows of flicker hold too little of it, so their neighbours count too.
         flicker = self._found("flicker", start - BRIEF_CYCLES * period, self._due(event))
-        if len(flicker) and causes.is_swing_of(
+        if len(flicker) and side_effects.is_swing_of(
             flicker, levels, self._between(end - WINDOW_CYCLES * period, end + BRIEF_CYCLES * period)
         ):
             return replace(event, explained_by="flicker")
         for kind in TRANSIENTS if event.kind == "swell" else ["spike"]:  # A ring can only add energy.
             found = self._found(kind, start - period, end)
             standing = found[[not self._is_side_effect(row) for row in found.tolist()]]
-            if causes.is_energy_of(standing, levels, start, end, period):
+            if side_effects.is_energy_of(standing, levels, start, end, period):
                 return replace(event, explained_by=kind)
         return event
 
@@ -273,7 +273,9 @@ class Merge:
         """A dead line rings. Pulses raise the THD, where the model sees no harmonics beside them."""
         end, period = episode[END], self._settings.period
         start = max(episode[OPENED], end - WINDOW_CYCLES * period)
-        if event.kind in TRANSIENTS and causes.is_dead(self._around(start, end), self._settings.thresholds):
+        if event.kind in TRANSIENTS and side_effects.is_dead(
+            self._around(start, end), self._settings.thresholds
+        ):
             return replace(event, explained_by="interruption")
         if event.kind == "harmonics" and event.grades.get("harmonics", 1) <= OPEN_GRADE:
             pulses = (kind for kind in ("notch", "spike") if len(self._found(kind, start, end)))

@@ -82,7 +82,7 @@ class WaveformDetector(Detector):
             grades = self._standing.take(windows[:, CHANNEL].astype(np.intp), axis=0)
             evidence.grades.append((windows.take(SPAN, axis=1), grades))
             return evidence
-        samples = _Samples(meter, windows, self._step)
+        samples = _WindowSamples(meter, windows, self._step)
         grades = self._grade(samples, windows)
         evidence.grades.append((windows[:, SPAN], grades))
         evidence.findings += self._find(samples, windows, grades, distorted)
@@ -96,7 +96,7 @@ class WaveformDetector(Detector):
             found[:, KIND] = list(self.kinds).index("flicker")
             evidence.late.append(found)
 
-    def _grade(self, samples: "_Samples", windows: Floats) -> Floats:
+    def _grade(self, samples: "_WindowSamples", windows: Floats) -> Floats:
         fresh = windows[:, FRESH] > 0
         if not (self._model and np.count_nonzero(fresh)):
             return self._standing[windows[:, CHANNEL].astype(np.intp)]
@@ -107,7 +107,7 @@ class WaveformDetector(Detector):
         return grades
 
     def _find(
-        self, samples: "_Samples", windows: Floats, grades: Floats, distorted: Mask
+        self, samples: "_WindowSamples", windows: Floats, grades: Floats, distorted: Mask
     ) -> Iterator[Floats]:
         graded = dict.fromkeys(SHAPES, np.zeros(len(windows)))
         graded |= {
@@ -148,7 +148,7 @@ class WaveformDetector(Detector):
                     least = MAX_NOTCH_RATIO * wander[rows[found[:, FOUND_WINDOW].astype(np.intp)]]
                     yield self._placed(kind, found[found[:, FOUND_SIZE] > least], windows[rows], every[rows])
 
-    def _bent(self, samples: "_Samples", windows: Floats) -> Mask:
+    def _bent(self, samples: "_WindowSamples", windows: Floats) -> Mask:
         """The windows in which some cycle has far more above the model's band than most do."""
         chosen = windows[:, FRESH] > 0
         if chosen.any():
@@ -169,7 +169,7 @@ class WaveformDetector(Detector):
         )
 
 
-class _Samples:
+class _WindowSamples:
     """The samples of some windows, per unit, cut when they are asked for."""
 
     def __init__(self, meter: Meter, windows: Floats, step: float) -> None:

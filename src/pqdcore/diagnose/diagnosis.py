@@ -1,7 +1,9 @@
 """From a capture and its events to an incident, and from several circuits' incidents to one."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import islice, pairwise
 
 from pqdcore.circuit import Circuit
 from pqdcore.diagnose.capture import Capture
@@ -12,6 +14,7 @@ from pqdcore.diagnose.exposure import exposure_of
 from pqdcore.diagnose.phases import faulted_phases, spread, unbalance_of_steps
 from pqdcore.event import Event, in_order
 from pqdcore.incident import Fault, Incident
+from pqdcore.recording import Recording
 
 DURING_ROWS = 10  # Phasors are from the middle of a disturbance, but no more half cycles after its onset.
 RISE_ROWS = 4  # half cycles in which the RMS of every phase shows that a line is live
@@ -113,3 +116,29 @@ def _joined(group: list[Incident]) -> Incident:
     best, end = clearest(group), max(one.end for one in group)
     worst = min((one.exposure for one in group if one.cause == best.cause), key=lambda seen: seen.residual)
     return replace(best, start=start, duration=end - start, events=tuple(events), exposure=worst)
+
+
+BEFORE_SECONDS = 0.2  # A close command leads the breaker's contacts by up to about ten cycles.
+AFTER_SECONDS = 5.0  # takes in a delayed trip, and the dead time of a usual first reclosure
+MAX_CHANGES = 1000  # A relay's own bits give a few hundred for a fault. More is a contact that chatters.
+
+
+def with_status(incidents: Sequence[Incident], recording: Recording) -> list[Incident]:
+    """`incidents` are by start. No change goes to two of them."""
+    if not incidents:
+        return []
+    borders = [
+        max(later.start - BEFORE_SECONDS, min(earlier.end, later.start))
+        for earlier, later in pairwise(incidents)
+    ]
+    noted = []
+    for incident, (earliest, latest) in zip(incidents, pairwise([0.0, *borders, math.inf]), strict=True):
+        start, stop = (
+            max(incident.start - BEFORE_SECONDS, earliest),
+            min(incident.end + AFTER_SECONDS, latest),
+        )
+        changes = tuple(islice(recording.status_between(start, stop), MAX_CHANGES))
+        # A writer that has no trigger time repeats that of the first sample.
+        trigger = recording.trigger if recording.trigger and start <= recording.trigger < stop else None
+        noted.append(replace(incident, status=changes, trigger=trigger) if changes or trigger else incident)
+    return noted

@@ -10,10 +10,10 @@ import numpy as np
 
 from pqdcore._kernels import triggers
 from pqdcore.circuit import Circuit
-from pqdcore.detect.causes import TRAIN_CYCLES
 from pqdcore.detect.criteria import TRANSIENTS, Settings
 from pqdcore.detect.history import CycleHistory
-from pqdcore.diagnose.capture import FOLLOW_CYCLES, LEAD_CYCLES, Samples, capture
+from pqdcore.detect.side_effects import TRAIN_CYCLES
+from pqdcore.diagnose.capture import FOLLOW_CYCLES, LEAD_CYCLES, OnsetSamples, capture
 from pqdcore.diagnose.course import OPEN_SHARE
 from pqdcore.diagnose.diagnosis import clearest, diagnose, with_prelude
 from pqdcore.event import RMS_KINDS, Event, in_order
@@ -50,7 +50,7 @@ class Pending:
     faint: bool = False
     """Whether only a step of the voltage shows it."""
     bursts: int = 1
-    samples: Samples | None = None
+    samples: OnsetSamples | None = None
     sampled: bool = False
     cycles: Cycles | None = None
     later: list["Pending"] = field(default_factory=list)
@@ -162,7 +162,7 @@ class IncidentFinder:
         )
         if not stretch.sampled and (meter.closed or meter.settled >= stop):
             first, stretch.sampled = max(first, meter.first), True
-            stretch.samples = Samples(
+            stretch.samples = OnsetSamples(
                 first, meter.samples[:, first - meter.origin : stop - meter.origin].copy()
             )
         elif not stretch.sampled:

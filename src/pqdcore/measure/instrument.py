@@ -11,7 +11,7 @@ import numpy as np
 from pqdcore import _kernels
 from pqdcore._kernels import rapid
 from pqdcore.circuit import Circuit
-from pqdcore.dsp.probe import probe_taps
+from pqdcore.dsp.fundamental import probe_taps
 from pqdcore.errors import PQDError
 from pqdcore.event import RapidChange, clock_seconds, seconds, time_after
 from pqdcore.measure import base, flicker

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pqdcore import _kernels
 from pqdcore._utils.checks import require_plausible
 from pqdcore.circuit import Circuit
-from pqdcore.dsp.probe import probe_taps
+from pqdcore.dsp.fundamental import probe_taps
 
 Floats = NDArray[np.float64]
 

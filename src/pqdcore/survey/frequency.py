@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore._kernels import mains
-from pqdcore.dsp.steady import actual_period
+from pqdcore.dsp.fundamental import actual_period
 from pqdcore.recording import SYSTEMS, Recording
 from pqdcore.survey.excerpts import SCAN_VALUES, Excerpts
 

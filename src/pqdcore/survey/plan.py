@@ -10,7 +10,6 @@ from pqdcore.circuit import Circuit, Signal
 from pqdcore.errors import PQDError
 from pqdcore.recording import SYSTEMS, ArraySource, Channel, Recording
 from pqdcore.survey.choice import Selection, candidates, no_voltage, other_frequency, selected
-from pqdcore.survey.currents import with_currents
 from pqdcore.survey.excerpts import Excerpts, excerpts, liveliest
 from pqdcore.survey.frequency import (
     MAX_DEVIATION,
@@ -22,10 +21,9 @@ from pqdcore.survey.frequency import (
     tone,
 )
 from pqdcore.survey.names import declares_voltage, is_current, surely_voltage
-from pqdcore.survey.phases import circuit_of, labelled_circuit
+from pqdcore.survey.nominal import circuit_of, labelled_circuit
 from pqdcore.survey.profile import Profile
-from pqdcore.survey.sets import group
-from pqdcore.survey.voltages import CURRENT, voltage_sets
+from pqdcore.survey.sets import CURRENT, group, voltage_sets, with_currents
 
 MAX_PHASES = 3
 MIN_RECORD_CYCLES = 0.95  # One nominal cycle of a slow supply passes; less does not show the wave's RMS.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore._kernels import frames as frame_kernel
-from pqdcore.dsp.probe import probe_taps
+from pqdcore.dsp.fundamental import probe_taps
 from pqdcore.survey.excerpts import Excerpts
 
 RMS, MEAN, REAL, IMAG, PURITY, LIVE = range(6)  # as in the kernels' Frame

@@ -17,14 +17,14 @@ KILOVOLTS = {
     50: (3.3, 6, 6.6, 10, 11, 15, 20, 22, 33, 35, 66, 110, 132, 150, 220, 275, 330, 400, 500, 750),
     60: (4.16, 12.47, 13.2, 13.8, 24.94, 34.5, 46, 69, 115, 138, 161, 230, 345, 500, 765),
 }
-PER_UNIT = (1, math.sqrt(0.5))  # an RMS of 1, or a peak of 1
+PER_UNIT_LEVELS = (1, math.sqrt(0.5))  # an RMS of 1, or a peak of 1
 
 
 def is_standard(level: float, tolerance: float = TOLERANCE, *, channel: Channel, frequency: float) -> bool:
     """Whether an RMS in the channel's unit is a standard voltage, on either side of its transformer."""
     lines = True if is_line_voltage(channel) else False if phase_of(channel) else None
     levels, volts = _levels(50 if frequency < 55 else 60, lines), stated_volts(channel)
-    if volts is None and any(abs(level / unit - 1) < tolerance for unit in PER_UNIT):
+    if volts is None and any(abs(level / unit - 1) < tolerance for unit in PER_UNIT_LEVELS):
         return True
     return any(_is_near(level * scale, levels, tolerance) for scale in {volts or 1, primary_volts(channel)})
 

@@ -12,7 +12,6 @@ from distributed import Client, LocalCluster
 import pqdcore
 from archives import write_archive
 from pqdcore import PQDError, analyze_all
-from pqdcore.analysis import cluster
 from pqdcore.cli import main
 
 LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50, "processes": False}
@@ -64,7 +63,7 @@ def test_a_scheduler_without_pqdcore_is_named(folder, tmp_path):
 
 
 def test_the_wait_for_a_worker_is_announced_once(folder, caplog, monkeypatch):
-    monkeypatch.setattr(cluster, "LOOK_SECONDS", 0.05)
+    monkeypatch.setattr("pqdcore.analysis.batch.LOOK_SECONDS", 0.05)
     with LocalCluster(n_workers=0, **LOCAL, protocol="tcp://") as local, Client(local) as client:
         results = analyze_all(folder, executor=client.get_executor(pure=False))
         assert "has no worker" in caplog.text

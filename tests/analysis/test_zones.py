@@ -20,7 +20,7 @@ STARTS = [NOON, NOON.replace(tzinfo=INDIA), NOON.replace(tzinfo=INDIA).astimezon
 
 @pytest.fixture
 def archive(tmp_path, request):
-    sag = pqdcore.read(request.path.parent / "io/samples/relay.cev")
+    sag = pqdcore.read(request.path.parents[1] / "io/samples/relay.cev")
     (folder := tmp_path / "records").mkdir()
     for number, start in enumerate([*STARTS, None]):
         write(replace(sag, start_time=start, station="Bay"), folder / f"r{number}")

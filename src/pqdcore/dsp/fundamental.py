@@ -1,10 +1,24 @@
-"""The steady wave in a record of a cycle or two, which is too short to compare cycles."""
+"""The fundamental before its frequency is known: a probe for any record, and a fit for a cycle or two."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+@lru_cache(maxsize=8)
+def probe_taps(cycle: int) -> NDArray[np.float64]:
+    """(3, 2 * cycle): Hann-weighted taps for the fundamental's real and imaginary peak, and for the mean.
+
+    The first two are blind to DC and to every harmonic.
+    """
+    angle = 2 * np.pi * np.arange(2 * cycle) / cycle
+    return (
+        np.stack([np.cos(angle), -np.sin(angle), np.full(2 * cycle, 0.5)]) * (1 - np.cos(angle / 2)) / cycle
+    )
+
 
 Floats = NDArray[np.float64]
 
