@@ -16,7 +16,7 @@ def follow(table, first, known, supply, load, limits):
     turned = (star[1:] * star[:-1].conj()).sum(axis=1)
     slipping = np.append([False] * edge, abs(turned.imag) > 0.06 * turned.real)[: len(rows)]
     dead = (greatest < limits["interruption"]) | lasting(slipping, hold)
-    zero, _, negative = map(abs, sequences(voltages))
+    zero, _, negative = map(abs, sequences(*np.transpose(voltages)))
     disturbed = (lowest < limits["sag"]) | (greatest > limits["swell"])
     disturbed |= (zero > limits["neutral_shift"]) | (negative > limits["unbalance"])
     early, before = highest[: 2 * hold].max(), max(map(abs, load), default=0)

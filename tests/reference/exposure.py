@@ -18,7 +18,7 @@ def levels(table, start, stop, phases, to_earth, half_cycle, unseen, limits):
 
 def between_lines(voltages, limits):
     lines = abs(voltages - voltages[:, [1, 2, 0]]) / np.sqrt(3)
-    zero, _, negative = sequences(voltages)
+    zero, _, negative = sequences(*np.transpose(voltages))
     if not ((abs(zero) > limits["neutral_shift"]) & (abs(negative) < limits["spared"])).any():
         return lines
     moves = abs(np.diff(zero, prepend=zero[0], append=zero[-1])) > 0.03
