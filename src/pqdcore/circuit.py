@@ -6,8 +6,10 @@ from enum import StrEnum
 
 
 class Connection(StrEnum):
-    STAR = "star"  # each voltage is from a phase to neutral or earth
-    DELTA = "delta"  # between two phases
+    """In a star, each voltage is from a phase to neutral or earth. In a delta, it is between two phases."""
+
+    STAR = "star"
+    DELTA = "delta"
 
 
 class PhaseOrder(StrEnum):
@@ -20,26 +22,43 @@ class PhaseOrder(StrEnum):
 
 @dataclass(frozen=True)
 class Signal:
-    """One row of a recording, and how to read it."""
+    """One row of a recording, and how to read it.
+
+    Attributes
+    ----------
+    nominal
+        The RMS that is 1 per unit. A current has none, and stays in its own unit.
+    offset
+        The converter's DC offset, as far as it is known beforehand.
+    skew
+        The seconds by which it is sampled late.
+    """
 
     name: str
     row: int
     nominal: float | None = None
-    """The RMS that is 1 per unit. A current has none, and stays in its own unit."""
     offset: float = 0.0
-    """The converter's DC offset, as far as it is known beforehand."""
     skew: float = 0.0
-    """Seconds by which it is sampled late."""
 
     @property
     def gain(self) -> float:
-        """From its samples to a peak of 1 at the nominal voltage."""
+        """The factor from its samples to a peak of 1 at the nominal voltage."""
         return 1 / (math.sqrt(2) * self.nominal) if self.nominal else 1.0
 
 
 @dataclass(frozen=True)
 class Circuit:
-    """Voltages and currents, each in the order A, B, C, N as far as their names tell."""
+    """Voltages and currents, each in the order A, B, C, N as far as their names tell.
+
+    Attributes
+    ----------
+    nominal_source
+        How the nominal voltage was found, in words.
+    unit, current_unit
+        The unit of the voltages, and that of the currents. It is empty unless they share one.
+    to_volts
+        The factor from the first voltage's unit to volts on the primary side, as far as its labels tell.
+    """
 
     voltages: tuple[Signal, ...]
     currents: tuple[Signal, ...] = ()
@@ -47,11 +66,8 @@ class Circuit:
     order: PhaseOrder = PhaseOrder.UNKNOWN
     nominal_source: str = "given"
     unit: str = ""
-    """Of the voltages; empty unless they share one."""
     to_volts: float = 1.0
-    """From the first voltage's unit to volts on the primary side, as far as its labels tell."""
     current_unit: str = ""
-    """Empty unless the currents share one."""
 
     @property
     def is_declared(self) -> bool:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
+from pqdcore._utils import json_types
+
 RMS_KINDS = ("sag", "swell", "interruption")
 SHAPE_KINDS = ("harmonics", "oscillatory_transient", "spike", "flicker", "notch")
 TICKS_PER_SECOND = 2**30
@@ -64,30 +66,32 @@ class Event:
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON types."""
-        tables = {name: dict(getattr(self, name)) for name in ("magnitudes", "grades", "details")}
-        return (
-            vars(self)
-            | tables
-            | {"channels": list(self.channels), "time": self.time and self.time.isoformat()}
-        )
+        return json_types.to_dict(self)
 
 
 @dataclass(frozen=True)
 class RapidChange:
-    """A quick change between two steady voltages that is no sag or swell. Sizes are per unit."""
+    """A quick change between two steady voltages that is no sag or swell. Sizes are per unit.
+
+    Attributes
+    ----------
+    magnitude
+        ΔUmax: the furthest that any phase went from its level before.
+    steady_change
+        ΔUss: how far the level after is from the level before, on the phase that moved most.
+    """
 
     start: float
     duration: float
     channels: tuple[str, ...]
     magnitude: float
-    """ΔUmax: the furthest that any phase went from its level before."""
     steady_change: float
-    """ΔUss: how far the level after is from the level before, on the phase that moved most."""
     rising: bool
     time: datetime | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"channels": list(self.channels), "time": self.time and self.time.isoformat()}
+        """The fields as JSON types."""
+        return json_types.to_dict(self)
 
 
 @dataclass(frozen=True)
@@ -134,14 +138,17 @@ def seconds(place: float, fs: float) -> float:
 
 
 def time_after(began: datetime, seconds: float) -> datetime:
-    """A plain sum would be an hour out after a change to or from summer time."""
+    """The time some seconds later. A plain sum would be an hour out after a change to or from summer time."""
     later = timedelta(seconds=seconds)
-    return (began.astimezone(UTC) + later).astimezone(began.tzinfo) if began.tzinfo else began + later
+    if not began.tzinfo:
+        return began + later
+    return (began.astimezone(UTC) + later).astimezone(began.tzinfo)
 
 
 def in_one_zone(times: Sequence[datetime | None]) -> list[datetime | None]:
-    """So that they compare: in the first zone that any has, in which those without one are read."""
-    if not (zone := next((time.tzinfo for time in times if time and time.tzinfo), None)):
+    """The times in the first zone that any has, so that they compare. Those without one are read in it."""
+    zone = next((time.tzinfo for time in times if time and time.tzinfo), None)
+    if not zone:
         return list(times)
     return [time and time.replace(tzinfo=time.tzinfo or zone).astimezone(zone) for time in times]
 
@@ -159,7 +166,7 @@ def clock_kind(start_time: datetime | None) -> bool | None:
 
 
 def clock_seconds(start_time: datetime | None) -> float:
-    """Since 1970. A time without a zone is taken as it reads."""
+    """The seconds since 1970. A time without a zone is taken as it reads."""
     if start_time is None:
         return 0.0
     return (start_time if start_time.tzinfo else start_time.replace(tzinfo=UTC)).timestamp()

@@ -1,12 +1,12 @@
 """One thing that happened: the events of one physical cause, and their diagnosis."""
 
-import cmath
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal
 
+from pqdcore._utils import json_types
 from pqdcore.event import Event, in_order, time_after
 from pqdcore.recording import StatusChange
 
@@ -23,43 +23,65 @@ LEVEL_STEP_PU = 0.01
 
 @dataclass(frozen=True)
 class Fault:
-    """The fault itself, apart from any outage that follows."""
+    """The fault itself, apart from any outage that follows.
+
+    Attributes
+    ----------
+    depth
+        The lowest RMS of any phase while it lasted, per unit.
+    duration
+        In seconds.
+    earth
+        Whether it is to earth. None where the channels cannot tell.
+    current
+        The highest RMS of the fundamental on any phase, in the samples' unit.
+    sequence
+        What followed, in order: "cleared", "tripped" or "reclosed". It is empty if the record ends first.
+    """
 
     depth: float
-    """The lowest RMS of any phase while it lasted, per unit."""
     duration: float
     earth: bool | None
-    """None where the channels cannot tell."""
     current: float | None
-    """The highest RMS of the fundamental on any phase, in the samples' unit."""
     sequence: tuple[str, ...]
-    """What followed, in order: "cleared", "tripped" or "reclosed". It is empty if the record ends first."""
 
 
 @dataclass(frozen=True)
 class Exposure:
-    """What a load saw. With three phases it is one between lines, such as a drive. Levels are per unit."""
+    """What a load saw. With three phases it is one between lines, such as a drive. Levels are per unit.
+
+    Attributes
+    ----------
+    residual, highest
+        The lowest and the highest RMS.
+    dip_type
+        Bollen's letter, from A to G.
+    characteristic, phase_jump
+        The size of the dip's characteristic voltage, and its angle in degrees.
+    point_on_wave
+        The angle of the most disturbed voltage at the onset, in degrees from its rising zero crossing.
+    sag_energy
+        IEEE 1564's, in seconds, summed over the phases.
+    inside_itic, inside_semi_f47
+        Whether equipment built to that curve should ride it through.
+    seconds_below
+        How long the RMS was below each level from 0 up, in steps of 0.01.
+    """
 
     residual: float
-    """The lowest RMS."""
     highest: float
     dip_type: str | None
-    """Bollen's letter, from A to G."""
     characteristic: float | None
-    """The size of the dip's characteristic voltage."""
     phase_jump: float | None
-    """Its angle, in degrees."""
     point_on_wave: float | None
-    """The angle of the most disturbed voltage at the onset, in degrees from its rising zero crossing."""
     sag_energy: float
-    """IEEE 1564's, in seconds, summed over the phases."""
     inside_itic: bool
     seconds_below: tuple[float, ...] = field(repr=False)
-    """How long the RMS was below each level from 0 up, in steps of 0.01."""
+    inside_semi_f47: bool = field(init=False)
 
-    @property
-    def inside_semi_f47(self) -> bool:
-        return self.rides_through(SEMI_F47)
+    def __post_init__(self) -> None:
+        # It follows from `seconds_below`. It is a field, and no property, so that the JSON holds it.
+        object.__setattr__(self, "inside_semi_f47", self.rides_through(SEMI_F47))
 
     def rides_through(self, curve: Curve) -> bool:
         """Whether the voltage was never below a level for longer than the `curve` allows."""
@@ -68,7 +90,8 @@ class Exposure:
 
 def stays_above(seconds_below: Sequence[float], curve: Curve) -> bool:
     """`Exposure.rides_through`, for an exposure that is not yet made."""
-    allowed, top = 0.0, len(seconds_below) - 1
+    allowed = 0.0
+    top = len(seconds_below) - 1
     for until, level in curve:
         seconds = seconds_below[min(round(level / LEVEL_STEP_PU), top)]
         if seconds and round(seconds, 2) > allowed:
@@ -124,7 +147,8 @@ class Incident:
     channels: tuple[str, ...]
     fault: Fault | None
     exposure: Exposure
-    phasors: dict[str, tuple[complex, ...]] = field(hash=False, repr=False)
+    # Phasors come back from JSON right only to rounding, so `==` leaves them out.
+    phasors: dict[str, tuple[complex, ...]] = field(compare=False, repr=False)
     status: tuple[StatusChange, ...] = ()
     time: datetime | None = None
     trigger: float | None = None
@@ -134,27 +158,8 @@ class Incident:
         return self.start + self.duration
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields as JSON types. A phasor is its size and its angle in degrees.
-
-        `rectangular_phasors` has their real and imaginary parts, which load back exactly.
-        """
-        exposure = vars(self.exposure) | {"inside_semi_f47": self.exposure.inside_semi_f47}
-        exposure["seconds_below"] = list(self.exposure.seconds_below)
-        return vars(self) | {
-            "events": [event.to_dict() for event in self.events],
-            "channels": list(self.channels),
-            "fault": self.fault and vars(self.fault) | {"sequence": list(self.fault.sequence)},
-            "exposure": exposure,
-            "phasors": {
-                when: [[abs(one), math.degrees(cmath.phase(one))] for one in phasors]
-                for when, phasors in self.phasors.items()
-            },
-            "rectangular_phasors": {
-                when: [[one.real, one.imag] for one in phasors] for when, phasors in self.phasors.items()
-            },
-            "status": [dict(vars(change)) for change in self.status],
-            "time": self.time and self.time.isoformat(),
-        }
+        """The fields as JSON types. A phasor is its size and its angle in degrees."""
+        return json_types.to_dict(self)
 
 
 def timed(incidents: Iterable[Incident], start_time: datetime | None) -> list[Incident]:

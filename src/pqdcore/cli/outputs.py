@@ -1,7 +1,6 @@
 """Where `analyze` puts its results. Each goes out whole, as soon as it is ready."""
 
 import argparse
-import json
 import os
 import sys
 from collections.abc import Callable
@@ -70,7 +69,7 @@ def _incident_list(evidence: bool, refused: list[Refusal], stack: ExitStack) -> 
 
 
 def _json_lines(file: BinaryIO, name: Path | str) -> Writer:
-    return lambda report: append_whole(file, f"{json.dumps(report.to_dict())}\n".encode(), name)
+    return lambda report: append_whole(file, f"{report.to_json()}\n".encode(), name)
 
 
 def _csv(file: BinaryIO, name: Path) -> Writer:

@@ -1,9 +1,63 @@
 """The result of an analysis, and its forms for people and programs."""
 
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
 from pqdcore.detect.brief import Reading
 from pqdcore.errors import Refusal
 from pqdcore.event import Gap
-from pqdcore.report.forms import Report
-from pqdcore.report.schema import json_schema
+from pqdcore.report.result import ReportData, json_schema
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.figure import Figure
+
+    from pqdcore.report.plots.canvas import Place
 
 __all__ = ["Gap", "Reading", "Refusal", "Report", "json_schema"]
+
+
+# The tables and the plots read a `ReportData`. If it had these methods, imports would run in a circle.
+class Report(ReportData):
+    __doc__ = ReportData.__doc__
+
+    def to_dataframe(self) -> pandas.DataFrame:
+        """A pandas row for each event. `start` and `duration` are seconds, and `magnitude` is per unit."""
+        from pqdcore.report.rows import to_dataframe
+
+        return to_dataframe([self])
+
+    def incidents_dataframe(self) -> pandas.DataFrame:
+        """A pandas row for each incident. Times are seconds, voltages per unit and angles degrees."""
+        from pqdcore.report.incident_rows import to_dataframe
+
+        return to_dataframe([self])
+
+    def plot(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        start: float | None = None,
+        stop: float | None = None,
+        ax: Place = None,
+    ) -> Figure:
+        """Draw the waveforms and the RMS trace, with the events marked.
+
+        Parameters
+        ----------
+        path : path, optional
+            Where to save it too.
+        start, stop : float, optional
+            The stretch to draw, in seconds from the first sample.
+        ax : matplotlib Axes, optional
+            A subplot to draw in, in place of a new figure.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from pqdcore.report import plots
+
+        return plots.recording(self, path, start=start, stop=stop, ax=ax)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pqdcore.diagnose.diagnosis import clearest
 from pqdcore.errors import PQDError, Refusal
 from pqdcore.incident import Incident
-from pqdcore.report.forms import Report
+from pqdcore.report.result import ReportData
 
 # Clocks that are set by hand or to the whole second. Two real recorders of the same faults differ by 0.81 s.
 TOLERANCE_SECONDS = 1.0
@@ -55,7 +55,7 @@ class _View(NamedTuple):
 
 
 def group_incidents(
-    reports: Iterable[Report | Refusal], tolerance: float = TOLERANCE_SECONDS
+    reports: Iterable[ReportData | Refusal], tolerance: float = TOLERANCE_SECONDS
 ) -> list[IncidentGroup]:
     """Join the incidents that several recorders saw at the same clock time.
 
@@ -79,7 +79,7 @@ def group_incidents(
     """
     if not tolerance >= 0:
         raise PQDError(f"the tolerance must be 0 seconds or more; got {tolerance}")
-    found = [report for report in reports if isinstance(report, Report) and report.incidents]
+    found = [report for report in reports if isinstance(report, ReportData) and report.incidents]
     zone = next((one.start_time.tzinfo for one in found if one.start_time and one.start_time.tzinfo), UTC)
     views, alone = [], []
     for number, report in enumerate(found):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from pqdcore.event import Event
 from pqdcore.incident import LEVEL_STEP_PU, Exposure, Incident
-from pqdcore.report.forms import Report
 from pqdcore.report.incident_text import HIGHEST_NORMAL_PU, LOWEST_NORMAL_PU
+from pqdcore.report.result import ReportData
 from pqdcore.standards import itic
 
 
@@ -60,13 +60,13 @@ def _swell_point(incident: Incident) -> Point | None:
     return Point(seconds, seen.highest)
 
 
-def lone_events(report: Report) -> list[Event]:
+def lone_events(report: ReportData) -> list[Event]:
     """The sags, swells and interruptions of no incident. Only their own phases tell what a load saw."""
     held = {_key(event) for incident in report.incidents for event in incident.events}
     return [event for event in report.events if event.inside_itic is not None and _key(event) not in held]
 
 
-def judged_at_load(report: Report) -> Report:
+def judged_at_load(report: ReportData) -> ReportData:
     """The report, with no event outside the ITIC curve that a load would have ridden through."""
     spared = {
         _key(event)

@@ -1,14 +1,18 @@
-"""What was found in one recording, and what was assumed to find it."""
+"""What was found in one recording, and the JSON that stores it."""
 
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, fields, make_dataclass
 from datetime import datetime
-from functools import partial
-from typing import Any, Self
+from functools import cache, partial
+from typing import Any, Literal, Self, TypedDict, get_type_hints
 
+from pqdcore import io
+from pqdcore._utils import json_types
 from pqdcore.circuit import Circuit
 from pqdcore.detect.brief import Reading
 from pqdcore.detect.criteria import Thresholds
@@ -18,15 +22,62 @@ from pqdcore.incident import Incident
 from pqdcore.measure.summary import Summary
 from pqdcore.measure.values import Measurements
 from pqdcore.recording import Recording
-from pqdcore.report import schema
-from pqdcore.report.decode import decode_fields
+from pqdcore.report.schema import fingerprint
 
+# The version rises when a key is removed or changes its meaning, and not when one is added.
+JSON_VERSION = 2
 NOT_IN_JSON = ("reopen", "measurements", "summaries")
 
 
 @dataclass(frozen=True)
 class ReportData:
-    """The fields of a `Report`, and their JSON. Its tables and plots are built on this."""
+    """What was found in one recording. Times are seconds from the first sample, and rates are in hertz.
+
+    Attributes
+    ----------
+    source
+        The recording's name.
+    station
+        The station's name, if it is known.
+    start_time
+        When the first sample was taken, if that is known.
+    fs
+        The sample rate, in hertz.
+    duration
+        In seconds.
+    frequency
+        The nominal power frequency, in hertz.
+    frequency_source
+        One of "given", "declared" and "measured".
+    thresholds
+        Those that were used, per unit.
+    circuits
+        Each set of phases, with its currents.
+    left_out
+        The reason for each channel that was not analysed.
+    not_assessed
+        Kinds that the sample rate, or the record's length, cannot show.
+    gaps
+        The stretches of missing data.
+    notes
+        What was repaired or assumed.
+    events
+        By start time.
+    reopen
+        Gives the recording again. A file's samples are not kept, so that many reports fit in memory.
+    incidents
+        By start time.
+    measurements
+        One for each circuit, if an `interval` was asked for.
+    rapid_changes
+        The rapid voltage changes, if an `interval` was asked for.
+    summaries
+        For each circuit, what `assess` judges: the 10-minute values, the 10-second frequencies and more.
+    readings
+        The RMS and THD of each voltage, if the record is too short for one measuring interval.
+    fingerprint
+        A checksum of some of a file's samples, by which a report from JSON knows that file again.
+    """
 
     source: str
     station: str
@@ -53,37 +104,25 @@ class ReportData:
     @property
     def channels(self) -> tuple[str, ...]:
         """The channels that were analysed."""
-        return tuple(name for phases in self.circuits for name in phases.channels)
+        return tuple(name for circuit in self.circuits for name in circuit.channels)
 
     @property
     def nominal(self) -> dict[str, float]:
         """The RMS that was taken as 1 per unit on each channel, in the samples' unit."""
         return {
             name: rms
-            for phases in self.circuits
-            for name, rms in zip(phases.channels, phases.nominal, strict=True)
+            for circuit in self.circuits
+            for name, rms in zip(circuit.channels, circuit.nominal, strict=True)
         }
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the measurements, as JSON types. `pqdcore.report.json_schema` describes it."""
-        fields = {name: value for name, value in vars(self).items() if name not in NOT_IN_JSON}
-        return {
-            "version": schema.VERSION,
-            **fields,
-            "start_time": self.start_time and self.start_time.isoformat(),
-            "thresholds": {name: float(level) for name, level in vars(self.thresholds).items()},
-            "frequency": float(self.frequency),
-            "circuits": [schema.circuit_to_dict(circuit) for circuit in self.circuits],
-            "gaps": [_with_lists(gap) for gap in self.gaps],
-            "incidents": [incident.to_dict() for incident in self.incidents],
-            "rapid_changes": [change.to_dict() for change in self.rapid_changes],
-            "readings": [dict(vars(reading)) for reading in self.readings],
-            "events": [event.to_dict() for event in self.events],
-        }
+        return json.loads(self.to_json())
 
     def to_json(self) -> str:
         """`to_dict` as one line of JSON, as `pqdcore analyze --json` prints it."""
-        return json.dumps(self.to_dict())
+        stored = {one.name: getattr(self, one.name) for one in fields(self) if one.name not in NOT_IN_JSON}
+        return json_types.to_json({"version": JSON_VERSION, **stored})
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
@@ -92,16 +131,31 @@ class ReportData:
         Parameters
         ----------
         data : mapping
-            From `to_dict`, or parsed from JSON. Unknown keys are passed over.
+            From `to_dict`, or parsed from the JSON of this release or an earlier one.
+            Unknown keys are passed over.
 
         Returns
         -------
         Report
             It equals the original. A plot reads the samples from the file that `source` names.
         """
-        fields = decode_fields(cls, schema.as_fields(data), "report", NOT_IN_JSON)
-        reopen = partial(schema.open_source, fields["source"], fields["fs"], fields.get("fingerprint", ""))
-        return cls(**fields, reopen=reopen)
+        if not isinstance(data, Mapping):
+            raise PQDError(
+                f"a report is a JSON object, not a {type(data).__name__}; give one report at a time"
+            )
+        version = data.get("version", 0)
+        if version not in range(JSON_VERSION + 1):
+            raise PQDError(
+                f"the report has version {version!r}, and this pqdcore reads up to {JSON_VERSION}; "
+                "upgrade pqdcore"
+            )
+        try:
+            stored = vars(json_types.from_dict(_upgraded(data), _stored_report()))
+        except (ValueError, LookupError) as error:
+            raise PQDError(f"cannot read the report ({error}); give JSON that pqdcore wrote") from error
+        del stored["version"]
+        reopen = partial(_open_source, stored["source"], stored["fs"], stored["fingerprint"])
+        return cls(**stored, reopen=reopen)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
@@ -118,10 +172,75 @@ class ReportData:
         """
         try:
             data = json.loads(text)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, RecursionError) as error:
             raise PQDError(f"cannot read the report ({error}); give the text of one line of JSON") from error
         return cls.from_dict(data)
 
 
-def _with_lists(value: Gap) -> dict[str, Any]:
-    return {name: list(own) if isinstance(own, tuple) else own for name, own in vars(value).items()}
+def json_schema() -> dict[str, Any]:
+    """The JSON Schema (draft 2020-12) of `Report.to_dict`, and so of each line of `--json`.
+
+    Examples
+    --------
+    >>> jsonschema.validate(report.to_dict(), json_schema())  # doctest: +SKIP
+    """
+    return {"$id": f"urn:pqdcore:report:{JSON_VERSION}", **json_types.schema_of(_stored_report())}
+
+
+@cache
+def _stored_report() -> type[Any]:
+    """A dataclass of what the JSON holds: the version, and most of a report's fields."""
+    types = get_type_hints(ReportData)
+    stored: list[tuple[str, Any, Any]] = [("version", Literal[JSON_VERSION], field())]
+    for one in fields(ReportData):
+        if one.name not in NOT_IN_JSON:
+            stored.append((one.name, types[one.name], copy(one)))
+    return make_dataclass("Report", stored, namespace={"__doc__": ReportData.__doc__})
+
+
+class _VoltageSet(TypedDict):
+    """What release 0.1.0 wrote of each circuit, under the key `sets`."""
+
+    channels: list[str]
+    rows: list[int]
+    nominal: list[float]
+    offsets: list[float]
+    nominal_source: str
+    unit: str
+
+
+def _upgraded(data: Mapping[str, Any]) -> dict[str, Any]:
+    """A report of any version, as this version has it.
+
+    Version 1 needs no change. The keys that it has besides, `sets` and `rectangular_phasors`, repeat others.
+    """
+    upgraded = {**data, "version": JSON_VERSION}
+    if "sets" in data and "circuits" not in data:
+        sets = json_types.from_dict(data["sets"], list[_VoltageSet])
+        upgraded["circuits"] = [_circuit_of(one) for one in sets]
+    return upgraded
+
+
+def _circuit_of(old: _VoltageSet) -> dict[str, Any]:
+    signals = zip(old["channels"], old["rows"], old["nominal"], old["offsets"], strict=True)
+    voltages = [
+        {"name": name, "row": row, "nominal": nominal, "offset": offset}
+        for name, row, nominal, offset in signals
+    ]
+    return {"voltages": voltages, "nominal_source": old["nominal_source"], "unit": old["unit"]}
+
+
+def _open_source(source: str, fs: float, known: str) -> Recording:
+    """A loaded report's `source`, at `fs` hertz. It must still have the `known` fingerprint, if any."""
+    if os.path.isfile(source):
+        path, number = source, "1"
+    else:
+        path, _, number = source.rpartition("#")
+    if not (number.isdecimal() and os.path.isfile(path)):
+        raise PQDError(
+            f"a report from JSON holds no samples, and there is no file {source}; analyse it again"
+        )
+    recording = io.reopen(path, int(number) - 1, fs, None)
+    if known and fingerprint(recording) != known:
+        raise PQDError(f"{source} has changed; analyse it again")
+    return recording

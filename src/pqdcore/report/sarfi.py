@@ -8,8 +8,8 @@ from datetime import UTC
 from pqdcore.errors import PQDError
 from pqdcore.event import in_one_zone
 from pqdcore.incident import Exposure
-from pqdcore.report.forms import Report
 from pqdcore.report.loads import seconds_below
+from pqdcore.report.result import ReportData
 
 LEVELS_PU = {"SARFI-90": 0.9, "SARFI-70": 0.7, "SARFI-50": 0.5, "SARFI-10": 0.1}
 NAMES = (*LEVELS_PU, "SARFI-ITIC", "SARFI-SEMI")
@@ -17,7 +17,7 @@ LONGEST_SECONDS = 60.0  # What lasts longer is an outage or an undervoltage, and
 JOIN_SECONDS = 60.0  # The usual choice: a process that one sag has stopped cannot be stopped by the next.
 
 
-def sarfi(reports: Iterable[Report], *, within: float = JOIN_SECONDS) -> dict[str, int]:
+def sarfi(reports: Iterable[ReportData], *, within: float = JOIN_SECONDS) -> dict[str, int]:
     """Count the incidents below each level and beyond each curve, as a load between lines saw them.
 
     Parameters

@@ -9,7 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from pqdcore.report import wording
-from pqdcore.report.forms import Report
+from pqdcore.report.result import ReportData
 
 
 class _Console(Console):
@@ -32,7 +32,7 @@ def show_table(table: Table, out: Console) -> None:
         out.print(Text.assemble(" ", line), soft_wrap=True)
 
 
-def show(report: Report, file: TextIO) -> None:
+def show(report: ReportData, file: TextIO) -> None:
     """Print to `file` what a `report` assumed, and what it found."""
     out = console(file)
     out.print(Text(wording.printable(report.source), "bold"), soft_wrap=True)
@@ -45,7 +45,7 @@ def show(report: Report, file: TextIO) -> None:
     out.print()
 
 
-def show_events(report: Report, out: Console) -> None:
+def show_events(report: ReportData, out: Console) -> None:
     """Print to `out` a table of the `report`'s events, without the side effects."""
     numbers = [Column(title, justify="right", no_wrap=True) for title in ("Start (s)", "Duration")]
     words = [Column(title, overflow="fold") for title in ("Kind", "Size", "Channels", "Category")]

@@ -12,9 +12,9 @@ from pqdcore.errors import Refusal
 from pqdcore.event import Event
 from pqdcore.incident import Incident
 from pqdcore.report import wording
-from pqdcore.report.forms import Report
 from pqdcore.report.groups import IncidentGroup, group_incidents
 from pqdcore.report.incident_text import headline, signals
+from pqdcore.report.result import ReportData
 from pqdcore.report.terminal import console, show_events
 
 WIDTH = 100
@@ -23,7 +23,7 @@ MOST_EVENTS = 6  # named under an incident, which is about two lines
 
 
 def show(
-    reports: Sequence[Report], file: TextIO, evidence: bool = False, refused: Sequence[Refusal] = ()
+    reports: Sequence[ReportData], file: TextIO, evidence: bool = False, refused: Sequence[Refusal] = ()
 ) -> None:
     """The incidents, then the other events. One recording, or `evidence`, adds the grounds for both."""
     if not reports:
@@ -71,7 +71,7 @@ def _events(incident: Incident) -> str:
     return f"Events: {'; '.join(names[:MOST_EVENTS] + more)}" if names else ""
 
 
-def _show_rest(out: Console, report: Report, in_full: bool) -> None:
+def _show_rest(out: Console, report: ReportData, in_full: bool) -> None:
     """What was assumed, or only what is amiss; and the events of no incident."""
     lines = wording.assumptions(report) if in_full else wording.readings(report) + wording.warnings(report)
     others = _others(report)
@@ -86,7 +86,7 @@ def _show_rest(out: Console, report: Report, in_full: bool) -> None:
         out.print("  No events.")
 
 
-def _others(report: Report) -> list[Event]:
+def _others(report: ReportData) -> list[Event]:
     taken = {(one.kind, one.start, one.channels) for incident in report.incidents for one in incident.events}
     return [one for one in report.events if (one.kind, one.start, one.channels) not in taken]
 

@@ -10,8 +10,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from pqdcore.report import wording
-from pqdcore.report.forms import Report
 from pqdcore.report.ranges import Ranges
+from pqdcore.report.result import ReportData
 from pqdcore.report.terminal import console, show_table
 
 WIDTH = 100
@@ -32,7 +32,7 @@ QUANTITIES = {
 }
 
 
-def show_basis(report: Report, file: TextIO) -> None:
+def show_basis(report: ReportData, file: TextIO) -> None:
     """What was measured, what was assumed, and how many events were found."""
     out = console(file)
     out.width = min(out.width, WIDTH)
@@ -47,7 +47,7 @@ def show_basis(report: Report, file: TextIO) -> None:
         )
 
 
-def show_summary(report: Report, circuits: Sequence[Ranges], file: TextIO) -> None:
+def show_summary(report: ReportData, circuits: Sequence[Ranges], file: TextIO) -> None:
     """Print to `file` the basis of a `report`, and the ranges of each of its `circuits`."""
     show_basis(report, file)
     out = console(file)

@@ -68,7 +68,7 @@ def _level(rms: float) -> str:
 
 
 def readings(report: ReportData) -> list[str]:
-    """The RMS and THD of each voltage in a record of under three cycles."""
+    """The RMS and THD of each voltage in a record that is too short for a measuring interval."""
     units = {name: phases.unit for phases in report.circuits for name in phases.channels}
     return [
         f"{one.channel}: RMS {_level(one.rms)} {units[one.channel]}".strip()

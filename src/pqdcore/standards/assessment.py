@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from pqdcore._utils import json_types
 from pqdcore._utils.checks import require_positive
 from pqdcore.errors import PQDError, Refusal
 from pqdcore.standards import en50160, ieee519
@@ -69,9 +70,8 @@ class Assessment:
     def to_dict(self) -> dict[str, Any]:
         """Ready for `json.dumps`."""
         facts = ("standard", "verdict", "indicative", "passed", "duration", "notes")
-        return {name: getattr(self, name) for name in facts} | {
-            "checks": [one.to_dict() for one in self.checks]
-        }
+        checks = [check.to_dict() for check in self.checks]
+        return json_types.to_dict({name: getattr(self, name) for name in facts}) | {"checks": checks}
 
 
 def assess(

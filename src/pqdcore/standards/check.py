@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pqdcore._utils import json_types
 from pqdcore.measure.meter import Floats
 
 WEEK_SECONDS = 7 * 86_400
@@ -39,8 +40,8 @@ class Check:
 
     def to_dict(self) -> dict[str, Any]:
         """The fields, `passed` and `margin` as JSON types. NaN becomes None."""
-        found = vars(self) | {"passed": self.passed, "margin": self.margin}
-        return {name: None if value != value else value for name, value in found.items()}
+        derived = {"passed": self.passed, "margin": self.margin}
+        return json_types.to_dict(vars(self) | derived, nan_as_none=True)
 
 
 def within(values: Floats, share: float) -> Floats:

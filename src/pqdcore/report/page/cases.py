@@ -5,8 +5,8 @@ from datetime import datetime
 
 from pqdcore.incident import Incident
 from pqdcore.report import incident_text, loads
-from pqdcore.report.forms import Report
 from pqdcore.report.groups import group_incidents
+from pqdcore.report.result import ReportData
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,7 +14,7 @@ class Sighting:
     """An incident on one recorder."""
 
     incident: Incident
-    report: Report
+    report: ReportData
     name: str
     """The recording's, without the folder that all share."""
 
@@ -44,7 +44,7 @@ class Case:
         return f"No. {self.number}, {self.worst.name}: {incident_text.headline(self.worst.incident)}"
 
 
-def cases(reports: list[Report], folder: str) -> list[Case]:
+def cases(reports: list[ReportData], folder: str) -> list[Case]:
     """By time. Those without a clock come last."""
     # Two reports may have one source, as arrays do, and copies of a report share their incidents.
     owners = {(report.source, id(one)): report for report in reports for one in report.incidents}

@@ -11,7 +11,6 @@ from pqdcore import __version__
 from pqdcore._utils.files import replacing
 from pqdcore.errors import Refusal
 from pqdcore.report import measured
-from pqdcore.report.forms import Report
 from pqdcore.report.page import (
     cases,
     compliance,
@@ -25,6 +24,7 @@ from pqdcore.report.page import (
 )
 from pqdcore.report.page.markup import note, tag, verbatim
 from pqdcore.report.palette import kind_colours
+from pqdcore.report.result import ReportData
 from pqdcore.standards import Assessment
 
 TITLE = "Power-quality report"
@@ -32,7 +32,7 @@ SCRIPTS = ("page.js", "plot.js", "phasors.js", "viewer.js")
 
 
 def write_html(
-    reports: Iterable[Report | Refusal],
+    reports: Iterable[ReportData | Refusal],
     path: str | os.PathLike[str],
     refused: Iterable[Refusal] = (),
     assessment: Assessment | None = None,
@@ -71,8 +71,8 @@ def write_html(
         file.write(f"<!DOCTYPE html>\n{tostring(page, 'unicode', method='html')}\n".encode())
 
 
-def _content(results: list[Report | Refusal], assessment: Assessment | None) -> list[Element]:
-    reports = [result for result in results if isinstance(result, Report)]
+def _content(results: list[ReportData | Refusal], assessment: Assessment | None) -> list[Element]:
+    reports = [result for result in results if isinstance(result, ReportData)]
     refused = [result for result in results if isinstance(result, Refusal)]
     folder = _shared_folder([result.source for result in results])
     colours = kind_colours(event.kind for report in reports for event in report.events)

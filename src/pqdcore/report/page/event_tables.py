@@ -5,8 +5,8 @@ from collections.abc import Collection
 from xml.etree.ElementTree import Element
 
 from pqdcore.report import sag_table, swell_table
-from pqdcore.report.forms import Report
 from pqdcore.report.page.markup import note, tag
+from pqdcore.report.result import ReportData
 
 Place = tuple[str, str] | str
 
@@ -21,14 +21,14 @@ SWELLS_NOTE = (
 )
 
 
-def sag_section(reports: list[Report]) -> Element:
+def sag_section(reports: list[ReportData]) -> Element:
     """The `reports`' sags, counted by residual voltage and duration."""
     counts = Counter(sag_table.place(dip) for report in reports for dip in sag_table.dips(report.events))
     shape = sag_table.ROWS.values(), sag_table.COLUMNS.values()
     return _section("sag", "Residual voltage u (%)", *shape, counts, SAGS_NOTE)
 
 
-def swell_section(reports: list[Report]) -> Element:
+def swell_section(reports: list[ReportData]) -> Element:
     """The `reports`' swells, counted by voltage and duration."""
     swells = swell_table.swells(event for report in reports for event in report.events)
     shape = swell_table.ROWS.values(), swell_table.COLUMNS.values()

@@ -10,10 +10,10 @@ from pqdcore.errors import PQDError
 from pqdcore.event import RMS_KINDS, Event
 from pqdcore.recording import Recording
 from pqdcore.report import loads, ranking, traces, wording
-from pqdcore.report.forms import Report
 from pqdcore.report.page.chart import Chart
 from pqdcore.report.page.markup import note, swatch, tag
 from pqdcore.report.palette import PHASES
+from pqdcore.report.result import ReportData
 
 MOST = 12
 WIDTH, HEIGHT = 960, 200
@@ -31,7 +31,7 @@ class View:
     """Its share of the page's width."""
 
 
-def section(reports: list[Report], folder: str, colours: dict[str, str]) -> Element | None:
+def section(reports: list[ReportData], folder: str, colours: dict[str, str]) -> Element | None:
     """Drawings of the `reports`' worst events, in the `colours` of their kinds. Names omit `folder`."""
     if not (chosen := ranking.worst(map(loads.judged_at_load, reports), MOST)):
         return None
@@ -44,7 +44,7 @@ def section(reports: list[Report], folder: str, colours: dict[str, str]) -> Elem
     return tag("section", tag("h2", "Worst events"), note(text), *cards, id="worst")
 
 
-def _card(report: Report, event: Event, folder: str, colour: str) -> Element:
+def _card(report: ReportData, event: Event, folder: str, colour: str) -> Element:
     duration = "at least " * event.truncated + wording.seconds(event.duration)
     facts = [report.source.removeprefix(folder), ", ".join(event.channels), f"at {event.start:.4f} s"]
     if event.inside_itic is not None:
@@ -57,7 +57,7 @@ def _card(report: Report, event: Event, folder: str, colour: str) -> Element:
     return tag("figure", tag("figcaption", heading, note(" · ".join(facts))), *drawing)
 
 
-def _views(event: Event, report: Report, has_rms: bool) -> list[View]:
+def _views(event: Event, report: ReportData, has_rms: bool) -> list[View]:
     """Close enough to see a transient, and both edges of an event too long to see whole."""
     start, end = np.clip([event.start, event.end], 0, report.duration).tolist()
     cycle = 1 / report.frequency
@@ -75,7 +75,7 @@ def _views(event: Event, report: Report, has_rms: bool) -> list[View]:
     return [*edges, View("Whole", level.start, level.stop)]
 
 
-def _drawing(report: Report, source: Recording, event: Event, colour: str) -> list[Element]:
+def _drawing(report: ReportData, source: Recording, event: Event, colour: str) -> list[Element]:
     circuit = next((one for one in report.circuits if set(event.channels) <= set(one.channels)), None)
     # A trained model may judge channels that belong to no set, and that have no nominal.
     names = circuit.channels if circuit else event.channels[: len(PHASES)]

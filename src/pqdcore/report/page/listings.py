@@ -7,15 +7,19 @@ from xml.etree.ElementTree import Element
 from pqdcore.errors import Refusal
 from pqdcore.event import Event
 from pqdcore.report import loads, wording
-from pqdcore.report.forms import Report
 from pqdcore.report.page.markup import note, swatch, tag
 from pqdcore.report.page.table import Cell, number, sortable
+from pqdcore.report.result import ReportData
 
 ITIC = {True: "inside", False: "outside", None: ""}
 
 
 def summary(
-    reports: list[Report], refused: Sequence[Refusal], colours: dict[str, str], incidents: int, outside: int
+    reports: list[ReportData],
+    refused: Sequence[Refusal],
+    colours: dict[str, str],
+    incidents: int,
+    outside: int,
 ) -> Element:
     """`outside` is how often a load saw a voltage outside the ITIC curve."""
     events = [event for report in reports for event in report.events]
@@ -41,7 +45,7 @@ def summary(
     return tag("section", tag("h2", "Summary"), tiles, found, *_limits(reports), id="summary")
 
 
-def _limits(reports: list[Report]) -> list[Element]:
+def _limits(reports: list[ReportData]) -> list[Element]:
     """What a reader must know before taking the counts at face value."""
     if len(reports) == 1:
         return [note(line) for line in wording.assumptions(reports[0])]
@@ -63,7 +67,7 @@ def _limits(reports: list[Report]) -> list[Element]:
     return [note(f"{title}: {tally}.") for title, tally in tallies.items() if tally]
 
 
-def events(reports: list[Report], folder: str) -> Element | None:
+def events(reports: list[ReportData], folder: str) -> Element | None:
     """The table of the `reports`' events, if there are any. Names omit `folder`."""
     found = [
         (report.source.removeprefix(folder), event, _itic(event, judged))
@@ -108,7 +112,7 @@ def _itic(recorded: Event, judged: Event) -> str:
     return verdict + " so far" * bool(judged.inside_itic and judged.truncated)
 
 
-def rapid_changes(reports: list[Report], folder: str) -> Element | None:
+def rapid_changes(reports: list[ReportData], folder: str) -> Element | None:
     """The table of the `reports`' rapid voltage changes, if they were measured. Names omit `folder`."""
     found = [(report.source.removeprefix(folder), one) for report in reports for one in report.rapid_changes]
     if not any(report.summaries for report in reports) and not found:
@@ -140,7 +144,7 @@ def rapid_changes(reports: list[Report], folder: str) -> Element | None:
     return tag("section", tag("h2", "Rapid voltage changes"), note(text), table, id="changes")
 
 
-def recordings(reports: list[Report], folder: str) -> Element | None:
+def recordings(reports: list[ReportData], folder: str) -> Element | None:
     """A row for each of the `reports`, with what was assumed. Names omit `folder`."""
     if not reports:
         return None

@@ -8,10 +8,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from pqdcore.report import loads, wording
-from pqdcore.report.forms import Report
 from pqdcore.report.page.cases import Case
 from pqdcore.report.page.chart import Chart
 from pqdcore.report.page.markup import note, swatch, tag
+from pqdcore.report.result import ReportData
 from pqdcore.standards import itic
 
 INSIDE, OUTSIDE = "#15803d", "#dc2626"
@@ -27,7 +27,7 @@ class Dot(NamedTuple):
     link: str | None = None
 
 
-def dots(reports: list[Report], found: list[Case], folder: str) -> list[Dot]:
+def dots(reports: list[ReportData], found: list[Case], folder: str) -> list[Dot]:
     """One for each incident in which a load saw a sag or swell, and one for each event of no incident."""
     made = []
     for case in found:

@@ -5,10 +5,10 @@ from xml.etree.ElementTree import Element
 
 from pqdcore.incident import Incident
 from pqdcore.report import sarfi
-from pqdcore.report.forms import Report
 from pqdcore.report.page.cases import Case
 from pqdcore.report.page.markup import note, tag
 from pqdcore.report.page.table import Cell, number, sortable
+from pqdcore.report.result import ReportData
 
 NO_STATION, NO_CLOCK = "(no station named)", "(no clock)"
 PAGE_ROWS = 24  # two years of one site
@@ -20,7 +20,7 @@ SARFI_NOTE = (
 MONTHS_NOTE = "An incident counts once at each site that saw it, in the month of that site's clock."
 
 
-def section(reports: list[Report], found: list[Case]) -> Element | None:
+def section(reports: list[ReportData], found: list[Case]) -> Element | None:
     """SARFI for the `reports`, and the cases `found` by month. None without a case."""
     if not found:
         return None
@@ -30,7 +30,7 @@ def section(reports: list[Report], found: list[Case]) -> Element | None:
     )
 
 
-def _sarfi(reports: list[Report]) -> Element:
+def _sarfi(reports: list[ReportData]) -> Element:
     sites = defaultdict(list)
     for report in reports:
         sites[report.station or NO_STATION].append(report)
