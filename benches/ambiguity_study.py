@@ -10,8 +10,8 @@ from time import perf_counter
 import numpy as np
 
 from pqdcore import synth
+from pqdcore.learn import ambiguity
 from pqdcore.learn.freezing import presence
-from pqdcore.learn.methods import ambiguity_mlp
 from pqdcore.learn.training_set import TrainingSet
 from yardsticks import print_confusion, textbook
 
@@ -20,7 +20,7 @@ PER_CLASS = 300
 
 
 def train(windows, labels, seed):
-    return ambiguity_mlp.fit(TrainingSet(windows, labels, np.arange(len(labels)), 12800, 50), seed, 1)
+    return ambiguity.fit(TrainingSet(windows, labels, np.arange(len(labels)), 12800, 50), seed, 1)
 
 
 def trial(protocol, snr, seed):

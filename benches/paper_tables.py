@@ -18,9 +18,9 @@ from sklearn.pipeline import make_pipeline
 import pqdcore
 from pqdcore import learn, synth
 from pqdcore.features.labels import FIFTEEN
-from pqdcore.learn.methods import dwt_pso_helm
-from pqdcore.learn.splits import holdout
+from pqdcore.learn import wavelet
 from pqdcore.learn.training_set import TrainingSet
+from pqdcore.learn.validation import holdout
 from yardsticks import textbook
 
 SEED = 3_000_000  # far from those used in designing the method
@@ -92,7 +92,7 @@ def compare(per_class, snr, workers):
     groups = np.arange(len(labels))
 
     def train(windows, labels):
-        return dwt_pso_helm.fit(TrainingSet(windows, labels, groups, 6400, 50), 0, workers)
+        return wavelet.fit(TrainingSet(windows, labels, groups, 6400, 50), 0, workers)
 
     def tuned(estimator, **grid):
         search = GridSearchCV(estimator, grid, cv=[holdout(labels, groups, 1 / 3, 0)], refit=False)

@@ -11,7 +11,7 @@ import numpy as np
 import pqdcore
 from accuracy import SEED, healthy_mains, measured_windows, steady_stretches
 from pqdcore import synth
-from pqdcore.model.loading import SHIPPED
+from pqdcore.model.frozen import SHIPPED
 from yardsticks import textbook
 
 

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from pqdcore import PQDError, _kernels
+from pqdcore.features.general import waveshape_features
 from pqdcore.features.labels import FIFTEEN, NOT_MAINS
-from pqdcore.features.waveshape import waveshape_features
 from pqdcore.synth import labelled_windows
 from reference import waveshape as reference
 

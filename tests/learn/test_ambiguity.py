@@ -10,8 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pqdcore import PQDError, synth
-from pqdcore.learn import AmbiguityFeatures
-from pqdcore.learn.methods import ambiguity_mlp
+from pqdcore.learn import AmbiguityFeatures, ambiguity
 from pqdcore.learn.training_set import TrainingSet
 from reference import ambiguity as reference
 
@@ -31,7 +30,7 @@ def tones(per_class, shape, cycles=(3, 5, 8), seed=0):
 
 
 def fit(windows, labels, fs=12800, seed=0, workers=1):
-    return ambiguity_mlp.fit(TrainingSet(windows, labels, np.arange(len(labels)), fs, 50), seed, workers)
+    return ambiguity.fit(TrainingSet(windows, labels, np.arange(len(labels)), fs, 50), seed, workers)
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ import pytest
 
 from pqdcore import synth
 from pqdcore.learn import HELMClassifier
-from pqdcore.learn.methods.dwt_pso_helm import _focus, fit, nodes_for
 from pqdcore.learn.training_set import TrainingSet
+from pqdcore.learn.wavelet import _focus, fit, nodes_for
 
 CLASSES = ["normal", "sag", "harmonics", "sag+harmonics"]
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pqdcore.learn.splits import folds, holdout
+from pqdcore.learn.validation import folds, holdout
 
 
 def test_folds_keep_the_classes_in_proportion():

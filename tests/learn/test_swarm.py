@@ -8,8 +8,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from pqdcore import PQDError
 from pqdcore.learn import SwarmSelector
-from pqdcore.learn.ranking import forward_ranking
-from pqdcore.learn.swarm import fly
+from pqdcore.learn.swarm import fly, forward_ranking
 
 
 def quadrants(count=240, columns=12):

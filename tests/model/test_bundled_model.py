@@ -6,7 +6,7 @@ import pytest
 from pqdcore import load_model
 from pqdcore.features.labels import COMPONENTS, FIFTEEN, NOT_MAINS
 from pqdcore.learn.training_mix import PAIRS
-from pqdcore.model.loading import BUNDLED
+from pqdcore.model.frozen import BUNDLED
 from pqdcore.synth import labelled_windows
 
 SEED = 90210

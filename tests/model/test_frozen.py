@@ -11,8 +11,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pqdcore import PQDError, load_model
-from pqdcore.features.waveshape import waveshape_features
-from pqdcore.model import storage
+from pqdcore.features.general import waveshape_features
+from pqdcore.model import frozen
 from pqdcore.model.network import Layer
 from reference import dense
 
@@ -184,7 +184,7 @@ def test_a_newer_file_asks_for_an_upgrade(load, change):
 
 
 def test_a_file_that_unpacks_too_large_is_refused(load, monkeypatch):
-    monkeypatch.setattr(storage, "MAX_BYTES", 1 << 20)
+    monkeypatch.setattr(frozen, "MAX_BYTES", 1 << 20)
     with pytest.raises(PQDError, match="over 1 MB"):
         load(zipped({"padding": bytes(1 << 20)}, zipfile.ZIP_DEFLATED))
 

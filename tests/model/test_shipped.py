@@ -5,7 +5,7 @@ import pqdcore
 from pqdcore import PQDError, load_model, synth
 from pqdcore.cli import main
 from pqdcore.learn import shipped
-from pqdcore.model.loading import SHIPPED
+from pqdcore.model.frozen import SHIPPED
 from pqdcore.synth import healthy
 
 
@@ -63,8 +63,8 @@ def test_info_says_what_a_model_is(names, words, capsys):
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_a_rebuild_takes_the_same_windows_and_labels(name, monkeypatch):
-    monkeypatch.setattr(shipped.dwt_pso_helm, "folds", lambda *_: [])  # No swarm, which is slow.
-    monkeypatch.setattr(shipped.dwt_pso_helm, "NODES", (50, 50))
+    monkeypatch.setattr(shipped.wavelet, "folds", lambda *_: [])  # No swarm, which is slow.
+    monkeypatch.setattr(shipped.wavelet, "NODES", (50, 50))
     built, kept = shipped.BUILDERS[name](0, per_class=1), load_model(name)
     for field in ("labels", "components", "shape", "fs"):
         assert getattr(built, field) == getattr(kept, field)

@@ -3,8 +3,7 @@ import pytest
 
 from pqdcore import PQDError
 from pqdcore.synth import CAUSES, incident
-from pqdcore.synth.circuits.branch import Branch, switch
-from pqdcore.synth.circuits.supply import coupled, draw_supply
+from pqdcore.synth.circuits import Branch, coupled, draw_supply, switch
 
 SEEDS = range(30)
 

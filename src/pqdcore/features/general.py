@@ -1,19 +1,24 @@
-"""Features for windows of any length, rate and number of channels, in families that training chooses from."""
+"""The bundled model's wave-shape features, and the general features that build on them.
+
+The general features suit windows of any length, rate and number of channels. They come in families, from
+which training chooses.
+"""
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from pqdcore import _kernels
+from pqdcore._utils.checks import real_array
 from pqdcore._utils.parallel import run_blocks
 from pqdcore.dsp.windows import prolonged, resampled
 from pqdcore.errors import PQDError
-from pqdcore.features.cycles import cycle_features, sequence_features
+from pqdcore.features.cycles import Floats, Frames
 from pqdcore.features.labels import CYCLE, WINDOW
 from pqdcore.features.wavelet import STATISTICS, wavelet_features
-from pqdcore.features.waveshape import waveshape_features
 
 Array = NDArray[np.floating[Any]]
 
@@ -22,6 +27,13 @@ BANDS = 24  # of the spectrum
 FLOOR = 1e-3  # of the peak; finer detail tells of the recorder more than of the network
 
 _BLOCK_VALUES = 1 << 18
+
+NO_MAINS_FLAG = 0
+"""The column that is 1 where a window plainly holds no mains voltage, and else 0."""
+
+_BLOCK_WINDOWS = 512
+
+MOMENTS = 6  # places along the window at which each course is sampled
 
 
 def general_features(
@@ -138,3 +150,72 @@ def _waveshape(wave: NDArray[np.float32]) -> Array:
     found = [waveshape_features(wave[..., start : start + WINDOW].reshape(-1, WINDOW)) for start in starts]
     features = found[0] if len(found) == 1 else np.hstack([np.min(found, axis=0), np.max(found, axis=0)])
     return features.reshape(*wave.shape[:2], -1)
+
+
+def waveshape_features(windows: ArrayLike, workers: int = 1) -> NDArray[np.float32]:
+    """Describe (n, 1280) windows by features that ignore start phase and frequency errors up to 3 %."""
+    rows = real_array(windows, "windows")
+    if rows.ndim != 2 or rows.shape[1] != WINDOW:
+        raise PQDError(f"The windows have shape {rows.shape}. Give (n, {WINDOW}): 10 cycles of 128 samples.")
+    out = np.empty((len(rows), _kernels.waveshape.FEATURES), np.float32)
+    dtype = np.float32 if rows.dtype == np.float32 else np.float64
+
+    def describe(part: slice) -> None:
+        refused = _kernels.waveshape.features(np.require(rows[part], dtype, ["C", "A"]), out[part])
+        if refused >= 0:
+            raise PQDError(f"Window {part.start + refused} holds NaN or infinity. Remove or repair it.")
+
+    run_blocks(describe, len(rows), block=_BLOCK_WINDOWS, workers=workers)
+    return out
+
+
+def cycle_features(wave: NDArray[np.float32], cycle: int) -> Floats:
+    """Describe (..., samples) of two cycles or more, whose usual peak is near 1, by (..., features)."""
+    frames = Frames.of(wave, cycle)
+    count = wave.shape[-1] // (cycle // 2)
+    halves = wave[..., : count * (cycle // 2)].reshape(*wave.shape[:-1], count, cycle // 2)
+    news = halves[..., 2:, :] - halves[..., :-2, :]
+    turn = np.angle(frames.phasor[..., 1:] * frames.phasor[..., :-1].conj())
+    courses = (
+        abs(frames.phasor),
+        abs(frames.offset),
+        frames.distortion,
+        abs(turn - np.median(turn, axis=-1, keepdims=True)),
+        abs(halves).max(axis=-1),
+        np.sqrt((news * news).mean(axis=-1)),
+        abs(np.diff(news)).max(axis=-1),
+    )
+    return np.concatenate([describe_course(course) for course in courses], axis=-1)
+
+
+def sequence_features(wave: NDArray[np.float32], cycle: int) -> Floats:
+    """How the balance of (n, 3, samples) moves, whichever way the phases rotate."""
+    phasor = Frames.of(wave, cycle).phasor
+    rotations = np.exp(2j * np.pi / 3 * np.outer(range(3), range(3)))
+    zero, *turning = (abs((phasor * rotation[:, None]).mean(axis=1)) for rotation in rotations)
+    courses = zero, np.minimum(*turning), np.maximum(*turning)
+    return np.concatenate([describe_course(course) for course in courses], axis=-1)
+
+
+def describe_course(course: NDArray[Any]) -> Floats:
+    """A quantity of 0 or more along (..., steps): its range, how far it strays, and for how long."""
+    steps = course.shape[-1]
+    ranked = np.sort(course)[..., np.linspace(0, steps - 1, 5).round().astype(int)]
+    moments = course[..., np.linspace(0, steps - 1, MOMENTS).round().astype(int)]
+    stray = abs(course - course[..., :1])
+    most = stray.max(axis=-1, keepdims=True) + 1e-4
+    away = stray > 0.4 * most
+    span = steps - away[..., ::-1].argmax(axis=-1) - away.argmax(axis=-1)
+    jumps = abs(np.diff(course, prepend=course[..., :1]))
+    sizes = [ranked, moments, most, stray[..., -1:], jumps.max(axis=-1, keepdims=True)]
+    shares = [stray.mean(axis=-1), stray[..., -1], jumps.sum(axis=-1)] / most[..., 0]
+    timing = [*shares, away.sum(axis=-1), span]
+    return np.concatenate(
+        [
+            np.log(np.concatenate(sizes, axis=-1) + 3e-3),
+            np.arcsinh((ranked - course[..., :1]) / 0.03),
+            np.log(np.stack(timing, axis=-1) + 0.02),
+        ],
+        axis=-1,
+        dtype=np.float64,
+    )

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from pqdcore.errors import PQDError
 from pqdcore.features.alignment import aligned
 from pqdcore.features.ambiguity import ambiguity_features
-from pqdcore.features.general import general_features
-from pqdcore.features.wavelet_channels import wavelet_rows
-from pqdcore.features.waveshape import waveshape_features
+from pqdcore.features.general import general_features, waveshape_features
+from pqdcore.features.wavelet import wavelet_rows
 
 
 def _aligned_features(

@@ -1,21 +1,50 @@
-"""Points of the ambiguity plane as a scikit-learn transformer."""
+"""The ambiguity method, "ambiguity-mlp".
 
+It decimates a window, keeps the points of its ambiguity plane that best tell the classes apart (the modified
+Fisher kernel), and classifies those with a tanh network.
+"""
+
+import math
+import warnings
+from itertools import combinations
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from pqdcore.dsp.decimate import decimate
 from pqdcore.errors import PQDError
-from pqdcore.features.ambiguity import Floats, ambiguity_features, time_frequency
-from pqdcore.learn.fisher import choose_points
-from pqdcore.learn.parameters import check_count, new_rows, training_rows
+from pqdcore.features.ambiguity import Floats, ambiguity_features, ambiguity_plane, time_frequency
+from pqdcore.features.labels import NORMAL
+from pqdcore.features.recipe import Recipe
+from pqdcore.learn.elm import fit_encoder, fold
+from pqdcore.learn.freezing import components, freeze, presence
+from pqdcore.learn.training_set import TrainingSet
+from pqdcore.learn.validation import check_count, new_rows, training_rows
+from pqdcore.model import Model
+from pqdcore.model.network import Layer
 
 DECIMATED_LENGTH = 160
+
+_MAX_CANDIDATES = 1 << 16  # On one channel's plane. A longer window offers only its first lags,
+_FEWEST_LAGS = 17  # but at least half a cycle of them.
+_BLOCK_VALUES = 1 << 20
+_SAMPLE_VALUES = 1 << 23  # Kept for measuring correlations,
+_FEWEST_SAMPLES = 64  # unless that is too few windows to tell.
+_ROUNDING_NOISE = 1e-12  # Of the plane's peak.
+
+CYCLE = 32  # Decimation leaves at least so many samples a cycle, as in the paper.
+HIDDEN = 32
+PENALTY = 0.3
+ITERATIONS = 300
+MAX_OVERLAP = 0.5  # The cosine between two disturbances' footprints on the plane, for them to be mixed.
 
 
 class AmbiguityFeatures(TransformerMixin, BaseEstimator):
@@ -122,3 +151,137 @@ class AmbiguityFeatures(TransformerMixin, BaseEstimator):
         if x.shape[1:] != self.window_shape_:
             raise PQDError(f"Each window has shape {x.shape[1:]}. Give {self.window_shape_}, as in fit.")
         return x
+
+
+def choose_points(
+    windows: Floats, classes: NDArray[np.intp], count: int, max_correlation: float, workers: int
+) -> tuple[NDArray[np.intp], Floats]:
+    """Up to `count` rows of (channel, lag, doppler) for windows (n, channels, N), and their Fisher ratios.
+
+    Pairs of classes take turns, the hardest first, since one pooled ratio would spend every point on the
+    easiest. Each takes its best point among those not yet taken, nor correlated with one that is.
+    """
+    half = windows.shape[2] // 2 + 1
+    shape = (windows.shape[1], min(half, max(_FEWEST_LAGS, _MAX_CANDIDATES // half)), half)
+    moments = np.array([_moments(windows[classes == k], shape, workers) for k in range(classes.max() + 1)])
+    means, variances = moments[:, 0], moments[:, 1]
+    peaks = means.reshape(len(means), shape[0], -1).max(axis=(0, 2))
+    noise = np.repeat((_ROUNDING_NOISE * peaks) ** 2, shape[1] * half) + np.finfo(float).tiny
+
+    def ratios(pair: tuple[int, int]) -> Floats:
+        i, j = pair
+        return (means[i] - means[j]) ** 2 / (variances[i] + variances[j] + noise)
+
+    pairs = sorted(combinations(range(len(means)), 2), key=lambda pair: ratios(pair).max())
+    sample = _unit_columns(windows, classes, shape, workers)
+    free = np.ones(means.shape[1], bool)
+    taken: dict[int, float] = {}
+    while len(taken) < count and free.any():
+        offers = np.where(free, ratios(pairs[len(taken) % len(pairs)]), -1)
+        best = int(offers.argmax())
+        taken[best], free[best] = offers[best], False
+        if max_correlation < 1:
+            free &= abs(sample[:, best] @ sample) <= max_correlation
+    return np.column_stack(np.unravel_index(list(taken), shape)), np.array(list(taken.values()))
+
+
+def _magnitudes(windows: Floats, shape: tuple[int, int, int], workers: int) -> Floats:
+    return np.abs(ambiguity_plane(windows, workers, lags=shape[1])).reshape(len(windows), -1)
+
+
+def _blocks(windows: Floats, shape: tuple[int, int, int]) -> list[Floats]:
+    return np.split(windows, range(0, len(windows), max(1, _BLOCK_VALUES // math.prod(shape)))[1:])
+
+
+def _moments(windows: Floats, shape: tuple[int, int, int], workers: int) -> tuple[Floats, Floats]:
+    """The mean and variance of |A|, summed about the first window's so that the squares do not cancel."""
+    origin = _magnitudes(windows[:1], shape, 1)[0]
+    sums, squares = np.zeros((2, len(origin)))
+    for block in _blocks(windows, shape):
+        offsets = _magnitudes(block, shape, workers) - origin
+        sums += offsets.sum(axis=0)
+        squares += np.einsum("ij,ij->j", offsets, offsets)
+    mean = sums / len(windows)
+    return origin + mean, np.maximum(squares / len(windows) - mean**2, 0)
+
+
+def _unit_columns(
+    windows: Floats, classes: NDArray[np.intp], shape: tuple[int, int, int], workers: int
+) -> Floats:
+    """|A| of windows from across the classes, scaled so that products of columns are correlations."""
+    size = min(len(windows), max(_FEWEST_SAMPLES, _SAMPLE_VALUES // math.prod(shape)))
+    rows = np.argsort(classes, kind="stable")[np.arange(size) * len(windows) // size]
+    sample = np.vstack([_magnitudes(block, shape, workers) for block in _blocks(windows[rows], shape)])
+    sample -= sample.mean(axis=0)
+    sample /= np.sqrt(np.einsum("ij,ij->j", sample, sample)) + np.finfo(float).tiny
+    return sample
+
+
+def fit(data: TrainingSet, seed: int, workers: int) -> Model:
+    """Choose the kernel's points, and train one network for the labels and one for the grades.
+
+    Parameters
+    ----------
+    data : TrainingSet
+        Labelled windows, with their sample rate and frequency in hertz.
+    seed : int
+        The same seed gives the same model.
+    workers : int
+        Threads.
+    """
+    rng = np.random.default_rng(seed)
+    factor = max(1, min(int(data.fs / data.frequency / CYCLE), data.windows.shape[-1] // DECIMATED_LENGTH))
+    kernel = AmbiguityFeatures(factor=factor, workers=workers).fit(data.windows, data.labels)
+    recipe = Recipe("ambiguity", settings={"factor": factor, "points": kernel.points_.tolist()})
+    features = recipe(data.windows, workers)
+    scaler = fit_encoder(features, (), rng)
+    x = features @ scaler.weights + scaler.bias
+    about = {"method": "ambiguity-mlp", "seed": int(seed), "windows": len(x)}
+
+    hidden, scores = _network(x, data.labels, rng)
+    if scores.outputs == 1:  # Of two classes, scikit-learn scores only the second.
+        scores = Layer(scores.weights * [-1, 1], scores.bias * [-1, 1])
+    if not (names := components(data.labels)):
+        return freeze(data, recipe, fold([scaler, hidden, scores]), about)
+
+    # A second network grades each component apart, so that two may both be high. It runs beside the first.
+    present = presence(data.labels, names)
+    grader, odds = _network(*_with_mixtures(x, present, data.labels == NORMAL, rng), rng)
+    both = Layer(np.hstack([hidden.weights, grader.weights]), np.hstack([hidden.bias, grader.bias]), "tanh")
+    scores = Layer(np.pad(scores.weights, [(0, HIDDEN), (0, 0)]), scores.bias)
+    odds = Layer(np.pad(odds.weights, [(HIDDEN, 0), (0, 0)]), odds.bias)
+    return freeze(data, recipe, fold([scaler, both, scores]), about, odds=odds)
+
+
+def _network(x: Floats, targets: NDArray[Any], rng: np.random.Generator) -> tuple[Layer, Layer]:
+    """The hidden and output layers, for labels or for a (rows, components) table of what is present."""
+    network = MLPClassifier(
+        (HIDDEN,), "tanh", solver="lbfgs", alpha=PENALTY, max_iter=ITERATIONS,
+        random_state=int(rng.integers(2**31)),
+    )  # fmt: skip
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # Accuracy settles long before the loss does.
+        network.fit(x, targets[:, 0] if targets.shape[1:] == (1,) else targets)
+    hidden, output = zip(network.coefs_, network.intercepts_, strict=True)
+    return Layer(*hidden, "tanh"), Layer(*output)
+
+
+def _with_mixtures(
+    x: Floats, present: NDArray[np.bool_], normal: NDArray[np.bool_], rng: np.random.Generator
+) -> tuple[Floats, NDArray[np.bool_]]:
+    """Add made-up mixtures, where the labels have normal rows but no mixture of their own.
+
+    From pure classes alone, a network learns that one disturbance rules out the rest. Two that move different
+    points of the plane away from normal move both when mixed. Two that move the same points, as a sag and a
+    swell do, would pass for one or cancel, and are left apart.
+    """
+    disturbed = np.flatnonzero(present.any(axis=1))
+    if not normal.any() or present.sum(axis=1).max() > 1:
+        return x, present
+    moves = x - x[normal].mean(axis=0)
+    footprints = normalize(present.T @ moves**2)
+    apart = footprints @ footprints.T < MAX_OVERLAP
+    a, b = rng.choice(disturbed, (2, 2 * len(x)))
+    kept = apart[present[a].argmax(axis=1), present[b].argmax(axis=1)]
+    a, b = a[kept], b[kept]
+    return np.vstack([x, x[a] + moves[b]]), np.vstack([present, present[a] | present[b]])

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.event import RMS_KINDS
+from pqdcore.features.general import NO_MAINS_FLAG
 from pqdcore.features.labels import COMPONENTS, CYCLE, FIFTEEN, NOT_MAINS, WINDOW, components_of
 from pqdcore.features.recipe import Recipe
-from pqdcore.features.waveshape import NO_MAINS_FLAG
 from pqdcore.learn.elm import fit_encoder, fit_readout, fold, random_layer
 from pqdcore.learn.training_mix import SUBSETS, Examples, examples
 from pqdcore.learn.tuning import Array, fine_tune, softmax

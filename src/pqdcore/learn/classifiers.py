@@ -1,18 +1,30 @@
-"""Extreme learning machines as scikit-learn classifiers."""
+"""The wavelet paper's classifiers for scikit-learn: the ELMs, their baselines, and augmented training."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, Self, get_args
+from collections.abc import Callable, Collection, Sequence
+from numbers import Integral
+from typing import Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import log_softmax, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from scipy.special import log_softmax, logsumexp, softmax
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.decomposition import PCA
+from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV, StratifiedGroupKFold
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from pqdcore._utils.parallel import run_blocks
 from pqdcore.errors import PQDError
 from pqdcore.learn.elm import fit_encoder, fit_readout, fold, random_layer, with_peak
-from pqdcore.learn.parameters import (
+from pqdcore.learn.validation import (
     RandomState,
+    as_pqd_error,
     check_amount,
     check_count,
     draw_seed,
@@ -20,11 +32,14 @@ from pqdcore.learn.parameters import (
     training_rows,
 )
 from pqdcore.model.network import Layer, forward
+from pqdcore.synth.augmentation import OPERATIONS, Operation, augment
 
 Scaling = Literal["rms", "peak"]
 
 CALIBRATION_ROWS = 1000  # At most this many training rows set how sharp the probabilities are.
 SHARPNESSES = np.geomspace(0.5, 32, 25)  # tried, as factors from scores to log-odds
+
+_BLOCK_DISTANCES = 1 << 20
 
 
 class _RandomLayerClassifier(ClassifierMixin, BaseEstimator):
@@ -230,3 +245,251 @@ class HELMClassifier(_RandomLayerClassifier):
         if not encoder.weights.any() and np.ptp(x, axis=0).any():
             raise PQDError(f"A penalty of {self.penalty} shrinks every weight to zero. Give a smaller one.")
         return encoder
+
+
+class PNNClassifier(ClassifierMixin, BaseEstimator):
+    """Probabilistic neural network: a Gaussian of width `spread` on each z-scored training row.
+
+    A class's probability is its share of the Gaussians' sum. It keeps every training row.
+
+    Parameters
+    ----------
+    spread : float
+        In standard deviations of the features.
+    workers : int
+        Threads.
+    """
+
+    def __init__(self, spread: float = 0.5, *, workers: int = 1) -> None:
+        self.spread = spread
+        self.workers = workers
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn the labels from the features, and return self.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In any units.
+        y : array of (n,)
+            The labels.
+        """
+        check_amount("spread", self.spread)
+        if self.spread == 0:
+            raise PQDError("spread is 0. Give a width above 0, in standard deviations.")
+        x, labels = training_rows(self, X, y)
+        self.classes_, indices, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        self.scaler_ = StandardScaler().set_output(transform="default")
+        self.patterns_ = self.scaler_.fit_transform(x[indices.argsort(kind="stable")].astype(float))
+        self.boundaries_ = counts.cumsum()[:-1]
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        """The probability (n, classes) of each of `classes_`.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In the columns and units of `fit`.
+        """
+        rows = new_rows(self, X)
+        out = np.empty((len(rows), len(self.classes_)))
+
+        def weigh(part: slice) -> None:
+            scaled = self.scaler_.transform(rows[part].astype(float))
+            exponents = euclidean_distances(scaled, self.patterns_, squared=True) / (-2 * self.spread**2)
+            # In logarithms, since far from every pattern all the Gaussians underflow.
+            sums = [logsumexp(own, axis=1) for own in np.split(exponents, self.boundaries_, axis=1)]
+            out[part] = softmax(np.column_stack(sums), axis=1)
+
+        run_blocks(weigh, len(rows), block=_BLOCK_DISTANCES // len(self.patterns_), workers=self.workers)
+        return out
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """A label for each row.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In the columns and units of `fit`.
+        """
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+class PCASVMClassifier(ClassifierMixin, BaseEstimator):
+    """z-scores, their principal components, and a radial-basis SVM.
+
+    Parameters
+    ----------
+    n_components : int or float
+        A count, or the share of the variance to keep.
+    C, gamma
+        As in `SVC`.
+    """
+
+    def __init__(self, n_components: float = 0.99, *, C: float = 100, gamma: float | str = "scale") -> None:
+        self.n_components = n_components
+        self.C = C
+        self.gamma = gamma
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn the labels from the features, and return self.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In any units.
+        y : array of (n,)
+            The labels.
+        """
+        x, labels = training_rows(self, X, y)
+        steps = StandardScaler(), PCA(self.n_components, svd_solver="full"), SVC(C=self.C, gamma=self.gamma)
+        with as_pqd_error():
+            self.pipeline_ = make_pipeline(*steps).fit(x, labels)
+        self.classes_ = self.pipeline_.classes_
+        return self
+
+    def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
+        """The SVM's scores, as in `SVC`.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In the columns and units of `fit`.
+        """
+        rows = new_rows(self, X)
+        return self.pipeline_.decision_function(rows)
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """A label for each row.
+
+        Parameters
+        ----------
+        X : array of (n, features)
+            In the columns and units of `fit`.
+        """
+        rows = new_rows(self, X)
+        return self.pipeline_.predict(rows)
+
+
+def _inner_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+class AugmentedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Fits `estimator`, a classifier of windows, on a training set that `synth.augment` has balanced.
+
+    Windows to predict pass through untouched. Any step of `estimator` that takes `groups` is given them,
+    with each new window in its source's group, so that an inner split does not leak either. A search whose
+    `cv` is a count of folds splits by those groups.
+
+    Parameters
+    ----------
+    estimator : classifier of windows
+    per_class, cycle, operations, check
+        As for `synth.augment`. `cycle` is in samples.
+    random_state : int, RandomState or None
+        The same whole number gives the same result.
+    """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    def __init__(
+        self,
+        estimator: BaseEstimator,
+        *,
+        per_class: int | None = None,
+        cycle: float | None = None,
+        operations: Collection[Operation] = OPERATIONS,
+        check: bool = True,
+        random_state: RandomState = None,
+    ) -> None:
+        self.estimator = estimator
+        self.per_class = per_class
+        self.cycle = cycle
+        self.operations = operations
+        self.check = check
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Augment the windows, and fit on the result.
+
+        Parameters
+        ----------
+        X : array of (n, [channels,] samples)
+            Windows, in any unit and at any one rate.
+        y : array of (n,)
+            The labels.
+        groups : array of (n,), optional
+            The recording that each window came from.
+        """
+        windows, labels = training_rows(self, X, y, allow_nd=True)
+        options = {name: getattr(self, name) for name in ("per_class", "cycle", "operations", "check")}
+        more = augment(windows, labels, groups=groups, seed=draw_seed(self.random_state), **options)
+        inner = _splitting_by_group(self.estimator)
+        grouping = dict.fromkeys(_group_keywords(inner), more.groups)
+        self.estimator_ = inner.fit(more.windows, more.labels, **grouping)
+        self.classes_ = np.unique(labels)
+        return self
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """A label for each window.
+
+        Parameters
+        ----------
+        X : array of (n, [channels,] samples)
+            Windows, in the shape, rate and unit of `fit`.
+        """
+        return self._ask("predict", X)
+
+    @available_if(_inner_has("predict_proba"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: ArrayLike) -> NDArray[Any]:
+        """The probability (n, classes) of each of `classes_`.
+
+        Parameters
+        ----------
+        X : array of (n, [channels,] samples)
+            Windows, in the shape, rate and unit of `fit`.
+        """
+        return self._ask("predict_proba", X)
+
+    @available_if(_inner_has("decision_function"))  # type: ignore[untyped-decorator]
+    def decision_function(self, X: ArrayLike) -> NDArray[Any]:
+        """The inner classifier's scores.
+
+        Parameters
+        ----------
+        X : array of (n, [channels,] samples)
+            Windows, in the shape, rate and unit of `fit`.
+        """
+        return self._ask("decision_function", X)
+
+    def _ask(self, method: str, X: ArrayLike) -> NDArray[Any]:
+        windows = new_rows(self, X, allow_nd=True)
+        return getattr(self.estimator_, method)(windows)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+def _splitting_by_group(estimator: BaseEstimator) -> BaseEstimator:
+    """A clone. A search's own default would ignore the groups, and score a window on its altered twin."""
+    copy = clone(estimator)
+    for part in (copy, *copy.get_params().values()):
+        if isinstance(part, GridSearchCV | RandomizedSearchCV) and isinstance(part.cv, Integral | None):
+            part.set_params(cv=StratifiedGroupKFold(part.cv or 5))
+    return copy
+
+
+def _group_keywords(estimator: object) -> list[str]:
+    """The keywords of `estimator.fit` by which groups reach every part of it that splits rows."""
+    if get_config()["enable_metadata_routing"]:
+        return list(get_routing_for_object(estimator).consumes("fit", ["groups"]))
+    if isinstance(estimator, Pipeline):
+        return [f"{name}__{keyword}" for name, step in estimator.steps for keyword in _group_keywords(step)]
+    if isinstance(estimator, GridSearchCV | RandomizedSearchCV):
+        return ["groups", *_group_keywords(estimator.estimator)]
+    return ["groups"] if has_fit_parameter(estimator, "groups") else []

@@ -1,20 +1,40 @@
-"""The default method's features as a scikit-learn transformer."""
+"""The default method, "helm": an H-ELM on general features, with both chosen by inner cross-validation."""
 
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pqdcore.errors import PQDError
+from pqdcore.features.cycles import Frames
 from pqdcore.features.general import FAMILIES, feature_parts, general_features
 from pqdcore.features.labels import NORMAL
-from pqdcore.learn.methods.helm import feature_settings
-from pqdcore.learn.parameters import as_pqd_error, new_rows
+from pqdcore.features.recipe import Recipe
+from pqdcore.features.wavelet import wavelet_taps
+from pqdcore.learn.elm import fit_readout, fold, random_layer, sparse_autoencoder
+from pqdcore.learn.freezing import freeze
 from pqdcore.learn.sources import gather
-from pqdcore.learn.training_set import find_inputs
+from pqdcore.learn.training_set import TrainingSet, find_inputs
+from pqdcore.learn.validation import as_pqd_error, folds, new_rows
+from pqdcore.model import Model
+from pqdcore.model.network import Layer, forward
+from pqdcore.recording import Channel
+from pqdcore.survey.names import named_sets
+
+Array = NDArray[np.floating[Any]]
+Rows = NDArray[np.intp]
+
+KEPT = 192  # features
+HIDDEN = 1200
+SCALES = (0.6, 1.3)
+ALPHAS = (30.0, 300.0, 3.0)
+FOLDS = 3
+TRIAL_ROWS = 900  # of a larger set, about this many choose the settings
+MARGIN = 0.9  # A richer set of features must bring the error below this share of a plainer one's.
 
 
 class GeneralFeatures(TransformerMixin, BaseEstimator):
@@ -126,3 +146,172 @@ class GeneralFeatures(TransformerMixin, BaseEstimator):
         tags.input_tags.three_d_array = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+class Trial(NamedTuple):
+    parts: tuple[str, ...]
+    scale: float
+    alpha: float
+
+
+def fit(data: TrainingSet, seed: int, workers: int) -> Model:
+    """Choose features and settings by inner cross-validation, then train on all of `data`.
+
+    Parameters
+    ----------
+    data : TrainingSet
+        Labelled windows, with their sample rate and frequency in hertz.
+    seed : int
+        The same seed gives the same model.
+    workers : int
+        Threads.
+    """
+    settings = feature_settings(data)
+    parts = feature_parts(data.windows, workers, **settings)
+    classes = np.unique(data.labels, return_inverse=True)[1]
+    targets = classes[:, None] == np.arange(classes.max() + 1)
+
+    sample, choices = _sample(classes, TRIAL_ROWS, seed), _choices(parts, settings)
+    inner = folds(classes[sample], data.groups[sample], FOLDS, seed)
+    splits = [(sample[known], sample[held]) for known, held in inner] or [(sample, sample)]
+    offered = list(dict.fromkeys(name for choice in choices for name in choice))
+    scores: dict[Trial, list[Array]] = {}
+    for known, held in splits:
+        worth = _worth({name: parts[name][known] for name in offered}, classes[known], seed)
+        for choice in choices:
+            x = np.hstack([parts[name][np.concatenate([known, held])] for name in choice])
+            ranks = np.concatenate([worth[name] for name in choice])
+            for scale, alpha, found in _trials(x, targets[known], ranks, seed):
+                scores.setdefault(Trial(choice, scale, alpha), []).append(found)
+    held = np.concatenate([held for _, held in splits])
+    best = _best({trial: np.vstack(found) for trial, found in scores.items()}, targets[held])
+
+    x = np.hstack([parts[name] for name in best.parts])
+    sample = _sample(classes, 10 * TRIAL_ROWS, seed)
+    worth = _worth({"all": x[sample]}, classes[sample], seed)
+    columns, encoder = _encoder(x[sample], worth["all"], seed)
+    hidden = _hidden(encoder, best.scale, seed)
+    readout = fit_readout(hidden, x[:, columns], targets, alpha=best.alpha, workers=workers)
+    recipe = Recipe("general", 1, settings | {"parts": list(best.parts), "columns": columns.tolist()})
+    about = {"method": "helm", "chosen": f"{', '.join(best.parts)}; scale {best.scale}, alpha {best.alpha}"}
+    layers = [layer.astype(np.float32) for layer in (*hidden, readout)]
+    return freeze(data, recipe, layers, about, held_out=(np.vstack(scores[best]), data.labels[held]))
+
+
+def feature_settings(data: TrainingSet) -> dict[str, Any]:
+    """What `feature_parts` needs to know of windows like those of `data`.
+
+    Parameters
+    ----------
+    data : TrainingSet
+        Labelled windows, with their sample rate and frequency in hertz.
+
+    Returns
+    -------
+    dict
+        The samples a cycle, each channel's nominal peak in its own unit, the three-phase sets and the taps.
+    """
+    windows = data.windows.reshape(len(data.windows), -1, data.windows.shape[-1])
+    return {
+        "cycle": data.fs / data.frequency,
+        "peaks": list(data.peaks or [None] * windows.shape[1]),
+        "sets": _three_phase_sets(windows, data),
+        "taps": wavelet_taps("db4").tolist(),
+    }
+
+
+def _three_phase_sets(windows: Array, data: TrainingSet) -> list[list[int]]:
+    """By name, or else neighbours that open a third of a cycle apart."""
+    count, cycle = windows.shape[1], data.fs / data.frequency
+    named = named_sets([Channel(name) for name in data.channels], range(len(data.channels)))
+    if sets := [list(phases) for phases in named if len(phases) == 3]:
+        return sets
+    phasor = Frames.of(windows[..., : round(cycle)], cycle).phasor[..., 0]
+    for first in range(count - 2):
+        three = phasor[:, first : first + 3]
+        apart = np.median(abs(np.angle(three * np.roll(three, 1, axis=1).conj())), axis=0)
+        if (abs(apart - 2 * np.pi / 3) < 0.5).all() and not (sets and first <= sets[-1][-1]):
+            sets.append([first, first + 1, first + 2])
+    return sets
+
+
+def _choices(parts: dict[str, NDArray[np.float32]], settings: dict[str, Any]) -> list[tuple[str, ...]]:
+    """Sets of features. The first is blind to which phase is hit, and to the size of what has no nominal."""
+    plain = [name for name in FAMILIES if name in parts]
+    blind = [f"sorted {name}" for name in plain] if settings["sets"] else plain
+    choices = [blind]
+    if settings["sets"]:
+        choices.append(blind + plain)
+    if None in settings["peaks"]:
+        choices += [[*choices[-1], "level"], ["level"]]
+    if "waveshape" in parts and len(settings["peaks"]) == 1:
+        choices.append(["waveshape"])
+    return [tuple(choice) for choice in choices]
+
+
+def _sample(classes: Rows, count: int, seed: int) -> Rows:
+    """All the rows or, of more than `count`, an equal share from each class that has so many."""
+    if len(classes) <= count:
+        return np.arange(len(classes))
+    order, most = np.random.default_rng(seed).permutation(len(classes)), max(10, count // (classes.max() + 1))
+    return np.sort(np.concatenate([order[classes[order] == one][:most] for one in np.unique(classes)]))
+
+
+def _worth(parts: dict[str, Array], classes: Rows, seed: int) -> dict[str, Array]:
+    """How much each feature tells of the class.
+
+    A random layer treats all its inputs alike, so a few telling features would drown among the many. Extra
+    trees rank them; they take no part in predicting.
+    """
+    trees = ExtraTreesClassifier(100, class_weight="balanced", random_state=seed)
+    worth = trees.fit(np.hstack(list(parts.values())), classes).feature_importances_
+    ends = np.cumsum([part.shape[1] for part in parts.values()])
+    return dict(zip(parts, np.split(worth + 1e-9, ends[:-1]), strict=True))
+
+
+def _encoder(x: Array, worth: Array, seed: int) -> tuple[Rows, tuple[Layer, Layer]]:
+    """The columns of most worth, and layers that squash them, weigh them and encode them."""
+    columns = np.sort(np.argsort(-worth, kind="stable")[:KEPT])
+    x, worth = x[:, columns].astype(np.float64), worth[columns]
+    # The tanh bounds what a value far outside the training range can do.
+    slope = 0.5 / np.maximum(x.std(axis=0), 0.01)
+    squash = Layer(np.diag(slope), -x.mean(axis=0) * slope, "tanh")
+    squashed = forward([squash], x)
+    weights = worth**0.75 / np.maximum(squashed.std(axis=0), 0.1)
+    covariance = np.atleast_2d(np.cov(squashed * weights, rowvar=False))
+    covariance /= covariance.diagonal().mean() or 1
+    rng = np.random.default_rng(seed)
+    code = weights[:, None] * sparse_autoencoder(covariance, 2 * KEPT, rng, penalty=1e-4, iterations=100)
+    code /= (squashed @ code).var(axis=0).mean() ** 0.5 or 1
+    return columns, (squash, Layer(code, -squashed.mean(axis=0) @ code))
+
+
+def _hidden(encoder: tuple[Layer, Layer], scale: float, seed: int) -> tuple[Layer, ...]:
+    rng = np.random.default_rng([seed, 1])
+    return fold([*encoder, random_layer(encoder[-1].outputs, HIDDEN, rng, scale=scale)])
+
+
+def _trials(
+    x: Array, targets: NDArray[np.bool_], worth: Array, seed: int
+) -> Iterator[tuple[float, float, Array]]:
+    """Scale, alpha and the scores of the rows beyond the targets. Rows are few, so it solves the dual."""
+    known, prior = len(targets), targets.mean(axis=0)
+    columns, encoder = _encoder(x[:known], worth, seed)
+    for scale in SCALES:
+        hidden = forward(_hidden(encoder, scale, seed), x[:, columns])
+        hidden -= hidden[:known].mean(axis=0)
+        gram, cross = np.split(hidden @ hidden[:known].T, [known])
+        for alpha in ALPHAS:
+            yield scale, alpha, prior + cross @ np.linalg.solve(gram + alpha * np.eye(known), targets - prior)
+
+
+def _best(scores: dict[Trial, Array], targets: NDArray[np.bool_]) -> Trial:
+    """By squared error, which is steadier than a count of mistakes. Each class weighs the same."""
+    weights = targets @ (1 / np.maximum(targets.sum(axis=0), 1))
+    plainest = next(iter(scores)).parts
+
+    def error(trial: Trial) -> float:
+        squared = weights @ ((scores[trial].clip(0, 1) - targets) ** 2).sum(axis=1)
+        return float(squared * (MARGIN if trial.parts == plainest else 1))
+
+    return min(scores, key=error)

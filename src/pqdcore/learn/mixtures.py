@@ -11,8 +11,8 @@ import numpy as np
 
 from pqdcore.dsp.windows import resampled
 from pqdcore.event import RMS_KINDS
+from pqdcore.features.general import waveshape_features
 from pqdcore.features.labels import COMPONENTS, components_of
-from pqdcore.features.waveshape import waveshape_features
 from pqdcore.learn.bundled import log_loss_slope, with_veto
 from pqdcore.learn.elm import fold
 from pqdcore.learn.training_mix import OVERLAYS, PAIRS, SUBSETS, Examples, Subset, examples

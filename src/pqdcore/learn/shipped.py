@@ -13,10 +13,10 @@ from pqdcore.dsp.windows import resampled
 from pqdcore.features.alignment import aligned
 from pqdcore.features.labels import COMPONENTS, CYCLE, FIFTEEN, NORMAL, NOT_MAINS
 from pqdcore.features.recipe import Recipe
+from pqdcore.learn import wavelet
 from pqdcore.learn.ambiguity import AmbiguityFeatures
 from pqdcore.learn.elm import fit_encoder, fold, random_layer
 from pqdcore.learn.freezing import components, freeze, presence
-from pqdcore.learn.methods import dwt_pso_helm
 from pqdcore.learn.training_set import TrainingSet, find_input_spec
 from pqdcore.learn.tuning import Array, fine_tune, softmax
 from pqdcore.model import Model
@@ -56,7 +56,7 @@ def wavelet_model(seed: int, per_class: int = 128) -> Model:
         Windows for each label in each part of the training set.
     """
     data = _aligned_set(_fifteen_classes(per_class, np.random.default_rng(seed)), CYCLE)
-    return _finished(dwt_pso_helm.fit(data, seed, 1), data)
+    return _finished(wavelet.fit(data, seed, 1), data)
 
 
 def ambiguity_model(seed: int, per_class: int = 500) -> Model:

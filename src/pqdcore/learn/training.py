@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from importlib import import_module
 from numbers import Integral
 
 import numpy as np
@@ -11,9 +10,12 @@ from numpy.typing import ArrayLike
 from pqdcore import synth
 from pqdcore.errors import PQDError
 from pqdcore.features.labels import METHODS, NORMAL_NAMES, Method
+from pqdcore.learn import ambiguity, general, wavelet
 from pqdcore.learn.sources import Source, gather, is_folder
 from pqdcore.learn.training_set import TrainingSet, check_classes, checked_names, find_input_spec, find_inputs
 from pqdcore.model import Model
+
+_FITS = {"helm": general.fit, "dwt-pso-helm": wavelet.fit, "ambiguity-mlp": ambiguity.fit}
 
 
 def train(
@@ -123,8 +125,7 @@ class Trainer:
             more = synth.augment(data.windows, data.labels, groups=data.groups, seed=seed, cycle=cycle)
             about["augmented to"] = f"{len(more.labels):,} windows"
             data = replace(data, windows=more.windows, labels=more.labels, groups=more.groups)
-        module = import_module(f"pqdcore.learn.methods.{self.method.replace('-', '_')}")
-        model: Model = module.fit(data, seed, self.workers)
+        model = _FITS[self.method](data, seed, self.workers)
         return replace(model, input_spec=input_spec, about=model.about | about)
 
     def _normal(self, classes: list[str]) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pqdcore.dsp.windows import complete
 from pqdcore.event import RMS_KINDS
+from pqdcore.features.general import waveshape_features
 from pqdcore.features.labels import (
     COMPONENTS,
     CYCLE,
@@ -20,7 +21,6 @@ from pqdcore.features.labels import (
     WINDOW_CYCLES,
     components_of,
 )
-from pqdcore.features.waveshape import waveshape_features
 from pqdcore.synth import Preset, labelled_windows
 
 KNOWN = {frozenset(components_of(label)) for label in FIFTEEN}

@@ -14,10 +14,17 @@ from pqdcore._utils.parallel import run_blocks
 from pqdcore.dsp.windows import SHORTEST, complete, fitting, prolonged, resampled
 from pqdcore.errors import PQDError
 from pqdcore.features.labels import NORMAL, NOT_MAINS, components_of
-from pqdcore.model.estimator import Classifier, fitted_shape, from_estimator
-from pqdcore.model.frozen import Model
+from pqdcore.model.frozen import (
+    BUNDLED,
+    Classifier,
+    Model,
+    ModelLike,
+    as_model,
+    fitted_shape,
+    from_estimator,
+    load_model,
+)
 from pqdcore.model.input_spec import InputSpec
-from pqdcore.model.loading import BUNDLED, ModelLike, as_model, load_model
 from pqdcore.recording import SYSTEMS
 from pqdcore.survey.excerpts import MAX_VALUE, Excerpts
 from pqdcore.survey.frequency import SEARCH, mains_frequency, system_frequency

@@ -1,25 +1,47 @@
-"""A model: a feature recipe and a stack of dense layers."""
+"""A `Model`, and the ways to get one: from its file, by its name, or from a fitted classifier.
 
+A model is a feature recipe and a stack of dense layers. Its file is a zip of model.json and .npy arrays. That
+holds no code, and every member has a CRC. Nothing here imports scikit-learn.
+"""
+
+import io
+import json
 import math
 import os
+import zipfile
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pqdcore._utils.checks import real_array, require_positive
+from pqdcore._utils.files import replacing
 from pqdcore._utils.parallel import run_blocks
 from pqdcore.errors import PQDError
-from pqdcore.features.labels import FIFTEEN
+from pqdcore.features.labels import FIFTEEN, NORMAL_NAMES, WINDOW_CYCLES, components_of
 from pqdcore.features.recipe import Recipe
-from pqdcore.model import storage
-from pqdcore.model.input_spec import InputSpec
+from pqdcore.model.input_spec import Input, InputSpec
 from pqdcore.model.network import Layer, check_stack, forward
 
 MAX_WINDOW_VALUES = 1 << 24
 
 _BLOCK_VALUES = 1 << 19  # Samples taken through features and layers at a time.
+
+FORMAT = "pqdcore-model"
+VERSION = 1
+MAX_BYTES = 1 << 30
+
+Arrays = dict[str, NDArray[np.floating[Any]]]
+
+BUNDLED = Path(__file__).with_name("bundled.pqm")
+SHIPPED = ("dwt-pso-helm", "ambiguity-mlp")  # The published methods, trained; each is NAME.pqm beside it.
+
+LEAST_PROBABILITY = 1e-12  # keeps the log-odds finite
+LEAST_ASSUMED_CYCLE = 16  # samples; a shorter row is likelier to be features than a window
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,10 +211,10 @@ class Model:
         header |= {"recipe": asdict(self.recipe), "activations": [layer.activation for layer in self.layers]}
         if self.input_spec:
             header["intake"] = asdict(self.input_spec)
-        arrays: storage.Arrays = {}
+        arrays: Arrays = {}
         for number, layer in enumerate(self.layers):
             arrays |= {f"weights{number}": layer.weights, f"bias{number}": layer.bias}
-        storage.write(path, header, arrays)
+        _write_archive(path, header, arrays)
 
     def _in_own_unit(self, windows: ArrayLike, nominal: float | None) -> NDArray[Any]:
         rows = self.checked(windows)
@@ -227,3 +249,226 @@ class Model:
 
         run_blocks(run, len(rows), block=_BLOCK_VALUES // math.prod(self.shape), workers=workers)
         return out
+
+
+def _write_archive(path: str | os.PathLike[str], header: dict[str, Any], arrays: Arrays) -> None:
+    """The same contents always give the same bytes."""
+    members = {"model.json": json.dumps({"format": FORMAT, "version": VERSION} | header, indent=1).encode()}
+    for name, array in arrays.items():
+        buffer = io.BytesIO()
+        np.lib.format.write_array(buffer, array, version=(1, 0))
+        members[f"{name}.npy"] = buffer.getvalue()
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as zipped:
+        for name, content in members.items():
+            member = zipfile.ZipInfo(name)
+            member.create_system = 3  # else it differs on Windows
+            zipped.writestr(member, content)
+
+
+def _read_archive(path: Path) -> tuple[dict[str, Any], Arrays]:
+    """The header and the arrays of the model file at `path`."""
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise PQDError(f"cannot open the model {path}: {error.strerror}; check the path") from error
+    try:
+        with file, zipfile.ZipFile(file) as zipped:
+            if sum(member.file_size for member in zipped.infolist()) > MAX_BYTES:
+                raise ValueError(f"it unpacks to over {MAX_BYTES >> 20} MB")
+            header = json.loads(zipped.read("model.json"))
+            if header["format"] != FORMAT:
+                raise ValueError("it is some other kind of file")
+            names = [name for name in zipped.namelist() if name.endswith(".npy")]
+            newer = header["version"] > VERSION
+            arrays = {} if newer else {name.removesuffix(".npy"): _array(zipped.read(name)) for name in names}
+    except Exception as error:  # zipfile, its decompressors and NumPy's header parser raise a dozen kinds.
+        raise _damaged(path, error) from error
+    if newer:
+        raise PQDError(f"the model {path} has format version {header['version']}; upgrade pqdcore to open it")
+    return header, arrays
+
+
+def _damaged(path: Path, cause: Exception) -> PQDError:
+    """The refusal of the file at `path`, naming the `cause`."""
+    return PQDError(f"{path} is damaged or is no pqdcore model ({cause}); restore a copy, or train it again")
+
+
+def _array(content: bytes) -> NDArray[np.floating[Any]]:
+    """Views the bytes, so a header cannot ask for more memory than the file holds."""
+    buffer = io.BytesIO(content)
+    np.lib.format.read_magic(buffer)
+    shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(buffer)
+    if (
+        dtype.kind != "f"
+        or fortran_order
+        or math.prod(shape) * dtype.itemsize != len(content) - buffer.tell()
+    ):
+        raise ValueError("an array does not match its header")
+    return np.frombuffer(content, dtype, offset=buffer.tell()).reshape(shape)
+
+
+@runtime_checkable
+class Classifier(Protocol):
+    """A scikit-learn classifier or pipeline."""
+
+    def predict(self, windows: Any, /) -> Any:
+        """A label for each of the `windows`."""
+
+
+ModelLike = Model | Classifier | str | os.PathLike[str] | None
+
+
+def load_model(path: str | os.PathLike[str] | None = None) -> Model:
+    """Open a saved model, or one that comes with pqdcore.
+
+    Parameters
+    ----------
+    path
+        A model file, or the name of a published method: "dwt-pso-helm" or "ambiguity-mlp". By default, the
+        bundled model. A file that has such a name is opened in its place.
+
+    Examples
+    --------
+    >>> load_model("ambiguity-mlp").shape
+    (1280,)
+    """
+    if path is None:
+        return _installed(BUNDLED)
+    if path in SHIPPED and not Path(path).is_file():
+        return _installed(BUNDLED.with_name(f"{path}.pqm"))
+    if isinstance(path, str) and (meant := get_close_matches(path, SHIPPED, 1)) and not Path(path).exists():
+        raise PQDError(f"cannot open the model {path}: no such file; check the path, or give {meant[0]}")
+    return _load(Path(path))
+
+
+def as_model(model: ModelLike) -> Model:
+    """What a `model=` option stands for: a Model, a fitted classifier, or what `load_model` takes."""
+    if isinstance(model, Model):
+        return model
+    if isinstance(model, str | os.PathLike | None):
+        return load_model(model)
+    return from_estimator(model)
+
+
+@cache
+def _installed(path: Path) -> Model:
+    return _load(path)
+
+
+def _load(path: Path) -> Model:
+    header, arrays = _read_archive(path)
+    try:
+        layers = [
+            Layer(arrays[f"weights{number}"], arrays[f"bias{number}"], activation)
+            for number, activation in enumerate(header["activations"])
+        ]
+        labels, components, shape = (tuple(header[name]) for name in ("labels", "components", "shape"))
+        recipe = Recipe(**header["recipe"])
+        fs, frequency, about = header["fs"], header["frequency"], header["about"]
+        input_spec = InputSpec.from_dict(header["intake"]) if "intake" in header else None
+        return Model(labels, components, shape, fs, frequency, recipe, tuple(layers), about, input_spec)
+    except (LookupError, OverflowError, TypeError, ValueError) as error:
+        raise _damaged(path, error) from error
+
+
+@dataclass(frozen=True, eq=False)
+class EstimatorModel(Model):
+    """Asks `estimator` where a frozen model runs its features and layers. `from_estimator` makes one."""
+
+    estimator: Any = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        require_positive("the sample rate", self.fs)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Refused, since a model file holds no code."""
+        raise PQDError("a scikit-learn classifier does not fit in a model file; save it with joblib or skops")
+
+    def _outputs(self, windows: ArrayLike, workers: int) -> NDArray[np.float64]:
+        rows = self.checked(windows)
+        if not len(rows):
+            return np.empty((0, len(self.labels) + len(self.components)))
+        chosen = np.asarray(self.estimator.predict(rows)).reshape(-1, 1) == self.estimator.classes_
+        shares = self.estimator.predict_proba(rows) if hasattr(self.estimator, "predict_proba") else chosen
+        parts = [[name in components_of(label) for name in self.components] for label in self.labels]
+        grades = np.clip(shares @ np.array(parts, float), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+        return np.hstack([chosen, np.log(grades / (1 - grades))])
+
+
+def from_estimator(
+    estimator: Classifier,
+    *,
+    fs: float | None = None,
+    frequency: float = 50.0,
+    nominal: float | None = None,
+    normal: str | int | None = None,
+    shape: tuple[int, ...] | None = None,
+) -> Model:
+    """Say what the windows were on which a scikit-learn classifier or pipeline was fitted.
+
+    A classifier given straight to `model=` gets the defaults.
+
+    Parameters
+    ----------
+    estimator : fitted classifier
+        Its `predict` takes windows of voltage, not features. It gives one label for each.
+    fs : float, optional
+        The windows' sample rate, in hertz. By default a window is taken to last ten cycles.
+    frequency : float
+        Their system's frequency, in hertz.
+    nominal : float, optional
+        The RMS of healthy voltage in them. By default the nominal peak is 1.
+    normal : str or int, optional
+        The class that means no disturbance, unless it is named "normal", "healthy", "clean", "ok" or "none".
+    shape : tuple of int, optional
+        (samples,) or (channels, samples). By default the estimator tells it.
+
+    Returns
+    -------
+    Model
+        Its grades come from `predict_proba`, or else are 0 and 1. It cannot be saved.
+    """
+    if (classes := np.array(getattr(estimator, "classes_", None), object)).ndim != 1:
+        raise PQDError(
+            f"the {type(estimator).__name__} is no fitted classifier with one label a window; fit one first"
+        )
+    labels = tuple(_text(name) for name in classes.tolist())
+    calm = tuple(name for name in labels if name.lower() in NORMAL_NAMES)
+    if normal is not None and (calm := (_text(normal),))[0] not in labels:
+        raise PQDError(f"no class is named {normal!r}; choose the normal one from {', '.join(labels)}")
+    assumed = not shape and fs is None
+    if not (shape := shape or fitted_shape(estimator)):
+        raise PQDError("the classifier does not tell its windows' shape; use from_estimator with shape=")
+    if assumed and shape[-1] < WINDOW_CYCLES * LEAST_ASSUMED_CYCLE:
+        raise PQDError(
+            f"the classifier takes only {shape[-1]} values; if they are features, put their transformer "
+            "before it in a pipeline, and if they are samples, use from_estimator with fs="
+        )
+    frequency = require_positive("the frequency", frequency)
+    fs = frequency * shape[-1] / WINDOW_CYCLES if fs is None else fs
+    peak = 1.0 if nominal is None else math.sqrt(2) * require_positive("the nominal voltage", nominal)
+    spec = InputSpec((Input("", True, peak, peak),) * math.prod(shape[:-1]), calm)
+    components = tuple(sorted({part for name in labels if name not in calm for part in components_of(name)}))
+    about = {"method": type(estimator).__name__}
+    no_recipe: Any = None
+    return EstimatorModel(
+        labels, components, tuple(shape), fs, frequency, no_recipe, (), about, spec, estimator
+    )
+
+
+def fitted_shape(estimator: Any) -> tuple[int, ...]:
+    """The shape of one window, as the first step that saw the windows recorded it. Empty if none did."""
+    for name in ("window_shape_", "shape_"):
+        if hasattr(estimator, name):
+            return tuple(getattr(estimator, name))
+    inner = [estimator.best_estimator_] if hasattr(estimator, "best_estimator_") else []
+    inner += [step for _, step in getattr(estimator, "steps", ()) if step not in (None, "passthrough")]
+    if inner:
+        return fitted_shape(inner[0])
+    if len(shape := fitted_shape(estimator.estimator_) if hasattr(estimator, "estimator_") else ()) == 2:
+        return shape
+    return (int(estimator.n_features_in_),) if hasattr(estimator, "n_features_in_") else ()
+
+
+def _text(name: object) -> str:
+    return str(int(name) if isinstance(name, float) and name.is_integer() else name).strip()

@@ -1,7 +1,7 @@
 """Synthetic disturbances: labelled windows, three-phase recordings, and circuits with currents."""
 
 from pqdcore.synth.augmentation import Augmented, augment
-from pqdcore.synth.circuits.record import CAUSES, GeneratedIncident, incident
+from pqdcore.synth.circuits import CAUSES, GeneratedIncident, incident
 from pqdcore.synth.igual import IGUAL, igual_classes
 from pqdcore.synth.labelled import LabelledSet, Preset, labelled_windows
 from pqdcore.synth.seven import SEVEN, FiveCycleSet, seven_classes

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
 from pqdcore.features.labels import COMPONENTS, CYCLE, FIFTEEN, NOT_MAINS, WINDOW_CYCLES, components_of
-from pqdcore.synth import not_mains, physical, recorder, textbook
+from pqdcore.synth import physical, textbook
 from pqdcore.synth.draws import Draws, Wave, generator
 from pqdcore.synth.ranges import Range, checked_ranges, checked_snr, samples_per_cycle
 
@@ -162,10 +162,10 @@ def _require_parameters(
 
 def _draw(draw: Draws, label: str, preset: Preset, snr: Range | None, cycles: float, cycle: float) -> Wave:
     if label == NOT_MAINS:
-        return not_mains.signals(draw, round(cycles * CYCLE))
+        return physical.not_mains(draw, round(cycles * CYCLE))
     components = tuple(sorted(set(components_of(label)), key=COMPONENTS.index))
     if preset == "physical":
-        noise = recorder.draw_noise(draw) if snr is None else recorder.noise_level(draw, draw.snr(snr))
+        noise = physical.draw_noise(draw) if snr is None else physical.noise_level(draw, draw.snr(snr))
         return physical.disturbance(draw, components, cycles, noise, cycle)
     return with_noise(draw, textbook.disturbance(draw, components, preset == "field", cycle), snr)
 

@@ -7,23 +7,27 @@ from numpy.typing import NDArray
 
 from pqdcore.event import RMS_KINDS
 from pqdcore.features.labels import CYCLE
-from pqdcore.synth import cycle, envelope, pulses, recorder, transients
+from pqdcore.synth import envelope, waveshapes
 from pqdcore.synth.draws import TAU, Draws, Wave, where
 from pqdcore.synth.envelope import Change
 
 LOWEST_BANDWIDTH = {"notch": 27, "spike": 27, "oscillatory_transient": 13}  # orders needed to show each
+
+OVERSAMPLING = 2
+LEAD = 1  # cycles made before and after the window, for the filters to settle in
+IDEAL = CYCLE / 2  # the bandwidth, in harmonic orders, of plain sampling with no filter
+USABLE_BAND = 0.45  # of the sample rate, where that is not the usual one
+FINE = 16  # times the usual rate: dense enough to join the points by straight lines
 
 
 def disturbance(
     draw: Draws, components: tuple[str, ...], cycles: float, noise: Wave, rate: float = CYCLE
 ) -> Wave:
     """Recorded windows of `cycles` nominal cycles, at `rate` samples a cycle, with all of `components`."""
-    t = recorder.timeline(math.ceil(cycles))
-    bandwidth = recorder.draw_bandwidth(
-        draw, max(LOWEST_BANDWIDTH.get(kind, 6.5) for kind in ("", *components))
-    )
+    t = timeline(math.ceil(cycles))
+    bandwidth = draw_bandwidth(draw, max(LOWEST_BANDWIDTH.get(kind, 6.5) for kind in ("", *components)))
     if rate != CYCLE:
-        bandwidth = np.minimum(bandwidth, recorder.USABLE_BAND * min(rate, CYCLE))
+        bandwidth = np.minimum(bandwidth, USABLE_BAND * min(rate, CYCLE))
     speed = 1 + draw.either(0.5, draw.between(-0.003, 0.003), draw.between(-0.024, 0.024))
     phase = (speed + draw.either(0.2, draw.between(-2e-4, 2e-4), 0) * t) * t + draw.between(0, 1)
     draw.record("supply", frequency=speed, noise=noise, bandwidth=bandwidth)
@@ -34,7 +38,7 @@ def disturbance(
         gain = _override(gain, change.gain) if change is changes[0] else gain * change.gain
         phase, extra = phase + change.shift, extra + change.extra
         for edge in (change.start, change.stop):
-            extra += transients.edge_ring(draw, t, edge, change.step, cycles)
+            extra += waveshapes.edge_ring(draw, t, edge, change.step, cycles)
     if "flicker" in components:
         gain = gain * envelope.flicker(draw, t, cycles, noise, mixed=bool(changes))
 
@@ -47,15 +51,15 @@ def disturbance(
     wave = gain * np.sin(TAU * phase) + scale * distortion + extra
 
     if "oscillatory_transient" in components:
-        wave += transients.switching_ring(draw, t, _moment(draw, changes, cycles), bandwidth, noise)
+        wave += waveshapes.switching_ring(draw, t, _moment(draw, changes, cycles), bandwidth, noise)
     if "spike" in components:
         _add_lone_spikes(draw, wave, t, lone, changes, cycles, bandwidth, noise)
     # Loads switch all the time, and leave ticks too small to matter.
     tick = draw.either(0.15, draw.spanning(0.004, 0.025), 0)
-    wave += transients.ring(
+    wave += waveshapes.ring(
         draw, t, draw.between(0, cycles), tick, draw.spanning(4, 60), draw.spanning(0.01, 0.5)
     )
-    return recorder.record(draw, wave, bandwidth, noise, rate)[:, : round(cycles * rate)]
+    return record(draw, wave, bandwidth, noise, rate)[:, : round(cycles * rate)]
 
 
 def _override(everyday: Wave, event: Wave) -> Wave:
@@ -77,7 +81,7 @@ def _add_lone_spikes(
     """One impulse, or at times two, in the `lone` rows. The others keep their pulse train, and its truth."""
     train = dict(draw.truth)
     for rows in (lone * draw.either(0.25, 1, 0), lone):
-        wave += rows * transients.impulse(draw, t, _moment(draw, changes, cycles), bandwidth, noise)
+        wave += rows * waveshapes.impulse(draw, t, _moment(draw, changes, cycles), bandwidth, noise)
     for name, impulse in draw.truth.items():
         if name.startswith("spike."):
             draw.truth[name] = np.where(lone[:, 0], impulse, train.get(name, np.nan))
@@ -116,14 +120,14 @@ def _distortion(
 ) -> Wave:
     """Everything that repeats, some of it beginning or ending within the window."""
     signalling = draw.either(0.12, draw.spanning(0.002, 0.025), 0) * np.sin(TAU * draw.spanning(3, 40) * t)
-    total = cycle.play(cycle.background(draw, bandwidth), phase) + signalling
+    total = waveshapes.play(waveshapes.background(draw, bandwidth), phase) + signalling
     alone = len(components) == 1
     for kind in (kind for kind in ("harmonics", "notch", "spike") if kind in components):
         partly = draw.chance(0.2) & (cycles > 7) & alone
         on = where(partly, envelope.part_of_window(draw, t, cycles, 0.3 if kind == "harmonics" else 0.35), 1)
         if kind != "harmonics":
             on = on * ~(lone & (kind == "spike"))
-            total += on * pulses.train(draw, kind, phase, bandwidth, noise, alone)
+            total += on * waveshapes.pulse_train(draw, kind, phase, bandwidth, noise, alone)
             continue
         if len(components) == 2 and components[0] in ("sag", "swell"):  # The fault itself may distort.
             start, stop = changes[0].start, changes[0].stop
@@ -135,7 +139,7 @@ def _distortion(
 
 def _harmonics(draw: Draws, t: Wave, phase: Wave, bandwidth: Wave, steady: NDArray[np.bool_]) -> Wave:
     """In a few `steady` rows it is an interharmonic, as from a cycloconverter."""
-    wave = cycle.play(cycle.harmonics(draw, bandwidth), phase)
+    wave = waveshapes.play(waveshapes.harmonics(draw, bandwidth), phase)
     size = draw.truth["harmonics.thd"][:, None].astype(np.float32)
     tone = size * np.sin(TAU * draw.spanning(1.8, np.minimum(40, 0.8 * bandwidth)) * t + draw.angle())
     return where(draw.chance(0.1) & steady, tone, wave)
@@ -149,3 +153,107 @@ def _moment(draw: Draws, changes: list[Change], cycles: float) -> Wave:
         clear &= (abs(tries - change.start + 0.25) > 0.9) & (abs(tries - change.stop + 0.25) > 0.9)
         clear &= (change.step < 0.9) | (tries < change.start) | (tries > change.stop)
     return np.take_along_axis(tries, clear.argmax(axis=1, keepdims=True), axis=1)
+
+
+def timeline(cycles: int) -> Wave:
+    points = CYCLE * OVERSAMPLING
+    return np.arange(-LEAD * points, (cycles + LEAD) * points, dtype=np.float32) / points
+
+
+def draw_bandwidth(draw: Draws, lowest: float) -> Wave:
+    """In harmonic orders: a relay's 16 samples a cycle give 8 at most."""
+    return draw.among(IDEAL, draw.between(52, IDEAL - 1), draw.spanning(lowest, IDEAL - 1))
+
+
+def draw_noise(draw: Draws) -> Wave:
+    """Per-unit RMS, from 10 dB below the supply to none."""
+    snr = draw.among(
+        draw.between(10, 30),
+        draw.between(18, 45),
+        draw.between(30, 60),
+        draw.between(40, 80),
+        draw.between(50, 120),
+    )
+    return noise_level(draw, snr)
+
+
+def noise_level(draw: Draws, snr: Wave | float) -> Wave:
+    """The per-unit RMS that lies `snr` dB below the nominal supply."""
+    return np.full((draw.count, 1), 0.5**0.5 * 10 ** (-snr / 20), np.float32)
+
+
+def record(draw: Draws, wave: Wave, bandwidth: Wave, noise: Wave, rate: float = CYCLE) -> Wave:
+    """From the oversampled `timeline` to the window's own samples, `rate` a cycle."""
+    from scipy import fft  # It keeps to float32, and is several times faster here than NumPy's.
+
+    length, lead = wave.shape[1] // OVERSAMPLING, LEAD * CYCLE
+    order = np.arange(length // 2 + 1, dtype=np.float32) * (CYCLE / length)
+    taper = np.minimum(np.minimum(np.arange(wave.shape[1]), np.arange(wave.shape[1])[::-1]) / lead, 1)
+    taper = np.sin(taper * np.pi / 2).astype(np.float32) ** 2
+    steepness = draw.among(8, 16, 40)
+    passband = _passband(order, bandwidth, steepness)
+    # An analogue filter delays its upper band, so that its ringing follows an edge instead of flanking it.
+    lag = draw.either(0.5, 0, draw.between(0, 2.5)) * np.minimum(order / bandwidth, 1.5) ** 3
+    response = passband * (np.cos(lag) - 1j * np.sin(lag))
+    filtered = fft.irfft(fft.rfft(wave * taper)[:, : len(order)] * response, length) / OVERSAMPLING
+    ideal = bandwidth >= IDEAL
+    samples = np.where(ideal, wave[:, ::OVERSAMPLING], filtered)
+    if rate != CYCLE:
+        samples, lead = _resampled(samples, rate), math.floor(LEAD * rate) - 1
+        length = samples.shape[1]
+        order = np.arange(length // 2 + 1, dtype=np.float32) * (rate / length)
+        passband = _passband(order, bandwidth, steepness)
+
+    colour = (1 + order / draw.spanning(1, 30)) ** -draw.either(0.6, 0, draw.between(0, 1.2))
+    colour *= where(ideal | draw.chance(0.2), 1, passband)
+    colour /= np.sqrt((colour**2).mean(axis=1, keepdims=True))
+    # Noise that crowds around the fundamental would be flicker or a sag if it were as strong as white noise.
+    crowding = colour[:, round(length / rate), None] * math.sqrt(min(CYCLE / rate, 1))
+    noise = noise / np.maximum(crowding, 1)
+    samples += noise * fft.irfft(fft.rfft(draw.noise(length)) * colour, length)
+    samples += draw.either(0.5, draw.sign() * draw.spanning(0.0005, 0.045), 0)
+    step = draw.either(0.3, draw.spanning(2**-12, 2**-6), 2**-20)
+    return np.asarray((np.round(samples / step) * step)[:, lead:-lead], np.float32)
+
+
+def _passband(order: Wave, bandwidth: Wave, steepness: Wave) -> Wave:
+    return np.asarray(1 / np.sqrt(1 + np.minimum(order / bandwidth, 3) ** steepness))
+
+
+def _resampled(samples: Wave, rate: float) -> Wave:
+    """At `rate` samples a cycle, without aliases. The window opens at sample floor(LEAD * rate) - 1."""
+    from scipy import fft
+
+    length, lead = samples.shape[1], math.floor(LEAD * rate) - 1
+    cycles = length // CYCLE
+    fine = FINE * fft.irfft(fft.rfft(samples)[:, : math.ceil(cycles * rate / 2)], FINE * length)
+    times = LEAD + np.arange(-lead, math.ceil((cycles - 2 * LEAD) * rate) + lead) / rate
+    known = np.arange(FINE * length) / (FINE * CYCLE)
+    return np.array([np.interp(times, known, row) for row in fine], np.float32)
+
+
+def not_mains(draw: Draws, samples: int) -> Wave:
+    """Noise, DC, other frequencies, and mains that was never scaled to per unit."""
+    t = np.arange(samples, dtype=np.float32) / CYCLE
+    rate = draw.among(
+        draw.spanning(0.02, 0.8), draw.spanning(1.18, 3), draw.spanning(2, 63), np.round(draw.spanning(2, 20))
+    )
+    angle = TAU * rate * t + draw.angle()
+    tone, mains = np.sin(angle), np.sin(TAU * t + draw.angle())
+    spectrum = np.fft.rfft(draw.noise(samples))
+    colour = np.arange(1, spectrum.shape[1] + 1) ** -draw.either(0.4, 0, draw.between(0, 1.5))
+    noise = np.fft.irfft(spectrum * colour, samples)
+    noise /= noise.std(axis=1, keepdims=True)
+    shape = draw.among(
+        noise, noise, tone, tone, tone, np.sign(tone), angle / TAU % 1 * 2 - 1,
+        draw.sign() + draw.either(0.5, 0, draw.between(0, 0.2)) * draw.either(0.5, mains, tone),
+        draw.sign() * np.ones_like(t),
+        draw.sign() * abs(mains),
+        tone + draw.between(0, 1) * np.sin(TAU * draw.spanning(2, 60) * t) + draw.between(-1, 1),
+        np.sin(TAU * (draw.spanning(2, 10) + draw.between(0, 2) * t) * t),
+        noise + draw.between(0, 0.6) * mains,
+    )  # fmt: skip
+    rms = draw.either(0.7, draw.spanning(0.11, 1.5), draw.spanning(1, 100))
+    shape *= rms / np.sqrt((shape**2).mean(axis=1, keepdims=True))
+    shape = draw.either(0.07, mains * draw.spanning(3, 500), shape)
+    return shape + draw.either(0.4, 0, draw.spanning(1e-4, 0.1)) * draw.noise(samples)
