@@ -130,6 +130,7 @@ def test_the_saved_files_have_every_part(version):
 def test_the_thresholds_of_an_old_report_serve_a_new_analysis():
     old = Report.from_json(released("0.1.0")[0])
     assert vars(old.thresholds) == vars(Thresholds())
+    assert old.to_dict()["events"][0]["explained_by"] is None
     assert len(pqdcore.analyze(pqdcore.synth.recording(), thresholds=old.thresholds).events) == 5
 
 
@@ -194,8 +195,8 @@ def test_a_new_field_with_a_default_needs_no_other_edit(report):
         current_unit: str = ""
 
     old = json_types.to_dict(report.incidents[0].fault)
-    later = replace(json_types.from_dict(old, Later), current_unit="A")
-    assert json_types.to_dict(later) == old | {"current_unit": "A"}
+    assert json_types.to_dict(json_types.from_dict(old, Later)) == old | {"current_unit": ""}
+    assert json_types.from_dict(old | {"current_unit": "A"}, Later).current_unit == "A"
     assert json_types.schema_of(Later)["properties"]["current_unit"] == {"type": "string", "default": ""}
 
 

@@ -8,6 +8,7 @@ the odd bytes of a file's name, and would write an infinite threshold as null.
 import cmath
 import json
 import math
+from dataclasses import fields, is_dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -22,7 +23,11 @@ _TIME_FIELDS = ("time", "start_time")
 
 def to_json(value: object) -> str:
     """One line of ASCII."""
-    return json.dumps(_builtins(value), default=_simplified)
+    import msgspec
+
+    # Times are left to `isoformat`, which spells UTC as +00:00. msgspec would write Z.
+    plain = msgspec.to_builtins(value, builtin_types=[datetime], enc_hook=_simplified)
+    return json.dumps(plain, default=_simplified)
 
 
 def to_dict(value: object, *, nan_as_none: bool = False) -> dict[str, Any]:
@@ -38,9 +43,8 @@ def from_dict(data: object, kind: type[T]) -> T:
         loaded = msgspec.convert(data, kind, dec_hook=_phasor)
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from error
-    # Where a key is missing, msgspec leaves the default on the class, and `vars` would not find it.
-    # A second pass has every key.
-    return msgspec.convert(_builtins(loaded), kind, dec_hook=_phasor)
+    _set_defaults(loaded)
+    return loaded
 
 
 def schema_of(kind: type) -> dict[str, Any]:
@@ -57,11 +61,19 @@ def schema_of(kind: type) -> dict[str, Any]:
     return to_dict({"$schema": "https://json-schema.org/draft/2020-12/schema", **root, "$defs": definitions})
 
 
-def _builtins(value: object) -> Any:
-    import msgspec
+def _set_defaults(value: Any) -> None:
+    """Give each dataclass in `value` its own copy of the defaults of the keys that were missing.
 
-    # Times are left to `isoformat`, which spells UTC as +00:00. msgspec would write Z.
-    return msgspec.to_builtins(value, builtin_types=[datetime], enc_hook=_simplified)
+    msgspec leaves them on the class, where neither `vars` nor msgspec itself would find them.
+    """
+    if isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            _set_defaults(item)
+    elif is_dataclass(value):
+        for field in fields(value):
+            item = getattr(value, field.name)
+            object.__setattr__(value, field.name, item)
+            _set_defaults(item)
 
 
 def _simplified(value: Any) -> object:
