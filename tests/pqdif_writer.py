@@ -6,7 +6,7 @@ from datetime import datetime
 
 import numpy as np
 
-from pqdcore.io.pqdif import tags
+from pqdcore.io.pqdif import Tag
 
 STAMP = np.dtype("<u4,<f8")
 PHYSICAL = {"i1": 20, "i2": 21, "i4": 22, "u1": 30, "u2": 31, "u4": 32, "f4": 40, "f8": 41, "c8": 42}
@@ -56,46 +56,46 @@ def collection(items, body):
 
 def build(*records, packed=False, checksum=zlib.adler32):
     """The bytes of a file of (kind, contents) records. Contents that are bytes are stored as they are."""
-    container = {tags.COMPRESSION_STYLE: 2 * packed, tags.COMPRESSION_ALGORITHM: int(packed)}
+    container = {Tag.COMPRESSION_STYLE: 2 * packed, Tag.COMPRESSION_ALGORITHM: int(packed)}
     file = b""
-    for number, (kind, body) in enumerate([(tags.CONTAINER, container), *records]):
+    for number, (kind, body) in enumerate([(Tag.CONTAINER, container), *records]):
         if not isinstance(body, bytes):
             body = collection(body, bytearray())
             body = zlib.compress(body) if packed and number else body
         link = 0 if number == len(records) else len(file) + 64 + len(body)
-        file += tags.SIGNATURE + kind + struct.pack("<4I16x", 64, len(body), link, checksum(body)) + body
+        file += Tag.SIGNATURE + kind + struct.pack("<4I16x", 64, len(body), link, checksum(body)) + body
     return file
 
 
-def definition(name, phase=1, units=6, time_method=INCREMENT, time_units=2, nominal=0.0, kind=tags.WAVEFORM):
+def definition(name, phase=1, units=6, time_method=INCREMENT, time_units=2, nominal=0.0, kind=Tag.WAVEFORM):
     return {
-        tags.CHANNEL_NAME: name,
-        tags.PHASE: phase,
-        tags.QUANTITY_TYPE: kind,
-        tags.QUANTITY_MEASURED: 2 if units == 7 else 1,
-        tags.SERIES_DEFINITIONS: [
-            {tags.VALUE_TYPE: tags.TIME_SERIES, tags.UNITS: time_units, tags.STORAGE_METHOD: time_method},
+        Tag.CHANNEL_NAME: name,
+        Tag.PHASE: phase,
+        Tag.QUANTITY_TYPE: kind,
+        Tag.QUANTITY_MEASURED: 2 if units == 7 else 1,
+        Tag.SERIES_DEFINITIONS: [
+            {Tag.VALUE_TYPE: Tag.TIME_SERIES, Tag.UNITS: time_units, Tag.STORAGE_METHOD: time_method},
             {
-                tags.VALUE_TYPE: tags.VALUE_SERIES,
-                tags.UNITS: units,
-                tags.STORAGE_METHOD: VALUES | SCALED,
-                tags.NOMINAL_QUANTITY: nominal,
+                Tag.VALUE_TYPE: Tag.VALUE_SERIES,
+                Tag.UNITS: units,
+                Tag.STORAGE_METHOD: VALUES | SCALED,
+                Tag.NOMINAL_QUANTITY: nominal,
             },
         ],
     }
 
 
 def source(*definitions, name="Meter"):
-    return tags.DATA_SOURCE, {tags.SOURCE_NAME: name, tags.CHANNEL_DEFINITIONS: list(definitions)}
+    return Tag.DATA_SOURCE, {Tag.SOURCE_NAME: name, Tag.CHANNEL_DEFINITIONS: list(definitions)}
 
 
 def channel(index, times, values):
-    series = [each if isinstance(each, dict) else {tags.VALUES: each} for each in (times, values)]
-    return {tags.DEFINITION_INDEX: index, tags.SERIES: series}
+    series = [each if isinstance(each, dict) else {Tag.VALUES: each} for each in (times, values)]
+    return {Tag.DEFINITION_INDEX: index, Tag.SERIES: series}
 
 
 def observation(*channels, start=START):
-    return tags.OBSERVATION, {tags.OBSERVATION_NAME: "Dip", tags.START: start, tags.CHANNELS: list(channels)}
+    return Tag.OBSERVATION, {Tag.OBSERVATION_NAME: "Dip", Tag.START: start, Tag.CHANNELS: list(channels)}
 
 
 def steps(*segments):
@@ -104,4 +104,4 @@ def steps(*segments):
 
 
 def shared(channel, series=0):
-    return {tags.SHARED_CHANNEL: channel, tags.SHARED_SERIES: series}
+    return {Tag.SHARED_CHANNEL: channel, Tag.SHARED_SERIES: series}

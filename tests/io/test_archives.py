@@ -12,7 +12,7 @@ from pqdcore import PQDError, analyze_all, open_recordings, read
 from pqdcore.io import packed
 from pqdcore.io.disk import ChangedError
 from pqdcore.io.folders import expand
-from pqdcore.io.parts import gather
+from pqdcore.io.formats import gather
 
 TABLE = "t,Va\n" + "".join(f"{n / 3200},{325 * np.sin(n * np.pi / 32):.2f}\n" for n in range(640))
 

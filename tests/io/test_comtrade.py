@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from pqdcore import analyze
 from pqdcore.errors import PQDError
-from pqdcore.io import open_recordings, read
-from pqdcore.io.comtrade import reader, write
+from pqdcore.io import comtrade, open_recordings, read
+from pqdcore.io.comtrade import write
 from pqdcore.io.disk import Disk
 from pqdcore.recording import ArraySource, Channel, Recording
 
@@ -388,7 +388,7 @@ def test_long_file_is_opened_unread_and_keeps_its_gaps(tmp_path, monkeypatch):
     path.with_suffix(".dat").write_bytes(data[:3_000_000] + data[3_000_010:])
     samples[300_000] = np.nan
     fetched, fetch = [], Disk.read
-    monkeypatch.setattr(reader, "_PIECE_BYTES", 10_000)
+    monkeypatch.setattr(comtrade, "_PIECE_BYTES", 10_000)
     monkeypatch.setattr(Disk, "read", lambda self, start, n: fetched.append(n) or fetch(self, start, n))
     (recording,) = open_recordings(path)
     assert sum(fetched) < len(data) / 20

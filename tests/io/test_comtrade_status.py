@@ -9,7 +9,7 @@ import pytest
 
 from pqdcore import analyze, analyze_joined, open_recordings, read, synth
 from pqdcore.io import text
-from pqdcore.io.comtrade import binary, write
+from pqdcore.io.comtrade import data, write
 from pqdcore.recording import Recording, StatusChange
 
 KINDS = ["ASCII", "BINARY", "BINARY32", "FLOAT32"]
@@ -38,7 +38,7 @@ def changes(status):
 @pytest.mark.parametrize("piece", [100, 1 << 20])
 def test_every_revision_and_encoding_in_any_pieces(record, monkeypatch, kind, revision, piece):
     monkeypatch.setattr(text, "PIECE_CHARACTERS", piece)
-    monkeypatch.setattr(binary, "_STATUS_PIECE_BYTES", piece)
+    monkeypatch.setattr(data, "_STATUS_PIECE_BYTES", piece)
     states = np.zeros((320, 17), int)
     states[80:160, 0] = states[:319, 16] = states[1:, 9] = states[:, 3] = 1
     path = with_states(record(kind=kind, revision=revision, statuses=17), states)
@@ -86,7 +86,7 @@ def test_padding_and_empty_cells_change_nothing(record):
 
 def test_a_record_without_incidents_is_not_searched(tmp_path, monkeypatch):
     path = write(replace(synth.recording([]), status=[StatusChange("52A", 1, False)]), tmp_path / "a")
-    monkeypatch.setattr(binary.Records, "states", None)
+    monkeypatch.setattr(data.Records, "states", None)
     assert analyze(path).incidents == []
 
 

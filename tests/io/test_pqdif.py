@@ -10,7 +10,7 @@ import pytest
 import pqdcore
 from pqdcore.errors import PQDError
 from pqdcore.io import open_recordings
-from pqdcore.io.pqdif import tags
+from pqdcore.io.pqdif import Tag
 from pqdif_writer import (
     SCALED,
     START,
@@ -52,12 +52,12 @@ def load(tmp_path):
 @pytest.mark.parametrize("dtype", ["i1", "i2", "i4", "u1", "u2", "u4", "f4", "f8"])
 def test_values_and_labels(load, packed, dtype):
     counts = (np.arange(COUNT) % 100).astype(dtype)
-    values = {tags.VALUES: counts, tags.SCALE: 0.5, tags.OFFSET: -3.0}
+    values = {Tag.VALUES: counts, Tag.SCALE: 0.5, Tag.OFFSET: -3.0}
     (recording,) = load(
         source(definition("Va"), definition("", phase=6), definition("Feeder", units=7)),
-        (tags.SETTINGS, {tags.NOMINAL_FREQUENCY: 50.0}),
+        (Tag.SETTINGS, {Tag.NOMINAL_FREQUENCY: 50.0}),
         observation(
-            channel(0, {tags.VALUES: CLOCK.astype("f4"), tags.OFFSET: -0.25}, values),
+            channel(0, {Tag.VALUES: CLOCK.astype("f4"), Tag.OFFSET: -0.25}, values),
             channel(1, shared(0), counts),
             channel(2, shared(1), shared(0, 1)),
         ),
@@ -79,7 +79,7 @@ def test_values_and_labels(load, packed, dtype):
     [
         (VALUES, 2, TIMES + 2),
         (VALUES, 2, (TIMES + 2).astype("f4")),
-        (VALUES | SCALED, 2, {tags.VALUES: np.rint(1e6 * TIMES + 2e6).astype("i4"), tags.SCALE: 1e-6}),
+        (VALUES | SCALED, 2, {Tag.VALUES: np.rint(1e6 * TIMES + 2e6).astype("i4"), Tag.SCALE: 1e-6}),
         (VALUES, 3, 50 * (TIMES + 2)),
         (VALUES, 1, stamps(6 * 3600 + 2 + TIMES)),
     ],
@@ -87,7 +87,7 @@ def test_values_and_labels(load, packed, dtype):
 def test_listed_times(load, method, units, times):
     (recording,) = load(
         source(definition("Va", time_method=method, time_units=units)),
-        (tags.SETTINGS, {tags.NOMINAL_FREQUENCY: 50.0}),
+        (Tag.SETTINGS, {Tag.NOMINAL_FREQUENCY: 50.0}),
         observation(channel(0, times, wave())),
     )
     assert recording.fs == pytest.approx(FS, rel=1e-5)
@@ -107,7 +107,7 @@ def test_channels_of_other_rates_starts_and_lengths(load):
         source(definition("Va"), definition("Vb"), definition("Ia", units=7)),
         observation(
             channel(0, CLOCK, wave()),
-            channel(1, {tags.VALUES: steps((100, FS)), tags.OFFSET: 0.01}, wave()[32:132]),
+            channel(1, {Tag.VALUES: steps((100, FS)), Tag.OFFSET: 0.01}, wave()[32:132]),
             channel(2, steps((320, FS / 2)), wave()[::2]),
         ),
     )
@@ -121,7 +121,7 @@ def test_channels_of_other_rates_starts_and_lengths(load):
 
 
 def test_captures_apart_in_time_are_separate_recordings(load):
-    later = channel(0, {tags.VALUES: CLOCK, tags.OFFSET: 60.0}, -wave())
+    later = channel(0, {Tag.VALUES: CLOCK, Tag.OFFSET: 60.0}, -wave())
     first, second = load(ONE, observation(later, channel(0, CLOCK, wave())))
     assert second.start_time - first.start_time == timedelta(minutes=1)
     assert np.array_equal(second.samples, -first.samples)
@@ -143,12 +143,12 @@ def test_the_nominal_is_rms_even_in_a_record_that_sags_throughout(load, declared
 
 def test_each_observation_has_its_own_source_and_settings(load):
     def settings(hours, ratio):
-        sides = {tags.DEFINITION_INDEX: 0, tags.SYSTEM_SIDE: ratio, tags.MONITOR_SIDE: 1.0}
+        sides = {Tag.DEFINITION_INDEX: 0, Tag.SYSTEM_SIDE: ratio, Tag.MONITOR_SIDE: 1.0}
         effective = START + timedelta(hours=hours)
-        return tags.SETTINGS, {
-            tags.EFFECTIVE: effective,
-            tags.USE_TRANSDUCER: 1,
-            tags.CHANNEL_SETTINGS: [sides],
+        return Tag.SETTINGS, {
+            Tag.EFFECTIVE: effective,
+            Tag.USE_TRANSDUCER: 1,
+            Tag.CHANNEL_SETTINGS: [sides],
         }
 
     later = observation(channel(0, CLOCK, wave()), start=START + timedelta(hours=2))
@@ -159,15 +159,15 @@ def test_each_observation_has_its_own_source_and_settings(load):
 
 
 def test_settings_before_their_source(load):
-    sides = {tags.DEFINITION_INDEX: 0, tags.SYSTEM_SIDE: 100.0, tags.MONITOR_SIDE: 1.0}
-    ratio = tags.SETTINGS, {tags.USE_TRANSDUCER: 1, tags.CHANNEL_SETTINGS: [sides]}
+    sides = {Tag.DEFINITION_INDEX: 0, Tag.SYSTEM_SIDE: 100.0, Tag.MONITOR_SIDE: 1.0}
+    ratio = Tag.SETTINGS, {Tag.USE_TRANSDUCER: 1, Tag.CHANNEL_SETTINGS: [sides]}
     recordings = load(ratio, ONE, SOUND, ONE, SOUND, ratio, ONE, SOUND, ONE, ratio, ONE, SOUND)
     assert [each.samples.max() / wave().max() for each in recordings] == pytest.approx([100, 1, 100, 1])
 
 
 def test_the_old_value_type(load):
     old = definition("Va")
-    old[tags.SERIES_DEFINITIONS][1][tags.VALUE_TYPE] = tags.INSTANT_SERIES
+    old[Tag.SERIES_DEFINITIONS][1][Tag.VALUE_TYPE] = Tag.INSTANT_SERIES
     assert load(source(old), SOUND)[0].samples.tolist() == [wave().tolist()]
 
 
@@ -197,8 +197,8 @@ def test_trends_only(load):
         (observation(channel(7, CLOCK, wave())), "channel definition 7"),
         (observation(channel(0, shared(0), wave())), "loop"),
         (observation(channel(0, steps((4e9, FS)), wave())), "4,000,000,000 times"),
-        ((tags.OBSERVATION, struct.pack("<I", 2**31)), "past the end"),
-        ((tags.OBSERVATION, struct.pack("<I16s4BII", 1, tags.CHANNELS, 1, 0, 0, 0, 0, 32)), "loop"),
+        ((Tag.OBSERVATION, struct.pack("<I", 2**31)), "past the end"),
+        ((Tag.OBSERVATION, struct.pack("<I16s4BII", 1, Tag.CHANNELS, 1, 0, 0, 0, 0, 32)), "loop"),
     ],
 )
 def test_a_damaged_observation_is_named_and_the_others_kept(load, damaged, cause):
@@ -223,7 +223,7 @@ def test_unset_or_unknown_checksums_pass(load, checksum):
 
 def test_a_loop_of_records(load):
     def loop(data):
-        last = data.rindex(tags.SIGNATURE)
+        last = data.rindex(Tag.SIGNATURE)
         return data[: last + 40] + struct.pack("<I", last) + data[last + 44 :]
 
     with pytest.raises(PQDError, match="loop"):
@@ -236,7 +236,7 @@ def test_a_bomb_is_refused_before_it_is_unpacked(load):
     tracemalloc.start()
     try:
         with pytest.raises(PQDError, match="unpacks to more"):
-            load(ONE, (tags.OBSERVATION, head + 300 * more), packed=True)
+            load(ONE, (Tag.OBSERVATION, head + 300 * more), packed=True)
         assert tracemalloc.get_traced_memory()[1] < 30e6
     finally:
         tracemalloc.stop()

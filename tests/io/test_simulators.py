@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from pqdcore import analyze, open_recordings, read
 from pqdcore.errors import PQDError
-from pqdcore.io import limits, sel
+from pqdcore.io import formats, sel
 from pqdcore.io.folders import expand
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -65,10 +65,10 @@ def test_damage_gives_a_result_or_a_refusal(edited, name):
 @pytest.mark.parametrize(
     ("module", "limit", "name", "size"),
     [
-        (limits, "MAX_CHANNELS", "pscad.inf", 6),
-        (limits, "MAX_CHANNELS", "atp.pl4", 3),
-        (limits, "MAX_CHANNELS", "atp_pl42mat.MAT", 6),
-        (limits, "MAX_CHANNELS", "relay.cev", 7),
+        (formats, "MAX_CHANNELS", "pscad.inf", 6),
+        (formats, "MAX_CHANNELS", "atp.pl4", 3),
+        (formats, "MAX_CHANNELS", "atp_pl42mat.MAT", 6),
+        (formats, "MAX_CHANNELS", "relay.cev", 7),
         (sel, "MAX_BYTES", "relay.cev", (SAMPLES / "relay.cev").stat().st_size),
     ],
 )

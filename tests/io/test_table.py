@@ -10,9 +10,8 @@ import numpy as np
 import pytest
 
 from pqdcore.errors import PQDError
-from pqdcore.io import disk, open_recordings, read
+from pqdcore.io import axis, disk, open_recordings, read
 from pqdcore.io import text as decoding
-from pqdcore.io.axis import times as axis
 from pqdcore.io.table import body, sheet
 
 pytestmark = pytest.mark.filterwarnings("error")

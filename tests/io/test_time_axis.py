@@ -3,15 +3,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pqdcore.errors import PQDError
-from pqdcore.io import open_recordings, read
-from pqdcore.io.comtrade import reader
+from pqdcore.io import comtrade, open_recordings, read
 
 stated_or_not = pytest.mark.parametrize("stated", [True, False])
 
 
 @pytest.fixture(autouse=True, params=[0, 1 << 19], ids=["many pieces", "one piece"])
 def piece_size(request, monkeypatch):
-    monkeypatch.setattr(reader, "_PIECE_BYTES", request.param)
+    monkeypatch.setattr(comtrade, "_PIECE_BYTES", request.param)
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ from pqdcore.errors import PQDError
 from pqdcore.io.disk import File, in_folder
 from pqdcore.io.folders import Stamp, stamp
 from pqdcore.io.formats import SUFFIXES, format_of
-from pqdcore.io.limits import MAX_LOADED_VALUES
 from pqdcore.io.packed import PIECE_BYTES, without_gz
 from pqdcore.recording import Recording
 
@@ -127,3 +126,7 @@ def read(path: Location, *, fs: float | None = None, encoding: str | None = None
             "pass its path to pqdcore.analyze, or use pqdcore.open_recordings"
         )
     return recording.loaded()
+
+
+MAX_LOADED_VALUES = 1 << 31
+"""Channels times samples that `read` holds in memory."""

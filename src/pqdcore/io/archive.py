@@ -8,10 +8,8 @@ from functools import partial
 from pqdcore.errors import PQDError
 from pqdcore.io.disk import File, Scratch
 from pqdcore.io.folders import is_note, is_visible
-from pqdcore.io.formats import ARCHIVE, SUFFIXES, format_of, one_per_record, suffix_of
-from pqdcore.io.limits import MAX_UNPACKED_BYTES
-from pqdcore.io.packed import PIECE_BYTES, Allowance, gunzip, members_of, unpacking
-from pqdcore.io.parts import gather
+from pqdcore.io.formats import ARCHIVE, SUFFIXES, format_of, gather, one_per_record, suffix_of
+from pqdcore.io.packed import MAX_UNPACKED_BYTES, PIECE_BYTES, Allowance, gunzip, members_of, unpacking
 from pqdcore.recording import Recording
 
 Members = dict[str, File]

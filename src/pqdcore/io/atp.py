@@ -7,9 +7,8 @@ import numpy as np
 
 from pqdcore.errors import PQDError
 from pqdcore.io.axis import time_axis
-from pqdcore.io.disk import DiskArray, File
-from pqdcore.io.limits import require_few
-from pqdcore.io.vectors import Vector, VectorSource, columns_of
+from pqdcore.io.disk import DiskArray, File, Vector, VectorSource, columns_of
+from pqdcore.io.formats import require_few
 from pqdcore.recording import Channel, Recording
 
 _PL4 = struct.Struct("<48xIII20x")  # Twice the channels, then where the rows begin and end, counted from 1.

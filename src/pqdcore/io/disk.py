@@ -1,4 +1,4 @@
-"""A file's bytes, wherever they are kept, and arrays that stay there until a part is asked for."""
+"""A file's bytes, wherever they are kept, and arrays and channels that stay there until a part is read."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import math
 import mmap
 import os
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -132,7 +132,7 @@ class File:
         return replace(self, offset=self.offset + start, size=self.size - start)
 
     def open(self) -> io.BufferedReader:
-        return io.BufferedReader(_Stream(self), _PAGE_BYTES)
+        return io.BufferedReader(_RawFile(self), _PAGE_BYTES)
 
     def window(self, start: int, count: int) -> memoryview:
         """As `read`, but whole pages are kept, so that channels which take turns in them share one read."""
@@ -153,7 +153,7 @@ def in_folder(folder: Path, name: str) -> File | None:
     return next((File.at(path) for path in alike if path.is_file()), None)
 
 
-class _Stream(io.RawIOBase):
+class _RawFile(io.RawIOBase):
     def __init__(self, file: File) -> None:
         self._file, self._place = file, 0
 
@@ -231,4 +231,55 @@ class DiskArray:
         self._fill(second, offset + first.shape[axis] * self.strides[axis])
 
 
-Array: TypeAlias = NDArray[Any] | DiskArray
+StoredArray: TypeAlias = NDArray[Any] | DiskArray
+
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+_PIECE_VALUES = 1 << 17  # of all channels together, so that those which share a file's pages stay cached
+_LARGEST = 1e30
+"""Beyond this a value is a missing-value code or damage, and its square may overflow."""
+
+
+@dataclass(frozen=True, eq=False)
+class Vector:
+    """Stored values that stand for gain*x+offset."""
+
+    stored: StoredArray
+    gain: float = 1.0
+    offset: float = 0.0
+
+    def __len__(self) -> int:
+        return len(self.stored)
+
+    def read(self, part: slice) -> Floats:
+        with np.errstate(all="ignore"):
+            values = np.array(self.stored[part], dtype=np.float64)
+            if (self.gain, self.offset) != (1, 0):
+                values *= self.gain
+                values += self.offset
+            values[~(np.abs(values) < _LARGEST)] = np.nan
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class VectorSource:
+    vectors: tuple[Vector, ...]
+    length: int
+
+    def block(self, rows: Sequence[int], start: int, stop: int) -> Floats:
+        start, stop, _ = slice(start, stop).indices(self.length)
+        block = np.empty((len(rows), max(stop - start, 0)))
+        size = max(_PIECE_VALUES // len(self.vectors), 32)
+        for low in range(start, stop, size):
+            part = slice(low, min(low + size, stop))
+            for samples, row in zip(block, rows, strict=True):
+                samples[low - start : part.stop - start] = self.vectors[row].read(part)
+        return block
+
+
+def columns_of(table: StoredArray) -> list[Vector]:
+    """Those of a (rows, columns) table."""
+    return [Vector(table.transpose(1, 0)[column]) for column in range(table.shape[1])]

@@ -11,9 +11,8 @@ from pqdcore.errors import PQDError
 from pqdcore.io import table
 from pqdcore.io.arrays.roles import MIN_SAMPLES
 from pqdcore.io.disk import File
-from pqdcore.io.formats import suffix_of
+from pqdcore.io.formats import gather, suffix_of
 from pqdcore.io.packed import Allowance, members_of, unpacking
-from pqdcore.io.parts import gather
 from pqdcore.recording import Recording
 
 _ROW_BYTES, _CELL_BYTES = 256, 8

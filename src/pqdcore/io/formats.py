@@ -1,15 +1,19 @@
-"""The table of formats, and which of them a file is in."""
+"""The table of formats, which of them a file is in, and what all their readers share.
+
+A format is a module with `open_file(file, fs, encoding)`, and a row in `FORMATS`.
+"""
 
 import os
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from importlib import import_module
 from typing import NamedTuple
 
 from pqdcore._utils.checks import require_module
 from pqdcore.errors import PQDError
-from pqdcore.io.disk import File
-from pqdcore.io.packed import without_gz
+from pqdcore.io.disk import ChangedError, File
+from pqdcore.io.packed import LimitError, without_gz
 from pqdcore.recording import Recording
 
 OPENING_BYTES = 64
@@ -101,3 +105,35 @@ def one_per_record(names: Iterable[str], exists: Callable[[str], bool]) -> list[
         elif found.casefold() not in listed:
             records.setdefault((found,), name)
     return list(records.values())
+
+
+_MAX_FAULTS = 3  # notes
+
+
+def gather(parts: Iterable[tuple[str, Callable[[], list[Recording]]]], if_none: str) -> list[Recording]:
+    """The recordings of every named part. One that is refused becomes a note, unless all are."""
+    found, faults = [], []
+    for name, read in parts:
+        try:
+            found += [(name, one) for one in read()]
+        except (LimitError, ChangedError):
+            raise
+        except PQDError as error:
+            faults.append(f"{name} was not read: {error}")
+    if not found:
+        raise PQDError(faults[0] if faults else if_none)
+    if len(faults) > _MAX_FAULTS:
+        faults[_MAX_FAULTS:] = [f"{len(faults) - _MAX_FAULTS:,} more were not read"]
+    if len(found) > 1:
+        found = [(name, replace(one, notes=(f"from {name}", *one.notes))) for name, one in found]
+    return [replace(one, notes=(*one.notes, *faults)) for _, one in found]
+
+
+MAX_CHANNELS = 10_000
+"""Analog channels in one recording."""
+
+
+def require_few(channels: int) -> int:
+    if channels > MAX_CHANNELS:
+        raise PQDError(f"the file holds {channels:,} channels, above {MAX_CHANNELS:,}; save fewer")
+    return channels

@@ -13,8 +13,7 @@ from pqdcore.errors import PQDError
 from pqdcore.io.arrays.columns import Column, recording_of
 from pqdcore.io.arrays.roles import RATE, key
 from pqdcore.io.arrays.written import Texts
-from pqdcore.io.axis import NoRateError
-from pqdcore.io.axis.times import PIECE_ROWS
+from pqdcore.io.axis import PIECE_ROWS, NoRateError
 from pqdcore.recording import Recording
 
 NO_RATE = "the table has no times that give its sample rate; give it in hertz, as in fs=6400"

@@ -13,10 +13,9 @@ from pqdcore._utils.checks import require_module
 from pqdcore.errors import PQDError
 from pqdcore.io.arrays import recordings_from
 from pqdcore.io.arrays.roles import FREQUENCY, NAMES, NOMINAL, PERIOD, RATE, UNITS, key
-from pqdcore.io.arrays.spool import Spool
 from pqdcore.io.arrays.tree import named_arrays
 from pqdcore.io.disk import DiskArray, File
-from pqdcore.io.packed import Allowance, unpacking
+from pqdcore.io.packed import Allowance, Spool, unpacking
 from pqdcore.recording import Recording
 
 h5py = require_module("h5py", "this format", "formats")

@@ -1,12 +1,16 @@
 """MATLAB's .mat, versions 4 to 7."""
 
 import io
+import math
+import struct
 import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from pqdcore.errors import PQDError
 from pqdcore.io.arrays import recordings_from
-from pqdcore.io.arrays.mat_screen import HEADER, screened
 from pqdcore.io.arrays.tree import named_arrays
 from pqdcore.io.disk import File
 from pqdcore.io.packed import Allowance, unpacking
@@ -37,3 +41,98 @@ def load_variables(file: File) -> dict[str, Any]:
         return loadmat(
             io.BytesIO(file.read() if is_version_4 else screened(file.read())), simplify_cells=True
         )
+
+
+HEADER = 128
+_INT32, _UINT32, _MATRIX, _COMPRESSED = 5, 6, 14, 15
+_DATA_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
+_CELL, _STRUCT, _CHAR, _NUMERIC = 1, 2, 4, range(6, 16)
+_COMPLEX_OR_LOGICAL = 0x0A00
+_MAX_DEPTH, _MAX_ARRAYS = 32, 200_000
+
+Bytes = bytes | memoryview
+
+
+def screened(content: bytes) -> bytes:
+    """The file uncompressed, with only its sound real, text, cell and struct arrays.
+
+    Raises ValueError, struct.error or zlib.error if it is damaged.
+    """
+    screen = Screen("<" if content[HEADER - 2 : HEADER] == b"IM" else ">")
+    allowance = Allowance(len(content))
+    parts: list[Bytes] = [content[:HEADER]]
+    for kind, body in screen.elements(memoryview(content)[HEADER:]):
+        if kind == _COMPRESSED:
+            ((kind, body),) = islice(screen.elements(memoryview(allowance.inflate(body))), 1)
+        if len(matrix := screen.matrix(kind, body, 0)) > 1:
+            parts += matrix
+    return b"".join(parts)
+
+
+@dataclass
+class Screen:
+    order: str
+    arrays: int = 0
+
+    def elements(self, data: memoryview) -> Iterator[tuple[int, memoryview]]:
+        place = 0
+        while place < len(data):
+            kind, size = struct.unpack_from(f"{self.order}II", data, place)
+            if kind >> 16:  # Up to four bytes of data share the tag.
+                kind, size, start, end = kind & 0xFFFF, kind >> 16, place + 4, place + 8
+            else:
+                start = place + 8
+                end = start + size + (0 if kind == _COMPRESSED else -size % 8)
+            _require(start + size <= min(end, len(data)))
+            yield kind, data[start : start + size]
+            place = end
+
+    def matrix(self, kind: int, body: memoryview, depth: int) -> list[Bytes]:
+        """The array's element rebuilt, or a lone tag, which is an empty array, if it cannot hold samples."""
+        _require(kind == _MATRIX)
+        self.arrays += 1
+        if depth > _MAX_DEPTH or self.arrays > _MAX_ARRAYS:
+            raise PQDError(
+                f"the file holds over {_MAX_ARRAYS:,} arrays or nests them over {_MAX_DEPTH} deep; "
+                "save the samples alone"
+            )
+        parts = self._contents(self.elements(body), depth) if body else []
+        return [struct.pack(f"{self.order}II", _MATRIX, sum(map(len, parts))), *parts]
+
+    def _contents(self, elements: Iterator[tuple[int, memoryview]], depth: int) -> list[Bytes]:
+        flags, dimensions, name = islice(elements, 3)
+        word, _ = struct.unpack(f"{self.order}II", flags[1])
+        category = word & 0xFF
+        if word & _COMPLEX_OR_LOGICAL or category not in (_CELL, _STRUCT, _CHAR, *_NUMERIC):
+            return []
+        _require(flags[0] == _UINT32 and dimensions[0] in (_INT32, _UINT32) and 0 < len(dimensions[1]) <= 128)
+        count = math.prod(struct.unpack(f"{self.order}{len(dimensions[1]) // 4}I", dimensions[1]))
+        plain, children = [flags, dimensions, name], 0
+        if category == _STRUCT:
+            width, fields = islice(elements, 2)
+            (each,) = struct.unpack(f"{self.order}I", width[1])
+            plain += [width, fields]
+            count = children = count * (len(fields[1]) // max(each, 1))
+        elif category == _CELL:
+            children = count
+        else:
+            (data,) = islice(elements, 1)
+            plain.append(data)
+            _require(count <= len(data[1]) or (category == _CHAR and not data[1]))
+            count = count if data[1] else 0
+        if not count:
+            return []
+        parts: list[Bytes] = []
+        for kind, value in plain:
+            _require(kind in _DATA_TYPES)
+            parts += [struct.pack(f"{self.order}II", kind, len(value)), value, bytes(-len(value) % 8)]
+        for kind, body in elements:
+            parts += self.matrix(kind, body, depth + 1)
+            children -= 1
+        _require(children == 0)
+        return parts
+
+
+def _require(sound: bool) -> None:
+    if not sound:
+        raise ValueError("an element does not fit its type or size")

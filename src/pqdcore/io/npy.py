@@ -12,8 +12,8 @@ from numpy.lib import format as npy_format
 
 from pqdcore.errors import PQDError
 from pqdcore.io.arrays import recordings_from
-from pqdcore.io.disk import Array, DiskArray, File
-from pqdcore.io.limits import spare_samples
+from pqdcore.io.axis import spare_samples
+from pqdcore.io.disk import DiskArray, File, StoredArray
 from pqdcore.io.packed import PIECE_BYTES, Allowance, members_of, unpacking
 from pqdcore.recording import Recording
 
@@ -75,8 +75,8 @@ def _too_few(shape: tuple[int, ...], held: int) -> PQDError:
     )
 
 
-def _open_archive(file: File) -> dict[str, Array]:
-    arrays: dict[str, Array] = {}
+def _open_archive(file: File) -> dict[str, StoredArray]:
+    arrays: dict[str, StoredArray] = {}
     with unpacking(), zipfile.ZipFile(file.open()) as archive:
         members = [member for member in members_of(archive) if member.filename.endswith(".npy")]
         if sum(member.compress_size for member in members) > file.size:
@@ -90,7 +90,7 @@ def _open_archive(file: File) -> dict[str, Array]:
     return arrays
 
 
-def _open_member(file: File, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array | None:
+def _open_member(file: File, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> StoredArray | None:
     """The member's array, once its checksum is seen to hold; None if it is a pickle."""
     with archive.open(member) as stream:
         shape, fortran, dtype = _header(stream)
@@ -110,11 +110,11 @@ def _open_member(file: File, archive: zipfile.ZipFile, member: zipfile.ZipInfo) 
     return _oriented(DiskArray.contiguous(file, start, dtype, shape), fortran)
 
 
-def _oriented(array: Array, fortran: bool) -> Array:
+def _oriented(array: StoredArray, fortran: bool) -> StoredArray:
     return array.transpose(*reversed(range(len(array.shape)))) if fortran and array.shape else array
 
 
-def _fields(name: str, array: Array) -> dict[str, Array]:
+def _fields(name: str, array: StoredArray) -> dict[str, StoredArray]:
     """A structured array as one array a field."""
     if not array.dtype.names:
         return {name: array}

@@ -1,14 +1,16 @@
-"""Compressed data, measured before it is unpacked."""
+"""Compressed data, and data that a library decodes. Both are measured before they are unpacked."""
 
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
+
+from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.io.disk import File
-from pqdcore.io.limits import MAX_MEMBERS, MAX_UNPACKED_BYTES
+from pqdcore.io.disk import DiskArray, File, Scratch
 
 PIECE_BYTES = 1 << 20
 _PIECE = 1 << 12
@@ -89,3 +91,24 @@ def gunzip(file: File) -> File:
 def companion(file: File, name: str) -> File | None:
     """The file of that name beside this one, also where it is packed on its own."""
     return file.beside(name) or ((packed := file.beside(f"{name}.gz")) and gunzip(packed))
+
+
+MAX_MEMBERS, MAX_UNPACKED_BYTES = 10_000, 1 << 35
+"""Of an archive, which is unpacked into temporary space."""
+
+
+class Spool:
+    """One store and one allowance for all of a file's arrays, however many they are."""
+
+    def __init__(self, file: File) -> None:
+        self._store, self.allowance = Scratch(), Allowance(file.size, MAX_UNPACKED_BYTES)
+
+    def add(self, blocks: Iterable[NDArray[Any]]) -> DiskArray:
+        """The blocks, of which there must be one at least, joined on their first axis."""
+        start, rows = self._store.size, 0
+        for block in blocks:
+            self.allowance.spend(block.nbytes)
+            self._store.write(block.tobytes())
+            rows += len(block)
+        file = File("", self._store, self._store.size - start, start)
+        return DiskArray.contiguous(file, 0, block.dtype, (rows, *block.shape[1:]))

@@ -7,12 +7,11 @@ from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
 from pqdcore.io.arrays.columns import Column, recording_of
-from pqdcore.io.arrays.spool import Spool
 from pqdcore.io.arrays.written import Texts
 from pqdcore.io.disk import File
+from pqdcore.io.formats import require_few
 from pqdcore.io.frames import index_column, zone_named
-from pqdcore.io.limits import MAX_UNPACKED_BYTES, require_few
-from pqdcore.io.packed import PIECE_BYTES, Allowance, unpacking
+from pqdcore.io.packed import MAX_UNPACKED_BYTES, PIECE_BYTES, Allowance, Spool, unpacking
 from pqdcore.io.table.labels import split_labels
 from pqdcore.recording import Recording
 

@@ -7,15 +7,13 @@ import numpy as np
 
 from pqdcore.errors import PQDError
 from pqdcore.io.axis import time_axis
-from pqdcore.io.disk import DiskArray, File
-from pqdcore.io.formats import TABLE
-from pqdcore.io.limits import MAX_HEADER_BYTES, require_few
+from pqdcore.io.disk import DiskArray, File, VectorSource, columns_of
+from pqdcore.io.formats import TABLE, require_few
 from pqdcore.io.packed import companion
 from pqdcore.io.table.body import STAMPS, read_body
 from pqdcore.io.table.layout import find_layout
 from pqdcore.io.table.sheet import load
-from pqdcore.io.text import decode
-from pqdcore.io.vectors import VectorSource, columns_of
+from pqdcore.io.text import MAX_HEADER_BYTES, decode
 from pqdcore.recording import Channel, Recording
 
 _PART_CHANNELS = 10  # PSCAD begins another file after so many.

@@ -8,15 +8,12 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.io.axis import time_axis
-from pqdcore.io.axis.grid import RowClock
-from pqdcore.io.cells import bare, number, split
-from pqdcore.io.comtrade.status import HeldRows, StoredStatus
-from pqdcore.io.disk import File
-from pqdcore.io.limits import MAX_SAMPLES, require_few
+from pqdcore.io.axis import MAX_SAMPLES, RowClock, time_axis
+from pqdcore.io.comtrade.data import HeldRows, StoredStatus
+from pqdcore.io.disk import File, Vector, VectorSource
+from pqdcore.io.formats import require_few
 from pqdcore.io.table.labels import split_labels
-from pqdcore.io.text import text_pieces
-from pqdcore.io.vectors import Vector, VectorSource
+from pqdcore.io.text import bare, number, split, text_pieces
 from pqdcore.recording import Channel, Recording
 
 MAX_BYTES = 1 << 23

@@ -13,11 +13,9 @@ from numpy.typing import NDArray
 
 from pqdcore.io.arrays.columns import Column, recording_of
 from pqdcore.io.arrays.roles import MIN_SAMPLES
-from pqdcore.io.arrays.spool import Spool
 from pqdcore.io.disk import File
-from pqdcore.io.limits import require_few
-from pqdcore.io.packed import unpacking
-from pqdcore.io.parts import gather
+from pqdcore.io.formats import gather, require_few
+from pqdcore.io.packed import Spool, unpacking
 from pqdcore.recording import Recording
 
 _PIECE_VALUES = 1 << 17

@@ -9,10 +9,9 @@ from typing import BinaryIO
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.io.axis import time_axis
-from pqdcore.io.disk import DiskArray, File
-from pqdcore.io.limits import MAX_CHANNELS, MAX_SAMPLES
-from pqdcore.io.vectors import Floats, Vector, VectorSource
+from pqdcore.io.axis import MAX_SAMPLES, time_axis
+from pqdcore.io.disk import DiskArray, File, Floats, Vector, VectorSource
+from pqdcore.io.formats import MAX_CHANNELS
 from pqdcore.recording import Channel, Recording, Source, default_names
 
 _PCM, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE

@@ -9,13 +9,13 @@ from pqdcore.errors import PQDError
 from pqdcore.io.arrays.columns import Column, recording_of
 from pqdcore.io.arrays.layout import lay_out
 from pqdcore.io.arrays.roles import FREQUENCY, NOMINAL, PERIOD, RATE, UNITS, Roles
-from pqdcore.io.disk import Array
+from pqdcore.io.disk import StoredArray
 from pqdcore.io.text import decode
 from pqdcore.recording import Recording
 
 
 def recordings_from(
-    arrays: Mapping[str, Array], fs: float | None, encoding: str | None, absent: int = 0
+    arrays: Mapping[str, StoredArray], fs: float | None, encoding: str | None, absent: int = 0
 ) -> list[Recording]:
     """The recordings among a file's named arrays, which were cut short by `absent` samples."""
     roles = Roles({name: _as_text(array, encoding, name) for name, array in arrays.items()})
@@ -45,7 +45,7 @@ def recordings_from(
     return recordings
 
 
-def _as_text(array: Array, encoding: str | None, name: str) -> Array:
+def _as_text(array: StoredArray, encoding: str | None, name: str) -> StoredArray:
     if array.dtype.kind != "S" or len(array.shape) != 1:
         return array
     return np.array(decode(b"\n".join(np.asarray(array).tolist()), encoding, name).split("\n"))

@@ -10,12 +10,9 @@ import numpy as np
 from pqdcore.errors import PQDError
 from pqdcore.io.arrays.roles import MIN_SAMPLES, TIME, key
 from pqdcore.io.arrays.written import Texts, written_times
-from pqdcore.io.axis import NoRateError, time_axis
-from pqdcore.io.axis.times import PIECE_ROWS, typical_step
-from pqdcore.io.axis.unit import unstated_unit
-from pqdcore.io.disk import Array, DiskArray
+from pqdcore.io.axis import PIECE_ROWS, NoRateError, time_axis, typical_step, unstated_unit
+from pqdcore.io.disk import DiskArray, Floats, StoredArray, Vector, VectorSource, columns_of
 from pqdcore.io.table.labels import seconds_in
-from pqdcore.io.vectors import Floats, Vector, VectorSource, columns_of
 from pqdcore.recording import Channel, Recording
 
 _LONGEST_PERIOD = 0.01
@@ -25,7 +22,7 @@ _LONGEST_PERIOD = 0.01
 class Column(NamedTuple):
     name: str
     """Empty if it has none."""
-    values: Array
+    values: StoredArray
     unit: str = ""
     zone: tzinfo | None = None
     """Where there is one, the values are in UTC."""
@@ -55,7 +52,7 @@ class Column(NamedTuple):
         return date.replace(tzinfo=UTC).astimezone(self.zone) if self.zone else date
 
 
-def _elapsed(dates: Array) -> Iterator[Floats]:
+def _elapsed(dates: StoredArray) -> Iterator[Floats]:
     """Seconds from the first. They are subtracted as whole numbers, which keeps their nanoseconds."""
     unit = f"{dates.dtype.kind}8[ns]"
     first = np.asarray(dates[:1], unit)
@@ -101,7 +98,7 @@ def recording_of(
     return Recording(grid.source, grid.fs, details, start_time=start, notes=(*notes, *grid.notes))
 
 
-def _rises(vector: Array) -> bool:
+def _rises(vector: StoredArray) -> bool:
     """Whether it climbs as only time does. Either view alone could catch a wave on its way up."""
     values = Vector(vector)
     opening, overall = (

@@ -7,8 +7,8 @@ import numpy as np
 from pqdcore.errors import PQDError
 from pqdcore.io.arrays.columns import Column
 from pqdcore.io.arrays.roles import LABELS, MIN_SAMPLES, NAMES, UNITS, Roles, key, likeliest
-from pqdcore.io.disk import Array
-from pqdcore.io.limits import require_few
+from pqdcore.io.disk import StoredArray
+from pqdcore.io.formats import require_few
 
 _MAX_STACKED = 1_000_000
 """Recordings times channels."""
@@ -47,7 +47,7 @@ def lay_out(roles: Roles) -> tuple[list[Layout], list[str]]:
             other for other, array in arrays.items() if other != name and len(array) != len(stack)
         ]
 
-    by_length: dict[int, dict[str, Array]] = {}
+    by_length: dict[int, dict[str, StoredArray]] = {}
     for name, array in arrays.items():
         table = _time_last(array, timed, len(names))
         by_length.setdefault(table.shape[-1], {})[name] = table
@@ -66,7 +66,7 @@ def lay_out(roles: Roles) -> tuple[list[Layout], list[str]]:
 
 
 def _unstack(
-    stack: Array, timed: set[int], names: list[str], units: list[str], labels: dict[int, Array]
+    stack: StoredArray, timed: set[int], names: list[str], units: list[str], labels: dict[int, StoredArray]
 ) -> list[Layout]:
     if len(stack.shape) == 3 and max(stack.shape[1:]) < min(len(stack), _MAX_UNNAMED):
         stack = stack.transpose(2, 1, 0)  # MATLAB's (samples, channels, recordings)
@@ -81,14 +81,16 @@ def _unstack(
     ]
 
 
-def _time_last(array: Array, timed: set[int], named: int) -> Array:
+def _time_last(array: StoredArray, timed: set[int], named: int) -> StoredArray:
     if len(array.shape) == 1:
         return array
     rows, columns = ((size in timed, size != named, size) for size in array.shape)
     return array.transpose(1, 0) if rows > columns else array
 
 
-def _channels(name: str, table: Array, names: list[str], units: list[str], *, alone: bool) -> list[Column]:
+def _channels(
+    name: str, table: StoredArray, names: list[str], units: list[str], *, alone: bool
+) -> list[Column]:
     vectors = [table] if len(table.shape) == 1 else [table[row] for row in range(require_few(len(table)))]
     if len(names) == len(vectors) and (alone or len(names) > 1):
         titles = names

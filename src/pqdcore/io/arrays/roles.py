@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.io.disk import Array
+from pqdcore.io.disk import StoredArray
 
 MIN_SAMPLES = 16
 """A shorter array is a setting, not a waveform."""
@@ -33,9 +33,9 @@ def key(name: str) -> str:
 
 @dataclass(frozen=True)
 class Roles:
-    arrays: Mapping[str, Array]
+    arrays: Mapping[str, StoredArray]
 
-    def named(self, pattern: re.Pattern[str], kinds: str) -> dict[str, Array]:
+    def named(self, pattern: re.Pattern[str], kinds: str) -> dict[str, StoredArray]:
         """The arrays with such a name and one of these kinds of dtype."""
         return {
             name: array
@@ -49,7 +49,7 @@ class Roles:
         found = {float(np.asarray(array).item()) for array in arrays if math.prod(array.shape) == 1}
         return value if len(found) == 1 and 0 < (value := found.pop()) < math.inf else None
 
-    def vectors(self, pattern: re.Pattern[str], kinds: str) -> dict[str, Array]:
+    def vectors(self, pattern: re.Pattern[str], kinds: str) -> dict[str, StoredArray]:
         found = {name: _flat(array) for name, array in self.named(pattern, kinds).items()}
         return {name: array for name, array in found.items() if len(array.shape) == 1}
 
@@ -68,7 +68,7 @@ class Roles:
                 owned.setdefault(key(name.rpartition(".")[0]), []).append(name)
         return owned
 
-    def times(self) -> dict[str, Array]:
+    def times(self) -> dict[str, StoredArray]:
         return {
             name: times for name, times in self.vectors(TIME, "iufMm").items() if len(times) >= MIN_SAMPLES
         }
@@ -84,7 +84,7 @@ class Roles:
                 return texts
         return []
 
-    def waveforms(self) -> dict[str, Array]:
+    def waveforms(self) -> dict[str, StoredArray]:
         """The arrays that may hold samples."""
         times = self.times()
         return {
@@ -98,7 +98,7 @@ class Roles:
         }
 
 
-def likeliest(groups: list[dict[str, Array]]) -> dict[str, Array]:
+def likeliest(groups: list[dict[str, StoredArray]]) -> dict[str, StoredArray]:
     """The one group of arrays, or the only one with a name that speaks of samples."""
     named = [group for group in groups if any(_SAMPLES.fullmatch(key(name)) for name in group)]
     if len(chosen := named or groups) == 1:
@@ -110,7 +110,7 @@ def likeliest(groups: list[dict[str, Array]]) -> dict[str, Array]:
     )
 
 
-def _flat(array: Array) -> Array:
+def _flat(array: StoredArray) -> StoredArray:
     """A row or a column as a vector."""
     if len(array.shape) == 2 and 1 in array.shape:
         return array[0] if len(array) == 1 else array.transpose(1, 0)[0]

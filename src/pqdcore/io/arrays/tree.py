@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pqdcore.io.disk import Array, DiskArray
+from pqdcore.io.disk import DiskArray, StoredArray
 
 
-def named_arrays(variables: dict[str, Any]) -> dict[str, Array]:
+def named_arrays(variables: dict[str, Any]) -> dict[str, StoredArray]:
     """A field goes by its own name, unless another struct has one like it. Text keeps its owner's."""
     found = [pair for name, value in variables.items() if name[:2] != "__" for pair in _arrays(name, value)]
     uses = Counter(name.rpartition(".")[2] for name, _ in found)
@@ -19,7 +19,7 @@ def named_arrays(variables: dict[str, Any]) -> dict[str, Array]:
     }
 
 
-def _arrays(name: str, value: Any) -> Iterator[tuple[str, Array]]:
+def _arrays(name: str, value: Any) -> Iterator[tuple[str, StoredArray]]:
     """The plain arrays within a variable, by their dotted paths."""
     if hasattr(value, "_fieldnames"):  # SciPy leaves the structs in a matrix of cells unsimplified.
         value = {field: getattr(value, field) for field in value._fieldnames}

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.io.cells import STAMP
-from pqdcore.io.disk import DiskArray
+from pqdcore.io.disk import DiskArray, Floats, Vector, columns_of
 from pqdcore.io.table.dates import Stamps
-from pqdcore.io.vectors import Floats, Vector, columns_of
+from pqdcore.io.text import STAMP
 
 _OPENING_ROWS = 1024
 _FINE_SHARE = 0.01  # of the rows; times that change on fewer are too coarse to overrule a stated rate

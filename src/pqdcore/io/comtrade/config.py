@@ -1,15 +1,22 @@
-"""Parse the configuration: the .cfg file, or the CFG section of a .cff."""
+"""A record's configuration, which is the .cfg file or the CFG section of a .cff, and its channels."""
 
 import math
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 
+import numpy as np
+from numpy.typing import NDArray
+
 from pqdcore.errors import PQDError
-from pqdcore.io.cells import STAMP
-from pqdcore.io.comtrade.separators import with_commas
-from pqdcore.io.limits import MAX_CHANNELS, MAX_RATE, MAX_SAMPLES, MIN_RATE
+from pqdcore.io.axis import MAX_RATE, MAX_SAMPLES, MIN_RATE
+from pqdcore.io.disk import File
+from pqdcore.io.formats import MAX_CHANNELS, suffix_of
+from pqdcore.io.packed import companion
+from pqdcore.io.text import MAX_HEADER_BYTES, STAMP, decode, text_pieces
+from pqdcore.recording import Channel
 
 VALUE_TYPES = {"BINARY": "<i2", "BINARY32": "<i4", "FLOAT32": "<f4"}
 UNSET_CLOCK = datetime(1970, 1, 1)
@@ -262,3 +269,142 @@ def _start_time(fields: list[str], month_first: bool) -> datetime | None:
         if year >= 1900 and int(time["second"]) <= 60 and start != UNSET_CLOCK:
             return start
     return None
+
+
+# The channel counts and every data line open with a whole number.
+_FIRST_SEPARATOR = re.compile(r'(?:^|[\r\n])[ "]*\d+[ "]*([,;]|\t(?![ \t]*,))')
+_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_FRACTION = re.compile(r"(?<!\d)\d+[.,]\d+")
+_SAMPLED = 1 << 16
+
+
+def with_commas(text: str) -> str:
+    """`text` with commas between its fields, and points as decimal marks."""
+    text = re.sub(r'(?i)\A"?sep=[^\r\n]*', "", text)
+    return text if (mark := _separator(text)) == "," else text.replace(",", ".").replace(mark, ",")
+
+
+def _separator(text: str) -> str:
+    return found[1] if (found := _FIRST_SEPARATOR.search(text, 0, _SAMPLED)) else ","
+
+
+def data_with_commas(pieces: Iterable[str], file: str) -> Iterator[str]:
+    """Likewise, but refuse counts whose thousands separators would pass for decimal marks."""
+    for text in pieces:
+        if _separator(text) != ",":
+            numbers = _FRACTION.findall(text, 0, _SAMPLED)[:-1]
+            if numbers and all(map(_GROUPED.fullmatch, numbers)):
+                raise PQDError(
+                    f"{numbers[0]} in {file} may hold a thousands separator; save the numbers without any"
+                )
+        yield with_commas(text)
+
+
+# The standard's form is "--- file type: DAT BINARY: 4214 ---"; writers drop colons, dashes and words.
+_SECTION = re.compile(rb"(?i)-- ?file type[: ]+(cfg|inf|hdr|dat)\b[^\r\n]{0,80}(?:\r\n|\r|\n|$)")
+_WIDE_SECTION = b"f\0i\0l\0e\0 \0t\0y\0p\0e"
+"""The same words where an editor has saved the whole file as UTF-16."""
+
+
+def locate(file: File, encoding: str | None) -> tuple[str, File]:
+    """The configuration text and the data, given any one file of a record."""
+    if suffix_of(file.name) not in (".cfg", ".dat"):
+        return _split_combined(file, encoding)
+    config, data = _sibling(file, ".cfg"), _sibling(file, ".dat")
+    if config.size > MAX_HEADER_BYTES:
+        raise PQDError(
+            f"{config.name} has {config.size:,} bytes, above the {MAX_HEADER_BYTES:,} allowed a "
+            "configuration; check that it is a COMTRADE file"
+        )
+    return decode(config.read(), encoding, config.name), data
+
+
+def _sibling(file: File, suffix: str) -> File:
+    stem, own = file.name[:-4], file.name[-4:]
+    name = stem + (suffix.upper() if own.isupper() else suffix)
+    if found := file if own.lower() == suffix else companion(file, name):
+        return found
+    raise PQDError(
+        f"its companion {name} is missing; put both files of the COMTRADE pair in one folder"
+        + (", or rename a plain table to .txt" if suffix == ".cfg" else "")
+    )
+
+
+def _split_combined(file: File, encoding: str | None) -> tuple[str, File]:
+    """Only the CFG section is decoded, as the INF and HDR sections may be in another encoding."""
+    if _WIDE_SECTION in file.read(0, 200).lower():
+        file, encoding = File.of(file.name, map(str.encode, text_pieces(file, encoding))), "utf-8"
+    head = file.read(0, MAX_HEADER_BYTES)
+    config = previous = None
+    for section in _SECTION.finditer(head):
+        if previous is not None and previous[1].lower() == b"cfg":
+            config = head[previous.end() : section.start()].rstrip(b"-")
+        if section[1].lower() == b"dat" and config is not None:
+            return decode(config, encoding, "the CFG section"), file.after(section.end())
+        previous = section
+    raise PQDError(
+        "found no '--- file type: CFG ---' section followed by a DAT section; export the record again"
+    )
+
+
+_NOISE_COUNTS = 20
+_PICK_UP_VOLTS = 5.0
+"""What the secondary of a dead voltage transformer may pick up from its neighbours."""
+_SECONDARY_VOLTS = (50, 250)
+_MAX_PHASE_SECONDARY_VOLTS = 80
+"""A lower rating, such as 57.7 or 69.3 V, is from a phase to earth."""
+_RANGE_SHARE = 0.03
+"""No input is ranged so widely that a live signal fills less of it than this."""
+_VOLTS = {"v": 1.0, "volt": 1.0, "volts": 1.0, "kv": 1e3, "\u0432": 1.0, "\u043a\u0432": 1e3}
+
+
+def describe(config: Config, opening: NDArray[np.number]) -> tuple[Channel, ...]:
+    """`opening` is the first stored (channels, rows) values, before scaling, with zero where missing."""
+    whole = np.full(len(opening), config.encoding != "FLOAT32")
+    if config.encoding == "ASCII":
+        whole = (opening == np.rint(opening)).all(axis=1)
+    swings = (opening.max(axis=1).astype(np.float64) - opening.min(axis=1)) / 2
+    peaks: dict[str, float] = {}
+    for analog, swing in zip(config.analogs, swings.tolist(), strict=True):
+        peaks[analog.unit] = max(peaks.get(analog.unit, 0.0), abs(analog.gain) * swing)
+    return tuple(
+        Channel(
+            analog.name,
+            unit=analog.unit,
+            phase=analog.phase,
+            circuit=analog.circuit,
+            noise_floor=_noise_floor(analog, counted, peaks[analog.unit], config.encoding == "BINARY"),
+            to_primary=analog.ratio if analog.is_secondary else 1.0,
+            skew=analog.skew,
+            rating=_rating(analog),
+        )
+        for analog, counted in zip(config.analogs, whole.tolist(), strict=True)
+    )
+
+
+def _rating(analog: Analog) -> float | None:
+    """Between lines. Only a usual secondary voltage shows that these are ratings, and not just a ratio."""
+    secondary = analog.secondary * (1e3 if analog.secondary < 1 else 1)
+    if not _SECONDARY_VOLTS[0] <= secondary <= _SECONDARY_VOLTS[1] or analog.ratio == 1:
+        return None
+    rated = analog.secondary * (1 if analog.is_secondary else analog.ratio)
+    return rated * (3**0.5 if secondary < _MAX_PHASE_SECONDARY_VOLTS else 1)
+
+
+def _noise_floor(analog: Analog, counted: bool, peak: float, sixteen_bit: bool) -> float:
+    """The larger of converter noise and pick-up. `peak` is the largest swing among channels of this unit.
+
+    Ratings and ranges are often wrong, so a level counts only if some channel stands clear of it, or if it
+    is a small part of a range that a converter can really have.
+    """
+    span = analog.highest - analog.lowest
+    counts = min(span if span > 0 else np.inf, 65536 if sixteen_bit else np.inf) / 2
+    scaled = counted and abs(analog.gain) != 1  # With a = 1, whole numbers may be rounded kilovolts.
+    levels = [(_NOISE_COUNTS * abs(analog.gain), scaled)] if counted else []
+    if _SECONDARY_VOLTS[0] <= analog.secondary <= _SECONDARY_VOLTS[1] and (
+        volts := _VOLTS.get(analog.unit.lower())
+    ):
+        pick_up = _PICK_UP_VOLTS / volts * (1.0 if analog.is_secondary else analog.ratio)
+        levels.append((pick_up, scaled and sixteen_bit))
+    floor = max((level for level, trusted in levels if trusted or peak > 4 * level), default=0.0)
+    return float(min(floor, _RANGE_SHARE * counts * abs(analog.gain))) if analog.gain else 0.0

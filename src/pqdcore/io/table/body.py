@@ -7,14 +7,20 @@ from functools import cached_property, reduce
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.io.cells import SPACES, is_comment, kind_of, marks_of, split
-from pqdcore.io.disk import DiskArray
-from pqdcore.io.rows import Rows, parse_rows
+from pqdcore.io.disk import DiskArray, Floats, Mask
 from pqdcore.io.table.dates import Stamps
 from pqdcore.io.table.layout import Layout
 from pqdcore.io.table.sheet import Sheet
-from pqdcore.io.text import encoding_hint
-from pqdcore.io.vectors import Floats, Mask
+from pqdcore.io.text import (
+    SPACES,
+    ParsedRows,
+    encoding_hint,
+    is_comment,
+    kind_of,
+    marks_of,
+    parse_rows,
+    split,
+)
 
 STAMPS, LINES = -2, -1
 """The last two columns of a body: the seconds of each row's date and time, and its line in the sheet."""
@@ -97,7 +103,7 @@ def _columns(sheet: Sheet, layout: Layout, stamps: Stamps, first: int, text: str
     return columns
 
 
-def _kept(sheet: Sheet, layout: Layout, first: int, text: str, rows: Rows) -> Mask:
+def _kept(sheet: Sheet, layout: Layout, first: int, text: str, rows: ParsedRows) -> Mask:
     """Which lines are rows of samples. Comments, empty lines and repeated headings drop out."""
     empty = np.isnan(rows.numbers)
     lacking = empty.any(axis=1) if sheet.separator == SPACES else empty.all(axis=1)

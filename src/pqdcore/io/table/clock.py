@@ -9,11 +9,10 @@ from typing import Literal
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.io.axis.times import typical_step
-from pqdcore.io.axis.unit import DAY, unstated_unit
+from pqdcore.io.axis import DAY, typical_step, unstated_unit
+from pqdcore.io.disk import Floats, Vector, VectorSource
 from pqdcore.io.table.body import STAMPS, Body
 from pqdcore.io.table.labels import TIME_NAME, seconds_in
-from pqdcore.io.vectors import Floats, Vector, VectorSource
 from pqdcore.recording import Channel
 
 Role = Literal["time", "counter", "channel"]

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.io.axis.unit import DAY
-from pqdcore.io.cells import STAMP
-from pqdcore.io.vectors import Floats
+from pqdcore.io.axis import DAY
+from pqdcore.io.disk import Floats
+from pqdcore.io.text import STAMP
 
 _ZERO = datetime(1900, 1, 1)  # the day that a time with no date is given
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import chain, pairwise, repeat
 
 from pqdcore.errors import PQDError
-from pqdcore.io.cells import SPACES, kind_of, marks_of, number, split
-from pqdcore.io.limits import MAX_RATE, MIN_RATE
+from pqdcore.io.axis import MAX_RATE, MIN_RATE
 from pqdcore.io.table.labels import TIME_NAME, UNIT, seconds_in, split_labels
 from pqdcore.io.table.layout import Layout, side_notes
 from pqdcore.io.table.sheet import Sheet
+from pqdcore.io.text import SPACES, kind_of, marks_of, number, split
 from pqdcore.recording import Channel
 
 _NAME_ROW = re.compile(r"trace ?name|channel data|signal name|source", re.IGNORECASE)

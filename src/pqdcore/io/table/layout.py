@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from pqdcore.errors import PQDError
-from pqdcore.io.cells import STAMP, is_comment, kind_of, marks_of, split
-from pqdcore.io.limits import MAX_CHANNELS
+from pqdcore.io.formats import MAX_CHANNELS
 from pqdcore.io.table.sheet import MAX_HEADING_LINES, Sheet
-from pqdcore.io.text import encoding_hint
+from pqdcore.io.text import STAMP, encoding_hint, is_comment, kind_of, marks_of, split
 
 _GARBLED = re.compile(r"(\w+ )?\W?\d+[.,\uff0e]\d[^\s]*")
 _SIDE_LABEL = "Sample Interval"

@@ -3,7 +3,7 @@
 import re
 from itertools import zip_longest
 
-from pqdcore.io.cells import split
+from pqdcore.io.text import split
 
 _POWERS = {"": 0, "k": 3, "m": -3, "u": -6, "\xb5": -6, "\u03bc": -6, "n": -9}
 _QUANTITY = re.compile(

@@ -9,13 +9,12 @@ import numpy as np
 
 from pqdcore.errors import PQDError
 from pqdcore.io.axis import time_axis
-from pqdcore.io.disk import DiskArray, File
+from pqdcore.io.disk import DiskArray, File, Floats, VectorSource, columns_of
 from pqdcore.io.table.body import LINES, Body, read_body
 from pqdcore.io.table.clock import Clock, find_clock, is_named_time, role_of
 from pqdcore.io.table.headings import read_headings
 from pqdcore.io.table.layout import Layout, find_layout
 from pqdcore.io.table.sheet import Sheet, load, upright
-from pqdcore.io.vectors import Floats, VectorSource, columns_of
 from pqdcore.recording import Recording
 
 _CODE = re.compile(r"9{3,}(\.9+)?|32768")

@@ -8,11 +8,18 @@ from functools import partial
 from itertools import chain, pairwise, zip_longest
 
 from pqdcore.errors import PQDError
-from pqdcore.io.cells import SPACES, is_comment, kind_of, split
 from pqdcore.io.disk import File
-from pqdcore.io.limits import MAX_CHANNELS, MAX_HEADER_BYTES
+from pqdcore.io.formats import MAX_CHANNELS
 from pqdcore.io.table.quantities import as_numbers, column_units, lines_with_units
-from pqdcore.io.text import PIECE_CHARACTERS, text_pieces
+from pqdcore.io.text import (
+    MAX_HEADER_BYTES,
+    PIECE_CHARACTERS,
+    SPACES,
+    is_comment,
+    kind_of,
+    split,
+    text_pieces,
+)
 
 MAX_HEADING_LINES = 10_000
 

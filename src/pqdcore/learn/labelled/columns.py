@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pqdcore._utils.checks import real_array
 from pqdcore.errors import PQDError
-from pqdcore.io.cells import marks_of, number
+from pqdcore.io.text import marks_of, number
 from pqdcore.learn.labelled.names import plain, role_of
 
 FEWEST_SAMPLES = 8

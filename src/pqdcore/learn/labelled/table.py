@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.io.cells import is_comment, kind_of, marks_of, number, split
 from pqdcore.io.disk import File
 from pqdcore.io.folders import NOTE_NAME, is_visible
 from pqdcore.io.formats import TABLE, suffix_of
 from pqdcore.io.table.layout import decimal_marks
 from pqdcore.io.table.sheet import Sheet, load
+from pqdcore.io.text import is_comment, kind_of, marks_of, number, split
 from pqdcore.learn.labelled.columns import FEWEST_SAMPLES, NAME_THE_LABELS, Columns, find_columns, runs_down
 from pqdcore.learn.labelled.names import naming, role_of
 

@@ -1,0 +1,688 @@
+"""One time axis for every format: from a rate, a list of rates or a time for each row, to even samples.
+
+A reader calls `time_axis`. The rows' times are first gathered into a few straight lines, the `RowTimes`.
+The rows are then laid on an even `Grid`: untouched where that is true enough, and otherwise interpolated.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from pqdcore.errors import PQDError
+from pqdcore.io.disk import Floats, Indices, Mask, Vector
+from pqdcore.recording import ArraySource, Source
+
+MAX_SAMPLES = 9_999_999_999
+"""Samples that a header may declare for one channel: COMTRADE's ten digits."""
+
+MIN_RATE, MAX_RATE = 1e-3, 1e10
+"""Sample rates, in hertz."""
+
+
+def spare_samples(rows: int, channels: int) -> int:
+    """Samples a channel that gaps, and likewise resampling, may make of a file that stores `rows`.
+
+    Tying it to what is stored keeps a wild time or count from costing more than the file's size warrants.
+    """
+    return max(10 * rows, (1 << 23) // channels)
+
+
+SLOWEST_WAVEFORM = 350.0
+"""Hertz. Recorders store RMS summaries at one to four values a cycle, and waveforms at eight or more."""
+SUMMARY_RATIO = 1.25
+"""How many times slower than the waveform a stretch must be to count as a summary of it."""
+
+_CONTEXT = 8
+"""Rows on either side of a step that help to judge it."""
+_LONGEST_STEP = 1e9
+"""Periods. A longer jump would leave the times after it too few digits."""
+
+
+def pieces(
+    length: int, size: int, first: int = 0, end: int | None = None
+) -> Iterator[tuple[int, int, slice]]:
+    """Cover `length` rows: yield the start and stop of each piece with its context, and the piece within.
+
+    `first` and `end` keep to the pieces that begin between them.
+    """
+    for start in range(first, length if end is None else end, size):
+        low, stop = max(start - 2 * _CONTEXT, 0), min(start + size, length)
+        yield low, min(stop + 2 * _CONTEXT, length), slice(start - low, stop - low)
+
+
+def steps_after(times: Floats) -> Floats:
+    """The step from each row to the next; NaN after the last."""
+    steps = np.empty_like(times)
+    np.subtract(times[1:], times[:-1], out=steps[:-1])
+    steps[-1] = np.nan
+    return steps
+
+
+def doubtful(steps: Floats) -> Mask:
+    """Steps that cannot prove a jump: a wild time steps forward and soon back, or lies at either end."""
+    near = np.convolve(steps < 0, np.ones(2 * _CONTEXT + 1, dtype=bool))[_CONTEXT:-_CONTEXT]
+    near[:1] = near[-2:] = True
+    return near
+
+
+@dataclass
+class RowTimes:
+    """Knots of (row, seconds), straight between them, and the rows after which the waveform breaks off."""
+
+    length: int = 0
+    end: float = 0.0
+    """The time of the row that would come next."""
+    period: float = 0.0
+    """The latest sampling period; zero until one is known."""
+    tolerance: float = 0.0
+    """Seconds by which the lines may miss the file's own times."""
+    setbacks: int = 0
+    """How often the file's clock went backwards."""
+    tick: float = 0.0
+    """Seconds to which the file's own times are rounded; zero where it states its rates."""
+    fault: str = ""
+    """Why the file's times are of no use, if they are not."""
+    rows: list[Indices] = field(default_factory=list)
+    times: list[Floats] = field(default_factory=list)
+    breaks: list[Indices] = field(default_factory=list)
+
+    @property
+    def steady(self) -> bool:
+        """Whether all rows came evenly spaced, at one rate."""
+        unbroken = not self.breaks and not self.setbacks
+        return unbroken and abs(self.end - self.length * self.period) < 1e-3 * self.period
+
+    def add_steady(self, count: int, period: float) -> None:
+        """Append `count` evenly spaced rows."""
+        knots = np.array([0, count - 1] if count > 1 else [0])
+        self._append(knots, knots * period, count * period)
+        self.period = period
+
+    def add_steps(self, steps: Floats, periods: Floats, jumps: Mask, piece: slice, tolerance: float) -> None:
+        """Append a piece, given each row's step to the next, its sampling period, and which steps jump."""
+        shorter, longer = np.minimum(periods[:-1], periods[1:]), np.maximum(periods[:-1], periods[1:])
+        summary_edges = (longer * SLOWEST_WAVEFORM > 1) & (longer > SUMMARY_RATIO * shorter)
+        breaks = np.flatnonzero((jumps | np.append(summary_edges, False))[piece])
+        steps = np.minimum(steps, _LONGEST_STEP * periods)[piece]
+        times = np.concatenate([[0.0], np.cumsum(steps)])
+        corners = np.concatenate([[0, len(steps) - 1], breaks, breaks + 1])
+        knots = _fit_knots(times[:-1], np.unique(corners[corners < len(steps)]), tolerance)
+        self.breaks.append(self.length + breaks)
+        self._append(knots, times[knots], times[-1])
+        self.period = float(periods[piece][-1])
+        self.tolerance = max(self.tolerance, tolerance)
+
+    def add_line(self, period: float, leaps: Floats, jumps: Mask, piece: slice, tick: float) -> None:
+        """Append a piece of evenly spaced rows, but for the steps that are `jumps`, which last `leaps`."""
+        self.tick = max(self.tick, tick, 1e-9 * period)
+        if not jumps.any():
+            self.add_steady(piece.stop - piece.start, period)
+            return
+        steps, periods = np.full((2, len(jumps) + 1), period)
+        steps[:-1][jumps] = np.maximum(leaps, 2 * period)
+        self.add_steps(steps, periods, np.append(jumps, False), piece, 1e-3 * period)
+
+    def add_times(self, times: Floats, piece: slice, tick: float) -> None:
+        """Append a piece of rows whose only clock is `times`: seconds, rounded to `tick`, NaN if unknown.
+
+        Where the clock wraps, is set back or is wild, the rows are taken to go on at the rate around them.
+        Until some times advance, `period` stays zero and the timeline is of no use.
+        """
+        steps = steps_after(times)
+        self.setbacks += int(np.count_nonzero(steps[piece] < 0))
+        if not (steps > 0).any():
+            self.add_steady(piece.stop - piece.start, self.period)
+            return
+        periods, noise = _sampling_periods(steps, tick)
+        # A rate change is one step early or late at worst, which is no jump.
+        slower = np.maximum(periods, np.concatenate([periods[:1], periods[:-1]]))
+        odd = np.abs(steps - periods) > 0.5 * periods + noise
+        steps = np.where(~(steps >= 0) | (odd & doubtful(steps)), periods, steps)
+        self.add_steps(steps, slower, steps > 1.5 * slower + noise, piece, noise + 0.1 * periods.min())
+
+    def _append(self, knots: Indices, times: Floats, duration: float) -> None:
+        self.rows.append(self.length + knots)
+        self.times.append(self.end + times)
+        self.length += int(knots[-1]) + 1
+        self.end += duration
+
+
+def _sampling_periods(steps: Floats, tick: float) -> tuple[Floats, float]:
+    """The period around each step, unmoved by lone jumps, and how far rounding and jitter move a step."""
+    forward = steps > 0
+    known = steps[forward]
+    if np.count_nonzero(steps == 0) > 0.2 * len(known):  # The clock ticks more slowly than the rows come.
+        tick = float(np.median(known))
+        return np.full_like(steps, steps[(steps >= 0) & (steps < 2.5 * tick)].mean()), tick
+    if np.ptp(known) <= 2.5 * tick:
+        return np.full_like(steps, known.mean()), tick
+    windows = sliding_window_view(np.pad(known, _CONTEXT // 2, mode="reflect"), _CONTEXT + 1)
+    medians = np.sort(windows)[:, _CONTEXT // 2]
+    jitter = float(np.median(np.abs(known - medians)))
+    return medians[np.maximum(np.cumsum(forward) - 1, 0)], tick + 4 * jitter
+
+
+def _fit_knots(times: Floats, knots: Indices, tolerance: float) -> Indices:
+    """Halve the spans between knots until straight lines follow `times` within `tolerance`."""
+    rows = np.arange(len(times))
+    while len(knots) > 1:
+        misses = np.abs(np.interp(rows, knots, times[knots]) - times)
+        loose = (np.maximum.reduceat(misses, knots[:-1]) > tolerance) & (np.diff(knots) > 1)
+        if not loose.any():
+            break
+        knots = np.union1d(knots, (knots[:-1] + knots[1:])[loose] // 2)
+    return knots
+
+
+DAY = 86_400.0
+"""Spreadsheets count time in days."""
+
+_UNITS = (1.0, 1e-3, 1e-6, 1e-9, DAY)
+_MAINS_HERTZ = (45.0, 65.0)
+_INSPECTED_ROWS = 1 << 18
+INSPECTED_CHANNELS = 12
+
+
+def unstated_unit(step: float, stored: Source, channels: int, rates: list[float]) -> float | None:
+    """The seconds in one unit of times that are `step` units apart, if anything settles it."""
+    units = {1 / (step * unit): unit for unit in _UNITS}
+    if len(fitting := mains_rates(stored, channels, list(units))) == 1:
+        return units[fitting[0]]
+    stated = [unit for own, unit in units.items() if any(abs(rate / own - 1) < 0.02 for rate in rates)]
+    # In any smaller unit, steps this short would mean megahertz.
+    return stated[0] if stated else 1.0 if step * SLOWEST_WAVEFORM < 1 else None
+
+
+def mains_rates(stored: Source, channels: int, rates: list[float]) -> list[float]:
+    """Those of the sample rates at which some channel is mostly a mains wave."""
+    tones = []
+    for row in range(min(channels, INSPECTED_CHANNELS)):
+        channel = stored.block([row], 0, min(stored.length, _INSPECTED_ROWS))[0]
+        if not (known := np.isfinite(channel)).any():
+            continue
+        size = 1 << (4 * len(channel) - 1).bit_length()
+        power = np.abs(np.fft.rfft(np.where(known, channel - channel[known].mean(), 0), size)) ** 2
+        peak = int(power.argmax())
+        reach = max(peak // 10, 8)
+        if power[max(peak - reach, 0) : peak + reach].sum() > 0.5 * power.sum():
+            tones.append(peak / size)
+    return [rate for rate in rates if any(_MAINS_HERTZ[0] < tone * rate < _MAINS_HERTZ[1] for tone in tones)]
+
+
+PIECE_ROWS = 1 << 16
+_MAX_PIECE_ROWS = 1 << 20
+_MIN_TICKS = 8  # in a piece, to fit a rate to a clock that ticks seldom
+_JITTER_PERIODS = 0.25  # by which times may stray from a straight line and still stand for even sampling
+_MAX_RATE_CHANGES = 8  # in a piece. More abrupt changes of step mark a variable-step solver.
+_COARSE_SHARE = 0.2  # of steps that are zero, where the clock ticks more slowly than the rows come
+_PROBES = 500
+
+
+def timeline_of(times: Vector, stored: Source, channels: int) -> RowTimes | None:
+    """None for a solver's uneven steps, which show in the wave of the first `channels`."""
+    timeline, raw, length = RowTimes(), Vector(times.stored), stored.length
+    size, inspected = PIECE_ROWS, range(min(channels, INSPECTED_CHANNELS))
+    while size < min(length, _MAX_PIECE_ROWS) and len(np.unique(raw.read(slice(size)))) <= _MIN_TICKS:
+        size *= 4
+    for low, high, piece in pieces(length, math.ceil(length / math.ceil(length / size))):
+        readings = raw.read(slice(low, high))
+        seconds = (readings - np.fmin.reduce(readings)) * times.gain
+        rounding = _rounding(readings)
+        steps, tick = np.diff(seconds), rounding * abs(times.gain)
+        if not len(steps) or not (steps >= 0).all() or not steps.any():
+            timeline.add_times(seconds, piece, tick)
+            continue
+        jumps, tick = _jumps(steps, tick)
+        coarse = np.mean(steps == 0) > _COARSE_SHARE
+        line = _straight(seconds, tick, jumps)
+        if coarse and np.count_nonzero(steps[~jumps]) < 2 and not timeline.period:
+            return RowTimes(fault="the times change too seldom to give a rate")
+        if coarse and (not line or jumps.sum() > 1) and _in_bursts(steps, rounding * times.gain):
+            return RowTimes(fault="the times repeat in uneven bursts, as a computer stamps packets of rows")
+        if line:
+            timeline.add_line(*line, jumps, piece, tick)
+        elif channels and _solver_steps(steps, tick, stored.block(inspected, low, high)):
+            return None
+        else:
+            timeline.add_times(seconds, piece, tick)
+    return timeline
+
+
+def typical_step(times: Vector) -> float:
+    """The mean opening step without the jumps, or zero. Unlike a median, it suits a coarse clock."""
+    steps = np.diff(times.read(slice(_MAX_PIECE_ROWS // 4)))
+    return _mean_step(steps) if (steps > 0).any() else 0.0
+
+
+def _mean_step(steps: Floats) -> float:
+    return float(
+        steps[(steps >= 0) & (steps <= 2.5 * np.percentile(steps[steps > 0], 90, method="lower"))].mean()
+    )
+
+
+def _rounding(times: Floats) -> float:
+    """The last digit's worth in the largest times, whether they have so many decimals or so many digits."""
+    some = times[np.random.default_rng(0).integers(len(times), size=_PROBES)]  # A stride may hit round times.
+    if not len(some := np.abs(some[np.abs(some) > 0])):
+        return 0.0
+    some = some[some <= 10 * np.sort(some)[len(some) * 9 // 10]]  # without wild ones
+    blur, decades = 4 * np.spacing(some), 10 ** np.floor(np.log10(np.maximum(some, 1e-30)))
+    ticks = decades.max() * 10.0 ** -np.arange(15)[:, np.newaxis]
+    tick = float(blur.max())
+    for scale in 1, decades / decades.max():
+        exact = (np.abs(some - np.round(some / (ticks * scale)) * ticks * scale) <= blur).all(axis=1)
+        tick = max(tick, float(ticks[exact].max(initial=0)))
+    single = some.astype(np.float32)  # Times kept in single precision are coarser than their digits.
+    is_single = (np.abs(single - some) <= 0.6 * tick).all()
+    return tick + float(np.spacing(single.max())) if is_single else tick
+
+
+def _jumps(steps: Floats, tick: float) -> tuple[Mask, float]:
+    """Which steps are too long for rounding to explain, and the clock's true tick."""
+    if steps.max() < 1.4 * steps.min():
+        return np.zeros(len(steps), bool), min(tick, float(np.ptp(steps)))
+    usual, rough = float(np.median(steps[steps > 0])), _mean_step(steps)
+    if np.mean(np.abs(steps - usual) < 1e-3 * usual) > 0.98 and steps.min() > 0.999 * usual:
+        tick = min(tick, float(np.ptp(steps[steps < 1.4 * usual])))  # Short times, but exact.
+    elif np.mean(steps == 0) > _COARSE_SHARE and usual > 1.5 * tick:
+        tick = 1.2 * usual  # A computer's clock, which ticks less often than its digits.
+    return steps > max(1.5 * min(rough, usual), rough + 1.01 * tick), tick
+
+
+def _straight(times: Floats, tick: float, jumps: Mask) -> tuple[float, Floats] | None:
+    """The period and each jump's length, if the runs between jumps all lie on lines of one slope."""
+    # A slower stretch is all jumps, and so on any line; lost rows seldom follow each other like that.
+    if jumps.any() and (
+        np.count_nonzero(jumps[2:] & jumps[1:-1] & jumps[:-2]) > 2 + 1e-3 * len(times)
+        or (jumps & doubtful(steps_after(times))[:-1]).any()
+    ):
+        return None
+    firsts = np.append(0, np.flatnonzero(jumps) + 1)
+    sizes = np.diff(firsts, append=len(times))
+    # However coarse a clock is, the moment at which it ticks over is known to half a row.
+    rows = np.flatnonzero((times[1:] > times[:-1]) & ~jumps)
+    across, moments = (
+        _less_run_means(values, np.unique(rows.searchsorted(firsts)))
+        for values in (rows.astype(np.float64), (times[rows] + times[rows + 1]) / 2)
+    )
+    if not across.any():
+        return None
+    period = float(np.sum(across * moments) / np.sum(across**2))
+    offsets = times - period * np.arange(len(times))
+    origins = np.add.reduceat(offsets, firsts) / sizes
+    if np.abs(offsets - origins.repeat(sizes)).max() > _JITTER_PERIODS * period + tick:
+        return None
+    return period, np.diff(origins) + period
+
+
+def _less_run_means(values: Floats, firsts: np.ndarray) -> Floats:
+    firsts = firsts[firsts < len(values)]
+    sizes = np.diff(firsts, append=len(values))
+    return values - (np.add.reduceat(values, firsts) / sizes).repeat(sizes) if len(values) else values
+
+
+def _in_bursts(steps: Floats, tick: float) -> bool:
+    """Whether a coarse clock's ticks are so irregular that a late packet cannot be told from a lost one."""
+    ticks = steps[steps > 0]
+    return len(ticks) > 2 and bool(np.mean(np.abs(np.diff(ticks)) > 0.2 * ticks[1:] + tick) > 0.1)
+
+
+def _solver_steps(steps: Floats, tick: float, values: Floats) -> bool:
+    """Whether the step often changes abruptly, and the wave follows it. It does not follow mere jitter."""
+    inner = np.minimum(steps[1:-1], np.maximum(steps[:-2], steps[2:]))  # without the lone jumps of lost rows
+    at = np.flatnonzero(np.abs(np.diff(inner)) > 0.2 * inner[1:] + 2 * tick) + 2
+    if len(at) <= _MAX_RATE_CHANGES:
+        return False
+    before, middle, after = values[:, at - 1], values[:, at], values[:, at + 1]
+    shares = steps[at - 1] / (steps[at - 1] + steps[at])
+    timed, even = (np.abs(before + share * (after - before) - middle) for share in (shares, 0.5))
+    return bool(np.count_nonzero(timed < even) >= np.count_nonzero(timed > even))
+
+
+_MAX_DRIFT = 0.003
+"""Seconds by which untouched samples may stray from their true times."""
+_MAX_WANDER = 0.05
+"""The share by which the rate of untouched samples may stray from its mean."""
+_NODES = 6
+"""Rows behind an interpolated sample. Unlike a filter, a short polynomial does not ring at gaps."""
+_SINGLE_PRECISION = 1e-7
+_CHUNK = 1 << 13
+
+
+class Grid(NamedTuple):
+    source: Source
+    fs: float
+    notes: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """The unbroken stretches of waveform: the first and last row of each, and the knots that time them."""
+
+    first: Indices
+    last: Indices
+    knot_rows: Floats
+    knot_times: Floats
+
+    def time_of(self, rows: Indices | Floats) -> Floats:
+        return np.interp(rows, self.knot_rows, self.knot_times)
+
+    def row_at(self, times: Floats) -> Floats:
+        return np.interp(times, self.knot_times, self.knot_rows)
+
+    def spans(self) -> tuple[Indices, Floats, Floats]:
+        """Each straight line that lies within a run: its first knot, its rows and its seconds."""
+        run = np.searchsorted(self.first, self.knot_rows[:-1], side="right") - 1
+        rows, seconds = np.diff(self.knot_rows), np.diff(self.knot_times)
+        inside = np.flatnonzero((run >= 0) & (self.knot_rows[1:] <= self.last[run]) & (seconds > 0))
+        return inside, rows[inside], seconds[inside]
+
+
+@dataclass(frozen=True, eq=False)
+class RowClock:
+    """Where each stored row lies on a grid. It holds no samples."""
+
+    fs: float
+    layout: GridSource | None
+
+    @classmethod
+    def of(cls, grid: Grid) -> RowClock:
+        if not isinstance(grid.source, GridSource):
+            return cls(grid.fs, None)
+        return cls(grid.fs, replace(grid.source, stored=ArraySource(np.empty((0, 0)))))
+
+    def seconds(self, row: int) -> float:
+        return (self.layout.place_of(row, self.fs) if self.layout else row) / self.fs
+
+
+def even_grid(stored: Source, channels: int, timeline: RowTimes, absent: int, rates: list[float]) -> Grid:
+    """Lay `stored` out in time. `absent` rows are missing from its end; `rates` are those that are stated."""
+    if timeline.steady and not absent:
+        return Grid(stored, _settled(1 / timeline.period, timeline, rates), [])
+    runs, notes = _waveform_runs(timeline)
+    if absent:
+        held = f"the data holds {stored.length:,} of {stored.length + absent:,} declared samples"
+        notes.insert(0, f"{held}; the rest is a gap")
+    spare = spare_samples(stored.length, channels)
+    _, rows, seconds = runs.spans()
+    fs = mean_rate = float(rows.sum() / seconds.sum()) if len(rows) else 1 / timeline.period
+    if resample := not _nearly_even(runs, fs, timeline.tolerance):
+        well_timed = seconds > 20 * timeline.tolerance
+        fs = min(float(np.max((rows / seconds)[well_timed], initial=fs)), spare / seconds.sum())
+    elif (regular := np.abs(seconds * fs - rows) <= _MAX_WANDER * rows + 2 * timeline.tolerance * fs).any():
+        fs = float(rows[regular].sum() / seconds[regular].sum())  # An odd step or two must not bend the rate.
+    fs = _settled(fs, timeline, rates)
+
+    starts, ends = runs.time_of(runs.first) * fs, runs.time_of(runs.last) * fs
+    if resample:
+        notes.append(f"the sample rate varies; resampled to {fs:.6g} Hz")
+        origins = np.ceil(starts - 1e-3)
+        counts = (np.floor(ends + 1e-3) - origins + 1).astype(np.intp)
+    else:
+        origins, counts = np.round(starts), runs.last - runs.first + 1
+    tail = absent * fs / mean_rate
+    if runs.last[-1] < stored.length - 1:
+        tail += timeline.end * fs - ends[-1] - 1
+    blanks = np.append(origins - np.append(0, (origins + counts)[:-1]), max(round(tail), 0))
+    blanks[1:-1] = np.maximum(blanks[1:-1], 1)
+    if not resample and len(counts) == 1 and not blanks.any():
+        return Grid(stored, fs, notes)
+
+    gaps = _shorten(blanks, spare, fs)
+    places = np.cumsum(gaps[:-1] + counts) - counts
+    if len(cut := np.flatnonzero(gaps[:-1] < blanks[:-1])):
+        notes.append(
+            f"a gap of {blanks[cut[0]] / fs:.6g} s is too long to keep and was shortened; "
+            f"times from {places[cut[0]] / fs:.6g} s on are too early"
+        )
+    length = int(gaps.sum() + counts.sum())
+    return Grid(
+        GridSource(stored, length, runs, places, counts, origins, fs if resample else None), fs, notes
+    )
+
+
+def _settled(fs: float, timeline: RowTimes, stated: list[float]) -> float:
+    """A stated rate, or else the roundest one, that fits the times as well as their rounding lets any."""
+    doubt = min(timeline.tick * fs, 1) / timeline.length + 1e-9
+    stated = [rate for rate in stated if abs(rate / fs - 1) <= max(doubt, _SINGLE_PRECISION)]
+    if abs(round(fs) / fs - 1) <= _SINGLE_PRECISION:
+        stated.append(float(round(fs)))
+    rounded = (float(f"{fs:.{digits}g}") for digits in range(2, 12))
+    fs = stated[0] if stated else next((rate for rate in rounded if abs(rate / fs - 1) <= doubt), fs)
+    if not MIN_RATE <= fs <= MAX_RATE:
+        raise PQDError(f"the file's times give a sample rate of {fs:g} Hz; correct their unit or multiplier")
+    return fs
+
+
+def jump_note(times: Floats) -> list[str]:
+    if not len(times):
+        return []
+    return [f"time jumps {len(times)} time(s), first at {times[0]:.6g} s; each jump is a gap"]
+
+
+def _waveform_runs(timeline: RowTimes) -> tuple[Runs, list[str]]:
+    """Split the rows at their breaks and leave out the summaries, with a note on each kind of gap."""
+    knots = np.concatenate(timeline.rows).astype(np.float64), np.concatenate(timeline.times)
+    last = np.concatenate([*timeline.breaks, [timeline.length - 1]])
+    first = np.append(0, last[:-1] + 1)
+    starts, ends = np.interp(first, *knots), np.interp(last, *knots)
+    rates = np.divide(last - first, ends - starts, out=np.zeros(len(first)), where=ends > starts)
+    summary = (rates < SLOWEST_WAVEFORM) & (rates * SUMMARY_RATIO < rates.max()) & (rates > 0)
+    notes = []
+    if summary.any():
+        notes.append(
+            f"{summary.sum()} slow segment(s), the first at {starts[summary][0]:.6g} s and "
+            f"{rates[summary][0]:.4g} Hz, hold no waveform and are left as gaps"
+        )
+    notes += jump_note(ends[:-1][~summary[:-1] & ~summary[1:]])
+    if timeline.setbacks:
+        notes.append(f"time wraps or steps back {timeline.setbacks} time(s); the samples are taken in order")
+    return Runs(first[~summary], last[~summary], *knots), notes
+
+
+def _nearly_even(runs: Runs, fs: float, tolerance: float) -> bool:
+    """Whether every run can pass for sampled at `fs`."""
+    knots, rows, seconds = runs.spans()
+    wanders = np.abs(seconds - rows / fs) > _MAX_WANDER * seconds + 2 * tolerance
+    if rows[wanders].sum() > _NODES:  # An odd step or two is a clock being corrected, not a new rate.
+        return False
+    first = runs.first[np.searchsorted(runs.first, runs.knot_rows[knots], side="right") - 1]
+    drift = runs.knot_times[knots + 1] - runs.time_of(first) - (runs.knot_rows[knots + 1] - first) / fs
+    return bool((np.abs(drift) <= max(_MAX_DRIFT, 1 / fs) + tolerance).all())
+
+
+def _shorten(blanks: Floats, spare: int, fs: float) -> Indices:
+    """Keep the shortest gaps that fit in `spare` samples, and cut the others to at most a second."""
+    order = np.argsort(blanks)
+    long = order[np.cumsum(blanks[order]) > spare]
+    gaps = blanks.copy()
+    gaps[long] = np.minimum(blanks[long], max(min(int(fs), spare // max(len(long), 1)), 1))
+    return gaps.astype(np.intp)
+
+
+@dataclass(frozen=True, eq=False)
+class GridSource:
+    """Runs of stored rows at their places on the grid, with NaN between them."""
+
+    stored: Source
+    length: int
+    runs: Runs
+    places: Indices
+    counts: Indices
+    origins: Floats
+    """Where each run would begin had no gap been shortened."""
+    resampled_to: float | None
+
+    def block(self, rows: Sequence[int], start: int, stop: int) -> Floats:
+        start, stop, _ = slice(start, stop).indices(self.length)
+        block = np.full((len(rows), max(stop - start, 0)), np.nan)
+        begun_before, begun_by_stop = np.searchsorted(self.places, [start, stop])
+        for run in range(max(begun_before - 1, 0), begun_by_stop):
+            place = int(self.places[run])
+            end = min(stop, place + int(self.counts[run]))
+            for low in range(max(start, place), end, _CHUNK):
+                high = min(low + _CHUNK, end)
+                block[:, low - start : high - start] = self._within(rows, run, low - place, high - place)
+        return block
+
+    def place_of(self, row: int, fs: float) -> float:
+        """The sample at which a stored row lies. A row of a summary lies in a gap."""
+        runs, run = self.runs, int(self.runs.first.searchsorted(row, side="right")) - 1
+        if run >= 0 and self.resampled_to is None and row <= runs.last[run]:
+            return float(self.places[run] + row - runs.first[run])
+        shift = self.places[run] - self.origins[run] if run >= 0 else 0
+        limit = self.places[run + 1] - 1 if run + 1 < len(self.places) else self.length
+        return float(min(runs.time_of(np.array(row)) * fs + shift, limit))
+
+    def _within(self, rows: Sequence[int], run: int, start: int, stop: int) -> Floats:
+        """Samples start..stop of one run."""
+        first, last = int(self.runs.first[run]), int(self.runs.last[run])
+        if self.resampled_to is None:
+            return self.stored.block(rows, first + start, first + stop)
+        times = (self.origins[run] + np.arange(start, stop)) / self.resampled_to
+        nodes = _nodes(self.runs, times, first, last)
+        low = int(nodes.min())
+        values = self.stored.block(rows, low, int(nodes.max()) + 1)
+        weights = _lagrange_weights(self.runs.time_of(nodes) - times)
+        samples = np.zeros((len(rows), len(times)))
+        for node, weight in zip(nodes - low, weights, strict=True):
+            samples += weight * values.take(node, axis=1)
+        return samples
+
+
+def _nodes(runs: Runs, times: Floats, first: int, last: int) -> Indices:
+    """The (nodes, times) rows to interpolate from, all within first..last."""
+    count = min(_NODES, last - first + 1)
+    offsets = np.arange(count)[:, np.newaxis] - (count - 1) // 2
+    before = np.clip(runs.row_at(times).astype(np.intp), first, max(last - 1, first))
+    adjacent = np.clip(before + offsets[0], first, last - count + 1) + offsets - offsets[0]
+    # Beside a faster segment, adjacent rows bunch up and amplify noise: skip rows to keep the spacing.
+    time = runs.time_of(before)
+    spaced = np.rint(runs.row_at(time + offsets * (runs.time_of(before + 1) - time))).astype(np.intp)
+    usable = (np.diff(spaced, axis=0) > 0).all(axis=0) & (spaced[0] >= first) & (spaced[-1] <= last)
+    return np.where(usable, spaced, adjacent)
+
+
+def _lagrange_weights(offsets: Floats) -> Floats:
+    """Weights that give, at time zero, the polynomial through nodes at the given (nodes, times) offsets."""
+    weights = np.ones_like(offsets)
+    for node, own in enumerate(offsets):
+        for other in np.delete(offsets, node, axis=0):
+            weights[node] *= np.divide(other, other - own, out=np.full_like(own, 0.5), where=other != own)
+    return weights
+
+
+_MARK_ROWS = 256  # The time of one row in so many is kept, to find the others by.
+_MAX_OVERSAMPLING = 4  # times the mean rate
+_TOO_UNEVEN = "the times are too uneven for one recording; check their unit, or split the file at its jumps"
+
+
+@dataclass(frozen=True, eq=False)
+class SplineSource:
+    stored: Source
+    times: Vector
+    marks: Floats
+    longest_step: float
+    fs: float
+    length: int
+
+    def block(self, rows: Sequence[int], start: int, stop: int) -> Floats:
+        from scipy.interpolate import Akima1DInterpolator
+
+        grid = np.arange(*slice(start, stop).indices(self.length)) / self.fs
+        samples = np.full((len(rows), len(grid)), np.nan)
+        if not len(grid):
+            return samples
+        first, last = self.marks.searchsorted(grid[[0, -1]]).tolist()
+        low, high = max(first - 2, 0) * _MARK_ROWS, min((last + 1) * _MARK_ROWS, self.stored.length)
+        times = self.times.read(slice(low, high))
+        distinct = np.append(np.diff(times) > 0, True)
+        times, values = times[distinct], self.stored.block(rows, low, high)[:, distinct]
+        step = np.clip(times.searchsorted(grid, side="right") - 1, 0, len(times) - 2)
+        for channel, row in zip(samples, values, strict=True):
+            if (known := np.isfinite(row)).sum() > 2:
+                inside = (known[:-1] & known[1:] & (np.diff(times) <= self.longest_step))[step]
+                channel[inside] = Akima1DInterpolator(times[known], row[known])(grid[inside])
+        return samples
+
+
+def splined(stored: Source, channels: int, times: Vector) -> Grid:
+    """At the median step. A step far longer than the others is a gap."""
+    times = replace(times, offset=times.offset - float(times.read(slice(1))[0]))
+    starts = range(0, stored.length - 1, PIECE_ROWS)
+    parts = [slice(start, min(start + PIECE_ROWS + 1, stored.length)) for start in starts]
+    some = np.concatenate([np.diff(times.read(part))[:: len(parts)].copy() for part in parts])
+    if not len(some := some[some > 0]):
+        raise PQDError(_TOO_UNEVEN)
+    longest = max(3 * float(np.percentile(some, 95)), 1 / SLOWEST_WAVEFORM)
+    marks, jumps = [], []
+    for part in parts:
+        seconds = times.read(part)
+        steps = np.diff(seconds)
+        if not (steps >= 0).all():
+            raise PQDError(_TOO_UNEVEN)
+        marks.append(seconds[:-1:_MARK_ROWS].copy())
+        jumps.append(seconds[:-1][steps > longest])
+    mean_rate = 1 / some[some <= longest].mean()
+    fs = float(f"{np.clip(1 / np.median(some), mean_rate, _MAX_OVERSAMPLING * mean_rate):.3g}")
+    if not MIN_RATE <= fs <= MAX_RATE or seconds[-1] * fs > spare_samples(stored.length, channels):
+        raise PQDError(_TOO_UNEVEN)
+    source = SplineSource(stored, times, np.concatenate(marks), longest, fs, int(seconds[-1] * fs) + 1)
+    notes = [f"the time steps are uneven; resampled to {fs:.6g} Hz", *jump_note(np.concatenate(jumps))]
+    return Grid(source, fs, notes)
+
+
+__all__ = ["Grid", "NoRateError", "time_axis"]
+
+_SAME_RATE = 1e-3
+
+
+class NoRateError(PQDError):
+    """Nothing gives the sample rate."""
+
+
+def time_axis(
+    stored: Source,
+    channels: int,
+    clock: Vector | RowTimes | None,
+    *,
+    stated: Iterable[float | None] = (),
+    fs: float | None = None,
+    absent: int = 0,
+) -> Grid:
+    """Lay out the rows of `stored` evenly in time.
+
+    The `clock` has each row's seconds. Without a usable one, the rate in hertz is the first that the file has
+    `stated`, else the user's `fs`. `absent` rows are missing from the end of a file that was cut short.
+    """
+    rates = [rate for rate in (*stated, fs) if rate]
+    timeline = timeline_of(clock, stored, channels) if isinstance(clock, Vector) else clock or RowTimes()
+    notes = []
+    if timeline is None:
+        assert isinstance(clock, Vector)
+        grid = splined(stored, channels, clock)
+    else:
+        if not timeline.period:
+            cause = timeline.fault or "the file has no usable times and states no single sample rate"
+            if not rates:
+                raise NoRateError(f"{cause}; give the rate with --fs")
+            if not MIN_RATE <= rates[0] <= MAX_RATE:
+                raise PQDError(f"the rate is {rates[0]:g} Hz; give one from {MIN_RATE:g} to {MAX_RATE:g} Hz")
+            if timeline.fault:
+                notes.append(f"{cause}; the rows are taken as evenly spaced")
+            timeline = RowTimes()
+            timeline.add_steady(stored.length, 1 / rates[0])
+        grid = even_grid(stored, channels, timeline, absent, rates)
+    if fs and abs(fs / grid.fs - 1) > _SAME_RATE:
+        if mains_rates(grid.source, channels, [grid.fs, fs]) == [fs]:
+            notes.append(f"the file's own {grid.fs:g} Hz gives no mains wave; used the {fs:g} Hz asked for")
+            grid = grid._replace(fs=fs)
+        else:
+            notes.append(f"the file gives its own rate, so the {fs:g} Hz asked for was not used")
+    return grid._replace(notes=grid.notes + notes)

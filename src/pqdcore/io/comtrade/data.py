@@ -1,0 +1,386 @@
+"""A record's data, binary or ASCII: its values, its status changes and the times of its rows."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore._kernels import counts
+from pqdcore.errors import PQDError
+from pqdcore.io.axis import RowClock, RowTimes, doubtful, pieces, steps_after
+from pqdcore.io.comtrade.config import VALUE_TYPES, Config, data_with_commas
+from pqdcore.io.disk import File, Floats, Indices, Mask
+from pqdcore.io.text import PADDING, parse_rows, text_pieces
+from pqdcore.recording import LazyStatus, StatusChange, distinct_names
+
+Bits = NDArray[np.uint8]
+"""(rows, bytes). The first channel is the lowest bit of the first byte, as in the file's 16-bit words."""
+
+
+class StatusRows(Protocol):
+    def states(self, start: int, stop: int) -> Iterator[tuple[Indices, Bits]]:
+        """Of rows start..stop, the first and all that differ from the one before, a piece at a time."""
+
+    def loaded(self) -> StatusRows:
+        """The same, no longer tied to a file."""
+
+
+@dataclass(frozen=True, eq=False)
+class HeldRows:
+    """The first row of a record, and those at which a state changes."""
+
+    rows: Indices
+    bits: Bits
+
+    def states(self, start: int, stop: int) -> Iterator[tuple[Indices, Bits]]:
+        first, end = self.rows.searchsorted([start + 1, stop])
+        yield self.rows[max(first - 1, 0) : end], self.bits[max(first - 1, 0) : end]
+
+    def loaded(self) -> HeldRows:
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class StoredStatus(LazyStatus):
+    stored: StatusRows
+    declared: tuple[str, ...]
+    length: int
+    clock: RowClock
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return distinct_names(self.declared)
+
+    def between(self, start: float, stop: float) -> Iterator[StatusChange]:
+        first, end = (bisect_left(range(self.length), time, key=self.clock.seconds) for time in (start, stop))
+        before = None
+        for rows, states in self.stored.states(max(first - 1, 0), end):
+            for row, bits in zip(rows.tolist(), states, strict=True):
+                now = np.unpackbits(bits, count=len(self.names), bitorder="little")
+                if before is not None:
+                    for channel in np.flatnonzero(now != before).tolist():
+                        yield StatusChange(self.names[channel], self.clock.seconds(row), bool(now[channel]))
+                before = now
+
+    def loaded(self) -> StoredStatus:
+        return replace(self, stored=self.stored.loaded())
+
+
+_STATUS_PIECE_BYTES = 1 << 19
+"""Of records searched at once: few enough to stay in the processor's cache."""
+_NO_STAMP = 0xFFFFFFFF
+_MIN_CODE_RUN = 3
+"""Samples; a live wave passes through -1 in one."""
+_QUIET_COUNTS = 20
+_PADDING = (0, 0x1A1A1A1A, 0xFFFFFFFF)
+"""The sample number of a record that is nothing but padding bytes."""
+
+
+def record_type(encoding: str, analogs: int, statuses: int) -> np.dtype[np.void]:
+    values, words = VALUE_TYPES[encoding], (statuses + 15) // 16
+    return np.dtype(
+        [("number", "<u4"), ("stamp", "<u4"), ("values", values, (analogs,)), ("status", "<u2", (words,))]
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """Each has a sample `number`, a time `stamp`, unscaled `values` and `status` bits."""
+
+    data: File
+    config: Config
+    dtype: np.dtype[np.void]
+    length: int
+    numbered: bool = False
+    """Whether the sample numbers count up, so that padding can be told from data."""
+
+    def records(self, start: int, stop: int) -> NDArray[np.void]:
+        size = self.dtype.itemsize
+        return np.frombuffer(self.data.read(start * size, (stop - start) * size), self.dtype)
+
+    def clocks(self, records: NDArray[np.void]) -> tuple[Floats, Floats]:
+        """The sample numbers and the timestamps, NaN where there is none."""
+        numbers, stamps = records["number"].astype(np.float64), records["stamp"].astype(np.float64)
+        stamps[stamps == _NO_STAMP] = np.nan
+        padding = self._padding(records)
+        numbers[padding] = stamps[padding] = np.nan
+        return numbers, stamps
+
+    def missing(self, records: NDArray[np.void]) -> Mask:
+        """Which of the (records, channels) values hold no reading."""
+        values = records["values"]
+        if values.dtype.kind == "f":
+            missing: Mask = ~(np.abs(values) < np.finfo(np.float32).max)
+        elif values.itemsize == 4:
+            missing = values == np.iinfo(np.int32).min
+        else:
+            missing = _find_word(records, np.iinfo(np.int16).min, values.shape[1])
+        if self.config.is_1991 and self.config.encoding == "BINARY":
+            # That revision's code, 0xFFFF, is also the everyday value -1.
+            code = values == -1
+            missing |= code & np.array([analog.lowest >= 0 for analog in self.config.analogs])
+            missing[code.all(axis=1) & (values.shape[1] >= 3)] = True
+            missing |= _runs_amid_a_wave(code, values)
+        missing[self._padding(records)] = True
+        return missing
+
+    def states(self, start: int, stop: int) -> Iterator[tuple[Indices, Bits]]:
+        size, width = self.dtype.itemsize, self.dtype["status"].itemsize
+        whole = np.dtype([("before", f"V{size - width}"), ("status", f"V{width}")])  # Faster than words.
+        piece = max(_STATUS_PIECE_BYTES // size, 2)
+        for low in range(start, stop, piece):
+            records = self.records(low, min(low + piece, stop))
+            rows, states = np.arange(low, low + len(records)), records.view(whole)["status"].copy()
+            if len(padding := self._padding(records)):
+                rows, states = np.delete(rows, padding), np.delete(states, padding)
+            octets = states.view(np.uint8)
+            changed = np.zeros(len(rows), dtype=bool)
+            changed[:1] = changed[np.flatnonzero(octets[width:] != octets[:-width]) // width + 1] = True
+            yield rows[changed], octets.reshape(-1, width)[np.flatnonzero(changed)]
+
+    def loaded(self) -> HeldRows:
+        rows, bits = zip(*self.states(0, self.length), strict=True)
+        return HeldRows(np.concatenate(rows), np.concatenate(bits))
+
+    def _padding(self, records: NDArray[np.void]) -> NDArray[np.intp]:
+        """The records that were never written: one padding byte throughout."""
+        if not self.numbered:
+            return np.empty(0, np.intp)
+        alike = np.flatnonzero(records["number"] == records["stamp"])
+        if len(alike):
+            alike = alike[_is_padding(records["number"][alike])]
+            octets = records[alike].view(np.uint8).reshape(-1, self.dtype.itemsize)
+            alike = alike[(octets == octets[:, :1]).all(axis=1)]
+        # A file numbered from zero may truly open with a record of zeros.
+        opens = len(alike) and alike[0] == 0 and len(records) > 1 and records["number"][1] == 1
+        return alike[1:] if opens else alike
+
+
+def _runs_amid_a_wave(code: Mask, values: NDArray[np.integer]) -> Mask:
+    """The runs of a code that a live wave cannot make, nor the noise of a dead line around zero."""
+    found = np.zeros_like(code)
+    lasting = code[_MIN_CODE_RUN - 1 :] & code[: 1 - _MIN_CODE_RUN]
+    for column in np.flatnonzero(lasting.any(axis=0)):
+        edges = np.flatnonzero(np.diff(code[:, column], prepend=False, append=False)).reshape(-1, 2)
+        loud = np.abs(values[:, column].astype(np.int32)) > _QUIET_COUNTS
+        for start, stop in edges[edges[:, 1] - edges[:, 0] >= _MIN_CODE_RUN].tolist():
+            sides = loud[max(start - _MIN_CODE_RUN, 0) : start], loud[stop : stop + _MIN_CODE_RUN]
+            found[start:stop, column] = all(side.any() or not len(side) for side in sides)
+    return found
+
+
+def _is_padding(numbers: NDArray[np.integer]) -> Mask:
+    return np.asarray((numbers[:, np.newaxis] == _PADDING).any(axis=1))
+
+
+def _find_word(records: NDArray[np.void], word: int, analogs: int) -> Mask:
+    """`records["values"] == word`, several times faster for searching the bytes as they lie."""
+    rows, columns = np.divmod(np.flatnonzero(records.view("<i2") == word), records.itemsize // 2)
+    columns -= 4  # The words of the sample number and the timestamp.
+    analog = (columns >= 0) & (columns < analogs)
+    found = np.zeros((len(records), analogs), dtype=bool)
+    found[rows[analog], columns[analog]] = True
+    return found
+
+
+def open_binary(data: File, config: Config) -> Records:
+    """Check that the records have the declared layout, as any other would read as plausible noise."""
+    dtype = record_type(config.encoding, len(config.analogs), config.statuses)
+    size = data.size
+    table = Records(data, config, dtype, size // dtype.itemsize)
+    numbers = table.records(0, min(table.length, 64))["number"].astype(np.int64)
+    if len(numbers) < 2:
+        return table
+    written = numbers[: np.flatnonzero(~_is_padding(numbers)).max(initial=0) + 1]
+    if np.count_nonzero(np.diff(written) == 1) > (len(written) - 1) / 2:
+        return replace(table, numbered=True)
+    if size != config.ends[-1] * dtype.itemsize and np.ptp(numbers) > 0:
+        raise PQDError(
+            f"{data.name} does not hold the {config.encoding} records of {len(config.analogs)} analog "
+            f"and {config.statuses} status channels that the configuration declares; "
+            "check that the files belong together, and the data file type"
+        )
+    return table
+
+
+_MISSING_CODES = (99999, 999999)
+_BLANK = PADDING + ' \t\f,"'
+_QUOTED_LINE = re.compile(r'(?m)^"([^"\n]*)"$')  # as a spreadsheet saves a line that it held in one cell
+
+
+def open_text(data: File, config: Config, encoding: str | None) -> Records:
+    values, status = ("values", float, (len(config.analogs),)), ("status", "u1", (-(-config.statuses // 8),))
+    dtype = np.dtype([("number", float), ("stamp", float), values, status])
+    parsed = File.of(data.name, (part.tobytes() for part in _records(data, config, encoding, dtype)))
+    return Records(parsed, config, dtype, parsed.size // dtype.itemsize)
+
+
+def _records(
+    data: File, config: Config, encoding: str | None, dtype: np.dtype[np.void]
+) -> Iterator[NDArray[np.void]]:
+    """Each piece is judged with the last rows of the one before, so its own last row waits for the next."""
+    used = 2 + len(config.analogs)
+    held = np.zeros((0, used + config.statuses))
+    for cells in _cells(data, config, encoding):
+        cells = np.vstack([held, cells])
+        if np.isnan(states := cells[:, used:]).any():  # A cell that is empty, or no number, keeps its state.
+            known = np.where(np.isnan(states), 0, np.arange(len(states))[:, np.newaxis])
+            states[:] = np.take_along_axis(states, np.maximum.accumulate(known), axis=0)
+        yield _packed(cells, config, dtype)[max(len(held) - 1, 0) : -1]
+        held = cells[-2:]
+    yield _packed(held, config, dtype)[-1:]
+
+
+def _packed(cells: Floats, config: Config, dtype: np.dtype[np.void]) -> NDArray[np.void]:
+    records, used = np.empty(len(cells), dtype), 2 + len(config.analogs)
+    records["number"], records["stamp"] = np.where(np.isfinite(cells[:, :2]), cells[:, :2], np.nan).T
+    records["values"], records["status"] = cells[:, 2:used], np.packbits(cells[:, used:] > 0, 1, "little")
+    highest = np.array([analog.highest for analog in config.analogs])
+    for code in _MISSING_CODES:  # One inside a channel's declared range may be a reading, unless it repeats.
+        if (found := records["values"] == code).any():
+            missing, repeats = found & ((highest <= code) | np.isinf(highest)), found[1:] & found[:-1]
+            missing[1:] |= repeats
+            missing[:-1] |= repeats
+            records["values"][missing] = np.nan
+    return records
+
+
+def _cells(data: File, config: Config, encoding: str | None) -> Iterator[Floats]:
+    line, rows = 1, 0
+    pieces = filter(None, data_with_commas(text_pieces(data, encoding), data.name))
+    for piece, following in pairwise(chain(pieces, [""])):
+        text = _QUOTED_LINE.sub(r"\1", piece) if '"' in piece else piece
+        if not following:
+            text = _whole_lines(text, config, config.ends[-1] - rows)
+        cells = _parse(text, line, data.name, config)
+        yield cells
+        line, rows = line + piece.count("\n"), rows + len(cells)
+
+
+def _whole_lines(text: str, config: Config, lacking: int) -> str:
+    """The file's last piece, without a last line that is cut short or only marks the end."""
+    lines = text.split("\n")
+    filled = [at for at, line in enumerate(lines) if line.strip(_BLANK)]
+    if not filled:
+        return ""
+    *before, last = lines[: filled[-1] + 1]
+    used = 2 + len(config.analogs)
+    fields = lines[filled[-2]].count(",") + 1 if len(filled) > 1 else used
+    complete = last.count(",") + 1 >= min(fields, used + config.statuses)
+    # A line without its break may be cut mid-number: trust it only if it completes the record.
+    if complete and (filled[-1] < len(lines) - 1 or len(filled) >= lacking):
+        before.append(last.rstrip(PADDING))
+    return "\n".join([*before, ""])
+
+
+def _parse(text: str, first: int, name: str, config: Config) -> Floats:
+    """The numbers of the lines that are not empty. Status cells may be left out altogether."""
+    used = 2 + len(config.analogs)
+    declared = used + config.statuses
+    # Nearly all recorders write plain counts, which a kernel reads several times as fast as pandas.
+    if declared * (length := text.count("\n")) <= len(text):
+        plain = np.empty((length, declared))
+        if counts.parse(text.encode(errors="replace"), plain) and not np.isnan(plain[:, -1]).any():
+            return plain
+    rows = parse_rows(text, ",", declared, dict.fromkeys(range(declared), "."))
+    garbled = np.asarray(rows.words[:, :used].any(axis=1))
+    if not len(odd := np.flatnonzero(garbled | rows.overlong | np.isnan(rows.numbers[:, -1]))):
+        return rows.numbers
+    lines, kept = text.split("\n"), np.ones(len(garbled), bool)
+    for row in odd.tolist():
+        cells, place = lines[row].split(","), f"line {first + row} of {name}"
+        if not lines[row].strip(_BLANK):
+            kept[row] = False
+        elif len(cells) != used and (len(cells) < declared or "".join(cells[declared:]).strip(_BLANK)):
+            raise PQDError(
+                f"{place} has {len(cells)} comma-separated field(s), but the configuration declares "
+                f"{declared}; check that the files belong together, or correct the line"
+            )
+        elif garbled[row]:
+            raise PQDError(f"{place} is not all numbers: {lines[row][:80]!r}; correct or delete it")
+    return rows.numbers[kept]
+
+
+_STRETCH = 8
+"""Pieces that are timed by their first and last record."""
+
+
+@dataclass(frozen=True, eq=False)
+class StatedRates:
+    """The rates govern. Timestamps and sample numbers, which are often wrong, only reveal lost data."""
+
+    periods: Floats
+    ends: Indices
+    """The row after each segment but the last."""
+    tick: float
+
+    def timeline(self, table: Records, length: int, size: int) -> RowTimes:
+        """The rows' times, `size` at once. A stretch whose two ends keep to the rate is not read."""
+        timeline = RowTimes()
+        for first, last, stretch in pieces(length, _STRETCH * size):
+            ends = np.concatenate([table.records(row, row + 1) for row in (first, last - 1)])
+            if period := self._steady_period(first, last, *table.clocks(ends)):
+                timeline.add_steady(stretch.stop - stretch.start, period)
+                continue
+            for low, high, piece in pieces(length, size, first + stretch.start, first + stretch.stop):
+                self._add(timeline, low, *table.clocks(table.records(low, high)), piece)
+        return timeline
+
+    def _steady_period(self, low: int, high: int, numbers: Floats, stamps: Floats) -> float | None:
+        """The period of rows low..high, if the clocks of the first and the last show that none is lost."""
+        first, last = np.searchsorted(self.ends, [low, high - 1], side="right")
+        period, steps = float(self.periods[first]), high - low - 1
+        # Stamps that are blank or stand still have nothing to add to the sample numbers.
+        idle = np.isnan(stamps).all() or not stamps.any()
+        on_time = abs((stamps[1] - stamps[0]) * self.tick - steps * period) <= 0.5 * period + self.tick
+        return period if first == last and numbers[1] - numbers[0] == steps and (idle or on_time) else None
+
+    def _add(self, timeline: RowTimes, low: int, numbers: Floats, stamps: Floats, piece: slice) -> None:
+        """Append a piece of the rows that begin at `low`."""
+        counted, stamped = steps_after(numbers), steps_after(stamps)
+        stamped *= self.tick
+        first, last = np.searchsorted(self.ends, [low, low + len(numbers) - 1], side="right")
+        period = float(self.periods[first])
+        if first == last and not (counted > 1).any() and not (stamped > 1.5 * period + self.tick).any():
+            timeline.add_steady(piece.stop - piece.start, period)
+            return
+
+        periods = self.periods[np.searchsorted(self.ends, low + np.arange(len(numbers)), side="right")]
+        jumps = (counted > 1) & ~doubtful(counted) & (np.count_nonzero(counted == 1) > len(counted) / 2)
+        steps = np.where(jumps, counted, 1) * periods
+        following = np.append(periods[1:], periods[-1])
+        longest = 1.5 * np.maximum(periods, following) + self.tick
+        if _agree(stamped, periods, (stamped >= 0) & (stamped <= longest)):
+            late = (stamped > longest) & ~doubtful(stamped)
+            # Writers differ on which rate spans the step between two segments; the timestamps tell.
+            spanned_by_next = np.abs(stamped - following) < np.abs(stamped - periods)
+            steps = np.where(late, stamped, np.where(spanned_by_next & ~jumps, following, steps))
+            jumps |= late
+        timeline.add_steps(steps, periods, jumps, piece, 1e-4 * periods.min())
+
+    def disagreement(self, stamps: Floats) -> list[str]:
+        """A note if the opening timestamps tell of another rate than the first stated one."""
+        steps = np.diff(stamps[: self.ends.min(initial=256)]) * self.tick
+        period = float(self.periods[0])
+        if not (steps > 0).any() or abs(steps - period).max() <= self.tick:
+            return []
+        # A mean, as a coarse clock steps by zero or by too much; without the wraps and jumps.
+        step = float(steps[(steps >= 0) & (steps <= 2.5 * np.median(steps[steps > 0]))].mean())
+        if abs(step - period) <= 0.05 * period + self.tick:
+            return []
+        return [f"the timestamps suggest {1 / step:.6g} Hz; used the stated {1 / period:.6g} Hz"]
+
+
+def _agree(stamped: Floats, periods: Floats, regular: Mask) -> bool:
+    """Whether most timestamps keep pace with the stated rates, so that their jumps can be believed."""
+    if np.count_nonzero(regular) <= len(regular) / 2:
+        return False
+    return bool(abs(np.mean(stamped[regular] / periods[regular]) - 1) < 0.1)

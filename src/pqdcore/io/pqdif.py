@@ -1,0 +1,698 @@
+"""PQDIF (IEEE 1159.3). Each waveform observation is a recording.
+
+A file is a chain of records, and a record is a tree of tagged elements. An observation holds the series,
+its data source defines them, and its monitor settings scale them.
+"""
+
+from __future__ import annotations
+
+import math
+import struct
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple, TypeVar
+from uuid import UUID
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqdcore.errors import PQDError
+from pqdcore.io.axis import MAX_RATE, MIN_RATE, Grid, GridSource, RowTimes, Runs, spare_samples, time_axis
+from pqdcore.io.disk import ChangedError, File, Floats, Vector, VectorSource
+from pqdcore.io.formats import require_few
+from pqdcore.io.packed import Allowance, LimitError
+from pqdcore.io.text import decode
+from pqdcore.recording import Channel, Recording, Source
+
+
+def _guid(text: str) -> bytes:
+    return UUID(text).bytes_le
+
+
+class Tag:
+    """The standard's identifiers that the reader needs, as they lie in a file."""
+
+    SIGNATURE = _guid("4a111440-e49f-11cf-9900-505144494600")
+
+    CONTAINER = _guid("89738606-f1c3-11cf-9d89-0080c72e70a3")
+    DATA_SOURCE = _guid("89738619-f1c3-11cf-9d89-0080c72e70a3")
+    SETTINGS = _guid("b48d858c-f5f5-11cf-9d89-0080c72e70a3")
+    OBSERVATION = _guid("8973861a-f1c3-11cf-9d89-0080c72e70a3")
+    COMPRESSION_STYLE = _guid("8973861b-f1c3-11cf-9d89-0080c72e70a3")
+    COMPRESSION_ALGORITHM = _guid("8973861c-f1c3-11cf-9d89-0080c72e70a3")
+
+    SOURCE_NAME = _guid("b48d8587-f5f5-11cf-9d89-0080c72e70a3")
+    CHANNEL_DEFINITIONS = _guid("b48d858d-f5f5-11cf-9d89-0080c72e70a3")
+    CHANNEL_NAME = _guid("b48d8590-f5f5-11cf-9d89-0080c72e70a3")
+    PHASE = _guid("b48d8591-f5f5-11cf-9d89-0080c72e70a3")
+    QUANTITY_TYPE = _guid("b48d8592-f5f5-11cf-9d89-0080c72e70a3")
+    QUANTITY_MEASURED = _guid("c690e872-f755-11cf-9d89-0080c72e70a3")
+    SERIES_DEFINITIONS = _guid("b48d8598-f5f5-11cf-9d89-0080c72e70a3")
+    VALUE_TYPE = _guid("b48d859c-f5f5-11cf-9d89-0080c72e70a3")
+    UNITS = _guid("b48d859b-f5f5-11cf-9d89-0080c72e70a3")
+    STORAGE_METHOD = _guid("b48d85a1-f5f5-11cf-9d89-0080c72e70a3")
+    NOMINAL_QUANTITY = _guid("0fa118c8-cb4a-11d2-b30b-fe25cb9a1760")
+
+    EFFECTIVE = _guid("62f28183-f9c4-11cf-9d89-0080c72e70a3")
+    NOMINAL_FREQUENCY = _guid("0fa118c3-cb4a-11d2-b30b-fe25cb9a1760")
+    USE_CALIBRATION = _guid("62f28180-f9c4-11cf-9d89-0080c72e70a3")
+    USE_TRANSDUCER = _guid("62f28181-f9c4-11cf-9d89-0080c72e70a3")
+    CHANNEL_SETTINGS = _guid("62f28182-f9c4-11cf-9d89-0080c72e70a3")
+    SYSTEM_SIDE = _guid("62f2818a-f9c4-11cf-9d89-0080c72e70a3")
+    MONITOR_SIDE = _guid("62f2818b-f9c4-11cf-9d89-0080c72e70a3")
+    CALIBRATION_RATIO = _guid("62f2818f-f9c4-11cf-9d89-0080c72e70a3")
+    CALIBRATION_OFFSET = _guid("62f2818e-f9c4-11cf-9d89-0080c72e70a3")
+
+    OBSERVATION_NAME = _guid("3d786f8a-f76e-11cf-9d89-0080c72e70a3")
+    START = _guid("3d786f8c-f76e-11cf-9d89-0080c72e70a3")
+    CHANNELS = _guid("3d786f91-f76e-11cf-9d89-0080c72e70a3")
+    DEFINITION_INDEX = _guid("b48d858f-f5f5-11cf-9d89-0080c72e70a3")
+    SERIES = _guid("3d786f93-f76e-11cf-9d89-0080c72e70a3")
+    BASE_QUANTITY = _guid("3d786f95-f76e-11cf-9d89-0080c72e70a3")
+    SCALE = _guid("3d786f96-f76e-11cf-9d89-0080c72e70a3")
+    OFFSET = _guid("3d786f97-f76e-11cf-9d89-0080c72e70a3")
+    SHARED_CHANNEL = _guid("8973861f-f1c3-11cf-9d89-0080c72e70a3")
+    SHARED_SERIES = _guid("89738620-f1c3-11cf-9d89-0080c72e70a3")
+    VALUES = _guid("3d786f99-f76e-11cf-9d89-0080c72e70a3")
+
+    WAVEFORM = _guid("67f6af80-f753-11cf-9d89-0080c72e70a3")
+    TIME_SERIES = _guid("c690e862-f755-11cf-9d89-0080c72e70a3")
+    INSTANT_SERIES = _guid("67f6af9b-f753-11cf-9d89-0080c72e70a3")  # VALUE_SERIES before version 1.5
+    VALUE_SERIES = _guid("67f6af97-f753-11cf-9d89-0080c72e70a3")
+
+
+_ELEMENT = struct.Struct("<16sBB?xI4x")
+_LINK_PLACE = 20
+_COLLECTION, _VECTOR = 1, 3
+_EPOCH = datetime(1899, 12, 30)
+"""The standard counts from 1900 as spreadsheets do, two days ahead of the calendar."""
+
+TIMESTAMP = np.dtype([("days", "<u4"), ("seconds", "<f8")])
+_TYPES: dict[int, np.dtype[Any]] = {
+    **{1: np.dtype("u1"), 2: np.dtype("<u2"), 3: np.dtype("<u4")},  # Booleans
+    **{10: np.dtype("u1"), 11: np.dtype("<u2")},  # Characters
+    **{20: np.dtype("i1"), 21: np.dtype("<i2"), 22: np.dtype("<i4")},
+    **{30: np.dtype("u1"), 31: np.dtype("<u2"), 32: np.dtype("<u4")},
+    **{40: np.dtype("<f4"), 41: np.dtype("<f8"), 42: np.dtype("<c8"), 43: np.dtype("<c16")},
+    **{50: TIMESTAMP, 60: np.dtype("V16")},
+}
+
+
+class _RecordBytes:
+    """A record's bytes. Each element is read once, so links that loop or overlap soon run out of room."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self.room = len(data) // _ELEMENT.size
+        self.collections: set[int] = set()
+
+    def count_at(self, place: int, item_size: int) -> int:
+        count = int.from_bytes(self.data[place : place + 4], "little")
+        if place + 4 + count * item_size > len(self.data):
+            raise PQDError("a count or link runs past the end of its record")
+        return count
+
+
+class Collection:
+    def __init__(self, body: _RecordBytes, place: int = 0) -> None:
+        count = body.count_at(place, _ELEMENT.size)
+        body.room -= count
+        if body.room < 0 or place in body.collections:
+            raise PQDError("its links form a loop")
+        body.collections.add(place)
+        self._body = body
+        self._places = range(place + 4, place + 4 + count * _ELEMENT.size, _ELEMENT.size)
+        self._by_tag = {body.data[start : start + 16]: start for start in reversed(self._places)}
+        self._lists: dict[bytes, list[Collection]] = {}
+
+    def items(self, tag: bytes) -> list[Collection]:
+        """The collections within the tagged one."""
+        if tag not in self._lists:
+            outer = self._collections([self._by_tag[tag]] if tag in self._by_tag else [])
+            self._lists[tag] = self._collections(outer[0]._places) if outer else []
+        return self._lists[tag]
+
+    def _collections(self, places: range | list[int]) -> list[Collection]:
+        elements = (_ELEMENT.unpack_from(self._body.data, place) for place in places)
+        return [Collection(self._body, link) for _, kind, _, _, link in elements if kind == _COLLECTION]
+
+    def array(self, tag: bytes) -> NDArray[Any]:
+        """A view of the tagged scalar or vector; empty if there is none."""
+        if (place := self._by_tag.get(tag)) is None:
+            return np.empty(0)
+        _, kind, physical, embedded, link = _ELEMENT.unpack_from(self._body.data, place)
+        if kind == _COLLECTION or (dtype := _TYPES.get(physical)) is None:
+            raise PQDError("an element has an unknown type")
+        if kind == _VECTOR:
+            return np.frombuffer(self._body.data, dtype, self._body.count_at(link, dtype.itemsize), link + 4)
+        start = place + _LINK_PLACE if embedded else link
+        if start + dtype.itemsize > len(self._body.data):
+            raise PQDError("a link runs past the end of its record")
+        return np.frombuffer(self._body.data, dtype, 1, start)
+
+    def number(self, tag: bytes, default: float = 0.0) -> float:
+        values = self.array(tag)
+        if not len(values):
+            return default
+        if values.dtype.kind not in "iufc" or not math.isfinite(value := values[0].item().real):
+            raise PQDError("a number is invalid")
+        return float(value)
+
+    def integer(self, tag: bytes, default: int = 0) -> int:
+        return int(self.number(tag, default))
+
+    def guid(self, tag: bytes) -> bytes:
+        return self.array(tag)[:1].tobytes()
+
+    def text(self, tag: bytes) -> bytes | str:
+        """Wide characters as text, and narrow ones as bytes, whose encoding the file does not state."""
+        characters = self.array(tag)[:256]
+        if characters.itemsize == 2:
+            return characters.tobytes().decode("utf-16-le", "replace").partition("\0")[0]
+        return characters.tobytes().partition(b"\0")[0]
+
+    def time(self, tag: bytes) -> datetime | None:
+        stamps = self.array(tag)
+        return moment(*stamps[0].item()) if len(stamps) and stamps.dtype == TIMESTAMP else None
+
+
+def moment(days: int, seconds: float, epoch: datetime = _EPOCH) -> datetime | None:
+    try:
+        return epoch + timedelta(days, seconds)
+    except (OverflowError, ValueError):
+        return None
+
+
+_HEADER = struct.Struct("<16s16sIIII16x")
+_RECORD_LEVEL, _ZLIB = 2, 1
+_MAX_RECORDS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Record:
+    kind: bytes
+    start: int
+    size: int
+    checksum: int
+
+
+class Chain:
+    """The records of a file. `broken` says why they end early, if they do."""
+
+    def __init__(self, file: File, allowance: Allowance) -> None:
+        self._file, self._allowance = file, allowance
+        self.broken = ""
+        self.records = list(self._follow(file.size))
+        if not self.records or self.records[0].kind != Tag.CONTAINER:
+            raise PQDError("not a PQDIF file, or its opening is damaged; export or copy it again")
+        self._packed = False
+        # Writers differ in what they sum, if anything. The first record shows whether this one's sums hold.
+        self._summed = _sums_up(self._stored(self.records[0]), self.records[0].checksum)
+        try:
+            container = self.open(self.records[0])
+            style, algorithm = map(container.integer, (Tag.COMPRESSION_STYLE, Tag.COMPRESSION_ALGORITHM))
+        except PQDError as error:
+            raise PQDError(f"the first record is damaged: {error}; export or copy the file again") from error
+        self._packed = bool(style and algorithm)
+        if self._packed and (style, algorithm) != (_RECORD_LEVEL, _ZLIB):
+            raise PQDError("the file has a withdrawn kind of compression; export it with record-level zlib")
+
+    def open(self, record: Record) -> Collection:
+        data = self._stored(record)
+        if self._packed:
+            try:
+                data = self._allowance.inflate(data)  # zlib has a checksum of its own.
+            except zlib.error as error:
+                raise PQDError("its compressed data is corrupt") from error
+        elif self._summed and record.checksum and not _sums_up(data, record.checksum):
+            raise PQDError("its checksum does not hold")
+        else:
+            self._allowance.spend(len(data))
+        return Collection(_RecordBytes(data))
+
+    def _stored(self, record: Record) -> bytes:
+        if record.size > self._allowance.left:
+            self._allowance.spend(record.size)
+        return self._file.read(record.start, record.size)
+
+    def _follow(self, end: int) -> Iterator[Record]:
+        place, seen, covered = 0, set(), 0
+        while True:
+            header = self._file.read(place, _HEADER.size).ljust(_HEADER.size, b"\0")
+            signature, kind, header_size, size, link, checksum = _HEADER.unpack(header)
+            if signature != Tag.SIGNATURE or header_size < _HEADER.size or place + header_size + size > end:
+                self.broken = (
+                    f"the file is cut short or damaged at byte {place:,}, and is not read from there"
+                )
+                return
+            covered += header_size + size
+            if place in seen or covered > end:
+                raise LimitError("the file's records overlap or link in a loop; export it again")
+            seen.add(place)
+            if len(seen) > _MAX_RECORDS:
+                raise LimitError(f"the file holds over {_MAX_RECORDS:,} records; export it in parts")
+            yield Record(kind, place + header_size, size, checksum)
+            if link in (0, end):
+                return
+            place = link
+
+
+def _sums_up(data: bytes, checksum: int) -> bool:
+    return checksum in (zlib.adler32(data), zlib.crc32(data))
+
+
+_SCALED, _INCREMENT = 2, 4
+_MAX_SHARES = 16
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Series(NamedTuple):
+    stored: NDArray[Any]
+    scale: float
+    offset: float
+    incremental: bool
+    units: int
+    nominal: float
+
+
+class Waveform(NamedTuple):
+    definition: Collection
+    values: Vector
+    units: int
+    times: Series
+    nominal: float
+    """As declared: RMS or peak, on either side of the transducer."""
+    ratio: float
+    """Of the transducer, if it has been applied to the values."""
+
+
+class _MonitorSettings:
+    """What a monitor settings record asks to be done to the stored values."""
+
+    def __init__(self, record: Collection) -> None:
+        self.effective = record.time(Tag.EFFECTIVE)
+        self.frequency = max(record.number(Tag.NOMINAL_FREQUENCY), 0) or None
+        self.corrections: dict[int, tuple[float, float, float]] = {}
+        """By channel definition: the calibration's gain and offset, and the transducer's ratio."""
+        calibrated, transduced = record.number(Tag.USE_CALIBRATION), record.number(Tag.USE_TRANSDUCER)
+        for channel in record.items(Tag.CHANNEL_SETTINGS) if calibrated or transduced else ():
+            system, monitor = channel.number(Tag.SYSTEM_SIDE), channel.number(Tag.MONITOR_SIDE)
+            self.corrections[channel.integer(Tag.DEFINITION_INDEX, -1)] = (
+                (channel.number(Tag.CALIBRATION_RATIO) or 1.0) if calibrated else 1.0,
+                channel.number(Tag.CALIBRATION_OFFSET) if calibrated else 0.0,
+                system / monitor if transduced and system and monitor else 1.0,
+            )
+
+
+@dataclass(frozen=True)
+class Observation:
+    record: Collection
+    source: Collection
+    settings: _MonitorSettings | None
+
+    def waveforms(self, faults: list[str]) -> list[Waveform]:
+        found = sound(self._waveform, self.record.items(Tag.CHANNELS), faults)
+        require_few(len(found))
+        return found
+
+    def _waveform(self, channel: Collection) -> Waveform | None:
+        definition = self._definition(channel)
+        if definition.guid(Tag.QUANTITY_TYPE) != Tag.WAVEFORM:
+            return None
+        described = definition.items(Tag.SERIES_DEFINITIONS)[: len(channel.items(Tag.SERIES))]
+        if not (kinds := [series.guid(Tag.VALUE_TYPE) for series in described]):
+            return None
+        kind = Tag.VALUE_SERIES if Tag.VALUE_SERIES in kinds else Tag.INSTANT_SERIES
+        if Tag.TIME_SERIES not in kinds or kind not in kinds:
+            raise PQDError("a waveform lacks its times or its values")
+        values = self._series(channel, kinds.index(kind))
+        if values.incremental or values.stored.dtype.kind not in "iuf":
+            raise PQDError("a waveform is not stored as real numbers")
+        if not len(values.stored):
+            return None
+        corrections = self.settings.corrections if self.settings else {}
+        gain, offset, ratio = corrections.get(channel.integer(Tag.DEFINITION_INDEX), (1.0, 0.0, 1.0))
+        vector = Vector(values.stored, values.scale * gain * ratio, (values.offset * gain + offset) * ratio)
+        times = self._series(channel, kinds.index(Tag.TIME_SERIES))
+        units = described[kinds.index(kind)].integer(Tag.UNITS)
+        return Waveform(definition, vector, units, times, values.nominal, ratio)
+
+    def _definition(self, channel: Collection) -> Collection:
+        index = channel.integer(Tag.DEFINITION_INDEX, -1)
+        return _pick(self.source.items(Tag.CHANNEL_DEFINITIONS), index, "channel definition")
+
+    def _series(self, channel: Collection, index: int, shares: int = 0) -> Series:
+        instance = _pick(channel.items(Tag.SERIES), index, "series")
+        definition = _pick(
+            self._definition(channel).items(Tag.SERIES_DEFINITIONS), index, "series definition"
+        )
+        method = definition.integer(Tag.STORAGE_METHOD)
+        series = Series(
+            instance.array(Tag.VALUES),
+            1.0,
+            0.0,
+            bool(method & _INCREMENT),
+            definition.integer(Tag.UNITS),
+            0.0,
+        )
+        if not len(series.stored) and (owner := instance.integer(Tag.SHARED_CHANNEL, -1)) >= 0:
+            if shares > _MAX_SHARES:
+                raise PQDError("its shared series form a loop")
+            shared = _pick(self.record.items(Tag.CHANNELS), owner, "channel")
+            series = self._series(shared, instance.integer(Tag.SHARED_SERIES, -1), shares + 1)
+        if method & _SCALED:
+            series = series._replace(scale=instance.number(Tag.SCALE, series.scale))
+        if method & (_SCALED | _INCREMENT):
+            series = series._replace(offset=instance.number(Tag.OFFSET, series.offset))
+        # Writers with no base to give put 0 or 1.
+        declared = instance.number(Tag.BASE_QUANTITY), definition.number(Tag.NOMINAL_QUANTITY)
+        return series._replace(nominal=next((value for value in declared if value > 0 and value != 1), 0.0))
+
+
+def sound(read: Callable[[T], R | None], items: Iterable[T], faults: list[str]) -> list[R]:
+    """What can be read of the items, so that one odd series does not lose the others."""
+    found = []
+    for item in items:
+        try:
+            found.append(read(item))
+        except PQDError as error:
+            faults.append(str(error))
+    return [one for one in found if one is not None]
+
+
+def _pick(items: list[Collection], index: int, what: str) -> Collection:
+    if not 0 <= index < len(items):
+        raise PQDError(f"it refers to {what} {index}, but there are only {len(items)}")
+    return items[index]
+
+
+_CYCLES, _VOLTS = 3, 6
+_DAY = 86_400
+_MAX_RATES = 10_000
+
+
+class Part(NamedTuple):
+    """Channels that share their times, from `start` seconds into the observation."""
+
+    waveforms: list[Waveform]
+    grid: Grid
+    start: float
+
+    @property
+    def end(self) -> float:
+        return self.start + (self.grid.source.length - 1) / self.grid.fs
+
+
+@dataclass(frozen=True, eq=False)
+class _MergedSource:
+    """Each channel is a row of some source on the common grid."""
+
+    channels: tuple[tuple[Source, int], ...]
+    length: int
+
+    def block(self, rows: Sequence[int], start: int, stop: int) -> Floats:
+        start, stop, _ = slice(start, stop).indices(self.length)
+        block = np.empty((len(rows), max(stop - start, 0)))
+        for samples, (source, row) in zip(block, (self.channels[row] for row in rows), strict=True):
+            samples[:] = source.block([row], start, stop)[0]
+        return block
+
+
+def captures(
+    waveforms: list[Waveform],
+    zero: datetime | None,
+    frequency: float | None,
+    fs: float | None,
+    faults: list[str],
+) -> list[Part]:
+    """One part for each stretch of time that the channels cover."""
+    alike: dict[object, list[Waveform]] = {}
+    for waveform in waveforms:
+        times = waveform.times
+        key = hash(times.stored.tobytes()), times.stored.dtype, times[1:5], len(waveform.values)
+        alike.setdefault(key, []).append(waveform)
+    groups: list[list[Part]] = []
+    end = -math.inf
+    parts = sound(lambda group: _part(group, zero, frequency, fs), alike.values(), faults)
+    for part in sorted(parts, key=lambda part: part.start):
+        if part.start > end:
+            groups.append([])
+        groups[-1].append(part)
+        end = max(end, part.end)
+    return [group[0] if len(group) == 1 else _join(group) for group in groups]
+
+
+def _part(
+    waveforms: list[Waveform], zero: datetime | None, frequency: float | None, fs: float | None
+) -> Part:
+    times, length = waveforms[0].times, len(waveforms[0].values)
+    if times.stored.dtype.kind not in "iuf" and (times.incremental or times.stored.dtype != TIMESTAMP):
+        raise PQDError("a time series is not stored as numbers")
+    if times.units == _CYCLES:
+        if not frequency:
+            raise PQDError("its times are in cycles, but the file gives no frequency")
+        times = times._replace(scale=times.scale / frequency, offset=times.offset / frequency)
+    clock, start, declared = _stepped(times, length) if times.incremental else _listed(times, zero)
+    if not 0 <= (absent := declared - length) <= spare_samples(length, len(waveforms)):
+        raise PQDError(f"a waveform has {length:,} values but {declared:,} times")
+    if not math.isfinite(start):
+        raise PQDError("its first time is no number")
+    stored = VectorSource(tuple(waveform.values for waveform in waveforms), length)
+    return Part(waveforms, time_axis(stored, len(waveforms), clock, fs=fs, absent=absent), start)
+
+
+def _stepped(times: Series, length: int) -> tuple[RowTimes, float, int]:
+    """From the number of rates, then a count and a step for each. Also gives the start and the count."""
+    numbers = Vector(times.stored).read(slice(2 * _MAX_RATES + 1))
+    if len(numbers) < 3 or not 1 <= numbers[0] <= len(numbers) // 2 or np.isnan(numbers).any():
+        raise PQDError("a time series has no valid rates")
+    timeline, declared = RowTimes(), 0
+    for count, step in zip(numbers[1::2].tolist(), numbers[2::2][: int(numbers[0])].tolist(), strict=False):
+        if count < 0 or (count and not 1 / MAX_RATE <= step * times.scale <= 1 / MIN_RATE):
+            raise PQDError("a time series has no valid rates")
+        if (held := min(int(count), length - declared)) > 0:
+            timeline.add_steady(held, step * times.scale)
+        declared += int(count)
+    return timeline, times.offset, declared
+
+
+def _listed(times: Series, zero: datetime | None) -> tuple[Vector, float, int]:
+    """From one time a sample, relative or absolute."""
+    vector = Vector(times.stored, times.scale, times.offset)
+    if times.stored.dtype == TIMESTAMP and len(times.stored):
+        days = times.stored["days"].astype(np.float64)
+        midnight = moment(int(days[0]), 0)
+        seconds = (days - days[0]) * _DAY + Vector(times.stored["seconds"]).read(slice(None))
+        vector = Vector(seconds, offset=(midnight - zero).total_seconds() if midnight and zero else 0.0)
+    return vector, float(vector.read(slice(1)).sum()), len(vector)
+
+
+def _join(parts: list[Part]) -> Part:
+    """Bring parts that overlap onto the grid of the fastest voltage, with gaps where one has no samples."""
+    lead = max(parts, key=lambda part: (any(wave.units == _VOLTS for wave in part.waveforms), part.grid.fs))
+    fs = lead.grid.fs
+    start = lead.start - math.floor((lead.start - parts[0].start) * fs + 1e-3) / fs
+    length = round((max(part.end for part in parts) - start) * fs) + 1
+    waveforms = [waveform for part in parts for waveform in part.waveforms]
+    if length > spare_samples(max(part.grid.source.length for part in parts), len(waveforms)):
+        raise PQDError("its channels differ too much in rate to share a recording")
+    channels: list[tuple[Source, int]] = []
+    for part in parts:
+        placed = _placed(part, start, fs, length)
+        channels += [(placed, row) for row in range(len(part.waveforms))]
+    notes = dict.fromkeys(note for part in parts for note in part.grid.notes)
+    return Part(waveforms, Grid(_MergedSource(tuple(channels), length), fs, list(notes)), start)
+
+
+def _placed(part: Part, start: float, fs: float, length: int) -> Source:
+    source, first, last = part.grid.source, (part.start - start) * fs, (part.end - start) * fs
+    ends = np.array([0, source.length - 1])
+    runs = Runs(ends[:1], ends[1:], ends.astype(np.float64), np.array([first, last]) / fs)
+    place = np.array([math.ceil(first - 1e-3)])
+    on_grid = max(abs(first - place[0]), abs(last - place[0] - ends[1])) < 1e-3
+    count = ends[1:] + 1 if on_grid else math.floor(last + 1e-3) - place + 1
+    return GridSource(source, length, runs, place, count, place.astype(np.float64), None if on_grid else fs)
+
+
+# The residual and the net sum are no phases, and are left out of analysis as the neutral is.
+_PHASES = {1: "A", 2: "B", 3: "C", 4: "N", 5: "AB", 6: "BC", 7: "CA", 8: "N", 9: "N"}
+_UNITS = {0: "", 6: "V", 7: "A", 8: "VA", 9: "W", 10: "var", 15: "Hz", 19: "%", 20: "pu"}
+_VOLTAGE, _CURRENT = 1, 2
+_LEVEL_SAMPLES = 1 << 14
+
+Text = bytes | str
+
+
+def labels(waveform: Waveform) -> tuple[Text, str, str]:
+    """The name as stored, the unit and the phase."""
+    definition = waveform.definition
+    phase, measured = definition.integer(Tag.PHASE), definition.integer(Tag.QUANTITY_MEASURED)
+    unit = _UNITS.get(waveform.units, "other")
+    if measured > _VOLTAGE and unit in ("", "%", "pu"):
+        unit = f"{unit} of {'current' if measured == _CURRENT else 'another quantity'}".removeprefix(" of ")
+    letter = {_VOLTAGE: "V", _CURRENT: "I"}.get(measured, "")
+    name = definition.text(Tag.CHANNEL_NAME) or letter + _PHASES.get(phase, "").lower()
+    return name, unit, _PHASES.get(phase, "")
+
+
+def decode_all(texts: Iterable[Text], encoding: str | None) -> dict[Text, str]:
+    """Decode a file's names together, as each alone is too short to show its encoding."""
+    distinct = dict.fromkeys(texts)
+    narrow = [text for text in distinct if isinstance(text, bytes)]
+    joined = b"\n".join(b" ".join(text.split()) for text in narrow)
+    decoded = dict(zip(narrow, decode(joined, encoding, "a channel name").split("\n"), strict=False))
+    return {text: text if isinstance(text, str) else decoded.get(text, "") for text in distinct}
+
+
+def rms_nominals(waveforms: Sequence[Waveform]) -> dict[tuple[float, float], float]:
+    """The RMS that each declared nominal and transducer ratio stands for.
+
+    A file does not say whether its nominal is RMS or peak, nor on which side of the transducer. The usual
+    level of all the waveforms that declare it decides, so one record's dip cannot.
+    """
+    levels: dict[tuple[float, float], list[float]] = {}
+    for waveform in waveforms:
+        if waveform.nominal and (level := _level(waveform)):
+            levels.setdefault((waveform.nominal, waveform.ratio), []).append(level)
+    return {key: _fitting(*key, float(np.quantile(found, 0.75))) for key, found in levels.items()}
+
+
+def _level(waveform: Waveform) -> float:
+    """The RMS of a sine with the same crests."""
+    sizes = np.abs(waveform.values.read(slice(_LEVEL_SAMPLES)))
+    sizes = sizes[np.isfinite(sizes)]
+    return float(np.quantile(sizes, 0.9)) / (math.sqrt(2) * math.sin(0.45 * math.pi)) if len(sizes) else 0.0
+
+
+def _fitting(nominal: float, ratio: float, level: float) -> float:
+    options = (nominal * side / crest for side in (1, ratio) for crest in (1, math.sqrt(2)))
+    misses = {rms: min(abs(level - rms * line) / level for line in (1, 3**-0.5, 3**0.5)) for rms in options}
+    best = min(misses, key=misses.__getitem__)
+    return best if misses[best] < 0.1 else nominal
+
+
+def describe(
+    waveform: Waveform, texts: dict[Text, str], nominals: dict[tuple[float, float], float]
+) -> Channel:
+    name, unit, phase = labels(waveform)
+    return Channel(texts[name], unit, phase, nominal=nominals.get((waveform.nominal, waveform.ratio)))
+
+
+_KINDS = {Tag.DATA_SOURCE: "data source", Tag.SETTINGS: "settings record", Tag.OBSERVATION: "observation"}
+
+
+class _ObservedPart(NamedTuple):
+    part: Part
+    station: Text
+    title: Text
+    channels: list[Text]
+    frequency: float | None
+    start_time: datetime | None
+
+
+@dataclass
+class _FileWalk:
+    """What has been read so far. Observations follow their data source, and settings on either side of it."""
+
+    chain: Chain
+    allowance: Allowance
+    fs: float | None
+    source: Collection | None = None
+    settings: list[_MonitorSettings | None] = field(default_factory=list)
+    """None for a damaged record, whose ratios the observations may need."""
+    spent: int = 0
+    """How many of them are not meant for the next source. Straight after a source, all are its own."""
+    captures: list[_ObservedPart] = field(default_factory=list)
+
+    def add(self, record: Record) -> None:
+        if record.kind == Tag.DATA_SOURCE:
+            self.source, self.settings, self.spent = None, self.settings[self.spent :], sys.maxsize
+            self.source = self.chain.open(record)
+        elif record.kind == Tag.SETTINGS:
+            self.settings.append(None)
+            self.settings[-1] = _MonitorSettings(self.chain.open(record))
+        else:
+            self.spent = len(self.settings)
+            self._observe(self.chain.open(record))
+
+    def _observe(self, record: Collection) -> None:
+        if self.source is None or self.settings[-1:] == [None]:
+            raise PQDError("its data source or settings are missing or damaged")
+        zero = record.time(Tag.START)
+        settings = _in_effect(list(filter(None, self.settings)), zero)
+        frequency = settings.frequency if settings else None
+        faults: list[str] = []
+        waveforms = Observation(record, self.source, settings).waveforms(faults)
+        # Stored series are paid for already. This bounds what sharing them can multiply.
+        self.allowance.spend(sum(max(len(wave.values), len(wave.times.stored)) for wave in waveforms))
+        station, title = self.source.text(Tag.SOURCE_NAME), record.text(Tag.OBSERVATION_NAME)
+        if not (parts := captures(waveforms, zero, frequency, self.fs, faults)) and faults:
+            raise PQDError(faults[0])
+        for part in parts:
+            part.grid.notes.extend(f"some channels are left out, as {fault}" for fault in faults[:1])
+            self.allowance.spend(part.grid.source.length - len(part.waveforms[0].values))
+            names = [labels(waveform)[0] for waveform in part.waveforms]
+            start_time = moment(0, part.start, zero) if zero else None
+            self.captures.append(_ObservedPart(part, station, title, names, frequency, start_time))
+
+
+def _in_effect(settings: list[_MonitorSettings], when: datetime | None) -> _MonitorSettings | None:
+    """The settings that took effect last before `when`, or else the latest in the file."""
+    begun = [each for each in reversed(settings) if when and each.effective and each.effective <= when]
+    return max(
+        begun, key=lambda each: each.effective or datetime.min, default=settings[-1] if settings else None
+    )
+
+
+def open_file(file: File, fs: float | None, encoding: str | None) -> list[Recording]:
+    """A recording for each waveform capture."""
+    found, observations, faults = _read(file, fs)
+    more = f"; and {len(faults) - 2} more" if len(faults) > 2 else ""
+    damage = "; ".join(faults[:2]) + more
+    if not found and faults:
+        raise PQDError(f"the file is damaged: {damage}. Export or copy it again")
+    if not found:
+        raise PQDError(
+            f"the file holds no waveform: its {observations} observation(s) are only trends or event lists; "
+            "export the meter's waveform captures"
+        )
+    texts = decode_all(
+        (text for each in found for text in (each.station, each.title, *each.channels)), encoding
+    )
+    nominals = rms_nominals([waveform for each in found for waveform in each.part.waveforms])
+    losses = [f"part of the file is lost: {damage}"] if faults else []
+    return [
+        Recording(
+            part.grid.source,
+            part.grid.fs,
+            tuple(describe(waveform, texts, nominals) for waveform in part.waveforms),
+            station=": ".join(filter(None, (texts[station], texts[title]))),
+            frequency=frequency,
+            start_time=start_time,
+            notes=(*part.grid.notes, *losses),
+        )
+        for part, station, title, _, frequency, start_time in found
+    ]
+
+
+def _read(file: File, fs: float | None) -> tuple[list[_ObservedPart], int, list[str]]:
+    """The sound captures, the number of observations, and what is wrong with each other record."""
+    allowance, counts, faults = Allowance(file.size), dict.fromkeys(_KINDS, 0), []
+    chain = Chain(file, allowance)
+    contents = _FileWalk(chain, allowance, fs)
+    for record in (record for record in chain.records if record.kind in _KINDS):
+        counts[record.kind] += 1
+        try:
+            contents.add(record)
+        except (LimitError, ChangedError):
+            raise
+        except PQDError as error:
+            faults.append(f"{_KINDS[record.kind]} {counts[record.kind]} is unreadable, as {error}")
+    if chain.broken:
+        faults.append(chain.broken)
+    return contents.captures, counts[Tag.OBSERVATION], faults
