@@ -12,8 +12,8 @@ import numpy as np
 import pqdcore
 from pqdcore import synth
 from pqdcore.features.labels import COMPONENTS, NOT_MAINS, components_of
-from pqdcore.learn.training_mix import OVERLAYS, PAIRS
 from pqdcore.synth import healthy
+from pqdcore.synth.labelled import OVERLAYS, PAIRS
 from yardsticks import data_folder, print_confusion, textbook
 
 SEED = 2_000_000  # far from those used in training and in choosing the model

@@ -5,9 +5,9 @@ import pytest
 
 from pqdcore import load_model
 from pqdcore.features.labels import COMPONENTS, FIFTEEN, NOT_MAINS
-from pqdcore.learn.training_mix import PAIRS
 from pqdcore.model.frozen import BUNDLED
 from pqdcore.synth import labelled_windows
+from pqdcore.synth.labelled import PAIRS
 
 SEED = 90210
 T = np.arange(1280) / 128

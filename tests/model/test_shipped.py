@@ -4,7 +4,6 @@ import pytest
 import pqdcore
 from pqdcore import PQDError, load_model, synth
 from pqdcore.cli import main
-from pqdcore.learn import shipped
 from pqdcore.model.frozen import SHIPPED
 from pqdcore.synth import healthy
 
@@ -59,15 +58,6 @@ def test_a_file_of_the_same_name_comes_first_and_a_misspelling_gets_a_hint(tmp_p
 def test_info_says_what_a_model_is(names, words, capsys):
     assert main(["info", *names]) == 0
     assert words in capsys.readouterr().out
-
-
-@pytest.mark.parametrize("name", SHIPPED)
-def test_a_rebuild_takes_the_same_windows_and_labels(name, monkeypatch):
-    monkeypatch.setattr(shipped.wavelet, "folds", lambda *_: [])  # No swarm, which is slow.
-    monkeypatch.setattr(shipped.wavelet, "NODES", (50, 50))
-    built, kept = shipped.BUILDERS[name](0, per_class=1), load_model(name)
-    for field in ("labels", "components", "shape", "fs"):
-        assert getattr(built, field) == getattr(kept, field)
 
 
 @pytest.mark.parametrize("name", ["dwt-pso-helm", "ambiguity-mlp"])

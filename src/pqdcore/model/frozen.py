@@ -25,7 +25,7 @@ from pqdcore.errors import PQDError
 from pqdcore.features.labels import FIFTEEN, NORMAL_NAMES, WINDOW_CYCLES, components_of
 from pqdcore.features.recipe import Recipe
 from pqdcore.model.input_spec import Input, InputSpec
-from pqdcore.model.network import Layer, check_stack, forward
+from pqdcore.model.network import Layer, check_stack, forward, logistic
 
 MAX_WINDOW_VALUES = 1 << 24
 
@@ -230,7 +230,7 @@ class Model:
         return np.array(self.labels)[best]
 
     def _grades(self, outputs: NDArray[np.float64]) -> NDArray[np.float64]:
-        return 0.5 + 0.5 * np.tanh(outputs[:, len(self.labels) :] / 2)
+        return logistic(outputs[:, len(self.labels) :])
 
     def _outputs(self, windows: ArrayLike, workers: int) -> NDArray[np.float64]:
         rows = self.checked(windows)

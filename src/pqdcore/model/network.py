@@ -61,6 +61,11 @@ class Layer:
         return Layer(self.weights.astype(dtype), self.bias, self.activation)
 
 
+def logistic(log_odds: NDArray[Any]) -> NDArray[Any]:
+    """The probabilities that have these log-odds. This form cannot overflow."""
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
+
+
 def check_stack(layers: Sequence[Layer]) -> None:
     """Refuse layers that cannot run one after another."""
     if not layers:

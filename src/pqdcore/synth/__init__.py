@@ -2,9 +2,16 @@
 
 from pqdcore.synth.augmentation import Augmented, augment
 from pqdcore.synth.circuits import CAUSES, GeneratedIncident, incident
-from pqdcore.synth.igual import IGUAL, igual_classes
-from pqdcore.synth.labelled import LabelledSet, Preset, labelled_windows
-from pqdcore.synth.seven import SEVEN, FiveCycleSet, seven_classes
+from pqdcore.synth.labelled import (
+    IGUAL,
+    SEVEN,
+    FiveCycleSet,
+    LabelledSet,
+    Preset,
+    igual_classes,
+    labelled_windows,
+    seven_classes,
+)
 from pqdcore.synth.three_phase import EXAMPLE, Disturbance, recording
 
 __all__ = [

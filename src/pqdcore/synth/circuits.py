@@ -17,7 +17,6 @@ from pqdcore.synth.draws import TAU, generator
 
 Floats = NDArray[np.float64]
 Complexes = NDArray[np.complex128]
-Range = tuple[float, float]
 Earthing = Literal["solid", "resistor", "isolated"]
 
 ROTATION = np.exp(-1j * TAU / 3 * np.arange(3))  # A, B and C in positive sequence
@@ -38,7 +37,7 @@ UNBALANCE = (0.001, 0.01)  # negative over positive sequence; under half of the 
 HARMONICS_PU = {5: 0.012, 7: 0.008, 11: 0.004}  # the most of each order; those of six-pulse rectifiers
 
 
-def spanning(rng: np.random.Generator, limits: Range) -> float:
+def spanning(rng: np.random.Generator, limits: tuple[float, float]) -> float:
     """A draw that is even on a log scale."""
     return float(np.exp(rng.uniform(*np.log(limits))))
 

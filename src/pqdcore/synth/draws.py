@@ -1,6 +1,7 @@
-"""Random columns, one value for each waveform of a batch."""
+"""What the generators share: how windows are sampled, and random columns with a value for each window."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -11,6 +12,8 @@ from pqdcore.errors import PQDError
 
 Wave = NDArray[np.floating[Any]]
 """(waveforms, samples), or a (waveforms, 1) column that broadcasts over them. Mostly float32, for speed."""
+Range = float | tuple[float, float]
+"""One value, or the lowest and the highest."""
 
 TAU = 2 * np.pi
 LOWEST_SNR = -100
@@ -52,6 +55,27 @@ def decay(age: Wave) -> Wave:
     return np.exp(-np.clip(age, 0, 20))
 
 
+@dataclass(frozen=True)
+class Sampling:
+    """The length, rate and noise of the windows that a caller asks for."""
+
+    cycles: float
+    samples_per_cycle: float
+    fs: float
+    frequency: float
+    snr: Range | None
+
+    @property
+    def length(self) -> int:
+        """The samples in a window."""
+        return round(self.cycles * self.samples_per_cycle)
+
+    @cached_property
+    def times(self) -> Wave:
+        """The time of each sample, in nominal cycles."""
+        return np.arange(self.length, dtype=np.float32) / self.samples_per_cycle
+
+
 @dataclass
 class Draws:
     """Draws for `count` waveforms, and keeps the true parameters of what is made from them."""
@@ -75,11 +99,12 @@ class Draws:
                 inside &= (low <= self.truth[name]) & (self.truth[name] <= high)
         return np.flatnonzero(inside)
 
-    def snr(self, snr: float | tuple[float, float] | Wave) -> float | Wave:
+    def snr(self, snr: Range) -> float | Wave:
         """Decibels: as given, or drawn from a range."""
         if not isinstance(snr, tuple):
             return snr
-        self.record("noise", snr=(drawn := self.between(*snr)))
+        drawn = self.between(*snr)
+        self.record("noise", snr=drawn)
         return drawn
 
     def between(self, low: ArrayLike, high: ArrayLike, columns: int = 1) -> Wave:

@@ -1,25 +1,128 @@
-"""Labelled sets of windows."""
+"""Labelled sets of windows: the classes, a table of their generators, and the one builder of a set."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
 from numbers import Integral, Real
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pqdcore._utils.checks import require_positive
 from pqdcore.errors import PQDError
-from pqdcore.features.labels import COMPONENTS, CYCLE, FIFTEEN, NOT_MAINS, WINDOW_CYCLES, components_of
-from pqdcore.synth import physical, textbook
-from pqdcore.synth.draws import Draws, Wave, generator
-from pqdcore.synth.ranges import Range, checked_ranges, checked_snr, samples_per_cycle
+from pqdcore.event import RMS_KINDS
+from pqdcore.features.labels import (
+    COMPONENTS,
+    CYCLE,
+    FIFTEEN,
+    NORMAL,
+    NOT_MAINS,
+    WINDOW_CYCLES,
+    components_of,
+)
+from pqdcore.synth import equations, physical
+from pqdcore.synth.draws import Draws, Range, Sampling, Wave, generator, require_snr
 
 Preset = Literal["physical", "paper", "field"]
+_Maker = Callable[[Draws, tuple[str, ...], Sampling], Wave]
+"""It makes a batch of windows that hold the given components."""
 
 MAX_WINDOWS = 2_000_000
-MAX_SAMPLES = 2_560_000_000  # in a whole set
-_MOST_MISSES = 100  # batches in a row with no window in the caller's ranges
-_BATCH = 32  # small enough for the intermediate arrays to stay in cache
+MAX_SET_SAMPLES = 2_560_000_000
+FEWEST_SAMPLES_PER_CYCLE = 16  # These still show the 7th harmonic.
+MOST_SAMPLES_PER_CYCLE = 20_000
+_MOST_MISSES = 100  # A range is refused when so many batches in a row have no window in it.
+_BATCH = 32  # The intermediate arrays of so many windows stay in cache.
+
+# Outside these magnitudes, in per unit, a window would not be what its label says.
+_BELOW_NOMINAL = ("sag", "sag_sudden", "sag_gradual", "interruption")
+_LIMITS = {f"{kind}.magnitude": (0.0, 1.0) for kind in _BELOW_NOMINAL} | {"swell.magnitude": (1.0, math.inf)}
+
+_KNOWN = {frozenset(components_of(label)) for label in FIFTEEN}
+PAIRS = tuple("+".join(pair) for pair in combinations(COMPONENTS, 2) if frozenset(pair) not in _KNOWN)
+"""The mixtures of two components that are not among the 15 classes."""
+OVERLAYS = tuple(pair for pair in PAIRS if not set(components_of(pair)) <= set(RMS_KINDS))
+"""The pairs that suit the textbook's equations too, in which two steps of level could overlap."""
+
+SEVEN = (NORMAL, "harmonics", "capacitor_fast", "capacitor_slow", "sag_sudden", "sag_gradual", "swell")
+"""The classes of the ambiguity method."""
+SEVEN_CYCLES = 5
+SEVEN_SAMPLES_PER_CYCLE = 256
+
+IGUAL = (
+    NORMAL,
+    "sag",
+    "swell",
+    "interruption",
+    "spike",
+    "oscillatory_transient",
+    "harmonics",
+    "harmonics+sag",
+    "harmonics+swell",
+    "flicker",
+    "flicker+sag",
+    "flicker+swell",
+    "sag+oscillatory_transient",
+    "swell+oscillatory_transient",
+    "sag+gated_harmonics",
+    "swell+gated_harmonics",
+    "notch",
+    "harmonics+sag+flicker",
+    "harmonics+swell+flicker",
+    "sag+gated_harmonics+gated_flicker",
+    "swell+gated_harmonics+gated_flicker",
+    "sag+gated_harmonics+oscillatory_transient",
+    "swell+gated_harmonics+oscillatory_transient",
+    "harmonics+sag+oscillatory_transient",
+    "harmonics+swell+oscillatory_transient",
+    "harmonics+sag+flicker+oscillatory_transient",
+    "harmonics+swell+flicker+oscillatory_transient",
+    "sag+gated_harmonics+gated_flicker+oscillatory_transient",
+    "swell+gated_harmonics+gated_flicker+oscillatory_transient",
+)
+"""The 29 classes, in the authors' order. What is "gated" lasts only as long as the sag or swell."""
+_IGUAL_COMPONENTS = tuple(dict.fromkeys(kind for label in IGUAL for kind in components_of(label)))
+
+
+class _Generator(NamedTuple):
+    make: _Maker
+    components: tuple[str, ...]
+    """A label may join any of these."""
+    samples_per_cycle: int
+    """The rate, unless the caller gives one."""
+    margin_cycles: float = 0
+    """An event is at least this much shorter than its window."""
+
+
+def _noisy(equation: _Maker) -> _Maker:
+    """The equation, with white noise that lies the asked decibels below each window's own power."""
+
+    def make(draw: Draws, components: tuple[str, ...], sampling: Sampling) -> Wave:
+        wave = equation(draw, components, sampling)
+        if sampling.snr is None:
+            return wave
+        sigma = np.sqrt((wave**2).mean(axis=1, keepdims=True)) * 10 ** (-draw.snr(sampling.snr) / 20)
+        return np.asarray(wave + sigma * draw.noise(wave.shape[1]), np.float32)
+
+    return make
+
+
+# Each generator is listed under its number of classes and its preset.
+_GENERATORS = {
+    (15, "physical"): _Generator(physical.recorded_windows, COMPONENTS, CYCLE),
+    (15, "paper"): _Generator(_noisy(partial(equations.textbook, field=False)), COMPONENTS, CYCLE),
+    (15, "field"): _Generator(_noisy(partial(equations.textbook, field=True)), COMPONENTS, CYCLE),
+    (7, "paper"): _Generator(
+        _noisy(partial(equations.seven, field=False)), SEVEN[1:], SEVEN_SAMPLES_PER_CYCLE, 0.5
+    ),
+    (7, "field"): _Generator(
+        _noisy(partial(equations.seven, field=True)), SEVEN[1:], SEVEN_SAMPLES_PER_CYCLE, 0.5
+    ),
+    (29, "paper"): _Generator(_noisy(equations.igual), _IGUAL_COMPONENTS, 320),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +154,14 @@ class LabelledSet:
 
     @property
     def present(self) -> NDArray[np.bool_]:
-        """(windows, COMPONENTS): what the labels name."""
+        """(windows, COMPONENTS): what the labels name. Of the seven classes, only two are components."""
         names, index = np.unique(self.labels, return_inverse=True)
         table = [[kind in components_of(name.replace("gated_", "")) for kind in COMPONENTS] for name in names]
         return np.array(table, bool).reshape(-1, len(COMPONENTS))[index]
+
+
+FiveCycleSet = LabelledSet
+"""Another name for what `seven_classes` returns."""
 
 
 def labelled_windows(
@@ -101,44 +208,138 @@ def labelled_windows(
     >>> made.windows.shape
     (30, 2000)
     """
-    _check(per_class, preset, labels, cycles)
-    cycle, noise = samples_per_cycle(fs, frequency, CYCLE), checked_snr(snr)
-    if cycle != CYCLE and NOT_MAINS in labels:
+    if preset not in get_args(Preset):
+        raise PQDError(f"unknown preset {preset!r}; choose from {', '.join(get_args(Preset))}")
+    source = _GENERATORS[15, preset]
+    _require_labels(source, per_class, labels)
+    fewest = 3 if preset == "physical" else WINDOW_CYCLES
+    if not isinstance(cycles, float | Real) or not fewest <= cycles <= WINDOW_CYCLES:
+        raise PQDError(f"cycles is {cycles}; the physical preset makes 3 to 10, and the others 10")
+    sampling = _checked_sampling(source, cycles, fs, frequency, snr)
+    if sampling.samples_per_cycle != CYCLE and NOT_MAINS in labels:
         raise PQDError(f"{NOT_MAINS} is made at {CYCLE} samples a cycle only; leave out fs, or that label")
-
-    def make(draw: Draws, label: str) -> Wave:
-        return _draw(draw, label, preset, noise, cycles, cycle)
-
-    made = draw_set(make, per_class, labels, round(cycles * cycle), seed, checked_ranges(ranges, cycles))
-    return LabelledSet(*made, float(fs or cycle * frequency), float(frequency))
+    return _build(source, per_class, labels, sampling, seed, ranges)
 
 
-def draw_set(
-    make: Callable[[Draws, str], Wave],
+def seven_classes(
+    per_class: int,
+    preset: Literal["paper", "field"] = "field",
+    *,
+    labels: Sequence[str] = SEVEN,
+    snr: Range | None = None,
+    seed: int | np.random.Generator = 0,
+    fs: float | None = None,
+    frequency: float = 50,
+    ranges: Mapping[str, Range] | None = None,
+) -> LabelledSet:
+    """Make labelled windows of the ambiguity method's classes, 5 cycles long.
+
+    Parameters
+    ----------
+    per_class
+        Windows for each label.
+    labels
+        Each is "normal", or joins any of the six disturbances in `SEVEN` with "+".
+    fs, frequency
+        The sample rate and the nominal power frequency, in hertz. By default there are 256 samples a cycle.
+    preset, snr, seed, ranges
+        As in `labelled_windows`; `snr` is in decibels.
+
+    Examples
+    --------
+    >>> seven_classes(2, snr=30).windows.shape
+    (14, 1280)
+    """
+    if preset not in ("paper", "field"):
+        raise PQDError(f"the seven classes have no preset {preset!r}; choose paper or field")
+    source = _GENERATORS[7, preset]
+    _require_labels(source, per_class, labels)
+    if NOT_MAINS in labels:
+        raise PQDError(f"{NOT_MAINS} is not among the seven classes; use labelled_windows")
+    sampling = _checked_sampling(source, SEVEN_CYCLES, fs, frequency, snr)
+    return _build(source, per_class, labels, sampling, seed, ranges)
+
+
+def igual_classes(
+    per_class: int,
+    *,
+    labels: Sequence[str] = IGUAL,
+    snr: Range | None = None,
+    cycles: float = 10,
+    seed: int | np.random.Generator = 0,
+    fs: float = 16_000,
+    frequency: float = 50,
+    ranges: Mapping[str, Range] | None = None,
+) -> LabelledSet:
+    """Make windows of the 29 classes of Igual and others (2018). The defaults are the authors'.
+
+    Parameters
+    ----------
+    per_class
+        Windows for each label.
+    labels
+        Some of `IGUAL`.
+    snr
+        White noise, in decibels below each window's power: a number or (lowest, highest). By default none.
+    cycles
+        The length of a window, from 3 to 100 cycles.
+    seed
+        The same seed gives the same windows.
+    fs, frequency
+        The sample rate and the power frequency, in hertz.
+    ranges
+        As in `labelled_windows`.
+
+    Examples
+    --------
+    >>> igual_classes(2, snr=(20, 50)).windows.shape
+    (58, 3200)
+    """
+    source = _GENERATORS[29, "paper"]
+    _require_labels(source, per_class, labels)
+    for label in labels:
+        if label not in IGUAL:
+            raise PQDError(f"{label!r} is not among the 29 classes; choose from {', '.join(IGUAL)}")
+    if not isinstance(cycles, float | Real) or not 3 <= cycles <= 100:
+        raise PQDError(f"cycles is {cycles!r}; give 3 to 100")
+    sampling = _checked_sampling(source, cycles, fs, frequency, snr)
+    return _build(source, per_class, labels, sampling, seed, ranges)
+
+
+def _build(
+    source: _Generator,
     per_class: int,
     labels: Sequence[str],
-    length: int,
+    sampling: Sampling,
     seed: int | np.random.Generator,
-    ranges: dict[str, tuple[float, float]],
-) -> tuple[NDArray[np.float32], NDArray[np.str_], dict[str, NDArray[np.float64]], NDArray[np.bool_]]:
-    """The first four fields of a `LabelledSet` whose rows cycle through the labels."""
-    rng, count = generator(seed), per_class * len(labels)
-    if count * length > MAX_SAMPLES:
-        raise PQDError(f"{count:,} windows of {length:,} samples are over {MAX_SAMPLES:,}; ask for less")
-    if ranges:
-        _require_parameters(make, labels, ranges)
-    windows = np.empty((count, length), np.float32)
+    ranges: Mapping[str, Range] | None,
+) -> LabelledSet:
+    """A set whose rows cycle through the labels. A window that misses the ranges is drawn again."""
+    limits = _checked_ranges(ranges, sampling.cycles - source.margin_cycles)
+    rng = generator(seed)
+    count = per_class * len(labels)
+    if count * sampling.length > MAX_SET_SAMPLES:
+        raise PQDError(
+            f"{count:,} windows of {sampling.length:,} samples are over {MAX_SET_SAMPLES:,}; ask for less"
+        )
+    if limits:
+        _require_parameters(source, labels, sampling, limits)
+    windows = np.empty((count, sampling.length), np.float32)
     parameters: dict[str, NDArray[np.float64]] = {}
     doubtful = np.zeros((count, len(COMPONENTS)), bool)
     for column, label in enumerate(labels):
-        waiting, misses = np.arange(column, count, len(labels)), 0
+        waiting = np.arange(column, count, len(labels))
+        misses = 0
         while len(waiting):
-            draw = Draws(rng, _BATCH if ranges else min(_BATCH, len(waiting)), ranges=dict(ranges))
-            waves, kept = make(draw, label), draw.in_ranges()[: len(waiting)]
-            if (misses := 0 if len(kept) else misses + 1) == _MOST_MISSES:
+            draw = Draws(rng, _BATCH if limits else min(_BATCH, len(waiting)), ranges=dict(limits))
+            waves = _batch(source, draw, label, sampling)
+            kept = draw.in_ranges()[: len(waiting)]
+            misses = 0 if len(kept) else misses + 1
+            if misses == _MOST_MISSES:
                 names = " and ".join(name for name in draw.ranges if name in draw.truth)
                 raise PQDError(f"this generator makes no {label} with {names} in that range; widen it")
-            rows, waiting = waiting[: len(kept)], waiting[len(kept) :]
+            rows = waiting[: len(kept)]
+            waiting = waiting[len(kept) :]
             windows[rows] = waves[kept]
             for name, values in draw.truth.items():
                 if name not in parameters:
@@ -146,39 +347,18 @@ def draw_set(
                 parameters[name][rows] = values[kept]
             for kind in draw.doubts.keys() - set(components_of(label)):
                 doubtful[rows, COMPONENTS.index(kind)] = draw.doubts[kind][kept]
-    return windows, np.tile(np.array(labels, str), per_class), parameters, doubtful
+    every_label = np.tile(np.array(labels, str), per_class)
+    return LabelledSet(windows, every_label, parameters, doubtful, sampling.fs, float(sampling.frequency))
 
 
-def _require_parameters(
-    make: Callable[[Draws, str], Wave], labels: Sequence[str], ranges: dict[str, tuple[float, float]]
-) -> None:
-    trial = Draws(generator(0), 1)
-    for label in labels:
-        make(trial, label)
-    if unknown := sorted(ranges.keys() - trial.truth.keys()):
-        known = ", ".join(sorted(trial.truth)) or "none"
-        raise PQDError(f"these windows have no parameter {unknown[0]!r}; they have {known}")
-
-
-def _draw(draw: Draws, label: str, preset: Preset, snr: Range | None, cycles: float, cycle: float) -> Wave:
+def _batch(source: _Generator, draw: Draws, label: str, sampling: Sampling) -> Wave:
     if label == NOT_MAINS:
-        return physical.not_mains(draw, round(cycles * CYCLE))
-    components = tuple(sorted(set(components_of(label)), key=COMPONENTS.index))
-    if preset == "physical":
-        noise = physical.draw_noise(draw) if snr is None else physical.noise_level(draw, draw.snr(snr))
-        return physical.disturbance(draw, components, cycles, noise, cycle)
-    return with_noise(draw, textbook.disturbance(draw, components, preset == "field", cycle), snr)
+        return physical.not_mains(draw, sampling.length)
+    components = tuple(kind for kind in source.components if kind in components_of(label))
+    return source.make(draw, components, sampling)
 
 
-def with_noise(draw: Draws, wave: Wave, snr: Range | Wave | None) -> Wave:
-    """Add white noise, `snr` dB below each window's own power."""
-    if snr is None:
-        return wave
-    sigma = np.sqrt((wave**2).mean(axis=1, keepdims=True)) * 10 ** (-draw.snr(snr) / 20)
-    return np.asarray(wave + sigma * draw.noise(wave.shape[1]), np.float32)
-
-
-def require_labels(per_class: int, labels: Sequence[str], components: Sequence[str]) -> None:
+def _require_labels(source: _Generator, per_class: int, labels: Sequence[str]) -> None:
     if isinstance(labels, str):
         raise PQDError(f"labels is the text {labels!r}; give a list, such as [{labels!r}]")
     if not isinstance(per_class, int | Integral) or not 0 <= per_class * max(len(labels), 1) <= MAX_WINDOWS:
@@ -186,16 +366,68 @@ def require_labels(per_class: int, labels: Sequence[str], components: Sequence[s
             f"{per_class!r} windows a class is out of range; give a count, up to {MAX_WINDOWS:,} in all"
         )
     for label in labels:
-        if not isinstance(label, str) or not set(components_of(label)) <= set(components):
+        if not isinstance(label, str) or not set(components_of(label)) <= set(source.components):
             raise PQDError(
-                f"unknown label {label!r}; give normal, or join some of {', '.join(components)} with +"
+                f"unknown label {label!r}; give normal, or join some of {', '.join(source.components)} with +"
             )
 
 
-def _check(per_class: int, preset: str, labels: Sequence[str], cycles: float) -> None:
-    if preset not in get_args(Preset):
-        raise PQDError(f"unknown preset {preset!r}; choose from {', '.join(get_args(Preset))}")
-    require_labels(per_class, labels, COMPONENTS)
-    fewest = 3 if preset == "physical" else WINDOW_CYCLES
-    if not isinstance(cycles, float | Real) or not fewest <= cycles <= WINDOW_CYCLES:
-        raise PQDError(f"cycles is {cycles}; the physical preset makes 3 to 10, and the others 10")
+def _require_parameters(
+    source: _Generator, labels: Sequence[str], sampling: Sampling, ranges: dict[str, tuple[float, float]]
+) -> None:
+    """Refuse a range for a parameter that none of these labels has."""
+    trial = Draws(generator(0), 1)
+    for label in labels:
+        _batch(source, trial, label, sampling)
+    unknown = sorted(ranges.keys() - trial.truth.keys())
+    if unknown:
+        known = ", ".join(sorted(trial.truth)) or "none"
+        raise PQDError(f"these windows have no parameter {unknown[0]!r}; they have {known}")
+
+
+def _checked_sampling(
+    source: _Generator, cycles: float, fs: float | None, frequency: float, snr: Range | None
+) -> Sampling:
+    hertz = require_positive("the frequency", frequency)
+    if fs is None:
+        samples_per_cycle: float = source.samples_per_cycle
+        fs = samples_per_cycle * frequency
+    else:
+        samples_per_cycle = require_positive("the sample rate", fs) / hertz
+    if not FEWEST_SAMPLES_PER_CYCLE <= samples_per_cycle <= MOST_SAMPLES_PER_CYCLE:
+        raise PQDError(
+            f"{fs:g} samples a second are {samples_per_cycle:.3g} a cycle at {hertz:g} Hz; "
+            f"give a rate that makes {FEWEST_SAMPLES_PER_CYCLE} to {MOST_SAMPLES_PER_CYCLE:,}"
+        )
+    return Sampling(cycles, samples_per_cycle, float(fs), frequency, _checked_snr(snr))
+
+
+def _checked_snr(snr: Range | None) -> Range | None:
+    """None, a number of decibels, or a range of them as a tuple."""
+    if snr is None or isinstance(snr, str) or not hasattr(snr, "__len__"):
+        require_snr(snr)
+        return snr
+    low, high = _ends("snr", snr)
+    require_snr(low)
+    return low, high
+
+
+def _checked_ranges(ranges: Mapping[str, Range] | None, longest: float) -> dict[str, tuple[float, float]]:
+    """Both ends of each range. A duration may be up to `longest` cycles."""
+    if not isinstance(ranges, Mapping | None):
+        raise PQDError(f"ranges is {ranges!r}; give a mapping, such as {{'sag.magnitude': (0.5, 0.9)}}")
+    checked = {str(name): _ends(name, value) for name, value in (ranges or {}).items()}
+    for name, (low, high) in checked.items():
+        least, most = _LIMITS.get(name, (0, longest if name.endswith(".duration") else math.inf))
+        if low < least or high > most:
+            raise PQDError(f"{name} is {low:g} to {high:g}; keep it within {least:g} to {most:g}")
+        if low == 0 and name.endswith((".duration", ".lifetime", ".width")):
+            raise PQDError(f"{name} begins at 0; give a number of cycles above zero")
+    return checked
+
+
+def _ends(name: str, value: object) -> tuple[float, float]:
+    match list(value) if hasattr(value, "__iter__") else [value, value]:
+        case [Real() as low, Real() as high] if -math.inf < float(low) <= float(high) < math.inf:
+            return float(low), float(high)
+    raise PQDError(f"{name} is {value!r}; give a number, or the lowest and then the highest")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pqdcore.event import RMS_KINDS
 from pqdcore.features.labels import CYCLE
 from pqdcore.synth import envelope, waveshapes
-from pqdcore.synth.draws import TAU, Draws, Wave, where
+from pqdcore.synth.draws import TAU, Draws, Sampling, Wave, where
 from pqdcore.synth.envelope import Change
 
 LOWEST_BANDWIDTH = {"notch": 27, "spike": 27, "oscillatory_transient": 13}  # orders needed to show each
@@ -20,10 +20,11 @@ USABLE_BAND = 0.45  # of the sample rate, where that is not the usual one
 FINE = 16  # times the usual rate: dense enough to join the points by straight lines
 
 
-def disturbance(
-    draw: Draws, components: tuple[str, ...], cycles: float, noise: Wave, rate: float = CYCLE
-) -> Wave:
-    """Recorded windows of `cycles` nominal cycles, at `rate` samples a cycle, with all of `components`."""
+def recorded_windows(draw: Draws, components: tuple[str, ...], sampling: Sampling) -> Wave:
+    """Windows that hold all of `components`, as an instrument would record them."""
+    cycles = sampling.cycles
+    rate = sampling.samples_per_cycle
+    noise = draw_noise(draw) if sampling.snr is None else noise_level(draw, draw.snr(sampling.snr))
     t = timeline(math.ceil(cycles))
     bandwidth = draw_bandwidth(draw, max(LOWEST_BANDWIDTH.get(kind, 6.5) for kind in ("", *components)))
     if rate != CYCLE:
@@ -59,7 +60,7 @@ def disturbance(
     wave += waveshapes.ring(
         draw, t, draw.between(0, cycles), tick, draw.spanning(4, 60), draw.spanning(0.01, 0.5)
     )
-    return record(draw, wave, bandwidth, noise, rate)[:, : round(cycles * rate)]
+    return record(draw, wave, bandwidth, noise, rate)[:, : sampling.length]
 
 
 def _override(everyday: Wave, event: Wave) -> Wave:

@@ -8,15 +8,16 @@ from numpy.typing import NDArray
 from pqdcore.model.network import Layer
 
 Array = NDArray[np.float32]
+Slope = Callable[[Array, NDArray[np.intp]], Array]
 
 BATCH = 512
-WARM_UP = 200  # steps
+WARM_UP_STEPS = 200
 
 
 def fine_tune(
     layers: Sequence[Layer],
     x: Array,
-    slope: Callable[[Array, NDArray[np.intp]], Array],
+    slope: Slope,
     rng: np.random.Generator,
     *,
     epochs: int,
@@ -29,14 +30,17 @@ def fine_tune(
     out doubtful targets, which scikit-learn's network cannot do.
     """
     parameters = [np.array(part, np.float32) for layer in layers for part in (layer.weights, layer.bias)]
-    means, squares = ([np.zeros_like(part) for part in parameters] for _ in range(2))
+    means = [np.zeros_like(part) for part in parameters]
+    squares = [np.zeros_like(part) for part in parameters]
     batches = max(1, len(x) // BATCH)
     schedule = (rows for _ in range(epochs) for rows in np.array_split(rng.permutation(len(x)), batches))
     for step, rows in enumerate(schedule, 1):
         signals = _signals(layers, parameters, x[rows])
         error = slope(signals[-1], rows) / np.float32(len(rows))
         gradients = _gradients(layers, parameters, signals, error, decay)
-        size = rate * min(step / WARM_UP, 1) * (1 - step / (epochs * batches)) * (1 - 0.998**step) ** 0.5
+        warmth = min(step / WARM_UP_STEPS, 1)
+        remaining = 1 - step / (epochs * batches)
+        size = rate * warmth * remaining * (1 - 0.998**step) ** 0.5
         for parameter, gradient, mean, square in zip(parameters, gradients, means, squares, strict=True):
             mean += 0.1 * (gradient - mean)
             square += 0.002 * (gradient * gradient - square)
@@ -69,5 +73,6 @@ def _gradients(
         if layers[number].activation == "tanh":
             error = error * (1 - signals[number + 1] ** 2)
         gradients[:0] = signals[number].T @ error + decay * weights, error.sum(axis=0)
-        error = error @ weights.T if number else error
+        if number:
+            error = error @ weights.T
     return gradients

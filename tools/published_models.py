@@ -1,4 +1,4 @@
-"""Train a published method's model, from generated data alone: python -m pqdcore.learn.shipped NAME OUTPUT"""
+"""Train a published method, on generated data alone: python tools/published_models.py NAME OUTPUT"""
 
 import argparse
 from collections.abc import Iterable, Iterator
@@ -18,11 +18,12 @@ from pqdcore.learn.ambiguity import AmbiguityFeatures
 from pqdcore.learn.elm import fit_encoder, fold, random_layer
 from pqdcore.learn.freezing import components, freeze, presence
 from pqdcore.learn.training_set import TrainingSet, find_input_spec
-from pqdcore.learn.tuning import Array, fine_tune, softmax
 from pqdcore.model import Model
 from pqdcore.model.input_spec import InputSpec
-from pqdcore.model.network import Layer
-from pqdcore.synth import healthy, seven
+from pqdcore.model.network import Layer, logistic
+from pqdcore.synth import healthy
+from pqdcore.synth.labelled import SEVEN_CYCLES, SEVEN_SAMPLES_PER_CYCLE
+from tuning import Array, fine_tune, softmax
 
 Labelled = tuple[NDArray[np.floating[Any]], NDArray[np.str_]]
 
@@ -36,44 +37,28 @@ PHYSICAL_LABELS = (
     *COMPONENTS,
     *FIFTEEN[1:],
 )
-DEAD_RMS = (1e-4, 0.06)  # of the nominal peak; an interruption ends at 0.071
+DEAD_RMS = (1e-4, 0.06)  # These are shares of the nominal peak. An interruption ends at 0.071.
 
-FACTOR = 8  # of decimation
+DECIMATION = 8
 POINTS = 100
-KERNEL_WINDOWS = 6000  # are enough to choose the points
-HIDDEN = 128
+KERNEL_WINDOWS = 6000  # These are enough to choose the points.
+HIDDEN_NODES = 128
 EPOCHS = 100
 
 
 def wavelet_model(seed: int, per_class: int = 128) -> Model:
-    """`train`'s recipe. The model takes the bundled one's windows and components, and so its place.
-
-    Parameters
-    ----------
-    seed : int
-        Of the generated windows, the swarm and the random layers.
-    per_class : int
-        Windows for each label in each part of the training set.
-    """
+    """The method of `train`. The model takes the bundled one's windows and components, and so its place."""
     data = _aligned_set(_fifteen_classes(per_class, np.random.default_rng(seed)), CYCLE)
     return _finished(wavelet.fit(data, seed, 1), data)
 
 
 def ambiguity_model(seed: int, per_class: int = 500) -> Model:
-    """The Fisher kernel's points, and one tanh layer that gives both the scores and the grades.
-
-    Parameters
-    ----------
-    seed : int
-        Of the generated windows and the network.
-    per_class : int
-        Windows for each label in each part of the training set.
-    """
+    """The Fisher kernel's points, and one tanh layer that gives both the scores and the grades."""
     rng = np.random.default_rng(seed)
-    data = _aligned_set(_seven_classes(per_class, rng), seven.CYCLE)
+    data = _aligned_set(_seven_classes(per_class, rng), SEVEN_SAMPLES_PER_CYCLE)
     some = data.rows(rng.permutation(len(data.labels))[:KERNEL_WINDOWS])
-    kernel = AmbiguityFeatures(POINTS, factor=FACTOR).fit(some.windows, some.labels)
-    recipe = Recipe("ambiguity", settings={"factor": FACTOR, "points": kernel.points_.tolist()})
+    kernel = AmbiguityFeatures(POINTS, factor=DECIMATION).fit(some.windows, some.labels)
+    recipe = Recipe("ambiguity", settings={"factor": DECIMATION, "points": kernel.points_.tolist()})
     hidden, scores, odds = _network(recipe(data.windows), data.labels, rng)
     model = freeze(data, recipe, [hidden, scores], {"method": "ambiguity-mlp", "seed": seed}, odds=odds)
     floors = find_input_spec(data, InputSpec().inputs, (NORMAL,)).floors
@@ -91,10 +76,8 @@ def _fifteen_classes(per_class: int, rng: np.random.Generator) -> Iterator[Label
     stray = synth.labelled_windows(2 * per_class, labels=(NOT_MAINS, NOT_MAINS, NORMAL), seed=rng).windows
     low, high = np.log(DEAD_RMS)
     levels = np.exp(rng.uniform(low, high, (len(stray), 1)))
-    yield (
-        stray * levels / np.sqrt((stray**2).mean(axis=1, keepdims=True)),
-        np.full(len(stray), "interruption"),
-    )
+    rms = np.sqrt((stray**2).mean(axis=1, keepdims=True))
+    yield stray * levels / rms, np.full(len(stray), "interruption")
 
 
 def _seven_classes(per_class: int, rng: np.random.Generator) -> Iterator[Labelled]:
@@ -103,21 +86,22 @@ def _seven_classes(per_class: int, rng: np.random.Generator) -> Iterator[Labelle
         made = synth.seven_classes(per_class, snr=snr, seed=rng)
         yield made.windows, made.labels
     labels = (*[NORMAL] * 12, "harmonics", "harmonics", "swell", "swell")
-    recorded = synth.labelled_windows(per_class, labels=labels, cycles=seven.CYCLES, seed=rng)
-    yield resampled(recorded.windows, CYCLE / seven.CYCLE), recorded.labels
-    for label, (low, high) in (("sag_sudden", (0, 0.85)), ("swell", (1.15, 1.8))):  # Longer than a window
+    recorded = synth.labelled_windows(per_class, labels=labels, cycles=SEVEN_CYCLES, seed=rng)
+    yield resampled(recorded.windows, CYCLE / SEVEN_SAMPLES_PER_CYCLE), recorded.labels
+    # These sags and swells last longer than a window.
+    for label, (low, high) in (("sag_sudden", (0, 0.85)), ("swell", (1.15, 1.8))):
         steady = synth.seven_classes(2 * per_class, labels=[NORMAL], snr=40, seed=rng).windows
         yield steady * rng.uniform(low, high, (len(steady), 1)), np.full(len(steady), label)
     for seed in rng.integers(2**31, size=per_class).tolist():
-        mains = healthy.mains(2 * seven.CYCLES / 50, 50 * seven.CYCLE, seed=seed) / np.sqrt(2)
-        windows = mains.reshape(-1, seven.CYCLES * seven.CYCLE)
+        mains = healthy.mains(2 * SEVEN_CYCLES / 50, 50 * SEVEN_SAMPLES_PER_CYCLE, seed=seed) / np.sqrt(2)
+        windows = mains.reshape(-1, SEVEN_CYCLES * SEVEN_SAMPLES_PER_CYCLE)
         yield windows, np.full(len(windows), NORMAL)
 
 
-def _aligned_set(parts: Iterable[Labelled], cycle: int) -> TrainingSet:
-    ready = [(aligned(windows, cycle), labels) for windows, labels in parts]
+def _aligned_set(parts: Iterable[Labelled], samples_per_cycle: int) -> TrainingSet:
+    ready = [(aligned(windows, samples_per_cycle), labels) for windows, labels in parts]
     windows, labels = (np.concatenate(column) for column in zip(*ready, strict=True))
-    return TrainingSet(windows, labels, np.arange(len(labels)), 50.0 * cycle, 50.0)
+    return TrainingSet(windows, labels, np.arange(len(labels)), 50.0 * samples_per_cycle, 50.0)
 
 
 def _network(
@@ -130,17 +114,18 @@ def _network(
     count = named.shape[1]
 
     def slope(outputs: Array, rows: NDArray[np.intp]) -> Array:
-        grades = 0.5 + 0.5 * np.tanh(outputs[:, count:] / 2)
+        grades = logistic(outputs[:, count:])
         return np.hstack([softmax(outputs[:, :count]) - named[rows], grades - present[rows]])
 
     outputs = count + present.shape[1]
     start = (
-        random_layer(x.shape[1], HIDDEN, rng, scale=0.5),
-        Layer(np.zeros((HIDDEN, outputs)), np.zeros(outputs)),
+        random_layer(x.shape[1], HIDDEN_NODES, rng, scale=0.5),
+        Layer(np.zeros((HIDDEN_NODES, outputs)), np.zeros(outputs)),
     )
     tuned = fine_tune(start, x, slope, rng, epochs=EPOCHS, rate=1e-2, decay=1e-5)
     hidden, last = (layer.astype(np.float32) for layer in fold([scaling, *tuned]))
-    scores, odds = (Layer(last.weights[:, part], last.bias[part]) for part in np.s_[:count, count:])
+    scores = Layer(last.weights[:, :count], last.bias[:count])
+    odds = Layer(last.weights[:, count:], last.bias[count:])
     return hidden, scores, odds
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from pqdcore.learn import tuning
+import tuning
 from pqdcore.model.network import Layer
 from reference.dense import forward
 
