@@ -8,7 +8,7 @@ import pytest
 import pqdcore
 from joined_files import BEGAN, FS, cut, supply
 from pqdcore.recording import ArraySource
-from pqdcore.report.traces import reopened
+from pqdcore.report.drawing import reopened
 
 WHOLE = supply(("sag", 3.9, 0.3, 0.6))
 

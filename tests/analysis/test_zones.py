@@ -11,7 +11,7 @@ from pqdcore.io.comtrade import write
 from pqdcore.report import incident_rows, rows
 from pqdcore.report.groups import group_incidents
 from pqdcore.report.sarfi import sarfi
-from pqdcore.standards.timeline import timelines
+from pqdcore.standards.judging import timelines
 
 INDIA = timezone(timedelta(hours=5.5))
 NOON = datetime(2024, 2, 13, 12)

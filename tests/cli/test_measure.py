@@ -30,7 +30,7 @@ def with_channels(samples, names):
 
 @pytest.mark.parametrize(("name", "read"), [("v.csv", pandas.read_csv), ("v.parquet", pandas.read_parquet)])
 def test_the_file_holds_the_values(run, files, monkeypatch, name, read):
-    monkeypatch.setattr("pqdcore.cli.tables.GROUP_ROWS", 20)
+    monkeypatch.setattr("pqdcore.cli.sink.GROUP_ROWS", 20)
     assert run("measure", *files, "--interval", "base", "-o", name)[0] == 0
     (report,) = pqdcore.analyze_joined(files, interval="base")
     table = read(name)

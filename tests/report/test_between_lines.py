@@ -10,7 +10,7 @@ import pqdcore
 from joined_files import cut
 from pqdcore.recording import ArraySource, Channel, Recording
 from pqdcore.report import measured
-from pqdcore.report.trends import trends
+from pqdcore.report.measured import trends_of
 from waves import FS, mains, time
 
 MV, HV = 11_500, 63_500
@@ -102,4 +102,4 @@ def test_the_trends_show_what_was_judged_and_the_gaps_of_the_files(tmp_path):
         measured.circuits(reports, None),
     )
     assert (judged.channels, plain.channels) == (LINES, ("Va", "Vb", "Vc"))
-    np.testing.assert_allclose(trends(judged).gaps, [[4, 7]], atol=0.01)
+    np.testing.assert_allclose(trends_of(judged).gaps, [[4, 7]], atol=0.01)

@@ -9,9 +9,9 @@ from rich.cells import cell_len
 from incident_samples import FAULT, NOON, exposure, incident, report
 from pqdcore import Event, PQDError, Refusal, analyze, group_incidents, synth
 from pqdcore.recording import StatusChange
-from pqdcore.report.incident_text import headline, signals
 from pqdcore.report.page import write_html
-from pqdcore.report.terminal_incidents import show
+from pqdcore.report.terminal import show_incidents
+from pqdcore.report.wording import headline, signals
 
 
 def sources(*reports, **options):
@@ -19,7 +19,7 @@ def sources(*reports, **options):
 
 
 def shown(*reports, **options):
-    show(reports, file := io.StringIO(), **options)
+    show_incidents(reports, file := io.StringIO(), **options)
     return file.getvalue().splitlines()
 
 

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from pqdcore import PQDError
-from pqdcore.report import loads, swell_table
+from pqdcore.report import severity, swell_table
 from pqdcore.report.sarfi import indices, sarfi
 from pqdcore.standards import itic
 
@@ -26,7 +26,7 @@ from pqdcore.standards import itic
 def test_each_index_and_the_dot_agree_with_the_curves(sagged, level, seconds, names):
     report = sagged(level, seconds)
     assert [name.removeprefix("SARFI-") for name, count in sarfi([report]).items() if count] == names.split()
-    point = loads.itic_point(report.incidents[0])
+    point = severity.itic_point(report.incidents[0])
     assert point == pytest.approx((seconds, level), abs=0.025)
     assert itic.inside(point.level, point.seconds) == ("ITIC" not in names)
 
@@ -77,5 +77,5 @@ def test_a_long_swell_beside_a_deep_sag_goes_by_the_lines(sagged, event, highest
     report, swell = sagged(0.4), event("swell", 1.9, 1.0)
     (incident,) = report.incidents
     incident = replace(incident, events=(swell,), exposure=replace(incident.exposure, highest=highest))
-    judged = loads.judged_at_load(replace(report, events=[swell], incidents=[incident]))
+    judged = severity.judged_at_load(replace(report, events=[swell], incidents=[incident]))
     assert judged.events[0].inside_itic == inside

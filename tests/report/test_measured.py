@@ -5,14 +5,13 @@ import pytest
 
 import pqdcore
 from pqdcore.errors import PQDError
-from pqdcore.report import Gap, measured, palette, plots, time_axis, verdict
-from pqdcore.report.spectra import spectra
-from pqdcore.report.trends import COLUMNS, trends
+from pqdcore.report import Gap, drawing, measured, plots, verdict
+from pqdcore.report.measured import TREND_COLUMNS, spectra_of, trends_of
 from pqdcore.standards import Check
 
 
 def drawn(reports, assessment=None):
-    return trends(*measured.circuits(reports, assessment))
+    return trends_of(*measured.circuits(reports, assessment))
 
 
 def test_trends_have_their_values_and_limits(logged):
@@ -35,7 +34,7 @@ def test_thinning_loses_no_extreme_and_a_dip_does_not_flatten_the_scale(logged):
     fine.column("rms")[[1234, 4567], 1] = 100**2, 270**2
     fine.column("flagged")[1234] = 1
     rms = drawn(report).panels[0]
-    assert len(rms.detail.times) <= 2 * (COLUMNS + 1)
+    assert len(rms.detail.times) <= 2 * (TREND_COLUMNS + 1)
     assert (rms.detail.values[1].min(), rms.detail.values[1].max()) == (100, 270)
     assert rms.detail.times[rms.detail.values[1].argmax()] == pytest.approx(3 * 4567, abs=32)
     assert 200 < rms.scale[0] < 207 < 270 < rms.scale[1]
@@ -56,10 +55,10 @@ def test_files_join_with_their_gaps_and_flags(logged):
 
 def test_the_axis_follows_the_clock():
     began = datetime(2026, 3, 2, 22, 50, tzinfo=timezone(timedelta(hours=1)))
-    title, ticks = time_axis.ticks(began, 0, 3 * 3600)
+    title, ticks = drawing.time_ticks(began, 0, 3 * 3600)
     assert title == "Time (UTC+01:00), from 2026-03-02 22:50"
     assert list(ticks.items())[:3] == [(600, "23:00"), (2400, "23:30"), (4200, "Tue 3 Mar")]
-    title, ticks = time_axis.ticks(None, 0, 7 * 86_400)
+    title, ticks = drawing.time_ticks(None, 0, 7 * 86_400)
     assert (title, ticks[2 * 86_400]) == ("Time from the first sample (days)", "2")
 
 
@@ -68,11 +67,13 @@ def test_the_spectrum_agrees_with_the_checks(logged):
     values = report.summaries[0].ten_minutes
     values.column("harmonics")[[5, 6], 7] = (0.06 * 230) ** 2, (0.2 * 230) ** 2
     values.column("flagged")[6] = 1
-    voltage, _ = spectra(*measured.circuits(report, None))
+    voltage, _ = spectra_of(*measured.circuits(report, None))
     assert (voltage.usual[7 - 2], voltage.highest[7 - 2]) == pytest.approx((0, 6), abs=0.01)
     assert (voltage.usual[11 - 2], voltage.limits[11 - 2]) == pytest.approx((4, 3.5), abs=0.01)
-    assert [n for n, own in zip(voltage.orders, voltage.colours, strict=True) if own == palette.OVER] == [11]
-    _, current = spectra(*measured.circuits(report, pqdcore.assess(report, "ieee519", isc=6000, il=200)))
+    assert [
+        n for n, own in zip(voltage.orders, voltage.colours, strict=True) if own == drawing.OVER_COLOUR
+    ] == [11]
+    _, current = spectra_of(*measured.circuits(report, pqdcore.assess(report, "ieee519", isc=6000, il=200)))
     assert (current.usual[5 - 2], current.limits[5 - 2]) == pytest.approx((6, 7), abs=0.01)
 
 

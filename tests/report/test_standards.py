@@ -12,7 +12,7 @@ import pytest
 import pqdcore
 from pqdcore.measure.summary import Day, day_of
 from pqdcore.report import Refusal
-from pqdcore.report.terminal_verdict import show_verdict
+from pqdcore.report.terminal import show_verdict
 from pqdcore.standards.ieee519 import current_limits
 from waves import mains, time
 

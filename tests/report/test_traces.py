@@ -7,13 +7,13 @@ import pytest
 import pqdcore
 from pqdcore import synth
 from pqdcore.recording import ArraySource
-from pqdcore.report import traces
+from pqdcore.report import drawing
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_an_envelope_holds_each_columns_extremes_however_it_is_fed(seed):
     rng = np.random.default_rng(seed)
-    values, envelope = rng.normal(size=(2, 1000)), traces.Envelope(2, 1000, 20)
+    values, envelope = rng.normal(size=(2, 1000)), drawing.Envelope(2, 1000, 20)
     for part in np.split(np.arange(1000), np.sort(rng.integers(0, 1000, 40))):
         envelope.add(part, values[:, part])
     trace, columns = envelope.trace(), values.reshape(2, 20, 50)
@@ -26,7 +26,7 @@ def test_an_envelope_holds_each_columns_extremes_however_it_is_fed(seed):
 def test_the_rms_follows_the_actual_frequency_across_blocks(frequency):
     made = synth.recording([synth.Disturbance("sag", 10.1, 0.3, 0.6, "B")], duration=12, frequency=frequency)
     report = pqdcore.analyze(made, nominal=230)
-    healthy, trace, _ = traces.rms(made, report.circuits[0], report.frequency, 0, 12, 2000)
+    healthy, trace, _ = drawing.rms(made, report.circuits[0], report.frequency, 0, 12, 2000)
     assert np.diff(trace.times[1:-1]) == pytest.approx(0.5 / frequency, rel=0.01)
     assert healthy.values == pytest.approx(1, abs=0.003)
     assert np.nanmin(trace.values) == pytest.approx(report.events[0].magnitude, abs=1e-6)
@@ -37,7 +37,7 @@ def test_missing_data_is_a_break_and_no_sag(report):
     samples = synth.recording([], duration=2).samples.copy()
     samples[1, 3200:6400] = np.nan
     made = replace(report.reopen(), source=ArraySource(samples))
-    phases = traces.rms(made, report.circuits[0], 50, 0, 2, 2000)
+    phases = drawing.rms(made, report.circuits[0], 50, 0, 2, 2000)
     assert min(np.nanmin(trace.values) for trace in phases) > 0.99
     assert [np.isnan(trace.values).any() for trace in phases] == [False, True, False]
     assert phases[1].times[np.isnan(phases[1].values[0])][[0, -1]] == pytest.approx([0.5, 1], abs=0.021)
@@ -56,8 +56,8 @@ class Endless:
 def test_a_long_recording_takes_little_memory_and_keeps_its_peak(report):
     made = replace(report.reopen(), source=Endless())
     tracemalloc.start()
-    wave = traces.waveform(made, [0, 1, 2], 0, 600, 1000)
-    levels = traces.rms(made, report.circuits[0], 50, 0, 600, 1000)
+    wave = drawing.waveform(made, [0, 1, 2], 0, 600, 1000)
+    levels = drawing.rms(made, report.circuits[0], 50, 0, 600, 1000)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20e6  # The samples would take 92 MB.

@@ -12,8 +12,7 @@ from typing import get_args
 from pqdcore.analysis.recorders import Recorder, find_recorders
 from pqdcore.cli import inputs
 from pqdcore.cli.common import complain, positive
-from pqdcore.cli.sink import Names, TimelineSink
-from pqdcore.cli.tables import TABLES, holds_measurements, require_parquet
+from pqdcore.cli.sink import TABLES, Names, TimelineSink, holds_measurements, require_parquet
 from pqdcore.measure.flicker import LAMPS
 from pqdcore.measure.values import Interval
 from pqdcore.report import Refusal, Report
@@ -110,7 +109,7 @@ def _show(report: Report, circuits: list[Ranges], arguments: argparse.Namespace)
         if not arguments.standard:
             print(json.dumps(report.to_dict() | {"summary": [circuit.to_dict() for circuit in circuits]}))
         return
-    from pqdcore.report.terminal_measurements import show_basis, show_summary
+    from pqdcore.report.terminal import show_basis, show_summary
 
     if arguments.standard or arguments.output:
         show_basis(report, sys.stdout)
@@ -123,7 +122,7 @@ def _judge(results: list[Report | Refusal], arguments: argparse.Namespace) -> As
     if arguments.json:
         print(json.dumps(assessment.to_dict()))
     else:
-        from pqdcore.report.terminal_verdict import show_verdict
+        from pqdcore.report.terminal import show_verdict
 
         show_verdict(assessment, sys.stdout)
     return assessment

@@ -61,10 +61,10 @@ def _event_tables() -> Writer:
 
 def _incident_list(evidence: bool, refused: list[Refusal], stack: ExitStack) -> Writer:
     """Printed as `stack` closes, since any later file may hold another view of an incident."""
-    from pqdcore.report.terminal_incidents import show
+    from pqdcore.report.terminal import show_incidents
 
     reports: list[Report] = []
-    stack.callback(show, reports, sys.stdout, evidence, refused)
+    stack.callback(show_incidents, reports, sys.stdout, evidence, refused)
     return reports.append
 
 
@@ -73,10 +73,12 @@ def _json_lines(file: BinaryIO, name: Path | str) -> Writer:
 
 
 def _csv(file: BinaryIO, name: Path) -> Writer:
-    from pqdcore.report.rows import COLUMNS, csv_lines, rows
+    from pqdcore.report.rows import EVENT_COLUMNS, csv_lines, event_rows
 
-    append_whole(file, csv_lines([COLUMNS]).encode(), name)
-    return lambda report: append_whole(file, csv_lines(row.values() for row in rows(report)).encode(), name)
+    append_whole(file, csv_lines([EVENT_COLUMNS]).encode(), name)
+    return lambda report: append_whole(
+        file, csv_lines(row.values() for row in event_rows(report)).encode(), name
+    )
 
 
 def _incidents_csv(file: BinaryIO, name: Path) -> Writer:

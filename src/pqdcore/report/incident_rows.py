@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from pqdcore.report.incident_text import headline, status_change
 from pqdcore.report.rows import typed_frame
+from pqdcore.report.wording import headline, status_change
 
 if TYPE_CHECKING:
     import pandas

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from pqdcore.report.result import ReportData
 
-COLUMNS = {
+EVENT_COLUMNS = {
     "source": "string",
     "station": "string",
     "kind": "string",
@@ -38,7 +38,7 @@ COLUMNS = {
 FORMULA = re.compile(r"""(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])""")
 
 
-def rows(report: ReportData) -> Iterator[dict[str, Any]]:
+def event_rows(report: ReportData) -> Iterator[dict[str, Any]]:
     """The cells of each of the `report`'s events, by column."""
     for event in report.events:
         derived = {
@@ -49,12 +49,12 @@ def rows(report: ReportData) -> Iterator[dict[str, Any]]:
             "peak": event.details.get("peak"),
             "grade": event.grades.get(event.kind),
         }
-        yield {name: derived[name] if name in derived else getattr(event, name) for name in COLUMNS}
+        yield {name: derived[name] if name in derived else getattr(event, name) for name in EVENT_COLUMNS}
 
 
 def to_dataframe(reports: Iterable[ReportData]) -> pandas.DataFrame:
     """One row for each event of the reports."""
-    return typed_frame([row for report in reports for row in rows(report)], COLUMNS)
+    return typed_frame([row for report in reports for row in event_rows(report)], EVENT_COLUMNS)
 
 
 def typed_frame(found: list[dict[str, Any]], columns: Mapping[str, Any]) -> pandas.DataFrame:

@@ -8,8 +8,8 @@ from datetime import UTC
 from pqdcore.errors import PQDError
 from pqdcore.event import in_one_zone
 from pqdcore.incident import Exposure
-from pqdcore.report.loads import seconds_below
 from pqdcore.report.result import ReportData
+from pqdcore.report.severity import seconds_below
 
 LEVELS_PU = {"SARFI-90": 0.9, "SARFI-70": 0.7, "SARFI-50": 0.5, "SARFI-10": 0.1}
 NAMES = (*LEVELS_PU, "SARFI-ITIC", "SARFI-SEMI")

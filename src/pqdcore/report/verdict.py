@@ -2,15 +2,15 @@
 
 from collections import Counter
 
-from pqdcore.report import palette, wording
+from pqdcore.report import drawing, wording
 from pqdcore.standards import Assessment, Check
 
-MOST_ROWS, MOST_NOTES = 25, 12
+MOST_CHECKS, MOST_NOTES = 25, 12
 CLOSEST_HARMONICS = 3  # of those that pass
 HEADINGS = ("Check", "Channel", "Statistic", "Value", "Limit", "Margin", "Result")
 NUMBERS = ("Value", "Limit", "Margin")
 RESULTS = {False: "Fail", None: "Not judged", True: "Pass"}
-COLOURS = {False: palette.LIMIT, None: "#92600a", True: "#15803d"}
+RESULT_COLOURS = {False: drawing.LIMIT_COLOUR, None: "#92600a", True: "#15803d"}
 NAMES = {
     "frequency": "Frequency deviation",
     "frequency above": "Frequency above nominal",
@@ -22,7 +22,7 @@ NAMES = {
 MARGIN_NOTE = "A value is that of the worst channel. The margin is the share of the limit that is left."
 
 
-def ordered(assessment: Assessment) -> list[Check]:
+def ordered_checks(assessment: Assessment) -> list[Check]:
     """Failures, the worst first; then what could not be judged; then the rest, the closest first."""
     results = list(RESULTS)
     return sorted(
@@ -30,11 +30,11 @@ def ordered(assessment: Assessment) -> list[Check]:
     )
 
 
-def leading(assessment: Assessment) -> list[Check]:
+def leading_checks(assessment: Assessment) -> list[Check]:
     """Of single harmonics, only those that fail and the few that come closest."""
-    checks = ordered(assessment)
+    checks = ordered_checks(assessment)
     closest = [check for check in checks if check.order and check.passed][:CLOSEST_HARMONICS]
-    return [one for one in checks if one.passed is False or not one.order or one in closest][:MOST_ROWS]
+    return [one for one in checks if one.passed is False or not one.order or one in closest][:MOST_CHECKS]
 
 
 def cells(check: Check) -> list[str]:
@@ -52,7 +52,7 @@ def cells(check: Check) -> list[str]:
     return [name, check.channel, check.statistic, value, allowed, margin, RESULTS[check.passed]]
 
 
-def headline(assessment: Assessment) -> str:
+def verdict_headline(assessment: Assessment) -> str:
     """The `assessment`'s standard and its verdict."""
     return f"{assessment.standard} \N{EM DASH} {assessment.verdict}"
 
@@ -64,19 +64,19 @@ def tally(checks: list[Check]) -> str:
     return ", ".join(f"{counts[result]:,} {word}" for result, word in words.items() if counts[result])
 
 
-def others(assessment: Assessment) -> str:
+def other_checks(assessment: Assessment) -> str:
     """What `leading` leaves out, if anything."""
-    shown = set(map(id, leading(assessment)))
+    shown = set(map(id, leading_checks(assessment)))
     return tally([check for check in assessment.checks if id(check) not in shown])
 
 
-def summary(assessment: Assessment) -> str:
+def verdict_summary(assessment: Assessment) -> str:
     """The tally of an `assessment`, and how long was measured."""
     text = f"Checks: {tally(assessment.checks)}. Measured: {wording.length(assessment.duration)}."
     return text + " The standard asks for a week, so this is only indicative." * assessment.indicative
 
 
-def notes(assessment: Assessment) -> list[str]:
+def verdict_notes(assessment: Assessment) -> list[str]:
     """The first notes of an `assessment` as sentences, and a count of the rest."""
     lines = [f"Note: {note}." for note in assessment.notes[:MOST_NOTES]]
     more = len(assessment.notes) - MOST_NOTES

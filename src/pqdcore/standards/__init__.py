@@ -1,6 +1,6 @@
 """Verdicts on measurements. The limits are data, in en50160.py and ieee519.py."""
 
 from pqdcore.standards.assessment import STANDARDS, Assessment, assess
-from pqdcore.standards.check import Check
+from pqdcore.standards.judging import Check
 
 __all__ = ["STANDARDS", "Assessment", "Check", "assess"]

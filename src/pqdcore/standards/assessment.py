@@ -10,8 +10,7 @@ from pqdcore._utils import json_types
 from pqdcore._utils.checks import require_positive
 from pqdcore.errors import PQDError, Refusal
 from pqdcore.standards import en50160, ieee519
-from pqdcore.standards.check import WEEK_SECONDS, Check
-from pqdcore.standards.timeline import Measured, Timeline, timelines
+from pqdcore.standards.judging import WEEK_SECONDS, Check, CircuitTimeline, MeasuredReport, timelines
 
 Standard = Literal["en50160", "en50160-lv", "en50160-mv", "en50160-hv", "ieee519"]
 STANDARDS = get_args(Standard)
@@ -44,7 +43,7 @@ class Assessment:
     checks: list[Check]
     duration: float
     notes: list[str]
-    timelines: list[Timeline] = field(repr=False, compare=False)
+    timelines: list[CircuitTimeline] = field(repr=False, compare=False)
 
     @property
     def indicative(self) -> bool:
@@ -75,7 +74,7 @@ class Assessment:
 
 
 def assess(
-    reports: Measured | Iterable[Measured | Refusal],
+    reports: MeasuredReport | Iterable[MeasuredReport | Refusal],
     standard: Standard = "en50160",
     *,
     isc: float | None = None,
@@ -133,7 +132,7 @@ def assess(
     return Assessment(name, checks, duration, list(dict.fromkeys(notes)), lines)
 
 
-def _measured_seconds(line: Timeline) -> float:
+def _measured_seconds(line: CircuitTimeline) -> float:
     """Flagged values count as time measured, unless they are most of the record or lack a voltage."""
     values = line.ten_minutes if len(line.judged) > len(line.ten_minutes) / 2 else line.judged
     missing = np.isnan(values.rms[:, : len(values.circuit.voltages)]).any(axis=1)

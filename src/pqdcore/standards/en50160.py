@@ -9,8 +9,7 @@ from pqdcore.circuit import Circuit, Connection
 from pqdcore.measure.meter import Floats
 from pqdcore.measure.values import THD_ORDERS, ratio
 from pqdcore.recording import Channel
-from pqdcore.standards.check import Check, in_worst_week, within, worst
-from pqdcore.standards.timeline import SECONDARY_VOLTS, Timeline
+from pqdcore.standards.judging import SECONDARY_VOLTS, Check, CircuitTimeline, in_worst_week, within, worst
 from pqdcore.survey.names import phase_of
 
 
@@ -62,7 +61,7 @@ PLT, UNBALANCE = 1.0, 0.02
 MIN_FLICKER_SECONDS = 60  # Less shows little but the start of the flickermeter.
 
 
-def level_of(timeline: Timeline, notes: list[str]) -> Level:
+def level_of(timeline: CircuitTimeline, notes: list[str]) -> Level:
     """The level for a `timeline`'s nominal voltage. What is assumed is added to `notes`."""
     volts = timeline.line_volts
     if SECONDARY_VOLTS[0] <= volts <= SECONDARY_VOLTS[1]:
@@ -96,7 +95,7 @@ def level_of(timeline: Timeline, notes: list[str]) -> Level:
     return level or LEVELS["hv"]
 
 
-def checks(timeline: Timeline, level: Level, notes: list[str]) -> Iterator[Check]:
+def checks(timeline: CircuitTimeline, level: Level, notes: list[str]) -> Iterator[Check]:
     """Judge a `timeline` by the limits of a `level`. What is assumed is added to `notes`."""
     values, hours, circuit = timeline.judged, timeline.two_hours, timeline.ten_minutes.circuit
     names, phases = circuit.channels, len(circuit.voltages)

@@ -8,8 +8,7 @@ import numpy as np
 from pqdcore.measure.meter import Floats
 from pqdcore.measure.summary import distortion_levels
 from pqdcore.measure.values import ORDERS
-from pqdcore.standards.check import Check, in_worst_week, worst
-from pqdcore.standards.timeline import SECONDARY_VOLTS, Timeline
+from pqdcore.standards.judging import SECONDARY_VOLTS, Check, CircuitTimeline, in_worst_week, worst
 
 EDITION = "IEEE 519-2022"
 # Up to these volts between lines: one order and the THD, in percent.
@@ -39,7 +38,9 @@ VOLTAGE_STATISTICS = ((0.95, 1.0), (None, 1.5))
 CURRENT_STATISTICS = ((0.95, 1.0), (0.99, 1.5), (None, 2.0))
 
 
-def checks(timeline: Timeline, isc: float | None, il: float | None, notes: list[str]) -> Iterator[Check]:
+def checks(
+    timeline: CircuitTimeline, isc: float | None, il: float | None, notes: list[str]
+) -> Iterator[Check]:
     """Judge a `timeline`, and add to `notes`. `isc` and `il` are in the unit of the current's samples."""
     values, circuit = timeline.judged, timeline.ten_minutes.circuit
     phases, volts = len(circuit.voltages), timeline.line_volts

@@ -1,21 +1,95 @@
-"""The section that the page opens with: the timeline and the table of incidents."""
+"""The page's incidents: their table, their timeline, and the viewer with the samples that it draws."""
 
+import base64
+import cmath
+import math
+import zlib
+from collections import Counter, defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import accumulate, pairwise
+from typing import Any
 from xml.etree.ElementTree import Element
 
-from pqdcore.incident import Exposure
-from pqdcore.report import incident_text, wording
-from pqdcore.report.page import timeline, viewer
-from pqdcore.report.page.cases import Case
-from pqdcore.report.page.markup import note, tag
-from pqdcore.report.page.table import LINK, Cell, sortable
+import numpy as np
 
-PAGE_ROWS = 15  # A row takes several lines, and the rest of the page must stay in reach.
-COLUMNS = {
+from pqdcore.circuit import Circuit, Connection
+from pqdcore.errors import PQDError
+from pqdcore.incident import Exposure, Incident
+from pqdcore.measure.meter import Floats
+from pqdcore.recording import Recording
+from pqdcore.report import drawing, severity, wording
+from pqdcore.report.drawing import CAUSE_COLOURS, CHANNEL_COLOURS
+from pqdcore.report.groups import group_incidents
+from pqdcore.report.page.markup import LINK, WIDTH, Cell, Chart, data, note, sortable, swatch, tag
+from pqdcore.report.result import ReportData
+from pqdcore.report.wording import printable
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """An incident on one recorder."""
+
+    incident: Incident
+    report: ReportData
+    name: str
+    """The recording's, without the folder that all share."""
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    number: int
+    time: datetime | None
+    sightings: tuple[Sighting, ...]
+    """The clearest is first."""
+    worst: Sighting
+    """Where a load fared worst."""
+
+    @property
+    def clearest(self) -> Incident:
+        """The view of the incident that tells most."""
+        return self.sightings[0].incident
+
+    @property
+    def link(self) -> str:
+        """It opens the viewer."""
+        return f"#incident-{self.number}"
+
+    @property
+    def title(self) -> str:
+        """Its number, with the place and the headline of its worst view."""
+        return f"No. {self.number}, {self.worst.name}: {wording.headline(self.worst.incident)}"
+
+
+def cases_of(reports: list[ReportData], folder: str) -> list[Case]:
+    """By time. Those without a clock come last."""
+    # Two reports may have one source, as arrays do, and copies of a report share their incidents.
+    owners = {(report.source, id(one)): report for report in reports for one in report.incidents}
+    found = []
+    for number, group in enumerate(group_incidents(reports), 1):
+        clearest = group.clearest
+        sightings = [
+            Sighting(one, owners[source, id(one)], source.removeprefix(folder))
+            for one, source in zip(group.incidents, group.sources, strict=True)
+        ]
+        sightings.sort(key=lambda one: one.incident is not clearest)
+        worst = max(sightings, key=lambda one: severity.of_incident(one.incident))
+        found.append(Case(number, group.time, tuple(sightings), worst))
+    return found
+
+
+def gravest_first(found: list[Case]) -> list[Case]:
+    """The cases `found`, by the severity of their worst views."""
+    return sorted(found, key=lambda case: severity.of_incident(case.worst.incident), reverse=True)
+
+
+INCIDENT_PAGE_ROWS = 15  # A row takes several lines, and the rest of the page must stay in reach.
+CASE_COLUMNS = {
     "No.": LINK, "Time": "time", "Cause": "", "Depth": "number", "Duration": "number", "Sequence": "",
     "At a load": "number", "SEMI F47": "", "ITIC": "", "Recorders": "name", "Evidence": "evidence",
 }  # fmt: skip
-NOTE = (
+INCIDENTS_NOTE = (
     "Click a dot or a row to see its waveforms. A fault's depth and duration are those of its lowest phase "
     "until it ended. A load sees the voltage between lines, any outage that followed included, and is judged "
     "at the recorder where it fared worst. > marks a duration that the record cut short. Causes are "
@@ -23,28 +97,28 @@ NOTE = (
 )
 
 
-def section(found: list[Case]) -> Element | None:
+def incident_section(found: list[Case]) -> Element | None:
     """The timeline, the table and the viewer of the cases `found`, if there are any."""
     if not found:
         return None
-    table = sortable("incident-table", COLUMNS, [_row(case) for case in found], PAGE_ROWS)
-    parts = timeline.figure(found), note(NOTE), table, *viewer.parts(found)
+    table = sortable("incident-table", CASE_COLUMNS, [_row(case) for case in found], INCIDENT_PAGE_ROWS)
+    parts = timeline_figure(found), note(INCIDENTS_NOTE), table, *viewer_parts(found)
     return tag("section", tag("h2", "Incidents"), *parts, id="incidents")
 
 
 def _row(case: Case) -> list[Cell]:
     incident, seen, fault = case.clearest, case.worst.incident.exposure, case.clearest.fault
-    cause = " ".join(filter(None, [incident_text.cause(incident), incident.phases]))
+    cause = " ".join(filter(None, [wording.cause(incident), incident.phases]))
     lows = [one.magnitude for one in incident.events if one.inside_itic is not None and one.kind != "swell"]
     depth = fault.depth if fault else min(lows, default=incident.exposure.residual)
-    duration = incident_text.duration(incident)
+    duration = wording.incident_duration(incident)
     time = case.time.isoformat(" ", "milliseconds") if case.time else f"at {incident.start:.3f} s"
     return [
         (case.number, str(case.number)),
         (case.number, time),
         ", ".join(filter(None, [cause, incident.direction])),
         (round(depth, 2), f"{depth:.2f} pu"),
-        (round(duration, 4), ">" * incident_text.cut_short(incident) + wording.length(duration)),
+        (round(duration, 4), ">" * wording.cut_short(incident) + wording.length(duration)),
         ", ".join(fault.sequence) if fault else "",
         (round(seen.residual, 2), _at_load(seen)),
         _verdict(case, lambda seen: seen.inside_semi_f47),
@@ -55,10 +129,266 @@ def _row(case: Case) -> list[Cell]:
 
 
 def _at_load(seen: Exposure) -> str:
-    swelled = seen.highest > incident_text.HIGHEST_NORMAL_PU
+    swelled = seen.highest > wording.HIGHEST_NORMAL_PU
     return f"{seen.residual:.2f}" + f"\N{EN DASH}{seen.highest:.2f}" * swelled + " pu"
 
 
 def _verdict(case: Case, inside: Callable[[Exposure], bool]) -> str:
     outside, every = sum(not inside(one.incident.exposure) for one in case.sightings), len(case.sightings)
     return "outside" + f" at {outside} of {every}" * (outside < every) if outside else "inside"
+
+
+TIMELINE_HEIGHT = 190
+DOT_PIXELS = 5  # Closer dots would hide one another, so only the gravest is drawn.
+MARGIN_SHARE = 0.03  # of the span on each side, so that no dot lies on the frame
+MONTHLY_SECONDS = 120 * drawing.DAY  # Over a longer span, days are too fine to name.
+STEP_MONTHS = (1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 2400, 12_000)
+TIMELINE_TITLE = "Lowest voltage at a load (% of nominal)"
+
+
+def timeline_figure(found: list[Case]) -> Element:
+    """Incidents without a clock have an axis of their own."""
+    timed = {case: case.time for case in found if case.time}
+    untimed = [case for case in found if not case.time]
+    charts = [_by_clock(timed) if timed else None, _in_turn(untimed) if untimed else None]
+    counts = Counter(case.clearest.cause for case in found)
+    names = {case.clearest.cause: wording.cause(case.clearest) for case in found}
+    key = tag("p", class_="key")
+    for cause, count in counts.most_common():
+        key.append(swatch(CAUSE_COLOURS[cause]))
+        key[-1].tail = f"{names[cause]}: {count:,}"
+    key.append(tag("span", "A large dot is outside the ITIC curve."))
+    return tag("figure", *charts, key, class_="wide", id="timeline")
+
+
+def _by_clock(times: dict[Case, datetime]) -> Element:
+    zone = next((time.tzinfo for time in times.values() if time.tzinfo), None)
+    aware = {case: time.replace(tzinfo=time.tzinfo or zone or UTC) for case, time in times.items()}
+    began = min(aware.values())
+    places = {case: (time - began).total_seconds() for case, time in aware.items()}
+    span = _padded(0, max(places.values()))
+    if span[1] - span[0] > MONTHLY_SECONDS:
+        return _chart(places, span, "", _months(began, max(aware.values())))
+    across, ticks = drawing.time_ticks(began if zone else began.replace(tzinfo=None), *span)
+    return _chart(places, span, across, ticks)
+
+
+def _in_turn(found: list[Case]) -> Element:
+    reports = {id(case.worst.report): case.worst.report for case in found}
+    *starts, total = accumulate((report.duration for report in reports.values()), initial=0.0)
+    began = dict(zip(reports, starts, strict=True))
+    places = {case: began[id(case.worst.report)] + case.clearest.start for case in found}
+    across, ticks = drawing.time_ticks(None, 0, total)
+    across += "; recordings without a clock, in turn" * (len(reports) > 1)
+    return _chart(places, _padded(0, total), across, ticks)
+
+
+def _padded(start: float, stop: float) -> tuple[float, float]:
+    margin = MARGIN_SHARE * (stop - start) or 1.0
+    return start - margin, stop + margin
+
+
+def _months(began: datetime, ended: datetime) -> dict[float, str]:
+    first, last = (12 * time.year + time.month - 1 for time in (began, ended))
+    step = next(size for size in STEP_MONTHS if size * drawing.MOST_TICKS >= last - first)
+    months = [month for month in range(first + 1, last + 1) if month % step == 0]
+    days = [datetime(month // 12, month % 12 + 1, 1, tzinfo=began.tzinfo) for month in months]
+    return {(day - began).total_seconds(): f"{day:%b %Y}" if step < 12 else str(day.year) for day in days}
+
+
+def _chart(
+    places: dict[Case, float], span: tuple[float, float], across: str, ticks: dict[float, str]
+) -> Element:
+    chart = Chart((WIDTH, TIMELINE_HEIGHT), span, (-6, 108), TIMELINE_TITLE, across)
+    chart.grid(ticks)
+    ranked = gravest_first(list(places))
+    xs = chart.x([places[case] for case in ranked]).tolist()
+    ys = chart.y([100 * case.worst.incident.exposure.residual for case in ranked]).tolist()
+    dots: dict[tuple[float, float], Element] = {}
+    for case, x, y in zip(ranked, xs, ys, strict=True):
+        if (cell := (x // DOT_PIXELS, y // DOT_PIXELS)) not in dots:
+            radius = 3 if case.worst.incident.exposure.inside_itic else 5
+            dot = tag("circle", cx=x, cy=y, r=radius, fill=CAUSE_COLOURS[case.clearest.cause])
+            dots[cell] = tag("a", tag("title", case.title), dot, href=case.link, tabindex="-1")
+    chart.svg.extend(reversed(dots.values()))
+    return chart.svg
+
+
+MOST_CHANGES = 50_000  # of status in a page, the gravest incidents first: about 1 MB
+HELP = "Turn the wheel to zoom, drag to move, or hold Shift and drag to choose a stretch. Keys: + - ← → 0."
+
+
+def viewer_parts(found: list[Case]) -> list[Element]:
+    """The viewer of the cases `found`, and its data."""
+    waveforms = _waveforms(found)
+    ranked = [one for case in gravest_first(found) for one in case.sightings]
+    totals = accumulate(len(one.incident.status) for one in ranked)
+    fits = {one: total <= MOST_CHANGES for one, total in zip(ranked, totals, strict=True)}
+    views = [[_viewer_data(one, waveforms.get(one), fits[one]) for one in case.sightings] for case in found]
+    every = sum(map(len, views))
+    text = (
+        f"To keep the page light, it holds the waveforms of the {len(waveforms):,} most severe of "
+        f"{every:,} incident records. The others have their phasors."
+    )
+    return [
+        *[note(text)] * (len(waveforms) < every),
+        _frame(),
+        data({"colours": CHANNEL_COLOURS, "cases": views}),
+    ]
+
+
+def _frame() -> Element:
+    def button(name: str, text: str) -> Element:
+        return tag("button", text, type="button", name=name)
+
+    controls = tag(
+        "div", tag("select", name="recorder", aria_label="Recorder"), tag("span", class_="status"),
+        button("all", ""), button("reset", "Reset zoom"), button("earlier", "Previous"),
+        button("later", "Next"), button("close", "Close"), class_="controls",
+    )  # fmt: skip
+    canvas = tag("canvas", tabindex="0", autofocus="", role="img", aria_label=f"Waveforms. {HELP}")
+    traces = tag("div", canvas, tag("p", class_="note remark"), tag("p", HELP, class_="note help"))
+    return tag(
+        "dialog", tag("h3", id="viewer-title"), tag("p", class_="note evidence"), controls,
+        tag("div", traces, tag("div", class_="phasors"), class_="drawings"),
+        id="viewer", aria_labelledby="viewer-title",
+    )  # fmt: skip
+
+
+def _viewer_data(sighting: Sighting, waveform: dict[str, Any] | None, with_status: bool) -> dict[str, Any]:
+    incident, report = sighting.incident, sighting.report
+    circuit = next(one for one in report.circuits if one.voltages[0].name == incident.channels[0])
+    for_page = waveform and waveform | {
+        "error": printable(waveform.get("error", "")),
+        "units": [printable(unit) for unit in waveform.get("units", [])],
+    }
+    return {
+        "name": printable(" · ".join(filter(None, [report.station, sighting.name]))),
+        "headline": wording.headline(incident),
+        "evidence": printable(incident.evidence),
+        "time": incident.time.isoformat(" ", "milliseconds") if incident.time else "",
+        "incident": [round(incident.start, 6), round(incident.end, 6)],
+        "frequency": report.frequency,
+        "span": [round(time, 6) for time in span(sighting)],
+        "channels": [printable(name) for name in incident.channels],
+        "voltages": len(circuit.voltages),
+        "star": _shown_as_star(circuit),
+        "phasors": _phasors(incident),
+        "status": _status(incident) if with_status or not incident.status else None,
+        "trigger": incident.trigger,
+        "waveform": for_page,
+    }
+
+
+def _status(incident: Incident) -> list[tuple[str, bool, list[float]]]:
+    """Each channel's name, the state that it first changed to, and the times of its changes."""
+    lanes: dict[str, tuple[str, bool, list[float]]] = {}
+    for change in incident.status:
+        if change.name not in lanes:
+            lanes[change.name] = printable(change.name), bool(change.state), []
+        lanes[change.name][2].append(round(change.start, 5))
+    return list(lanes.values())
+
+
+def _shown_as_star(circuit: Circuit) -> bool:
+    """The phasors of three voltages between lines are those of the equivalent star."""
+    return circuit.connection == Connection.DELTA and len(circuit.voltages) == len("ABC")
+
+
+def _phasors(incident: Incident) -> dict[str, list[tuple[float, int]]]:
+    """Sizes, and degrees from the first voltage at the earliest moment that is known."""
+    known = {when: incident.phasors[when] for when in ("before", "during") if when in incident.phasors}
+    turn = cmath.rect(1, -cmath.phase(next(iter(known.values()), [1])[0]))
+    return {
+        when: [(float(f"{abs(one):.4g}"), round(math.degrees(cmath.phase(one * turn)))) for one in phasors]
+        for when, phasors in known.items()
+    }
+
+
+MOST_VALUES = 4_000_000  # in a page. At up to 1.5 bytes each, it can still be sent by mail.
+MOST_WAVEFORMS = 400  # Each may mean that a file is read again.
+MOST_POINTS = 12_000  # of a channel in one incident: nearly 2 s at 128 samples a cycle
+MARGIN_CYCLES = 5  # before and after, to show the undisturbed wave
+EDGE_CYCLES = 15  # at each end of a long incident keep their detail; a breaker takes fewer
+LEVELS = 8000  # on each side of zero. A load of a hundredth of the fault current is still smooth.
+MISSING = -LEVELS - 1
+
+
+def _waveforms(found: list[Case]) -> dict[Sighting, dict[str, Any]]:
+    """For those that fit, the gravest first: the samples, or else the `error` that kept them out."""
+    by_report = defaultdict(list)
+    for sighting in _chosen(found):
+        by_report[id(sighting.report)].append(sighting)
+    packed: dict[Sighting, dict[str, Any]] = {}
+    for sightings in by_report.values():
+        try:
+            recording = drawing.reopened(sightings[0].report)
+            packed |= {one: _waveform(one, recording) for one in sightings}
+        except (PQDError, OSError) as error:
+            packed |= {one: {"error": str(error)} for one in sightings}
+    return packed
+
+
+def _chosen(found: list[Case]) -> list[Sighting]:
+    ranked = [one for case in gravest_first(found) for one in case.sightings][:MOST_WAVEFORMS]
+    sizes = np.cumsum([_values(one) for one in ranked])
+    return ranked[: int(sizes.searchsorted(MOST_VALUES, "right"))]
+
+
+def _values(sighting: Sighting) -> float:
+    start, stop = span(sighting)
+    return min((stop - start) * sighting.report.fs, MOST_POINTS) * len(sighting.incident.channels)
+
+
+def span(sighting: Sighting) -> tuple[float, float]:
+    """The seconds that the viewer shows: the incident, its status changes and the trigger."""
+    incident, report = sighting.incident, sighting.report
+    times = [incident.start, incident.end, *(change.start for change in incident.status)]
+    times += [] if incident.trigger is None else [incident.trigger]
+    margin = MARGIN_CYCLES / report.frequency
+    return max(min(times) - margin, 0), min(max(times) + margin, report.duration)
+
+
+def _waveform(sighting: Sighting, recording: Recording) -> dict[str, Any]:
+    if not set(sighting.incident.channels) <= set(recording.channels):
+        raise PQDError(f"{sighting.report.source} has changed; analyse it again")
+    rows = [recording.channels.index(name) for name in sighting.incident.channels]
+    cuts = _cuts(sighting)
+    columns = MOST_POINTS // (2 * (len(cuts) - 1))
+    pieces = [drawing.waveform(recording, rows, start, stop, columns) for start, stop in pairwise(cuts)]
+    values = np.hstack([piece.values for piece in pieces])
+    peaks = np.fmax.reduce(abs(values), axis=1, initial=0)
+    steps = np.where(peaks > 0, peaks, 1) / LEVELS
+    return {
+        "units": [recording.details[row].unit for row in rows],
+        "pieces": [_axis(piece.times, recording.fs) for piece in pieces],
+        "steps": steps.tolist(),
+        "missing": MISSING,
+        "packed": _packed(np.nan_to_num(np.rint(values / steps[:, None]), nan=MISSING)),
+    }
+
+
+def _cuts(sighting: Sighting) -> list[float]:
+    """A long incident is cut in pieces with equal numbers of points, so that its ends keep their detail."""
+    (start, stop), incident, cycle = span(sighting), sighting.incident, 1 / sighting.report.frequency
+    cuts = [start]
+    if (stop - start) * sighting.report.fs > MOST_POINTS:
+        edge, margin = EDGE_CYCLES * cycle, MARGIN_CYCLES * cycle
+        for cut in incident.start - margin, incident.start + edge, incident.end - edge, incident.end + margin:
+            if cuts[-1] + margin < cut < stop - margin:
+                cuts.append(cut)
+    return [*cuts, stop]
+
+
+def _axis(times: Floats, fs: float) -> dict[str, float | bool]:
+    """Evenly spaced points. A thinned piece has a lowest and a highest value at each of its times."""
+    thinned = len(times) > 2 and math.isclose(times[0], times[1], rel_tol=0, abs_tol=0.5 / fs)
+    step = float(times[2] - times[0]) / 2 if thinned else 1 / fs
+    return {"start": float(times[0]), "step": step, "count": len(times), "thinned": thinned}
+
+
+def _packed(levels: Floats) -> str:
+    """The differences as 16-bit integers, low bytes first and then high bytes, which deflates best."""
+    differences = np.diff(levels.ravel(), prepend=0).astype("<i2")
+    planes = differences.view(np.uint8).reshape(-1, 2).T.tobytes()
+    return base64.b64encode(zlib.compress(planes, 3)).decode()

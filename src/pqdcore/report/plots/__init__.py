@@ -1,10 +1,8 @@
 """Pictures, drawn with matplotlib. Each returns its Figure and, given a `path`, also saves it there."""
 
 from pqdcore.report.plots.canvas import require_matplotlib, show
-from pqdcore.report.plots.compliance import verdict
-from pqdcore.report.plots.measurements import spectrum, trends
+from pqdcore.report.plots.reports import recording, spectrum, trends, verdict
 from pqdcore.report.plots.research import ambiguity, confusion, grades, wavelet_bands
-from pqdcore.report.plots.timeline import recording
 
 __all__ = [
     "ambiguity",

@@ -1,9 +1,10 @@
-"""Making, saving and showing figures."""
+"""Making, saving and showing figures, with users' names as plain text."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Union, cast
 
@@ -12,7 +13,7 @@ import numpy as np
 from pqdcore._utils.checks import require_module
 from pqdcore._utils.files import replacing
 from pqdcore.errors import PQDError
-from pqdcore.report.plots.lettering import families, legible
+from pqdcore.report.wording import printable
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -119,3 +120,36 @@ def show(*figures: Figure) -> None:
         adopt: Any = lambda *_, made=figure, **__: made  # noqa: E731
         pyplot.figure(FigureClass=adopt)
     pyplot.show()
+
+
+FALLBACKS = (
+    "Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "PingFang SC", "Hiragino Sans GB",
+    "WenQuanYi Micro Hei", "WenQuanYi Zen Hei", "Malgun Gothic", "Arial Unicode MS", "Droid Sans Fallback",
+)  # fmt: skip
+
+
+def families() -> tuple[str, ...]:
+    """The user's fonts, then those installed that add Chinese, Japanese and Korean."""
+    from matplotlib import font_manager, rcParams
+
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    return (*rcParams["font.family"], "DejaVu Sans", *(name for name in FALLBACKS if name in installed))
+
+
+def legible(name: str, longest: int = 40) -> str:
+    """The name without control codes, cut in the middle if long, with a box for what no font can show."""
+    text = printable(name)
+    if len(text) > longest:
+        text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+    if text.isascii():
+        return text
+    known = _characters(families())
+    return "".join(char if ord(char) in known else "□" for char in text)
+
+
+@cache
+def _characters(names: tuple[str, ...]) -> frozenset[int]:
+    from matplotlib.font_manager import FontProperties, findfont, get_font
+
+    fonts = (get_font(findfont(FontProperties(family=[name]))) for name in names)
+    return frozenset(code for font in fonts for code in font.get_charmap())

@@ -15,9 +15,8 @@ from pqdcore.features.alignment import aligned
 from pqdcore.features.ambiguity import ambiguity_plane
 from pqdcore.features.wavelet import Mode, wavelet_features
 from pqdcore.model import Model, ModelLike, as_model, load_model
-from pqdcore.report.palette import KINDS, PHASES
-from pqdcore.report.plots.canvas import Place, Target, finish, key_below, new_figure, panels, tidy
-from pqdcore.report.plots.lettering import legible
+from pqdcore.report.drawing import KIND_COLOURS, PHASE_COLOURS
+from pqdcore.report.plots.canvas import Place, Target, finish, key_below, legible, new_figure, panels, tidy
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -94,7 +93,7 @@ def wavelet_bands(
     names = ["Window", *names, f"A{levels}\nbelow {fs / 2 ** (levels + 1):.4g} Hz"]
     figure, column = panels(ax, 9, 0.75 * len(names) + 0.8, [1] * len(names), sharex=True)
     for axes, name, part in zip(column, names, [samples, *parts], strict=True):
-        colour = "0.15" if part is samples else PHASES[0]
+        colour = "0.15" if part is samples else PHASE_COLOURS[0]
         axes.plot(1000 * np.arange(len(part)) / fs, part, color=colour, linewidth=0.8)
         axes.set_ylabel(name, rotation=0, ha="right", va="center", fontsize=9)
         tidy(axes)
@@ -145,7 +144,7 @@ def ambiguity(
         image = axes.imshow(plane, origin="lower", cmap="Blues", vmin=-DEPTH, vmax=0, interpolation="nearest")
         lags, dopplers = points[points[:, 0] == channel, 1:].T
         rings = axes.scatter(
-            dopplers, lags, 28, facecolors="none", edgecolors=KINDS["sag"], clip_on=False, zorder=3
+            dopplers, lags, 28, facecolors="none", edgecolors=KIND_COLOURS["sag"], clip_on=False, zorder=3
         )
         axes.set(xlabel="Doppler (cycles a window)", ylabel="Lag (decimated samples)")
         axes.set_title(f"Channel {channel + 1}" if len(sizes) > 1 else "", fontsize=10)
@@ -192,7 +191,7 @@ def grades(windows: ArrayLike, path: Target = None, *, model: ModelLike = None, 
     figure, column = panels(ax, 8, 0.32 * len(model.components) + 1.3)
     (axes,) = column
     if len(values) == 1:
-        bars = axes.barh(range(len(model.components)), values[0], color=PHASES[0])
+        bars = axes.barh(range(len(model.components)), values[0], color=PHASE_COLOURS[0])
         axes.bar_label(bars, fmt="%.2f", padding=3, fontsize=8)
         axes.set(xlim=(0, 1.08), xlabel="Grade", title=f"Classified as {legible(str(labels[0]))}")
         axes.spines[["top", "right"]].set_visible(False)

@@ -1,14 +1,16 @@
-"""One circuit's values from any number of reports, on one clock."""
+"""What every standard judges with: a circuit's values on one clock, their statistics, and the check."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, reduce
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
+from pqdcore._utils import json_types
 from pqdcore.circuit import Circuit
 from pqdcore.event import clock_kind, clock_seconds
 from pqdcore.measure.instrument import SLACK_SECONDS
@@ -21,7 +23,7 @@ SECONDARY_VOLTS = (90, 130)  # between lines; transformers give 100 to 120, and 
 MIN_WHOLE_SHARE = 0.9  # of 10 seconds; a base interval at each end is left out
 
 
-class Measured(Protocol):
+class MeasuredReport(Protocol):
     """What a verdict reads of a `Report`."""
 
     @property
@@ -41,7 +43,7 @@ class Measured(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Timeline:
+class CircuitTimeline:
     source: str
     ten_minutes: Measurements
     """All of them, flagged or not. Times count from the earliest report's first sample."""
@@ -50,7 +52,7 @@ class Timeline:
     """As in `Summary`."""
     days: list[Day]
     lamp_source: str
-    members: list[tuple[Measured, Summary]] = field(repr=False)
+    members: list[tuple[MeasuredReport, Summary]] = field(repr=False)
     """What it was joined from, as recorded."""
 
     @property
@@ -63,7 +65,7 @@ class Timeline:
         """Whether it is of several files without a clock, each of which cuts its last intervals short."""
         return len(self.members) > 1 and not self.members[0][0].start_time
 
-    def between_lines(self) -> "Timeline":
+    def between_lines(self) -> "CircuitTimeline":
         """Three voltages to earth are read again, and measured between lines. Others stay as they are."""
         lines = [(report, own.between_lines) for report, own in self.members if own.between_lines]
         if len(lines) < len(self.members):
@@ -113,7 +115,7 @@ def aggregated(values: Measurements, interval: Interval) -> Measurements:
     return replace(values, interval=interval, table=np.concatenate([rows, aggregator.flush()]))
 
 
-def timelines(reports: Sequence[Measured]) -> Iterator[Timeline]:
+def timelines(reports: Sequence[MeasuredReport]) -> Iterator[CircuitTimeline]:
     """Circuits are one if station, channels, frequency and kind of clock are. With none, they take turns."""
     groups = defaultdict(list)
     for report in reports:
@@ -129,7 +131,7 @@ def timelines(reports: Sequence[Measured]) -> Iterator[Timeline]:
         yield _joined(sorted(members, key=lambda member: clock_seconds(member[0].start_time)))
 
 
-def _joined(members: list[tuple[Measured, Summary]]) -> Timeline:
+def _joined(members: list[tuple[MeasuredReport, Summary]]) -> CircuitTimeline:
     (earliest, first), tables, frequencies, days, reached = members[0], [], [], defaultdict(list), 0.0
     elapsed = 0.0
     for report, summary in members:
@@ -148,7 +150,7 @@ def _joined(members: list[tuple[Measured, Summary]]) -> Timeline:
     values = aggregated(replace(first.ten_minutes, table=np.concatenate(tables)), "10min")
     joined = [reduce(Day.joined, parts) for parts in days.values()]
     source = earliest.station or earliest.source if len(members) > 1 else earliest.source
-    return Timeline(
+    return CircuitTimeline(
         source,
         values,
         first.nominal_frequency,
@@ -157,3 +159,76 @@ def _joined(members: list[tuple[Measured, Summary]]) -> Timeline:
         first.lamp_source,
         members,
     )
+
+
+WEEK_SECONDS = 7 * 86_400
+
+
+@dataclass(frozen=True)
+class Check:
+    """A statistic against its limit. Both are ratios, except that Plt has no unit."""
+
+    name: str
+    value: float
+    """On the worst channel, in the worst week or day. It is NaN where there is too little data."""
+    limit: float
+    """The most that is allowed."""
+    statistic: str
+    """How the value is taken, in words."""
+    channel: str
+    source: str = ""
+    order: int | None = None
+    """Of a harmonic."""
+
+    @property
+    def passed(self) -> bool | None:
+        """None where there is too little data."""
+        return None if math.isnan(self.value) else self.value <= self.limit
+
+    @property
+    def margin(self) -> float:
+        """The share of the limit that is left. It is negative where the check fails."""
+        return 1 - self.value / self.limit
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields, `passed` and `margin` as JSON types. NaN becomes None."""
+        derived = {"passed": self.passed, "margin": self.margin}
+        return json_types.to_dict(vars(self) | derived, nan_as_none=True)
+
+
+def within(values: Floats, share: float) -> Floats:
+    """For each column: the level that a share of its values do not exceed. NaN is passed over."""
+    ordered, counts = np.sort(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0)
+    if not len(values):
+        return np.full(values.shape[1:], np.nan)
+    # Rounded, or 95 % of 20 values would be more than 19.
+    ranks = np.maximum(np.ceil(np.round(share * counts, 9)).astype(np.intp) - 1, 0)
+    return np.take_along_axis(ordered, np.expand_dims(ranks, 0), axis=0)[0]
+
+
+def in_worst_week(times: Floats, values: Floats, share: float) -> Floats:
+    """`within`, for each column's worst week. The last week ends with the record, so each is whole."""
+    if not len(times):
+        return within(values, share)
+    last = max(times[0], times[-1] + 1 - WEEK_SECONDS)
+    starts = [*np.arange(times[0], last, WEEK_SECONDS), last]
+    weeks = (values[slice(*times.searchsorted([start, start + WEEK_SECONDS]))] for start in starts)
+    return np.fmax.reduce([within(week, share) for week in weeks])
+
+
+def worst(
+    name: str,
+    values: Floats,
+    channels: tuple[str, ...],
+    limit: float,
+    statistic: str,
+    order: int | None = None,
+) -> Check:
+    """The check of the channel with the highest value. One value stands for all the channels."""
+    index = int(np.nan_to_num(values, nan=-np.inf).argmax())
+    channel = (
+        channels[index]
+        if len(values) == len(channels) and not np.isnan(values[index])
+        else ", ".join(channels)
+    )
+    return Check(name, float(values[index]), limit, statistic, channel, order=order)

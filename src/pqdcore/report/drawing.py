@@ -1,21 +1,91 @@
-"""Lines to draw, from any stretch of a recording, in bounded memory."""
+"""What the plots and the page share: colours, the time axis, and lines that are thinned in bounded memory."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta, timezone
+from itertools import cycle
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pqdcore.circuit import Circuit
 from pqdcore.errors import PQDError
-from pqdcore.measure.meter import Meter
+from pqdcore.measure.meter import Floats, Meter
 from pqdcore.recording import Recording
 from pqdcore.report.result import ReportData
 
-Floats = NDArray[np.float64]
+PHASE_COLOURS = ("#1f5fa8", "#d97706", "#15803d")
+CHANNEL_COLOURS = (*PHASE_COLOURS, "#6b7280")  # and the neutral
+POWER_COLOURS = ("#374151", "#9333ea", "#0d9488")
+LIMIT_COLOUR, FLAGGED_COLOUR, MISSING_COLOUR = "#b91c1c", "#fdeaa3", "#d5dae1"
+WITHIN_COLOUR, OVER_COLOUR, HIGHEST_COLOUR, INK_COLOUR = "#1f5fa8", "#dc2626", "#b7c9e0", "#1c2430"
+KIND_COLOURS = {
+    "sag": "#dc2626",
+    "swell": "#9333ea",
+    "interruption": "#374151",
+    "harmonics": "#0d9488",
+    "oscillatory_transient": "#0284c7",
+    "spike": "#b45309",
+    "flicker": "#65a30d",
+    "notch": "#db2777",
+}
+CAUSE_COLOURS = {
+    "fault": "#dc2626",
+    "motor_start": "#1f5fa8",
+    "transformer_energizing": "#9333ea",
+    "capacitor_switching": "#0d9488",
+    "switching": "#d97706",
+    "unknown": "#6b7280",
+}
+SPARE_COLOURS = ("#0891b2", "#ca8a04", "#4f46e5", "#be123c", "#047857", "#78716c")
 
-BLOCK = 1 << 16
+
+def kind_colours(kinds: Iterable[str]) -> dict[str, str]:
+    """A colour for each of the kinds: the usual ones in their order, then a trained model's own."""
+    present = set(kinds)
+    usual = {kind: colour for kind, colour in KIND_COLOURS.items() if kind in present}
+    return usual | dict(zip(sorted(present - set(KIND_COLOURS)), cycle(SPARE_COLOURS)))
+
+
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+STEP_SECONDS = (
+    0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, *(n * MINUTE for n in (1, 2, 5, 10, 15, 30)),
+    *(n * HOUR for n in (1, 2, 3, 6, 12)), DAY, 2 * DAY, 7 * DAY,
+)  # fmt: skip
+TIME_UNITS = {"days": DAY, "h": HOUR, "min": MINUTE, "s": 1}
+MOST_TICKS = 10
+
+
+def time_ticks(began: datetime | None, start: float, stop: float) -> tuple[str, dict[float, str]]:
+    """The axis's title, and the text of each tick by its seconds from the first sample."""
+    least = (stop - start) / MOST_TICKS
+    step = next((size for size in STEP_SECONDS if size >= least), math.ceil(least / DAY) * DAY)
+
+    def places(ahead: float) -> list[float]:
+        counts = range(math.ceil((start + ahead) / step), math.floor((stop + ahead) / step) + 1)
+        return [count * step - ahead for count in counts]
+
+    if began is None:
+        unit = next(name for name, size in TIME_UNITS.items() if size <= max(step, 1))
+        return f"Time from the first sample ({unit})", {at: f"{at / TIME_UNITS[unit]:g}" for at in places(0)}
+    offset = began.utcoffset()  # It holds throughout, so that summer time leaves the axis even.
+    zone = "" if offset is None else f" ({timezone(offset)})"
+    began = began.replace(tzinfo=None)
+    midnight = began.replace(hour=0, minute=0, second=0, microsecond=0)
+    labels = {
+        at: _tick_label(began + timedelta(seconds=at), step)
+        for at in places((began - midnight).total_seconds())
+    }
+    return f"Time{zone}, from {began + timedelta(seconds=start):%Y-%m-%d %H:%M}", labels
+
+
+def _tick_label(time: datetime, step: float) -> str:
+    if step < MINUTE:
+        return f"{time:%H:%M:%S}" + f".{time.microsecond // 100_000}" * (step < 1)
+    return f"{time:%H:%M}" if time.hour or time.minute else f"{time:%a} {time.day} {time:%b}"
+
+
+BLOCK_SAMPLES = 1 << 16
 LEAD_CYCLES = 12  # are read on each side of an RMS trace, for the meter to find the actual frequency
 MIN_GAP_SECONDS = 1.0  # between intervals; 10-second values leave out up to two base intervals
 
@@ -143,6 +213,6 @@ def _samples(recording: Recording, start: float, stop: float) -> tuple[int, int]
 
 
 def _blocks(recording: Recording, rows: Sequence[int], first: int, last: int) -> Iterator[tuple[int, Floats]]:
-    for position in range(first, last, BLOCK):
-        block = recording.source.block(rows, position, min(position + BLOCK, last))
+    for position in range(first, last, BLOCK_SAMPLES):
+        block = recording.source.block(rows, position, min(position + BLOCK_SAMPLES, last))
         yield position, np.where(np.isinf(block), np.nan, block)

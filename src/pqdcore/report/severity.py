@@ -1,16 +1,20 @@
-"""Sags and swells as a load saw them. With an isolated neutral, that is far less than a phase shows."""
+"""How bad an event or an incident was: what a load saw of it, and which are the worst."""
 
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import zip_longest
+from typing import NamedTuple, TypeVar
 
-from pqdcore.event import Event
+from pqdcore.event import RMS_KINDS, Event
 from pqdcore.incident import LEVEL_STEP_PU, Exposure, Incident
-from pqdcore.report.incident_text import HIGHEST_NORMAL_PU, LOWEST_NORMAL_PU
 from pqdcore.report.result import ReportData
+from pqdcore.report.wording import HIGHEST_NORMAL_PU, LOWEST_NORMAL_PU
 from pqdcore.standards import itic
 
 
-class Point(NamedTuple):
+class IticPoint(NamedTuple):
     """A place on the ITIC chart."""
 
     seconds: float
@@ -22,14 +26,14 @@ def seconds_below(exposure: Exposure, level: float) -> float:
     return exposure.seconds_below[round(level / LEVEL_STEP_PU)]
 
 
-def severity(incident: Incident) -> tuple[bool, bool, float]:
+def of_incident(incident: Incident) -> tuple[bool, bool, float]:
     """Beyond the curves first, then by how far the voltage went at a load, and on its worst phase."""
     seen = incident.exposure
     moved = max(1 - seen.residual, seen.highest - 1) + (1 - incident.fault.depth if incident.fault else 0)
     return not seen.inside_semi_f47, not seen.inside_itic, moved
 
 
-def itic_point(incident: Incident) -> Point | None:
+def itic_point(incident: Incident) -> IticPoint | None:
     """The sag or the swell that decides its verdict. None if a load saw neither."""
     seen = incident.exposure
     sag, swell = _sag_point(seen), _swell_point(incident)
@@ -38,7 +42,7 @@ def itic_point(incident: Incident) -> Point | None:
     return max(filter(None, [sag, swell]), key=lambda point: abs(1 - point.level), default=None)
 
 
-def _sag_point(seen: Exposure) -> Point | None:
+def _sag_point(seen: Exposure) -> IticPoint | None:
     """It lasts for the time below the first step that it breaks, or else the lowest that it passes."""
     steps, allowed = [], 0.0
     for until, level in itic.LOWER:
@@ -47,17 +51,17 @@ def _sag_point(seen: Exposure) -> Point | None:
         allowed = until
     if not steps or seen.residual >= LOWEST_NORMAL_PU:
         return None
-    return Point(max(steps, key=lambda step: step[0])[1], seen.residual)
+    return IticPoint(max(steps, key=lambda step: step[0])[1], seen.residual)
 
 
-def _swell_point(incident: Incident) -> Point | None:
+def _swell_point(incident: Incident) -> IticPoint | None:
     seen = incident.exposure
     if seen.highest <= HIGHEST_NORMAL_PU and seen.inside_itic:
         return None
     seconds = sum(event.duration for event in incident.events if event.kind == "swell") or incident.duration
     if seen.inside_itic:  # A phase may swell for longer than the lines do.
         seconds = min(seconds, itic.UPPER[0][0])
-    return Point(seconds, seen.highest)
+    return IticPoint(seconds, seen.highest)
 
 
 def lone_events(report: ReportData) -> list[Event]:
@@ -87,3 +91,35 @@ def _spared(seen: Exposure, event: Event) -> bool:
 
 def _key(event: Event) -> tuple[str, float, tuple[str, ...]]:
     return event.kind, event.start, event.channels
+
+
+AnyReport = TypeVar("AnyReport", bound=ReportData)
+
+GRAVEST_FIRST = (
+    "interruption",
+    "sag",
+    "swell",
+    "spike",
+    "oscillatory_transient",
+    "harmonics",
+    "flicker",
+    "notch",
+)
+
+
+def of_event(event: Event) -> tuple[bool, float]:
+    """Within a kind: outside the ITIC curve first, then by the energy lost or gained; else by size."""
+    if event.kind in RMS_KINDS:
+        return event.inside_itic is False, abs(1 - event.magnitude**2) * event.duration
+    return False, event.magnitude
+
+
+def worst_events(reports: Iterable[AnyReport], count: int) -> list[tuple[AnyReport, Event]]:
+    """The worst of each kind, then the second worst, and so on, as kinds share no scale."""
+    by_kind = defaultdict(list)
+    for report in reports:
+        for event in report.events:
+            by_kind[event.kind].append((report, event))
+    kinds = dict.fromkeys([*GRAVEST_FIRST, *sorted(by_kind)])
+    ranked = [heapq.nlargest(count, by_kind[kind], key=lambda pair: of_event(pair[1])) for kind in kinds]
+    return [pair for places in zip_longest(*ranked) for pair in places if pair][:count]

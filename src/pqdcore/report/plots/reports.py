@@ -1,0 +1,419 @@
+"""Pictures of reports: a recording with its events, trends, harmonic spectra and the verdict."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Sequence
+from itertools import cycle
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from pqdcore.circuit import Circuit
+from pqdcore.detect.criteria import Thresholds
+from pqdcore.errors import PQDError
+from pqdcore.event import Event, Gap
+from pqdcore.recording import Recording
+from pqdcore.report import drawing, measured, severity, wording
+from pqdcore.report import verdict as table
+from pqdcore.report.drawing import PHASE_COLOURS, kind_colours
+from pqdcore.report.measured import JudgedCircuit, Results, Spectrum, Trend, Trends, spectra_of, trends_of
+from pqdcore.report.plots.canvas import Place, Target, finish, key_below, legend, legible, panels, tidy
+from pqdcore.report.result import ReportData
+from pqdcore.standards import Assessment
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.patches import Patch
+
+Span = TypeVar("Span", Event, Gap)
+
+WIDTH, WAVE_HEIGHT, RMS_HEIGHT = 11.0, 0.95, 2.2  # inches
+WAVE_COLUMNS = 4000
+MOST_SETS = 12
+NAME_ROWS = 3
+LETTER_SHARE = 0.0068  # of the axes' width
+
+
+def recording(
+    report: ReportData,
+    path: Target = None,
+    *,
+    start: float | None = None,
+    stop: float | None = None,
+    ax: Place = None,
+) -> Figure:
+    """The waveforms and the one-cycle RMS of each set, from `start` to `stop` seconds if given.
+
+    Parameters
+    ----------
+    report : Report
+        From `analyze`.
+    path : str or path, optional
+        A .png, .svg or .pdf file to save it in.
+    start, stop : float, optional
+        Seconds from the first sample.
+    ax : matplotlib Axes, or one for each panel, optional
+        Where to draw, in place of a new figure. One subplot is divided among the panels.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    start, stop = _window(report, start, stop)
+    events, gaps = _between(report.events, start, stop), _between(report.gaps, start, stop)
+    disturbed = {name for event in events for name in event.channels}
+    circuits = sorted(report.circuits, key=lambda one: disturbed.isdisjoint(one.channels))[:MOST_SETS]
+    circuits.sort(key=report.circuits.index)
+    others = sorted(disturbed - set(report.channels))  # A trained model may judge currents.
+    heights = [height for circuit in circuits for height in [WAVE_HEIGHT] * len(circuit.rows) + [RMS_HEIGHT]]
+    heights = heights + [WAVE_HEIGHT] * len(others) or [RMS_HEIGHT]
+    figure, column = panels(ax, WIDTH, sum(heights) + 1.2, heights, sharex=True)
+    source, colours = drawing.reopened(report), kind_colours(event.kind for event in events)
+    column[-1].set(xlim=(start, stop), xlabel="Time (s)")
+    unused = iter(column)
+
+    def mark(axes: Axes, channels: Sequence[str]) -> list[Event]:
+        own = [event for event in events if set(event.channels) & set(channels)]
+        for kind, colour in colours.items():
+            _shade(axes, [event for event in own if event.kind == kind], (colour, 0.13), (colour, 0.7), kind)
+        _shade(axes, [gap for gap in gaps if set(gap.channels) & set(channels)], ("w", 0), ("k", 0.35), None)
+        tidy(axes)
+        return own
+
+    for circuit in circuits:
+        wave = drawing.waveform(source, circuit.rows, start, stop, WAVE_COLUMNS)
+        for index, row in enumerate(circuit.rows):
+            _waveform(axes := next(unused), source, row, wave, index)
+            mark(axes, [circuit.channels[index]])
+        level = drawing.rms(source, circuit, report.frequency, start, stop, WAVE_COLUMNS)
+        _rms(axes := next(unused), circuit, level, report.thresholds)
+        _name(axes, mark(axes, circuit.channels), colours)
+    for name in others:
+        row = source.channels.index(name)
+        _waveform(
+            axes := next(unused), source, row, drawing.waveform(source, [row], start, stop, WAVE_COLUMNS), 0
+        )
+        _name(axes, mark(axes, [name]), colours)
+    if ax is None:
+        _caption(figure, report, events)
+    key_below(ax, column, _key(bool(gaps), colours), 6)
+    return finish(figure, path, None if ax is None else column)
+
+
+def _window(report: ReportData, start: float | None, stop: float | None) -> tuple[float, float]:
+    first, last = max(start or 0, 0), min(math.inf if stop is None else stop, report.duration)
+    if not first < last:
+        raise PQDError(
+            f"nothing lies between start={start} and stop={stop}; give seconds from 0 to {report.duration:g}"
+        )
+    return first, last
+
+
+def _between(spans: list[Span], start: float, stop: float) -> list[Span]:
+    return [span for span in spans if span.start < stop and span.start + span.duration > start]
+
+
+def _waveform(axes: Axes, source: Recording, row: int, wave: drawing.Trace, index: int) -> None:
+    unit = source.details[row].unit
+    axes.plot(wave.times, wave.values[index], color=PHASE_COLOURS[index % len(PHASE_COLOURS)], linewidth=0.7)
+    label = legible(source.channels[row], 22) + (f" ({legible(unit, 10)})" if unit else "")
+    axes.set_ylabel(label, rotation=0, ha="right", va="center", fontsize=9)
+
+
+def _rms(axes: Axes, circuit: Circuit, levels: list[drawing.Trace], thresholds: Thresholds) -> None:
+    lines = [  # Each is thinner than the last, as healthy phases coincide.
+        axes.plot(level.times, level.values[0], color=colour, linewidth=width)[0]
+        for level, colour, width in zip(levels, cycle(PHASE_COLOURS), cycle((2.2, 1.5, 0.8)))
+    ]
+    entries = list(zip(lines, circuit.channels, strict=True))
+    limits = [thresholds.sag, thresholds.swell]
+    if any((level.values < 2 * thresholds.interruption).any() for level in levels):
+        limits.append(thresholds.interruption)
+    dashes = [axes.axhline(limit, color="0.45", linestyle="--", linewidth=0.7) for limit in limits]
+    entries.append((dashes[0], "thresholds"))
+    axes.margins(y=0.08)
+    axes.tick_params(labelbottom=True)
+    axes.set_ylabel("RMS (pu)", rotation=0, ha="right", va="center", fontsize=9)
+    legend(axes, entries, loc="center left", bbox_to_anchor=(1, 0.5), handlelength=1.4)
+
+
+def _shade(
+    axes: Axes, spans: list[Span], face: tuple[str, float], edge: tuple[str, float], kind: str | None
+) -> None:
+    """One artist for them all. The outline keeps the briefest in sight. Gaps have no kind."""
+    if spans:
+        axes.broken_barh(
+            [(span.start, span.duration) for span in spans], (0, 1), transform=axes.get_xaxis_transform(),
+            facecolor=face, edgecolor=edge, linewidth=0.6, hatch=None if kind else "////",
+            label=kind or "gap",
+        )  # fmt: skip
+
+
+def _name(axes: Axes, events: list[Event], colours: dict[str, str]) -> None:
+    """Name the events above the axes, the worst first, as far as there is room."""
+    start, stop = axes.get_xlim()
+    rows: list[list[tuple[float, float]]] = [[] for _ in range(NAME_ROWS)]
+    for event in sorted(events, key=severity.of_event, reverse=True):
+        text = f"{legible(event.kind, 24)} {wording.size(event)}"
+        width = LETTER_SHARE * (len(text) + 1)
+        left = min(max((event.start - start) / (stop - start), 0), 1 - width)
+        for number, taken in enumerate(rows):
+            if all(left + width <= low or high <= left for low, high in taken):
+                taken.append((left, left + width))
+                axes.annotate(
+                    text, (left, 1), (0, 3 + 10 * number), xycoords="axes fraction",
+                    textcoords="offset points", fontsize=8, color=colours[event.kind],
+                )  # fmt: skip
+                break
+
+
+def _caption(figure: Figure, report: ReportData, events: list[Event]) -> None:
+    facts = [legible(report.station), report.start_time.isoformat(" ") if report.start_time else ""]
+    facts += [f"{report.frequency:g} Hz", f"events: {len(events):,}"]
+    if len(report.circuits) > MOST_SETS:
+        facts.append(f"{MOST_SETS} of {len(report.circuits)} sets shown")
+    figure.suptitle(f"{legible(report.source, 90)}\n{' · '.join(filter(None, facts))}", fontsize=11)
+
+
+def _key(gaps: bool, colours: dict[str, str]) -> list[tuple[Patch, str]]:
+    from matplotlib.patches import Patch
+
+    entries = [(Patch(facecolor=(colour, 0.2), edgecolor=colour), kind) for kind, colour in colours.items()]
+    if gaps:
+        entries.append((Patch(facecolor="w", edgecolor="0.6", hatch="////"), "missing data"))
+    return entries
+
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+TREND_HEIGHT, SPECTRUM_HEIGHT = 1.45, 3.2  # inches
+
+
+def trends(
+    reports: Results,
+    path: Target = None,
+    *,
+    assessment: Assessment | None = None,
+    channel: str | None = None,
+    ax: Place = None,
+) -> Figure:
+    """One circuit's measurements over time, with their limits.
+
+    Parameters
+    ----------
+    reports : Report, or several
+        From `analyze` with an `interval`. Those of one station and the same channels join into one timeline.
+    path : str or path, optional
+        A .png, .svg or .pdf file to save it in.
+    assessment : Assessment, optional
+        Of the same reports. It gives the limits. Without it, those of EN 50160 are drawn for reference.
+    channel : str, optional
+        A channel of the circuit to draw. By default it is the circuit with the least margin.
+    ax : matplotlib Axes, or one for each panel, optional
+        Where to draw, in place of a new figure. One subplot is divided among the panels.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    circuit, title = _chosen(reports, assessment, channel)
+    found = trends_of(circuit)
+    if not found.panels:
+        raise PQDError("the record is too short for a trend; it needs 10 cycles (12 at 60 Hz)")
+    count = len(found.panels)
+    figure, column = panels(ax, WIDTH, TREND_HEIGHT * count + 1.2, [1] * count, sharex=True)
+    from matplotlib.lines import Line2D
+    from matplotlib.patches import Patch
+
+    for axes, trend in zip(column, found.panels, strict=True):
+        _trend(axes, trend, found)
+    column[-1].set_xticks(list(found.ticks), list(found.ticks.values()))
+    column[-1].set(xlim=found.span, xlabel=found.axis)
+    key = [
+        (Line2D([], [], color=drawing.LIMIT_COLOUR, linestyle="--", linewidth=0.9), "Limit"),
+        (Patch(color=drawing.FLAGGED_COLOUR), "Flagged"),
+        (Patch(color=drawing.MISSING_COLOUR), "No data"),
+        *[(Line2D([], [], color=drawing.INK_COLOUR, alpha=0.3), found.detail)] * bool(found.detail),
+    ]
+    key_below(ax, column, key, len(key))
+    if ax is None:
+        figure.suptitle(title, fontsize=11)
+    return finish(figure, path, None if ax is None else column)
+
+
+def spectrum(
+    reports: Results,
+    path: Target = None,
+    *,
+    assessment: Assessment | None = None,
+    channel: str | None = None,
+    ax: Place = None,
+) -> Figure:
+    """One circuit's harmonics: the 95 % value and the highest 10-minute value of each order, and its limit.
+
+    Parameters
+    ----------
+    reports, path, assessment, channel, ax
+        As for `trends`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    circuit, title = _chosen(reports, assessment, channel)
+    if not (found := list(spectra_of(circuit))):
+        raise PQDError("there is no spectrum to draw, as every value is flagged or missing")
+    figure, column = panels(ax, WIDTH, SPECTRUM_HEIGHT * len(found) + 0.6, [1] * len(found))
+    for axes, own in zip(column, found, strict=True):
+        _spectrum(axes, own)
+    if ax is None:
+        figure.suptitle(title, fontsize=11)
+    return finish(figure, path, None if ax is None else column)
+
+
+def _chosen(
+    reports: Results, assessment: Assessment | None, channel: str | None
+) -> tuple[JudgedCircuit, str]:
+    """The circuit, and a title for it."""
+    if not (found := measured.circuits(reports, assessment)):
+        raise PQDError('there are no measurements to draw; analyse with an interval, as in interval="10min"')
+    if not (named := [one for one in found if channel is None or channel in one.channels]):
+        names = dict.fromkeys(name for one in found for name in one.channels)
+        raise PQDError(f"no measured circuit has the channel {channel!r}; choose from {', '.join(names)}")
+    (circuit,) = measured.least_margin(named, 1)
+    title = f"{legible(circuit.timeline.source, 60)}: {legible(', '.join(circuit.channels), 50)}"
+    among = f" · the least margin of {len(named):,} circuits" * (len(named) > 1)
+    return circuit, f"{title}\n{circuit.basis}{among}"
+
+
+def _trend(axes: Axes, trend: Trend, found: Trends) -> None:
+    for spans, colour, name in (
+        (trend.flagged, drawing.FLAGGED_COLOUR, "flagged"),
+        (found.gaps, drawing.MISSING_COLOUR, "gap"),
+    ):
+        axes.broken_barh(
+            [(start, stop - start) for start, stop in spans], (0, 1), transform=axes.get_xaxis_transform(),
+            color=colour, linewidth=0.8, label=name,
+        )  # fmt: skip
+    entries = []
+    for row, (name, colour) in enumerate(trend.colours.items()):
+        if trend.detail:
+            axes.plot(trend.detail.times, trend.detail.values[row], color=colour, linewidth=0.7, alpha=0.3)
+        (line,) = axes.plot(
+            trend.values.times, trend.values.values[row], color=colour, linewidth=1.2, zorder=3
+        )
+        entries.append((line, name))
+    for level, text in trend.limits.items():
+        axes.axhline(level, color=drawing.LIMIT_COLOUR, linestyle="--", linewidth=0.9)
+        axes.text(
+            1.005,
+            level,
+            text,
+            transform=axes.get_yaxis_transform(),
+            color=drawing.LIMIT_COLOUR,
+            fontsize=8,
+            va="center",
+        )
+    axes.set_ylim(trend.scale)
+    axes.set_title(legible("; ".join(filter(None, [trend.title, trend.beyond])), 130), loc="left", fontsize=9)
+    axes.grid(alpha=0.25)
+    tidy(axes)
+    if len(entries) > 1:
+        legend(axes, entries, loc="center left", bbox_to_anchor=(1.055, 0.5), handlelength=1.2)
+
+
+def _spectrum(axes: Axes, own: Spectrum) -> None:
+    from matplotlib.artist import Artist
+    from matplotlib.patches import Patch
+
+    orders = np.array(own.orders)
+    axes.bar(orders, own.highest, 0.6, color=drawing.HIGHEST_COLOUR)
+    axes.bar(orders, own.usual, 0.6, color=own.colours)
+    key: list[tuple[Artist, str]] = [(Patch(color=colour), name) for name, colour in own.key.items()]
+    if not np.isnan(own.limits).all():
+        key.append((axes.hlines(own.limits, orders - 0.45, orders + 0.45, drawing.INK_COLOUR), "Limit"))
+    tidy(axes)
+    axes.set(xticks=orders, xlim=(orders[0] - 0.7, orders[-1] + 0.7), ylim=(0, own.top), xlabel=own.axis)
+    axes.set_title(legible(own.title, 130), loc="left", fontsize=9)
+    axes.grid(axis="y", alpha=0.25)
+    axes.set_axisbelow(True)
+    legend(axes, key, loc="lower right", bbox_to_anchor=(1, 1), ncols=len(key), borderaxespad=0)
+
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+LETTER_INCHES, ROW_INCHES = 0.075, 0.25  # inches
+GUTTER_LETTERS, MIN_LETTERS, MOST_NOTE_LETTERS = 3, 110, 400
+
+
+def verdict(assessment: Assessment, path: Target = None, *, ax: Place = None) -> Figure:
+    """The verdict and its table, failures first. Of the harmonics that pass, only the closest are listed.
+
+    Parameters
+    ----------
+    assessment : Assessment
+        From `pqdcore.assess`.
+    path : str or path, optional
+        A .png, .svg or .pdf file to save it in.
+    ax : matplotlib Axes, optional
+        Where to draw, in place of a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    checks, several = (
+        table.leading_checks(assessment),
+        len({check.source for check in assessment.checks}) > 1,
+    )
+    headings = ["Recording"] * several + list(table.HEADINGS)
+    rows = [[legible(text) for text in [one.source] * several + table.cells(one)] for one in checks]
+    widths = np.char.str_len([headings, *rows]).max(axis=0) + GUTTER_LETTERS
+    edges = np.append(0, widths.cumsum()) * max(MIN_LETTERS / widths.sum(), 1)
+    others = table.other_checks(assessment)
+    notes = [
+        *[f"Other checks: {others}."] * bool(others),
+        table.MARGIN_NOTE,
+        *table.verdict_notes(assessment),
+    ]
+    notes = [
+        line for note in notes for line in textwrap.wrap(legible(note, MOST_NOTE_LETTERS), int(edges[-1]))
+    ]
+    height = len(rows) + len(notes) + 4
+    figure, column = panels(ax, LETTER_INCHES * edges[-1] + 0.3, ROW_INCHES * height)
+    (axes,) = column
+    axes.set(xlim=(0, edges[-1]), ylim=(height - 0.5, -0.7))
+    axes.set_axis_off()
+
+    def write(x: float, y: float, text: str, size: int = 9, **style: Any) -> None:
+        axes.text(x, y, text, fontsize=size, va="center", **style)
+
+    write(
+        0,
+        0,
+        table.verdict_headline(assessment),
+        size=12,
+        weight="bold",
+        color=table.RESULT_COLOURS[assessment.passed],
+    )
+    write(0, 1.2, table.verdict_summary(assessment))
+    styles: list[dict[str, Any]] = [
+        {"weight": "bold"},
+        *({} if one.passed else {"color": table.RESULT_COLOURS[one.passed]} for one in checks),
+    ]
+    for y, (cells, style) in enumerate(zip([headings, *rows], styles, strict=True), 3):
+        axes.axhline(y + 0.5, color="0.85", linewidth=0.6)
+        for title, text, left, right in zip(headings, cells, edges, edges[1:], strict=False):
+            if title in table.NUMBERS:
+                write(right - GUTTER_LETTERS, y, text, ha="right", **style)
+            else:
+                write(left, y, text, **style)
+    for y, line in enumerate(notes, len(rows) + 4):
+        write(0, y + 0.2, line, size=8, color="0.35")
+    return finish(figure, path, None if ax is None else column)
