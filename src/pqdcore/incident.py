@@ -83,6 +83,10 @@ class Exposure:
         # It follows from `seconds_below`. It is a field, and no property, so that the JSON holds it.
         object.__setattr__(self, "inside_semi_f47", self.rides_through(SEMI_F47))
 
+    def time_below(self, level: float) -> float:
+        """The seconds for which the RMS was below a `level` of under 1 per unit."""
+        return self.seconds_below[round(level / LEVEL_STEP_PU)]
+
     def rides_through(self, curve: Curve) -> bool:
         """Whether the voltage was never below a level for longer than the `curve` allows."""
         return stays_above(self.seconds_below, curve)

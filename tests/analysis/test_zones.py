@@ -8,9 +8,10 @@ import pytest
 import pqdcore
 from pqdcore.cli import main
 from pqdcore.io.comtrade import write
-from pqdcore.report import incident_rows, rows
 from pqdcore.report.groups import group_incidents
 from pqdcore.report.sarfi import sarfi
+from pqdcore.report.tables import EVENT_TABLE as rows
+from pqdcore.report.tables import INCIDENT_TABLE as incident_rows
 from pqdcore.standards.judging import timelines
 
 INDIA = timezone(timedelta(hours=5.5))

@@ -15,7 +15,7 @@ from archives import level_of, write_archive
 from pqdcore import analyze_all
 from pqdcore.analysis import batch
 from pqdcore.cli.pools import Processes
-from pqdcore.report.rows import csv_lines
+from pqdcore.report.tables import csv_lines
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 

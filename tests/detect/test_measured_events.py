@@ -11,7 +11,8 @@ import own_labels
 import pqdcore
 from metering import measured, troubled
 from pqdcore.event import RMS_KINDS
-from pqdcore.report import sag_table, terminal
+from pqdcore.report import terminal
+from pqdcore.standards.indices import sag_table
 from waves import FS, all_events, kinds, levels, mains, noisy, ring, time
 
 PHASES = [0.3, 1.4, 2.7]

@@ -1,13 +1,11 @@
-from datetime import datetime, timedelta, timezone
+from datetime import datetime
 
 import numpy as np
 import pytest
 
 import pqdcore
-from pqdcore.errors import PQDError
-from pqdcore.report import Gap, drawing, measured, plots, verdict
+from pqdcore.report import Gap, drawing, measured
 from pqdcore.report.measured import TREND_COLUMNS, spectra_of, trends_of
-from pqdcore.standards import Check
 
 
 def drawn(reports, assessment=None):
@@ -38,7 +36,7 @@ def test_thinning_loses_no_extreme_and_a_dip_does_not_flatten_the_scale(logged):
     assert (rms.detail.values[1].min(), rms.detail.values[1].max()) == (100, 270)
     assert rms.detail.times[rms.detail.values[1].argmax()] == pytest.approx(3 * 4567, abs=32)
     assert 200 < rms.scale[0] < 207 < 270 < rms.scale[1]
-    assert rms.beyond.endswith("reach 100")
+    assert rms.title.endswith("reach 100")
 
 
 def test_files_join_with_their_gaps_and_flags(logged):
@@ -51,15 +49,6 @@ def test_files_join_with_their_gaps_and_flags(logged):
     for trace in (found.panels[0].values, found.panels[0].detail):
         assert trace.times[np.isnan(trace.values[0])].tolist() == [3600]
         assert trace.times[-1] == 10_800
-
-
-def test_the_axis_follows_the_clock():
-    began = datetime(2026, 3, 2, 22, 50, tzinfo=timezone(timedelta(hours=1)))
-    title, ticks = drawing.time_ticks(began, 0, 3 * 3600)
-    assert title == "Time (UTC+01:00), from 2026-03-02 22:50"
-    assert list(ticks.items())[:3] == [(600, "23:00"), (2400, "23:30"), (4200, "Tue 3 Mar")]
-    title, ticks = drawing.time_ticks(None, 0, 7 * 86_400)
-    assert (title, ticks[2 * 86_400]) == ("Time from the first sample (days)", "2")
 
 
 def test_the_spectrum_agrees_with_the_checks(logged):
@@ -75,30 +64,3 @@ def test_the_spectrum_agrees_with_the_checks(logged):
     ] == [11]
     _, current = spectra_of(*measured.circuits(report, pqdcore.assess(report, "ieee519", isc=6000, il=200)))
     assert (current.usual[5 - 2], current.limits[5 - 2]) == pytest.approx((6, 7), abs=0.01)
-
-
-def test_a_value_that_fails_does_not_read_as_its_limit():
-    assert verdict.cells(Check("THD", 0.080003, 0.08, "", "Va"))[3:5] == ["8.0003 %", "8 %"]
-    assert verdict.cells(Check("flicker Plt", 0.5, 1, "", "Va"))[3:] == ["0.50", "1", "+50 %", "Pass"]
-
-
-def test_the_plots_draw_the_worst_circuit(logged, tmp_path):
-    pytest.importorskip("matplotlib")
-    reports = [logged(source=name, station=name) for name in ("good", "$bad^$")]
-    reports[1].summaries[0].ten_minutes.column("unbalance")[:] = 0.05**2
-    figure = plots.trends(reports)
-    assert figure.get_suptitle().startswith("$bad^$")
-    assert "for reference" in figure.get_suptitle()
-    assert figure.axes[2].lines[0].get_ydata() == pytest.approx(5)
-    assert plots.spectrum(reports).axes[0].patches[11 - 2].get_height() == pytest.approx(4, abs=0.01)
-    texts = [
-        one.get_text() for one in plots.verdict(pqdcore.assess(reports), tmp_path / "a.png").axes[0].texts
-    ]
-    assert texts[10:12] + texts[14:16] == ["$bad^$", "Unbalance", "5.00 %", "2 %"]
-    with pytest.raises(PQDError, match="choose from Va"):
-        plots.trends(reports, channel="U1")
-
-
-def test_the_plots_ask_for_measurements(report):
-    with pytest.raises(PQDError, match="interval"):
-        plots.spectrum(report)

@@ -18,7 +18,7 @@ from pqdcore import synth
 from pqdcore.cli import main
 from pqdcore.event import RapidChange
 from pqdcore.recording import StatusChange
-from pqdcore.report import Refusal, sag_table, severity
+from pqdcore.report import Refusal
 from pqdcore.report.page import incidents, write_html
 
 
@@ -141,37 +141,6 @@ def test_dots_lie_on_their_side_of_the_curve(page, report, event):
     assert float(swell.get("cy")) < np.interp(float(swell.get("cx")), *upper.T)
     assert corner.get("stroke") != swell.get("stroke")
     assert (swell.get("fill"), text(chart.find("p"))) == ("#fff", "1 inside the curve1 outside")
-
-
-@pytest.mark.parametrize(
-    ("kind", "magnitude", "duration", "place"),
-    [
-        ("sag", 0.8, 0.20004, ("90 > u ≥ 80", "10 to 200 ms")),
-        ("sag", 0.8999, 0.00998, ("90 > u ≥ 80", "10 to 200 ms")),
-        ("sag", 0.799, 0.21, ("80 > u ≥ 70", "to 500 ms")),
-        ("sag", 0.4, 1.0, ("70 > u ≥ 40", "to 1 s")),
-        ("sag", 0.0, 60, ("5 > u", "to 60 s")),
-        ("interruption", 0.07, 2, ("40 > u ≥ 5", "to 5 s")),
-        ("interruption", 0.01, 2, "Interruptions, every phase below 5 %"),
-        ("sag", 0.5, 0.0083, "Sags shorter than 10 ms"),
-        ("sag", 0.5, 61, "Sags longer than 60 s"),
-        ("sag", 0.93, 1, "Sags with a residual above 90 %"),
-    ],
-)
-def test_each_sag_has_one_place(event, kind, magnitude, duration, place):
-    dips = sag_table.dips([event(kind, magnitude, duration), event("swell", 1.2)])
-    assert [sag_table.place(dip) for dip in dips] == [place]
-
-
-def test_every_kind_has_its_turn_among_the_worst(report, event):
-    mild, deep, long = (
-        event(magnitude=0.85, duration=5),
-        event(magnitude=0.3),
-        event(magnitude=0.3, duration=1),
-    )
-    spike, own = event("spike"), event("arc")
-    chosen = severity.worst_events([replace(report, events=[own, mild, deep, spike, long])], 4)
-    assert [found for _, found in chosen] == [long, spike, own, deep]
 
 
 def test_a_brief_event_is_seen_close_and_a_long_one_at_its_edges(page):
@@ -342,6 +311,6 @@ def test_the_gravest_incidents_get_the_samples(page, sagged, monkeypatch, limit,
 
 
 def test_the_gravest_incidents_get_the_status_changes(page, sagged, monkeypatch):
-    monkeypatch.setattr(incidents, "MOST_CHANGES", 1)
+    monkeypatch.setattr(incidents, "MOST_STATUS_CHANGES", 1)
     reports = [sagged(depth, status=(StatusChange("Trip", 0.4, True),)) for depth in (0.8, 0.2)]
     assert [view["status"] for view in views(page(reports))] == [None, [["Trip", True, [0.4]]]]

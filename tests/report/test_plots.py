@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import pqdcore
 from pqdcore import PQDError, synth
@@ -203,3 +204,65 @@ def test_the_confusion_matrix_has_the_truth_in_rows(tmp_path):
     }
     assert axes.get_title() == "50.0 % of 4 windows right"
     assert (tmp_path / "c.png").read_bytes().startswith(PNG)
+
+
+def test_the_plots_draw_the_worst_circuit(logged, tmp_path):
+    pytest.importorskip("matplotlib")
+    reports = [logged(source=name, station=name) for name in ("good", "$bad^$")]
+    reports[1].summaries[0].ten_minutes.column("unbalance")[:] = 0.05**2
+    figure = plots.trends(reports)
+    assert figure.get_suptitle().startswith("$bad^$")
+    assert "for reference" in figure.get_suptitle()
+    assert figure.axes[2].lines[0].get_ydata() == pytest.approx(5)
+    assert plots.spectrum(reports).axes[0].patches[11 - 2].get_height() == pytest.approx(4, abs=0.01)
+    texts = [
+        one.get_text() for one in plots.verdict(pqdcore.assess(reports), tmp_path / "a.png").axes[0].texts
+    ]
+    assert texts[10:12] + texts[14:16] == ["$bad^$", "Unbalance", "5.00 %", "2 %"]
+    with pytest.raises(PQDError, match="choose from Va"):
+        plots.trends(reports, channel="U1")
+
+
+def test_the_plots_ask_for_measurements(report):
+    with pytest.raises(PQDError, match="interval"):
+        plots.spectrum(report)
+
+
+MADE = pqdcore.synth.labelled_windows(3, labels=["normal", "sag"])
+
+
+REPORT = pqdcore.analyze(np.sin(np.arange(6400) * np.pi / 64), fs=6400, interval="base")
+
+
+DRAW = {
+    "bands": lambda ax: plots.wavelet_bands(MADE.windows[1], levels=2, ax=ax),
+    "ambiguity": lambda ax: plots.ambiguity(
+        MADE.windows[1], AmbiguityFeatures(3).fit(MADE.windows, MADE.labels), ax=ax
+    ),
+    "grades": lambda ax: plots.grades(MADE.windows, ax=ax),
+    "confusion": lambda ax: plots.confusion(pqdcore.evaluate(MADE.windows, MADE.labels), ax=ax),
+    "recording": lambda ax: REPORT.plot(ax=ax),
+    "trends": lambda ax: plots.trends(REPORT, ax=ax),
+    "spectrum": lambda ax: plots.spectrum(REPORT, ax=ax),
+    "verdict": lambda ax: plots.verdict(pqdcore.assess([REPORT]), ax=ax),
+}
+
+
+@pytest.mark.parametrize("name", DRAW)
+def test_a_plot_keeps_to_the_axes_that_it_is_given(name):
+    figure = Figure()
+    own, other = figure.subplots(1, 2)
+    title = other.set_title("$x^2$")
+    assert DRAW[name](own) is figure
+    assert own.has_data()
+    assert not other.has_data()
+    assert title.get_parse_math()
+    assert not figure.legends + figure.texts
+
+
+def test_several_panels_take_an_axes_each():
+    column = Figure().subplots(4)
+    DRAW["bands"](column)
+    assert all(axes.has_data() for axes in column)
+    with pytest.raises(pqdcore.PQDError, match="2 axes for 4 panels"):
+        DRAW["bands"](column[:2])

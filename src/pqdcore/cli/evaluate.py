@@ -5,11 +5,11 @@ from __future__ import annotations
 import argparse
 import json
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from pqdcore.cli.common import count
 from pqdcore.cli.labelled import READING, TRAINING, add_options, given
-from pqdcore.report.wording import printable
 
 if TYPE_CHECKING:
     from pqdcore.learn.evaluation import Evaluation
@@ -26,7 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.folds == 1:
         arguments.refuse("--folds needs 2 or more")
-    if not arguments.folds and (idle := given(arguments, TRAINING)):
+    idle = given(arguments, TRAINING)
+    if idle and not arguments.folds:
         arguments.refuse(f"--{next(iter(idle))} is for cross-validation; add --folds 5")
     from pqdcore.learn.evaluation import cross_validate, evaluate
 
@@ -42,20 +43,28 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _show(result: Evaluation) -> None:
-    from rich import box
-    from rich.table import Column, Table
+    from pqdcore.report.tables import Column
+    from pqdcore.report.terminal import console, to_terminal
 
-    from pqdcore.report.terminal import console
+    labels = result.labels
+    recall = result.recall
 
+    def of_true_class(name: str, text: Callable[[int], str]) -> Column[int]:
+        """A class that was only predicted has an empty row."""
+        return Column(name, lambda row: text(row) if labels[row] in recall else "", style="number")
+
+    def predicted(guess: int) -> Column[int]:
+        return of_true_class(str(guess + 1), lambda row: str(result.confusion[row, guess] or "."))
+
+    classes = range(len(labels))
+    columns: list[Column[int]] = [
+        Column("", lambda row: row + 1),
+        Column("Class", lambda row: labels[row]),
+        of_true_class("Recall", lambda row: f"{100 * recall[labels[row]]:.1f} %"),
+        *map(predicted, classes),
+    ]
     print(result.table(), end="\n\n")
     print("Confusion matrix: rows are the truth, and columns the prediction, numbered like the rows.")
-    titles = ["Recall", *(str(number) for number in range(1, len(result.labels) + 1))]
-    numbers = [Column(title, justify="right") for title in titles]
-    table = Table("", "Class", *numbers, box=box.SIMPLE_HEAD, collapse_padding=True)
-    recall = result.recall
-    for number, (label, counts) in enumerate(zip(result.labels, result.confusion.tolist(), strict=True), 1):
-        cells = [f"{100 * recall[label]:.1f} %", *(str(n or ".") for n in counts)] if label in recall else []
-        table.add_row(str(number), printable(label), *cells)
     out = console(sys.stdout)
     out.width = 10_000  # A matrix squeezed to fit would lose digits.
-    out.print(table)
+    out.print(to_terminal(classes, columns, collapse_padding=True))

@@ -14,9 +14,9 @@ from pqdcore.cli import inputs
 from pqdcore.cli.common import complain, positive
 from pqdcore.cli.sink import TABLES, Names, TimelineSink, holds_measurements, require_parquet
 from pqdcore.measure.flicker import LAMPS
+from pqdcore.measure.summary import Ranges
 from pqdcore.measure.values import Interval
 from pqdcore.report import Refusal, Report
-from pqdcore.report.ranges import Ranges
 from pqdcore.standards import STANDARDS, Assessment, assess
 
 

@@ -6,10 +6,11 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from pqdcore._utils.files import append_whole, unwritable
 from pqdcore.report import Refusal, Report
+from pqdcore.report.tables import EVENT_TABLE, INCIDENT_TABLE, ReportTable
 
 Writer = Callable[[Report], None]
 
@@ -33,9 +34,11 @@ def writers(
         stack.callback(lambda: write_html(reports, arguments.html, refused) if reports or refused else None)
     if path := arguments.output:
         file = stack.enter_context(_create(path, arguments.force))
-        found.append(_json_lines(file, path) if path.suffix.lower() in JSON_SUFFIXES else _csv(file, path))
+        found.append(
+            _json_lines(file, path) if path.suffix.lower() in JSON_SUFFIXES else _csv(file, path, EVENT_TABLE)
+        )
     if path := arguments.incidents:
-        found.append(_incidents_csv(stack.enter_context(_create(path, arguments.force)), path))
+        found.append(_csv(stack.enter_context(_create(path, arguments.force)), path, INCIDENT_TABLE))
     if arguments.json:
         sys.stdout.flush()
         found.append(_json_lines(getattr(sys.stdout.buffer, "raw", sys.stdout.buffer), "the output"))
@@ -72,21 +75,9 @@ def _json_lines(file: BinaryIO, name: Path | str) -> Writer:
     return lambda report: append_whole(file, f"{report.to_json()}\n".encode(), name)
 
 
-def _csv(file: BinaryIO, name: Path) -> Writer:
-    from pqdcore.report.rows import EVENT_COLUMNS, csv_lines, event_rows
-
-    append_whole(file, csv_lines([EVENT_COLUMNS]).encode(), name)
-    return lambda report: append_whole(
-        file, csv_lines(row.values() for row in event_rows(report)).encode(), name
-    )
-
-
-def _incidents_csv(file: BinaryIO, name: Path) -> Writer:
-    from pqdcore.report.incident_rows import COLUMNS, rows
-    from pqdcore.report.rows import csv_lines
-
-    append_whole(file, csv_lines([COLUMNS]).encode(), name)
-    return lambda report: append_whole(file, csv_lines(row.values() for row in rows(report)).encode(), name)
+def _csv(file: BinaryIO, name: Path, table: ReportTable[Any]) -> Writer:
+    append_whole(file, table.csv_heading().encode(), name)
+    return lambda report: append_whole(file, table.to_csv(report).encode(), name)
 
 
 def _pictures(target: Path, alone: bool, force: bool) -> Writer:

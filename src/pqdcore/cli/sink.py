@@ -16,9 +16,9 @@ from pqdcore._utils.checks import require_module
 from pqdcore._utils.files import append_whole, require_writable
 from pqdcore.circuit import Circuit
 from pqdcore.cli.common import complain, uninterrupted
+from pqdcore.measure.summary import Ranges
 from pqdcore.measure.values import Measurements
-from pqdcore.report.ranges import Ranges
-from pqdcore.report.rows import csv_lines
+from pqdcore.report.tables import csv_lines
 from pqdcore.report.wording import printable
 
 GROUP_ROWS = 4096  # Parquet keeps an entry for each group and column in memory, so groups must not be small.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,25 +24,82 @@ Interval = Literal["base", "3s", "10min", "2h"]
 Mask = NDArray[np.bool_]
 
 ORDERS = 50
-THD_ORDERS = 40  # as EN 50160 takes it. IEEE 519 takes them all.
+THD_ORDERS = 40  # EN 50160 takes the THD so far. IEEE 519 takes every order.
 BASE_PER_3S = 15
 SECONDS = {"10min": 600, "2h": 7200}
-MIN_COVERAGE = 0.999  # of an interval; the clock's tick may cut off less
+MIN_COVERAGE = 0.999  # A whole interval holds this share of its time. A tick of the clock cuts off less.
+
+
+class MeasuredQuantity(NamedTuple):
+    """A property of `Measurements`: how it is stored, and how it is shown."""
+
+    name: str
+    per: Literal["circuit", "channel", "voltage", "current"]
+    """What there is one value of in each interval."""
+    title: str = ""
+    """The summary on the terminal lists the quantities that have one."""
+    form: str = ".2f"
+    factor: float = 1
+    """The summary shows the value times this factor, such as 100 for percent."""
+    mean_of: str = ""
+    """A column that the table keeps for it, of which a longer interval takes the mean."""
+    highest_of: str = ""
+    """Likewise, where a longer interval takes the highest value."""
+    interval: Interval | None = None
+    """The only interval that has it, if not all do."""
+
+    def channels(self, circuit: Circuit) -> tuple[str, ...]:
+        """The channels that have it. A value of the whole circuit has one empty name."""
+        if self.per == "circuit":
+            return ("",)
+        signals = {"channel": circuit.signals, "voltage": circuit.voltages, "current": circuit.currents}
+        return tuple(signal.name for signal in signals[self.per])
+
+    def read(self, values: Measurements) -> Floats:
+        """(intervals, channels), for the channels that have it."""
+        found: Floats = getattr(values, self.name)
+        if self.per == "circuit":
+            return found[:, None]
+        return found[:, : len(self.channels(values.circuit))]
+
+
+# The stored table, the files, the DataFrame and the summary all follow this list, in its order. To add a
+# quantity, give it a row here and a property of `Measurements`. `base.fill` fills any column that it keeps.
+QUANTITIES = (
+    MeasuredQuantity("frequency", "circuit", "Frequency (Hz)", ".3f", mean_of="period"),
+    MeasuredQuantity("unbalance", "circuit", "Unbalance (%)", factor=100, mean_of="unbalance"),
+    MeasuredQuantity(
+        "zero_unbalance", "circuit", "Zero-sequence unbalance (%)", factor=100, mean_of="zero_unbalance"
+    ),
+    MeasuredQuantity("rms", "channel", "RMS", "z,.2f", mean_of="rms"),
+    MeasuredQuantity("thd", "channel", "THD (%)", factor=100),
+    MeasuredQuantity("pinst", "voltage", "Highest Pinst", highest_of="pinst"),
+    MeasuredQuantity("pst", "voltage", "Pst", mean_of="pst", interval="10min"),
+    MeasuredQuantity("plt", "voltage", "Plt", interval="2h"),
+    MeasuredQuantity("underdeviation", "voltage", mean_of="under"),
+    MeasuredQuantity("overdeviation", "voltage", mean_of="over"),
+    MeasuredQuantity("active_power", "current", "Active power", "z,.2f", mean_of="active"),
+    MeasuredQuantity("reactive_power", "current", "Reactive power", "z,.2f", mean_of="reactive"),
+    MeasuredQuantity("apparent_power", "current", "Apparent power", "z,.2f", mean_of="apparent"),
+)
 
 
 @cache
 def columns(voltages: int, currents: int) -> dict[str, slice]:
-    """Where each quantity lies in a row. An aggregate sums the first, and takes the highest up to `pinst`."""
+    """Where each stored column lies in a row.
+
+    An aggregate sums `count` and keeps the first `start`. It takes the highest of the columns before
+    `disturbed`, and the mean of the rest. The spectra come last, as a kernel writes them in one piece.
+    """
     channels = voltages + currents
-    widths = dict.fromkeys(("count", "start", "stop", "flagged", "lost"), 1) | {"pinst": voltages}
-    widths |= dict.fromkeys(("disturbed", "length", "period", "unbalance", "zero_unbalance"), 1)
-    widths |= {"rms": channels, "pst": voltages, "under": voltages, "over": voltages}
-    widths |= dict.fromkeys(("active", "reactive", "apparent"), currents)
+    width = {"circuit": 1, "channel": channels, "voltage": voltages, "current": currents}
+    widths = dict.fromkeys(("count", "start", "stop", "flagged", "lost"), 1)
+    widths |= {quantity.highest_of: width[quantity.per] for quantity in QUANTITIES if quantity.highest_of}
+    widths |= {"disturbed": 1, "length": 1}
+    widths |= {quantity.mean_of: width[quantity.per] for quantity in QUANTITIES if quantity.mean_of}
     widths |= {"harmonics": channels * (ORDERS + 1), "interharmonics": channels * ORDERS}
-    return {
-        name: slice(end - widths[name], end)
-        for name, end in zip(widths, accumulate(widths.values()), strict=True)
-    }
+    ends = accumulate(widths.values())
+    return {name: slice(end - widths[name], end) for name, end in zip(widths, ends, strict=True)}
 
 
 def new_rows(circuit: Circuit, count: int) -> Floats:
@@ -55,7 +112,7 @@ class Aggregator:
     def __init__(self, circuit: Circuit) -> None:
         self._state = np.zeros_like(new_rows(circuit, 3))
         self._columns = columns(len(circuit.voltages), len(circuit.currents))
-        self._highest = self._columns["pinst"].stop
+        self._highest = self._columns["disturbed"].start
 
     def push(self, rows: Floats, keys: Floats, closing: Mask) -> Floats:
         """The groups that end: before a row of another key, or with one that is `closing`."""
@@ -64,7 +121,9 @@ class Aggregator:
     def mark_gap(self) -> None:
         """Flag the group under way, if there is one."""
         totals = self._state[0]
-        totals[self._columns["flagged"]] = totals[self._columns["lost"]] = totals[self._columns["count"]] > 0
+        under_way = totals[self._columns["count"]] > 0
+        totals[self._columns["flagged"]] = under_way
+        totals[self._columns["lost"]] = under_way
 
     def flush(self) -> Floats:
         return self.push(np.zeros_like(self._state[:1]), np.full(1, np.nan), np.ones(1, bool))
@@ -110,7 +169,7 @@ class Measurements:
         Parameters
         ----------
         name : str
-            A quantity of `columns`, such as "rms".
+            One of `columns`, such as "rms".
         """
         return self.table[:, columns(len(self.circuit.voltages), len(self.circuit.currents))[name]]
 
@@ -172,7 +231,7 @@ class Measurements:
 
     @property
     def thd(self) -> Floats:
-        """To order 40, over the fundamental."""
+        """The distortion to order 40, over the fundamental."""
         return ratio(self.distortion(), np.sqrt(self._squares("harmonics")[..., 1]))
 
     def tdd(self, load_current: float) -> Floats:
@@ -226,7 +285,7 @@ class Measurements:
 
     @property
     def reactive_power(self) -> Floats:
-        """Of the fundamental. It is positive where the current lags."""
+        """The reactive power of the fundamental. It is positive where the current lags."""
         return self.column("reactive")
 
     @property
@@ -235,21 +294,14 @@ class Measurements:
 
     def to_columns(self) -> dict[str, Any]:
         """One array for each quantity and channel, named as "Va rms", "Va h5" and "Ia active_power"."""
-        began, phases = self.start_time, len(self.circuit.voltages)
-        found: dict[str, Any] = {"time": [time_after(began, one) for one in self.start]} if began else {}
-        shared = ("start", "duration", "flagged", "partial", "frequency", "unbalance", "zero_unbalance")
-        found |= {name: getattr(self, name) for name in shared}
-        severity = {"10min": ["pst"], "2h": ["plt"]}.get(self.interval, [])
-        for names, channels in (
-            (("rms", "thd"), self.channels),
-            (("pinst", *severity, "underdeviation", "overdeviation"), self.channels[:phases]),
-            (("active_power", "reactive_power", "apparent_power"), self.channels[phases:]),
-        ):
-            for name in names:
-                found |= {
-                    f"{channel} {name}": own
-                    for channel, own in zip(channels, getattr(self, name).T, strict=False)
-                }
+        found: dict[str, Any] = {}
+        if self.start_time:
+            found["time"] = [time_after(self.start_time, start) for start in self.start]
+        found |= {name: getattr(self, name) for name in ("start", "duration", "flagged", "partial")}
+        for quantity in QUANTITIES:
+            if quantity.interval in (None, self.interval):
+                for channel, own in zip(quantity.channels(self.circuit), quantity.read(self).T, strict=True):
+                    found[f"{channel} {quantity.name}" if channel else quantity.name] = own
         for prefix, spectra in (("h", self.harmonics), ("ih", self.interharmonics)):
             for channel, orders in zip(self.channels, spectra.transpose(1, 2, 0), strict=True):
                 found |= {f"{channel} {prefix}{order}": own for order, own in enumerate(orders)}

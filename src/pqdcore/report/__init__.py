@@ -9,6 +9,7 @@ from pqdcore.detect.brief import Reading
 from pqdcore.errors import Refusal
 from pqdcore.event import Gap
 from pqdcore.report.result import ReportData, json_schema
+from pqdcore.standards.indices import swell_table
 
 if TYPE_CHECKING:
     import pandas
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
     from pqdcore.report.plots.canvas import Place
 
-__all__ = ["Gap", "Reading", "Refusal", "Report", "json_schema"]
+__all__ = ["Gap", "Reading", "Refusal", "Report", "json_schema", "swell_table"]
 
 
 # The tables and the plots read a `ReportData`. If it had these methods, imports would run in a circle.
@@ -25,15 +26,15 @@ class Report(ReportData):
 
     def to_dataframe(self) -> pandas.DataFrame:
         """A pandas row for each event. `start` and `duration` are seconds, and `magnitude` is per unit."""
-        from pqdcore.report.rows import to_dataframe
+        from pqdcore.report.tables import EVENT_TABLE
 
-        return to_dataframe([self])
+        return EVENT_TABLE.to_dataframe([self])
 
     def incidents_dataframe(self) -> pandas.DataFrame:
         """A pandas row for each incident. Times are seconds, voltages per unit and angles degrees."""
-        from pqdcore.report.incident_rows import to_dataframe
+        from pqdcore.report.tables import INCIDENT_TABLE
 
-        return to_dataframe([self])
+        return INCIDENT_TABLE.to_dataframe([self])
 
     def plot(
         self,

@@ -14,11 +14,20 @@ from pqdcore.measure.meter import Floats, Meter
 from pqdcore.recording import Recording
 from pqdcore.report.result import ReportData
 
+# Colours
+
 PHASE_COLOURS = ("#1f5fa8", "#d97706", "#15803d")
-CHANNEL_COLOURS = (*PHASE_COLOURS, "#6b7280")  # and the neutral
+CHANNEL_COLOURS = (*PHASE_COLOURS, "#6b7280")  # The fourth is the neutral.
 POWER_COLOURS = ("#374151", "#9333ea", "#0d9488")
-LIMIT_COLOUR, FLAGGED_COLOUR, MISSING_COLOUR = "#b91c1c", "#fdeaa3", "#d5dae1"
-WITHIN_COLOUR, OVER_COLOUR, HIGHEST_COLOUR, INK_COLOUR = "#1f5fa8", "#dc2626", "#b7c9e0", "#1c2430"
+INK_COLOUR = "#1c2430"
+LIMIT_COLOUR = "#b91c1c"
+FLAGGED_COLOUR = "#fdeaa3"
+MISSING_COLOUR = "#d5dae1"
+PASS_COLOUR = "#15803d"
+WITHIN_COLOUR = "#1f5fa8"
+OVER_COLOUR = "#dc2626"
+HIGHEST_COLOUR = "#b7c9e0"
+RESULT_COLOURS = {False: LIMIT_COLOUR, None: "#92600a", True: PASS_COLOUR}
 KIND_COLOURS = {
     "sag": "#dc2626",
     "swell": "#9333ea",
@@ -47,7 +56,11 @@ def kind_colours(kinds: Iterable[str]) -> dict[str, str]:
     return usual | dict(zip(sorted(present - set(KIND_COLOURS)), cycle(SPARE_COLOURS)))
 
 
-MINUTE, HOUR, DAY = 60, 3600, 86_400
+# The time axis, which follows the clock where there is one
+
+MINUTE = 60
+HOUR = 3600
+DAY = 86_400
 STEP_SECONDS = (
     0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, *(n * MINUTE for n in (1, 2, 5, 10, 15, 30)),
     *(n * HOUR for n in (1, 2, 3, 6, 12)), DAY, 2 * DAY, 7 * DAY,
@@ -80,14 +93,19 @@ def time_ticks(began: datetime | None, start: float, stop: float) -> tuple[str, 
 
 
 def _tick_label(time: datetime, step: float) -> str:
+    if step < 1:
+        return f"{time:%H:%M:%S}.{time.microsecond // 100_000}"
     if step < MINUTE:
-        return f"{time:%H:%M:%S}" + f".{time.microsecond // 100_000}" * (step < 1)
+        return f"{time:%H:%M:%S}"
     return f"{time:%H:%M}" if time.hour or time.minute else f"{time:%a} {time.day} {time:%b}"
 
 
+# Lines to draw, from any stretch of a recording
+
 BLOCK_SAMPLES = 1 << 16
-LEAD_CYCLES = 12  # are read on each side of an RMS trace, for the meter to find the actual frequency
-MIN_GAP_SECONDS = 1.0  # between intervals; 10-second values leave out up to two base intervals
+LEAD_CYCLES = 12  # So many are read on each side of an RMS trace, for the meter to find the frequency.
+# A shorter pause between intervals is no gap, as 10-second values leave out up to two base intervals.
+MIN_GAP_SECONDS = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,11 +128,12 @@ class Envelope:
 
     def add(self, times: Floats, values: Floats) -> None:
         """Take the next `values`, of (rows, n), and their `times` in seconds."""
-        rest = -self._seen % self._step  # points that belong to the last column
+        rest = -self._seen % self._step  # So many points belong to the last column.
         if values[:, :rest].size:
             self._low[:, -1] = np.fmin(self._low[:, -1], np.fmin.reduce(values[:, :rest], axis=1))
             self._high[:, -1] = np.fmax(self._high[:, -1], np.fmax.reduce(values[:, :rest], axis=1))
-        if (cuts := np.arange(rest, len(times), self._step)).size:
+        cuts = np.arange(rest, len(times), self._step)
+        if cuts.size:
             self._times += times[cuts].tolist()
             self._low = np.hstack([self._low, np.fmin.reduceat(values, cuts, axis=1)])
             self._high = np.hstack([self._high, np.fmax.reduceat(values, cuts, axis=1)])
@@ -147,7 +166,8 @@ class Steps:
     def thinned(self, column_seconds: float) -> "Steps":
         """One stretch for each column, with its lowest and highest value, so that no extreme is lost."""
         cuts = np.flatnonzero(np.diff(self.start // column_seconds, prepend=-np.inf))
-        low, high = np.fmin.reduceat(self.low, cuts), np.fmax.reduceat(self.high, cuts)
+        low = np.fmin.reduceat(self.low, cuts)
+        high = np.fmax.reduceat(self.high, cuts)
         return Steps(self.start[cuts], np.maximum.reduceat(self.stop, cuts), low, high)
 
     def trace(self) -> Trace:
@@ -170,7 +190,7 @@ def reopened(report: ReportData) -> Recording:
     """The report's recording, if it still has the shape that was analysed."""
     recording = report.reopen()
     named = {*report.channels, *(name for event in report.events for name in event.channels)}
-    rows = {pair for phases in report.circuits for pair in zip(phases.rows, phases.channels, strict=True)}
+    rows = {pair for one in report.circuits for pair in zip(one.rows, one.channels, strict=True)}
     same = named <= set(recording.channels) and rows <= set(enumerate(recording.channels))
     if not same or (recording.duration, recording.start_time) != (report.duration, report.start_time):
         raise PQDError(f"{report.source} has changed; analyse it again")
@@ -192,6 +212,8 @@ def rms(
     """The meter's Urms(1/2) of each voltage, per unit, placed at the middle of its cycle."""
     envelopes = [Envelope(1, 2 * frequency * (stop - start), columns) for _ in circuit.voltages]
     first, last = _samples(recording, start - LEAD_CYCLES / frequency, stop + LEAD_CYCLES / frequency)
+    earliest = max(start - 0.5 / frequency, 0)
+    latest = min(stop + 0.5 / frequency, recording.duration)
     meter = Meter(replace(circuit, currents=()), recording.fs, frequency, first)
     for position, block in _blocks(recording, circuit.rows, first, last):
         meter.append(block)
@@ -200,15 +222,14 @@ def rms(
         cycles = meter.measure()
         meter.forget(math.inf)
         for envelope, times, values in zip(envelopes, cycles.time.T, cycles.rms.T, strict=True):
-            shown = (times >= max(start - 0.5 / frequency, 0)) & (
-                times <= min(stop + 0.5 / frequency, recording.duration)
-            )
+            shown = (earliest <= times) & (times <= latest)
             envelope.add(times[shown], values[None, shown])
     return [envelope.trace() for envelope in envelopes]
 
 
 def _samples(recording: Recording, start: float, stop: float) -> tuple[int, int]:
-    first, last = math.floor(start * recording.fs), math.ceil(stop * recording.fs) + 1
+    first = math.floor(start * recording.fs)
+    last = math.ceil(stop * recording.fs) + 1
     return max(first, 0), min(last, recording.source.length)
 
 

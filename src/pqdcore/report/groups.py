@@ -11,7 +11,7 @@ from pqdcore.errors import PQDError, Refusal
 from pqdcore.incident import Incident
 from pqdcore.report.result import ReportData
 
-# Clocks that are set by hand or to the whole second. Two real recorders of the same faults differ by 0.81 s.
+# Some clocks are set by hand, or to the whole second. Two real recorders of the same faults differ by 0.81 s.
 TOLERANCE_SECONDS = 1.0
 # Synchronised recorders place one onset within a few cycles. They are joined first, so that a loose
 # tolerance cannot pair a reclosure on one recorder with the first fault on another.
@@ -81,7 +81,8 @@ def group_incidents(
         raise PQDError(f"the tolerance must be 0 seconds or more; got {tolerance}")
     found = [report for report in reports if isinstance(report, ReportData) and report.incidents]
     zone = next((one.start_time.tzinfo for one in found if one.start_time and one.start_time.tzinfo), UTC)
-    views, alone = [], []
+    views = []
+    alone = []
     for number, report in enumerate(found):
         part = PART_OF_FILE.fullmatch(report.source)
         file = part[1] if part else number
@@ -95,10 +96,11 @@ def group_incidents(
     groups = [[view] for view in sorted(views, key=lambda view: view.seconds)]
     groups = _joined(groups, min(tolerance, SYNCHRONISED_SECONDS), lambda view: view.file)
     groups = _joined(groups, tolerance, lambda view: view.recorder)
-    return [
+    timed = [
         IncidentGroup(tuple(view.incident for view in group), tuple(view.source for view in group))
         for group in groups
-    ] + alone
+    ]
+    return timed + alone
 
 
 def _joined(groups: list[list[_View]], span: float, owner: Callable[[_View], Hashable]) -> list[list[_View]]:

@@ -17,11 +17,13 @@ from pqdcore.report.result import ReportData
 from pqdcore.standards import Assessment, Check, assess, ieee519
 from pqdcore.standards.judging import CircuitTimeline, aggregated, in_worst_week
 
-Results = ReportData | Iterable[ReportData | Refusal]
+OneOrMoreReports = ReportData | Iterable[ReportData | Refusal]
 
 
 @dataclass(frozen=True, eq=False)
 class JudgedCircuit:
+    """One circuit's values with their checks."""
+
     timeline: CircuitTimeline
     checks: list[Check]
     standard: str
@@ -37,13 +39,15 @@ class JudgedCircuit:
 
     @property
     def recorded(self) -> tuple[str, ...]:
-        """The same as the files name them. They differ where the voltages are computed between lines."""
+        """The channels as the files name them. They differ where the voltages are computed between lines."""
         return tuple(signal.name for signal in self.timeline.recorded.signals)
 
     @property
     def basis(self) -> str:
         """Whose limits are drawn, in words."""
-        return f"Limits of {self.standard}" + ", for reference only" * self.for_reference
+        if self.for_reference:
+            return f"Limits of {self.standard}, for reference only"
+        return f"Limits of {self.standard}"
 
     @property
     def is_ieee(self) -> bool:
@@ -51,7 +55,7 @@ class JudgedCircuit:
         return self.standard == ieee519.EDITION
 
     def check(self, name: str) -> Check | None:
-        """The first of that name. Of IEEE 519's several, it is the one for 95 % of a week."""
+        """The first check of that name. Of IEEE 519's several, it is the one for 95 % of a week."""
         return next((check for check in self.checks if check.name == name), None)
 
     @cached_property
@@ -74,7 +78,7 @@ class JudgedCircuit:
 
     @cached_property
     def current_unit(self) -> str:
-        """Empty unless the recording can still say it."""
+        """The unit of the currents. It is empty unless the recording can still say it."""
         currents = self.timeline.ten_minutes.circuit.currents
         if not (currents and self.parts):
             return ""
@@ -86,8 +90,8 @@ class JudgedCircuit:
         return units.pop() if len(units) == 1 else ""
 
 
-def circuits(results: Results, assessment: Assessment | None) -> list[JudgedCircuit]:
-    """Without an assessment, the limits are those of EN 50160."""
+def circuits(results: OneOrMoreReports, assessment: Assessment | None) -> list[JudgedCircuit]:
+    """The measured circuits of the reports. Without an assessment, the limits are those of EN 50160."""
     given = [results] if isinstance(results, ReportData) else results
     reports = [one for one in given if isinstance(one, ReportData) and one.summaries]
     if not (assessment or reports):
@@ -100,7 +104,7 @@ def circuits(results: Results, assessment: Assessment | None) -> list[JudgedCirc
 
 
 def least_margin(found: list[JudgedCircuit], most: int) -> list[JudgedCircuit]:
-    """Those with the least margin, in their own order."""
+    """The circuits with the least margin, in their own order."""
 
     def margin(circuit: JudgedCircuit) -> float:
         return min((check.margin for check in circuit.checks if check.passed is not None), default=1)
@@ -115,49 +119,45 @@ def _by_circuit(checks: list[Check]) -> Iterator[list[Check]]:
     return (checks[start:stop] for start, stop in zip(starts, [*starts[1:], len(checks)], strict=True))
 
 
+# Trends
+
 TREND_COLUMNS = 450
 BLOCK_ROWS = 4096
-PADDING = 0.1  # of a scale, at each end
-MIN_SCALE = 0.01  # of the highest value, so that a steady value is drawn flat
-PERIODS = {"base": "10/12-cycle", "3s": "3-second", "10min": "10-minute", "2h": "2-hour"}
-KILO = {("V", "A"): 1e-3, ("kV", "A"): 1.0, ("V", "kA"): 1.0, ("kV", "kA"): 1e3}  # from their product
+PADDING = 0.1  # This share of a scale is added at each end.
+MIN_SCALE = 0.01  # A scale spans this share of its highest value, so that a steady value is drawn flat.
+DETAIL_NAMES = {"base": "10/12-cycle values", "3s": "3-second values"}
+# These factors turn the product of a voltage's and a current's unit into kilowatts.
+TO_KILOWATTS = {("V", "A"): 1e-3, ("kV", "A"): 1.0, ("V", "kA"): 1.0, ("kV", "kA"): 1e3}
 
-Limits = dict[float, str]
-_Read = Callable[[Measurements], Floats]
-_Placed = list[tuple[float, Measurements]]
+LimitLines = dict[float, str]
+"""The label of each limit, by its level."""
+_Shifted = list[tuple[float, Measurements]]
 """Values, each with the seconds to add to their times."""
 
 
 @dataclass(frozen=True, eq=False)
-class _Thinned:
-    """One quantity at one interval."""
-
-    steps: Steps
-    unflagged: Floats
-    """The extremes of the values that are not flagged."""
-    flagged: Floats
-    """(n, 2): starts and stops."""
-
-
-@dataclass(frozen=True, eq=False)
 class Trend:
+    """One panel: a quantity over time."""
+
     title: str
+    """It also says how far flagged values go beyond the scale."""
     colours: dict[str, str]
     """By the name of each line."""
     values: Trace
     """At the interval that the limits are for."""
     detail: Trace | None
     """At the shorter interval that was measured, if any."""
-    limits: Limits
+    limits: LimitLines
     flagged: Floats
+    """(n, 2): starts and stops."""
     scale: tuple[float, float]
     """It holds the limits and the unflagged values. A dip would flatten them."""
-    beyond: str
-    """How far flagged values go beyond the scale, in words."""
 
 
 @dataclass(frozen=True, eq=False)
 class Trends:
+    """A circuit's panels, and the time axis that they share."""
+
     panels: list[Trend]
     span: tuple[float, float]
     gaps: Floats
@@ -169,131 +169,162 @@ class Trends:
 
 @dataclass(frozen=True)
 class _Plotted:
+    """What a panel is to show."""
+
     title: str
     names: tuple[str, ...]
-    read: _Read
-    limits: Limits = field(default_factory=dict)
+    read: Callable[[Measurements], Floats]
+    limits: LimitLines = field(default_factory=dict)
     from_zero: bool = True
     colours: tuple[str, ...] = drawing.CHANNEL_COLOURS
 
 
+@dataclass(frozen=True, eq=False)
+class _Thinned:
+    """One quantity at one interval, with a value or two for each column of the picture."""
+
+    steps: Steps
+    unflagged: Floats
+    """The extremes of the values that are not flagged."""
+    flagged: Floats
+    """(n, 2): starts and stops."""
+
+
 def trends_of(circuit: JudgedCircuit) -> Trends:
-    """No panels, if the record is shorter than one base interval."""
-    line, values = circuit.timeline, circuit.timeline.ten_minutes
+    """There are no panels if the record is shorter than one base interval."""
+    values = circuit.timeline.ten_minutes
     if not len(values):
         return Trends([], (0, 1), np.empty((0, 2)), "", {}, "")
     span = float(values.start[0]), float(values.column("stop").max())
-    column, fine = (span[1] - span[0]) / TREND_COLUMNS, _fine(circuit)
+    column_seconds = (span[1] - span[0]) / TREND_COLUMNS
+    fine = _fine_values(circuit)
 
-    def panel(quantity: _Plotted, main: Measurements = values, detail: _Placed = fine) -> Trend | None:
-        layers = [_layer(own, quantity.read, column) for own in ([(0.0, main)], detail) if own]
-        return _trend(quantity, layers)
+    def panel(plotted: _Plotted, main: Measurements = values, detail: _Shifted = fine) -> Trend | None:
+        layers = [_thinned_in_blocks(own, plotted, column_seconds) for own in ([(0.0, main)], detail) if own]
+        return _trend(plotted, layers)
 
-    voltage, *distortions = _of_voltages(circuit)
-    start, seconds, hertz, flagged = line.frequencies.T
-    frequency = _Plotted(
+    def flicker(own: Measurements) -> Floats:
+        return own.pst[:, : len(phases)]
+
+    phases = values.circuit.channels
+    pst = _Plotted("Short-term flicker Pst, 10-minute values", phases, flicker)
+    plt_limit = _ceiling(circuit, "flicker Plt", scale=1, unit="")
+    plt = _Plotted("Long-term flicker Plt, 2-hour values", phases, flicker, plt_limit)
+    panels = [
+        panel(_voltage(circuit)),
+        _frequency_trend(circuit, column_seconds),
+        panel(_unbalance(circuit)),
+        panel(_thd(circuit)),
+        panel(pst, detail=[]),
+        panel(plt, aggregated(values, "2h"), detail=[]),
+        *map(panel, _currents_and_power(circuit)),
+    ]
+    detail = DETAIL_NAMES[fine[0][1].interval] if fine else ""
+    axis, ticks = drawing.time_ticks(values.start_time, *span)
+    return Trends([one for one in panels if one], span, _gaps(circuit, column_seconds), axis, ticks, detail)
+
+
+def _voltage(circuit: JudgedCircuit) -> _Plotted:
+    wired = circuit.timeline.ten_minutes.circuit
+    if len(set(wired.nominal)) == 1:
+        scale = np.ones(len(wired.nominal))
+        nominal = wired.nominal[0]
+        unit = wired.unit or "as recorded"
+    else:  # Channels of different nominals can share their limits only in percent.
+        scale = 100 / np.array(wired.nominal)
+        nominal = 100
+        unit = "% of nominal"
+
+    def rms(values: Measurements) -> Floats:
+        return values.rms[:, : len(wired.voltages)] * scale
+
+    limits = _band(circuit, "magnitude", nominal, rms(circuit.timeline.judged)) if wired.is_declared else {}
+    return _Plotted(f"RMS voltage ({unit}), 10-minute values", wired.channels, rms, limits, from_zero=False)
+
+
+def _frequency_trend(circuit: JudgedCircuit, column_seconds: float) -> Trend | None:
+    start, seconds, hertz, flagged = circuit.timeline.frequencies.T
+    plotted = _Plotted(
         "Frequency (Hz), 10-second values",
         ("Frequency",),
-        lambda own: own.frequency,
-        _band(circuit, "frequency", line.nominal_frequency, hertz[flagged == 0]),
-        False,
-        (drawing.INK_COLOUR,),
+        lambda values: values.frequency,
+        _band(circuit, "frequency", circuit.timeline.nominal_frequency, hertz[flagged == 0]),
+        from_zero=False,
+        colours=(drawing.INK_COLOUR,),
     )
-    names, phases = voltage.names, len(voltage.names)
-    pst = _Plotted("Short-term flicker Pst, 10-minute values", names, lambda own: own.pst[:, :phases])
-    plt = _Plotted(
-        "Long-term flicker Plt, 2-hour values", names, pst.read, _ceiling(circuit, "flicker Plt", 1, "")
-    )
-    panels = [
-        panel(voltage),
-        _trend(frequency, [_thinned(start, start + seconds, hertz[:, None], flagged > 0, column)]),
-        *map(panel, distortions),
-        panel(pst, detail=[]),
-        panel(plt, aggregated(values, "2h"), []),
-        *map(panel, _of_currents(circuit)),
-    ]
-    detail = f"{PERIODS[fine[0][1].interval]} values" if fine else ""
-    axis, ticks = drawing.time_ticks(values.start_time, *span)
-    return Trends([one for one in panels if one], span, _gaps(circuit, column), axis, ticks, detail)
+    return _trend(plotted, [_thinned(start, start + seconds, hertz[:, None], flagged > 0, column_seconds)])
 
 
-def _of_voltages(circuit: JudgedCircuit) -> Iterator[_Plotted]:
-    values = circuit.timeline.ten_minutes
-    phases = values.circuit
-    names, count = phases.channels, len(phases.channels)
-    # Channels of different nominals can share their limits only in percent.
-    shared = len(set(phases.nominal)) == 1
-    scale, nominal = (1, phases.nominal[0]) if shared else (100 / np.array(phases.nominal), 100)
-    unit = (phases.unit or "as recorded") if shared else "% of nominal"
-
-    def rms(own: Measurements) -> Floats:
-        return own.rms[:, :count] * scale
-
-    def thd(own: Measurements) -> Floats:
-        return 100 * (distortion_levels(own)[:, :count, 0] if circuit.is_ieee else own.thd[:, :count])
-
-    declared = values.circuit.is_declared
-    limits = _band(circuit, "magnitude", nominal, rms(circuit.timeline.judged)) if declared else {}
-    yield _Plotted(f"RMS voltage ({unit}), 10-minute values", names, rms, limits, False)
-    yield _Plotted(
+def _unbalance(circuit: JudgedCircuit) -> _Plotted:
+    return _Plotted(
         "Voltage unbalance (%), 10-minute values",
         ("Negative sequence",),
-        lambda own: 100 * own.unbalance[:, None],
+        lambda values: 100 * values.unbalance[:, None],
         _ceiling(circuit, "unbalance"),
         colours=(drawing.INK_COLOUR,),
     )
+
+
+def _thd(circuit: JudgedCircuit) -> _Plotted:
+    phases = circuit.timeline.ten_minutes.circuit.channels
+
+    def percent(values: Measurements) -> Floats:
+        thd = distortion_levels(values)[..., 0] if circuit.is_ieee else values.thd
+        return 100 * thd[:, : len(phases)]
+
     title = f"Voltage THD to order {ORDERS if circuit.is_ieee else THD_ORDERS} (%), 10-minute values"
-    yield _Plotted(title, names, thd, _ceiling(circuit, "THD"))
+    return _Plotted(title, phases, percent, _ceiling(circuit, "THD"))
 
 
-def _of_currents(circuit: JudgedCircuit) -> Iterator[_Plotted]:
-    own = circuit.timeline.ten_minutes.circuit
-    if not own.currents:
+def _currents_and_power(circuit: JudgedCircuit) -> Iterator[_Plotted]:
+    wired = circuit.timeline.ten_minutes.circuit
+    if not wired.currents:
         return
-    count, unit = len(own.voltages), circuit.current_unit
-    title = f"RMS current ({unit or 'as recorded'}), 10-minute values"
-    yield _Plotted(title, circuit.channels[count:], lambda values: values.rms[:, count:])
-    kilo = KILO.get((own.unit, unit))
+    phases = len(wired.voltages)
+    title = f"RMS current ({circuit.current_unit or 'as recorded'}), 10-minute values"
+    yield _Plotted(title, circuit.channels[phases:], lambda values: values.rms[:, phases:])
+    to_kilowatts = TO_KILOWATTS.get((wired.unit, circuit.current_unit))
 
     def totals(values: Measurements) -> Floats:
         powers = (values.active_power, values.reactive_power, values.apparent_power)
-        return (kilo or 1) * np.column_stack([power[:, :count].sum(axis=1) for power in powers])
+        return (to_kilowatts or 1) * np.column_stack([power[:, :phases].sum(axis=1) for power in powers])
 
-    title = (
-        f"Total power ({'kW, kvar, kVA' if kilo else 'voltage times current, as recorded'}), 10-minute values"
-    )
+    unit = "kW, kvar, kVA" if to_kilowatts else "voltage times current, as recorded"
+    title = f"Total power ({unit}), 10-minute values"
     yield _Plotted(title, ("Active", "Reactive", "Apparent"), totals, colours=drawing.POWER_COLOURS)
 
 
-def _ceiling(circuit: JudgedCircuit, name: str, scale: float = 100, unit: str = " %") -> Limits:
+def _ceiling(circuit: JudgedCircuit, name: str, scale: float = 100, unit: str = " %") -> LimitLines:
     check = circuit.check(name)
     return {scale * check.limit: f"{scale * check.limit:g}{unit}"} if check else {}
 
 
-def _band(circuit: JudgedCircuit, name: str, nominal: float, values: Floats) -> Limits:
+def _band(circuit: JudgedCircuit, name: str, nominal: float, values: Floats) -> LimitLines:
     """The limits for most of the time, and on a side where values pass them, the limit for all of it."""
-    limits: Limits = {}
+    limits: LimitLines = {}
+    usual = circuit.check(name)
     for sign, mark, side in ((1, "+", "above"), (-1, "\N{MINUS SIGN}", "below")):
-        if (usual := circuit.check(name)) and (always := circuit.check(f"{name} {side}")):
+        always = circuit.check(f"{name} {side}")
+        if usual and always:
             passed = (sign * (values / nominal - 1) > usual.limit).any()
             for check in (usual, always) if passed else (usual,):
                 limits[nominal * (1 + sign * check.limit)] = f"{mark}{100 * check.limit:g} %"
     return limits
 
 
-def _fine(circuit: JudgedCircuit) -> _Placed:
+def _fine_values(circuit: JudgedCircuit) -> _Shifted:
     """The values of less than 10 minutes that its reports hold, if all are of one interval."""
     found = [
         (shift, values)
         for shift, report in circuit.parts
         for values in report.measurements
-        if values.channels == circuit.channels and values.interval in ("base", "3s") and len(values)
+        if values.channels == circuit.channels and values.interval in DETAIL_NAMES and len(values)
     ]
     return found if len({values.interval for _, values in found}) == 1 else []
 
 
-def _gaps(circuit: JudgedCircuit, column: float) -> Floats:
-    """Between the values, between the reports, and within a report."""
+def _gaps(circuit: JudgedCircuit, column_seconds: float) -> Floats:
+    """The stretches without data: between the values, between the reports, and within a report."""
     values = circuit.timeline.ten_minutes
     held = [[shift, shift + report.duration] for shift, report in circuit.parts]
     between = [
@@ -306,27 +337,29 @@ def _gaps(circuit: JudgedCircuit, column: float) -> Floats:
         for gap in report.gaps
         if set(gap.channels) & set(circuit.recorded)
     ]
-    return merged(np.concatenate([*between, np.reshape(within, (-1, 2))]), column)
+    return merged(np.concatenate([*between, np.reshape(within, (-1, 2))]), column_seconds)
 
 
-def _layer(placed: _Placed, read: _Read, column: float) -> _Thinned:
-    """It reads in blocks, as a week has three million base values."""
+def _thinned_in_blocks(shifted: _Shifted, plotted: _Plotted, column_seconds: float) -> _Thinned:
+    """It reads a block at a time, as a week has three million base values."""
     parts = []
-    for shift, values in placed:
+    for shift, values in shifted:
         for first in range(0, len(values), BLOCK_ROWS):
             block = values[first : first + BLOCK_ROWS]
-            start, stop = block.start + shift, block.column("stop")[:, 0] + shift
-            parts.append(_thinned(start, stop, read(block), block.flagged, column))
+            start = block.start + shift
+            stop = block.column("stop")[:, 0] + shift
+            parts.append(_thinned(start, stop, plotted.read(block), block.flagged, column_seconds))
     return _Thinned(
-        Steps.joined([part.steps for part in parts]).thinned(column),
+        Steps.joined([part.steps for part in parts]).thinned(column_seconds),
         np.concatenate([part.unflagged for part in parts]),
-        merged(np.concatenate([part.flagged for part in parts]), column),
+        merged(np.concatenate([part.flagged for part in parts]), column_seconds),
     )
 
 
-def _thinned(start: Floats, stop: Floats, values: Floats, flagged: Mask, column: float) -> _Thinned:
-    spans = merged(np.column_stack([start[flagged], stop[flagged]]), column)
-    return _Thinned(Steps(start, stop, values, values).thinned(column), _extremes(values[~flagged]), spans)
+def _thinned(start: Floats, stop: Floats, values: Floats, flagged: Mask, column_seconds: float) -> _Thinned:
+    steps = Steps(start, stop, values, values).thinned(column_seconds)
+    spans = merged(np.column_stack([start[flagged], stop[flagged]]), column_seconds)
+    return _Thinned(steps, _extremes(values[~flagged]), spans)
 
 
 def _extremes(*arrays: Floats) -> Floats:
@@ -336,41 +369,51 @@ def _extremes(*arrays: Floats) -> Floats:
     return np.array([values.min(), values.max()]) if len(values) else values
 
 
-def _trend(quantity: _Plotted, layers: list[_Thinned]) -> Trend | None:
+def _trend(plotted: _Plotted, layers: list[_Thinned]) -> Trend | None:
+    """The first of the `layers` is judged. A second one is the detail."""
     lines = [layer.steps.trace() for layer in layers]
-    if not len(reached := _extremes(*(line.values for line in lines))):
+    reached = _extremes(*(line.values for line in lines))
+    if not len(reached):
         return None
     # A flagged 10-minute RMS may be a lasting undervoltage, which is judged, and so must be seen.
-    main = layers[0].unflagged if len(layers[0].unflagged) and quantity.from_zero else lines[0].values
-    fixed = np.array([*quantity.limits, *[0.0] * quantity.from_zero])
+    main = layers[0].unflagged if len(layers[0].unflagged) and plotted.from_zero else lines[0].values
     held = _extremes(main, *(layer.unflagged for layer in layers))
-    low, high = _extremes(held if len(held) else reached, fixed).tolist()
-    pad = PADDING * (max(high - low, MIN_SCALE * abs(high)) or 1)
-    low, high = low - pad * (low != 0 or not quantity.from_zero), high + pad
-    far = [
-        f"{value:,.{0 if abs(value) >= 100 else 2}f}"
-        for value in dict.fromkeys(reached.tolist())
-        if not low <= value <= high
-    ]
+    low, high = _scale(plotted, held if len(held) else reached)
+    title = plotted.title
+    beyond = [value for value in dict.fromkeys(reached.tolist()) if not low <= value <= high]
+    if beyond:
+        figures = [f"{value:,.{0 if abs(value) >= 100 else 2}f}" for value in beyond]
+        title += f"; off the scale, flagged values reach {' and '.join(figures)}"
     return Trend(
-        quantity.title,
-        dict(zip(quantity.names, quantity.colours, strict=False)),
-        lines[0],
-        lines[1] if len(lines) > 1 else None,
-        quantity.limits,
-        layers[0].flagged,
-        (low, high),
-        f"off the scale, flagged values reach {' and '.join(far)}" if far else "",
+        title,
+        colours=dict(zip(plotted.names, plotted.colours, strict=False)),
+        values=lines[0],
+        detail=lines[1] if len(lines) > 1 else None,
+        limits=plotted.limits,
+        flagged=layers[0].flagged,
+        scale=(low, high),
     )
 
 
-SHARE = 0.95  # of a week; both standards judge harmonics by it
+def _scale(plotted: _Plotted, values: Floats) -> tuple[float, float]:
+    """A range that holds the `values` and the limits, with room at its ends."""
+    levels = [*plotted.limits, 0.0] if plotted.from_zero else list(plotted.limits)
+    low, high = _extremes(values, np.array(levels)).tolist()
+    pad = PADDING * (max(high - low, MIN_SCALE * abs(high)) or 1)
+    if plotted.from_zero and low == 0:
+        return low, high + pad
+    return low - pad, high + pad
+
+
+# Harmonic spectra
+
+USUAL_SHARE = 0.95  # Both standards judge harmonics by this share of a week.
 HEADROOM = 1.12
 
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """Of the 10-minute values that are judged, on each order's worst channel. NaN is none."""
+    """The harmonics of the 10-minute values that are judged, on each order's worst channel."""
 
     title: str
     orders: list[int]
@@ -379,6 +422,12 @@ class Spectrum:
     """What 95 % of the worst week's values do not exceed."""
     highest: Floats
     limits: Floats
+    """NaN for an order that has none."""
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The ends of the axis of orders, with room for the outer bars."""
+        return self.orders[0] - 0.7, self.orders[-1] + 0.7
 
     @property
     def top(self) -> float:
@@ -393,36 +442,46 @@ class Spectrum:
     @property
     def axis(self) -> str:
         """The title of the axis of orders."""
-        return "Harmonic order" + f" (the sample rate shows none above {self.orders[-1]})" * (
-            self.orders[-1] < ORDERS
-        )
+        if self.orders[-1] < ORDERS:
+            return f"Harmonic order (the sample rate shows none above {self.orders[-1]})"
+        return "Harmonic order"
 
     @property
     def key(self) -> dict[str, str]:
         """The colours of its bars."""
-        over = (
-            {"95 % value, over its limit": drawing.OVER_COLOUR} if drawing.OVER_COLOUR in self.colours else {}
-        )
-        return {"95 % value": drawing.WITHIN_COLOUR, **over, "Highest value": drawing.HIGHEST_COLOUR}
+        key = {"95 % value": drawing.WITHIN_COLOUR}
+        if drawing.OVER_COLOUR in self.colours:
+            key["95 % value, over its limit"] = drawing.OVER_COLOUR
+        return key | {"Highest value": drawing.HIGHEST_COLOUR}
 
 
-def spectra_of(circuit: JudgedCircuit) -> Iterator[Spectrum]:
-    """Of its voltages, then of its currents."""
+def spectra_of(circuit: JudgedCircuit) -> list[Spectrum]:
+    """The spectrum of its voltages, then that of its currents."""
     values = circuit.timeline.judged
     if not len(values):
-        return
-    count, levels = len(values.circuit.voltages), distortion_levels(values)
-    usual, highest = in_worst_week(values.start, levels, SHARE), np.fmax.reduce(levels)
-    kinds = [("Voltage harmonics (% of the fundamental)", slice(count), 100.0, "harmonic")]
-    if values.circuit.currents:
-        unit, scale = circuit.current_unit or "as recorded", 1.0
-        if (tdd := circuit.check("TDD")) and tdd.value > 0:  # The TDD is this distortion over IL.
-            unit, scale = "% of IL", 100 * tdd.value / np.nanmax(usual[count:, 0])
-        name = "current harmonic" if unit == "% of IL" else ""
-        kinds.append((f"Current harmonics ({unit})", slice(count, None), scale, name))
-    for title, rows, scale, name in kinds:
-        most, peak = (scale * np.fmax.reduce(own[rows, 1:]) for own in (usual, highest))
-        if orders := (np.flatnonzero(shown := ~np.isnan(most)) + 2).tolist():
-            checks = [circuit.check(f"{name} {order}") for order in orders]
-            limits = np.array([100 * check.limit if check else np.nan for check in checks])
-            yield Spectrum(f"{title}, 10-minute values", orders, most[shown], peak[shown], limits)
+        return []
+    levels = distortion_levels(values)
+    usual = in_worst_week(values.start, levels, USUAL_SHARE)
+    highest = np.fmax.reduce(levels)
+
+    def spectrum(title: str, channels: slice, scale: float, check_name: str) -> Spectrum:
+        most = scale * np.fmax.reduce(usual[channels, 1:])
+        peak = scale * np.fmax.reduce(highest[channels, 1:])
+        shown = ~np.isnan(most)
+        orders = (np.flatnonzero(shown) + 2).tolist()
+        checks = [circuit.check(f"{check_name} {order}") for order in orders]
+        limits = np.array([100 * check.limit if check else np.nan for check in checks])
+        return Spectrum(f"{title}, 10-minute values", orders, most[shown], peak[shown], limits)
+
+    voltages = slice(len(values.circuit.voltages))
+    currents = slice(voltages.stop, None)
+    spectra = [spectrum("Voltage harmonics (% of the fundamental)", voltages, 100, "harmonic")]
+    tdd = circuit.check("TDD")
+    if tdd and tdd.value > 0:
+        percent_of_il = 100 * tdd.value / np.nanmax(usual[currents, 0])  # The TDD is this distortion over IL.
+        spectra.append(spectrum("Current harmonics (% of IL)", currents, percent_of_il, "current harmonic"))
+    elif values.circuit.currents:
+        spectra.append(
+            spectrum(f"Current harmonics ({circuit.current_unit or 'as recorded'})", currents, 1, "")
+        )
+    return [one for one in spectra if one.orders]

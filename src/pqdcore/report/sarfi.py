@@ -1,19 +1,14 @@
-"""The SARFI indices of IEEE 1564: how often a site's loads saw a sag."""
+"""The SARFI indices of reports: how often the loads of a site saw a sag."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
-from datetime import UTC
 
 from pqdcore.errors import PQDError
-from pqdcore.event import in_one_zone
+from pqdcore.event import clock_seconds, in_one_zone
 from pqdcore.incident import Exposure
 from pqdcore.report.result import ReportData
-from pqdcore.report.severity import seconds_below
+from pqdcore.standards.indices import SARFI_NAMES, count_sarfi
 
-LEVELS_PU = {"SARFI-90": 0.9, "SARFI-70": 0.7, "SARFI-50": 0.5, "SARFI-10": 0.1}
-NAMES = (*LEVELS_PU, "SARFI-ITIC", "SARFI-SEMI")
-LONGEST_SECONDS = 60.0  # What lasts longer is an outage or an undervoltage, and no sag.
 JOIN_SECONDS = 60.0  # The usual choice: a process that one sag has stopped cannot be stopped by the next.
 
 
@@ -41,31 +36,14 @@ def sarfi(reports: Iterable[ReportData], *, within: float = JOIN_SECONDS) -> dic
     """
     if not within >= 0:
         raise PQDError(f"`within` must be 0 seconds or more; got {within}")
-    sites: dict[Hashable, list[tuple[float, set[str]]]] = defaultdict(list)
+    sites: dict[Hashable, list[tuple[float, Exposure]]] = defaultdict(list)
     found = list(reports)
     times = in_one_zone([report.start_time for report in found])
-    for number, report in enumerate(found):
-        site: Hashable = number
-        began = 0.0
-        if report.station and (time := times[number]):
-            site, began = report.station, time.replace(tzinfo=time.tzinfo or UTC).timestamp()
-        sites[site] += [(began + one.start, indices(one.exposure)) for one in report.incidents]
+    for number, (report, time) in enumerate(zip(found, times, strict=True)):
+        site = report.station if report.station and time else number
+        began = clock_seconds(time) if report.station else 0.0
+        sites[site] += [(began + incident.start, incident.exposure) for incident in report.incidents]
     counts: Counter[str] = Counter()
     for incidents in sites.values():
-        opened, counted = -math.inf, set[str]()
-        for start, names in sorted(incidents, key=lambda pair: pair[0]):
-            if names and start - opened > within:
-                opened, counted = start, set()
-            counts.update(names - counted)
-            counted |= names
-    return {name: counts[name] for name in NAMES}
-
-
-def indices(exposure: Exposure) -> set[str]:
-    """The indices that one incident counts in."""
-    below = {name: seconds_below(exposure, level) for name, level in LEVELS_PU.items()}
-    names = {name for name, seconds in below.items() if 0 < seconds <= LONGEST_SECONDS}
-    if names or not any(below.values()):
-        curves = {"SARFI-ITIC": exposure.inside_itic, "SARFI-SEMI": exposure.inside_semi_f47}
-        names |= {name for name, inside in curves.items() if not inside}
-    return names
+        counts += count_sarfi(incidents, within)
+    return {name: counts[name] for name in SARFI_NAMES}

@@ -1,17 +1,31 @@
-"""How bad an event or an incident was: what a load saw of it, and which are the worst."""
+"""How bad an event or an incident was: which are the worst, and what a load saw of them.
+
+With an isolated neutral, a load between lines sees far less than a phase shows.
+"""
 
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import zip_longest
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from pqdcore.event import RMS_KINDS, Event
-from pqdcore.incident import LEVEL_STEP_PU, Exposure, Incident
+from pqdcore.incident import Exposure, Incident
 from pqdcore.report.result import ReportData
 from pqdcore.report.wording import HIGHEST_NORMAL_PU, LOWEST_NORMAL_PU
 from pqdcore.standards import itic
+
+GRAVEST_FIRST = (
+    "interruption",
+    "sag",
+    "swell",
+    "spike",
+    "oscillatory_transient",
+    "harmonics",
+    "flicker",
+    "notch",
+)
 
 
 class IticPoint(NamedTuple):
@@ -21,22 +35,38 @@ class IticPoint(NamedTuple):
     level: float
 
 
-def seconds_below(exposure: Exposure, level: float) -> float:
-    """How long the RMS of an `exposure` was below a per-unit `level`."""
-    return exposure.seconds_below[round(level / LEVEL_STEP_PU)]
+def of_event(event: Event) -> tuple[bool, float]:
+    """A key to sort one kind by: outside the ITIC curve, then the energy lost or gained; or else the size."""
+    if event.kind in RMS_KINDS:
+        return event.inside_itic is False, abs(1 - event.magnitude**2) * event.duration
+    return False, event.magnitude
+
+
+def worst_events(reports: Iterable[ReportData], count: int) -> list[tuple[ReportData, Event]]:
+    """The worst of each kind, then the second worst, and so on, as kinds share no scale."""
+    by_kind = defaultdict(list)
+    for report in reports:
+        for event in report.events:
+            by_kind[event.kind].append((report, event))
+    kinds = dict.fromkeys([*GRAVEST_FIRST, *sorted(by_kind)])
+    ranked = [heapq.nlargest(count, by_kind[kind], key=lambda pair: of_event(pair[1])) for kind in kinds]
+    return [pair for places in zip_longest(*ranked) for pair in places if pair][:count]
 
 
 def of_incident(incident: Incident) -> tuple[bool, bool, float]:
-    """Beyond the curves first, then by how far the voltage went at a load, and on its worst phase."""
+    """A key to sort by: beyond the curves, then how far the voltage went at a load and on its worst phase."""
     seen = incident.exposure
-    moved = max(1 - seen.residual, seen.highest - 1) + (1 - incident.fault.depth if incident.fault else 0)
+    moved = max(1 - seen.residual, seen.highest - 1)
+    if incident.fault:
+        moved += 1 - incident.fault.depth
     return not seen.inside_semi_f47, not seen.inside_itic, moved
 
 
 def itic_point(incident: Incident) -> IticPoint | None:
     """The sag or the swell that decides its verdict. None if a load saw neither."""
     seen = incident.exposure
-    sag, swell = _sag_point(seen), _swell_point(incident)
+    sag = _sag_point(seen)
+    swell = _swell_point(incident)
     if not seen.inside_itic:
         return swell if seen.rides_through(itic.LOWER) else sag
     return max(filter(None, [sag, swell]), key=lambda point: abs(1 - point.level), default=None)
@@ -44,9 +74,10 @@ def itic_point(incident: Incident) -> IticPoint | None:
 
 def _sag_point(seen: Exposure) -> IticPoint | None:
     """It lasts for the time below the first step that it breaks, or else the lowest that it passes."""
-    steps, allowed = [], 0.0
+    steps = []
+    allowed = 0.0
     for until, level in itic.LOWER:
-        if seconds := seconds_below(seen, level):
+        if seconds := seen.time_below(level):
             steps.append((round(seconds, 2) > allowed, seconds))
         allowed = until
     if not steps or seen.residual >= LOWEST_NORMAL_PU:
@@ -64,10 +95,10 @@ def _swell_point(incident: Incident) -> IticPoint | None:
     return IticPoint(seconds, seen.highest)
 
 
-def lone_events(report: ReportData) -> list[Event]:
-    """The sags, swells and interruptions of no incident. Only their own phases tell what a load saw."""
+def outside_incidents(report: ReportData) -> list[Event]:
+    """The events that belong to no incident."""
     held = {_key(event) for incident in report.incidents for event in incident.events}
-    return [event for event in report.events if event.inside_itic is not None and _key(event) not in held]
+    return [event for event in report.events if _key(event) not in held]
 
 
 def judged_at_load(report: ReportData) -> ReportData:
@@ -84,42 +115,10 @@ def judged_at_load(report: ReportData) -> ReportData:
 
 def _spared(seen: Exposure, event: Event) -> bool:
     if event.kind == "swell":
-        # Rounded as it is printed.
+        # The level is rounded as it is printed.
         return seen.inside_itic or round(seen.highest, 2) <= itic.limits(event.duration)[1]
     return seen.rides_through(itic.LOWER)
 
 
 def _key(event: Event) -> tuple[str, float, tuple[str, ...]]:
     return event.kind, event.start, event.channels
-
-
-AnyReport = TypeVar("AnyReport", bound=ReportData)
-
-GRAVEST_FIRST = (
-    "interruption",
-    "sag",
-    "swell",
-    "spike",
-    "oscillatory_transient",
-    "harmonics",
-    "flicker",
-    "notch",
-)
-
-
-def of_event(event: Event) -> tuple[bool, float]:
-    """Within a kind: outside the ITIC curve first, then by the energy lost or gained; else by size."""
-    if event.kind in RMS_KINDS:
-        return event.inside_itic is False, abs(1 - event.magnitude**2) * event.duration
-    return False, event.magnitude
-
-
-def worst_events(reports: Iterable[AnyReport], count: int) -> list[tuple[AnyReport, Event]]:
-    """The worst of each kind, then the second worst, and so on, as kinds share no scale."""
-    by_kind = defaultdict(list)
-    for report in reports:
-        for event in report.events:
-            by_kind[event.kind].append((report, event))
-    kinds = dict.fromkeys([*GRAVEST_FIRST, *sorted(by_kind)])
-    ranked = [heapq.nlargest(count, by_kind[kind], key=lambda pair: of_event(pair[1])) for kind in kinds]
-    return [pair for places in zip_longest(*ranked) for pair in places if pair][:count]

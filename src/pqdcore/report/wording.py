@@ -1,17 +1,21 @@
-"""The facts of reports and incidents as short phrases, which the terminal and the page share."""
+"""Reports, incidents and verdicts as short phrases, which the terminal, the page and the plots share."""
 
 import re
 import unicodedata
+from collections import Counter
+from datetime import datetime
 
 from pqdcore.detect.criteria import TRANSIENTS
 from pqdcore.event import RMS_KINDS, Event, time_after
 from pqdcore.incident import Fault, Incident
 from pqdcore.recording import StatusChange
-from pqdcore.report import wording
 from pqdcore.report.result import ReportData
+from pqdcore.standards import Assessment, Check
 
 MOST_LISTED = 6
+ALMOST_A_SECOND = 0.9995  # From here on, a time in milliseconds would read as 1000.
 LONG_SECONDS = 120  # Nobody counts more in seconds.
+NOT_ASSESSED = "Not assessed (sample rate too low, or record too short)"
 
 
 def printable(text: str) -> str:
@@ -20,15 +24,58 @@ def printable(text: str) -> str:
     return "".join(ascii(char)[1:-1] if unicodedata.category(char) in hidden else char for char in text)
 
 
+def joined(separator: str, *parts: str | None) -> str:
+    """The parts that are not empty."""
+    return separator.join(filter(None, parts))
+
+
+def listed(names: list[str]) -> str:
+    """The first `names`, and a count of the rest."""
+    text = ", ".join(names[:MOST_LISTED])
+    if len(names) > MOST_LISTED:
+        text += f" and {len(names) - MOST_LISTED} more"
+    return text
+
+
+def at_least(text: str, may_be_more: bool) -> str:
+    """A figure, marked with ">" if the true one may be greater."""
+    return f">{text}" if may_be_more else text
+
+
+# Times
+
+
 def seconds(duration: float) -> str:
     """A `duration` in seconds as text, in milliseconds if it is under one."""
-    return f"{1000 * duration:.3g} ms" if duration < 0.9995 else f"{duration:.2f} s"
+    return f"{1000 * duration:.3g} ms" if duration < ALMOST_A_SECOND else f"{duration:.2f} s"
+
+
+def length(duration: float) -> str:
+    """A `duration` that may be long, in the unit that suits it."""
+    if duration < LONG_SECONDS:
+        return seconds(duration)
+    return f"{duration / 60:.1f} min" if duration < 7200 else f"{duration / 3600:,.1f} h"
+
+
+def clock_time(time: datetime | None, precision: str = "milliseconds") -> str:
+    """The date and the time of day. It is empty where there is no clock."""
+    return time.isoformat(" ", precision) if time else ""
+
+
+def moment(report: ReportData, start: float) -> str:
+    """Seconds from the first sample; or, late in a long record, the clock time if the `report` has one."""
+    if report.start_time and start >= LONG_SECONDS:
+        return f"{time_after(report.start_time, start):%Y-%m-%d %H:%M:%S}"
+    return f"{start:.3f} s"
+
+
+# Events
 
 
 def size(event: Event) -> str:
     """The magnitude of an `event` as text, with its unit."""
     if event.kind in RMS_KINDS:
-        return ">" * ("clipped" in event.details) + f"{event.magnitude:.3f} pu"
+        return at_least(f"{event.magnitude:.3f} pu", "clipped" in event.details)
     if event.kind == "harmonics" and event.details:
         tone = f"{100 * event.details['interharmonic']:.1f} % at {event.details['frequency']:.0f} Hz"
         return f"THD {100 * event.magnitude:.1f} %, with {tone}"
@@ -46,6 +93,9 @@ def kind(event: Event) -> str:
     return f"{event.kind} (from {event.explained_by})" if event.explained_by else event.kind
 
 
+# Reports
+
+
 def assumptions(report: ReportData) -> list[str]:
     """What was analysed, on which basis, and what was not."""
     began = f", from {report.start_time.isoformat(' ')}" if report.start_time else ""
@@ -54,32 +104,28 @@ def assumptions(report: ReportData) -> list[str]:
         f"{station}{length(report.duration)} at {report.fs:.6g} samples/s{began}",
         f"Frequency: {report.frequency:g} Hz ({report.frequency_source})",
     ]
-    for phases in report.circuits:
-        levels = " / ".join(dict.fromkeys(map(_volts, phases.nominal)))
-        levels = f"{levels} {phases.unit}".strip()
-        lines.append(f"{', '.join(phases.channels)}: 1 pu = {levels} RMS ({phases.nominal_source})")
+    for circuit in report.circuits:
+        levels = " / ".join(dict.fromkeys(map(_rms, circuit.nominal)))
+        nominal = joined(" ", levels, circuit.unit)
+        lines.append(f"{', '.join(circuit.channels)}: 1 pu = {nominal} RMS ({circuit.nominal_source})")
     for reason in dict.fromkeys(report.left_out.values()):
         names = [name for name, why in report.left_out.items() if why == reason]
         lines.append(f"Left out ({reason}): {listed(names)}")
     if report.not_assessed:
-        lines.append(
-            f"Not assessed (sample rate too low, or record too short): {', '.join(report.not_assessed)}"
-        )
+        lines.append(f"{NOT_ASSESSED}: {', '.join(report.not_assessed)}")
     return lines + readings(report) + warnings(report)
 
 
-def _volts(rms: float) -> str:
-    return f"{rms:.0f}" if rms >= 1000 else f"{rms:.4g}"
-
-
 def readings(report: ReportData) -> list[str]:
-    """The RMS and THD of each voltage in a record that is too short for a measuring interval."""
-    units = {name: phases.unit for phases in report.circuits for name in phases.channels}
-    return [
-        f"{one.channel}: RMS {_volts(one.rms)} {units[one.channel]}".strip()
-        + ("" if one.thd is None else f", THD {100 * one.thd:.1f} %")
-        for one in report.readings
-    ]
+    """The RMS and THD of each voltage, in a record that is too short for a measuring interval."""
+    units = {name: circuit.unit for circuit in report.circuits for name in circuit.channels}
+    lines = []
+    for reading in report.readings:
+        line = joined(" ", f"{reading.channel}: RMS {_rms(reading.rms)}", units.get(reading.channel))
+        if reading.thd is not None:
+            line += f", THD {100 * reading.thd:.1f} %"
+        lines.append(line)
+    return lines
 
 
 def warnings(report: ReportData) -> list[str]:
@@ -91,32 +137,17 @@ def warnings(report: ReportData) -> list[str]:
     return lines + [f"Note: {note}" for note in report.notes]
 
 
-def moment(report: ReportData, start: float) -> str:
-    """Seconds from the first sample; or, late in a long record, the clock time if the `report` has one."""
-    if report.start_time and start >= LONG_SECONDS:
-        return f"{time_after(report.start_time, start):%Y-%m-%d %H:%M:%S}"
-    return f"{start:.3f} s"
+def _rms(rms: float) -> str:
+    return f"{rms:.0f}" if rms >= 1000 else f"{rms:.4g}"
 
 
-def listed(names: list[str]) -> str:
-    """The first `names`, and a count of the rest."""
-    return ", ".join(names[:MOST_LISTED]) + (
-        f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
-    )
+# Incidents
 
-
-def length(duration: float) -> str:
-    """A `duration` that may be long, in the unit that suits it."""
-    if duration < LONG_SECONDS:
-        return seconds(duration)
-    return f"{duration / 60:.1f} min" if duration < 7200 else f"{duration / 3600:,.1f} h"
-
-
-# The normal band of IEEE 1159. A load whose voltage stays in it has seen no sag and no swell.
+# This is the normal band of IEEE 1159. A load whose voltage stays in it has seen no sag and no swell.
 LOWEST_NORMAL_PU = 0.9
 HIGHEST_NORMAL_PU = 1.1
 MOST_SIGNALS = 3  # With the trigger, they fill about one line.
-# How relays name trips and breakers: 52 is the breaker's ANSI number, and the last two are Chinese.
+# Relays name their trips and breakers so. 52 is the breaker's ANSI number, and the last two are Chinese.
 SWITCHING = re.compile(r"trip|trp|(?<!\d)52|breaker|bkr|(?<![a-z])cb|clos|open|\u8df3|\u5408", re.IGNORECASE)
 
 
@@ -125,8 +156,7 @@ def headline(incident: Incident) -> str:
 
     A fault has its own depth and duration. Any other cause has what a load saw.
     """
-    name = " ".join(filter(None, [cause(incident), incident.phases]))
-    parts = [", ".join(filter(None, [name, incident.direction]))]
+    parts = [diagnosis(incident)]
     if incident.fault:
         parts.append(_level(incident.fault.depth, incident) + _sequel(incident.fault))
         if incident.fault.earth and _stayed_normal(incident):
@@ -138,17 +168,24 @@ def headline(incident: Incident) -> str:
     return "; ".join(parts)
 
 
+def diagnosis(incident: Incident) -> str:
+    """The cause, the phases and the direction, as in "fault CAG, downstream"."""
+    return joined(", ", joined(" ", cause(incident), incident.phases), incident.direction)
+
+
 def cause(incident: Incident) -> str:
     """The cause of an `incident`, in words."""
     return "unknown cause" if incident.cause == "unknown" else incident.cause.replace("_", " ")
 
 
 def incident_duration(incident: Incident) -> float:
-    """Of the fault, or else of the sags, swells and interruptions. The `incident` also spans their edges."""
+    """The seconds of the fault, or else of the sags, swells and interruptions, without their edges."""
     if incident.fault:
         return incident.fault.duration
     events = [event for event in incident.events if event.kind in RMS_KINDS]
-    return max(one.end for one in events) - min(one.start for one in events) if events else incident.duration
+    if not events:
+        return incident.duration
+    return max(event.end for event in events) - min(event.start for event in events)
 
 
 def cut_short(incident: Incident) -> bool:
@@ -164,17 +201,19 @@ def signals(incident: Incident) -> str:
     steps = [(change.start, status_change(change, incident)) for change in chosen]
     if incident.trigger is not None:
         steps.append((incident.trigger, f"trigger {_offset(incident.trigger - incident.start)}"))
-    more = len(incident.status) - len(chosen)
-    return ", ".join(text for _, text in sorted(steps)) + f" and {more} more" * bool(more)
+    text = ", ".join(step for _, step in sorted(steps))
+    if len(incident.status) > MOST_SIGNALS:
+        text += f" and {len(incident.status) - MOST_SIGNALS} more"
+    return text
 
 
 def status_change(change: StatusChange, incident: Incident) -> str:
-    """With its time from the start of the incident."""
+    """A status change, with its time from the start of the incident."""
     return f"{change.name} {'on' if change.state else 'off'} {_offset(change.start - incident.start)}"
 
 
 def _offset(seconds: float) -> str:
-    return f"{round(1000 * seconds):+} ms" if abs(seconds) < 0.9995 else f"{seconds:+.2f} s"
+    return f"{round(1000 * seconds):+} ms" if abs(seconds) < ALMOST_A_SECOND else f"{seconds:+.2f} s"
 
 
 def _sequel(fault: Fault) -> str:
@@ -191,12 +230,89 @@ def _seen_by_load(incident: Incident) -> str:
         return _level(incident.exposure.residual, incident)
     if incident.exposure.highest > HIGHEST_NORMAL_PU:
         return _level(incident.exposure.highest, incident)
-    if transients := [event for event in incident.events if event.kind in TRANSIENTS]:
-        return f"transient of {wording.size(max(transients, key=lambda event: event.magnitude))}"
+    transients = [event for event in incident.events if event.kind in TRANSIENTS]
+    if transients:
+        return f"transient of {size(max(transients, key=lambda event: event.magnitude))}"
     return "no sag or swell at a load"
 
 
 def _level(per_unit: float, incident: Incident) -> str:
-    seconds = incident_duration(incident)
-    lasted = f"{1000 * seconds:.0f} ms" if seconds < 0.9995 else wording.length(seconds)
-    return f"{per_unit:.2f} pu for {'over ' * cut_short(incident)}{lasted}"
+    duration = incident_duration(incident)
+    lasted = f"{1000 * duration:.0f} ms" if duration < ALMOST_A_SECOND else length(duration)
+    if cut_short(incident):
+        lasted = f"over {lasted}"
+    return f"{per_unit:.2f} pu for {lasted}"
+
+
+# Verdicts
+
+MOST_NOTES = 12
+NO_VALUE = "\N{EN DASH}"
+MARGIN_NOTE = "A value is that of the worst channel. The margin is the share of the limit that is left."
+CHECK_NAMES = {
+    "frequency": "Frequency deviation",
+    "frequency above": "Frequency above nominal",
+    "frequency below": "Frequency below nominal",
+    "magnitude": "Voltage deviation",
+    "magnitude above": "Voltage above nominal",
+    "magnitude below": "Voltage below nominal",
+}
+
+
+def verdict_headline(assessment: Assessment) -> str:
+    """The standard and its verdict."""
+    return f"{assessment.standard} \N{EM DASH} {assessment.verdict}"
+
+
+def verdict_summary(assessment: Assessment) -> str:
+    """The tally of an `assessment`, and how long was measured."""
+    text = f"Checks: {tally(assessment.checks)}. Measured: {length(assessment.duration)}."
+    if assessment.indicative:
+        text += " The standard asks for a week, so this is only indicative."
+    return text
+
+
+def verdict_notes(assessment: Assessment) -> list[str]:
+    """How to read the table; then the first notes of an `assessment`, and a count of the rest."""
+    lines = [MARGIN_NOTE, *(f"Note: {note}." for note in assessment.notes[:MOST_NOTES])]
+    if len(assessment.notes) > MOST_NOTES:
+        lines.append(f"And {len(assessment.notes) - MOST_NOTES:,} more notes.")
+    return lines
+
+
+def tally(checks: list[Check]) -> str:
+    """How many of the `checks` failed, were not judged and passed."""
+    counts = Counter(check.passed for check in checks)
+    words = {False: "failed", None: "not judged", True: "passed"}
+    return ", ".join(f"{counts[result]:,} {word}" for result, word in words.items() if counts[result])
+
+
+def check_name(check: Check) -> str:
+    return CHECK_NAMES.get(check.name, check.name[:1].upper() + check.name[1:])
+
+
+def check_value(check: Check) -> str:
+    """The value, with enough digits that one which fails does not read the same as its limit."""
+    if check.passed is None:
+        return NO_VALUE
+    scale, unit = _check_unit(check)
+    value = scale * check.value
+    digits = next((n for n in range(2, 6) if check.passed or round(value, n) > scale * check.limit), 6)
+    return f"{value:.{digits}f}{unit}"
+
+
+def check_limit(check: Check) -> str:
+    scale, unit = _check_unit(check)
+    return f"{scale * check.limit:g}{unit}"
+
+
+def check_margin(check: Check) -> str:
+    if check.passed is None:
+        return NO_VALUE
+    digits = 1 if abs(check.margin) < 0.1 else 0
+    return f"{100 * check.margin:+,.{digits}f} %".replace("-", "\N{MINUS SIGN}")
+
+
+def _check_unit(check: Check) -> tuple[int, str]:
+    """The factor from its ratios to what is shown, and the unit of that."""
+    return (1, "") if check.name == "flicker Plt" else (100, " %")

@@ -1,4 +1,4 @@
-"""Verdicts on measurements. The limits are data, in en50160.py and ieee519.py."""
+"""Limits, curves, indices and the verdict. Nothing here draws, and the limits are data."""
 
 from pqdcore.standards.assessment import STANDARDS, Assessment, assess
 from pqdcore.standards.judging import Check

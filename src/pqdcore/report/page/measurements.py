@@ -1,19 +1,24 @@
 """The page's sections on measurements: the verdict, trends, harmonics and rapid voltage changes."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from pqdcore.report import drawing, measured, verdict, wording
-from pqdcore.report.measured import JudgedCircuit, Spectrum, Trend, Trends, spectra_of, trends_of
-from pqdcore.report.page.markup import WIDTH, Cell, Chart, note, sortable, swatch, tag
+from pqdcore.event import RapidChange
+from pqdcore.report import drawing, measured, tables, wording
+from pqdcore.report.measured import JudgedCircuit, Spectrum, Trend, Trends
+from pqdcore.report.page.markup import WIDTH, Chart, key, note, plain_table, section, tag, to_html
 from pqdcore.report.result import ReportData
-from pqdcore.standards import Assessment, Check
+from pqdcore.report.tables import Column
+from pqdcore.standards import Assessment
 
+RESULT_CLASSES = {False: "failed", None: "unjudged", True: "passed"}
 MOST_CIRCUITS = 6
-TREND_HEIGHT, SPECTRUM_HEIGHT = 170, 260
-LABEL_ROOM = 50  # on the right, for the limits
+TREND_HEIGHT = 170
+SPECTRUM_HEIGHT = 260
+LABEL_ROOM = 50  # So many pixels on the right hold the labels of the limits.
 TRENDS_NOTE = (
     "A value is flagged when a sag, a swell, an interruption or a gap touches it. Where values crowd, their "
     "lowest and highest are drawn. Most limits hold for a share of the week, so one value over a limit need "
@@ -23,149 +28,132 @@ SPECTRA_NOTE = (
     "Each order shows its worst channel, in the values that are judged. Limits are for the 95 % value. "
     "With fewer than 20 values, that is also the highest."
 )
+CHANGES_NOTE = (
+    "Quick changes between two steady voltages that are no sag or swell. ΔUmax is the furthest that a "
+    "phase moved, and ΔUss is the step that remained. Both are in percent of the nominal."
+)
 
 
-def trend_sections(found: list[JudgedCircuit], folder: str) -> list[Element | None]:
-    """The sections on the circuits `found` that have the least margin. Names omit `folder`."""
-    shown = measured.least_margin(found, MOST_CIRCUITS)
-    chosen = f" The {len(shown)} of {len(found):,} circuits with the least margin are drawn."
-    chosen *= len(shown) < len(found)
+def verdict_section(assessment: Assessment, folder: str) -> Element:
+    """The verdict and its leading checks. The table of all the checks is folded."""
+    columns = tables.check_columns(assessment, folder)
+    leading = tables.leading_checks(assessment)
+    parts = [
+        tag(
+            "p", wording.verdict_headline(assessment), class_=f"headline {RESULT_CLASSES[assessment.passed]}"
+        ),
+        tag("p", wording.verdict_summary(assessment)),
+        plain_table("verdict-table", leading, columns, [RESULT_CLASSES[check.passed] for check in leading]),
+    ]
+    if others := tables.other_checks(assessment):
+        summary = tag("summary", f"Other checks: {wording.tally(others)}", tag("u", "Show all"))
+        parts.append(
+            tag("details", summary, to_html("check-table", tables.ordered_checks(assessment), columns))
+        )
+    return section("verdict", "Verdict", *parts, *map(note, wording.verdict_notes(assessment)))
 
-    def section(name: str, text: str, draw: Callable[[JudgedCircuit], Iterator[Element]]) -> Element | None:
+
+def circuit_sections(circuits: list[JudgedCircuit], folder: str) -> list[Element | None]:
+    """The trends and the harmonics of the `circuits` that have the least margin."""
+    shown = measured.least_margin(circuits, MOST_CIRCUITS)
+
+    def drawn(name: str, text: str, draw: Callable[[JudgedCircuit], Iterator[Element]]) -> Element | None:
+        if len(shown) < len(circuits):
+            text += f" The {len(shown)} of {len(circuits):,} circuits with the least margin are drawn."
         parts = []
         for circuit in shown:
             if figures := list(draw(circuit)):
                 title = f"{circuit.timeline.source.removeprefix(folder)}: {', '.join(circuit.channels)}"
                 parts += [tag("h3", title, class_="circuit"), note(f"{circuit.basis}."), *figures]
-        heading = tag("h2", name.capitalize()), note(text + chosen)
-        return tag("section", *heading, *parts, id=name) if parts else None
+        return section(name, name.capitalize(), note(text), *parts) if parts else None
 
-    return [section("trends", TRENDS_NOTE, _trends), section("harmonics", SPECTRA_NOTE, _spectra)]
+    return [drawn("trends", TRENDS_NOTE, _trends), drawn("harmonics", SPECTRA_NOTE, _spectra)]
 
 
 def _trends(circuit: JudgedCircuit) -> Iterator[Element]:
-    found = trends_of(circuit)
-    if found.panels:
-        key = _key(
-            {
-                "Limit": drawing.LIMIT_COLOUR,
-                "Flagged": drawing.FLAGGED_COLOUR,
-                "No data": drawing.MISSING_COLOUR,
-            }
-        )
-        key.append(tag("span", f"{found.axis}." + f" Faint lines: {found.detail}." * bool(found.detail)))
-        yield key
-    yield from (_trend(panel, found) for panel in found.panels)
+    trends = measured.trends_of(circuit)
+    if not trends.panels:
+        return
+    legend = key(
+        {"Limit": drawing.LIMIT_COLOUR, "Flagged": drawing.FLAGGED_COLOUR, "No data": drawing.MISSING_COLOUR}
+    )
+    text = f"{trends.axis}."
+    if trends.detail:
+        text += f" Faint lines: {trends.detail}."
+    legend.append(tag("span", text))
+    yield legend
+    for trend in trends.panels:
+        yield _trend(trend, trends)
 
 
-def _trend(trend: Trend, found: Trends) -> Element:
-    title = "; ".join(filter(None, [trend.title, trend.beyond]))
-    chart = Chart((WIDTH, TREND_HEIGHT), found.span, trend.scale, title, "", LABEL_ROOM)
+def _trend(trend: Trend, trends: Trends) -> Element:
+    chart = Chart((WIDTH, TREND_HEIGHT), trends.span, trend.scale, trend.title, "", LABEL_ROOM)
     chart.bands(trend.flagged, drawing.FLAGGED_COLOUR, "flagged")
-    chart.bands(found.gaps, drawing.MISSING_COLOUR, "missing")
-    chart.grid(found.ticks)
+    chart.bands(trends.gaps, drawing.MISSING_COLOUR, "missing")
+    chart.grid(trends.ticks)
     for trace, style in ((trend.detail, "trace detail"), (trend.values, "trace level")):
         if trace:
             for values, colour in zip(trace.values, trend.colours.values(), strict=False):
                 chart.clipped_line(trace.times, values, style, colour)
     for level, text in trend.limits.items():
         chart.limit(level, text, drawing.LIMIT_COLOUR)
-    return tag("figure", chart.svg, _key(trend.colours), class_="wide")
+    return tag("figure", chart.svg, key(trend.colours), class_="wide")
 
 
 def _spectra(circuit: JudgedCircuit) -> Iterator[Element]:
-    return map(_spectrum, spectra_of(circuit))
+    return map(_spectrum, measured.spectra_of(circuit))
 
 
 def _spectrum(spectrum: Spectrum) -> Element:
-    orders, span = spectrum.orders, (spectrum.orders[0] - 0.7, spectrum.orders[-1] + 0.7)
-    chart = Chart(
-        (WIDTH, SPECTRUM_HEIGHT), span, (0, spectrum.top), spectrum.title, spectrum.axis, LABEL_ROOM
-    )
-    chart.grid({order: str(order) for order in orders}, upright=False)
+    size = WIDTH, SPECTRUM_HEIGHT
+    chart = Chart(size, spectrum.span, (0, spectrum.top), spectrum.title, spectrum.axis, LABEL_ROOM)
+    chart.grid({order: str(order) for order in spectrum.orders}, upright=False)
     for order, usual, highest, limit, colour in zip(
-        orders, spectrum.usual, spectrum.highest, spectrum.limits, spectrum.colours, strict=True
+        spectrum.orders, spectrum.usual, spectrum.highest, spectrum.limits, spectrum.colours, strict=True
     ):
         text = f"Order {order}: 95 % value {usual:.3g}, highest {highest:.3g}"
-        text += "" if np.isnan(limit) else f", limit {limit:g}"
+        if not np.isnan(limit):
+            text += f", limit {limit:g}"
         chart.bar(order, highest, drawing.HIGHEST_COLOUR, text)
         chart.bar(order, usual, colour, text)
         if not np.isnan(limit):
             chart.line([order - 0.45, order + 0.45], [limit, limit], "limit")
     limit_key = {} if np.isnan(spectrum.limits).all() else {"Limit": drawing.INK_COLOUR}
-    return tag("figure", chart.svg, _key(spectrum.key | limit_key), class_="wide")
+    return tag("figure", chart.svg, key(spectrum.key | limit_key), class_="wide")
 
 
-def _key(colours: dict[str, str]) -> Element:
-    return tag(
-        "p", *(part for name, colour in colours.items() for part in (swatch(colour), name)), class_="key"
-    )
+class _ChangeRow(NamedTuple):
+    source: str
+    change: RapidChange
+
+
+def _percent(size: float) -> str:
+    return f"{100 * size:.1f} %"
+
+
+CHANGE_COLUMNS: tuple[Column[_ChangeRow], ...] = (
+    Column("Recording", "source", style="name"),
+    Column("Time", lambda row: wording.clock_time(row.change.time), style="time"),
+    Column("Start (s)", "change.start", lambda row: f"{row.change.start:.3f}", style="number"),
+    Column("Duration", "change.duration", lambda row: wording.seconds(row.change.duration), style="number"),
+    Column("Direction", lambda row: "up" if row.change.rising else "down"),
+    Column("ΔUmax", "change.magnitude", lambda row: _percent(row.change.magnitude), style="number"),
+    Column("ΔUss", "change.steady_change", lambda row: _percent(row.change.steady_change), style="number"),
+    Column("Channels", lambda row: ", ".join(row.change.channels), style="name"),
+)
 
 
 def rapid_change_section(reports: list[ReportData], folder: str) -> Element | None:
-    """The table of the `reports`' rapid voltage changes, if they were measured. Names omit `folder`."""
-    found = [(report.source.removeprefix(folder), one) for report in reports for one in report.rapid_changes]
-    if not any(report.summaries for report in reports) and not found:
+    """The table of the rapid voltage changes, if they were measured."""
+    rows = [
+        _ChangeRow(report.source.removeprefix(folder), change)
+        for report in reports
+        for change in report.rapid_changes
+    ]
+    if rows:
+        table = to_html("change-table", rows, tables.without_empty_times(rows, CHANGE_COLUMNS))
+    elif any(report.summaries for report in reports):
+        table = tag("p", "None were found.")
+    else:
         return None
-    columns = {
-        "Recording": "name", "Time": "time", "Start (s)": "number", "Duration": "number", "Direction": "",
-        "ΔUmax": "number", "ΔUss": "number", "Channels": "name",
-    }  # fmt: skip
-    rows: list[list[Cell]] = [
-        [
-            name,
-            change.time.isoformat(" ", "milliseconds") if change.time else "",
-            (change.start, f"{change.start:.3f}"),
-            (change.duration, wording.seconds(change.duration)),
-            "up" if change.rising else "down",
-            *((size, f"{100 * size:.1f} %") for size in (change.magnitude, change.steady_change)),
-            ", ".join(change.channels),
-        ]
-        for name, change in found
-    ]
-    if not any(change.time for _, change in found):
-        del columns["Time"]
-        rows = [[row[0], *row[2:]] for row in rows]
-    text = (
-        "Quick changes between two steady voltages that are no sag or swell. ΔUmax is the furthest that a "
-        "phase moved, and ΔUss is the step that remained. Both are in percent of the nominal."
-    )
-    table = sortable("change-table", columns, rows) if rows else tag("p", "None were found.")
-    return tag("section", tag("h2", "Rapid voltage changes"), note(text), table, id="changes")
-
-
-STYLES = {False: "failed", None: "unjudged", True: "passed"}
-
-
-def verdict_section(assessment: Assessment, folder: str) -> Element:
-    """The verdict and the checks of an `assessment`. Names omit `folder`."""
-    several = len({check.source for check in assessment.checks}) > 1
-    columns = {"Recording": "name"} if several else {}
-    columns |= {title: "number" if title in verdict.NUMBERS else "" for title in verdict.HEADINGS}
-
-    def texts(check: Check) -> list[str]:
-        return [check.source.removeprefix(folder)] * several + verdict.cells(check)
-
-    def row(name: str, cells: list[str], style: str | None = None) -> Element:
-        pairs = zip(cells, columns.values(), strict=True)
-        return tag("tr", *(tag(name, text, class_=own or None) for text, own in pairs), class_=style)
-
-    def with_numbers(check: Check) -> list[Cell]:
-        """What has not been judged sorts lowest."""
-        *words, value, limit, margin, result = texts(check)
-        found, left = (float("-inf"),) * 2 if check.passed is None else (check.value, check.margin)
-        return [*words, (found, value), (check.limit, limit), (left, margin), result]
-
-    body = [row("td", texts(check), STYLES[check.passed]) for check in verdict.leading_checks(assessment)]
-    parts = [
-        tag("p", verdict.verdict_headline(assessment), class_=f"headline {STYLES[assessment.passed]}"),
-        tag("p", verdict.verdict_summary(assessment)),
-        tag("table", tag("thead", row("th", list(columns))), tag("tbody", *body), id="verdict-table"),
-    ]
-    if others := verdict.other_checks(assessment):
-        table = sortable(
-            "check-table", columns, [with_numbers(one) for one in verdict.ordered_checks(assessment)]
-        )
-        parts.append(tag("details", tag("summary", f"Other checks: {others}", tag("u", "Show all")), table))
-    notes = map(note, [verdict.MARGIN_NOTE, *verdict.verdict_notes(assessment)])
-    return tag("section", tag("h2", "Verdict"), *parts, *notes, id="verdict")
+    return section("changes", "Rapid voltage changes", note(CHANGES_NOTE), table)

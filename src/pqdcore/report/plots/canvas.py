@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Union, cast
 
@@ -25,16 +26,32 @@ Place = Union["Axes", Sequence["Axes"], None]
 """Where to draw: one Axes, which is divided if there are several panels, or an Axes for each panel."""
 
 
+FALLBACK_FONTS = (
+    "Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "PingFang SC", "Hiragino Sans GB",
+    "WenQuanYi Micro Hei", "WenQuanYi Zen Hei", "Malgun Gothic", "Arial Unicode MS", "Droid Sans Fallback",
+)  # fmt: skip
+
+
 def require_matplotlib() -> None:
     """Refuse to go on without matplotlib, and say how to install it."""
     require_module("matplotlib", "a plot", "plot")
 
 
 def new_figure(width: float, height: float) -> Figure:
+    """A figure of so many inches. pyplot does not hold it, so it is freed like any other object."""
     require_matplotlib()
-    from pqdcore.report.plots.figure import Picture
+    from matplotlib.figure import Figure
 
-    return Picture((width, height), dpi=100, layout="constrained")
+    figure = Figure((width, height), dpi=100, layout="constrained")
+    # Without this, a notebook draws a figure only once pyplot has been used.
+    figure._repr_png_ = partial(_rendered, figure, "png")  # type: ignore[attr-defined]
+    return figure
+
+
+def _rendered(figure: Figure, kind: str) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format=kind)
+    return content.getvalue()
 
 
 def panels(
@@ -48,13 +65,15 @@ def panels(
     column: list[Axes] = np.ravel(np.array(ax, object)).tolist()
     if not all(hasattr(axes, "get_subplotspec") for axes in column):
         raise PQDError(f"ax is {ax!r}; give a matplotlib Axes")
-    if len(column) == 1 < count and (cell := column[0].get_subplotspec()):
+    cell = column[0].get_subplotspec() if len(column) == 1 else None
+    if cell and count > 1:
         grid = cell.subgridspec(count, 1, height_ratios=shares)
         column[0].set_subplotspec(grid[0])
         column += [column[0].figure.add_subplot(grid[row]) for row in range(1, count)]
-        for axes in column[:-1] if sharex else ():
-            axes.sharex(column[-1])
-            axes.tick_params(labelbottom=False)
+        if sharex:
+            for axes in column[:-1]:
+                axes.sharex(column[-1])
+                axes.tick_params(labelbottom=False)
     if len(column) != count:
         raise PQDError(f"got {len(column)} axes for {count} panels; give one subplot, or one for each")
     return column[0].figure.figure, column
@@ -91,7 +110,7 @@ def finish(figure: Figure, path: Target, only: Sequence[Axes] | None = None) -> 
     """Make all of its text plain, or `only` that of some axes, and save it whole if there is a path."""
     from matplotlib.text import Text
 
-    fonts = list(families())
+    fonts = list(_font_families())
     parts: Sequence[Artist] = only or [figure]
     for text in [text for part in parts for text in part.findobj(Text)]:
         text.set_parse_math(text.get_parse_math() and "$" not in text.get_text())
@@ -101,8 +120,10 @@ def finish(figure: Figure, path: Target, only: Sequence[Axes] | None = None) -> 
         suffix = Path(path).suffix[1:].lower()
         if suffix not in figure.canvas.get_supported_filetypes():
             raise PQDError(f"{path} does not name a picture; end it in .png, .svg or .pdf")
+        # It is drawn in memory first, as matplotlib's backends do not end cleanly after a failed write.
+        content = _rendered(figure, suffix)
         with replacing(path) as file:
-            figure.savefig(file, format=suffix)
+            file.write(content)
     return figure
 
 
@@ -122,18 +143,12 @@ def show(*figures: Figure) -> None:
     pyplot.show()
 
 
-FALLBACKS = (
-    "Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "PingFang SC", "Hiragino Sans GB",
-    "WenQuanYi Micro Hei", "WenQuanYi Zen Hei", "Malgun Gothic", "Arial Unicode MS", "Droid Sans Fallback",
-)  # fmt: skip
-
-
-def families() -> tuple[str, ...]:
+def _font_families() -> tuple[str, ...]:
     """The user's fonts, then those installed that add Chinese, Japanese and Korean."""
     from matplotlib import font_manager, rcParams
 
     installed = {font.name for font in font_manager.fontManager.ttflist}
-    return (*rcParams["font.family"], "DejaVu Sans", *(name for name in FALLBACKS if name in installed))
+    return (*rcParams["font.family"], "DejaVu Sans", *(name for name in FALLBACK_FONTS if name in installed))
 
 
 def legible(name: str, longest: int = 40) -> str:
@@ -143,7 +158,7 @@ def legible(name: str, longest: int = 40) -> str:
         text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
     if text.isascii():
         return text
-    known = _characters(families())
+    known = _characters(_font_families())
     return "".join(char if ord(char) in known else "□" for char in text)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import textwrap
 from collections.abc import Sequence
-from itertools import cycle
+from itertools import cycle, pairwise
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -15,10 +15,17 @@ from pqdcore.detect.criteria import Thresholds
 from pqdcore.errors import PQDError
 from pqdcore.event import Event, Gap
 from pqdcore.recording import Recording
-from pqdcore.report import drawing, measured, severity, wording
-from pqdcore.report import verdict as table
+from pqdcore.report import drawing, measured, severity, tables, wording
 from pqdcore.report.drawing import PHASE_COLOURS, kind_colours
-from pqdcore.report.measured import JudgedCircuit, Results, Spectrum, Trend, Trends, spectra_of, trends_of
+from pqdcore.report.measured import (
+    JudgedCircuit,
+    OneOrMoreReports,
+    Spectrum,
+    Trend,
+    Trends,
+    spectra_of,
+    trends_of,
+)
 from pqdcore.report.plots.canvas import Place, Target, finish, key_below, legend, legible, panels, tidy
 from pqdcore.report.result import ReportData
 from pqdcore.standards import Assessment
@@ -28,13 +35,19 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from matplotlib.patches import Patch
 
-Span = TypeVar("Span", Event, Gap)
+EventOrGap = TypeVar("EventOrGap", Event, Gap)
 
-WIDTH, WAVE_HEIGHT, RMS_HEIGHT = 11.0, 0.95, 2.2  # inches
+# The widths and heights in this file are in inches.
+WIDTH = 11.0
+
+# A recording
+
+WAVE_HEIGHT = 0.95
+RMS_HEIGHT = 2.2
 WAVE_COLUMNS = 4000
-MOST_SETS = 12
+MOST_CIRCUITS = 12
 NAME_ROWS = 3
-LETTER_SHARE = 0.0068  # of the axes' width
+LETTER_SHARE = 0.0068  # One letter of an event's name takes this share of the axes' width.
 
 
 def recording(
@@ -63,15 +76,21 @@ def recording(
     matplotlib.figure.Figure
     """
     start, stop = _window(report, start, stop)
-    events, gaps = _between(report.events, start, stop), _between(report.gaps, start, stop)
+    events = _between(report.events, start, stop)
+    gaps = _between(report.gaps, start, stop)
     disturbed = {name for event in events for name in event.channels}
-    circuits = sorted(report.circuits, key=lambda one: disturbed.isdisjoint(one.channels))[:MOST_SETS]
+    circuits = sorted(report.circuits, key=lambda one: disturbed.isdisjoint(one.channels))[:MOST_CIRCUITS]
     circuits.sort(key=report.circuits.index)
     others = sorted(disturbed - set(report.channels))  # A trained model may judge currents.
-    heights = [height for circuit in circuits for height in [WAVE_HEIGHT] * len(circuit.rows) + [RMS_HEIGHT]]
-    heights = heights + [WAVE_HEIGHT] * len(others) or [RMS_HEIGHT]
+    heights = []
+    for circuit in circuits:
+        heights += [WAVE_HEIGHT] * len(circuit.rows) + [RMS_HEIGHT]
+    heights += [WAVE_HEIGHT] * len(others)
+    if not heights:
+        heights = [RMS_HEIGHT]
     figure, column = panels(ax, WIDTH, sum(heights) + 1.2, heights, sharex=True)
-    source, colours = drawing.reopened(report), kind_colours(event.kind for event in events)
+    source = drawing.reopened(report)
+    colours = kind_colours(event.kind for event in events)
     column[-1].set(xlim=(start, stop), xlabel="Time (s)")
     unused = iter(column)
 
@@ -86,10 +105,12 @@ def recording(
     for circuit in circuits:
         wave = drawing.waveform(source, circuit.rows, start, stop, WAVE_COLUMNS)
         for index, row in enumerate(circuit.rows):
-            _waveform(axes := next(unused), source, row, wave, index)
+            axes = next(unused)
+            _waveform(axes, source, row, wave, index)
             mark(axes, [circuit.channels[index]])
         level = drawing.rms(source, circuit, report.frequency, start, stop, WAVE_COLUMNS)
-        _rms(axes := next(unused), circuit, level, report.thresholds)
+        axes = next(unused)
+        _rms(axes, circuit, level, report.thresholds)
         _name(axes, mark(axes, circuit.channels), colours)
     for name in others:
         row = source.channels.index(name)
@@ -104,7 +125,8 @@ def recording(
 
 
 def _window(report: ReportData, start: float | None, stop: float | None) -> tuple[float, float]:
-    first, last = max(start or 0, 0), min(math.inf if stop is None else stop, report.duration)
+    first = max(start or 0, 0)
+    last = min(math.inf if stop is None else stop, report.duration)
     if not first < last:
         raise PQDError(
             f"nothing lies between start={start} and stop={stop}; give seconds from 0 to {report.duration:g}"
@@ -112,7 +134,7 @@ def _window(report: ReportData, start: float | None, stop: float | None) -> tupl
     return first, last
 
 
-def _between(spans: list[Span], start: float, stop: float) -> list[Span]:
+def _between(spans: list[EventOrGap], start: float, stop: float) -> list[EventOrGap]:
     return [span for span in spans if span.start < stop and span.start + span.duration > start]
 
 
@@ -141,9 +163,9 @@ def _rms(axes: Axes, circuit: Circuit, levels: list[drawing.Trace], thresholds: 
 
 
 def _shade(
-    axes: Axes, spans: list[Span], face: tuple[str, float], edge: tuple[str, float], kind: str | None
+    axes: Axes, spans: list[EventOrGap], face: tuple[str, float], edge: tuple[str, float], kind: str | None
 ) -> None:
-    """One artist for them all. The outline keeps the briefest in sight. Gaps have no kind."""
+    """One artist draws them all. The outline keeps the briefest in sight. Gaps have no kind."""
     if spans:
         axes.broken_barh(
             [(span.start, span.duration) for span in spans], (0, 1), transform=axes.get_xaxis_transform(),
@@ -173,9 +195,9 @@ def _name(axes: Axes, events: list[Event], colours: dict[str, str]) -> None:
 def _caption(figure: Figure, report: ReportData, events: list[Event]) -> None:
     facts = [legible(report.station), report.start_time.isoformat(" ") if report.start_time else ""]
     facts += [f"{report.frequency:g} Hz", f"events: {len(events):,}"]
-    if len(report.circuits) > MOST_SETS:
-        facts.append(f"{MOST_SETS} of {len(report.circuits)} sets shown")
-    figure.suptitle(f"{legible(report.source, 90)}\n{' · '.join(filter(None, facts))}", fontsize=11)
+    if len(report.circuits) > MOST_CIRCUITS:
+        facts.append(f"{MOST_CIRCUITS} of {len(report.circuits)} sets shown")
+    figure.suptitle(f"{legible(report.source, 90)}\n{wording.joined(' · ', *facts)}", fontsize=11)
 
 
 def _key(gaps: bool, colours: dict[str, str]) -> list[tuple[Patch, str]]:
@@ -187,15 +209,14 @@ def _key(gaps: bool, colours: dict[str, str]) -> list[tuple[Patch, str]]:
     return entries
 
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+# Trends and spectra
 
-TREND_HEIGHT, SPECTRUM_HEIGHT = 1.45, 3.2  # inches
+TREND_HEIGHT = 1.45
+SPECTRUM_HEIGHT = 3.2
 
 
 def trends(
-    reports: Results,
+    reports: OneOrMoreReports,
     path: Target = None,
     *,
     assessment: Assessment | None = None,
@@ -238,8 +259,9 @@ def trends(
         (Line2D([], [], color=drawing.LIMIT_COLOUR, linestyle="--", linewidth=0.9), "Limit"),
         (Patch(color=drawing.FLAGGED_COLOUR), "Flagged"),
         (Patch(color=drawing.MISSING_COLOUR), "No data"),
-        *[(Line2D([], [], color=drawing.INK_COLOUR, alpha=0.3), found.detail)] * bool(found.detail),
     ]
+    if found.detail:
+        key.append((Line2D([], [], color=drawing.INK_COLOUR, alpha=0.3), found.detail))
     key_below(ax, column, key, len(key))
     if ax is None:
         figure.suptitle(title, fontsize=11)
@@ -247,7 +269,7 @@ def trends(
 
 
 def spectrum(
-    reports: Results,
+    reports: OneOrMoreReports,
     path: Target = None,
     *,
     assessment: Assessment | None = None,
@@ -266,7 +288,8 @@ def spectrum(
     matplotlib.figure.Figure
     """
     circuit, title = _chosen(reports, assessment, channel)
-    if not (found := list(spectra_of(circuit))):
+    found = spectra_of(circuit)
+    if not found:
         raise PQDError("there is no spectrum to draw, as every value is flagged or missing")
     figure, column = panels(ax, WIDTH, SPECTRUM_HEIGHT * len(found) + 0.6, [1] * len(found))
     for axes, own in zip(column, found, strict=True):
@@ -277,18 +300,22 @@ def spectrum(
 
 
 def _chosen(
-    reports: Results, assessment: Assessment | None, channel: str | None
+    reports: OneOrMoreReports, assessment: Assessment | None, channel: str | None
 ) -> tuple[JudgedCircuit, str]:
     """The circuit, and a title for it."""
-    if not (found := measured.circuits(reports, assessment)):
+    found = measured.circuits(reports, assessment)
+    if not found:
         raise PQDError('there are no measurements to draw; analyse with an interval, as in interval="10min"')
-    if not (named := [one for one in found if channel is None or channel in one.channels]):
+    named = [one for one in found if channel is None or channel in one.channels]
+    if not named:
         names = dict.fromkeys(name for one in found for name in one.channels)
         raise PQDError(f"no measured circuit has the channel {channel!r}; choose from {', '.join(names)}")
     (circuit,) = measured.least_margin(named, 1)
     title = f"{legible(circuit.timeline.source, 60)}: {legible(', '.join(circuit.channels), 50)}"
-    among = f" · the least margin of {len(named):,} circuits" * (len(named) > 1)
-    return circuit, f"{title}\n{circuit.basis}{among}"
+    title += f"\n{circuit.basis}"
+    if len(named) > 1:
+        title += f" · the least margin of {len(named):,} circuits"
+    return circuit, title
 
 
 def _trend(axes: Axes, trend: Trend, found: Trends) -> None:
@@ -320,7 +347,7 @@ def _trend(axes: Axes, trend: Trend, found: Trends) -> None:
             va="center",
         )
     axes.set_ylim(trend.scale)
-    axes.set_title(legible("; ".join(filter(None, [trend.title, trend.beyond])), 130), loc="left", fontsize=9)
+    axes.set_title(legible(trend.title, 130), loc="left", fontsize=9)
     axes.grid(alpha=0.25)
     tidy(axes)
     if len(entries) > 1:
@@ -338,18 +365,20 @@ def _spectrum(axes: Axes, own: Spectrum) -> None:
     if not np.isnan(own.limits).all():
         key.append((axes.hlines(own.limits, orders - 0.45, orders + 0.45, drawing.INK_COLOUR), "Limit"))
     tidy(axes)
-    axes.set(xticks=orders, xlim=(orders[0] - 0.7, orders[-1] + 0.7), ylim=(0, own.top), xlabel=own.axis)
+    axes.set(xticks=orders, xlim=own.span, ylim=(0, own.top), xlabel=own.axis)
     axes.set_title(legible(own.title, 130), loc="left", fontsize=9)
     axes.grid(axis="y", alpha=0.25)
     axes.set_axisbelow(True)
     legend(axes, key, loc="lower right", bbox_to_anchor=(1, 1), ncols=len(key), borderaxespad=0)
 
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+# The verdict
 
-LETTER_INCHES, ROW_INCHES = 0.075, 0.25  # inches
-GUTTER_LETTERS, MIN_LETTERS, MOST_NOTE_LETTERS = 3, 110, 400
+LETTER_WIDTH = 0.075
+ROW_HEIGHT = 0.25
+GUTTER_LETTERS = 3
+MIN_LETTERS = 110
+MOST_NOTE_LETTERS = 400
 
 
 def verdict(assessment: Assessment, path: Target = None, *, ax: Place = None) -> Figure:
@@ -368,52 +397,39 @@ def verdict(assessment: Assessment, path: Target = None, *, ax: Place = None) ->
     -------
     matplotlib.figure.Figure
     """
-    checks, several = (
-        table.leading_checks(assessment),
-        len({check.source for check in assessment.checks}) > 1,
-    )
-    headings = ["Recording"] * several + list(table.HEADINGS)
-    rows = [[legible(text) for text in [one.source] * several + table.cells(one)] for one in checks]
-    widths = np.char.str_len([headings, *rows]).max(axis=0) + GUTTER_LETTERS
+    checks = tables.leading_checks(assessment)
+    columns = tables.check_columns(assessment)
+    rows = [[column.heading for column in columns]]
+    rows += [[legible(text) for text in texts] for texts in tables.text_rows(checks, columns)]
+    widths = np.char.str_len(rows).max(axis=0) + GUTTER_LETTERS
     edges = np.append(0, widths.cumsum()) * max(MIN_LETTERS / widths.sum(), 1)
-    others = table.other_checks(assessment)
-    notes = [
-        *[f"Other checks: {others}."] * bool(others),
-        table.MARGIN_NOTE,
-        *table.verdict_notes(assessment),
-    ]
-    notes = [
+    notes = wording.verdict_notes(assessment)
+    if others := tables.other_checks(assessment):
+        notes.insert(0, f"Other checks: {wording.tally(others)}.")
+    lines = [
         line for note in notes for line in textwrap.wrap(legible(note, MOST_NOTE_LETTERS), int(edges[-1]))
     ]
-    height = len(rows) + len(notes) + 4
-    figure, column = panels(ax, LETTER_INCHES * edges[-1] + 0.3, ROW_INCHES * height)
-    (axes,) = column
+    first_row = 3  # The headline and the summary stand above it.
+    height = first_row + len(rows) + len(lines)
+    figure, (axes,) = panels(ax, LETTER_WIDTH * edges[-1] + 0.3, ROW_HEIGHT * height)
     axes.set(xlim=(0, edges[-1]), ylim=(height - 0.5, -0.7))
     axes.set_axis_off()
 
     def write(x: float, y: float, text: str, size: int = 9, **style: Any) -> None:
         axes.text(x, y, text, fontsize=size, va="center", **style)
 
-    write(
-        0,
-        0,
-        table.verdict_headline(assessment),
-        size=12,
-        weight="bold",
-        color=table.RESULT_COLOURS[assessment.passed],
-    )
-    write(0, 1.2, table.verdict_summary(assessment))
-    styles: list[dict[str, Any]] = [
-        {"weight": "bold"},
-        *({} if one.passed else {"color": table.RESULT_COLOURS[one.passed]} for one in checks),
-    ]
-    for y, (cells, style) in enumerate(zip([headings, *rows], styles, strict=True), 3):
+    colour = drawing.RESULT_COLOURS[assessment.passed]
+    write(0, 0, wording.verdict_headline(assessment), size=12, weight="bold", color=colour)
+    write(0, 1.2, wording.verdict_summary(assessment))
+    styles: list[dict[str, Any]] = [{"weight": "bold"}]
+    styles += [{} if check.passed else {"color": drawing.RESULT_COLOURS[check.passed]} for check in checks]
+    for y, (texts, style) in enumerate(zip(rows, styles, strict=True), first_row):
         axes.axhline(y + 0.5, color="0.85", linewidth=0.6)
-        for title, text, left, right in zip(headings, cells, edges, edges[1:], strict=False):
-            if title in table.NUMBERS:
+        for column, text, (left, right) in zip(columns, texts, pairwise(edges), strict=True):
+            if column.style == "number":
                 write(right - GUTTER_LETTERS, y, text, ha="right", **style)
             else:
                 write(left, y, text, **style)
-    for y, line in enumerate(notes, len(rows) + 4):
+    for y, line in enumerate(lines, first_row + len(rows)):
         write(0, y + 0.2, line, size=8, color="0.35")
-    return finish(figure, path, None if ax is None else column)
+    return finish(figure, path, None if ax is None else [axes])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
@@ -22,11 +23,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-DEPTH = 80  # decibels of the ambiguity plane that are coloured
-MOST_NUMBERED = 30  # classes whose cells have room for a count
+DEPTH_DECIBELS = 80  # So many decibels of the ambiguity plane are coloured.
+MOST_NUMBERED = 30  # With up to so many classes, the cells have room for a count.
 
 
-class Kernel(Protocol):
+class FittedKernel(Protocol):
     """A fitted `learn.AmbiguityFeatures`."""
 
     points_: NDArray[np.intp]
@@ -34,7 +35,7 @@ class Kernel(Protocol):
     window_shape_: tuple[int, ...]
 
 
-class Scores(Protocol):
+class Evaluated(Protocol):
     """A `learn.evaluation.Evaluation`."""
 
     @property
@@ -75,12 +76,14 @@ def wavelet_bands(
     """
     import pywt
 
-    samples, fs = np.array(real_array(window, "windows"), float), require_positive("the sample rate", fs)
+    samples = np.array(real_array(window, "windows"), float)
+    fs = require_positive("the sample rate", fs)
     if samples.ndim != 1:
         raise PQDError(f"the window has shape {samples.shape}; give one channel of one window, as (samples,)")
-    wavelet_features(samples, wavelet, levels, mode)  # for its checks
-    # Level by level, as `pywt.mra` warns of the eight levels that the features take.
-    rest, details = samples, []
+    wavelet_features(samples, wavelet, levels, mode)  # This checks the arguments.
+    # It goes level by level, as `pywt.mra` warns of the eight levels that the features take.
+    rest = samples
+    details = []
     for _ in range(levels):
         rest, detail = pywt.dwt(rest, wavelet, mode)
         details.append(detail)
@@ -105,7 +108,7 @@ def wavelet_bands(
 
 
 def ambiguity(
-    window: ArrayLike, kernel: Kernel | ModelLike, path: Target = None, *, ax: Place = None
+    window: ArrayLike, kernel: FittedKernel | ModelLike, path: Target = None, *, ax: Place = None
 ) -> Figure:
     """The ambiguity plane of each channel of one window, with the points that the kernel or model chose.
 
@@ -131,9 +134,9 @@ def ambiguity(
     if cycle:
         samples = aligned(np.atleast_2d(samples), cycle)
     sizes = abs(ambiguity_plane(decimate(np.atleast_2d(samples), factor)))
-    decibels = 20 * np.log10(np.maximum(sizes / (sizes.max() or 1), 10 ** (-DEPTH / 20)))
+    decibels = 20 * np.log10(np.maximum(sizes / (sizes.max() or 1), 10 ** (-DEPTH_DECIBELS / 20)))
     across = min(len(sizes), 3)
-    down = -(-len(sizes) // across)
+    down = math.ceil(len(sizes) / across)
     if ax is None:
         figure = new_figure(4.6 * across + 1.6, 4.6 * down + 0.8)
         figure.suptitle(f"Ambiguity plane, decimated by {factor}")
@@ -141,7 +144,9 @@ def ambiguity(
     else:
         figure, column = panels(ax, 0, 0, [1] * len(sizes))
     for channel, (axes, plane) in enumerate(zip(column, decibels, strict=True)):
-        image = axes.imshow(plane, origin="lower", cmap="Blues", vmin=-DEPTH, vmax=0, interpolation="nearest")
+        image = axes.imshow(
+            plane, origin="lower", cmap="Blues", vmin=-DEPTH_DECIBELS, vmax=0, interpolation="nearest"
+        )
         lags, dopplers = points[points[:, 0] == channel, 1:].T
         rings = axes.scatter(
             dopplers, lags, 28, facecolors="none", edgecolors=KIND_COLOURS["sag"], clip_on=False, zorder=3
@@ -153,10 +158,10 @@ def ambiguity(
     return finish(figure, path, None if ax is None else column)
 
 
-def _chosen(kernel: Kernel | ModelLike) -> tuple[int, NDArray[np.intp], tuple[int, ...], int | None]:
+def _chosen(kernel: FittedKernel | ModelLike) -> tuple[int, NDArray[np.intp], tuple[int, ...], int | None]:
     """The decimation, the points, the window's shape and, if it is aligned first, its samples a cycle."""
     if hasattr(kernel, "points_"):
-        fitted = cast(Kernel, kernel)
+        fitted = cast(FittedKernel, kernel)
         return fitted.factor_, fitted.points_, tuple(fitted.window_shape_), None
     model = load_model(kernel) if isinstance(kernel, str | os.PathLike) else kernel
     # A scikit-learn classifier has no recipe.
@@ -205,7 +210,7 @@ def grades(windows: ArrayLike, path: Target = None, *, model: ModelLike = None, 
     return finish(figure, path, None if ax is None else column)
 
 
-def confusion(evaluation: Scores, path: Target = None, *, ax: Place = None) -> Figure:
+def confusion(evaluation: Evaluated, path: Target = None, *, ax: Place = None) -> Figure:
     """The confusion matrix: counts, coloured by their share of each true class.
 
     Parameters
@@ -221,7 +226,8 @@ def confusion(evaluation: Scores, path: Target = None, *, ax: Place = None) -> F
     -------
     matplotlib.figure.Figure
     """
-    counts, labels = evaluation.confusion, evaluation.labels
+    counts = evaluation.confusion
+    labels = evaluation.labels
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     side = min(0.4 * len(labels) + 3, 24)
     figure, column = panels(ax, side + 1.2, side)

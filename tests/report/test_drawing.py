@@ -1,13 +1,16 @@
 import tracemalloc
 from dataclasses import replace
+from datetime import datetime, timedelta, timezone
 
 import numpy as np
 import pytest
 
 import pqdcore
 from pqdcore import synth
+from pqdcore.cli import main
 from pqdcore.recording import ArraySource
 from pqdcore.report import drawing
+from waves import levels, mains, time
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -65,3 +68,37 @@ def test_a_long_recording_takes_little_memory_and_keeps_its_peak(report):
     assert [level.values.size for level in levels] == pytest.approx([2000] * 3, abs=2)
     assert wave.values.max() == pytest.approx(900)
     assert wave.times[wave.values[0].argmax()] == pytest.approx(200, abs=0.6)
+
+
+def test_the_axis_follows_the_clock():
+    began = datetime(2026, 3, 2, 22, 50, tzinfo=timezone(timedelta(hours=1)))
+    title, ticks = drawing.time_ticks(began, 0, 3 * 3600)
+    assert title == "Time (UTC+01:00), from 2026-03-02 22:50"
+    assert list(ticks.items())[:3] == [(600, "23:00"), (2400, "23:30"), (4200, "Tue 3 Mar")]
+    title, ticks = drawing.time_ticks(None, 0, 7 * 86_400)
+    assert (title, ticks[2 * 86_400]) == ("Time from the first sample (days)", "2")
+
+
+def exact(fs, frequency):
+    """Its zero crossings fall exactly on samples, and on the ends of what is drawn."""
+    t = time(1, fs)
+    return mains(t, *[levels(t, (0.3, 0.5, 0.5))] * 3, frequency=frequency, phase=0)
+
+
+@pytest.mark.parametrize(("fs", "frequency"), [(6400, 50), (7680, 60), (1000, 50)])
+def test_the_page_of_a_noise_free_wave_is_written(tmp_path, fs, frequency):
+    np.save(tmp_path / "exact.npy", exact(fs, frequency))
+    page = tmp_path / "page.html"
+    assert main(["analyze", str(tmp_path / "exact.npy"), "--fs", str(fs), "--html", str(page)]) == 0
+    text = page.read_text(encoding="utf-8")
+    assert "sag" in text
+    assert "could not be read again" not in text
+
+
+@pytest.mark.parametrize(
+    ("start", "stop", "level"), [(0, 0.1, 1), (0.34, 0.46, 0.5), (0.4, 0.402, 0.5), (0.9, 1, 1)]
+)
+def test_a_zoomed_plot_shows_the_rms_there(start, stop, level):
+    figure = pqdcore.analyze(230 * exact(6400, 50), fs=6400, nominal=230).plot(start=start, stop=stop)
+    drawn = [np.asarray(line.get_ydata(), float) for axes in figure.axes for line in axes.lines]
+    assert sum(abs(y[~np.isnan(y)] - level).max() < 1e-3 for y in drawn if np.isfinite(y).any()) >= 3

@@ -1,0 +1,69 @@
+import io
+import re
+from dataclasses import replace
+
+import pytest
+from rich.cells import cell_len
+
+from incident_samples import incident, report
+from pqdcore import analyze, synth
+from pqdcore.recording import StatusChange
+from pqdcore.report.page import write_html
+from pqdcore.report.terminal import show_incidents
+from pqdcore.report.wording import headline
+
+
+def shown(*reports, **options):
+    show_incidents(reports, file := io.StringIO(), **options)
+    return file.getvalue().splitlines()
+
+
+def test_the_terminal_has_a_line_for_each_group_under_its_date():
+    lines = shown(report("a", 1, 86400), report("b", 1.01), report("c", 2, clock=None))
+    assert lines[:3] == [
+        "2030-01-07",
+        f"12:00:01.000  {headline(incident())}; 2 recorders",
+        " " * 14 + "a, b",
+    ]
+    assert (lines[3], lines[6], lines[7][:19]) == ("2030-01-08", "c", "     2.000 s  fault")
+
+
+def test_evidence_is_for_one_recording_or_on_request():
+    one, two = report("a", 1), report("b", 9)
+    cases = shown(one), shown(one, two), shown(one, two, evidence=True)
+    assert ["Evidence: because" in "".join(lines) for lines in cases] == [True, False, True]
+
+
+def test_long_names_stay_text_within_the_width():
+    status = (StatusChange("[red]\x1b[2J" + "\u8df3" * 90, 1, True),)
+    lines = shown(report("\x07" + "a" * 150, incident(status=status)), report("b", 1))
+    text = "".join(lines)
+    assert (max(map(cell_len, lines)), r"[red]\x1b[2J" in text, text.isprintable()) == (100, True, True)
+
+
+def disturbed(*disturbance):
+    return analyze(synth.recording([synth.Disturbance(*disturbance)], duration=1), nominal=230)
+
+
+@pytest.mark.parametrize(
+    "disturbance", [("sag", 0.5, 0.5, 0.6, "A"), ("interruption", 0.5, 0.5, 0.02, "ABC")]
+)
+def test_a_duration_that_the_record_cut_short_says_so(disturbance, tmp_path):
+    found = disturbed(*disturbance)
+    assert " pu for over " in headline(found.incidents[0])
+    write_html([found], page := tmp_path / "page.html")
+    table = page.read_text(encoding="utf-8").partition("<h2>Summary")[0]
+    assert re.search(r'(">|&gt;|\\u003e)\d+ ms', table)
+
+
+def test_an_outage_lasts_as_long_as_its_event():
+    (one,) = disturbed("interruption", 0.3, 0.4, 0.02, "ABC").incidents
+    assert f"pu for {1000 * one.events[0].duration:.0f} ms" in headline(one)
+
+
+def test_long_times_are_in_hours_and_tables_have_no_padding():
+    found = disturbed("harmonics", 0.2, 0.6, 0.1, "ABC")
+    lines = shown(replace(found, duration=604_800, events=[replace(found.events[0], duration=7200)]))
+    assert "168.0 h at" in "".join(lines)
+    assert " 2.0 h " in lines[-1]
+    assert lines == [line.rstrip() for line in lines]
