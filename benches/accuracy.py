@@ -16,7 +16,7 @@ from pqdcore.synth import healthy
 from pqdcore.synth.labelled import OVERLAYS, PAIRS
 from yardsticks import data_folder, print_confusion, textbook
 
-SEED = 2_000_000  # far from those used in training and in choosing the model
+SEED = 2_000_000  # This is far from the seeds used in training and in choosing the model.
 
 
 def textbook_classes(model):
@@ -33,7 +33,8 @@ def textbook_classes(model):
 def measured_windows(model):
     print("\n# Measured windows (rule-derived labels); right if the label is among the components")
     data = np.load(data_folder() / "measured_windows.npz")
-    labels, predicted = data["labels"], model.predict(data["windows"])
+    labels = data["labels"]
+    predicted = model.predict(data["windows"])
     right = np.array([label in guess.split("+") for label, guess in zip(labels, predicted, strict=True)])
     for label in np.unique(labels):
         print(f"{label:13}{100 * right[labels == label].mean():.2f} % of {np.sum(labels == label)}")
@@ -130,15 +131,18 @@ def steady_stretches(model):
                 (path.name, recording.samples[list(phases.rows)], recording.fs, report.frequency)
                 for phases in report.circuits
             ]
-    count = seconds = alarms = 0
+    count = 0
+    seconds = 0
+    alarms = 0
     for name, samples, fs, frequency in records:
         steady = steady_opening(samples, fs / frequency)
         if steady.shape[1] >= 3 * fs / frequency:
-            with suppress(pqdcore.PQDError):  # a dead line is steady too
+            with suppress(pqdcore.PQDError):  # A dead line is steady too.
                 for event in pqdcore.analyze(steady, fs=fs, model=model).events:
                     alarms += 1
                     print(f"  {name}: {event.kind} of {event.magnitude:.3f} at {event.start:.2f} s")
-                count, seconds = count + 1, seconds + steady.shape[1] / fs
+                count += 1
+                seconds += steady.shape[1] / fs
     print(f"{alarms} events in {count} stretches of {seconds:.1f} s in all")
     data = np.load(folder / "measured_windows.npz")
     normal = data["windows"][data["labels"] == "normal"]
@@ -155,7 +159,8 @@ def pairs(model):
     for preset, labels, snr in (("physical", PAIRS, 40), ("field", OVERLAYS, 40), ("physical", PAIRS, None)):
         made = synth.labelled_windows(300, preset, labels=labels, snr=snr, seed=SEED)
         agrees = (model.grades(made.windows) > 0.5) == made.present
-        right, lenient = agrees.all(axis=1), (agrees | made.doubtful).all(axis=1)
+        right = agrees.all(axis=1)
+        lenient = (agrees | made.doubtful).all(axis=1)
         print(
             f"{preset}, {snr or '10 to 120'} dB: {100 * right.mean():.2f} % of {len(right)}; "
             f"{100 * lenient.mean():.2f} % if a side effect that the generator added may show"
@@ -166,7 +171,8 @@ def pairs(model):
 def calibration(model):
     print("\n# Calibration (synthetic, physical preset): how often a component is present, by its grade")
     made = synth.labelled_windows(1000, labels=("normal", *COMPONENTS, *PAIRS), seed=SEED + 1)
-    grades, present = model.grades(made.windows)[~made.doubtful], made.present[~made.doubtful]
+    grades = model.grades(made.windows)[~made.doubtful]
+    present = made.present[~made.doubtful]
     for low, high in ((0, 0.05), (0.05, 0.3), (0.3, 0.5), (0.5, 0.7), (0.7, 0.95), (0.95, 1.01)):
         chosen = (grades >= low) & (grades < high)
         print(

@@ -15,7 +15,7 @@ from pqdcore.learn.freezing import presence
 from pqdcore.learn.training_set import TrainingSet
 from yardsticks import print_confusion, textbook
 
-SEED = 3_000_000  # far from those used in choosing the settings
+SEED = 3_000_000  # This is far from the seeds used in choosing the settings.
 PER_CLASS = 300
 
 
@@ -32,7 +32,8 @@ def trial(protocol, snr, seed):
 def accuracy():
     print(f"# Textbook equations, 7 classes: {PER_CLASS} a class to train, and as many to test")
     for protocol, snr in (("paper", 30), ("field", 40), ("field", 20), ("field", 30)):
-        start, scores = perf_counter(), []
+        start = perf_counter()
+        scores = []
         for seed in range(5):
             model, windows, labels = trial(protocol, snr, seed)
             predicted = model.predict(windows)

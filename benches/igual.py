@@ -9,7 +9,7 @@ import time
 import pqdcore
 from pqdcore.features.labels import METHODS
 
-SEED = 29_000_000  # far from those used in designing the methods
+SEED = 29_000_000  # This is far from the seeds used in designing the methods.
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -17,7 +17,8 @@ import pqdcore
 from pqdcore.event import RMS_KINDS
 from pqdcore.features.labels import COMPONENTS, components_of
 
-# Rate, frequency and nominal RMS. SciPy resamples, so that the product does not undo its own filter.
+# Each is a rate, a frequency and a nominal RMS.
+# SciPy resamples, so that pqdcore does not undo its own filter.
 FORMS = ((6400, 50, 0.5**0.5), (10000, 60, 120.0), (25600, 50, 230.0), (3840, 60, 7200.0))
 # A clear case stands off every class boundary, and leaves each component a live stretch to show in.
 CLEAR = {
@@ -69,7 +70,8 @@ def public(folder):
         result = pqdcore.evaluate(other["records"], other["labels"], fs=16000, frequency=50, **options)
         print(f"The same by {name}: {100 * result.accuracy:.1f} %")
     measured = np.load(folder / "measured_windows.npz")
-    named, labels = pqdcore.classify(measured["windows"]), measured["labels"]
+    named = pqdcore.classify(measured["windows"])
+    labels = measured["labels"]
     print("\nMeasured windows, labelled by an RMS rule: percent with the label among their components")
     for label in np.unique(labels):
         found = [label in name.split("+") for name in named[labels == label]]
@@ -87,20 +89,25 @@ def main():
     pulses = []
     for preset in ("field", "physical"):
         for count in range(4):
-            labels, seed = labels_of(count), arguments.seed + count
+            labels = labels_of(count)
+            seed = arguments.seed + count
             size = arguments.per_class * (1 if count else 10)
             made = pqdcore.synth.labelled_windows(size, preset, labels=labels, snr=40, seed=seed)
-            clear, right = is_clear(made), [rightly_named(made, *form) for form in FORMS]
+            clear = is_clear(made)
+            right = [rightly_named(made, *form) for form in FORMS]
             shares = "".join(f"{100 * own[clear].mean():10.1f}" for own in right)
             plain = rightly_named(made, *FORMS[0], pqdcore.load_model())[clear].mean()
             whole = f"{len(clear):7}{100 * right[0].mean():9.1f}"
             print(f"{preset:10}{count:6}{clear.sum():7}{shares}{whole}{100 * plain:9.1f}")
             both = made.present[:, [COMPONENTS.index(kind) for kind in ("spike", "notch")]].all(axis=1)
-            for name, rows in (("both", clear & both), ("others", clear & ~both)) if count > 1 else ():
+            if count < 2:
+                continue
+            for name, rows in (("both", clear & both), ("others", clear & ~both)):
                 shares = "".join(f"{100 * own[rows].mean():10.1f}" for own in right)
                 pulses.append(f"{preset:10}{count:6}{rows.sum():7}{shares}  {name}")
     print("The clear cases with both a spike and a notch, and the others", *pulses, sep="\n")
-    windows, start = np.zeros((2000, 1667)) + np.sin(np.arange(1667) * 0.012 * np.pi), time.process_time()
+    windows = np.zeros((2000, 1667)) + np.sin(np.arange(1667) * 0.012 * np.pi)
+    start = time.process_time()
     pqdcore.classify(windows, fs=10000, frequency=60)
     print(f"{len(windows) / (time.process_time() - start):,.0f} windows a second at 10000/60, on one core")
     if "PQDCORE_DATA" in os.environ:

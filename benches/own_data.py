@@ -13,7 +13,7 @@ from sklearn.cluster import AgglomerativeClustering
 import pqdcore
 from yardsticks import data_folder, print_confusion, textbook
 
-SEED = 3_000_000  # far from those used in designing the method
+SEED = 3_000_000  # This is far from the seeds used in designing the method.
 KINDRED_GROUPS = 30
 
 

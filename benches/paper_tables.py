@@ -23,11 +23,11 @@ from pqdcore.learn.training_set import TrainingSet
 from pqdcore.learn.validation import holdout
 from yardsticks import textbook
 
-SEED = 3_000_000  # far from those used in designing the method
+SEED = 3_000_000  # This is far from the seeds used in designing the method.
 SNRS = (50, 40, 30, 20)
 OURS = "dwt-pso-helm"
 
-# The paper's figures, in the order of SNRS.
+# These are the paper's figures, in the order of SNRS.
 TABLE_3 = {
     "PNN": (3.107, 3.109, 3.134, 3.106),
     "H-ELM": (0.953, 0.738, 0.863, 0.864),
@@ -101,8 +101,10 @@ def compare(per_class, snr, workers):
     model, ours = measure(train, windows, labels, new_windows, truth)
     print(f"{snr} dB, trained in {ours.train_seconds:.0f} s: {' '.join(model.about['features'])}", flush=True)
     features = learn.WaveletFeatures()
-    x, unseen = features.fit_transform(windows), features.transform(new_windows)
-    chosen, every = np.isin(features.get_feature_names_out(), model.about["features"]), slice(None)
+    x = features.fit_transform(windows)
+    unseen = features.transform(new_windows)
+    chosen = np.isin(features.get_feature_names_out(), model.about["features"])
+    every = slice(None)
     baselines = {
         "PCA-SVM": (tuned(learn.PCASVMClassifier(), n_components=[0.95, 0.999], C=[10, 100]), every),
         "ELM": (tuned(learn.ELMClassifier(random_state=0), scale=[0.4, 0.8], alpha=[0.001, 0.1]), every),
@@ -155,11 +157,13 @@ def sizes(options):
     for per_class in options.sizes:
         for snr, published in zip(SNRS, TABLE_4["PSO-H-ELM"], strict=True):
             windows, labels = draw(per_class, "paper", snr, SEED + snr)
-            start, cpu = time.perf_counter(), time.process_time()
+            start = time.perf_counter()
+            cpu = time.process_time()
             model = pqdcore.train(windows, labels, fs=6400, method=OURS, workers=options.workers)
             seconds = f"{time.perf_counter() - start:.0f} | {time.process_time() - cpu:.0f}"
             unseen, truth = draw(1000, "paper", snr, SEED + 400 + snr)
-            right, hidden = 100 * np.mean(model.predict(unseen) == truth), model.layers[0]
+            right = 100 * np.mean(model.predict(unseen) == truth)
+            hidden = model.layers[0]
             cells = per_class, snr, f"{right:.2f}", published, seconds, hidden.inputs, hidden.outputs
             print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
@@ -184,7 +188,8 @@ def augmentation(options, draws=8):
     print("\n| | " + " | ".join(ways) + " |\n" + "|---" * (len(ways) + 1) + "|")
     for protocol in ("paper", "field"):
         unseen, truth = draw(200, protocol, 30, SEED + 200)
-        unseen, truth = unseen[np.isin(truth, list(counts))], truth[np.isin(truth, list(counts))]
+        unseen = unseen[np.isin(truth, list(counts))]
+        truth = truth[np.isin(truth, list(counts))]
         scores = []
         for number in range(draws):
             windows, labels = draw(counts["sag"], protocol, 30, SEED + 300 + number)
@@ -194,17 +199,20 @@ def augmentation(options, draws=8):
             scores.append(
                 [100 * fit(windows[rows], labels[rows]).score(unseen, truth) for fit in ways.values()]
             )
-        means, errors = np.mean(scores, axis=0), np.std(scores, axis=0, ddof=1) / draws**0.5
+        means = np.mean(scores, axis=0)
+        errors = np.std(scores, axis=0, ddof=1) / draws**0.5
         print(f"| {protocol} | " + " | ".join(map("{:.1f} ± {:.1f}".format, means, errors)) + " |")
 
 
 def million(options):
     print("\n# Peak memory of an H-ELM's fit, beyond its input (rows drawn again and again from 4500)")
     windows, labels = draw(300, "paper", 30, SEED)
-    x, classes = learn.WaveletFeatures().fit_transform(windows), np.unique(labels, return_inverse=True)[1]
+    x = learn.WaveletFeatures().fit_transform(windows)
+    classes = np.unique(labels, return_inverse=True)[1]
     for count in (100_000, 1_000_000):
         rows = np.random.default_rng(0).integers(len(x), size=count)
-        many, taught = x.astype(np.float32)[rows], classes[rows]
+        many = x.astype(np.float32)[rows]
+        taught = classes[rows]
         helm = learn.HELMClassifier(random_state=0, workers=options.workers)
         tracemalloc.start()
         helm.fit(many, taught)

@@ -7,7 +7,8 @@ from pqdcore import ambiguity_plane, ambiguity_points
 LATER = (np.arange(81)[:, None] + np.arange(160)) % 160
 POINTS = np.random.default_rng(1).integers(81, size=(40, 2))
 # The peer reuses its arrays. With new ones, page faults can make it several times slower.
-PRODUCTS, PLANES = np.empty((16, 81, 160)), np.empty((16, 81, 81), complex)
+PRODUCTS = np.empty((16, 81, 160))
+PLANES = np.empty((16, 81, 81), complex)
 
 
 def peer(windows):

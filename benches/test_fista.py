@@ -12,7 +12,8 @@ def test_fista_63_features(versus, nodes, iterations, rounds):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(2000, 63))
     hidden = np.tanh(x @ rng.normal(0, 0.1, (63, nodes)))
-    gram, cross = hidden.T @ hidden, hidden.T @ x
+    gram = hidden.T @ hidden
+    cross = hidden.T @ x
     versus(
         lambda: fista(gram, cross, penalty=1.0, iterations=iterations),
         lambda: peer(gram, cross, penalty=1.0, iterations=iterations),

@@ -9,7 +9,9 @@ from pqdcore.features.labels import FIFTEEN
 
 def test_predict_4500_disturbed_windows(versus):
     made = pqdcore.synth.labelled_windows(322, "field", labels=FIFTEEN[1:], snr=40)
-    windows, labels, model = made.windows[:4500].astype(float), made.labels[:4500], pqdcore.load_model()
+    windows = made.windows[:4500].astype(float)
+    labels = made.labels[:4500]
+    model = pqdcore.load_model()
 
     def check(predicted, features):
         assert np.mean(predicted == labels) > 0.98

@@ -110,7 +110,8 @@ def _network(
     """By backpropagation: the hidden layer, and from it the labels' scores and the components' log-odds."""
     scaling = fit_encoder(features, (), rng)
     x = (features @ scaling.weights + scaling.bias).astype(np.float32)
-    named, present = labels[:, None] == np.unique(labels), presence(labels, components(labels))
+    named = labels[:, None] == np.unique(labels)
+    present = presence(labels, components(labels))
     count = named.shape[1]
 
     def slope(outputs: Array, rows: NDArray[np.intp]) -> Array:

@@ -10,7 +10,8 @@ def sine(places):
 
 @pytest.mark.parametrize("step", [0.4, 1, 2.7])
 def test_windows_hold_the_wave_at_their_places_up_to_the_end(step):
-    cutter, x = Cutter(1, 200, step, 81.92 / step), sine(np.arange(3001.0))[None]
+    cutter = Cutter(1, 200, step, 81.92 / step)
+    x = sine(np.arange(3001.0))[None]
     batches = [batch for at in range(0, 3001, 97) for batch in cutter.push(x[:, at : at + 97])]
     starts, windows = map(np.concatenate, zip(*batches, *cutter.finish(), strict=True))
     assert windows[:, 0] == pytest.approx(sine(starts[:, None] + step * np.arange(200)), abs=2e-3)

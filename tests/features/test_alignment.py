@@ -7,7 +7,8 @@ from pqdcore.features.alignment import aligned
 
 
 def waves(cycle, cycles, count=40):
-    rng, t = np.random.default_rng(0), np.arange(cycle * cycles) / cycle
+    rng = np.random.default_rng(0)
+    t = np.arange(cycle * cycles) / cycle
     return np.sin(2 * np.pi * (t * rng.uniform(0.975, 1.025, (count, 1)) + rng.random((count, 1))))
 
 

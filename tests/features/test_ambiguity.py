@@ -49,7 +49,8 @@ def test_a_cosine_gives_the_known_plane():
     plane = ambiguity_plane(np.cos(2 * np.pi * np.arange(160) / 32))
     angle = 2 * np.pi * np.arange(81) / 32
     expected = np.zeros((81, 81), complex)
-    expected[:, 0], expected[:, 10] = 80 * np.cos(angle), 40 * np.exp(1j * angle)
+    expected[:, 0] = 80 * np.cos(angle)
+    expected[:, 10] = 40 * np.exp(1j * angle)
     assert_close(plane, expected)
 
 
@@ -126,7 +127,8 @@ def test_the_picture_of_lag_zero_is_the_power_at_each_time():
 
 
 def test_features_take_each_point_from_its_channel():
-    x, points = noise(4, 3, 200), np.array([[2, 5, 1], [0, 0, 7], [2, 25, 25]])
+    x = noise(4, 3, 200)
+    points = np.array([[2, 5, 1], [0, 0, 7], [2, 25, 25]])
     expected = abs(reference.plane(decimate(x, 4)))[:, *points.T] / 50
     assert_close(ambiguity_features(x, 4, points), expected)
     with pytest.raises(PQDError, match=r"\[3, 0, 0\]"):

@@ -72,7 +72,8 @@ def test_huge_values_are_clipped(cpu_level, windows):
 
 
 def test_degenerate_windows_give_finite_features(cpu_level):
-    sine, noise = np.sin(2 * np.pi * T), np.random.default_rng(0).standard_normal(1280)
+    sine = np.sin(2 * np.pi * T)
+    noise = np.random.default_rng(0).standard_normal(1280)
     shapes = np.array(
         [T >= 0, T == 0, T[-1] == T, T > 5, np.cos(128 * np.pi * T), sine, sine * (T < 0.5), noise]
     )

@@ -58,7 +58,8 @@ def test_a_loud_class_does_not_take_every_point():
     windows, classes = tones(30, (64,))
     windows[classes == 2] *= 100
     features = AmbiguityFeatures(3, max_correlation=1).fit_transform(windows, classes)
-    a, b = features[classes == 0], features[classes == 1]
+    a = features[classes == 0]
+    b = features[classes == 1]
     assert ((a.min(axis=0) > b.max(axis=0)) | (b.min(axis=0) > a.max(axis=0))).any()
 
 

@@ -19,7 +19,9 @@ class LeakFinder(ClassifierMixin, BaseEstimator):
     """Predicts True for a window of any group that it has seen."""
 
     def fit(self, X, y, groups=None):
-        self.seen_, self.groups_, self.classes_ = X[:, 0].round(), groups, np.unique(y)
+        self.seen_ = X[:, 0].round()
+        self.groups_ = groups
+        self.classes_ = np.unique(y)
         return self
 
     def predict(self, X):
@@ -58,7 +60,8 @@ def test_a_search_by_a_count_of_folds_does_not_leak(cv):
 
 def test_wraps_the_whole_method_on_several_channels():
     made = synth.labelled_windows(24, "paper", labels=["swell", "harmonics"], snr=40)
-    windows, rows = np.stack([made.windows, -made.windows], axis=1), np.r_[:8, 8:48:2]
+    windows = np.stack([made.windows, -made.windows], axis=1)
+    rows = np.r_[:8, 8:48:2]
     method = make_pipeline(
         WaveletFeatures(), SwarmSelector(particles=3, steps=2, random_state=0), PNNClassifier()
     )

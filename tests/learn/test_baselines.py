@@ -26,7 +26,9 @@ def test_a_search_finds_the_setting_that_learns_a_curve(classifier, name, poor, 
 
 def test_pnn_probabilities_are_shares_of_the_gaussians():
     rng = np.random.default_rng(0)
-    x, labels, new = rng.normal(size=(30, 3)), rng.integers(3, size=30), rng.normal(size=(9, 3))
+    x = rng.normal(size=(30, 3))
+    labels = rng.integers(3, size=30)
+    new = rng.normal(size=(9, 3))
     gaussians = np.exp(-(((new[:, None] - x) / x.std(axis=0)) ** 2).sum(axis=2) / (2 * 0.7**2))
     sums = gaussians @ np.eye(3)[labels]
     shares = PNNClassifier(0.7, workers=2).fit(x, labels).predict_proba(new)

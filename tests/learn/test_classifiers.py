@@ -18,7 +18,8 @@ def classifier(request):
 def rings(count, seed=0):
     """Three concentric rings, which no linear rule separates, in very unequal units."""
     rng = np.random.default_rng(seed)
-    ring, angle = rng.integers(3, size=count), rng.uniform(0, 2 * np.pi, count)
+    ring = rng.integers(3, size=count)
+    angle = rng.uniform(0, 2 * np.pi, count)
     points = (1 + ring + rng.normal(0, 0.05, count)) * [1e4 * np.cos(angle), 1e-3 * np.sin(angle)]
     return points.T + 7, np.array(["inner", "middle", "outer"])[ring]
 

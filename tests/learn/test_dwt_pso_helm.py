@@ -7,7 +7,7 @@ import pytest
 from pqdcore import synth
 from pqdcore.learn import HELMClassifier
 from pqdcore.learn.training_set import TrainingSet
-from pqdcore.learn.wavelet import _focus, fit, nodes_for
+from pqdcore.learn.wavelet import _focus, _nodes_for, fit
 
 CLASSES = ["normal", "sag", "harmonics", "sag+harmonics"]
 
@@ -77,7 +77,8 @@ def test_finds_the_one_channel_that_matters_beside_a_dead_one():
 def test_a_focused_fit_keeps_every_mistake_and_every_class():
     x = np.append(np.random.default_rng(0).normal(size=400), [30, 30])[:, None]
     labels = np.where(x[:, 0] > 0, "high", "low")
-    labels[:3], labels[-2:] = "high", "rare"
+    labels[:3] = "high"
+    labels[-2:] = "rare"
     helm = HELMClassifier(n_hidden=20, random_state=0).fit(x, labels)
     kept = _focus(helm, x, labels)
     assert kept[helm.predict(x) != labels].all()
@@ -86,4 +87,4 @@ def test_a_focused_fit_keeps_every_mistake_and_every_class():
 
 
 def test_the_network_grows_with_the_data_up_to_a_limit():
-    assert [nodes_for(count) for count in (4, 4500, 24_000, 45_000, 10**6)] == [1000, 1000, 2000, 3000, 3000]
+    assert [_nodes_for(count) for count in (4, 4500, 24_000, 45_000, 10**6)] == [1000, 1000, 2000, 3000, 3000]

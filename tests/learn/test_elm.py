@@ -3,10 +3,10 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from pqdcore.learn.elm import (
+    _mean_and_covariance,
     fit_encoder,
     fit_readout,
     fold,
-    mean_and_covariance,
     random_layer,
     sparse_autoencoder,
 )
@@ -20,7 +20,7 @@ def rng():
 
 def test_covariance_in_blocks_survives_a_large_mean(rng):
     x = rng.normal(size=(5000, 3)) + np.array([0, 1e8, -5])
-    mean, covariance = mean_and_covariance(x.__getitem__, len(x))
+    mean, covariance = _mean_and_covariance(x.__getitem__, len(x))
     np.testing.assert_allclose(mean, x.mean(axis=0))
     np.testing.assert_allclose(covariance, np.cov(x.T, bias=True), atol=1e-9)
 
@@ -45,7 +45,8 @@ def test_the_autoencoder_rebuilds_its_input_and_a_penalty_makes_it_sparse():
 
 
 def test_the_readout_is_ridge_regression(rng):
-    x, targets = rng.normal(size=(5000, 6)), rng.normal(2, 1, (5000, 3))
+    x = rng.normal(size=(5000, 6))
+    targets = rng.normal(2, 1, (5000, 3))
     hidden = [random_layer(6, 40, rng, scale=1)]
     readout = fit_readout(hidden, x, targets, alpha=3)
     ridge = Ridge(alpha=3).fit(forward(hidden, x), targets)
@@ -54,7 +55,8 @@ def test_the_readout_is_ridge_regression(rng):
 
 
 def test_a_readout_without_ridge_fits_fewer_rows_than_nodes(rng):
-    x, targets = rng.normal(size=(10, 6)), rng.normal(size=(10, 1))
+    x = rng.normal(size=(10, 6))
+    targets = rng.normal(size=(10, 1))
     hidden = [random_layer(6, 200, rng, scale=1)]
     readout = fit_readout(hidden, x, targets, alpha=0)
     np.testing.assert_allclose(forward([*hidden, readout], x), targets, atol=1e-6)

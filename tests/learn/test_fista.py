@@ -32,7 +32,8 @@ def test_converges_to_the_lasso_with_its_exact_zeros(cpu_level):
 
 def test_any_real_array_works(awkward):
     a, x = problem(6, 6)
-    gram, cross = awkward(a.T @ a), awkward(a.T @ x)
+    gram = awkward(a.T @ a)
+    cross = awkward(a.T @ x)
     expected = fista(np.array(gram, float), np.array(cross, float), penalty=1, iterations=3)
     np.testing.assert_array_equal(fista(gram, cross, penalty=1, iterations=3), expected)
 

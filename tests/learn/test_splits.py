@@ -15,7 +15,8 @@ def test_folds_keep_the_classes_in_proportion():
 @pytest.mark.parametrize("seed", range(40))
 def test_groups_stay_whole_and_training_has_every_class(seed):
     rng = np.random.default_rng(seed)
-    labels, groups = rng.integers(4, size=14), rng.integers(rng.integers(1, 9), size=14)
+    labels = rng.integers(4, size=14)
+    groups = rng.integers(rng.integers(1, 9), size=14)
     for known, held in folds(labels, groups, 3, seed):
         assert len(known) + len(held) == 14
         assert not set(groups[known]) & set(groups[held])

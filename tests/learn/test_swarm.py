@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from pqdcore import PQDError
 from pqdcore.learn import SwarmSelector
-from pqdcore.learn.swarm import fly, forward_ranking
+from pqdcore.learn.swarm import _fly, _forward_ranking
 
 
 def quadrants(count=240, columns=12):
@@ -44,7 +44,7 @@ def test_keeps_the_scikit_learn_contract():
 def test_the_swarm_finds_a_hidden_mask_from_a_random_start():
     rng = np.random.default_rng(0)
     hidden = rng.random(63) < 0.2
-    flight = fly(lambda masks: (masks == hidden).mean(axis=1), rng.random((12, 63)) < 0.5, rng)
+    flight = _fly(lambda masks: (masks == hidden).mean(axis=1), rng.random((12, 63)) < 0.5, rng)
     steps = list(islice(flight, 60))
     assert steps[0][1] < 0.75
     np.testing.assert_array_equal(steps[-1][0], hidden)
@@ -58,7 +58,7 @@ def test_the_ranking_passes_over_a_feature_that_repeats_a_better_one():
     x[:, 2] = x[:, 1] + 0.5 * x[:, 2]
     x[:, 4] += 2 * (labels % 2)
     x = (x - x.mean(axis=0)) / x.std(axis=0)
-    assert forward_ranking(x[:1000], labels[:1000], x[1000:], labels[1000:], 2) == [1, 4]
+    assert _forward_ranking(x[:1000], labels[:1000], x[1000:], labels[1000:], 2) == [1, 4]
 
 
 def test_keeps_just_the_features_that_matter_whatever_their_units():
@@ -132,7 +132,8 @@ def test_bad_input_is_named(parameters, groups, message):
 
 
 def test_missing_groups_and_new_rows_with_nan_are_refused():
-    x, labels = np.random.default_rng(0).normal(size=(12, 3)), [0, 1] * 6
+    x = np.random.default_rng(0).normal(size=(12, 3))
+    labels = [0, 1] * 6
     selector = SwarmSelector(particles=2, steps=1)
     with pytest.raises(PQDError, match="groups is empty"):
         selector.fit(x, labels, groups=[None, "a", "b"] * 4)

@@ -14,7 +14,8 @@ X, Y = own_labels.windows(6)
 
 
 def test_each_method_is_repeatable_and_loads_in_a_new_process(tmp_path):
-    x, expected = own_labels.windows(4, seed=1)[0], ""
+    x = own_labels.windows(4, seed=1)[0]
+    expected = ""
     np.save(tmp_path / "x.npy", x)
     for method in METHODS:
         for workers in (1, 2):
@@ -44,7 +45,8 @@ def test_grades_follow_the_labels():
 
 def test_odd_length_rate_unit_and_integer_labels():
     options = {"duration": 0.1913, "fs": 2711, "frequency": 60}
-    (x, labels), (unseen, truth) = own_labels.windows(**options), own_labels.windows(seed=1, **options)
+    (x, labels) = own_labels.windows(**options)
+    (unseen, truth) = own_labels.windows(seed=1, **options)
     model = pqdcore.train((9000 * x).astype(np.int16), [len(label) for label in labels], fs=2711)
     assert (model.frequency, model.labels) == (60, ("14", "3", "6"))
     assert pqdcore.evaluate(9000 * unseen, np.char.str_len(truth) * 1.0, model=model).accuracy > 0.94
@@ -118,7 +120,8 @@ def test_augmenting_balances_the_classes():
 
 
 def test_cross_validation_never_trains_on_a_group_that_it_judges(monkeypatch):
-    seen, fit = [], Trainer.fit
+    seen = []
+    fit = Trainer.fit
     monkeypatch.setattr(Trainer, "fit", lambda self, data: seen.append(data.groups) or fit(self, data))
     result = pqdcore.cross_validate(X, Y, fs=3200, groups=np.arange(18) // 6, folds=3)
     assert sorted(np.unique(groups).tolist() for groups in seen) == [[0, 1], [0, 2], [1, 2]]
@@ -138,7 +141,8 @@ def test_evaluation_counts_what_was_confused():
 
 
 def test_evaluation_needs_the_nominal_of_windows_in_another_unit():
-    model, right = own_labels.model(), own_labels.model().predict(X).tolist()
+    model = own_labels.model()
+    right = own_labels.model().predict(X).tolist()
     for nominal in (230, 0.001):
         assert pqdcore.evaluate(nominal * X, Y, model=model, nominal=nominal).predicted.tolist() == right
         with pytest.raises(PQDError, match="give their nominal"):
@@ -159,7 +163,8 @@ def test_a_gap_in_a_pandas_column_is_no_label():
 
 def test_measured_feeder_faults(public_data):
     data = np.load(public_data / "feeder_faults.npz")
-    x, labels = data["records"], data["labels"]
+    x = data["records"]
+    labels = data["labels"]
     model = pqdcore.train(x[::2], labels[::2], fs=4096, channels=data["channels"])
     assert pqdcore.evaluate(x[1::2], labels[1::2], model=model).accuracy >= 0.93
     kinds = [{event.kind for event in pqdcore.analyze(one, fs=4096, model=model).events} for one in x[1::4]]
@@ -168,7 +173,8 @@ def test_measured_feeder_faults(public_data):
 
 @pytest.mark.parametrize(("scale", "refused"), [(2.5, False), (3.5, True), (1 / 15, False), (1 / 325, True)])
 def test_windows_in_another_unit_are_refused_or_scaled(scale, refused):
-    model, (x, labels) = own_labels.model(), own_labels.windows()
+    model = own_labels.model()
+    (x, labels) = own_labels.windows()
     if refused:
         with pytest.raises(PQDError, match="give their nominal"):
             model.predict(scale * x)

@@ -19,7 +19,8 @@ def test_keeps_the_scikit_learn_contract(transformer):
 
 
 def test_names_63_columns_of_each_channel():
-    single, triple = WaveletFeatures().fit(noise(2, 256)), WaveletFeatures().fit(noise(2, 3, 256))
+    single = WaveletFeatures().fit(noise(2, 256))
+    triple = WaveletFeatures().fit(noise(2, 3, 256))
     assert single.get_feature_names_out()[[0, 8, 62]].tolist() == ["D1_mean", "D2_std", "A8_range"]
     assert triple.get_feature_names_out()[[0, 188]].tolist() == ["ch0_D1_mean", "ch2_A8_range"]
     windows = noise(5, 3, 256)

@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from sklearn.svm import SVC
 import own_labels
 import pqdcore
 from pqdcore import PQDError, learn
+from pqdcore.model.frozen import mixture_model
 
 LABELS = ["normal", "sag", "sag+harmonics+oscillatory_transient", "swell+flicker", "interruption"]
 
@@ -21,7 +23,9 @@ LABELS = ["normal", "sag", "sag+harmonics+oscillatory_transient", "swell+flicker
 def waves(fs, frequency, cycles, at=1.2):
     """One of each of LABELS, with a peak of 1. The steps begin `at` so many cycles."""
     t = np.arange(round(cycles * fs / frequency)) * frequency / fs
-    sine, during, age = np.sin(2 * np.pi * t + 1), (t > at) & (t < at + 3), np.maximum(t - at - 4.3, 0)
+    sine = np.sin(2 * np.pi * t + 1)
+    during = (t > at) & (t < at + 3)
+    age = np.maximum(t - at - 4.3, 0)
     ring = 0.5 * np.exp(-2 * age) * np.sin(2 * np.pi * 12 * age)
     harmonics = 0.12 * np.sin(6 * np.pi * t) + 0.1 * np.sin(10 * np.pi * t)
     flicker = 1 + 0.12 * np.sin(2 * np.pi * 0.3 * t)
@@ -158,3 +162,18 @@ def test_a_classifier_of_features_is_not_shown_windows():
     with pytest.raises(pqdcore.PQDError, match="before it in a pipeline"):
         pqdcore.classify(made.windows, model=bare)
     assert pqdcore.classify(features, model=bare).tolist() == bare.predict(features).tolist()
+
+
+@pytest.mark.parametrize(("margin", "named"), [(-0.01, True), (0.01, False)])
+def test_a_component_is_named_above_the_models_own_threshold(margin, named):
+    model = pqdcore.load_model()
+    windows = pqdcore.synth.labelled_windows(200, labels=["spike"]).windows
+    grades = model.grades(windows)[:, model.components.index("spike")]
+    unsure = abs(grades - 0.7).argmin()
+    model = replace(model, grade_threshold=grades[unsure] + margin)
+    assert ("spike" in pqdcore.classify(windows[unsure], model=model)[0]) is named
+
+
+def test_only_the_mixture_model_asks_for_more_than_even_odds():
+    assert pqdcore.load_model().grade_threshold == 0.5
+    assert mixture_model().grade_threshold == 0.75

@@ -20,7 +20,8 @@ from reference import dense
 VERSION_1 = Path(__file__).with_name("version_1.pqm")
 
 T = np.arange(1280) / 128
-SINE, RIPPLE = np.sin(2 * np.pi * T + 0.3), 0.02 * np.sin(37 * T**2)
+SINE = np.sin(2 * np.pi * T + 0.3)
+RIPPLE = 0.02 * np.sin(37 * T**2)
 WINDOWS = RIPPLE + np.array(
     [
         SINE,
@@ -184,7 +185,7 @@ def test_a_newer_file_asks_for_an_upgrade(load, change):
 
 
 def test_a_file_that_unpacks_too_large_is_refused(load, monkeypatch):
-    monkeypatch.setattr(frozen, "MAX_BYTES", 1 << 20)
+    monkeypatch.setattr(frozen, "MAX_UNPACKED_BYTES", 1 << 20)
     with pytest.raises(PQDError, match="over 1 MB"):
         load(zipped({"padding": bytes(1 << 20)}, zipfile.ZIP_DEFLATED))
 
@@ -197,7 +198,9 @@ def mutated(content, rng):
 
 @pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_LZMA])
 def test_a_flipped_bit_is_refused_or_changes_nothing(load, model, compression):
-    rng, whole, refused = np.random.default_rng(0), zipped({}, compression), 0
+    rng = np.random.default_rng(0)
+    whole = zipped({}, compression)
+    refused = 0
     for _ in range(200):
         try:
             loaded = load(mutated(whole, rng))
@@ -208,10 +211,13 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(load, model, compression):
     assert refused > 150
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::SyntaxWarning")  # from NumPy's parser
+# NumPy's parser gives these warnings.
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::SyntaxWarning")
 @pytest.mark.parametrize("name", ["model.json", "bias1.npy"])
 def test_a_mutated_member_is_refused_or_still_works(load, name):
-    rng, content, refused = np.random.default_rng(0), members()[name], 0
+    rng = np.random.default_rng(0)
+    content = members()[name]
+    refused = 0
     for _ in range(200):
         try:
             loaded = load(zipped({name: mutated(content, rng)}))

@@ -26,7 +26,8 @@ def network(*sizes, dtype=np.float64):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("sizes", [(1, 1), (63, 290, 15), (200, 3, 64, 33, 32), (16, 8, 17)])
 def test_matches_numpy(cpu_level, dtype, sizes):
-    layers, tolerance = network(*sizes, dtype=dtype), 100 * np.finfo(dtype).eps
+    layers = network(*sizes, dtype=dtype)
+    tolerance = 100 * np.finfo(dtype).eps
     for rows in (0, 1, 6, 7, 96, 205):
         x = noise(rows, sizes[0]).astype(dtype)
         expected = reference.forward(layers, x)
@@ -43,19 +44,22 @@ def test_tanh_is_accurate_from_tiny_to_huge(cpu_level, dtype):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_result_does_not_depend_on_batch_or_workers(cpu_level, dtype):
-    layers, x = network(20, 50, 7, dtype=dtype), noise(200, 20)
+    layers = network(20, 50, 7, dtype=dtype)
+    x = noise(200, 20)
     singly = np.vstack([forward(layers, row[None]) for row in x])
     np.testing.assert_array_equal(forward(layers, x), singly)
     np.testing.assert_array_equal(forward(layers, x, workers=3), singly)
 
 
 def test_any_real_array_works(awkward):
-    layers, x = network(9, 20, 3), awkward(3 * noise(10, 9))
+    layers = network(9, 20, 3)
+    x = awkward(3 * noise(10, 9))
     np.testing.assert_array_equal(forward(layers, x), forward(layers, np.array(x, float)))
 
 
 def test_memory_does_not_grow_with_rows_times_nodes():
-    layers, x = network(4, 1000, 2), noise(20_000, 4)
+    layers = network(4, 1000, 2)
+    x = noise(20_000, 4)
     tracemalloc.start()
     forward(layers, x)
     peak = tracemalloc.get_traced_memory()[1]

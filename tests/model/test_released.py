@@ -44,7 +44,8 @@ def windows(shape):
     """Clean, a sag on one phase, harmonics, and flicker with a ring; of three phases and a current."""
     t = np.arange(shape[-1]) * 60 / 4096
     turn = 2 * np.pi * (t - np.arange(4)[:, None] / 3) + 0.3
-    sine, ripple = np.sin(turn), 0.02 * np.sin(37 * t**2 + turn)
+    sine = np.sin(turn)
+    ripple = 0.02 * np.sin(37 * t**2 + turn)
     waves = ripple + np.array(
         [
             sine,

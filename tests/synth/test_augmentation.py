@@ -3,7 +3,7 @@ import pytest
 
 import pqdcore
 from pqdcore import PQDError, synth
-from pqdcore.synth.augmentation import cropped, noise_floor, strongest_period
+from pqdcore.synth.augmentation import _cropped, _noise_floor, _strongest_samples_per_cycle
 
 
 def rare(label, count=10, common=60, preset="field"):
@@ -44,7 +44,7 @@ def test_a_crop_moves_the_event_and_carries_the_wave_on(cycle, cycles):
 
     time = np.arange(round(10 * cycle))
     np.testing.assert_allclose(
-        cropped(swell(time), cycles, cycle), swell(time + round(cycles * cycle)), atol=1e-3
+        _cropped(swell(time), cycles, cycle), swell(time + round(cycles * cycle)), atol=1e-3
     )
 
 
@@ -52,14 +52,14 @@ def test_finds_the_cycle_and_each_channels_noise():
     rng = np.random.default_rng(0)
     windows = 900 + 300 * np.sin(2 * np.pi * (np.arange(1312) / 81.92 + rng.random((9, 2, 1))))
     windows += [[1], [10]] * rng.normal(size=windows.shape)
-    assert strongest_period(windows) == pytest.approx(81.92, rel=0.002)
-    np.testing.assert_allclose(noise_floor(windows).mean(axis=0), [[1], [10]], rtol=0.1)
+    assert _strongest_samples_per_cycle(windows) == pytest.approx(81.92, rel=0.002)
+    np.testing.assert_allclose(_noise_floor(windows).mean(axis=0), [[1], [10]], rtol=0.1)
 
 
 def test_added_noise_does_not_mark_a_class():
     windows, labels = rare("swell")
     more = synth.augment(windows, labels, operations=["noise"], check=False)
-    ratios = noise_floor(more.windows[70:]) / noise_floor(windows[more.sources[70:]])
+    ratios = _noise_floor(more.windows[70:]) / _noise_floor(windows[more.sources[70:]])
     assert 1.01 < ratios.mean() < ratios.max() < 1.25
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from pqdcore import PQDError
 from pqdcore.synth import CAUSES, incident
-from pqdcore.synth.circuits import Branch, coupled, draw_supply, switch
+from pqdcore.synth.circuits import _Branch, _coupled, _draw_supply, _switch
 
 SEEDS = range(30)
 
@@ -36,10 +36,10 @@ def test_records_are_seeded_and_start_clean(cause):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_an_earth_fault_draws_the_current_of_the_sequence_networks(seed):
-    supply = draw_supply(np.random.default_rng(seed), samples_per_cycle=8)  # too few for harmonics
+    supply = _draw_supply(np.random.default_rng(seed), samples_per_cycle=8)  # These hold no harmonics.
     line = 1 + 1j
     angle = np.linspace(0, 200 * np.pi, 12801)
-    current = switch(supply, Branch(coupled(line, 3 * line), (0,), earthed=True), angle, 0.0, None).current
+    current = _switch(supply, _Branch(_coupled(line, 3 * line), (0,), earthed=True), angle, 0.0, None).current
     expected = 3 * supply.emf[0, 0] / (2 * supply.positive + supply.zero + 5 * line + 3 / supply.neutral)
     np.testing.assert_allclose(current[:, 0], 0, atol=1e-9)
     np.testing.assert_allclose(current[0, -128:], (expected * np.exp(1j * angle[-128:])).real, atol=1e-6)

@@ -151,7 +151,7 @@ def test_a_dying_voltage_is_labelled_by_its_lowest_rms(kind, low, high):
     falling = (
         (rms[:, -25] > 1.3 * rms[:, -1]) & (truth["start"] < 5) & (truth["start"] + truth["duration"] > 10)
     )
-    assert np.sum(falling & (abs(lowest - 0.1) < 0.08)) >= 5  # on both sides of the threshold
+    assert np.sum(falling & (abs(lowest - 0.1) < 0.08)) >= 5  # They lie on both sides of 0.1.
     assert np.mean((low < lowest) & (lowest < high), where=falling) > 0.93
 
 

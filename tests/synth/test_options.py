@@ -75,11 +75,13 @@ def test_the_29_classes_are_in_the_authors_order():
 
 
 def test_only_gated_classes_are_clean_outside_their_event():
-    made, t = synth.igual_classes(3, fs=3200), np.arange(640) / 64
+    made = synth.igual_classes(3, fs=3200)
+    t = np.arange(640) / 64
     sine = np.column_stack([np.sin(2 * np.pi * t), np.cos(2 * np.pi * t)])
     truth = made.parameters
     for row in np.flatnonzero(np.isfinite(truth["sag.start"])):
-        label, age = made.labels[row], t - truth["sag.start"][row]
+        label = made.labels[row]
+        age = t - truth["sag.start"][row]
         outside = (age < -0.01) | (age > truth["sag.duration"][row] + 0.01)
         error = np.linalg.lstsq(sine[outside], made.windows[row, outside], rcond=None)[1][0]
         assert (error < 1e-5) == label.startswith("sag"), label
@@ -91,3 +93,17 @@ def test_command(tmp_path):
     with np.load(tmp_path / "a.npz") as file:
         assert (file["windows"].shape, file["fs"], file["frequency"]) == ((29, 500), 3000, 60)
         assert file["sag.magnitude"][1] == 0.5
+
+
+@pytest.mark.parametrize("make", [synth.labelled_windows, synth.seven_classes, synth.igual_classes])
+def test_every_generator_gives_the_same_kind_of_set(make):
+    made = make(2, labels=["swell"])
+    assert type(made) is synth.LabelledSet is synth.FiveCycleSet
+    assert made.doubtful.shape == made.present.shape == (2, 8)
+    assert made.present.sum(axis=1).tolist() == [1, 1]
+
+
+def test_an_unknown_label_is_refused_with_each_component_once():
+    with pytest.raises(PQDError, match="unknown label") as refusal:
+        synth.igual_classes(1, labels=["dip"])
+    assert str(refusal.value).count("swell") == 1

@@ -42,7 +42,8 @@ def test_a_step_is_what_its_parameters_say(label):
 
 def test_a_gradual_sag_recovers_from_peak_to_peak():
     windows, truth = pure("sag_gradual")
-    peaks, after = abs(windows[:, 64::128]), TIME[64::128] > truth["start"]
+    peaks = abs(windows[:, 64::128])
+    after = TIME[64::128] > truth["start"]
     assert (np.diff(peaks)[after[:, :-1]] > 0).all()
     assert ((peaks < 0.999) == after).all()
 

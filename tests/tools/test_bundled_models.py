@@ -34,7 +34,9 @@ def test_the_labels_that_fit_a_mixture(present, labels):
 
 
 def test_examples_depend_on_the_seed_and_not_on_the_workers():
-    alone, shared, other = examples(TINY, 0, 1), examples(TINY, 0, 2), examples(TINY, 1, 1)
+    alone = examples(TINY, 0, 1)
+    shared = examples(TINY, 0, 2)
+    other = examples(TINY, 1, 1)
     assert_array_equal(alone.features, shared.features)
     assert not np.array_equal(alone.features, other.features)
     assert alone.present.shape == (len(alone.features), 9)
@@ -48,8 +50,10 @@ def test_every_lesson_can_be_made():
 
 
 def test_a_tiny_fit_learns_and_fine_tuning_improves_its_grades():
-    data, fresh = examples(TINY, 0, 1), labelled_windows(20, "field", snr=40, seed=5)
-    plain, tuned = bundled_models.fit(data, 0, epochs=0), bundled_models.fit(data, 0, epochs=200)
+    data = examples(TINY, 0, 1)
+    fresh = labelled_windows(20, "field", snr=40, seed=5)
+    plain = bundled_models.fit(data, 0, epochs=0)
+    tuned = bundled_models.fit(data, 0, epochs=200)
     assert np.mean(plain.predict(fresh.windows) == fresh.labels) > 0.7
     assert np.mean(tuned.predict(fresh.windows) == fresh.labels) > 0.9
     before, after = (np.mean((model.grades(fresh.windows) - fresh.present) ** 2) for model in (plain, tuned))

@@ -20,7 +20,7 @@ def run(arguments: argparse.Namespace) -> int:
         "pqdcore": __version__,
         "CPU level": f"{_kernels.LEVEL} (this machine runs {', '.join(_kernels.LEVELS)})",
         "model": arguments.model or "bundled",
-        "windows": f"{model.shape} at {model.fs / model.frequency:g} samples a cycle{aligned}",
+        "windows": f"{model.shape} at {model.samples_per_cycle:g} samples a cycle{aligned}",
         "features": f"{model.layers[0].inputs} ({model.recipe.innermost.name})",
         "layers": ", ".join(f"{layer.outputs} {layer.activation}" for layer in model.layers),
         "labels": ", ".join(model.labels),

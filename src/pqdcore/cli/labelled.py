@@ -40,4 +40,5 @@ def add_options(parser: argparse.ArgumentParser, training_title: str) -> None:
 
 
 def given(arguments: argparse.Namespace, options: tuple[str, ...]) -> dict[str, Any]:
-    return {name: value for name in options if (value := getattr(arguments, name)) is not None}
+    """Those of the options that the user gave, with their values."""
+    return {name: getattr(arguments, name) for name in options if getattr(arguments, name) is not None}

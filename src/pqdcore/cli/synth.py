@@ -71,22 +71,28 @@ def _named_range(text: str) -> tuple[str, float | tuple[float, float]]:
 
 def run(arguments: argparse.Namespace) -> int:
     path: Path = arguments.output
-    pair = [path.with_suffix(suffix) for suffix in (".cfg", ".dat", ".CFG", ".DAT")]
-    writers = {".cfg": (_write_recording, pair), ".npz": (_write_windows, [path])}
-    if path.suffix.lower() not in writers:
-        arguments.refuse("name a .cfg file for a recording, or an .npz file for a labelled set")
-    write, targets = writers[path.suffix.lower()]
-    misplaced = (
-        (*OF_WINDOWS, "classes", "range")
-        if write is _write_recording
-        else (*OF_RECORDINGS, "event", "incident")
-    )
-    if idle := given(arguments, misplaced):
-        arguments.refuse(f"--{next(iter(idle)).replace('_', '-')} does not apply to a {path.suffix} file")
-    if not arguments.force and (taken := [target for target in targets if target.exists()]):
-        raise PQDError(f"{taken[0]} exists; choose another name, or add --force")
-    print(f"Wrote {path}: {write(arguments)}")
+    if path.suffix.lower() == ".cfg":
+        write = _write_recording
+        targets = [path.with_suffix(suffix) for suffix in (".cfg", ".dat", ".CFG", ".DAT")]
+        _refuse_any(arguments, (*OF_WINDOWS, "classes", "range"), f"a {path.suffix} file")
+    elif path.suffix.lower() == ".npz":
+        write = _write_windows
+        targets = [path]
+        _refuse_any(arguments, (*OF_RECORDINGS, "event", "incident"), f"a {path.suffix} file")
+    else:
+        return arguments.refuse("name a .cfg file for a recording, or an .npz file for a labelled set")
+    for target in targets:
+        if target.exists() and not arguments.force:
+            raise PQDError(f"{target} exists; choose another name, or add --force")
+    summary = write(arguments)
+    print(f"Wrote {path}: {summary}")
     return 0
+
+
+def _refuse_any(arguments: argparse.Namespace, options: tuple[str, ...], subject: str) -> None:
+    """Stop if the user gave one of these options, which do not apply to the subject."""
+    for name in given(arguments, options):
+        arguments.refuse(f"--{name.replace('_', '-')} does not apply to {subject}")
 
 
 def _write_recording(arguments: argparse.Namespace) -> str:
@@ -96,8 +102,7 @@ def _write_recording(arguments: argparse.Namespace) -> str:
     if isinstance(arguments.snr, tuple):
         arguments.refuse("a recording takes one --snr, not a range")
     if arguments.incident:
-        if idle := given(arguments, ("duration", "nominal", "snr", "event")):
-            arguments.refuse(f"--{next(iter(idle))} does not apply to an --incident")
+        _refuse_any(arguments, ("duration", "nominal", "snr", "event"), "an --incident")
         circuit = synth.incident(arguments.incident, arguments.seed, **given(arguments, ("fs", "frequency")))
         comtrade.write(circuit.recording(), arguments.output)
         return f"a simulated {arguments.incident.replace('_', ' ')}, with voltages and currents"
@@ -118,8 +123,10 @@ def _write_recording(arguments: argparse.Namespace) -> str:
 def _write_windows(arguments: argparse.Namespace) -> str:
     from pqdcore import synth
 
-    if idle := given(arguments, {7: ("cycles",), 29: ("preset",)}.get(arguments.classes, ())):
-        arguments.refuse(f"--{next(iter(idle))} does not apply to the {arguments.classes} classes")
+    if arguments.classes == 7:
+        _refuse_any(arguments, ("cycles",), "the 7 classes")
+    if arguments.classes == 29:
+        _refuse_any(arguments, ("preset",), "the 29 classes")
     options: dict[str, Any] = {"per_class": 100} | given(arguments, OF_WINDOWS + OF_BOTH)
     makers: dict[int, Any] = {15: synth.labelled_windows, 7: synth.seven_classes, 29: synth.igual_classes}
     made = makers[arguments.classes or 15](**options, ranges=dict(arguments.range or []))

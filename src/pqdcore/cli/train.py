@@ -22,7 +22,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     _require_writable(arguments)
     model = train(arguments.data, **given(arguments, READING + TRAINING))
-    _require_writable(arguments)  # another run may have taken the name meanwhile
+    _require_writable(arguments)  # Another run may have taken the name meanwhile.
     model.save(arguments.output)
     summary = f"{model.about['method']} on {model.about['training']}, labels {', '.join(model.labels)}"
     print(printable(f"Wrote {arguments.output}: {summary}"))

@@ -1,16 +1,17 @@
 """Low-pass windows and keep every few samples."""
 
+import math
 from numbers import Integral
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-from pqdcore._utils.checks import real_array
 from pqdcore._utils.parallel import run_blocks
+from pqdcore.dsp.windows import as_windows
 from pqdcore.errors import PQDError
 
-REACH = 10  # Of the filter to each side, in samples of the result.
+HALF_WIDTH = 10  # The filter reaches this far to each side, in samples of the result.
 MAX_FACTOR = 1 << 16
 
 _BLOCK_SAMPLES = 1 << 17
@@ -31,25 +32,23 @@ def decimate(windows: ArrayLike, factor: int = 8, workers: int = 1) -> NDArray[n
     workers : int
         Threads.
     """
-    samples = real_array(windows, "windows")
-    if samples.ndim == 0 or samples.shape[-1] == 0:
-        raise PQDError(
-            f"The windows have shape {samples.shape}. Give (..., samples), with 1 or more samples."
-        )
+    samples = as_windows(windows)
     length = samples.shape[-1]
     if not isinstance(factor, (int, Integral)) or not 1 <= factor <= min(length, MAX_FACTOR):
         raise PQDError(f"factor is {factor!r}. Give a whole number from 1 to {min(length, MAX_FACTOR)}.")
     factor = int(factor)
-    reach = REACH * factor if factor > 1 else 0
+    reach = HALF_WIDTH * factor if factor > 1 else 0
     taps = np.sinc(np.arange(-reach, reach + 1) / factor) * np.hamming(2 * reach + 1)
     taps /= taps.sum()
     rows = samples.reshape(-1, length)
-    out = np.empty((len(rows), -(-length // factor)))
+    out = np.empty((len(rows), math.ceil(length / factor)))
 
     def run(part: slice) -> None:
         block = rows[part].astype(np.float64, order="C")
-        if not (finite := np.isfinite(block).all(axis=1)).all():
-            window = (part.start + finite.argmin()) // (samples[0].size // length if samples.ndim > 1 else 1)
+        finite = np.isfinite(block).all(axis=1)
+        if not finite.all():
+            rows_per_window = math.prod(samples.shape[1:-1])
+            window = (part.start + finite.argmin()) // rows_per_window
             raise PQDError(f"Window {window} holds NaN or infinity. Remove or repair that window.")
         extended = np.pad(block, [(0, 0), (reach, reach)], "reflect", reflect_type="odd")
         # Unlike a matrix product, this gives a window the same bits whatever others come with it.

@@ -13,13 +13,13 @@ from pqdcore import _kernels
 from pqdcore._utils.checks import real_array
 from pqdcore._utils.parallel import run_blocks
 from pqdcore.dsp.decimate import decimate
+from pqdcore.dsp.windows import as_windows
 from pqdcore.errors import PQDError
+from pqdcore.features.cycles import Floats
 
-MAX_VALUES = 1 << 28  # In the planes of one call: 4 GiB.
+MAX_PLANE_VALUES = 1 << 28  # The planes of one call may take 4 GiB.
 
-_BLOCK_VALUES = 1 << 20  # Values read or written at a time.
-
-Floats = NDArray[np.float64]
+_BLOCK_VALUES = 1 << 20  # So many values are read or written at a time.
 
 
 def instantaneous_autocorrelation(x: ArrayLike, workers: int = 1, *, lags: int | None = None) -> Floats:
@@ -27,7 +27,7 @@ def instantaneous_autocorrelation(x: ArrayLike, workers: int = 1, *, lags: int |
 
     `lags` counts the lags from 0, and is N // 2 + 1 unless fewer are asked for.
     """
-    samples = _checked_windows(x)
+    samples = as_windows(x)
     length = samples.shape[-1]
     shape = _checked_shape(samples, lags, length)
     return _fill(_kernels.ambiguity.autocorrelation, samples, shape, np.float64, workers)
@@ -47,7 +47,7 @@ def ambiguity_plane(x: ArrayLike, workers: int = 1, *, lags: int | None = None) 
         Threads.
     lags : int, optional
     """
-    samples = _checked_windows(x)
+    samples = as_windows(x)
     length = samples.shape[-1]
     shape = _checked_shape(samples, lags, length // 2 + 1)
 
@@ -75,7 +75,7 @@ def ambiguity_points(x: ArrayLike, points: ArrayLike, workers: int = 1) -> NDArr
     workers : int
         Threads.
     """
-    samples = _checked_windows(x)
+    samples = as_windows(x)
     length = samples.shape[-1]
     chosen = _checked_points(points, (length // 2 + 1,) * 2, "lag, doppler")
 
@@ -88,7 +88,8 @@ def ambiguity_points(x: ArrayLike, points: ArrayLike, workers: int = 1) -> NDArr
 def ambiguity_features(windows: ArrayLike, factor: int, points: ArrayLike, workers: int = 1) -> Floats:
     """|A| / N of decimated windows (n, [channels,] samples), at points of (channel, lag, doppler)."""
     short = decimate(windows, factor, workers)
-    short = short[:, None] if short.ndim == 2 else short
+    if short.ndim == 2:
+        short = short[:, None]
     _, channels, length = short.shape
     chosen = _checked_points(points, (channels, length // 2 + 1, length // 2 + 1), "channel, lag, doppler")
     sizes = np.empty((len(short), len(chosen)))
@@ -104,7 +105,7 @@ def time_frequency(x: ArrayLike, points: ArrayLike, workers: int = 1) -> Floats:
     The kernel is 1 at `points` of (lag, doppler) and at their mirror images, and 0 elsewhere. With every
     point, this is the real part of the Rihaczek distribution, x[n] conj(X[k]) exp(-2 pi i k n / N).
     """
-    samples = _checked_windows(x)
+    samples = as_windows(x)
     length = samples.shape[-1]
     shape = _checked_shape(samples, None, length)
     chosen = _checked_points(points, (length // 2 + 1,) * 2, "lag, doppler")
@@ -127,12 +128,15 @@ def time_frequency(x: ArrayLike, points: ArrayLike, workers: int = 1) -> Floats:
 def _checked_points(points: ArrayLike, sizes: tuple[int, ...], axes: str) -> NDArray[np.intp]:
     """`points` as rows of indices into an array of shape `sizes`."""
     chosen = real_array(points, "points")
-    chosen = chosen.reshape(0, len(sizes)) if chosen.shape == (0,) else chosen
+    if chosen.shape == (0,):
+        chosen = chosen.reshape(0, len(sizes))
     if chosen.ndim != 2 or chosen.shape[1] != len(sizes) or chosen.dtype.kind == "b":
         raise PQDError(f"The points are {chosen.dtype} of shape {chosen.shape}. Give rows of ({axes}).")
-    # The usual case without a NumPy reduction, which would cost a small call a third as much as its sums.
-    if chosen.dtype == np.intp and _kernels.ambiguity.all_below(copy := chosen.copy(), min(sizes)):
-        return copy
+    # The usual case avoids a NumPy reduction, which would cost a small call a third as much as its sums.
+    if chosen.dtype == np.intp:
+        chosen = chosen.copy()
+        if _kernels.ambiguity.all_below(chosen, min(sizes)):
+            return chosen
     fits = (chosen >= 0) & (chosen < sizes)
     if chosen.dtype.kind == "f":
         fits &= chosen == np.floor(chosen)
@@ -144,23 +148,15 @@ def _checked_points(points: ArrayLike, sizes: tuple[int, ...], axes: str) -> NDA
     return chosen.astype(np.intp, order="C")
 
 
-def _checked_windows(x: ArrayLike) -> NDArray[Any]:
-    samples = real_array(x, "windows")
-    if samples.ndim == 0 or samples.shape[-1] == 0:
-        raise PQDError(
-            f"The windows have shape {samples.shape}. Give (..., samples), with 1 or more samples."
-        )
-    return samples
-
-
 def _checked_shape(samples: NDArray[Any], lags: int | None, columns: int) -> tuple[int, int]:
     length = samples.shape[-1]
     lags = length // 2 + 1 if lags is None else lags
     if not isinstance(lags, (int, Integral)) or not 1 <= lags <= length // 2 + 1:
         raise PQDError(f"lags is {lags!r}. Give a whole number from 1 to {length // 2 + 1}.")
-    if (values := samples.size // length * int(lags) * columns) > MAX_VALUES:
+    values = samples.size // length * int(lags) * columns
+    if values > MAX_PLANE_VALUES:
         raise PQDError(
-            f"The result would hold {values:,} values, and the most is {MAX_VALUES:,}. "
+            f"The result would hold {values:,} values, and the most is {MAX_PLANE_VALUES:,}. "
             "Decimate the windows, pass fewer at a time, or use ambiguity_points."
         )
     return int(lags), columns
@@ -185,10 +181,10 @@ def _fill(
 
     def run(part: slice) -> None:
         block = rows[part].astype(np.float64, order="C", copy=not rows.flags.aligned)
-        if (refused := kernel(block, reals[part])) >= 0:
-            cause = (
-                "is too large (above 1e50)" if np.isfinite(block[refused]).all() else "holds NaN or infinity"
-            )
+        refused = kernel(block, reals[part])
+        if refused >= 0:
+            finite = np.isfinite(block[refused]).all()
+            cause = "is too large (above 1e50)" if finite else "holds NaN or infinity"
             raise PQDError(f"Window {part.start + refused} {cause}. Remove or repair that window.")
 
     run_blocks(run, len(rows), block=_BLOCK_VALUES // max(rows.shape[1], math.prod(shape)), workers=workers)

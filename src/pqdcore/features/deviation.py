@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from pqdcore.features.cycles import Floats, Frames
 
-NOTICEABLE = 0.015  # per unit: the least change that is more than drift
-SHARE = 0.3  # of the greatest change, from which a frame or a channel counts as disturbed
+NOTICEABLE = 0.015  # A smaller change, in per unit, is only drift.
+DISTURBED_SHARE = 0.3  # A frame or a channel is disturbed from this share of the greatest change.
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,13 @@ class Deviation:
     """(frames, 2): each frame's start and stop, as shares of the window."""
 
     @classmethod
-    def of(cls, windows: NDArray[Any], cycle: float, peaks: Sequence[float | None]) -> "Deviation":
+    def of(
+        cls, windows: NDArray[Any], samples_per_cycle: float, peaks: Sequence[float | None]
+    ) -> "Deviation":
         """Of (windows, channels, samples). A channel with no nominal peak is judged by its opening cycle."""
-        frames = Frames.of(windows, cycle)
-        level, known = abs(frames.phasor), np.array(peaks, float)[:, None]
+        frames = Frames.of(windows, samples_per_cycle)
+        level = abs(frames.phasor)
+        known = np.array(peaks, float)[:, None]
         highest = np.hypot(level, frames.distortion).max(axis=2, keepdims=True) + 1e-30
         scale = np.where(np.isnan(known), highest, known)
         off = abs(level - np.where(np.isnan(known), level[..., :1], known)) / scale
@@ -51,14 +54,17 @@ class Deviation:
     @cached_property
     def disturbed(self) -> NDArray[np.bool_]:
         """Every frame of a steady window counts."""
-        return np.asarray(self.change >= SHARE * self.measures[:, 0, None, None])
+        return np.asarray(self.change >= DISTURBED_SHARE * self.measures[:, 0, None, None])
 
     @cached_property
     def spans(self) -> Floats:
         """(windows, 2): where the disturbance starts and stops, as shares of the window."""
-        hit, last = self.disturbed.max(axis=1), len(self.edges) - 1
-        first, final = hit.argmax(axis=1), last - hit[:, ::-1].argmax(axis=1)
+        hit = self.disturbed.max(axis=1)
+        last = len(self.edges) - 1
+        first = hit.argmax(axis=1)
+        final = last - hit[:, ::-1].argmax(axis=1)
         # The outer half of the outer frames is clean, or the frame beyond would be disturbed too.
-        inset = (self.edges[0, 1] / 2) * (final - first > 1) + (self.edges[0, 1] / 4) * (final - first == 1)
+        inset = self.edges[0, 1] / 4 * np.clip(final - first, 0, 2)
         starts = np.where(first > 0, self.edges[first, 0] + inset, 0)
-        return np.column_stack([starts, np.where(final < last, self.edges[final, 1] - inset, 1)])
+        stops = np.where(final < last, self.edges[final, 1] - inset, 1)
+        return np.column_stack([starts, stops])

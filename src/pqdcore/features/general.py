@@ -23,17 +23,32 @@ from pqdcore.features.wavelet import STATISTICS, wavelet_features
 Array = NDArray[np.floating[Any]]
 
 FAMILIES = ("bands", "cycles", "waveshape")
-BANDS = 24  # of the spectrum
-FLOOR = 1e-3  # of the peak; finer detail tells of the recorder more than of the network
-
-_BLOCK_VALUES = 1 << 18
+SPECTRUM_BANDS = 24
+DETAIL_FLOOR = 1e-3  # Detail under this share of the peak tells of the recorder more than of the network.
+MOMENTS = 6  # Each quantity is sampled at so many places along the window.
 
 NO_MAINS_FLAG = 0
-"""The column that is 1 where a window plainly holds no mains voltage, and else 0."""
+"""The column of `waveshape_features` that is 1 where a window plainly holds no mains voltage, and else 0."""
 
+_BLOCK_VALUES = 1 << 18
 _BLOCK_WINDOWS = 512
 
-MOMENTS = 6  # places along the window at which each course is sampled
+
+def waveshape_features(windows: ArrayLike, workers: int = 1) -> NDArray[np.float32]:
+    """Describe (n, 1280) windows by features that ignore start phase and frequency errors up to 3 %."""
+    rows = real_array(windows, "windows")
+    if rows.ndim != 2 or rows.shape[1] != WINDOW:
+        raise PQDError(f"The windows have shape {rows.shape}. Give (n, {WINDOW}): 10 cycles of 128 samples.")
+    out = np.empty((len(rows), _kernels.waveshape.FEATURES), np.float32)
+    dtype = np.float32 if rows.dtype == np.float32 else np.float64
+
+    def describe(part: slice) -> None:
+        refused = _kernels.waveshape.features(np.require(rows[part], dtype, ["C", "A"]), out[part])
+        if refused >= 0:
+            raise PQDError(f"Window {part.start + refused} holds NaN or infinity. Remove or repair it.")
+
+    run_blocks(describe, len(rows), block=_BLOCK_WINDOWS, workers=workers)
+    return out
 
 
 def general_features(
@@ -60,7 +75,7 @@ def feature_parts(
     taps: Sequence[Sequence[float]],
     wanted: Sequence[str] = FAMILIES,
 ) -> dict[str, NDArray[np.float32]]:
-    """(n, features) by name, for windows of `cycle` samples a cycle.
+    """(n, features) by name, for windows of `cycle` samples a cycle. Model files hold these keywords.
 
     Each channel is divided by its nominal peak or, where that is None, by the window's own; only "level"
     keeps its size. Each family comes as it is, and as "sorted FAMILY", where each feature is sorted across
@@ -74,7 +89,8 @@ def feature_parts(
     blocks: dict[int, dict[str, NDArray[np.float32]]] = {}
 
     def describe(part: slice) -> None:
-        if not np.isfinite(block := rows[part].astype(np.float64)).all():
+        block = rows[part].astype(np.float64)
+        if not np.isfinite(block).all():
             raise PQDError("a window holds NaN or infinity; remove or repair it")
         blocks[part.start] = _parts(block, cycle, peaks, sets, taps, families)
 
@@ -87,24 +103,25 @@ def feature_parts(
 
 def _parts(
     windows: NDArray[np.float64],
-    cycle: float,
+    samples_per_cycle: float,
     peaks: Sequence[float | None],
     sets: Sequence[Sequence[int]],
     taps: Sequence[Sequence[float]],
     families: set[str],
 ) -> dict[str, NDArray[np.float32]]:
-    own = _own_peak(windows, cycle)
+    own = _own_peak(windows, samples_per_cycle)
     scale = np.where([peak is None for peak in peaks], own, [peak or 1 for peak in peaks])
     scaled = np.clip(windows / scale[..., None], -1e3, 1e3)
     found: dict[str, Array] = {"level": np.log(own)[..., None]}
     if "bands" in families:
-        found["bands"] = np.concatenate([_wavelet_bands(scaled, cycle, taps), _spectrum(scaled)], axis=2)
+        bands = _wavelet_bands(scaled, samples_per_cycle, taps)
+        found["bands"] = np.concatenate([bands, _spectrum(scaled)], axis=2)
     balance = []
-    if windows.shape[2] >= 2 * cycle and families & {"cycles", "waveshape"}:
-        wave = resampled(scaled, cycle / CYCLE)
+    if windows.shape[2] >= 2 * samples_per_cycle and families & {"cycles", "waveshape"}:
+        wave = resampled(scaled, samples_per_cycle / CYCLE)
         if "cycles" in families:
-            found["cycles"] = cycle_features(wave, CYCLE)
-            balance = [sequence_features(wave[:, list(phases)], CYCLE) for phases in sets]
+            found["cycles"] = _cycle_features(wave, CYCLE)
+            balance = [_sequence_features(wave[:, list(phases)], CYCLE) for phases in sets]
         if "waveshape" in families:
             found["waveshape"] = _waveshape(wave)
     parts = {}
@@ -113,34 +130,37 @@ def _parts(
         for phases in sets:
             ranked[:, list(phases)] = np.sort(features[:, list(phases)], axis=1)
         for title, values in ((name, features), (f"sorted {name}", ranked)):
-            columns = [values.reshape(len(windows), -1), *(balance if name == "cycles" else [])]
+            columns = [values.reshape(len(windows), -1)]
+            if name == "cycles":
+                columns += balance
             parts[title] = np.hstack(columns, dtype=np.float32)
     return parts
 
 
-def _own_peak(windows: NDArray[np.float64], cycle: float) -> NDArray[np.float64]:
+def _own_peak(windows: NDArray[np.float64], samples_per_cycle: float) -> NDArray[np.float64]:
     """(n, channels): the opening cycle's level as a sinusoid's peak, unless the channel opens dead."""
     power = windows * windows
-    opening = power[..., : max(1, round(cycle))].mean(axis=2)
+    opening = power[..., : max(1, round(samples_per_cycle))].mean(axis=2)
     return np.asarray(np.sqrt(2 * np.maximum(opening, 1e-3 * power.mean(axis=2))) + 1e-30)
 
 
-def _wavelet_bands(windows: Array, cycle: float, taps: Sequence[Sequence[float]]) -> Array:
+def _wavelet_bands(windows: Array, samples_per_cycle: float, taps: Sequence[Sequence[float]]) -> Array:
     """The statistics that do not depend on a wave's sign, on scales that even out their spread."""
-    levels = int(np.clip(math.log2(min(windows.shape[2] / 4, 2 * cycle)), 1, 12))
+    levels = int(np.clip(math.log2(min(windows.shape[2] / 4, 2 * samples_per_cycle)), 1, 12))
     bands = wavelet_features(windows, taps, levels, "symmetric").reshape(*windows.shape[:2], levels + 1, -1)
     rms, reach, kurtosis, skewness = (
         bands[..., STATISTICS.index(name)] for name in ("rms", "range", "kurtosis", "skewness")
     )
-    return np.log(np.concatenate([rms + FLOOR, reach + 5 * FLOOR, kurtosis + 1, abs(skewness) + 0.3], axis=2))
+    sizes = [rms + DETAIL_FLOOR, reach + 5 * DETAIL_FLOOR, kurtosis + 1, abs(skewness) + 0.3]
+    return np.log(np.concatenate(sizes, axis=2))
 
 
 def _spectrum(windows: Array) -> Array:
     """The size of bands that widen with frequency."""
     length = windows.shape[2]
     power = abs(np.fft.rfft(windows * np.hanning(length + 2)[1:-1]) * (4 / length)) ** 2
-    edges = np.unique(np.geomspace(1, power.shape[2], BANDS + 1).astype(int) - 1)
-    return np.asarray(np.log(np.add.reduceat(power, edges, axis=2) + FLOOR**2) / 2)
+    edges = np.unique(np.geomspace(1, power.shape[2], SPECTRUM_BANDS + 1).astype(int) - 1)
+    return np.asarray(np.log(np.add.reduceat(power, edges, axis=2) + DETAIL_FLOOR**2) / 2)
 
 
 def _waveshape(wave: NDArray[np.float32]) -> Array:
@@ -152,29 +172,13 @@ def _waveshape(wave: NDArray[np.float32]) -> Array:
     return features.reshape(*wave.shape[:2], -1)
 
 
-def waveshape_features(windows: ArrayLike, workers: int = 1) -> NDArray[np.float32]:
-    """Describe (n, 1280) windows by features that ignore start phase and frequency errors up to 3 %."""
-    rows = real_array(windows, "windows")
-    if rows.ndim != 2 or rows.shape[1] != WINDOW:
-        raise PQDError(f"The windows have shape {rows.shape}. Give (n, {WINDOW}): 10 cycles of 128 samples.")
-    out = np.empty((len(rows), _kernels.waveshape.FEATURES), np.float32)
-    dtype = np.float32 if rows.dtype == np.float32 else np.float64
-
-    def describe(part: slice) -> None:
-        refused = _kernels.waveshape.features(np.require(rows[part], dtype, ["C", "A"]), out[part])
-        if refused >= 0:
-            raise PQDError(f"Window {part.start + refused} holds NaN or infinity. Remove or repair it.")
-
-    run_blocks(describe, len(rows), block=_BLOCK_WINDOWS, workers=workers)
-    return out
-
-
-def cycle_features(wave: NDArray[np.float32], cycle: int) -> Floats:
+def _cycle_features(wave: NDArray[np.float32], samples_per_cycle: int) -> Floats:
     """Describe (..., samples) of two cycles or more, whose usual peak is near 1, by (..., features)."""
-    frames = Frames.of(wave, cycle)
-    count = wave.shape[-1] // (cycle // 2)
-    halves = wave[..., : count * (cycle // 2)].reshape(*wave.shape[:-1], count, cycle // 2)
-    news = halves[..., 2:, :] - halves[..., :-2, :]
+    frames = Frames.of(wave, samples_per_cycle)
+    half = samples_per_cycle // 2
+    count = wave.shape[-1] // half
+    halves = wave[..., : count * half].reshape(*wave.shape[:-1], count, half)
+    changes = halves[..., 2:, :] - halves[..., :-2, :]
     turn = np.angle(frames.phasor[..., 1:] * frames.phasor[..., :-1].conj())
     courses = (
         abs(frames.phasor),
@@ -182,22 +186,22 @@ def cycle_features(wave: NDArray[np.float32], cycle: int) -> Floats:
         frames.distortion,
         abs(turn - np.median(turn, axis=-1, keepdims=True)),
         abs(halves).max(axis=-1),
-        np.sqrt((news * news).mean(axis=-1)),
-        abs(np.diff(news)).max(axis=-1),
+        np.sqrt((changes * changes).mean(axis=-1)),
+        abs(np.diff(changes)).max(axis=-1),
     )
-    return np.concatenate([describe_course(course) for course in courses], axis=-1)
+    return np.concatenate([_describe_course(course) for course in courses], axis=-1)
 
 
-def sequence_features(wave: NDArray[np.float32], cycle: int) -> Floats:
+def _sequence_features(wave: NDArray[np.float32], samples_per_cycle: int) -> Floats:
     """How the balance of (n, 3, samples) moves, whichever way the phases rotate."""
-    phasor = Frames.of(wave, cycle).phasor
+    phasor = Frames.of(wave, samples_per_cycle).phasor
     rotations = np.exp(2j * np.pi / 3 * np.outer(range(3), range(3)))
     zero, *turning = (abs((phasor * rotation[:, None]).mean(axis=1)) for rotation in rotations)
     courses = zero, np.minimum(*turning), np.maximum(*turning)
-    return np.concatenate([describe_course(course) for course in courses], axis=-1)
+    return np.concatenate([_describe_course(course) for course in courses], axis=-1)
 
 
-def describe_course(course: NDArray[Any]) -> Floats:
+def _describe_course(course: NDArray[Any]) -> Floats:
     """A quantity of 0 or more along (..., steps): its range, how far it strays, and for how long."""
     steps = course.shape[-1]
     ranked = np.sort(course)[..., np.linspace(0, steps - 1, 5).round().astype(int)]

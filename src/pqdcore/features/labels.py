@@ -6,7 +6,8 @@ from pqdcore.event import RMS_KINDS, SHAPE_KINDS
 
 NORMAL = "normal"
 NOT_MAINS = "not_mains"
-NORMAL_NAMES = (NORMAL, "healthy", "clean", "ok", "none")  # in a user's labels
+# In a user's labels, each of these means no disturbance.
+NORMAL_NAMES = (NORMAL, "healthy", "clean", "ok", "none")
 
 COMPONENTS = RMS_KINDS + SHAPE_KINDS
 
@@ -21,10 +22,11 @@ FIFTEEN = (
     "flicker+swell",
 )
 
-Method = Literal["helm", "dwt-pso-helm", "ambiguity-mlp"]  # of training
+Method = Literal["helm", "dwt-pso-helm", "ambiguity-mlp"]
+"""A method of training."""
 METHODS: tuple[Method, ...] = get_args(Method)
 
-# The bundled model's window: 10 nominal cycles at 128 samples a cycle, nominal peak 1.
+# The bundled model's window has 10 nominal cycles at 128 samples a cycle, and a nominal peak of 1.
 CYCLE = 128
 WINDOW_CYCLES = 10
 WINDOW = CYCLE * WINDOW_CYCLES

@@ -21,7 +21,8 @@ def _aligned_features(
     return Recipe(**recipe)(aligned(windows, cycle, workers), workers)
 
 
-# By name and version. A change to what a feature means takes a new version, and the old one stays.
+# Each is listed by name and version. A change to what a feature means takes a new version,
+# and the old one stays.
 EXTRACTORS: dict[tuple[str, int], Callable[..., NDArray[np.floating[Any]]]] = {
     ("aligned", 1): _aligned_features,
     ("ambiguity", 1): ambiguity_features,
@@ -49,9 +50,9 @@ class Recipe:
         """One row of features for each window."""
         return EXTRACTORS[self.name, self.version](windows, workers=workers, **self.settings)
 
-    def after_alignment(self, cycle: int) -> "Recipe":
-        """The same features of windows that are first aligned, at `cycle` samples a cycle."""
-        return Recipe("aligned", 1, {"cycle": cycle, "recipe": asdict(self)})
+    def after_alignment(self, samples_per_cycle: int) -> "Recipe":
+        """The same features, of windows that are first aligned."""
+        return Recipe("aligned", 1, {"cycle": samples_per_cycle, "recipe": asdict(self)})
 
     @property
     def innermost(self) -> "Recipe":

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from pqdcore import _kernels
 from pqdcore._utils.checks import real_array
 from pqdcore._utils.parallel import run_blocks
+from pqdcore.dsp.windows import as_windows
 from pqdcore.errors import PQDError
 
 Mode = Literal["periodization", "symmetric"]
@@ -19,8 +20,9 @@ STATISTICS = ("mean", "std", "rms", "kurtosis", "entropy", "skewness", "range")
 MAX_LEVELS = 32
 MAX_TAPS = 1024
 
-_BLOCK_SAMPLES = 1 << 20  # Samples converted at a time.
-_LANE_SAMPLES, _MOST_LANES = 1 << 12, 16
+_BLOCK_SAMPLES = 1 << 20  # So many samples are converted at a time.
+_LANE_SAMPLES = 1 << 12  # Longer windows use wide registers only if they can fill more lanes.
+_MOST_LANES = 16
 
 
 def wavelet_features(
@@ -57,24 +59,19 @@ def wavelet_features(
         Of the arithmetic and the result. Single precision is faster, and its rounding noise is 3e-8 of the
         norm. On windows with any measurement noise, its results are right to 1e-3.
     """
-    samples = real_array(windows, "windows")
-    if samples.ndim == 0 or samples.shape[-1] == 0:
-        raise PQDError(
-            f"The windows have shape {samples.shape}. Give (..., samples), with 1 or more samples."
-        )
+    samples = as_windows(windows)
     if mode not in ("periodization", "symmetric"):
         raise PQDError(f"Unknown mode {mode!r}. Choose 'periodization' or 'symmetric'.")
     taps = wavelet_taps(wavelet) if isinstance(wavelet, str) else _checked_taps(wavelet)
-    chosen = checked_columns(columns, column_count(levels))
+    chosen = checked_columns(columns, _column_count(levels))
     if dtype not in (np.float64, np.float32, float, "float64", "float32"):
         raise PQDError(f"Unknown dtype {dtype!r}. Choose np.float64 or np.float32.")
     rows = samples.reshape(-1, samples.shape[-1])
     # Each lane of a register takes one window. For a few long ones, wide registers would only waste memory.
     few = rows.shape[1] > _LANE_SAMPLES * min(len(rows), _MOST_LANES)
     out = np.empty((len(rows), len(chosen)), np.float64 if few else dtype)
-    kernel = _kernels.load(
-        "wavelet" if out.itemsize == 8 else "wavelet32", "baseline" if few else _kernels.LEVEL
-    )
+    level = "baseline" if few else _kernels.LEVEL
+    kernel = _kernels.load("wavelet" if out.dtype == np.float64 else "wavelet32", level)
     taps = taps.astype(out.dtype, copy=False)
 
     def describe(part: slice) -> None:
@@ -86,7 +83,9 @@ def wavelet_features(
             raise PQDError(f"Window {part.start + refused} {cause}. Remove or repair that window.")
 
     block = _BLOCK_SAMPLES // rows.shape[1]
-    run_blocks(describe, len(rows), block=block - block % _MOST_LANES or block, workers=workers)
+    if block >= _MOST_LANES:
+        block -= block % _MOST_LANES
+    run_blocks(describe, len(rows), block=block, workers=workers)
     if not isinstance(wavelet, str) and not np.isfinite(out).all():
         raise PQDError("The wavelet's taps are so large that the bands overflow. Normalise them.")
     return out.astype(dtype, copy=False).reshape(*samples.shape[:-1], len(chosen))
@@ -94,7 +93,7 @@ def wavelet_features(
 
 def wavelet_feature_names(levels: int = 8) -> list[str]:
     """The names of `wavelet_features`' columns, from "D1_mean" to "A8_range"."""
-    column_count(levels)
+    _column_count(levels)
     bands = [*(f"D{level}" for level in range(1, levels + 1)), f"A{levels}"]
     return [f"{band}_{statistic}" for band in bands for statistic in STATISTICS]
 
@@ -102,7 +101,7 @@ def wavelet_feature_names(levels: int = 8) -> list[str]:
 @cache
 def wavelet_taps(name: str) -> NDArray[np.float64]:
     """A wavelet's low-pass and high-pass decomposition filters, as a read-only (2, taps) array."""
-    import pywt  # Slow to import, and a caller who holds the taps does not need it.
+    import pywt  # It is slow to import, and a caller who holds the taps does not need it.
 
     try:
         wavelet = pywt.Wavelet(name)
@@ -126,7 +125,7 @@ def _checked_taps(filters: ArrayLike) -> NDArray[np.float64]:
     return taps
 
 
-def column_count(levels: int) -> int:
+def _column_count(levels: int) -> int:
     """How many statistics a transform of so many `levels` gives."""
     if not isinstance(levels, (int, Integral)) or not 1 <= levels <= MAX_LEVELS:
         raise PQDError(f"levels is {levels!r}. Give a whole number from 1 to {MAX_LEVELS}.")
@@ -164,7 +163,7 @@ def wavelet_rows(
             f"The windows have shape {windows.shape}. Give (n, samples) or (n, channels, samples)."
         )
     channels = windows[:, None] if windows.ndim == 2 else windows
-    width = column_count(levels)
+    width = _column_count(levels)
     owners, own = np.divmod(checked_columns(columns, channels.shape[1] * width), width)
     out = np.empty((len(windows), len(own)))
     for channel in np.unique(owners):
@@ -177,9 +176,9 @@ def wavelet_rows(
 
 def signed_log(x: NDArray[Any], centres: ArrayLike | None, spreads: ArrayLike | None) -> NDArray[np.float64]:
     """Linear within a spread of each column's centre, and logarithmic beyond it on both sides."""
-    centre, spread = np.asarray(centres, float), np.asarray(spreads, float)
-    if not (
-        centre.shape == spread.shape == x.shape[1:] and (np.isfinite(centre + spread) & (spread > 0)).all()
-    ):
+    centre = np.asarray(centres, float)
+    spread = np.asarray(spreads, float)
+    fits = centre.shape == spread.shape == x.shape[1:]
+    if not fits or not (np.isfinite(centre + spread) & (spread > 0)).all():
         raise PQDError("The scaling is unusable. Give each column a finite centre and a spread above 0.")
     return np.arcsinh((x - centre) / spread)

@@ -21,7 +21,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from pqdcore.dsp.decimate import decimate
 from pqdcore.errors import PQDError
-from pqdcore.features.ambiguity import Floats, ambiguity_features, ambiguity_plane, time_frequency
+from pqdcore.features.ambiguity import ambiguity_features, ambiguity_plane, time_frequency
+from pqdcore.features.cycles import Floats
 from pqdcore.features.labels import NORMAL
 from pqdcore.features.recipe import Recipe
 from pqdcore.learn.elm import fit_encoder, fold
@@ -32,19 +33,22 @@ from pqdcore.model import Model
 from pqdcore.model.network import Layer
 
 DECIMATED_LENGTH = 160
+FEWEST_DECIMATED_SAMPLES_PER_CYCLE = 32  # The paper leaves so many.
 
-_MAX_CANDIDATES = 1 << 16  # On one channel's plane. A longer window offers only its first lags,
-_FEWEST_LAGS = 17  # but at least half a cycle of them.
-_BLOCK_VALUES = 1 << 20
-_SAMPLE_VALUES = 1 << 23  # Kept for measuring correlations,
-_FEWEST_SAMPLES = 64  # unless that is too few windows to tell.
-_ROUNDING_NOISE = 1e-12  # Of the plane's peak.
+# One channel's plane offers so many points. A longer window offers only its first lags.
+MAX_CANDIDATES = 1 << 16
+FEWEST_LAGS = 17  # It always offers half a cycle of lags.
+SAMPLED_VALUES = 1 << 23  # So many values are kept for measuring correlations.
+FEWEST_SAMPLED_WINDOWS = 64  # Fewer windows could not show a correlation.
+ROUNDING_NOISE = 1e-12  # This is a share of the plane's peak.
 
-CYCLE = 32  # Decimation leaves at least so many samples a cycle, as in the paper.
-HIDDEN = 32
+NETWORK_NODES = 32
 PENALTY = 0.3
 ITERATIONS = 300
-MAX_OVERLAP = 0.5  # The cosine between two disturbances' footprints on the plane, for them to be mixed.
+# Two disturbances are mixed only if the cosine between their footprints on the plane is under this.
+MAX_OVERLAP = 0.5
+
+_BLOCK_VALUES = 1 << 20
 
 
 class AmbiguityFeatures(TransformerMixin, BaseEstimator):
@@ -97,10 +101,11 @@ class AmbiguityFeatures(TransformerMixin, BaseEstimator):
         classes = np.unique(labels, return_inverse=True)[1]
         factor = max(1, x.shape[-1] // DECIMATED_LENGTH) if self.factor is None else self.factor
         short = decimate(x.reshape(len(x), -1, x.shape[-1]), factor, self.workers)
-        self.points_, self.ratios_ = choose_points(
+        self.points_, self.ratios_ = _choose_points(
             short, classes, self.n_points, self.max_correlation, self.workers
         )
-        self.factor_, self.window_shape_ = int(factor), x.shape[1:]
+        self.factor_ = int(factor)
+        self.window_shape_ = x.shape[1:]
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
@@ -143,7 +148,8 @@ class AmbiguityFeatures(TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = tags.input_tags.three_d_array = True
+        tags.target_tags.required = True
+        tags.input_tags.three_d_array = True
         return tags
 
     def _checked(self, X: ArrayLike) -> NDArray[Any]:
@@ -153,7 +159,7 @@ class AmbiguityFeatures(TransformerMixin, BaseEstimator):
         return x
 
 
-def choose_points(
+def _choose_points(
     windows: Floats, classes: NDArray[np.intp], count: int, max_correlation: float, workers: int
 ) -> tuple[NDArray[np.intp], Floats]:
     """Up to `count` rows of (channel, lag, doppler) for windows (n, channels, N), and their Fisher ratios.
@@ -162,11 +168,12 @@ def choose_points(
     easiest. Each takes its best point among those not yet taken, nor correlated with one that is.
     """
     half = windows.shape[2] // 2 + 1
-    shape = (windows.shape[1], min(half, max(_FEWEST_LAGS, _MAX_CANDIDATES // half)), half)
+    shape = (windows.shape[1], min(half, max(FEWEST_LAGS, MAX_CANDIDATES // half)), half)
     moments = np.array([_moments(windows[classes == k], shape, workers) for k in range(classes.max() + 1)])
-    means, variances = moments[:, 0], moments[:, 1]
+    means = moments[:, 0]
+    variances = moments[:, 1]
     peaks = means.reshape(len(means), shape[0], -1).max(axis=(0, 2))
-    noise = np.repeat((_ROUNDING_NOISE * peaks) ** 2, shape[1] * half) + np.finfo(float).tiny
+    noise = np.repeat((ROUNDING_NOISE * peaks) ** 2, shape[1] * half) + np.finfo(float).tiny
 
     def ratios(pair: tuple[int, int]) -> Floats:
         i, j = pair
@@ -179,7 +186,8 @@ def choose_points(
     while len(taken) < count and free.any():
         offers = np.where(free, ratios(pairs[len(taken) % len(pairs)]), -1)
         best = int(offers.argmax())
-        taken[best], free[best] = offers[best], False
+        taken[best] = offers[best]
+        free[best] = False
         if max_correlation < 1:
             free &= abs(sample[:, best] @ sample) <= max_correlation
     return np.column_stack(np.unravel_index(list(taken), shape)), np.array(list(taken.values()))
@@ -190,7 +198,8 @@ def _magnitudes(windows: Floats, shape: tuple[int, int, int], workers: int) -> F
 
 
 def _blocks(windows: Floats, shape: tuple[int, int, int]) -> list[Floats]:
-    return np.split(windows, range(0, len(windows), max(1, _BLOCK_VALUES // math.prod(shape)))[1:])
+    size = max(1, _BLOCK_VALUES // math.prod(shape))
+    return [windows[start : start + size] for start in range(0, len(windows), size)]
 
 
 def _moments(windows: Floats, shape: tuple[int, int, int], workers: int) -> tuple[Floats, Floats]:
@@ -209,7 +218,7 @@ def _unit_columns(
     windows: Floats, classes: NDArray[np.intp], shape: tuple[int, int, int], workers: int
 ) -> Floats:
     """|A| of windows from across the classes, scaled so that products of columns are correlations."""
-    size = min(len(windows), max(_FEWEST_SAMPLES, _SAMPLE_VALUES // math.prod(shape)))
+    size = min(len(windows), max(FEWEST_SAMPLED_WINDOWS, SAMPLED_VALUES // math.prod(shape)))
     rows = np.argsort(classes, kind="stable")[np.arange(size) * len(windows) // size]
     sample = np.vstack([_magnitudes(block, shape, workers) for block in _blocks(windows[rows], shape)])
     sample -= sample.mean(axis=0)
@@ -218,19 +227,11 @@ def _unit_columns(
 
 
 def fit(data: TrainingSet, seed: int, workers: int) -> Model:
-    """Choose the kernel's points, and train one network for the labels and one for the grades.
-
-    Parameters
-    ----------
-    data : TrainingSet
-        Labelled windows, with their sample rate and frequency in hertz.
-    seed : int
-        The same seed gives the same model.
-    workers : int
-        Threads.
-    """
+    """Choose the kernel's points, and train one network for the labels and one for the grades."""
     rng = np.random.default_rng(seed)
-    factor = max(1, min(int(data.fs / data.frequency / CYCLE), data.windows.shape[-1] // DECIMATED_LENGTH))
+    most_for_rate = int(data.fs / data.frequency / FEWEST_DECIMATED_SAMPLES_PER_CYCLE)
+    most_for_length = data.windows.shape[-1] // DECIMATED_LENGTH
+    factor = max(1, min(most_for_rate, most_for_length))
     kernel = AmbiguityFeatures(factor=factor, workers=workers).fit(data.windows, data.labels)
     recipe = Recipe("ambiguity", settings={"factor": factor, "points": kernel.points_.tolist()})
     features = recipe(data.windows, workers)
@@ -241,27 +242,30 @@ def fit(data: TrainingSet, seed: int, workers: int) -> Model:
     hidden, scores = _network(x, data.labels, rng)
     if scores.outputs == 1:  # Of two classes, scikit-learn scores only the second.
         scores = Layer(scores.weights * [-1, 1], scores.bias * [-1, 1])
-    if not (names := components(data.labels)):
+    names = components(data.labels)
+    if not names:
         return freeze(data, recipe, fold([scaler, hidden, scores]), about)
 
     # A second network grades each component apart, so that two may both be high. It runs beside the first.
     present = presence(data.labels, names)
     grader, odds = _network(*_with_mixtures(x, present, data.labels == NORMAL, rng), rng)
     both = Layer(np.hstack([hidden.weights, grader.weights]), np.hstack([hidden.bias, grader.bias]), "tanh")
-    scores = Layer(np.pad(scores.weights, [(0, HIDDEN), (0, 0)]), scores.bias)
-    odds = Layer(np.pad(odds.weights, [(HIDDEN, 0), (0, 0)]), odds.bias)
+    scores = Layer(np.pad(scores.weights, [(0, NETWORK_NODES), (0, 0)]), scores.bias)
+    odds = Layer(np.pad(odds.weights, [(NETWORK_NODES, 0), (0, 0)]), odds.bias)
     return freeze(data, recipe, fold([scaler, both, scores]), about, odds=odds)
 
 
 def _network(x: Floats, targets: NDArray[Any], rng: np.random.Generator) -> tuple[Layer, Layer]:
     """The hidden and output layers, for labels or for a (rows, components) table of what is present."""
+    if targets.shape[1:] == (1,):
+        targets = targets[:, 0]
     network = MLPClassifier(
-        (HIDDEN,), "tanh", solver="lbfgs", alpha=PENALTY, max_iter=ITERATIONS,
+        (NETWORK_NODES,), "tanh", solver="lbfgs", alpha=PENALTY, max_iter=ITERATIONS,
         random_state=int(rng.integers(2**31)),
     )  # fmt: skip
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Accuracy settles long before the loss does.
-        network.fit(x, targets[:, 0] if targets.shape[1:] == (1,) else targets)
+        network.fit(x, targets)
     hidden, output = zip(network.coefs_, network.intercepts_, strict=True)
     return Layer(*hidden, "tanh"), Layer(*output)
 
@@ -283,5 +287,6 @@ def _with_mixtures(
     apart = footprints @ footprints.T < MAX_OVERLAP
     a, b = rng.choice(disturbed, (2, 2 * len(x)))
     kept = apart[present[a].argmax(axis=1), present[b].argmax(axis=1)]
-    a, b = a[kept], b[kept]
+    a = a[kept]
+    b = b[kept]
     return np.vstack([x, x[a] + moves[b]]), np.vstack([present, present[a] | present[b]])

@@ -37,7 +37,7 @@ from pqdcore.synth.augmentation import OPERATIONS, Operation, augment
 Scaling = Literal["rms", "peak"]
 
 CALIBRATION_ROWS = 1000  # At most this many training rows set how sharp the probabilities are.
-SHARPNESSES = np.geomspace(0.5, 32, 25)  # tried, as factors from scores to log-odds
+SHARPNESSES = np.geomspace(0.5, 32, 25)  # These factors from scores to log-odds are tried.
 
 _BLOCK_DISTANCES = 1 << 20
 
@@ -298,7 +298,7 @@ class PNNClassifier(ClassifierMixin, BaseEstimator):
         def weigh(part: slice) -> None:
             scaled = self.scaler_.transform(rows[part].astype(float))
             exponents = euclidean_distances(scaled, self.patterns_, squared=True) / (-2 * self.spread**2)
-            # In logarithms, since far from every pattern all the Gaussians underflow.
+            # The sums are taken in logarithms, since all the Gaussians underflow far from the patterns.
             sums = [logsumexp(own, axis=1) for own in np.split(exponents, self.boundaries_, axis=1)]
             out[part] = softmax(np.column_stack(sums), axis=1)
 

@@ -10,22 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
+from pqdcore.features.cycles import Floats
 from pqdcore.learn.fista import fista
 from pqdcore.model.network import Layer, forward
-
-Matrix = NDArray[np.float64]
 
 _BLOCK_ROWS = 2048
 
 
-def mean_and_covariance(rows: Callable[[slice], NDArray[Any]], count: int) -> tuple[Matrix, Matrix]:
+def _mean_and_covariance(rows: Callable[[slice], NDArray[Any]], count: int) -> tuple[Floats, Floats]:
     """The mean and covariance (over `count`) of the rows that `rows(slice)` gives, a block at a time."""
     if count == 0:
         raise PQDError("There are no rows to learn from. Give at least one.")
     with np.errstate(over="ignore", invalid="ignore"):
         # Sums about the first block's mean do not cancel when a column is nearly constant.
         origin = rows(slice(0, _BLOCK_ROWS)).mean(axis=0, dtype=np.float64)
-        total, gram = np.zeros_like(origin), np.zeros((len(origin), len(origin)))
+        total = np.zeros_like(origin)
+        gram = np.zeros((len(origin), len(origin)))
         for start in range(0, count, _BLOCK_ROWS):
             block = rows(slice(start, start + _BLOCK_ROWS)) - origin
             total += block.sum(axis=0)
@@ -38,8 +38,8 @@ def mean_and_covariance(rows: Callable[[slice], NDArray[Any]], count: int) -> tu
 
 
 def sparse_autoencoder(
-    covariance: Matrix, nodes: int, rng: np.random.Generator, *, penalty: float, iterations: int
-) -> Matrix:
+    covariance: Floats, nodes: int, rng: np.random.Generator, *, penalty: float, iterations: int
+) -> Floats:
     """Encoding weights (inputs, nodes) for centred data X of this covariance.
 
     FISTA finds the sparse B that best rebuilds X from a random projection, X W B, and B' is the encoder.
@@ -62,7 +62,7 @@ def fit_encoder(
 
     The autoencoders are linear, so one pass over x serves them all. With no sizes it only z-scores.
     """
-    mean, covariance = mean_and_covariance(x.__getitem__, len(x))
+    mean, covariance = _mean_and_covariance(x.__getitem__, len(x))
     weights = np.diag(_inverse_spread(covariance.diagonal(), noise=1e-12 * np.abs(mean)))
     for nodes in sizes:
         coded = weights.T @ covariance @ weights
@@ -81,7 +81,8 @@ def with_peak(layer: Layer, x: NDArray[Any], peak: float, workers: int = 1) -> L
     """The layer, scaled so that over the rows of x its activation's input is at most `peak` in size."""
     linear = [Layer(layer.weights, layer.bias)]
     blocks = (x[start : start + _BLOCK_ROWS] for start in range(0, len(x), _BLOCK_ROWS))
-    gain = peak / (max(abs(forward(linear, block, workers)).max() for block in blocks) or 1)
+    largest = max(abs(forward(linear, block, workers)).max() for block in blocks)
+    gain = peak / (largest or 1)
     return Layer(gain * layer.weights, gain * layer.bias, layer.activation)
 
 
@@ -97,10 +98,11 @@ def fit_readout(
             f"The targets have shape {targets.shape}. Give ({len(x)}, outputs), a row for each of x."
         )
     nodes = layers[-1].outputs
-    mean, covariance = mean_and_covariance(
+    mean, covariance = _mean_and_covariance(
         lambda part: np.hstack([forward(layers, x[part], workers), targets[part]]), len(x)
     )
-    gram, cross = covariance[:nodes, :nodes], covariance[:nodes, nodes:]
+    gram = covariance[:nodes, :nodes]
+    cross = covariance[:nodes, nodes:]
     # A ridge below the Gram matrix's own rounding error would leave it singular.
     ridge = max(alpha / len(x), np.finfo(float).eps * gram.trace(), np.finfo(float).tiny)
     weights = np.linalg.solve(gram + ridge * np.eye(nodes), cross)
@@ -119,7 +121,7 @@ def fold(layers: Sequence[Layer]) -> tuple[Layer, ...]:
     return tuple(folded)
 
 
-def _inverse_spread(variance: Matrix, noise: Matrix | float) -> Matrix:
+def _inverse_spread(variance: Floats, noise: Floats | float) -> Floats:
     """1 / standard deviation, and 0 for a column that varies only by rounding noise."""
     spread = np.sqrt(np.maximum(variance, 0))
     return 1 / np.where(spread > noise, spread, np.inf)

@@ -16,7 +16,8 @@ from pqdcore.learn.sources import Source, gather, is_folder
 from pqdcore.learn.training import Trainer, require_learnable
 from pqdcore.learn.training_set import TrainingSet, labels_as_trained, windows_as_trained
 from pqdcore.model import ModelLike
-from pqdcore.model.classification import labels_of, mixture_model, model_for
+from pqdcore.model.classification import labels_of
+from pqdcore.model.frozen import mixture_model, model_for
 
 __all__ = ["Evaluation", "cross_validate", "evaluate"]
 
@@ -33,10 +34,13 @@ class Score(NamedTuple):
     @classmethod
     def of(cls, true: NDArray[np.bool_], predicted: NDArray[np.bool_]) -> "Score":
         """From which rows have it, and which are said to."""
-        hits, support, claims = int((true & predicted).sum()), int(true.sum()), int(predicted.sum())
-        return cls(
-            hits / max(claims, 1), hits / max(support, 1), 2 * hits / max(support + claims, 1), support
-        )
+        hits = int((true & predicted).sum())
+        support = int(true.sum())
+        claims = int(predicted.sum())
+        precision = hits / max(claims, 1)
+        recall = hits / max(support, 1)
+        f1 = 2 * hits / max(support + claims, 1)
+        return cls(precision, recall, f1, support)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +69,8 @@ class Evaluation:
     @property
     def confusion(self) -> NDArray[np.intp]:
         """Counts, with a row for each of `labels` as the truth and a column for each as predicted."""
-        pairs, labels = Counter(zip(self.truth.tolist(), self.predicted.tolist(), strict=True)), self.labels
+        pairs = Counter(zip(self.truth.tolist(), self.predicted.tolist(), strict=True))
+        labels = self.labels
         return np.array([[pairs[true, guess] for guess in labels] for true in labels], np.intp)
 
     @property
@@ -145,7 +150,7 @@ class Evaluation:
 
 
 def _escaped(label: str) -> str:
-    """A label from a file may hold control characters."""
+    """The label with its control characters spelt out. One from a file may hold some."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in label)
 
 
@@ -195,16 +200,18 @@ def evaluate(
     if as_fitted and nominal is None:
         return _scored(data, judge.classify_as_given(data.windows, workers)[0], by_recording)
     if mixtures is None:
-        mixtures = any(len(components_of(label)) > 1 for label in {*data.labels.tolist()} - {*judge.labels})
-    cycle = judge.fs / judge.frequency if as_fitted or by_recording else data.fs / data.frequency
+        unknown = set(data.labels.tolist()) - set(judge.labels)
+        mixtures = any(len(components_of(label)) > 1 for label in unknown)
+    samples_per_cycle = judge.samples_per_cycle if as_fitted or by_recording else data.fs / data.frequency
     rows = data.windows if by_recording else windows_as_trained(judge, data, nominal)
     rows = rows.reshape(len(rows), -1, rows.shape[-1])
-    judge = mixture_model() if mixtures and model is None else judge
-    return _scored(data, labels_of(judge, rows, cycle, workers, mixtures=mixtures), by_recording)
+    if mixtures and model is None:
+        judge = mixture_model()
+    return _scored(data, labels_of(judge, rows, samples_per_cycle, workers, mixtures=mixtures), by_recording)
 
 
 def _shape(windows: Source) -> tuple[int, ...]:
-    """Of one window, where the source is an array."""
+    """The shape of one window, where the source is an array."""
     return tuple(getattr(windows, "shape", ())[1:])
 
 
@@ -240,7 +247,8 @@ def cross_validate(
         raise PQDError(f"folds is {folds!r}; give a whole number, 2 or more")
     data = gather(windows, labels, **options)
     require_learnable(data, is_folder(windows))
-    predicted, unjudged = data.labels.copy(), np.ones(len(data.labels), bool)
+    predicted = data.labels.copy()
+    unjudged = np.ones(len(data.labels), bool)
     parts = validation.folds(data.labels, data.groups, min(folds, len(predicted)), seed)
     for _, held in parts:
         unjudged[held] = False

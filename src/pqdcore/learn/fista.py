@@ -36,7 +36,8 @@ def fista(
     # A gradient step from Y is Y - (gram Y - cross) / curvature, which is one product: step Y + offset.
     step = np.divide(gram, -curvature, order="C")
     step[np.diag_indices_from(step)] += 1
-    offset, threshold = cross / curvature, penalty / (2 * curvature)
+    offset = cross / curvature
+    threshold = penalty / (2 * curvature)
 
     def solve(part: slice) -> None:
         _kernels.fista.iterate(step, offset[:, part], threshold, iterations, out[:, part])

@@ -45,7 +45,8 @@ def freeze(
     """
     *hidden, readout = layers
     names = components(data.labels)
-    weights, bias = readout.weights, readout.bias
+    weights = readout.weights
+    bias = readout.bias
     if odds is None and names:
         scores, labels = held_out or (forward(layers, recipe(data.windows)), data.labels)
         if len(np.unique(labels)) < readout.outputs:
@@ -55,7 +56,8 @@ def freeze(
             labels = np.concatenate([labels, data.labels[absent]])
         (odds,) = fold([readout, _calibration(scores, presence(labels, names))])
     if odds is not None:
-        weights, bias = np.hstack([weights, odds.weights]), np.concatenate([bias, odds.bias])
+        weights = np.hstack([weights, odds.weights])
+        bias = np.concatenate([bias, odds.bias])
     stack = (*hidden, Layer(weights.astype(readout.weights.dtype), bias))
     classes = tuple(np.unique(data.labels).tolist())
     return Model(classes, names, data.windows.shape[1:], data.fs, data.frequency, recipe, stack, about)
@@ -68,7 +70,8 @@ def _calibration(scores: NDArray[Any], present: NDArray[np.bool_]) -> Layer:
     """
     mean = scores.mean(axis=0, dtype=np.float64)
     spread = float((scores - mean).std()) or 1.0
-    twice, sides = np.tile((scores - mean) / spread, (2, 1)), np.repeat([1, 0], len(scores))
+    twice = np.tile((scores - mean) / spread, (2, 1))
+    sides = np.repeat([1, 0], len(scores))
     fits = []
     for has in present.T:
         target = np.where(has, 1 - 1 / (has.sum() + 2), 1 / ((~has).sum() + 2))

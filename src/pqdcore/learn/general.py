@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pqdcore.errors import PQDError
 from pqdcore.features.cycles import Frames
-from pqdcore.features.general import FAMILIES, feature_parts, general_features
+from pqdcore.features.general import FAMILIES, Array, feature_parts, general_features
 from pqdcore.features.labels import NORMAL
 from pqdcore.features.recipe import Recipe
 from pqdcore.features.wavelet import wavelet_taps
@@ -19,22 +19,19 @@ from pqdcore.learn.elm import fit_readout, fold, random_layer, sparse_autoencode
 from pqdcore.learn.freezing import freeze
 from pqdcore.learn.sources import gather
 from pqdcore.learn.training_set import TrainingSet, find_inputs
-from pqdcore.learn.validation import as_pqd_error, folds, new_rows
+from pqdcore.learn.validation import Rows, as_pqd_error, folds, new_rows
 from pqdcore.model import Model
 from pqdcore.model.network import Layer, forward
 from pqdcore.recording import Channel
 from pqdcore.survey.names import named_sets
 
-Array = NDArray[np.floating[Any]]
-Rows = NDArray[np.intp]
-
-KEPT = 192  # features
-HIDDEN = 1200
+KEPT_FEATURES = 192
+HIDDEN_NODES = 1200
 SCALES = (0.6, 1.3)
 ALPHAS = (30.0, 300.0, 3.0)
-FOLDS = 3
-TRIAL_ROWS = 900  # of a larger set, about this many choose the settings
-MARGIN = 0.9  # A richer set of features must bring the error below this share of a plainer one's.
+TRIAL_FOLDS = 3
+TRIAL_ROWS = 900  # Of a larger set, about so many rows choose the settings.
+RICHER_ERROR_SHARE = 0.9  # A richer set of features must bring the error below this share of a plainer one's.
 
 
 class GeneralFeatures(TransformerMixin, BaseEstimator):
@@ -107,11 +104,14 @@ class GeneralFeatures(TransformerMixin, BaseEstimator):
             nominal=self.nominal,
         )
         peaks = [channel.peak for channel in find_inputs(data, [NORMAL])]
-        settings: dict[str, Any] = feature_settings(data) | {"peaks": peaks}
+        settings: dict[str, Any] = _feature_settings(data) | {"peaks": peaks}
         parts = feature_parts(windows[:1], wanted=self.families, **settings)
-        if not (widths := {name: parts[name].shape[1] for name in self.families if name in parts}):
+        widths = {name: parts[name].shape[1] for name in self.families if name in parts}
+        if not widths:
             raise PQDError('The windows last under two cycles. Give longer ones, or families=["bands"].')
-        self.settings_, self.widths_, self.window_shape_ = settings, widths, windows.shape[1:]
+        self.settings_ = settings
+        self.widths_ = widths
+        self.window_shape_ = windows.shape[1:]
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float32]:
@@ -148,41 +148,33 @@ class GeneralFeatures(TransformerMixin, BaseEstimator):
         return tags
 
 
-class Trial(NamedTuple):
+class _Trial(NamedTuple):
     parts: tuple[str, ...]
     scale: float
     alpha: float
 
 
 def fit(data: TrainingSet, seed: int, workers: int) -> Model:
-    """Choose features and settings by inner cross-validation, then train on all of `data`.
-
-    Parameters
-    ----------
-    data : TrainingSet
-        Labelled windows, with their sample rate and frequency in hertz.
-    seed : int
-        The same seed gives the same model.
-    workers : int
-        Threads.
-    """
-    settings = feature_settings(data)
+    """Choose features and settings by inner cross-validation, then train on all of `data`."""
+    settings = _feature_settings(data)
     parts = feature_parts(data.windows, workers, **settings)
     classes = np.unique(data.labels, return_inverse=True)[1]
     targets = classes[:, None] == np.arange(classes.max() + 1)
 
-    sample, choices = _sample(classes, TRIAL_ROWS, seed), _choices(parts, settings)
-    inner = folds(classes[sample], data.groups[sample], FOLDS, seed)
+    sample = _sample(classes, TRIAL_ROWS, seed)
+    choices = _choices(parts, settings)
+    inner = folds(classes[sample], data.groups[sample], TRIAL_FOLDS, seed)
+    # Where no group can be held out, the trials are judged on their own rows.
     splits = [(sample[known], sample[held]) for known, held in inner] or [(sample, sample)]
     offered = list(dict.fromkeys(name for choice in choices for name in choice))
-    scores: dict[Trial, list[Array]] = {}
+    scores: dict[_Trial, list[Array]] = {}
     for known, held in splits:
         worth = _worth({name: parts[name][known] for name in offered}, classes[known], seed)
         for choice in choices:
             x = np.hstack([parts[name][np.concatenate([known, held])] for name in choice])
             ranks = np.concatenate([worth[name] for name in choice])
             for scale, alpha, found in _trials(x, targets[known], ranks, seed):
-                scores.setdefault(Trial(choice, scale, alpha), []).append(found)
+                scores.setdefault(_Trial(choice, scale, alpha), []).append(found)
     held = np.concatenate([held for _, held in splits])
     best = _best({trial: np.vstack(found) for trial, found in scores.items()}, targets[held])
 
@@ -198,19 +190,8 @@ def fit(data: TrainingSet, seed: int, workers: int) -> Model:
     return freeze(data, recipe, layers, about, held_out=(np.vstack(scores[best]), data.labels[held]))
 
 
-def feature_settings(data: TrainingSet) -> dict[str, Any]:
-    """What `feature_parts` needs to know of windows like those of `data`.
-
-    Parameters
-    ----------
-    data : TrainingSet
-        Labelled windows, with their sample rate and frequency in hertz.
-
-    Returns
-    -------
-    dict
-        The samples a cycle, each channel's nominal peak in its own unit, the three-phase sets and the taps.
-    """
+def _feature_settings(data: TrainingSet) -> dict[str, Any]:
+    """What `feature_parts` needs to know of windows like those of `data`."""
     windows = data.windows.reshape(len(data.windows), -1, data.windows.shape[-1])
     return {
         "cycle": data.fs / data.frequency,
@@ -221,16 +202,19 @@ def feature_settings(data: TrainingSet) -> dict[str, Any]:
 
 
 def _three_phase_sets(windows: Array, data: TrainingSet) -> list[list[int]]:
-    """By name, or else neighbours that open a third of a cycle apart."""
-    count, cycle = windows.shape[1], data.fs / data.frequency
+    """The sets that the names show, or else neighbours that open a third of a cycle apart."""
+    count = windows.shape[1]
+    samples_per_cycle = data.fs / data.frequency
     named = named_sets([Channel(name) for name in data.channels], range(len(data.channels)))
-    if sets := [list(phases) for phases in named if len(phases) == 3]:
+    sets = [list(phases) for phases in named if len(phases) == 3]
+    if sets:
         return sets
-    phasor = Frames.of(windows[..., : round(cycle)], cycle).phasor[..., 0]
+    phasor = Frames.of(windows[..., : round(samples_per_cycle)], samples_per_cycle).phasor[..., 0]
     for first in range(count - 2):
         three = phasor[:, first : first + 3]
         apart = np.median(abs(np.angle(three * np.roll(three, 1, axis=1).conj())), axis=0)
-        if (abs(apart - 2 * np.pi / 3) < 0.5).all() and not (sets and first <= sets[-1][-1]):
+        is_free = not sets or first > sets[-1][-1]
+        if is_free and (abs(apart - 2 * np.pi / 3) < 0.5).all():
             sets.append([first, first + 1, first + 2])
     return sets
 
@@ -253,7 +237,8 @@ def _sample(classes: Rows, count: int, seed: int) -> Rows:
     """All the rows or, of more than `count`, an equal share from each class that has so many."""
     if len(classes) <= count:
         return np.arange(len(classes))
-    order, most = np.random.default_rng(seed).permutation(len(classes)), max(10, count // (classes.max() + 1))
+    order = np.random.default_rng(seed).permutation(len(classes))
+    most = max(10, count // (classes.max() + 1))
     return np.sort(np.concatenate([order[classes[order] == one][:most] for one in np.unique(classes)]))
 
 
@@ -271,8 +256,9 @@ def _worth(parts: dict[str, Array], classes: Rows, seed: int) -> dict[str, Array
 
 def _encoder(x: Array, worth: Array, seed: int) -> tuple[Rows, tuple[Layer, Layer]]:
     """The columns of most worth, and layers that squash them, weigh them and encode them."""
-    columns = np.sort(np.argsort(-worth, kind="stable")[:KEPT])
-    x, worth = x[:, columns].astype(np.float64), worth[columns]
+    columns = np.sort(np.argsort(-worth, kind="stable")[:KEPT_FEATURES])
+    x = x[:, columns].astype(np.float64)
+    worth = worth[columns]
     # The tanh bounds what a value far outside the training range can do.
     slope = 0.5 / np.maximum(x.std(axis=0), 0.01)
     squash = Layer(np.diag(slope), -x.mean(axis=0) * slope, "tanh")
@@ -281,21 +267,23 @@ def _encoder(x: Array, worth: Array, seed: int) -> tuple[Rows, tuple[Layer, Laye
     covariance = np.atleast_2d(np.cov(squashed * weights, rowvar=False))
     covariance /= covariance.diagonal().mean() or 1
     rng = np.random.default_rng(seed)
-    code = weights[:, None] * sparse_autoencoder(covariance, 2 * KEPT, rng, penalty=1e-4, iterations=100)
+    encoder = sparse_autoencoder(covariance, 2 * KEPT_FEATURES, rng, penalty=1e-4, iterations=100)
+    code = weights[:, None] * encoder
     code /= (squashed @ code).var(axis=0).mean() ** 0.5 or 1
     return columns, (squash, Layer(code, -squashed.mean(axis=0) @ code))
 
 
 def _hidden(encoder: tuple[Layer, Layer], scale: float, seed: int) -> tuple[Layer, ...]:
     rng = np.random.default_rng([seed, 1])
-    return fold([*encoder, random_layer(encoder[-1].outputs, HIDDEN, rng, scale=scale)])
+    return fold([*encoder, random_layer(encoder[-1].outputs, HIDDEN_NODES, rng, scale=scale)])
 
 
 def _trials(
     x: Array, targets: NDArray[np.bool_], worth: Array, seed: int
 ) -> Iterator[tuple[float, float, Array]]:
     """Scale, alpha and the scores of the rows beyond the targets. Rows are few, so it solves the dual."""
-    known, prior = len(targets), targets.mean(axis=0)
+    known = len(targets)
+    prior = targets.mean(axis=0)
     columns, encoder = _encoder(x[:known], worth, seed)
     for scale in SCALES:
         hidden = forward(_hidden(encoder, scale, seed), x[:, columns])
@@ -305,13 +293,13 @@ def _trials(
             yield scale, alpha, prior + cross @ np.linalg.solve(gram + alpha * np.eye(known), targets - prior)
 
 
-def _best(scores: dict[Trial, Array], targets: NDArray[np.bool_]) -> Trial:
-    """By squared error, which is steadier than a count of mistakes. Each class weighs the same."""
+def _best(scores: dict[_Trial, Array], targets: NDArray[np.bool_]) -> _Trial:
+    """The trial of least squared error, which is steadier than a count. Each class weighs the same."""
     weights = targets @ (1 / np.maximum(targets.sum(axis=0), 1))
     plainest = next(iter(scores)).parts
 
-    def error(trial: Trial) -> float:
+    def error(trial: _Trial) -> float:
         squared = weights @ ((scores[trial].clip(0, 1) - targets) ** 2).sum(axis=1)
-        return float(squared * (MARGIN if trial.parts == plainest else 1))
+        return float(squared * (RICHER_ERROR_SHARE if trial.parts == plainest else 1))
 
     return min(scores, key=error)

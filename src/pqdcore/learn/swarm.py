@@ -1,5 +1,6 @@
 """Feature selection by a binary particle swarm."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
 
@@ -26,46 +27,49 @@ from pqdcore.learn.validation import (
 )
 
 Mask = NDArray[np.bool_]
-Scores = NDArray[np.float64]
+Fitnesses = NDArray[np.float64]
 
-FIRST_SIZES = (6, 24)  # features in the smallest and the largest first particle
-PULL = 4.0  # the greatest pull towards each of the two bests
-FLIPS = 1.0  # bits that a settled particle still sets a step, and clears, on average
-FOLDS = 3
+FIRST_SIZES = (6, 24)  # The first particles hold at least and at most so many features.
+MAX_PULL = 4.0  # A particle is pulled towards its own best position and the swarm's by up to this.
+FLIPS = 1.0  # On average, a settled particle still sets so many bits a step, and clears as many.
+FITNESS_FOLDS = 3
 
-FREEDOM = 5  # of the Student's t that each feature follows within a class, given the earlier ones
+DEGREES_OF_FREEDOM = 5  # Within a class, and given the earlier ones, each feature follows such a Student's t.
 LEAST_VARIANCE = 1e-3
 
 
-def fly(
-    fitness: Callable[[Mask], Scores], masks: Mask, rng: np.random.Generator
+def _fly(
+    fitness: Callable[[Mask], Fitnesses], masks: Mask, rng: np.random.Generator
 ) -> Iterator[tuple[Mask, float]]:
     """Kennedy and Eberhart's binary swarm. Gives the best mask so far and its fitness, step after step.
 
     `masks` holds each particle's first position, and `fitness` scores such an array. A velocity is the
     log-odds that a bit is set.
     """
-    bests, records = masks.copy(), np.full(len(masks), -np.inf)
+    bests = masks.copy()
+    records = np.full(len(masks), -np.inf)
     velocities = np.where(masks, np.inf, -np.inf)
     while True:
         scores = fitness(masks)
         better = scores > records
-        bests[better], records[better] = masks[better], scores[better]
+        bests[better] = masks[better]
+        records[better] = scores[better]
         leader = bests[records.argmax()].copy()
         yield leader, float(records.max())
-        own, shared = rng.uniform(0, PULL, (2, *masks.shape))
+        own, shared = rng.uniform(0, MAX_PULL, (2, *masks.shape))
         here = masks.astype(float)
-        # Separate limits, or a small subset of many features would gain bits faster than it lost them.
-        lowest, highest = -np.log(max((~leader).sum() / FLIPS, 3)), np.log(max(leader.sum() / FLIPS, 3))
+        # With one limit, a small subset of many features would gain bits faster than it lost them.
+        lowest = -np.log(max((~leader).sum() / FLIPS, 3))
+        highest = np.log(max(leader.sum() / FLIPS, 3))
         velocities = np.clip(velocities, lowest, highest) + own * (bests - here) + shared * (leader - here)
         draws = velocities + rng.logistic(size=masks.shape)
-        masks = (draws > 0) | (draws == draws.max(axis=1, keepdims=True))  # Never empty.
+        masks = (draws > 0) | (draws == draws.max(axis=1, keepdims=True))  # No mask is empty.
 
 
 class SwarmSelector(SelectorMixin, BaseEstimator):
     """Keeps the columns on which `estimator` scores best on held-out rows, as a particle swarm finds them.
 
-    The particles start on the best few features of a quick ranking, `forward_ranking`.
+    The particles start on the best few features of a quick forward ranking.
     After `fit`: `support_`, its `score_` (the best of many, so optimistic), the best score at each step in
     `history_`, and the count of `evaluations_`.
 
@@ -131,7 +135,7 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
         score = self._scorer(x, labels, splits, seed)
         known: dict[bytes, float] = {}
 
-        def fitness(masks: Mask) -> Scores:
+        def fitness(masks: Mask) -> Fitnesses:
             new = list({mask.tobytes(): mask for mask in masks if mask.tobytes() not in known}.values())
 
             def try_out(part: slice) -> None:
@@ -140,9 +144,8 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
             run_blocks(try_out, len(new), block=1, workers=self.workers)
             return np.array([known[mask.tobytes()] for mask in masks])
 
-        flight = fly(
-            fitness, _first_masks(x, labels, *splits[0], self.particles), np.random.default_rng(seed)
-        )
+        first_masks = _first_masks(x, labels, *splits[0], self.particles)
+        flight = _fly(fitness, first_masks, np.random.default_rng(seed))
         history = []
         for _ in self._steps():
             support, best = next(flight)
@@ -151,7 +154,9 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
                 break
         if not np.isfinite(best):
             raise PQDError("No choice of features had a finite score. Check the estimator and the scoring.")
-        self.support_, self.score_, self.history_ = support, best, np.array(history)
+        self.support_ = support
+        self.score_ = best
+        self.history_ = np.array(history)
         self.evaluations_ = len(known)
         return self
 
@@ -178,6 +183,7 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
             scorer = check_scoring(judge, self.scoring)
         parts = []
         for train, test in splits:
+            # Only the default SVM is given z-scores.
             scaler = StandardScaler(with_mean=self.estimator is None, with_std=self.estimator is None)
             parts.append(
                 (scaler.fit_transform(x[train]), labels[train], scaler.transform(x[test]), labels[test])
@@ -216,9 +222,11 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
 def _first_masks(x: NDArray[Any], labels: NDArray[Any], train: Rows, test: Rows, particles: int) -> Mask:
     """The best few features of a quick ranking, then more and more. A random start needs far more steps."""
     scaler = StandardScaler().fit(x[train])
-    seen, unseen = scaler.transform(x[train]), scaler.transform(x[test])
-    order = forward_ranking(seen, labels[train], unseen, labels[test], FIRST_SIZES[1])
-    sizes = np.geomspace(min(FIRST_SIZES[0], -(-len(order) // 4)), len(order), particles).round().astype(int)
+    seen = scaler.transform(x[train])
+    unseen = scaler.transform(x[test])
+    order = _forward_ranking(seen, labels[train], unseen, labels[test], FIRST_SIZES[1])
+    fewest = min(FIRST_SIZES[0], math.ceil(len(order) / 4))
+    sizes = np.geomspace(fewest, len(order), particles).round().astype(int)
     return np.array([np.isin(np.arange(x.shape[1]), order[:size]) for size in sizes])
 
 
@@ -226,19 +234,19 @@ def _trial_splits(
     labels: NDArray[Any], groups: NDArray[Any], most: int, seed: int
 ) -> list[tuple[Rows, Rows]]:
     """As many folds as hold out about `most` rows, each part cut down to about that many."""
-    splits = folds(labels, groups, FOLDS, seed)[: max(1, FOLDS * most // len(labels))]
+    splits = folds(labels, groups, FITNESS_FOLDS, seed)[: max(1, FITNESS_FOLDS * most // len(labels))]
     if not splits:
         raise PQDError("No rows can be held out, because each class lies in one group. Give more groups.")
     rng = np.random.default_rng(seed)
 
     def some(rows: Rows) -> Rows:
         members = (rng.permutation(rows[labels[rows] == label]) for label in np.unique(labels[rows]))
-        return np.concatenate([own[: -(-len(own) * most // len(rows))] for own in members])
+        return np.concatenate([own[: math.ceil(len(own) * most / len(rows))] for own in members])
 
     return [(some(train), some(test)) for train, test in splits]
 
 
-def forward_ranking(
+def _forward_ranking(
     seen: NDArray[Any], taught: NDArray[Any], unseen: NDArray[Any], truth: NDArray[Any], count: int
 ) -> list[int]:
     """The first `count` columns that greedy forward selection takes for a quadratic discriminant.
@@ -257,7 +265,8 @@ def forward_ranking(
     chosen: list[int] = []
     for _ in range(min(count, seen.shape[1])):
         variances = (np.array([(rows**2).mean(axis=0) for rows in fitted]) + floors)[:, None]
-        surprise = np.log(variances) + (FREEDOM + 1) * np.log1p(judged**2 / (FREEDOM * variances))
+        distances = judged**2 / (DEGREES_OF_FREEDOM * variances)
+        surprise = np.log(variances) + (DEGREES_OF_FREEDOM + 1) * np.log1p(distances)
         totals = evidence - surprise / 2
         odds = np.exp(np.maximum(totals - totals.max(axis=0), -30))
         merit = (odds[right] / odds.sum(axis=0)).mean(axis=0)

@@ -87,13 +87,7 @@ def require_learnable(data: TrainingSet, by_recording: bool) -> None:
 
 @dataclass(frozen=True)
 class Trainer:
-    """A method and its options.
-
-    Parameters
-    ----------
-    method, seed, normal, augment, workers
-        As for `train`.
-    """
+    """A method and its options, which are as for `train`."""
 
     method: str
     seed: int
@@ -108,21 +102,18 @@ class Trainer:
             raise PQDError(f"the seed is {self.seed!r}; give a whole number from 0 to 2^32 - 1")
 
     def fit(self, data: TrainingSet) -> Model:
-        """Train a model, and record in it how recordings are to feed it.
-
-        Parameters
-        ----------
-        data : TrainingSet
-            The labelled windows, in any unit, with their rate and frequency in hertz.
-        """
-        seed, normal = int(self.seed), self._normal(np.unique(data.labels).tolist())
+        """Train a model, and record in it how recordings are to feed it."""
+        seed = int(self.seed)
+        normal = self._normal(np.unique(data.labels).tolist())
         inputs = find_inputs(data, normal)
         data = replace(data, peaks=tuple(channel.peak for channel in inputs))
         input_spec = find_input_spec(data, inputs, normal)
         about = {"method": self.method, "training": f"{len(data.labels):,} windows", "seed": seed}
         if self.augment:
-            cycle = data.fs / data.frequency
-            more = synth.augment(data.windows, data.labels, groups=data.groups, seed=seed, cycle=cycle)
+            samples_per_cycle = data.fs / data.frequency
+            more = synth.augment(
+                data.windows, data.labels, groups=data.groups, seed=seed, cycle=samples_per_cycle
+            )
             about["augmented to"] = f"{len(more.labels):,} windows"
             data = replace(data, windows=more.windows, labels=more.labels, groups=more.groups)
         model = _FITS[self.method](data, seed, self.workers)

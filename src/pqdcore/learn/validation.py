@@ -34,7 +34,7 @@ def check_amount(name: str, value: object) -> None:
 
 @contextmanager
 def as_pqd_error() -> Iterator[None]:
-    """scikit-learn's messages already name the cause and the remedy."""
+    """Raise scikit-learn's refusals as ours. Their messages already name the cause and the remedy."""
     try:
         yield
     except ValueError as error:
@@ -63,7 +63,8 @@ def group_numbers(groups: ArrayLike | None, count: int) -> NDArray[np.intp]:
     """A number for the group of each of `count` rows. Without groups, each row is its own."""
     if groups is None:
         return np.arange(count)
-    names, given = checked_names(groups, count, "groups", "rows"), np.ravel(groups)
+    names = checked_names(groups, count, "groups", "rows")
+    given = np.ravel(groups)
     return np.unique(names if given.dtype == object else given, return_inverse=True)[1]
 
 
@@ -78,7 +79,8 @@ def folds(labels: NDArray[Any], groups: NDArray[Any], count: int, seed: int) -> 
     """Up to `count` pairs of training rows and held-out rows. No row is held out twice.
 
     Every training part has every class, so the only group of a class is never held out. A fold that would
-    hold out nothing is left out, and the list may be empty.
+    hold out nothing is left out, and the list may be empty. scikit-learn's splits would refuse a class with
+    fewer members than folds, and may leave one out of the training part.
     """
     classes, members = (np.unique(values, return_inverse=True)[1] for values in (labels, groups))
     tally = np.zeros((members.max() + 1, classes.max() + 1), np.intp)
@@ -97,14 +99,16 @@ def holdout(labels: NDArray[Any], groups: NDArray[Any], share: float, seed: int)
     Where no group can be spared, both parts are all the rows.
     """
     everything = np.arange(len(labels))
-    return next(iter(folds(labels, groups, max(2, round(1 / share)), seed)), (everything, everything))
+    splits = folds(labels, groups, max(2, round(1 / share)), seed)
+    return splits[0] if splits else (everything, everything)
 
 
 def _deal(tally: NDArray[np.intp], count: int, rng: np.random.Generator) -> Rows:
     """The fold of each group of a (groups, classes) tally: the one that most lacks its rarest class."""
     totals = tally.sum(axis=0)
     rarest = np.where(tally > 0, totals, totals.max() + 1).argmin(axis=1)
-    dealt, place = np.zeros((count, len(totals)), np.intp), np.empty(len(tally), np.intp)
+    dealt = np.zeros((count, len(totals)), np.intp)
+    place = np.empty(len(tally), np.intp)
     # Sizes within a factor of two count as equal, so that the seed matters even where all sizes differ.
     size = np.log2(tally.sum(axis=1)).astype(int)
     for group in np.lexsort((rng.random(len(tally)), -size, rarest, totals[rarest])):

@@ -28,19 +28,19 @@ from pqdcore.learn.validation import as_pqd_error, folds, holdout, new_rows
 from pqdcore.model import Model
 from pqdcore.model.network import forward
 
-# The paper's Table 7.
+# These are the columns of the paper's Table 7.
 PUBLISHED_COLUMNS = (
     "D3_mean", "D7_mean", "D2_std", "D7_std", "D4_rms", "D6_rms", "D6_kurtosis", "D7_kurtosis", "A8_kurtosis",
     "D2_entropy", "D6_entropy", "D7_entropy", "D8_entropy", "D1_range",
 )  # fmt: skip
 
-# The H-ELM's scale and alpha, from smooth to supple.
-SETTINGS = ((0.5, 10.0), (0.8, 1.0), (0.8, 0.1), (0.8, 0.01), (1.2, 0.01))
-AMPLE_SETTINGS = ((0.8, 0.1), (0.8, 0.001), (1.4, 0.01))  # Many windows need less smoothing.
-AMPLE_NODES = 2000  # from which those are tried instead
-WINDOWS_A_NODE = 12
-NODES = (1000, 3000)  # the fewest and the most
-WINDOWS_A_SWARM_ROW = 15
+# These pairs of the H-ELM's scale and alpha are tried. The first smooths the most.
+HELM_SETTINGS = ((0.5, 10.0), (0.8, 1.0), (0.8, 0.1), (0.8, 0.01), (1.2, 0.01))
+AMPLE_HELM_SETTINGS = ((0.8, 0.1), (0.8, 0.001), (1.4, 0.01))  # Many windows need less smoothing.
+AMPLE_NODES = 2000  # From so many nodes on, the ample settings are tried instead.
+WINDOWS_PER_NODE = 12
+NODE_LIMITS = (1000, 3000)  # The last layer has at least and at most so many.
+WINDOWS_PER_SWARM_ROW = 15
 SWARM_ROWS = (1500, 3000)  # With more rows, the swarm keeps features that mend only rare errors.
 CLEAR_MARGIN = 0.5  # A window is easy if its own class scores this much above every other.
 EASY_STRIDE = 4  # Of so many easy windows, a focused fit keeps one.
@@ -105,11 +105,10 @@ class WaveletFeatures(TransformerMixin, BaseEstimator):
         self.columns_ = _numbers(self.columns, names)
         self.names_ = np.array(names, object)[self.columns_]
         self.shape_ = windows.shape[1:]
-        self._describe(windows[:1])  # Refuses bad settings now.
+        self._describe(windows[:1])  # This refuses bad settings now.
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float64]:
-        # The kernel refuses NaN and infinity itself, which saves a pass over the samples.
         """The features, as (n, columns).
 
         Parameters
@@ -117,6 +116,7 @@ class WaveletFeatures(TransformerMixin, BaseEstimator):
         X : array of (n, [channels,] samples)
             Windows, in the shape, rate and unit of `fit`.
         """
+        # The kernel refuses NaN and infinity itself, which saves a pass over the samples.
         windows = new_rows(self, X, allow_nd=True, ensure_all_finite=False)
         if windows.shape[1:] != self.shape_:
             raise PQDError(
@@ -190,7 +190,8 @@ def _numbers(columns: Sequence[str] | ArrayLike | None, names: list[str]) -> NDA
     if chosen.ndim != 1 or not len(chosen):
         raise PQDError(f"columns is {columns!r}. Give a list of one or more names or numbers.")
     if chosen.dtype.kind in "UO":
-        if unknown := [name for name in chosen.tolist() if name not in names]:
+        unknown = [name for name in chosen.tolist() if name not in names]
+        if unknown:
             raise PQDError(
                 f"Unknown column {unknown[0]!r}. The names run from {names[0]!r} to {names[-1]!r}."
             )
@@ -198,34 +199,13 @@ def _numbers(columns: Sequence[str] | ArrayLike | None, names: list[str]) -> NDA
     return checked_columns(chosen, len(names))
 
 
-def nodes_for(windows: int) -> int:
-    """The size of the H-ELM's last layer, which grows with the training set.
-
-    Parameters
-    ----------
-    windows : int
-        How many there are to train on.
-    """
-    return int(np.clip(windows // WINDOWS_A_NODE, *NODES))
+def _nodes_for(windows: int) -> int:
+    """The size of the H-ELM's last layer, which grows with the training set."""
+    return int(np.clip(windows // WINDOWS_PER_NODE, *NODE_LIMITS))
 
 
 def fit(data: TrainingSet, seed: int, workers: int) -> Model:
-    """Choose features and settings on held-out windows, then train on all of `data`.
-
-    Parameters
-    ----------
-    data : TrainingSet
-        Labelled windows in any one unit, with their sample rate and frequency in hertz.
-    seed : int
-        The same seed gives the same model.
-    workers : int
-        Threads.
-
-    Returns
-    -------
-    Model
-        Its `about` names the chosen features and settings.
-    """
+    """Choose features and settings on held-out windows, then train on all of `data`."""
     levels = _levels(data.fs / data.frequency, data.windows.shape[-1])
     features = WaveletFeatures(levels=levels, workers=workers)
     raw = features.fit_transform(data.windows)
@@ -233,16 +213,16 @@ def fit(data: TrainingSet, seed: int, workers: int) -> Model:
     x = np.asarray(scaler.transform(raw))
     columns = np.arange(x.shape[1])
     if folds(data.labels, data.groups, 2, seed):  # With nothing to hold out, no choice can be judged.
-        swarm_rows = int(np.clip(len(x) // WINDOWS_A_SWARM_ROW, *SWARM_ROWS))
+        swarm_rows = int(np.clip(len(x) // WINDOWS_PER_SWARM_ROW, *SWARM_ROWS))
         selector = SwarmSelector(max_rows=swarm_rows, random_state=seed, workers=workers)
         columns = selector.fit(x, data.labels, data.groups).get_support(indices=True)
     x = x[:, columns]
 
     train, test = holdout(data.labels, data.groups, 1 / 3, seed)
-    nodes = nodes_for(len(x))
+    nodes = _nodes_for(len(x))
     trials = [
         HELMClassifier(n_hidden=nodes, scale=scale, alpha=alpha, random_state=seed, workers=workers)
-        for scale, alpha in (AMPLE_SETTINGS if nodes >= AMPLE_NODES else SETTINGS)
+        for scale, alpha in (AMPLE_HELM_SETTINGS if nodes >= AMPLE_NODES else HELM_SETTINGS)
     ]
     best = max(
         trials, key=lambda trial: trial.fit(x[train], data.labels[train]).score(x[test], data.labels[test])
@@ -252,7 +232,8 @@ def fit(data: TrainingSet, seed: int, workers: int) -> Model:
         hard = train[_focus(best, x[train], data.labels[train])]
         focused = clone(best).fit(x[hard], data.labels[hard])
         if focused.score(x[test], data.labels[test]) > best.score(x[test], data.labels[test]):
-            rows, best = rows[_focus(best, x, data.labels)], focused
+            rows = rows[_focus(best, x, data.labels)]
+            best = focused
     held_out = forward(best.layers_, x[test]), data.labels[test]
     best.fit(x[rows], data.labels[rows])
 
@@ -279,7 +260,8 @@ def _focus(helm: HELMClassifier, x: NDArray[Any], labels: NDArray[np.str_]) -> N
 
     Least squares spends its nodes where the rows are, and most rows lie far from any boundary.
     """
-    scores, own = forward(helm.layers_, x), labels[:, None] == helm.classes_
+    scores = forward(helm.layers_, x)
+    own = labels[:, None] == helm.classes_
     margins = (scores * own).sum(axis=1) - np.where(own, -np.inf, scores).max(axis=1)
     kept: NDArray[np.bool_] = margins < CLEAR_MARGIN
     for members in own.T:
@@ -287,6 +269,6 @@ def _focus(helm: HELMClassifier, x: NDArray[Any], labels: NDArray[np.str_]) -> N
     return kept
 
 
-def _levels(cycle: float, samples: int) -> int:
+def _levels(samples_per_cycle: float, samples: int) -> int:
     """One level below the fundamental, as the paper's 8 are at 128 samples a cycle, if the window allows."""
-    return max(1, min(round(math.log2(cycle)) + 1, samples.bit_length() - 2, MAX_LEVELS))
+    return max(1, min(round(math.log2(samples_per_cycle)) + 1, samples.bit_length() - 2, MAX_LEVELS))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,16 +13,7 @@ from pqdcore._utils.parallel import run_blocks
 from pqdcore.dsp.windows import SHORTEST, complete, fitting, prolonged, resampled
 from pqdcore.errors import PQDError
 from pqdcore.features.labels import NORMAL, NOT_MAINS, components_of
-from pqdcore.model.frozen import (
-    BUNDLED,
-    Classifier,
-    Model,
-    ModelLike,
-    as_model,
-    fitted_shape,
-    from_estimator,
-    load_model,
-)
+from pqdcore.model.frozen import Model, ModelLike, mixture_model, model_for
 from pqdcore.model.input_spec import InputSpec
 from pqdcore.recording import SYSTEMS
 from pqdcore.survey.excerpts import MAX_VALUE, Excerpts
@@ -32,11 +22,8 @@ from pqdcore.survey.frequency import SEARCH, mains_frequency, system_frequency
 if TYPE_CHECKING:
     from pqdcore.synth import LabelledSet
 
-PRESENT_GRADE = 0.5  # A component with a higher grade is named.
-# The mixture model saw more mixtures than there are, so it must be surer. Chosen on validation seeds.
-MIXTURE_PRESENT_GRADE = 0.75
-SPARE_SHARE = 0.01  # of the model's window; no more than this at the end is not worth another piece
-SURVEYED_WINDOWS = 32  # are enough to tell 50 Hz from 60 Hz
+SPARE_SHARE = 0.01  # A remainder of this share of the model's window is not worth another piece.
+SURVEYED_WINDOWS = 32  # So many are enough to tell 50 Hz from 60 Hz.
 
 _BLOCK_VALUES = 1 << 18
 
@@ -85,10 +72,15 @@ def classify(
     ['sag']
     """
     given: Any = windows
-    if hasattr(given, "doubtful"):  # A generated set. Importing its class would slow every start.
-        given, fs, frequency = given.windows, fs or given.fs, frequency or given.frequency
+    # Only a generated set has this attribute. Importing its class would slow every start.
+    if hasattr(given, "doubtful"):
+        fs = fs or given.fs
+        frequency = frequency or given.frequency
+        given = given.windows
     rows = real_array(given, "windows")
-    model, as_fitted = model_for(mixture_model() if model is None else model, rows.shape[1:] or rows.shape)
+    if model is None:
+        model = mixture_model()
+    model, as_fitted = model_for(model, rows.shape[1:] or rows.shape)
     rows = by_channel(model, rows)
     if as_fitted and nominal is None:
         return model.classify_as_given(rows.reshape(-1, *model.shape), workers)[0]
@@ -96,65 +88,33 @@ def classify(
     if frequency is None:
         frequency = model.frequency if fs == model.fs or not len(rows) else _system_frequency(rows, fs)
     check_rate(fs, frequency)
-    cycle = model.fs / model.frequency if as_fitted else fs / frequency
+    samples_per_cycle = model.samples_per_cycle if as_fitted else fs / frequency
     spec = model.input_spec or InputSpec()
     try:
-        rows = spec.in_own_unit(rows, nominal, cycle)
+        rows = spec.in_own_unit(rows, nominal, samples_per_cycle)
     except PQDError:  # Without a nominal, it refuses only voltages in another unit.
         if nominal is not None:
             raise
-        rows = spec.in_own_unit(rows, _typical_rms(rows, spec, cycle), cycle)
-    return labels_of(model, rows, cycle, workers)
-
-
-@cache
-def mixture_model() -> Model:
-    """The bundled model, trained further on mixtures of up to three components."""
-    return load_model(BUNDLED.with_name("mixtures.pqm"))
-
-
-def model_for(model: ModelLike, shape: tuple[int, ...]) -> tuple[Model, bool]:
-    """The model, and whether it is a bare classifier that was fitted on windows of this shape.
-
-    Such a classifier knows neither its rate nor its unit, so it is shown the windows as they are.
-
-    Parameters
-    ----------
-    model : Model, path or fitted scikit-learn classifier
-    shape : tuple of int
-        Of one window: (samples,) or (channels, samples).
-    """
-    if isinstance(model, Classifier) and not isinstance(model, Model):
-        own = fitted_shape(model)
-        if shape and (own in ((), shape) or (len(shape) == 2 and own == shape[:1])):
-            return from_estimator(model, shape=shape, fs=None), True
-    return as_model(model), False
+        rows = spec.in_own_unit(rows, _typical_rms(rows, spec, samples_per_cycle), samples_per_cycle)
+    return labels_of(model, rows, samples_per_cycle, workers)
 
 
 def labels_of(
-    model: Model, rows: NDArray[Any], cycle: float, workers: int = 1, *, mixtures: bool = True
+    model: Model, rows: NDArray[Any], samples_per_cycle: float, workers: int = 1, *, mixtures: bool = True
 ) -> NDArray[np.str_]:
-    """A label for each row, whatever its rate and length.
+    """A label for each of rows (n, channels, samples) in the model's unit, whatever their rate and length.
 
-    Parameters
-    ----------
-    model : Model
-    rows : array of (n, channels, samples)
-        In the model's unit.
-    cycle : float
-        The rows' samples a cycle.
-    workers : int
-        Threads.
-    mixtures : bool
-        If false, the bundled model keeps to its classes where a row fits in its window.
+    Without `mixtures`, the bundled model keeps to its classes where a row fits in its window.
     """
     require_workers(workers)
-    own_cycle = model.fs / model.frequency
-    step = 1.0 if math.isclose(cycle, own_cycle) else cycle / own_cycle
-    fewest = SHORTEST * model.shape[-1] / own_cycle if model.input_spec else MIN_CYCLES
-    if (known := rows.shape[-1]) / cycle < fewest:
+    own = model.samples_per_cycle
+    step = 1.0 if math.isclose(samples_per_cycle, own) else samples_per_cycle / own
+    fewest = SHORTEST * model.shape[-1] / own if model.input_spec else MIN_CYCLES
+    known = rows.shape[-1]
+    cycles = known / samples_per_cycle
+    if cycles < fewest:
         raise PQDError(
-            f"the windows last {known / cycle:.3g} cycles; give at least {fewest:.3g}, with time "
+            f"the windows last {cycles:.3g} cycles; give at least {fewest:.3g}, with time "
             "on the last axis, and check fs"
         )
     labels = np.empty(len(rows), object)
@@ -176,22 +136,18 @@ def labels_of(
 
 
 def by_channel(model: Model, rows: NDArray[Any]) -> NDArray[Any]:
-    """The windows as (n, channels, samples), if they are finite and have the model's channels.
-
-    Parameters
-    ----------
-    model : Model
-    rows : array of ([n,] [channels,] samples)
-        In any unit.
-    """
+    """The windows as (n, channels, samples), if they are finite and have the model's channels."""
     channels = math.prod(model.shape[:-1])
     lone = channels == 1 and rows.ndim in (1, 2)
-    if not (lone or (rows.ndim in (2, 3) and rows.shape[-2] == channels)) or not rows.shape[-1]:
+    has_channels = rows.ndim in (2, 3) and rows.shape[-2] == channels
+    if not (lone or has_channels) or not rows.shape[-1]:
         form = "(n, samples), with each phase as a window" if channels == 1 else f"(n, {channels}, samples)"
         raise PQDError(f"the windows have shape {rows.shape}; give {form}")
     rows = rows.reshape(-1, channels, rows.shape[-1])
-    rows = rows if rows.dtype in (np.float32, np.float64) else rows.astype(np.float64)
-    if not (sound := np.maximum(rows.max(axis=(1, 2)), -rows.min(axis=(1, 2))) < MAX_VALUE).all():
+    if rows.dtype not in (np.float32, np.float64):
+        rows = rows.astype(np.float64)
+    sound = np.maximum(rows.max(axis=(1, 2)), -rows.min(axis=(1, 2))) < MAX_VALUE
+    if not sound.all():
         raise PQDError(
             f"window {sound.argmin()} holds NaN, infinity or a value above {MAX_VALUE:g}; remove or repair it"
         )
@@ -204,20 +160,23 @@ def _system_frequency(rows: NDArray[Any], fs: float) -> float:
     return system_frequency(mains_frequency(Excerpts([some], fs, whole=False), *SEARCH), None)
 
 
-def _typical_rms(rows: NDArray[Any], spec: InputSpec, cycle: float) -> float:
-    """Most windows open or close undisturbed."""
-    voltages, width = [channel.voltage for channel in spec.inputs], round(cycle)
+def _typical_rms(rows: NDArray[Any], spec: InputSpec, samples_per_cycle: float) -> float:
+    """The median RMS of the first and last cycles, since most windows open or close undisturbed."""
+    voltages = [channel.voltage for channel in spec.inputs]
+    width = round(samples_per_cycle)
     ends = np.stack([rows[:, voltages, :width], rows[:, voltages, -width:]], dtype=np.float64)
     return float(np.sqrt(np.median((ends * ends).mean(axis=-1))))
 
 
 def _pieces(model: Model, rows: NDArray[Any]) -> NDArray[Any]:
     """(n, pieces, channels, the model's length). Short rows are filled; long ones are cut with overlap."""
-    length, known, cycle = model.shape[-1], rows.shape[-1], model.fs / model.frequency
+    length = model.shape[-1]
+    known = rows.shape[-1]
     if known < length:
-        filled = (
-            prolonged(rows, length, cycle) if model.input_spec else complete(rows[:, 0], length, round(cycle))
-        )
+        if model.input_spec:
+            filled = prolonged(rows, length, model.samples_per_cycle)
+        else:
+            filled = complete(rows[:, 0], length, round(model.samples_per_cycle))
         return filled.reshape(len(rows), 1, -1, length)
     hops = math.ceil(2 * (known / length - 1 - SPARE_SHARE))
     starts = np.linspace(0, known - length, hops + 1).astype(np.intp)
@@ -230,13 +189,14 @@ def _commonest(classes: NDArray[np.str_], normal: tuple[str, ...]) -> NDArray[np
         return classes[:, 0]
     names, index = np.unique(classes, return_inverse=True)
     votes = (index.reshape(*classes.shape, 1) == np.arange(len(names))).sum(axis=1)
-    best: NDArray[np.intp] = np.where(np.isin(names, normal), 0.5 * (votes > 0), votes).argmax(axis=1)
+    # A normal class counts as half a vote at most, so that any disturbed piece outvotes it.
+    best: NDArray[np.intp] = np.where(np.isin(names, normal), np.minimum(votes, 0.5), votes).argmax(axis=1)
     return names[best]
 
 
 def _mixtures(model: Model, classes: NDArray[np.str_], grades: NDArray[np.float64]) -> NDArray[np.str_]:
     """For each row of pieces, all the components that any shows, spelt as the model's class if it has one."""
-    present = grades > (MIXTURE_PRESENT_GRADE if model is mixture_model() else PRESENT_GRADE)
+    present = grades > model.grade_threshold
     if {"sag", "interruption"} <= set(model.components):
         # A piece that catches only the edge of an interruption sees a sag.
         dead = present[..., model.components.index("interruption")]

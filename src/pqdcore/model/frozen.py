@@ -9,7 +9,7 @@ import json
 import math
 import os
 import zipfile
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -29,19 +29,21 @@ from pqdcore.model.network import Layer, check_stack, forward, logistic
 
 MAX_WINDOW_VALUES = 1 << 24
 
-_BLOCK_VALUES = 1 << 19  # Samples taken through features and layers at a time.
-
-FORMAT = "pqdcore-model"
-VERSION = 1
-MAX_BYTES = 1 << 30
-
-Arrays = dict[str, NDArray[np.floating[Any]]]
+FILE_FORMAT = "pqdcore-model"
+FILE_VERSION = 1
+MAX_UNPACKED_BYTES = 1 << 30
 
 BUNDLED = Path(__file__).with_name("bundled.pqm")
-SHIPPED = ("dwt-pso-helm", "ambiguity-mlp")  # The published methods, trained; each is NAME.pqm beside it.
+# These are the published methods, trained. Each is NAME.pqm, beside the bundled model.
+SHIPPED = ("dwt-pso-helm", "ambiguity-mlp")
+# The mixture model saw more mixtures than there are, so it must be surer. Validation seeds chose this.
+MIXTURE_GRADE_THRESHOLD = 0.75
 
-LEAST_PROBABILITY = 1e-12  # keeps the log-odds finite
-LEAST_ASSUMED_CYCLE = 16  # samples; a shorter row is likelier to be features than a window
+LEAST_PROBABILITY = 1e-12  # This keeps the log-odds finite.
+FEWEST_ASSUMED_SAMPLES_PER_CYCLE = 16  # A row with fewer is likelier to be features than a window.
+
+_BLOCK_VALUES = 1 << 19  # So many samples go through the features and the layers at a time.
+_Arrays = dict[str, NDArray[np.floating[Any]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +72,8 @@ class Model:
         How it was trained.
     input_spec
         How recordings are to feed it. Without one, it takes the bundled model's windows and components.
+    grade_threshold
+        `pqdcore.classify` names the components with a higher grade. A model file does not keep it.
     """
 
     labels: tuple[str, ...]
@@ -81,9 +85,10 @@ class Model:
     layers: tuple[Layer, ...] = field(repr=False)
     about: dict[str, Any] = field(default_factory=dict, repr=False)
     input_spec: InputSpec | None = field(default=None, repr=False)
+    grade_threshold: float = field(default=0.5, repr=False)
 
     def __post_init__(self) -> None:
-        # As plain floats, since JSON cannot hold NumPy's.
+        # These become plain floats, since JSON cannot hold NumPy's.
         object.__setattr__(self, "fs", require_positive("the model's sample rate", self.fs))
         object.__setattr__(self, "frequency", require_positive("the model's frequency", self.frequency))
         check_stack(self.layers)
@@ -97,9 +102,15 @@ class Model:
             )
         if self.input_spec and len(self.input_spec.inputs) != math.prod(self.shape[:-1]):
             raise PQDError("the input specification does not fit the windows")
-        widths = self.recipe(np.zeros((0, *self.shape))).shape[1], len(self.labels) + len(self.components)
-        if widths != (self.layers[0].inputs, self.layers[-1].outputs):
+        inputs = self.recipe(np.zeros((0, *self.shape))).shape[1]
+        outputs = len(self.labels) + len(self.components)
+        if inputs != self.layers[0].inputs or outputs != self.layers[-1].outputs:
             raise PQDError("the layers do not fit the features and the labels")
+
+    @property
+    def samples_per_cycle(self) -> float:
+        """The samples in one nominal cycle of a window."""
+        return self.fs / self.frequency
 
     def predict(
         self, windows: ArrayLike, workers: int = 1, *, nominal: float | None = None
@@ -153,47 +164,26 @@ class Model:
         return self.classify_as_given(self._in_own_unit(windows, nominal), workers)
 
     def grades_as_given(self, windows: ArrayLike, workers: int) -> NDArray[np.float64]:
-        """`grades`, for windows that are known to be in the unit of training, dead or live.
-
-        Parameters
-        ----------
-        windows : array of (n, *shape)
-            At the model's samples a cycle.
-        workers : int
-            Threads.
-        """
+        """`grades`, for windows that are known to be in the unit of training, dead or live."""
         return self._grades(self._outputs(windows, workers))
 
     def classify_as_given(
         self, windows: ArrayLike, workers: int
     ) -> tuple[NDArray[np.str_], NDArray[np.float64]]:
-        """`classify`, for windows that are known to be in the unit of training, dead or live.
-
-        Parameters
-        ----------
-        windows : array of (n, *shape)
-            At the model's samples a cycle.
-        workers : int
-            Threads.
-        """
+        """`classify`, for windows that are known to be in the unit of training, dead or live."""
         outputs = self._outputs(windows, workers)
         return self._labels(outputs), self._grades(outputs)
 
-    def checked(self, windows: ArrayLike) -> NDArray[Any]:
-        """The windows as (n, *shape).
-
-        Parameters
-        ----------
-        windows : array
-            The axis of a lone window, or of a lone channel, is optional.
-        """
-        rows, length = real_array(windows, "windows"), math.prod(self.shape)
+    def _checked(self, windows: ArrayLike) -> NDArray[Any]:
+        """The windows as (n, *shape). The axis of a lone window, or of a lone channel, is optional."""
+        rows = real_array(windows, "windows")
+        length = math.prod(self.shape)
         fitting = [(length,), (1, length)] if length == self.shape[-1] else [self.shape]
         if rows.shape not in fitting and rows.shape[1:] not in fitting:
             sizes = ", ".join(map(str, self.shape))
             raise PQDError(
                 f"the windows have shape {rows.shape}; this model takes (n, {sizes}) "
-                f"at {self.fs / self.frequency:g} samples a cycle. For other rates and lengths, "
+                f"at {self.samples_per_cycle:g} samples a cycle. For other rates and lengths, "
                 "use pqdcore.classify(windows, fs=...)"
             )
         return rows.reshape(-1, *self.shape)
@@ -211,19 +201,19 @@ class Model:
         header |= {"recipe": asdict(self.recipe), "activations": [layer.activation for layer in self.layers]}
         if self.input_spec:
             header["intake"] = asdict(self.input_spec)
-        arrays: Arrays = {}
+        arrays: _Arrays = {}
         for number, layer in enumerate(self.layers):
             arrays |= {f"weights{number}": layer.weights, f"bias{number}": layer.bias}
         _write_archive(path, header, arrays)
 
     def _in_own_unit(self, windows: ArrayLike, nominal: float | None) -> NDArray[Any]:
-        rows = self.checked(windows)
+        rows = self._checked(windows)
         # With no input spec, only the 15 classes imply a unit. The bundled model has a label for a wrong one.
         if nominal is None and not self.input_spec and set(self.labels) != set(FIFTEEN):
             return rows
         spec = self.input_spec or InputSpec()
         by_channel = rows.reshape(len(rows), len(spec.inputs), self.shape[-1])
-        return spec.in_own_unit(by_channel, nominal, self.fs / self.frequency).reshape(rows.shape)
+        return spec.in_own_unit(by_channel, nominal, self.samples_per_cycle).reshape(rows.shape)
 
     def _labels(self, outputs: NDArray[np.float64]) -> NDArray[np.str_]:
         best: NDArray[np.intp] = outputs[:, : len(self.labels)].argmax(axis=1)
@@ -233,7 +223,7 @@ class Model:
         return logistic(outputs[:, len(self.labels) :])
 
     def _outputs(self, windows: ArrayLike, workers: int) -> NDArray[np.float64]:
-        rows = self.checked(windows)
+        rows = self._checked(windows)
         out = np.empty((len(rows), self.layers[-1].outputs))
 
         def run(part: slice) -> None:
@@ -251,9 +241,11 @@ class Model:
         return out
 
 
-def _write_archive(path: str | os.PathLike[str], header: dict[str, Any], arrays: Arrays) -> None:
+def _write_archive(path: str | os.PathLike[str], header: dict[str, Any], arrays: _Arrays) -> None:
     """The same contents always give the same bytes."""
-    members = {"model.json": json.dumps({"format": FORMAT, "version": VERSION} | header, indent=1).encode()}
+    members = {
+        "model.json": json.dumps({"format": FILE_FORMAT, "version": FILE_VERSION} | header, indent=1).encode()
+    }
     for name, array in arrays.items():
         buffer = io.BytesIO()
         np.lib.format.write_array(buffer, array, version=(1, 0))
@@ -261,11 +253,11 @@ def _write_archive(path: str | os.PathLike[str], header: dict[str, Any], arrays:
     with replacing(path) as file, zipfile.ZipFile(file, "w") as zipped:
         for name, content in members.items():
             member = zipfile.ZipInfo(name)
-            member.create_system = 3  # else it differs on Windows
+            member.create_system = 3  # This means Unix. By default, Windows would write other bytes.
             zipped.writestr(member, content)
 
 
-def _read_archive(path: Path) -> tuple[dict[str, Any], Arrays]:
+def _read_archive(path: Path) -> tuple[dict[str, Any], _Arrays]:
     """The header and the arrays of the model file at `path`."""
     try:
         file = path.open("rb")
@@ -273,15 +265,17 @@ def _read_archive(path: Path) -> tuple[dict[str, Any], Arrays]:
         raise PQDError(f"cannot open the model {path}: {error.strerror}; check the path") from error
     try:
         with file, zipfile.ZipFile(file) as zipped:
-            if sum(member.file_size for member in zipped.infolist()) > MAX_BYTES:
-                raise ValueError(f"it unpacks to over {MAX_BYTES >> 20} MB")
+            if sum(member.file_size for member in zipped.infolist()) > MAX_UNPACKED_BYTES:
+                raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 20} MB")
             header = json.loads(zipped.read("model.json"))
-            if header["format"] != FORMAT:
+            if header["format"] != FILE_FORMAT:
                 raise ValueError("it is some other kind of file")
-            names = [name for name in zipped.namelist() if name.endswith(".npy")]
-            newer = header["version"] > VERSION
-            arrays = {} if newer else {name.removesuffix(".npy"): _array(zipped.read(name)) for name in names}
-    except Exception as error:  # zipfile, its decompressors and NumPy's header parser raise a dozen kinds.
+            newer = header["version"] > FILE_VERSION
+            arrays = {}
+            for name in zipped.namelist():
+                if name.endswith(".npy") and not newer:
+                    arrays[name.removesuffix(".npy")] = _array(zipped.read(name))
+    except Exception as error:  # The unzipping and NumPy's header parser raise a dozen kinds.
         raise _damaged(path, error) from error
     if newer:
         raise PQDError(f"the model {path} has format version {header['version']}; upgrade pqdcore to open it")
@@ -294,7 +288,7 @@ def _damaged(path: Path, cause: Exception) -> PQDError:
 
 
 def _array(content: bytes) -> NDArray[np.floating[Any]]:
-    """Views the bytes, so a header cannot ask for more memory than the file holds."""
+    """A view of the bytes, so that a header cannot ask for more memory than the file holds."""
     buffer = io.BytesIO(content)
     np.lib.format.read_magic(buffer)
     shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(buffer)
@@ -336,7 +330,8 @@ def load_model(path: str | os.PathLike[str] | None = None) -> Model:
         return _installed(BUNDLED)
     if path in SHIPPED and not Path(path).is_file():
         return _installed(BUNDLED.with_name(f"{path}.pqm"))
-    if isinstance(path, str) and (meant := get_close_matches(path, SHIPPED, 1)) and not Path(path).exists():
+    meant = get_close_matches(path, SHIPPED, 1) if isinstance(path, str) else []
+    if meant and not Path(path).exists():
         raise PQDError(f"cannot open the model {path}: no such file; check the path, or give {meant[0]}")
     return _load(Path(path))
 
@@ -348,6 +343,26 @@ def as_model(model: ModelLike) -> Model:
     if isinstance(model, str | os.PathLike | None):
         return load_model(model)
     return from_estimator(model)
+
+
+def model_for(model: ModelLike, shape: tuple[int, ...]) -> tuple[Model, bool]:
+    """`as_model`, and whether it was a bare classifier that was fitted on windows of this `shape`.
+
+    Such a classifier knows neither its rate nor its unit, so it is shown the windows as they are.
+    """
+    if isinstance(model, Classifier) and not isinstance(model, Model):
+        own = _fitted_shape(model)
+        # Of windows with channels, scikit-learn itself records only the number of channels.
+        fits = own in ((), shape) or (len(shape) == 2 and own == shape[:1])
+        if shape and fits:
+            return from_estimator(model, shape=shape), True
+    return as_model(model), False
+
+
+@cache
+def mixture_model() -> Model:
+    """The bundled model, trained further on mixtures of up to three components."""
+    return replace(_load(BUNDLED.with_name("mixtures.pqm")), grade_threshold=MIXTURE_GRADE_THRESHOLD)
 
 
 @cache
@@ -364,7 +379,9 @@ def _load(path: Path) -> Model:
         ]
         labels, components, shape = (tuple(header[name]) for name in ("labels", "components", "shape"))
         recipe = Recipe(**header["recipe"])
-        fs, frequency, about = header["fs"], header["frequency"], header["about"]
+        fs = header["fs"]
+        frequency = header["frequency"]
+        about = header["about"]
         input_spec = InputSpec.from_dict(header["intake"]) if "intake" in header else None
         return Model(labels, components, shape, fs, frequency, recipe, tuple(layers), about, input_spec)
     except (LookupError, OverflowError, TypeError, ValueError) as error:
@@ -372,8 +389,8 @@ def _load(path: Path) -> Model:
 
 
 @dataclass(frozen=True, eq=False)
-class EstimatorModel(Model):
-    """Asks `estimator` where a frozen model runs its features and layers. `from_estimator` makes one."""
+class _EstimatorModel(Model):
+    """It asks `estimator` where a frozen model runs its features and layers. `from_estimator` makes one."""
 
     estimator: Any = field(default=None, repr=False)
 
@@ -381,11 +398,11 @@ class EstimatorModel(Model):
         require_positive("the sample rate", self.fs)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Refused, since a model file holds no code."""
+        """This is refused, since a model file holds no code."""
         raise PQDError("a scikit-learn classifier does not fit in a model file; save it with joblib or skops")
 
     def _outputs(self, windows: ArrayLike, workers: int) -> NDArray[np.float64]:
-        rows = self.checked(windows)
+        rows = self._checked(windows)
         if not len(rows):
             return np.empty((0, len(self.labels) + len(self.components)))
         chosen = np.asarray(self.estimator.predict(rows)).reshape(-1, 1) == self.estimator.classes_
@@ -428,35 +445,41 @@ def from_estimator(
     Model
         Its grades come from `predict_proba`, or else are 0 and 1. It cannot be saved.
     """
-    if (classes := np.array(getattr(estimator, "classes_", None), object)).ndim != 1:
+    classes = np.array(getattr(estimator, "classes_", None), object)
+    if classes.ndim != 1:
         raise PQDError(
             f"the {type(estimator).__name__} is no fitted classifier with one label a window; fit one first"
         )
     labels = tuple(_text(name) for name in classes.tolist())
-    calm = tuple(name for name in labels if name.lower() in NORMAL_NAMES)
-    if normal is not None and (calm := (_text(normal),))[0] not in labels:
+    if normal is None:
+        calm = tuple(name for name in labels if name.lower() in NORMAL_NAMES)
+    elif _text(normal) in labels:
+        calm = (_text(normal),)
+    else:
         raise PQDError(f"no class is named {normal!r}; choose the normal one from {', '.join(labels)}")
     assumed = not shape and fs is None
-    if not (shape := shape or fitted_shape(estimator)):
+    shape = shape or _fitted_shape(estimator)
+    if not shape:
         raise PQDError("the classifier does not tell its windows' shape; use from_estimator with shape=")
-    if assumed and shape[-1] < WINDOW_CYCLES * LEAST_ASSUMED_CYCLE:
+    if assumed and shape[-1] < WINDOW_CYCLES * FEWEST_ASSUMED_SAMPLES_PER_CYCLE:
         raise PQDError(
             f"the classifier takes only {shape[-1]} values; if they are features, put their transformer "
             "before it in a pipeline, and if they are samples, use from_estimator with fs="
         )
     frequency = require_positive("the frequency", frequency)
-    fs = frequency * shape[-1] / WINDOW_CYCLES if fs is None else fs
+    if fs is None:
+        fs = frequency * shape[-1] / WINDOW_CYCLES
     peak = 1.0 if nominal is None else math.sqrt(2) * require_positive("the nominal voltage", nominal)
     spec = InputSpec((Input("", True, peak, peak),) * math.prod(shape[:-1]), calm)
     components = tuple(sorted({part for name in labels if name not in calm for part in components_of(name)}))
     about = {"method": type(estimator).__name__}
     no_recipe: Any = None
-    return EstimatorModel(
-        labels, components, tuple(shape), fs, frequency, no_recipe, (), about, spec, estimator
+    return _EstimatorModel(
+        labels, components, tuple(shape), fs, frequency, no_recipe, (), about, spec, estimator=estimator
     )
 
 
-def fitted_shape(estimator: Any) -> tuple[int, ...]:
+def _fitted_shape(estimator: Any) -> tuple[int, ...]:
     """The shape of one window, as the first step that saw the windows recorded it. Empty if none did."""
     for name in ("window_shape_", "shape_"):
         if hasattr(estimator, name):
@@ -464,11 +487,15 @@ def fitted_shape(estimator: Any) -> tuple[int, ...]:
     inner = [estimator.best_estimator_] if hasattr(estimator, "best_estimator_") else []
     inner += [step for _, step in getattr(estimator, "steps", ()) if step not in (None, "passthrough")]
     if inner:
-        return fitted_shape(inner[0])
-    if len(shape := fitted_shape(estimator.estimator_) if hasattr(estimator, "estimator_") else ()) == 2:
-        return shape
+        return _fitted_shape(inner[0])
+    if hasattr(estimator, "estimator_"):
+        shape = _fitted_shape(estimator.estimator_)
+        if len(shape) == 2:
+            return shape
     return (int(estimator.n_features_in_),) if hasattr(estimator, "n_features_in_") else ()
 
 
 def _text(name: object) -> str:
-    return str(int(name) if isinstance(name, float) and name.is_integer() else name).strip()
+    if isinstance(name, float) and name.is_integer():
+        return str(int(name))
+    return str(name).strip()

@@ -14,10 +14,10 @@ from pqdcore.errors import PQDError
 from pqdcore.features.cycles import Frames
 from pqdcore.features.labels import NORMAL
 
-MAX_LEVEL_RATIO = 3  # Voltages this many times those of training are no swell, but in another unit,
-MIN_LEVEL_RATIO = 20  # and clean ones this many times smaller are no sag.
-MIN_LIVE_RATIO = 3  # of the fundamental to the rest, in a clean wave
-UNIT_WINDOWS = 32  # are enough to tell the unit
+MAX_LEVEL_RATIO = 3  # Voltages this many times those of training are no swell, but in another unit.
+MIN_LEVEL_RATIO = 20  # Clean voltages this many times smaller are no sag, but in another unit.
+MIN_LIVE_RATIO = 3  # In a clean wave, the fundamental is this many times the rest.
+UNIT_WINDOWS = 32  # So many are enough to tell the unit.
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ class Input:
 
 @dataclass(frozen=True)
 class InputSpec:
+    """The channels that a model takes, and what its training showed of their disturbances."""
+
     inputs: tuple[Input, ...] = (Input("", True, 1.0, 1.0),)
     normal: tuple[str, ...] = (NORMAL,)
     """The labels that mean no disturbance."""
@@ -95,10 +97,12 @@ class InputSpec:
         ]
         return np.c_[[signal.offset for signal in signals]], np.c_[scaled]
 
-    def in_own_unit(self, windows: NDArray[Any], nominal: float | None, cycle: float) -> NDArray[Any]:
+    def in_own_unit(
+        self, windows: NDArray[Any], nominal: float | None, samples_per_cycle: float
+    ) -> NDArray[Any]:
         """(n, channels, samples) with voltages brought from their `nominal` RMS to the scale of training.
 
-        Without a nominal, voltages that are plainly in another unit are refused. `cycle` is in samples.
+        Without a nominal, voltages that are plainly in another unit are refused.
         """
         voltages = np.array([channel.voltage for channel in self.inputs])
         if nominal is not None:
@@ -107,10 +111,12 @@ class InputSpec:
         some = windows[:: 1 + len(windows) // UNIT_WINDOWS]
         if not some.size or not np.isfinite(some).all():
             return windows
-        frames = Frames.of(some, cycle)
-        level, live = abs(frames.phasor), abs(frames.phasor) > MIN_LIVE_RATIO * frames.distortion
+        frames = Frames.of(some, samples_per_cycle)
+        level = abs(frames.phasor)
+        live = abs(frames.phasor) > MIN_LIVE_RATIO * frames.distortion
         for row in np.flatnonzero(voltages).tolist():
-            found, channel = level[:, row].max(axis=1), self.inputs[row]
+            found = level[:, row].max(axis=1)
+            channel = self.inputs[row]
             too_high = np.median(found) > MAX_LEVEL_RATIO * channel.high
             # An outage is low too, but it is no clean wave throughout.
             too_low = found.max() < channel.low / MIN_LEVEL_RATIO and live[:, row].mean() > 0.5

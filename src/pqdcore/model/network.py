@@ -15,7 +15,7 @@ from pqdcore.errors import PQDError
 
 Activation = Literal["linear", "tanh"]
 
-_BLOCK_VALUES = 1 << 18  # Input values converted at a time.
+_BLOCK_VALUES = 1 << 18  # So many input values are converted at a time.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,8 @@ class Layer:
     activation: Activation = "linear"
 
     def __post_init__(self) -> None:
-        weights, bias = real_array(self.weights, "weights"), real_array(self.bias, "bias")
+        weights = real_array(self.weights, "weights")
+        bias = real_array(self.bias, "bias")
         if weights.ndim != 2 or weights.size == 0 or bias.shape != weights.shape[1:]:
             raise PQDError(
                 f"A layer has weights of shape {weights.shape} and a bias of shape {bias.shape}. "
@@ -88,7 +89,8 @@ def forward(layers: Sequence[Layer], x: ArrayLike, workers: int = 1) -> NDArray[
     """
     check_stack(layers)
     rows = real_array(x, "features")
-    inputs, dtype = layers[0].inputs, layers[0].weights.dtype
+    inputs = layers[0].inputs
+    dtype = layers[0].weights.dtype
     if rows.ndim != 2 or rows.shape[1] != inputs:
         raise PQDError(f"The features have shape {rows.shape}. Give an array of shape (n, {inputs}).")
     stack = [(layer.weights, layer.bias, layer.activation == "tanh") for layer in layers]

@@ -20,9 +20,9 @@ from pqdcore.survey.profile import Profile
 Feed = tuple[Signal, ...]
 """The channels that a model judges, in its order."""
 
-SLOWEST = 0.4  # of the model's samples a cycle
-AMPLE = 100  # samples a cycle that serve any model
-LEEWAY = 10  # the factor by which a channel with no nominal may lie outside the levels seen in training
+SLOWEST_SHARE = 0.4  # A recording needs this share of the model's samples a cycle.
+AMPLE_SAMPLES_PER_CYCLE = 100  # So many serve any model.
+LEEWAY = 10  # A channel with no nominal may lie outside the levels seen in training by this factor.
 
 
 def wire(
@@ -38,7 +38,8 @@ def wire(
     names = [channel.name for channel in input_spec.inputs]
     if input_spec.phases_only:
         plan = look(recording, channels=channels)
-        if fitting := [one.voltages for one in plan.circuits if input_spec.takes(len(one.voltages))]:
+        fitting = [one.voltages for one in plan.circuits if input_spec.takes(len(one.voltages))]
+        if fitting:
             return plan, [in_order(voltages, names) for voltages in fitting]
     if all(names) and recording.channels == default_names(len(names)) and channels is None:
         details = (
@@ -52,23 +53,30 @@ def wire(
 
 def check_feed(model: Model, fs: float, frequency: float, duration: float = np.inf) -> list[str]:
     """Refuse samples too sparse or too few for the model. Returns notes on those that fall a little short."""
-    has, wants = fs / frequency, model.fs / model.frequency
-    cycles, window = duration * frequency, model.shape[-1] / wants
+    has = fs / frequency
+    wants = model.samples_per_cycle
+    cycles = duration * frequency
+    window = model.shape[-1] / wants
     if model.recipe:  # A scikit-learn estimator has none.
         wants /= model.recipe.innermost.settings.get("factor", 1)  # It has no use for what it decimates away.
     rate = f"the recording has {has:.4g} samples a cycle, and the model was trained on {wants:.4g}"
     length = f"the recording lasts {cycles:.3g} cycles, and the model's window {window:.3g}"
-    if has < min(SLOWEST * wants, AMPLE):
+    if has < min(SLOWEST_SHARE * wants, AMPLE_SAMPLES_PER_CYCLE):
         raise PQDError(f"{rate}; train a model at this rate, or use the bundled one")
     if cycles < SHORTEST * window:
         raise PQDError(f"{length}; give at least {SHORTEST * window:.3g}, or train on shorter windows")
-    notes = [f"{rate}; finer detail is lost on it"] if has < 0.95 * wants else []
-    return notes + ([f"{length}; its last cycle was repeated"] if cycles < 0.99 * window else [])
+    notes = []
+    if has < 0.95 * wants:
+        notes.append(f"{rate}; finer detail is lost on it")
+    if cycles < 0.99 * window:
+        notes.append(f"{length}; its last cycle was repeated")
+    return notes
 
 
 def in_order(voltages: Feed, names: list[str]) -> Feed:
     """The voltages in the order of `names`, if those are their names."""
-    own, wanted = {voltage.name.lower(): voltage for voltage in voltages}, [name.lower() for name in names]
+    own = {voltage.name.lower(): voltage for voltage in voltages}
+    wanted = [name.lower() for name in names]
     return tuple(own[name] for name in wanted) if sorted(own) == sorted(wanted) else voltages
 
 
@@ -81,8 +89,10 @@ def _rows(names: list[str], recording: Recording, channels: Selection | None) ->
             rows = selected(recording, names)
     elif all(name.lower() in known for name in names):
         rows = selected(recording, names)
+    elif all(names):
+        rows = []
     else:
-        rows = [] if all(names) else list(range(len(recording.channels)))
+        rows = list(range(len(recording.channels)))
     if len(rows) != len(names):
         listed = f" ({', '.join(names)})" if all(names) else ""
         raise PQDError(
@@ -96,7 +106,8 @@ def _rows(names: list[str], recording: Recording, channels: Selection | None) ->
 def _mixed(input_spec: InputSpec, recording: Recording, plan: Survey, rows: list[int]) -> Feed:
     """Phase voltages go in by their nominal. Other channels go in as they were recorded."""
     surveyed = plan.voltages
-    feed, raw = [], {}
+    feed = []
+    raw = {}
     for row, wanted in zip(rows, input_spec.inputs, strict=True):
         if row in surveyed and (wanted.voltage or declares_voltage(recording.details[row])):
             feed.append(surveyed[row])

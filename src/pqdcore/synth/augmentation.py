@@ -1,5 +1,6 @@
 """More windows for rare classes, by random crops, added noise and reversal."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise
@@ -18,17 +19,17 @@ Operation = Literal["crop", "noise", "reverse"]
 
 OPERATIONS: tuple[Operation, ...] = get_args(Operation)
 MAX_NEW_VALUES = 1 << 30
-MOST_CROPPED = 0.3  # of a window
-MOST_NOISE = 0.5  # of the window's own noise; more would let a classifier know a rare class by its noise
+MOST_CROPPED = 0.3  # A crop takes at most this share of a window.
+# With more than this share of a window's own noise added, a classifier could know a rare class by its noise.
+MOST_NOISE = 0.5
 ATTEMPTS = 8
 
 _BATCH = 256
 
-Matrix = NDArray[np.float64]
 
-BAND_EDGES = (0, 1.8, 5.5, 24, np.inf)  # harmonic orders
-SLACK = 0.25  # How far past its class's range a trait may lie, in standard deviations of all windows.
-EXAMPLES = 200  # The most of each class that a window is compared with.
+BAND_EDGE_ORDERS = (0, 1.8, 5.5, 24, np.inf)
+SLACK = 0.25  # A trait may lie this far past its class's range, in standard deviations of all windows.
+MOST_EXAMPLES = 200  # A window is compared with at most so many of each class.
 
 _BLOCK_VALUES = 1 << 18
 
@@ -106,16 +107,18 @@ def augment(
     turns = [np.resize(rng.permutation(np.flatnonzero(classes == c)), more) for c, more in enumerate(lacking)]
     sources = np.concatenate([np.arange(len(given)), *turns])
     out = given[sources].astype(np.float32 if given.dtype == np.float32 else np.float64, copy=False)
-    rejected = copied = 0
+    rejected = 0
+    copied = 0
     if sum(lacking):
-        cycle = cycle or strongest_period(given)
-        checker = LabelCheck(given, classes, cycle, rng) if check else None
+        cycle = cycle or _strongest_samples_per_cycle(given)
+        checker = _LabelCheck(given, classes, cycle, rng) if check else None
         for first in range(len(given), len(out), _BATCH):
             rows = np.arange(first, min(first + _BATCH, len(out)))
             for _ in range(ATTEMPTS):
                 altered = np.array([_altered(out[row], operations, cycle, rng) for row in rows])
                 good = checker.accepts(altered, sources[rows]) if checker else np.ones(len(rows), bool)
-                out[rows[good]], rows = altered[good], rows[~good]
+                out[rows[good]] = altered[good]
+                rows = rows[~good]
                 rejected += len(rows)
                 if not len(rows):
                     break
@@ -123,48 +126,50 @@ def augment(
     return Augmented(out, names[sources], owners[sources], sources, rejected, copied)
 
 
-def cropped(window: Wave, cycles: int, cycle: float) -> Wave:
+def _cropped(window: Wave, cycles: int, samples_per_cycle: float) -> Wave:
     """Cut `cycles` from the start, or if negative from the end, and repeat the cycle at the other end.
 
     Stretching the rest would change its frequencies, and cutting part of a cycle would change its phase.
     """
     last = window.shape[-1] - 1
-    time = np.arange(last + 1) + round(cycles * cycle)
-    time = time + cycle * (
-        np.ceil(np.maximum(-time, 0) / cycle) - np.ceil(np.maximum(time - last, 0) / cycle)
-    )
+    time = np.arange(last + 1) + round(cycles * samples_per_cycle)
+    cycles_early = np.ceil(np.maximum(-time, 0) / samples_per_cycle)
+    cycles_late = np.ceil(np.maximum(time - last, 0) / samples_per_cycle)
+    time = time + samples_per_cycle * (cycles_early - cycles_late)
     before = np.clip(time.astype(int), 0, last - 1)
     return window[..., before] * (before + 1 - time) + window[..., before + 1] * (time - before)
 
 
-def noise_floor(window: Wave) -> Wave:
+def _noise_floor(window: Wave) -> Wave:
     """Each channel's white noise, as a standard deviation. Third differences hold little else."""
     if window.shape[-1] < 4:
         return np.zeros((*window.shape[:-1], 1))
     return np.median(abs(np.diff(window, 3)), axis=-1, keepdims=True) / (0.6745 * 20**0.5)
 
 
-def strongest_period(windows: NDArray[Any]) -> float:
-    """In samples, from the mean spectrum of some of the windows."""
-    some = windows[:: -(-len(windows) // 32)].astype(float)
+def _strongest_samples_per_cycle(windows: NDArray[Any]) -> float:
+    """The samples in a cycle of the strongest frequency, from the mean spectrum of some of the windows."""
+    some = windows[:: math.ceil(len(windows) / 32)].astype(float)
     length = some.shape[-1]
     tapered = (some - some.mean(axis=-1, keepdims=True)).reshape(-1, length) * np.hanning(length)
     correlation = np.fft.irfft((abs(np.fft.rfft(tapered, 2 * length)) ** 2).sum(axis=0))[:length]
     correlation[0] /= 2
-    power = np.fft.rfft(correlation, 64 * length).real  # The same spectrum, on a fine grid.
+    power = np.fft.rfft(correlation, 64 * length).real  # This is the same spectrum, on a fine grid.
     return 64 * length / (1 + int(power[1:].argmax()))
 
 
-def _altered(window: Wave, operations: Collection[Operation], cycle: float, rng: np.random.Generator) -> Wave:
+def _altered(
+    window: Wave, operations: Collection[Operation], samples_per_cycle: float, rng: np.random.Generator
+) -> Wave:
     """A random choice of the operations, at least one."""
     chosen = rng.permutation(sorted(operations))[: rng.integers(len(operations)) + 1]
-    most = int(MOST_CROPPED * window.shape[-1] / cycle)
+    most = int(MOST_CROPPED * window.shape[-1] / samples_per_cycle)
     if "crop" in chosen and most:
-        window = cropped(window, rng.choice([-1, 1]) * rng.integers(1, most + 1), cycle)
+        window = _cropped(window, rng.choice([-1, 1]) * rng.integers(1, most + 1), samples_per_cycle)
     if "reverse" in chosen:
         window = window[..., ::-1]
     if "noise" in chosen:
-        window = window + rng.uniform(0, MOST_NOISE) * noise_floor(window) * rng.normal(size=window.shape)
+        window = window + rng.uniform(0, MOST_NOISE) * _noise_floor(window) * rng.normal(size=window.shape)
     return window
 
 
@@ -177,7 +182,8 @@ def _checked(
     finite = np.isfinite(given).reshape(len(given), -1).all(axis=1)
     if not finite.all():
         raise PQDError(f"window {finite.argmin()} holds NaN or infinity; remove or repair it")
-    names, owners = np.asarray(labels), np.arange(len(given)) if groups is None else np.asarray(groups)
+    names = np.asarray(labels)
+    owners = np.arange(len(given)) if groups is None else np.asarray(groups)
     for name, values in (("labels", names), ("groups", owners)):
         if values.shape != (len(given),):
             raise PQDError(f"the {name} have shape {values.shape}; give one for each of {len(given)} windows")
@@ -195,19 +201,19 @@ def _check_options(per_class: object, cycle: object, operations: Collection[str]
         raise PQDError(f"operations is {operations!r}; give a list of some of {', '.join(OPERATIONS)}")
 
 
-def traits(windows: NDArray[Any], cycle: float) -> Matrix:
+def _traits(windows: NDArray[Any], samples_per_cycle: float) -> NDArray[np.float64]:
     """For each channel and band: the envelope's low, mean and peak, and whether it rises or falls faster.
 
     The last changes sign when time is reversed, so it tells a decaying ring from a growing one.
     """
     length = windows.shape[-1]
-    orders = np.fft.rfftfreq(length, 1 / cycle)
-    out = np.empty((*windows.shape[:-1], len(BAND_EDGES) - 1, 4))
+    orders = np.fft.rfftfreq(length, 1 / samples_per_cycle)
+    out = np.empty((*windows.shape[:-1], len(BAND_EDGE_ORDERS) - 1, 4))
 
     def describe(part: slice) -> None:
         spectrum = np.fft.rfft(windows[part].astype(float))
         floor = 1e-4 * windows[part].std(axis=-1, keepdims=True, dtype=float) + 1e-30
-        for band, (low, high) in enumerate(pairwise(BAND_EDGES)):
+        for band, (low, high) in enumerate(pairwise(BAND_EDGE_ORDERS)):
             envelope = abs(np.fft.ifft(spectrum * ((orders >= low) & (orders < high)), length)) + floor
             steps = np.diff(envelope / envelope.max(axis=-1, keepdims=True))
             cubes = steps * steps * steps
@@ -221,24 +227,30 @@ def traits(windows: NDArray[Any], cycle: float) -> Matrix:
     return out.reshape(len(windows), -1)
 
 
-class LabelCheck:
+class _LabelCheck:
     """The traits of labelled windows, against which altered ones are checked."""
 
     def __init__(
-        self, windows: NDArray[Any], classes: NDArray[np.intp], cycle: float, rng: np.random.Generator
+        self,
+        windows: NDArray[Any],
+        classes: NDArray[np.intp],
+        samples_per_cycle: float,
+        rng: np.random.Generator,
     ) -> None:
-        self.cycle, self.classes = cycle, classes
-        known = traits(windows, cycle)
+        self.samples_per_cycle = samples_per_cycle
+        self.classes = classes
+        known = _traits(windows, samples_per_cycle)
         self.spread = known.std(axis=0) + 1e-3
         self.known = known / self.spread
         members = [np.flatnonzero(classes == number) for number in range(classes.max() + 1)]
         self.lowest = np.array([self.known[rows].min(axis=0) for rows in members]) - SLACK
         self.highest = np.array([self.known[rows].max(axis=0) for rows in members]) + SLACK
-        self.examples = np.concatenate([rng.permutation(rows)[:EXAMPLES] for rows in members])
+        self.examples = np.concatenate([rng.permutation(rows)[:MOST_EXAMPLES] for rows in members])
 
     def accepts(self, altered: NDArray[Any], sources: NDArray[np.intp]) -> NDArray[np.bool_]:
         """True where every trait is in the range of the source's class, and the nearest example is of it."""
-        own, new = self.classes[sources], traits(altered, self.cycle) / self.spread
+        own = self.classes[sources]
+        new = _traits(altered, self.samples_per_cycle) / self.spread
         in_range = ((new >= self.lowest[own]) & (new <= self.highest[own])).all(axis=1)
         examples = self.known[self.examples]
         distances = (new**2).sum(axis=1, keepdims=True) - 2 * new @ examples.T + (examples**2).sum(axis=1)

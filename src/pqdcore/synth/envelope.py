@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from pqdcore.synth.draws import TAU, Draws, Wave, choose, decay, fraction, where
 
-LEVEL, DRIFTING, FADING, GROWING, STAGED, RESTRIKING, INRUSH = range(7)  # the forms of a fault
+# A fault takes one of these forms.
+LEVEL, DRIFTING, FADING, GROWING, STAGED, RESTRIKING, INRUSH = range(7)
 
-# The lowest one-cycle RMS of a dying voltage, in pu. Noise must not carry it across the threshold of 0.1 pu.
+# A dying voltage has its lowest one-cycle RMS in these ranges, so that noise cannot carry it across 0.1 pu.
 DYING_SAG_PU = (0.125, 0.85)
 DYING_OUTAGE_PU = (0.02, 0.085)
-DYING_HIGHEST_PU = 1.05  # Any higher, and it could be a swell too.
+DYING_HIGHEST_PU = 1.05  # If it were any higher, it could be a swell too.
 
 
 @dataclass
@@ -52,10 +53,12 @@ def fault(
 ) -> Change:
     """A sag or swell, with its phase jump, distortion and offset; or a line that has tripped."""
     start, stop = span
-    first, last = np.maximum(start, 0), np.minimum(stop, cycles)
+    first = np.maximum(start, 0)
+    last = np.minimum(stop, cycles)
     sag = kind == "sag"
     level = _level(draw, sag, last - first)
-    step, since = abs(1 - level), np.maximum(t - first, 0)
+    step = abs(1 - level)
+    since = np.maximum(t - first, 0)
     form, course = _course(draw, t, first, last)
     inside = gate(t, start, stop, draw.either(0.55, 1e-3, draw.spanning(0.03, 1)))
     depth: Wave = inside * course
@@ -71,7 +74,9 @@ def fault(
     extra: Wave = rough * depth * (crest - 3 / 16) * draw.sign()
     extra = extra + offset * inside * swing * np.minimum(level + 0.1, 1)
 
-    tripped = draw.chance((0.55 if sag else 0.3) * alone) & (stop > cycles) & (last - first > 2.5)
+    # Only an event that is alone in its window may be a tripped line.
+    trip_chance = 0.55 if sag else 0.3
+    tripped = draw.chance(trip_chance if alone else 0) & (stop > cycles) & (last - first > 2.5)
     if sag:
         lowest = draw.spanning(*DYING_SAG_PU)
         ringing, possible = _dying(draw, t, start, cycles, lowest)
@@ -81,7 +86,8 @@ def fault(
         modes, beat = _modes(draw, since, draw.between(0.5, 0.92))
         ringing = level * decay(since / draw.spanning(12, where(start > 0, 100, 25))) * modes / (1 - beat / 2)
         draw.doubt(tripped, "sag", "interruption")
-    depth, extra = where(tripped, inside / (1 - level), depth), where(tripped, inside * ringing, extra)
+    depth = where(tripped, inside / (1 - level), depth)
+    extra = where(tripped, inside * ringing, extra)
     draw.doubt(~tripped & (rough > 0.08 * level), "harmonics")
     draw.doubt(~tripped & (form == RESTRIKING) & (last - first > 2.5), "flicker")
     draw.doubt(last - first < 1, "spike")
@@ -99,12 +105,13 @@ def _level(draw: Draws, sag: bool, length: Wave) -> Wave:
 
 def _course(draw: Draws, t: Wave, first: Wave, last: Wave) -> tuple[NDArray[np.integer], Wave]:
     """A fault's form, and its share of the full depth over time. Each holds the full depth for a cycle."""
-    since, along = np.maximum(t - first, 0), np.clip((t - first) / (last - first), 0, 1)
+    since = np.maximum(t - first, 0)
+    along = np.clip((t - first) / (last - first), 0, 1)
     fading = decay((since - 1) / draw.spanning(0.7, 12))
     growing = decay((last - 1 - t) / draw.spanning(1.5, 12))
     staged = where(along < draw.between(0.4, 0.8), 1, draw.between(0.2, 0.8))
-    period = draw.between(2.5, 6)
-    restriking = decay((fraction(since / period) * period - 1) / draw.spanning(0.1, 3))
+    restrike_cycles = draw.between(2.5, 6)
+    restriking = decay((fraction(since / restrike_cycles) * restrike_cycles - 1) / draw.spanning(0.1, 3))
     form = draw.rng.choice(7, (draw.count, 1), p=(0.42, 0.14, 0.14, 0.08, 0.08, 0.07, 0.07))
     drifting = 1 - draw.between(0, 0.3) * where(draw.chance(0.5), along, 1 - along)
     shaped = np.where(last - first >= 2.5, form, LEVEL)
@@ -124,7 +131,8 @@ def _dying(draw: Draws, t: Wave, start: Wave, cycles: float, lowest: Wave) -> tu
     Motors run down, or a line holds its charge or rings with its shunt reactor. A sag and an interruption
     differ here in `lowest` alone. Also returns the rows that need not start too high to end at that level.
     """
-    first, fresh = np.maximum(start, 0), start > 0
+    first = np.maximum(start, 0)
+    fresh = start > 0
     since = np.maximum(t - first, 0)
     slowing = 1 - draw.either(0.5, 0, draw.between(0, 0.02)) * since
     modes, beat = _modes(
@@ -138,10 +146,10 @@ def _dying(draw: Draws, t: Wave, start: Wave, cycles: float, lowest: Wave) -> tu
     )
     wave = modes * decay(np.log(fall) * since / np.maximum(cycles - first - 0.5, 1))
 
-    points = round(1 / float(t[1] - t[0]))
+    samples_per_cycle = round(1 / float(t[1] - t[0]))
     energy = np.cumsum(np.square(wave), axis=1, dtype=float)
-    rms = np.sqrt(2 / points * (energy[:, points:] - energy[:, :-points]))
-    within = (t[:-points] >= first) & (t[points:] <= cycles)
+    rms = np.sqrt(2 / samples_per_cycle * (energy[:, samples_per_cycle:] - energy[:, :-samples_per_cycle]))
+    within = (t[:-samples_per_cycle] >= first) & (t[samples_per_cycle:] <= cycles)
     scale = lowest / np.maximum(rms.min(axis=1, keepdims=True, where=within, initial=1), 1e-3)
     highest = scale * rms.max(axis=1, keepdims=True, where=within, initial=0)
     return wave * scale.astype(np.float32), highest < DYING_HIGHEST_PU
@@ -150,7 +158,8 @@ def _dying(draw: Draws, t: Wave, start: Wave, cycles: float, lowest: Wave) -> tu
 def outage(draw: Draws, t: Wave, span: tuple[Wave, Wave], cycles: float, alone: bool) -> Change:
     """An interruption: at once or as motors run down, leaving pick-up, trapped charge or nothing."""
     start, stop = span
-    first, last = np.maximum(start, 0), np.minimum(stop, cycles)
+    first = np.maximum(start, 0)
+    last = np.minimum(stop, cycles)
     level = draw.among(0, draw.spanning(0.001, 0.03), draw.between(0, 0.09))
     inside = gate(t, start, stop, draw.either(0.7, 1e-3, draw.spanning(0.03, 0.5)))
     since = np.maximum(t - first, 0)
@@ -174,13 +183,14 @@ def outage(draw: Draws, t: Wave, span: tuple[Wave, Wave], cycles: float, alone: 
 
     lowest = draw.spanning(*DYING_OUTAGE_PU)
     dying, possible = _dying(draw, t, start, cycles, lowest)
-    tripped = draw.chance(0.45 * alone) & (stop > cycles) & (last - first > 2.5) & possible
+    tripped = draw.chance(0.45 if alone else 0) & (stop > cycles) & (last - first > 2.5) & possible
     level = where(tripped, lowest, level)
     draw.doubt(swinging | tripped, "sag")
     draw.doubt(slow & (held > 0.08), "sag")
     draw.record("interruption", start=start, duration=stop - start, magnitude=level)
     gain = 1 + inside * (~tripped * np.maximum(level, turning * fade) - 1)
-    reclosing = draw.either(0.3, draw.between(-0.5, 0.5), 0) * (t > stop - 0.5)  # out of phase
+    # The supply may return out of phase.
+    reclosing = draw.either(0.3, draw.between(-0.5, 0.5), 0) * (t > stop - 0.5)
     return Change(
         start, stop, 1 - level, gain, shift + reclosing, inside * where(tripped, dying, charge + wander)
     )
@@ -189,7 +199,7 @@ def outage(draw: Draws, t: Wave, span: tuple[Wave, Wave], cycles: float, alone: 
 def flicker(draw: Draws, t: Wave, cycles: float, noise: Wave, mixed: bool) -> Wave:
     """Modulation by one tone, by several as from an arc furnace, or by a load that switches."""
     depth = np.maximum(draw.either(0.5, draw.spanning(0.025, 0.25), draw.between(0.05, 0.22)), 0.6 * noise)
-    depth = np.maximum(depth, 0.05 * mixed)
+    depth = np.maximum(depth, 0.05 if mixed else 0)
     rate = draw.between(0.85 / cycles, 0.55)
     tone = np.sin(TAU * rate * t + draw.angle())
     other = np.sin(TAU * draw.between(0.1, 0.55) * t + draw.angle())

@@ -11,33 +11,38 @@ from pqdcore.synth import envelope, waveshapes
 from pqdcore.synth.draws import TAU, Draws, Sampling, Wave, where
 from pqdcore.synth.envelope import Change
 
-LOWEST_BANDWIDTH = {"notch": 27, "spike": 27, "oscillatory_transient": 13}  # orders needed to show each
+# A recorder needs so many harmonic orders to show each of these.
+LOWEST_BANDWIDTH = {"notch": 27, "spike": 27, "oscillatory_transient": 13}
+RELAY_BANDWIDTH = 6.5  # So many orders show all the others.
 
 OVERSAMPLING = 2
-LEAD = 1  # cycles made before and after the window, for the filters to settle in
-IDEAL = CYCLE / 2  # the bandwidth, in harmonic orders, of plain sampling with no filter
-USABLE_BAND = 0.45  # of the sample rate, where that is not the usual one
-FINE = 16  # times the usual rate: dense enough to join the points by straight lines
+SETTLING_CYCLES = 1  # So many are made before and after the window, for the filters to settle in.
+IDEAL_BANDWIDTH = CYCLE / 2  # Plain sampling with no filter passes so many harmonic orders.
+USABLE_BAND = 0.45  # At any other than the usual rate, a recorder passes this share of its sample rate.
+FINE_OVERSAMPLING = 16  # At this many times the usual rate, straight lines can join the points.
 
 
 def recorded_windows(draw: Draws, components: tuple[str, ...], sampling: Sampling) -> Wave:
     """Windows that hold all of `components`, as an instrument would record them."""
     cycles = sampling.cycles
-    rate = sampling.samples_per_cycle
-    noise = draw_noise(draw) if sampling.snr is None else noise_level(draw, draw.snr(sampling.snr))
-    t = timeline(math.ceil(cycles))
-    bandwidth = draw_bandwidth(draw, max(LOWEST_BANDWIDTH.get(kind, 6.5) for kind in ("", *components)))
-    if rate != CYCLE:
-        bandwidth = np.minimum(bandwidth, USABLE_BAND * min(rate, CYCLE))
+    samples_per_cycle = sampling.samples_per_cycle
+    noise = _draw_noise(draw) if sampling.snr is None else _noise_level(draw, draw.snr(sampling.snr))
+    t = _oversampled_times(math.ceil(cycles))
+    needed = [LOWEST_BANDWIDTH[kind] for kind in components if kind in LOWEST_BANDWIDTH]
+    bandwidth = _draw_bandwidth(draw, max(needed, default=RELAY_BANDWIDTH))
+    if samples_per_cycle != CYCLE:
+        bandwidth = np.minimum(bandwidth, USABLE_BAND * min(samples_per_cycle, CYCLE))
     speed = 1 + draw.either(0.5, draw.between(-0.003, 0.003), draw.between(-0.024, 0.024))
     phase = (speed + draw.either(0.2, draw.between(-2e-4, 2e-4), 0) * t) * t + draw.between(0, 1)
     draw.record("supply", frequency=speed, noise=noise, bandwidth=bandwidth)
 
     changes = _changes(draw, t, phase, components, cycles)
-    gain, extra = envelope.everyday(draw, t, cycles), np.zeros_like(phase)
+    gain = envelope.everyday(draw, t, cycles)
+    extra = np.zeros_like(phase)
     for change in changes:
         gain = _override(gain, change.gain) if change is changes[0] else gain * change.gain
-        phase, extra = phase + change.shift, extra + change.extra
+        phase = phase + change.shift
+        extra = extra + change.extra
         for edge in (change.start, change.stop):
             extra += waveshapes.edge_ring(draw, t, edge, change.step, cycles)
     if "flicker" in components:
@@ -46,9 +51,9 @@ def recorded_windows(draw: Draws, components: tuple[str, ...], sampling: Samplin
     lone = draw.chance(0.55) & ("spike" in components)
     distortion = _distortion(draw, t, phase, components, cycles, bandwidth, noise, lone, changes)
     # Distortion from upstream shrinks with the voltage; that of local loads stays while they run.
-    scale = (
-        gain if "interruption" in components else np.where(draw.chance(0.25), np.minimum(3 * gain, 1), gain)
-    )
+    scale = gain
+    if "interruption" not in components:
+        scale = np.where(draw.chance(0.25), np.minimum(3 * gain, 1), gain)
     wave = gain * np.sin(TAU * phase) + scale * distortion + extra
 
     if "oscillatory_transient" in components:
@@ -60,7 +65,7 @@ def recorded_windows(draw: Draws, components: tuple[str, ...], sampling: Samplin
     wave += waveshapes.ring(
         draw, t, draw.between(0, cycles), tick, draw.spanning(4, 60), draw.spanning(0.01, 0.5)
     )
-    return record(draw, wave, bandwidth, noise, rate)[:, : sampling.length]
+    return _through_recorder(draw, wave, bandwidth, noise, samples_per_cycle)[:, : sampling.length]
 
 
 def _override(everyday: Wave, event: Wave) -> Wave:
@@ -95,15 +100,18 @@ def _changes(draw: Draws, t: Wave, phase: Wave, components: tuple[str, ...], cyc
     alone = len(components) == 1
     changes = []
     for kind, slot in zip(kinds, order.T.astype(np.float32)[..., None], strict=True):
-        first, last = slot * cycles / len(kinds), (slot + 1) * cycles / len(kinds)
+        first = slot * cycles / len(kinds)
+        last = (slot + 1) * cycles / len(kinds)
         if kind == "interruption":
             # Whatever else is in the window needs a live stretch to show in.
-            longest = cycles if alone else (0.8 if components[-1] == "harmonics" else 0.5) * cycles
+            share = 0.8 if components[-1] == "harmonics" else 0.5
+            longest = cycles if alone else share * cycles
             span = envelope.place(draw, first, last, draw.between(1.2, 1.2), longest, cycles)
             changes.append(envelope.outage(draw, t, span, cycles, alone))
         else:
             longest = cycles if set(components) <= {kind, "harmonics"} else 0.75 * cycles
-            span = envelope.place(draw, first, last, draw.either(0.15 * alone, 0.55, 1), longest, cycles)
+            shortest = draw.either(0.15 if alone else 0, 0.55, 1)
+            span = envelope.place(draw, first, last, shortest, longest, cycles)
             changes.append(envelope.fault(draw, t, phase, kind, span, cycles, alone))
     return changes
 
@@ -123,7 +131,9 @@ def _distortion(
     signalling = draw.either(0.12, draw.spanning(0.002, 0.025), 0) * np.sin(TAU * draw.spanning(3, 40) * t)
     total = waveshapes.play(waveshapes.background(draw, bandwidth), phase) + signalling
     alone = len(components) == 1
-    for kind in (kind for kind in ("harmonics", "notch", "spike") if kind in components):
+    for kind in ("harmonics", "notch", "spike"):
+        if kind not in components:
+            continue
         partly = draw.chance(0.2) & (cycles > 7) & alone
         on = where(partly, envelope.part_of_window(draw, t, cycles, 0.3 if kind == "harmonics" else 0.35), 1)
         if kind != "harmonics":
@@ -131,7 +141,8 @@ def _distortion(
             total += on * waveshapes.pulse_train(draw, kind, phase, bandwidth, noise, alone)
             continue
         if len(components) == 2 and components[0] in ("sag", "swell"):  # The fault itself may distort.
-            start, stop = changes[0].start, changes[0].stop
+            start = changes[0].start
+            stop = changes[0].stop
             lasts = np.minimum(stop, cycles) - np.maximum(start, 0) > 3
             on = where(draw.chance(0.2) & lasts, envelope.gate(t, start, stop), 1)
         total += on * _harmonics(draw, t, phase, bandwidth, alone & ~partly)
@@ -139,7 +150,7 @@ def _distortion(
 
 
 def _harmonics(draw: Draws, t: Wave, phase: Wave, bandwidth: Wave, steady: NDArray[np.bool_]) -> Wave:
-    """In a few `steady` rows it is an interharmonic, as from a cycloconverter."""
+    """Strong harmonics or, in a few `steady` rows, an interharmonic such as a cycloconverter makes."""
     wave = waveshapes.play(waveshapes.harmonics(draw, bandwidth), phase)
     size = draw.truth["harmonics.thd"][:, None].astype(np.float32)
     tone = size * np.sin(TAU * draw.spanning(1.8, np.minimum(40, 0.8 * bandwidth)) * t + draw.angle())
@@ -156,17 +167,19 @@ def _moment(draw: Draws, changes: list[Change], cycles: float) -> Wave:
     return np.take_along_axis(tries, clear.argmax(axis=1, keepdims=True), axis=1)
 
 
-def timeline(cycles: int) -> Wave:
+def _oversampled_times(cycles: int) -> Wave:
     points = CYCLE * OVERSAMPLING
-    return np.arange(-LEAD * points, (cycles + LEAD) * points, dtype=np.float32) / points
+    lead = SETTLING_CYCLES * points
+    return np.arange(-lead, cycles * points + lead, dtype=np.float32) / points
 
 
-def draw_bandwidth(draw: Draws, lowest: float) -> Wave:
-    """In harmonic orders: a relay's 16 samples a cycle give 8 at most."""
-    return draw.among(IDEAL, draw.between(52, IDEAL - 1), draw.spanning(lowest, IDEAL - 1))
+def _draw_bandwidth(draw: Draws, lowest: float) -> Wave:
+    """A bandwidth in harmonic orders. A relay's 16 samples a cycle give 8 at most."""
+    widest_filter = IDEAL_BANDWIDTH - 1
+    return draw.among(IDEAL_BANDWIDTH, draw.between(52, widest_filter), draw.spanning(lowest, widest_filter))
 
 
-def draw_noise(draw: Draws) -> Wave:
+def _draw_noise(draw: Draws) -> Wave:
     """Per-unit RMS, from 10 dB below the supply to none."""
     snr = draw.among(
         draw.between(10, 30),
@@ -175,21 +188,25 @@ def draw_noise(draw: Draws) -> Wave:
         draw.between(40, 80),
         draw.between(50, 120),
     )
-    return noise_level(draw, snr)
+    return _noise_level(draw, snr)
 
 
-def noise_level(draw: Draws, snr: Wave | float) -> Wave:
+def _noise_level(draw: Draws, snr: Wave | float) -> Wave:
     """The per-unit RMS that lies `snr` dB below the nominal supply."""
     return np.full((draw.count, 1), 0.5**0.5 * 10 ** (-snr / 20), np.float32)
 
 
-def record(draw: Draws, wave: Wave, bandwidth: Wave, noise: Wave, rate: float = CYCLE) -> Wave:
-    """From the oversampled `timeline` to the window's own samples, `rate` a cycle."""
+def _through_recorder(
+    draw: Draws, wave: Wave, bandwidth: Wave, noise: Wave, samples_per_cycle: float
+) -> Wave:
+    """What an instrument keeps of an oversampled wave, with its bandwidth, noise, offset and quantisation."""
     from scipy import fft  # It keeps to float32, and is several times faster here than NumPy's.
 
-    length, lead = wave.shape[1] // OVERSAMPLING, LEAD * CYCLE
+    length = wave.shape[1] // OVERSAMPLING
+    lead = SETTLING_CYCLES * CYCLE
     order = np.arange(length // 2 + 1, dtype=np.float32) * (CYCLE / length)
-    taper = np.minimum(np.minimum(np.arange(wave.shape[1]), np.arange(wave.shape[1])[::-1]) / lead, 1)
+    index = np.arange(wave.shape[1])
+    taper = np.minimum(np.minimum(index, index[::-1]) / lead, 1)
     taper = np.sin(taper * np.pi / 2).astype(np.float32) ** 2
     steepness = draw.among(8, 16, 40)
     passband = _passband(order, bandwidth, steepness)
@@ -197,19 +214,21 @@ def record(draw: Draws, wave: Wave, bandwidth: Wave, noise: Wave, rate: float = 
     lag = draw.either(0.5, 0, draw.between(0, 2.5)) * np.minimum(order / bandwidth, 1.5) ** 3
     response = passband * (np.cos(lag) - 1j * np.sin(lag))
     filtered = fft.irfft(fft.rfft(wave * taper)[:, : len(order)] * response, length) / OVERSAMPLING
-    ideal = bandwidth >= IDEAL
+    ideal = bandwidth >= IDEAL_BANDWIDTH
     samples = np.where(ideal, wave[:, ::OVERSAMPLING], filtered)
-    if rate != CYCLE:
-        samples, lead = _resampled(samples, rate), math.floor(LEAD * rate) - 1
+    if samples_per_cycle != CYCLE:
+        samples = _resampled(samples, samples_per_cycle)
+        lead = _settling_samples(samples_per_cycle)
         length = samples.shape[1]
-        order = np.arange(length // 2 + 1, dtype=np.float32) * (rate / length)
+        order = np.arange(length // 2 + 1, dtype=np.float32) * (samples_per_cycle / length)
         passband = _passband(order, bandwidth, steepness)
 
     colour = (1 + order / draw.spanning(1, 30)) ** -draw.either(0.6, 0, draw.between(0, 1.2))
     colour *= where(ideal | draw.chance(0.2), 1, passband)
     colour /= np.sqrt((colour**2).mean(axis=1, keepdims=True))
     # Noise that crowds around the fundamental would be flicker or a sag if it were as strong as white noise.
-    crowding = colour[:, round(length / rate), None] * math.sqrt(min(CYCLE / rate, 1))
+    at_fundamental = colour[:, round(length / samples_per_cycle), None]
+    crowding = at_fundamental * math.sqrt(min(CYCLE / samples_per_cycle, 1))
     noise = noise / np.maximum(crowding, 1)
     samples += noise * fft.irfft(fft.rfft(draw.noise(length)) * colour, length)
     samples += draw.either(0.5, draw.sign() * draw.spanning(0.0005, 0.045), 0)
@@ -217,19 +236,26 @@ def record(draw: Draws, wave: Wave, bandwidth: Wave, noise: Wave, rate: float = 
     return np.asarray((np.round(samples / step) * step)[:, lead:-lead], np.float32)
 
 
+def _settling_samples(samples_per_cycle: float) -> int:
+    return math.floor(SETTLING_CYCLES * samples_per_cycle) - 1
+
+
 def _passband(order: Wave, bandwidth: Wave, steepness: Wave) -> Wave:
     return np.asarray(1 / np.sqrt(1 + np.minimum(order / bandwidth, 3) ** steepness))
 
 
-def _resampled(samples: Wave, rate: float) -> Wave:
-    """At `rate` samples a cycle, without aliases. The window opens at sample floor(LEAD * rate) - 1."""
+def _resampled(samples: Wave, samples_per_cycle: float) -> Wave:
+    """The samples at another rate, without aliases, and with `_settling_samples` before the window."""
     from scipy import fft
 
-    length, lead = samples.shape[1], math.floor(LEAD * rate) - 1
+    length = samples.shape[1]
+    lead = _settling_samples(samples_per_cycle)
     cycles = length // CYCLE
-    fine = FINE * fft.irfft(fft.rfft(samples)[:, : math.ceil(cycles * rate / 2)], FINE * length)
-    times = LEAD + np.arange(-lead, math.ceil((cycles - 2 * LEAD) * rate) + lead) / rate
-    known = np.arange(FINE * length) / (FINE * CYCLE)
+    below_nyquist = fft.rfft(samples)[:, : math.ceil(cycles * samples_per_cycle / 2)]
+    fine = FINE_OVERSAMPLING * fft.irfft(below_nyquist, FINE_OVERSAMPLING * length)
+    window_length = math.ceil((cycles - 2 * SETTLING_CYCLES) * samples_per_cycle)
+    times = SETTLING_CYCLES + np.arange(-lead, window_length + lead) / samples_per_cycle
+    known = np.arange(FINE_OVERSAMPLING * length) / (FINE_OVERSAMPLING * CYCLE)
     return np.array([np.interp(times, known, row) for row in fine], np.float32)
 
 
@@ -240,7 +266,8 @@ def not_mains(draw: Draws, samples: int) -> Wave:
         draw.spanning(0.02, 0.8), draw.spanning(1.18, 3), draw.spanning(2, 63), np.round(draw.spanning(2, 20))
     )
     angle = TAU * rate * t + draw.angle()
-    tone, mains = np.sin(angle), np.sin(TAU * t + draw.angle())
+    tone = np.sin(angle)
+    mains = np.sin(TAU * t + draw.angle())
     spectrum = np.fft.rfft(draw.noise(samples))
     colour = np.arange(1, spectrum.shape[1] + 1) ** -draw.either(0.4, 0, draw.between(0, 1.5))
     noise = np.fft.irfft(spectrum * colour, samples)

@@ -17,8 +17,8 @@ from pqdcore.synth.draws import TAU, generator, require_snr
 
 Floats = NDArray[np.float64]
 
-PHASES = "ABC"
-MAX_SAMPLES = 50_000_000
+PHASE_LETTERS = "ABC"
+MAX_RECORDING_SAMPLES = 50_000_000
 DEFAULT_RATES = {"oscillatory_transient": 650.0, "flicker": 8.8}
 
 
@@ -46,15 +46,15 @@ class Disturbance:
     start: float
     duration: float
     magnitude: float
-    phases: str = PHASES
+    phases: str = PHASE_LETTERS
     rate: float | None = None
     phase_jump: float = 0.0
 
     def __post_init__(self) -> None:
         if self.kind not in COMPONENTS:
             raise PQDError(f"unknown kind {self.kind!r}; choose from {', '.join(COMPONENTS)}")
-        if not self.phases or not set(self.phases) <= set(PHASES):
-            raise PQDError(f"phases is {self.phases!r}; give letters from {PHASES}")
+        if not self.phases or not set(self.phases) <= set(PHASE_LETTERS):
+            raise PQDError(f"phases is {self.phases!r}; give letters from {PHASE_LETTERS}")
         require_positive("a disturbance's duration", self.duration)
         for name in ("start", "magnitude", "phase_jump"):
             value = getattr(self, name)
@@ -108,29 +108,33 @@ def recording(
     >>> recording([Disturbance("sag", 0.5, 0.1, 0.6, "AB")], duration=2).duration
     2.0
     """
-    if require_positive("the duration", duration) * require_positive("the sample rate", fs) > MAX_SAMPLES:
-        raise PQDError(f"{duration:g} s at {fs:g} Hz is over {MAX_SAMPLES:,} samples; ask for less")
+    count = require_positive("the duration", duration) * require_positive("the sample rate", fs)
+    if count > MAX_RECORDING_SAMPLES:
+        raise PQDError(f"{duration:g} s at {fs:g} Hz is over {MAX_RECORDING_SAMPLES:,} samples; ask for less")
     require_positive("the frequency", frequency)
     require_snr(snr)
     if not isinstance(thd, float | Real) or not 0 <= thd < math.inf:
         raise PQDError(f"thd is {thd!r}; give a finite ratio, 0 or more")
     length = round(duration * fs)
     rng = generator(seed)
-    t, opening = np.arange(length) / fs, rng.random()
-    samples = np.empty((len(PHASES), length))
-    for row, name in enumerate(PHASES):
+    t = np.arange(length) / fs
+    opening = rng.random()
+    samples = np.empty((len(PHASE_LETTERS), length))
+    for row, name in enumerate(PHASE_LETTERS):
         own = [event for event in disturbances if name in event.phases]
         samples[row] = _phase_voltage(t, frequency * t + opening - row / 3, own, thd, fs / frequency / 2)
     if snr is not None:
         samples += 0.5**0.5 * 10 ** (-snr / 20) * rng.standard_normal(samples.shape)
     samples *= require_positive("the nominal voltage", nominal) * 2**0.5
-    details = tuple(Channel(f"V{name.lower()}", "V", name) for name in PHASES)
+    details = tuple(Channel(f"V{name.lower()}", "V", name) for name in PHASE_LETTERS)
     declared = 50.0 if frequency < 55 else 60.0
     return Recording(ArraySource(samples), fs, details, "synthetic", "pqdcore synthetic", declared)
 
 
 def _phase_voltage(t: Floats, phase: Floats, events: list[Disturbance], thd: float, nyquist: float) -> Floats:
-    gain, distortion, added = np.ones_like(t), np.full_like(t, thd), np.zeros_like(t)
+    gain = np.ones_like(t)
+    distortion = np.full_like(t, thd)
+    added = np.zeros_like(t)
     for event in events:
         during = slice(*np.searchsorted(t, (event.start, event.start + event.duration)))
         since = t[during] - event.start

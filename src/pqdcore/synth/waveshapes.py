@@ -10,26 +10,26 @@ from numpy.typing import NDArray
 
 from pqdcore.synth.draws import TAU, Draws, Wave, decay, fraction, where
 
-POINTS = 512
-PHASE = np.arange(POINTS, dtype=np.float32) / POINTS
-SINE = np.sin(TAU * PHASE)
-ORDERS = np.arange(2, 41)
+_POINTS = 512  # What repeats every cycle is a table of so many points over its phase.
+_PHASE = np.arange(_POINTS, dtype=np.float32) / _POINTS
+_SINE = np.sin(TAU * _PHASE)
+_ORDERS = np.arange(2, 41)
 
-Spectrum = NDArray[np.complexfloating[Any, Any]]
+_Spectrum = NDArray[np.complexfloating[Any, Any]]
 
-_PULSES = 256  # more than a timeline holds, so that each has a draw of its own
+_PULSES = 256  # This is more than a window holds, so that each pulse has a draw of its own.
 
 
 def play(table: Wave, phase: Wave) -> Wave:
     """Each row's table at its own phases, in cycles."""
-    index = (phase * POINTS + 64 * POINTS).astype(np.intp) & (POINTS - 1)
-    return np.asarray(table, np.float32).take(index + POINTS * np.arange(len(table))[:, None])
+    index = (phase * _POINTS + 64 * _POINTS).astype(np.intp) & (_POINTS - 1)
+    return np.asarray(table, np.float32).take(index + _POINTS * np.arange(len(table))[:, None])
 
 
 def background(draw: Draws, bandwidth: Wave) -> Wave:
     """The distortion of healthy mains: up to 5 % THD, with the odd small commutation dent."""
-    slope = ORDERS ** -draw.between(0.3, 2.2) * np.where(ORDERS % 2, 1, draw.spanning(0.02, 0.8))
-    spread = _scattered(draw, slope * np.exp(draw.noise(len(ORDERS)) * draw.between(0.3, 1.2)))
+    slope = _ORDERS ** -draw.between(0.3, 2.2) * np.where(_ORDERS % 2, 1, draw.spanning(0.02, 0.8))
+    spread = _scattered(draw, slope * np.exp(draw.noise(len(_ORDERS)) * draw.between(0.3, 1.2)))
     scattered = draw.either(0.3, 0, 1) * _unit(spread)
     flattened = draw.either(0.5, 0, draw.between(0, 2)) * _unit(_flat_top(draw, 0.85, 0.99))
     thd = draw.among(0, draw.spanning(0.001, 0.02), draw.between(0, 0.05), draw.between(0.01, 0.05))
@@ -39,16 +39,17 @@ def background(draw: Draws, bandwidth: Wave) -> Wave:
 
 def harmonics(draw: Draws, bandwidth: Wave) -> Wave:
     """Distortion beyond planning levels, from single-phase loads, converters, resonance or saturation."""
-    count, odd = len(ORDERS), ORDERS % 2 == 1
+    count = len(_ORDERS)
+    odd = _ORDERS % 2 == 1
     loose = draw.between(0.15, 1, count)
     resonance = np.round(draw.spanning(2, np.minimum(25, 0.8 * bandwidth)))
     sizes = draw.among(
-        loose * odd * (draw.among(5, 7, 7, 9, 13) >= ORDERS),
-        loose * odd * ORDERS ** -draw.between(1, 2.5),
-        loose * np.isin(ORDERS % 6, (1, 5)) * (draw.among(7, 13, 13, 25) >= ORDERS) / ORDERS,
-        (resonance == ORDERS) + 0.3 * loose * odd / ORDERS,
-        loose * (draw.between(3, 13) >= ORDERS) * ORDERS ** -draw.between(0, 1.5),
-        loose * (draw.chance(0.2, count) & (ORDERS <= 19)) + 0.1 * (ORDERS == 5),
+        loose * odd * (draw.among(5, 7, 7, 9, 13) >= _ORDERS),
+        loose * odd * _ORDERS ** -draw.between(1, 2.5),
+        loose * np.isin(_ORDERS % 6, (1, 5)) * (draw.among(7, 13, 13, 25) >= _ORDERS) / _ORDERS,
+        (resonance == _ORDERS) + 0.3 * loose * odd / _ORDERS,
+        loose * (draw.between(3, 13) >= _ORDERS) * _ORDERS ** -draw.between(0, 1.5),
+        loose * (draw.chance(0.2, count) & (_ORDERS <= 19)) + 0.1 * (_ORDERS == 5),
     )
     spectrum = np.where(draw.chance(0.08), _flat_top(draw, 0.4, 0.85), _scattered(draw, sizes))
     thd = draw.spanning(0.07, draw.either(0.5, 0.2, 0.45))
@@ -58,38 +59,40 @@ def harmonics(draw: Draws, bandwidth: Wave) -> Wave:
 
 def _dents(draw: Draws) -> Wave:
     """The marks of distant converters, of height 1."""
-    width, count = draw.spanning(0.005, 0.04), draw.among(1, 2, 6)
-    across = fraction(PHASE * count - draw.between(0, 1)) / (count * width)
+    width = draw.spanning(0.005, 0.04)
+    count = draw.among(1, 2, 6)
+    across = fraction(_PHASE * count - draw.between(0, 1)) / (count * width)
     shape = draw.among(across < 1, across < 1, decay(4 * (across - 1) ** 2), decay(across / 0.8))
-    return np.asarray(draw.sign() * shape * np.sign(SINE), np.float32)
+    return np.asarray(draw.sign() * shape * np.sign(_SINE), np.float32)
 
 
-def _scattered(draw: Draws, sizes: NDArray[np.floating]) -> Spectrum:
+def _scattered(draw: Draws, sizes: NDArray[np.floating]) -> _Spectrum:
     # Equations put every harmonic in sine phase; networks do not.
-    angles = draw.either(0.15, -TAU / 4 + TAU / 2 * draw.chance(0.3, len(ORDERS)), draw.angle(len(ORDERS)))
+    angles = draw.either(0.15, -TAU / 4 + TAU / 2 * draw.chance(0.3, len(_ORDERS)), draw.angle(len(_ORDERS)))
     return np.asarray(sizes * np.exp(1j * angles), np.complex64)
 
 
-def _flat_top(draw: Draws, low: float, high: float) -> Spectrum:
+def _flat_top(draw: Draws, low: float, high: float) -> _Spectrum:
     """The harmonics of a crest that rectifier loads, or a saturating core, have shaved off."""
     level = draw.between(low, high)
-    tilt = np.exp(1j * ORDERS * draw.between(-0.3, 0.3))
-    return np.asarray(np.fft.rfft(np.clip(SINE, -level, level))[:, ORDERS] * tilt, np.complex64)
+    tilt = np.exp(1j * _ORDERS * draw.between(-0.3, 0.3))
+    return np.asarray(np.fft.rfft(np.clip(_SINE, -level, level))[:, _ORDERS] * tilt, np.complex64)
 
 
-def _unit(spectrum: Spectrum, bandwidth: Wave | float = np.inf) -> Spectrum:
-    spectrum = spectrum * (0.9 * bandwidth >= ORDERS)
+def _unit(spectrum: _Spectrum, bandwidth: Wave | float = np.inf) -> _Spectrum:
+    spectrum = spectrum * (0.9 * bandwidth >= _ORDERS)
     return np.asarray(spectrum / (np.linalg.norm(spectrum, axis=1, keepdims=True) + 1e-12))
 
 
-def _table(spectrum: Spectrum) -> Wave:
-    return np.fft.irfft(np.pad(spectrum, ((0, 0), (2, 0))) * (POINTS / 2), POINTS).astype(np.float32)
+def _table(spectrum: _Spectrum) -> Wave:
+    return np.fft.irfft(np.pad(spectrum, ((0, 0), (2, 0))) * (_POINTS / 2), _POINTS).astype(np.float32)
 
 
 def pulse_train(draw: Draws, kind: str, phase: Wave, bandwidth: Wave, noise: Wave, alone: bool) -> Wave:
     """Notches cut towards zero as a converter commutates; spikes stand out from the wave."""
     notch = kind == "notch"
-    wanders = draw.chance((0.5 if alone else 0.12) * (1 if notch else 0.3))
+    wander_chance = 0.5 if alone else 0.12
+    wanders = draw.chance(wander_chance if notch else 0.3 * wander_chance)
     count = draw.among(1, 1, 2, 2, 3, 4, 6, 6, 12) if notch else draw.among(1, 1, 1, 2, 2, 4, 6)
     width = np.minimum(np.maximum(draw.spanning(0.009, 0.055), 0.55 / bandwidth), 0.3 / count)
     # Pulses that do not repeat cannot be averaged out of the noise.
@@ -144,9 +147,11 @@ def _plain(draw: Draws, across: Wave) -> Wave:
 def _ringing(draw: Draws, across: Wave, width: Wave, bandwidth: Wave) -> Wave:
     """The network rings at both edges of a notch, or as it recovers, or the notch is only the first swing."""
     rate = draw.spanning(np.minimum(np.maximum(0.4 / width, 12), 0.7 * bandwidth), 0.9 * bandwidth) * width
-    lifetime, after = draw.spanning(0.4, 3) / rate, np.maximum(across - 1, 0)
+    lifetime = draw.spanning(0.4, 3) / rate
+    after = np.maximum(across - 1, 0)
     opening, closing = (decay(age / lifetime) * np.cos(TAU * rate * age) for age in (across, after))
-    box, share = across < 1, draw.between(0.3, 1)
+    box = across < 1
+    share = draw.between(0.3, 1)
     recovery = box + share * ~box * closing
     return draw.among(recovery, recovery, recovery - share * opening, recovery - share * opening, opening)
 
@@ -178,7 +183,8 @@ def impulse(draw: Draws, t: Wave, start: Wave, bandwidth: Wave, noise: Wave) -> 
     width = np.maximum(draw.spanning(0.008, 0.06), 0.5 / bandwidth)
     size = np.maximum(draw.spanning(0.05, draw.either(0.7, 1, 3)), 6 * noise)
     across = np.clip((t - start) / width, -1, 20)
-    after, box = np.maximum(across, 0), (across >= 0) & (across < 1)
+    after = np.maximum(across, 0)
+    box = (across >= 0) & (across < 1)
     surge = 1.87 * (np.exp(-after) - decay(5 * after))
     shape = draw.among(
         box, surge, (across >= 0) * np.exp(-after), decay(4 * (across - 0.5) ** 2) * (across > -1),
