@@ -157,3 +157,26 @@ def test_wrong_calls(run, call):
 def test_parquet_names_its_extra(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     assert "[formats]" in run("measure", "a.cfg", "-o", "v.parquet")[2]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "measure",
+        "measure -o v.csv",
+        "measure --standard en50160",
+        "analyze",
+        "analyze --events",
+        "analyze b.csv",
+    ],
+)
+def test_readings_are_shown_for_a_record_too_short_for_an_interval(run, call):
+    t = np.arange(5 * 128) / FS
+    volts = 230 * np.sqrt(2) * (np.sin(100 * np.pi * t) + 0.05 * np.sin(500 * np.pi * t))
+    for name in "a.csv", "b.csv":
+        np.savetxt(name, np.c_[t, volts], "%.8f", ",", header="t,Va (V)", comments="")
+    command, *options = call.split()
+    status, out, _ = run(command, "a.csv", *options, "--workers", 1, "--html", "page.html")
+    assert status == 0
+    assert "Va: RMS 230.3 V, THD 5.0 %" in out
+    assert "Va: RMS 230.3 V, THD 5.0 %" in Path("page.html").read_text(encoding="utf-8")

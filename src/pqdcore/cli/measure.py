@@ -12,7 +12,7 @@ from typing import get_args
 from pqdcore.analysis.recorders import Recorder, find_recorders
 from pqdcore.cli import inputs
 from pqdcore.cli.common import complain, positive
-from pqdcore.cli.sink import TABLES, Names, TimelineSink, holds_measurements, require_parquet
+from pqdcore.cli.sink import VALUE_FILES, OutputNames, TimelineSink, holds_measurements, require_parquet
 from pqdcore.measure.flicker import LAMPS
 from pqdcore.measure.summary import Ranges
 from pqdcore.measure.values import Interval
@@ -55,7 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
     recorders, refused = find_recorders(files, **inputs.options(arguments), **own)
     for result in refused:
         complain(f"{result.source}: {result.reason}")
-    names = arguments.output and Names(arguments.output, arguments.force, set(map(Names.key, files)))
+    names = OutputNames(arguments.output, arguments.force, files) if arguments.output else None
     reports: list[Report] = []
     for recorder in recorders:
         label = recorder.recording.station or Path(recorder.first_file).stem
@@ -82,8 +82,8 @@ def _time(text: str) -> datetime:
 
 def _check(arguments: argparse.Namespace) -> None:
     """Refuse a wrong call before the work."""
-    suffix = arguments.output and arguments.output.suffix.lower()
-    if suffix is not None and suffix not in TABLES:
+    suffix = arguments.output.suffix.lower() if arguments.output else None
+    if suffix is not None and suffix not in VALUE_FILES:
         arguments.refuse("--output takes a name that ends in .csv or .parquet")
     if (arguments.isc or arguments.il) and arguments.standard != "ieee519":
         arguments.refuse("--isc and --il are for the currents of --standard ieee519")
@@ -96,6 +96,8 @@ def _check(arguments: argparse.Namespace) -> None:
 def _measure(recorder: Recorder, sink: TimelineSink, arguments: argparse.Namespace) -> Report | Refusal:
     with closing(sink):
         result = recorder.analyze(sink)
+        if sink.failure:
+            raise sink.failure
         if isinstance(result, Refusal):
             return result
         sink.commit()

@@ -1,69 +1,87 @@
 """Where `analyze` puts its results. Each goes out whole, as soon as it is ready."""
 
+from __future__ import annotations
+
 import argparse
 import os
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from pqdcore._utils.files import append_whole, unwritable
 from pqdcore.report import Refusal, Report
-from pqdcore.report.tables import EVENT_TABLE, INCIDENT_TABLE, ReportTable
 
-Writer = Callable[[Report], None]
+if TYPE_CHECKING:
+    from pqdcore.report.tables import ReportTable
+
+ReportWriter = Callable[[Report], None]
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
-LONGEST_NAME = 160  # bytes of a recording's name in its picture's; file systems allow 255 in all
+LONGEST_NAME = 160  # A picture's name takes so many bytes of its recording's. File systems allow 255 in all.
 
 
 def writers(
     arguments: argparse.Namespace, alone: bool, refused: list[Refusal], stack: ExitStack
-) -> list[Writer]:
-    """`alone` says that there is one file. The page is written as `stack` closes, after Ctrl-C too."""
-    found: list[Writer] = []
+) -> list[ReportWriter]:
+    """`alone` says that there is one file. Each form is imported only if it is asked for."""
+    found: list[ReportWriter] = []
     if arguments.plot:
         found.append(_pictures(arguments.plot, alone, arguments.force))
     if arguments.html:
-        from pqdcore.report.page import write_html
-
-        reports: list[Report] = []
-        found.append(reports.append)
-        stack.callback(lambda: write_html(reports, arguments.html, refused) if reports or refused else None)
+        found.append(_page(arguments.html, refused, stack))
     if path := arguments.output:
-        file = stack.enter_context(_create(path, arguments.force))
-        found.append(
-            _json_lines(file, path) if path.suffix.lower() in JSON_SUFFIXES else _csv(file, path, EVENT_TABLE)
-        )
+        file = stack.enter_context(_created(path, arguments.force))
+        if path.suffix.lower() in JSON_SUFFIXES:
+            found.append(_json_lines(file, path))
+        else:
+            from pqdcore.report.tables import EVENT_TABLE
+
+            found.append(_csv(file, path, EVENT_TABLE))
     if path := arguments.incidents:
-        found.append(_csv(stack.enter_context(_create(path, arguments.force)), path, INCIDENT_TABLE))
+        from pqdcore.report.tables import INCIDENT_TABLE
+
+        file = stack.enter_context(_created(path, arguments.force))
+        found.append(_csv(file, path, INCIDENT_TABLE))
     if arguments.json:
         sys.stdout.flush()
         found.append(_json_lines(getattr(sys.stdout.buffer, "raw", sys.stdout.buffer), "the output"))
-    elif arguments.events or arguments.evidence or not arguments.output:
-        found.append(
-            _event_tables() if arguments.events else _incident_list(arguments.evidence, refused, stack)
-        )
+    elif arguments.events:
+        found.append(_event_list())
+    elif arguments.evidence or not arguments.output:
+        found.append(_incident_list(arguments.evidence, refused, stack))
     return found[::-1]  # The text comes first, so that a picture that fails loses none of it.
 
 
-def _create(path: Path, force: bool) -> BinaryIO:
+@contextmanager
+def _naming_failures(path: Path) -> Iterator[None]:
     try:
-        return path.open("wb" if force else "xb", buffering=0)
+        yield
     except OSError as error:
         raise unwritable(path, error) from error
 
 
-def _event_tables() -> Writer:
+@contextmanager
+def _created(path: Path, force: bool) -> Iterator[BinaryIO]:
+    with _naming_failures(path):
+        file = path.open("wb" if force else "xb", buffering=0)
+    try:
+        yield file
+    finally:
+        with _naming_failures(path):  # A network drive may report a full disk only now.
+            file.close()
+
+
+def _event_list() -> ReportWriter:
     from pqdcore.report.terminal import show
 
     return lambda report: show(report, sys.stdout)
 
 
-def _incident_list(evidence: bool, refused: list[Refusal], stack: ExitStack) -> Writer:
-    """Printed as `stack` closes, since any later file may hold another view of an incident."""
+def _incident_list(evidence: bool, refused: list[Refusal], stack: ExitStack) -> ReportWriter:
+    """It is printed as `stack` closes, since any later file may hold another view of an incident."""
     from pqdcore.report.terminal import show_incidents
 
     reports: list[Report] = []
@@ -71,33 +89,54 @@ def _incident_list(evidence: bool, refused: list[Refusal], stack: ExitStack) -> 
     return reports.append
 
 
-def _json_lines(file: BinaryIO, name: Path | str) -> Writer:
+def _page(path: Path, refused: list[Refusal], stack: ExitStack) -> ReportWriter:
+    """It is written as `stack` closes, after Ctrl-C too."""
+    from pqdcore.report.page import write_html
+
+    reports: list[Report] = []
+
+    def write() -> None:
+        if reports or refused:
+            write_html(reports, path, refused)
+
+    stack.callback(write)
+    return reports.append
+
+
+def _json_lines(file: BinaryIO, name: Path | str) -> ReportWriter:
     return lambda report: append_whole(file, f"{report.to_json()}\n".encode(), name)
 
 
-def _csv(file: BinaryIO, name: Path, table: ReportTable[Any]) -> Writer:
+def _csv(file: BinaryIO, name: Path, table: ReportTable[Any]) -> ReportWriter:
     append_whole(file, table.csv_heading().encode(), name)
     return lambda report: append_whole(file, table.to_csv(report).encode(), name)
 
 
-def _pictures(target: Path, alone: bool, force: bool) -> Writer:
+def _pictures(target: Path, alone: bool, force: bool) -> ReportWriter:
     """`target` itself for a lone recording; else a picture named after each, beside it or inside it."""
     from pqdcore.report import plots
 
     plots.require_matplotlib()
-    is_file, taken = target.suffix.lower() in PICTURE_SUFFIXES, set()
+    is_file = target.suffix.lower() in PICTURE_SUFFIXES
+    taken: set[Path] = set()
+
+    def wanted_path(source: Path) -> Path:
+        # A source such as meter.pqd#2 is one recording of several, and no file.
+        if is_file and alone and source.exists():
+            return target
+        name = os.fsencode(source.name)[-LONGEST_NAME:].decode(errors="ignore")
+        return target.with_stem(f"{target.stem}-{name}") if is_file else target / f"{name}.png"
 
     def draw(report: Report) -> None:
-        name = os.fsencode(Path(report.source).name)[-LONGEST_NAME:].decode(errors="ignore")
-        path = target.with_stem(f"{target.stem}-{name}") if is_file else target / f"{name}.png"
-        if is_file and alone and Path(report.source).exists():  # not one of several, as in meter.pqd#2
-            path = target
-        first, number = path, 1
+        wanted = wanted_path(Path(report.source))
+        path = wanted
+        number = 1
         while path in taken or (path.exists() and not force):
             number += 1
-            path = first.with_stem(f"{first.stem}-{number}")
+            path = wanted.with_stem(f"{wanted.stem}-{number}")
         taken.add(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
+        with _naming_failures(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
         report.plot(path)
 
     return draw

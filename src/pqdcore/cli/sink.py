@@ -1,83 +1,118 @@
 """Where `measure` puts one timeline's values: a running summary, and a CSV or Parquet file a circuit."""
 
+import io
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pqdcore._utils.checks import require_module
-from pqdcore._utils.files import append_whole, require_writable
+from pqdcore._utils.files import append_whole, require_writable, unwritable
 from pqdcore.circuit import Circuit
 from pqdcore.cli.common import complain, uninterrupted
+from pqdcore.errors import PQDError
 from pqdcore.measure.summary import Ranges
 from pqdcore.measure.values import Measurements
-from pqdcore.report.tables import csv_lines
 from pqdcore.report.wording import printable
 
 GROUP_ROWS = 4096  # Parquet keeps an entry for each group and column in memory, so groups must not be small.
-HEADERS = (b"time,start,duration,flagged,partial,", b"start,duration,flagged,partial,")
+HEADINGS = (b"time,start,duration,flagged,partial,", b"start,duration,flagged,partial,")
+LONGEST_LABEL = 24  # Two labels of so many characters fit in a file's name, even at four bytes a character.
 
 
-class CsvTable:
-    """What cannot be measured is an empty cell."""
+class CsvValues:
+    """One circuit's values in a CSV file. What cannot be measured is an empty cell."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._file = path, path.open("xb", buffering=0)
+        self._path = path
+        self._file = path.open("xb", buffering=0)
+        self.has_values = False
+        """Whether the file holds any that can be read. A failed write leaves the rows before it whole."""
 
     def write(self, values: Measurements) -> None:
-        if self._file.tell() and not len(values):
+        from pqdcore.report.tables import csv_lines
+
+        is_empty = not self._file.tell()
+        if not (is_empty or len(values)):
             return
         columns = values.to_columns()
         cells = [np.asarray(column).tolist() for column in columns.values()]
         rows = [[None if cell != cell else cell for cell in row] for row in zip(*cells, strict=True)]
-        append_whole(
-            self._file, csv_lines(rows if self._file.tell() else [columns, *rows]).encode(), self._path
-        )
+        append_whole(self._file, csv_lines([columns, *rows] if is_empty else rows).encode(), self._path)
+        self.has_values |= bool(rows)
 
     def close(self) -> None:
         self._file.close()
 
 
-class ParquetTable:
+class ParquetValues:
+    """One circuit's values in a Parquet file.
+
+    pyarrow writes to memory, and the bytes are passed on. Its writer cannot be closed after a failed write,
+    and prints a traceback when it is freed.
+    """
+
     def __init__(self, path: Path) -> None:
-        self._parquet, self._file = require_parquet(), path.open("xb")
+        self._file = path.open("xb")
+        self._encoded = io.BytesIO()
         self._writer: Any = None
         self._waiting: list[Measurements] = []
-        self._rows = 0
+        self._waiting_rows = 0
+        self._written_rows = 0
+        self._is_broken = False
+        self.has_values = False
+        """Whether the file holds any that can be read. That needs the index which `close` writes."""
 
     def write(self, values: Measurements) -> None:
         if len(values) or not (self._waiting or self._writer):
             self._waiting.append(values)
-            self._rows += len(values)
-        if self._rows >= GROUP_ROWS:
-            self._write_group()
+            self._waiting_rows += len(values)
+        if self._waiting_rows >= GROUP_ROWS:
+            self._encode_group()
+            self._pass_on()
 
     def close(self) -> None:
+        if self._file.closed:
+            return
         with self._file:
             if self._waiting:
-                self._write_group()
+                self._encode_group()
             if self._writer:
                 self._writer.close()
+            if self._is_broken:
+                return
+            self._pass_on()
+        self.has_values = self._written_rows > 0
 
-    def _write_group(self) -> None:
+    def _encode_group(self) -> None:
         values = replace(self._waiting[0], table=np.concatenate([one.table for one in self._waiting]))
-        self._waiting, self._rows = [], 0
+        self._waiting = []
+        self._waiting_rows = 0
         columns = {printable(name): column for name, column in values.to_columns().items()}
         table = require_module("pyarrow", "Parquet", "formats").table(columns)
-        self._writer = self._writer or self._parquet.ParquetWriter(
-            self._file, table.schema, use_dictionary=False, write_statistics=["time", "start"]
-        )
+        if not self._writer:
+            self._writer = require_parquet().ParquetWriter(
+                self._encoded, table.schema, use_dictionary=False, write_statistics=["time", "start"]
+            )
         self._writer.write_table(table)
+        self._written_rows += len(values)
+
+    def _pass_on(self) -> None:
+        self._is_broken = True  # It stays so if the write fails.
+        self._file.write(self._encoded.getvalue())
+        self._is_broken = False
+        self._encoded.seek(0)
+        self._encoded.truncate()
 
 
-TABLES: dict[str, type[CsvTable | ParquetTable]] = {".csv": CsvTable, ".parquet": ParquetTable}
+VALUE_FILES: dict[str, type[CsvValues | ParquetValues]] = {".csv": CsvValues, ".parquet": ParquetValues}
 
 
 def require_parquet() -> ModuleType:
@@ -89,36 +124,40 @@ def holds_measurements(path: str) -> bool:
     if not (path.lower().endswith(".csv") and os.path.isfile(path) and os.access(path, os.R_OK)):
         return False
     with open(path, "rb") as file:
-        return file.read(max(map(len, HEADERS))).startswith(HEADERS)
+        return file.read(max(map(len, HEADINGS))).startswith(HEADINGS)
 
 
-LONGEST_LABEL = 24  # characters; two labels of four bytes a character must fit in a file's name
-
-
-@dataclass
-class Names:
+class OutputNames:
     """Names the files after `--output`, and never after a file that is read or written already."""
 
-    output: Path
-    force: bool
-    taken: set[str] = field(default_factory=set)
+    def __init__(self, output: Path, force: bool, inputs: Sequence[str]) -> None:
+        self.force = force
+        self._output = output
+        self._taken = set(map(_identity, inputs))
 
-    def free(self, labels: Sequence[str]) -> Path:
+    def take(self, labels: Sequence[str]) -> Path:
         safe = [re.sub(r"[^\w.-]+", "_", label)[-LONGEST_LABEL:] for label in labels]
-        paths = _numbered(self.output.with_stem("-".join([self.output.stem, *safe])))
-        path = next(path for path in paths if self.key(path) not in self.taken)
+        paths = _numbered(self._output.with_stem("-".join([self._output.stem, *safe])))
+        path = next(path for path in paths if _identity(path) not in self._taken)
         require_writable(path, self.force)
-        self.taken.add(self.key(path))
+        self._taken.add(_identity(path))
         return path
 
-    @staticmethod
-    def key(path: str | Path) -> str:
-        return os.path.realpath(path).casefold()  # Some file systems ignore the letter case.
+    def give_back(self, path: Path) -> None:
+        self._taken.remove(_identity(path))
 
 
-@dataclass(frozen=True)
-class _Draft:
-    table: CsvTable | ParquetTable
+def _identity(path: str | Path) -> str:
+    return os.path.realpath(path).casefold()  # Some file systems ignore the letter case.
+
+
+def _numbered(path: Path) -> Iterator[Path]:
+    yield path
+    yield from (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+
+
+class _Draft(NamedTuple):
+    file: CsvValues | ParquetValues
     path: Path
     target: Path
 
@@ -129,9 +168,12 @@ class TimelineSink:
     `label` tells the timeline from the others, and is empty if there are none.
     """
 
-    def __init__(self, names: Names | None, label: str) -> None:
+    def __init__(self, names: OutputNames | None, label: str) -> None:
         self.ranges: dict[Circuit, Ranges] = {}
-        self._names, self._label = names, label
+        self.failure: PQDError | None = None
+        """A failed write. The analysis would take it for a fault of the recording, and go on."""
+        self._names = names
+        self._label = label
         self._drafts: dict[Circuit, _Draft] = {}
 
     def begin(self, circuits: Sequence[Circuit]) -> None:
@@ -140,44 +182,56 @@ class TimelineSink:
             return
         while self._drafts:
             _, draft = self._drafts.popitem()
-            draft.table.close()
-            draft.path.unlink()
-            self._names.taken.remove(Names.key(draft.target))
+            with suppress(OSError):  # Its values are not wanted.
+                draft.file.close()
+            with self._writing(draft.target):
+                draft.path.unlink()
+            self._names.give_back(draft.target)
         for circuit in circuits:
             labels = [self._label, circuit.voltages[0].name if len(circuits) > 1 else ""]
-            target = self._names.free([label for label in labels if label])
+            target = self._names.take([label for label in labels if label])
             paths = _numbered(target.with_stem(f"{target.stem}.partial"))
             path = next(path for path in paths if not os.path.lexists(path))
-            self._drafts[circuit] = _Draft(TABLES[target.suffix.lower()](path), path, target)
+            with self._writing(target):
+                self._drafts[circuit] = _Draft(VALUE_FILES[target.suffix.lower()](path), path, target)
 
     def write(self, values: Measurements) -> None:
         if not len(values) and self.ranges[values.circuit].intervals:
             return
         with uninterrupted():
             if draft := self._drafts.get(values.circuit):
-                draft.table.write(values)
+                with self._writing(draft.target):
+                    draft.file.write(values)
             self.ranges[values.circuit].add(values)
 
     def commit(self) -> None:
         for circuit, draft in list(self._drafts.items()):
-            draft.table.close()
-            # Another run may have taken the name meanwhile.
-            require_writable(draft.target, bool(self._names and self._names.force))
-            draft.path.replace(draft.target.resolve())
+            with self._writing(draft.target):
+                draft.file.close()
+                # Another run may have taken the name meanwhile.
+                require_writable(draft.target, bool(self._names and self._names.force))
+                draft.path.replace(draft.target.resolve())
             del self._drafts[circuit]
             complain(f"wrote {draft.target}; intervals: {self.ranges[circuit].intervals:,}")
 
     def close(self) -> None:
-        """Keep what a failed run has measured, under the name of its draft."""
-        for circuit, draft in self._drafts.items():
-            with suppress(OSError):  # The failure has been reported.
-                draft.table.close()
-                if self.ranges[circuit].intervals:
-                    complain(f"the values so far are in {draft.path}")
-                else:
+        """Keep what a failed run has measured, under the name of its draft, if it can be read."""
+        for draft in self._drafts.values():
+            with suppress(OSError):  # The first failure is the one to report.
+                draft.file.close()
+            if draft.file.has_values:
+                complain(f"the values so far are in {draft.path}")
+            else:
+                with suppress(OSError):
                     draft.path.unlink()
 
-
-def _numbered(path: Path) -> Iterator[Path]:
-    yield path
-    yield from (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+    @contextmanager
+    def _writing(self, target: Path) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.failure = unwritable(target, error)
+            raise self.failure from error
+        except PQDError as error:
+            self.failure = error
+            raise

@@ -120,7 +120,7 @@ def finish(figure: Figure, path: Target, only: Sequence[Axes] | None = None) -> 
         suffix = Path(path).suffix[1:].lower()
         if suffix not in figure.canvas.get_supported_filetypes():
             raise PQDError(f"{path} does not name a picture; end it in .png, .svg or .pdf")
-        # It is drawn in memory first, as matplotlib's backends do not end cleanly after a failed write.
+        # It is drawn in memory first. After a failed write, matplotlib may raise a zlib error, or none.
         content = _rendered(figure, suffix)
         with replacing(path) as file:
             file.write(content)
