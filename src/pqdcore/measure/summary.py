@@ -85,7 +85,7 @@ def judged(values: Measurements) -> Measurements:
     return replace(values, table=values.table[~values.flagged | (lasting & unbroken)])
 
 
-class Range(NamedTuple):
+class QuantityRange(NamedTuple):
     """How far one quantity of one channel moved. The mean is weighted by each interval's duration."""
 
     quantity: MeasuredQuantity
@@ -125,10 +125,10 @@ class Ranges:
         self._sums += values.duration @ np.nan_to_num(table)
         self._seconds += values.duration @ ~np.isnan(table)
 
-    def rows(self) -> list[Range]:
+    def rows(self) -> list[QuantityRange]:
         """The ranges so far. A quantity that was never measured has none."""
         figures = np.column_stack([self._lowest, ratio(self._sums, self._seconds), self._highest]).tolist()
-        found = [Range(*series, *own) for series, own in zip(self._series, figures, strict=True)]
+        found = [QuantityRange(*series, *own) for series, own in zip(self._series, figures, strict=True)]
         return [
             row for row in found if np.isfinite(row.mean) and row.quantity.interval in (None, self.interval)
         ]

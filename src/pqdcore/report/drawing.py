@@ -109,7 +109,7 @@ MIN_GAP_SECONDS = 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class Trace:
+class Polyline:
     """`values` (channels, points) at `times`, in seconds. NaN is missing data."""
 
     times: Floats
@@ -139,12 +139,12 @@ class Envelope:
             self._high = np.hstack([self._high, np.fmax.reduceat(values, cuts, axis=1)])
         self._seen += len(times)
 
-    def trace(self) -> Trace:
+    def trace(self) -> Polyline:
         """The lowest and the highest value of each step in turn, or all values if there are few."""
         if self._step == 1:
-            return Trace(np.array(self._times), self._low)
+            return Polyline(np.array(self._times), self._low)
         zigzag = np.stack([self._low, self._high], axis=2).reshape(len(self._low), -1)
-        return Trace(np.repeat(self._times, 2), zigzag)
+        return Polyline(np.repeat(self._times, 2), zigzag)
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,13 +170,13 @@ class Steps:
         high = np.fmax.reduceat(self.high, cuts)
         return Steps(self.start[cuts], np.maximum.reduceat(self.stop, cuts), low, high)
 
-    def trace(self) -> Trace:
+    def trace(self) -> Polyline:
         """A step for a single value, a zigzag for several, and a break at a gap."""
         times = np.column_stack([self.start, self.stop, self.stop])
         values = np.stack([self.low.T, self.high.T, np.full_like(self.low.T, np.nan)], axis=2)
         kept = np.ones(times.shape, bool)
         kept[:, 2] = np.append(self.start[1:], -np.inf) - self.stop > MIN_GAP_SECONDS
-        return Trace(times[kept], values[:, kept])
+        return Polyline(times[kept], values[:, kept])
 
 
 def merged(spans: Floats, apart: float) -> Floats:
@@ -197,7 +197,7 @@ def reopened(report: ReportData) -> Recording:
     return recording
 
 
-def waveform(recording: Recording, rows: Sequence[int], start: float, stop: float, columns: int) -> Trace:
+def waveform(recording: Recording, rows: Sequence[int], start: float, stop: float, columns: int) -> Polyline:
     """The rows' samples from `start` to `stop` seconds, in their own units."""
     first, last = _samples(recording, start, stop)
     envelope = Envelope(len(rows), last - first, columns)
@@ -208,7 +208,7 @@ def waveform(recording: Recording, rows: Sequence[int], start: float, stop: floa
 
 def rms(
     recording: Recording, circuit: Circuit, frequency: float, start: float, stop: float, columns: int
-) -> list[Trace]:
+) -> list[Polyline]:
     """The meter's Urms(1/2) of each voltage, per unit, placed at the middle of its cycle."""
     envelopes = [Envelope(1, 2 * frequency * (stop - start), columns) for _ in circuit.voltages]
     first, last = _samples(recording, start - LEAD_CYCLES / frequency, stop + LEAD_CYCLES / frequency)

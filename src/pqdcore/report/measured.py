@@ -12,7 +12,7 @@ from pqdcore.measure.meter import Floats
 from pqdcore.measure.summary import distortion_levels
 from pqdcore.measure.values import ORDERS, THD_ORDERS, Mask, Measurements
 from pqdcore.report import drawing
-from pqdcore.report.drawing import MIN_GAP_SECONDS, Steps, Trace, merged
+from pqdcore.report.drawing import MIN_GAP_SECONDS, Polyline, Steps, merged
 from pqdcore.report.result import ReportData
 from pqdcore.standards import Assessment, Check, assess, ieee519
 from pqdcore.standards.judging import CircuitTimeline, aggregated, in_worst_week
@@ -143,9 +143,9 @@ class Trend:
     """It also says how far flagged values go beyond the scale."""
     colours: dict[str, str]
     """By the name of each line."""
-    values: Trace
+    values: Polyline
     """At the interval that the limits are for."""
-    detail: Trace | None
+    detail: Polyline | None
     """At the shorter interval that was measured, if any."""
     limits: LimitLines
     flagged: Floats
@@ -412,7 +412,7 @@ HEADROOM = 1.12
 
 
 @dataclass(frozen=True, eq=False)
-class Spectrum:
+class HarmonicBars:
     """The harmonics of the 10-minute values that are judged, on each order's worst channel."""
 
     title: str
@@ -455,7 +455,7 @@ class Spectrum:
         return key | {"Highest value": drawing.HIGHEST_COLOUR}
 
 
-def spectra_of(circuit: JudgedCircuit) -> list[Spectrum]:
+def spectra_of(circuit: JudgedCircuit) -> list[HarmonicBars]:
     """The spectrum of its voltages, then that of its currents."""
     values = circuit.timeline.judged
     if not len(values):
@@ -464,14 +464,14 @@ def spectra_of(circuit: JudgedCircuit) -> list[Spectrum]:
     usual = in_worst_week(values.start, levels, USUAL_SHARE)
     highest = np.fmax.reduce(levels)
 
-    def spectrum(title: str, channels: slice, scale: float, check_name: str) -> Spectrum:
+    def spectrum(title: str, channels: slice, scale: float, check_name: str) -> HarmonicBars:
         most = scale * np.fmax.reduce(usual[channels, 1:])
         peak = scale * np.fmax.reduce(highest[channels, 1:])
         shown = ~np.isnan(most)
         orders = (np.flatnonzero(shown) + 2).tolist()
         checks = [circuit.check(f"{check_name} {order}") for order in orders]
         limits = np.array([100 * check.limit if check else np.nan for check in checks])
-        return Spectrum(f"{title}, 10-minute values", orders, most[shown], peak[shown], limits)
+        return HarmonicBars(f"{title}, 10-minute values", orders, most[shown], peak[shown], limits)
 
     voltages = slice(len(values.circuit.voltages))
     currents = slice(voltages.stop, None)

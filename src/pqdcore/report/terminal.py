@@ -14,7 +14,7 @@ from rich.text import Text
 
 from pqdcore.errors import Refusal
 from pqdcore.incident import Incident
-from pqdcore.measure.summary import Range, Ranges
+from pqdcore.measure.summary import QuantityRange, Ranges
 from pqdcore.report import severity, tables, wording
 from pqdcore.report.groups import IncidentGroup, group_incidents
 from pqdcore.report.result import ReportData
@@ -189,11 +189,11 @@ def _say(out: Console, text: str, lead: str = "", style: str = "") -> None:
 MOST_CHANGES = 5
 
 
-def _figure(row: Range, value: float) -> str:
+def _figure(row: QuantityRange, value: float) -> str:
     return format(row.quantity.factor * value, row.quantity.form)
 
 
-RANGE_COLUMNS: tuple[Column[Range], ...] = (
+RANGE_COLUMNS: tuple[Column[QuantityRange], ...] = (
     Column("Quantity", "quantity.title"),
     Column("Channel", "channel"),
     Column("Lowest", "lowest", lambda row: _figure(row, row.lowest), style="number"),

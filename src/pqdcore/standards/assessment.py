@@ -14,7 +14,8 @@ from pqdcore.standards.judging import WEEK_SECONDS, Check, CircuitTimeline, Meas
 
 Standard = Literal["en50160", "en50160-lv", "en50160-mv", "en50160-hv", "ieee519"]
 STANDARDS = get_args(Standard)
-MIN_PERIOD_SHARE = 0.999  # of a week, which allows for the first and the last interval being partial
+# This share of a week counts as a whole one, since the first and the last interval may be partial.
+MIN_PERIOD_SHARE = 0.999
 UNJOINED = (
     "files without a clock are not joined, so intervals that their ends cut short are not judged; "
     "if they are consecutive, join them with --start-time (start_time= of analyze_joined)"
@@ -54,16 +55,16 @@ class Assessment:
     def passed(self) -> bool | None:
         """False if any check fails. Else None if any has too little data."""
         results = {check.passed for check in self.checks}
-        return False if False in results else None if None in results else True
+        if False in results:
+            return False
+        return None if None in results else True
 
     @property
     def verdict(self) -> str:
         """Only a whole week in which every check passes is "compliant"."""
         if self.indicative:
-            outcome = {True: "within the limits", False: "outside the limits", None: "incomplete"}[
-                self.passed
-            ]
-            return f"indicative: {outcome}"
+            outcomes = {True: "within the limits", False: "outside the limits", None: "incomplete"}
+            return f"indicative: {outcomes[self.passed]}"
         return {True: "compliant", False: "not compliant", None: "incomplete"}[self.passed]
 
     def to_dict(self) -> dict[str, Any]:
@@ -108,13 +109,16 @@ def assess(
     if isc is not None or il is not None:
         if standard != "ieee519":
             raise PQDError("isc and il are for the currents of ieee519; leave them out")
-        isc, il = require_positive("isc", isc), require_positive("il", il)
+        isc = require_positive("isc", isc)
+        il = require_positive("il", il)
     results = list(reports) if isinstance(reports, Iterable) else [reports]
     notes = [f"{one.source} was refused: {one.reason}" for one in results if isinstance(one, Refusal)]
     measured = [result for result in results if not isinstance(result, Refusal)]
     if not measured or not all(report.summaries for report in measured):
         raise PQDError('there are no measurements to judge; analyse with an interval, as in interval="10min"')
-    checks, levels, lines = [], [], []
+    checks = []
+    levels = []
+    lines = []
     for line in timelines(measured):
         if line.is_unjoined:
             notes.append(UNJOINED)
@@ -122,7 +126,8 @@ def assess(
             found = ieee519.checks(line, isc, il, notes)
         else:
             level = en50160.LEVELS.get(standard.partition("-")[2]) or en50160.level_of(line, notes)
-            line = line.between_lines() if level.between_lines and not as_recorded else line
+            if level.between_lines and not as_recorded:
+                line = line.between_lines()
             found = en50160.checks(line, level, notes)
             levels.append(level.name)
         lines.append(line)

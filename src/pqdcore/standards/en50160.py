@@ -55,9 +55,13 @@ LEVELS = {
     "mv": Level("MV", 36e3, True, Magnitude(0.99, BAND, 0.15, 0.15, True), 0.08, PERCENT_BY_ORDER),
     "hv": Level("HV", 150e3, True, None, None, HV_PERCENT_BY_ORDER, HV_NOTE),
 }
-FREQUENCY_SHARE, FREQUENCY_BAND, FREQUENCY_ABOVE, FREQUENCY_BELOW = 0.995, 0.01, 0.04, 0.06
-SHARE = 0.95  # of each week, for the rest
-PLT, UNBALANCE = 1.0, 0.02
+FREQUENCY_SHARE = 0.995
+FREQUENCY_BAND = 0.01
+FREQUENCY_ABOVE = 0.04
+FREQUENCY_BELOW = 0.06
+SHARE = 0.95  # The other limits hold for this share of each week.
+PLT = 1.0
+UNBALANCE = 0.02
 MIN_FLICKER_SECONDS = 60  # Less shows little but the start of the flickermeter.
 
 
@@ -97,8 +101,11 @@ def level_of(timeline: CircuitTimeline, notes: list[str]) -> Level:
 
 def checks(timeline: CircuitTimeline, level: Level, notes: list[str]) -> Iterator[Check]:
     """Judge a `timeline` by the limits of a `level`. What is assumed is added to `notes`."""
-    values, hours, circuit = timeline.judged, timeline.two_hours, timeline.ten_minutes.circuit
-    names, phases = circuit.channels, len(circuit.voltages)
+    values = timeline.judged
+    hours = timeline.two_hours
+    circuit = timeline.ten_minutes.circuit
+    names = circuit.channels
+    phases = len(circuit.voltages)
 
     def weekly(
         name: str, found: Floats, limit: float, share: float = SHARE, order: int | None = None

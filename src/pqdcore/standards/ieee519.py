@@ -11,10 +11,10 @@ from pqdcore.measure.values import ORDERS
 from pqdcore.standards.judging import SECONDARY_VOLTS, Check, CircuitTimeline, in_worst_week, worst
 
 EDITION = "IEEE 519-2022"
-# Up to these volts between lines: one order and the THD, in percent.
+# Up to these volts between lines, these are the limits of one order and of the THD, in percent.
 VOLTAGE = {1e3: (5, 8), 69e3: (3, 5), 161e3: (1.5, 2.5), math.inf: (1, 1.5)}
-BAND_STARTS = (2, 11, 17, 23, 35)  # orders
-# Below these Isc / IL: each band of odd orders, then the TDD, in percent of IL.
+BAND_STARTS = (2, 11, 17, 23, 35)  # Each band of limits begins at one of these orders.
+# Below these Isc / IL, these are the limits of each band of odd orders and of the TDD, in percent of IL.
 CURRENT_TO_69_KV: dict[float, tuple[float, ...]] = {
     20: (4, 2, 1.5, 0.6, 0.3, 5),
     50: (7, 3.5, 2.5, 1, 0.5, 8),
@@ -32,8 +32,8 @@ CURRENT: dict[float, dict[float, tuple[float, ...]]] = {
     },
 }
 HALVED_ORDERS = (2, 4, 6)
-# Each statistic, with its share of the week (None for the daily one) and its multiple of the limit.
 DAILY = "99 % of 3-second values in a day"
+# Each statistic has its share of the week, or None for the daily one, and its multiple of the limit.
 VOLTAGE_STATISTICS = ((0.95, 1.0), (None, 1.5))
 CURRENT_STATISTICS = ((0.95, 1.0), (0.99, 1.5), (None, 2.0))
 
@@ -42,8 +42,10 @@ def checks(
     timeline: CircuitTimeline, isc: float | None, il: float | None, notes: list[str]
 ) -> Iterator[Check]:
     """Judge a `timeline`, and add to `notes`. `isc` and `il` are in the unit of the current's samples."""
-    values, circuit = timeline.judged, timeline.ten_minutes.circuit
-    phases, volts = len(circuit.voltages), timeline.line_volts
+    values = timeline.judged
+    circuit = timeline.ten_minutes.circuit
+    phases = len(circuit.voltages)
+    volts = timeline.line_volts
     if not circuit.is_declared:
         notes.append(f"the limits are those for {volts:g} V between lines, as estimated; give --nominal")
     if volts <= SECONDARY_VOLTS[1]:
@@ -66,7 +68,8 @@ def checks(
             found = (daily if share is None else in_worst_week(values.start, levels, share))[rows] / scale
             statistic = DAILY if share is None else f"{100 * share:g} % of 10-minute values in a week"
             for index, limit in enumerate((multiple * limits / 100).tolist()):
-                name, order = (f"{single} {index + 1}", index + 1) if index else (total, None)
+                order = index + 1 if index else None
+                name = f"{single} {order}" if order else total
                 yield worst(name, found[:, index], values.channels[rows], limit, statistic, order)
 
     single, total = next(limits for most, limits in VOLTAGE.items() if volts <= most)

@@ -19,8 +19,11 @@ from pqdcore.measure.summary import DAY_SECONDS, FREQUENCY_SECONDS, Day, Summary
 from pqdcore.measure.values import SECONDS, Aggregator, Interval, Measurements
 from pqdcore.recording import Recording
 
-SECONDARY_VOLTS = (90, 130)  # between lines; transformers give 100 to 120, and the lowest supply has 173
-MIN_WHOLE_SHARE = 0.9  # of 10 seconds; a base interval at each end is left out
+WEEK_SECONDS = 7 * 86_400
+# A voltage transformer gives 100 to 120 V between lines, and the lowest supply has 173 V.
+SECONDARY_VOLTS = (90, 130)
+# A whole 10-second value holds this share of its time, as a base interval at each end is left out.
+MIN_WHOLE_SHARE = 0.9
 
 
 class MeasuredReport(Protocol):
@@ -44,6 +47,8 @@ class MeasuredReport(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class CircuitTimeline:
+    """One circuit's values from any number of reports, on one clock."""
+
     source: str
     ten_minutes: Measurements
     """All of them, flagged or not. Times count from the earliest report's first sample."""
@@ -85,7 +90,7 @@ class CircuitTimeline:
 
     @property
     def two_hours(self) -> Measurements:
-        """Likewise. One flagged value flags its two hours."""
+        """The 2-hour values that count. One flagged value flags its two hours."""
         values = aggregated(self.ten_minutes, "2h")
         spoilt = np.setdiff1d(self.ten_minutes.start, judged(self.ten_minutes).start)
         values = values[~np.isin(np.arange(len(values)), values.start.searchsorted(spoilt, "right") - 1)]
@@ -110,7 +115,8 @@ class CircuitTimeline:
 def aggregated(values: Measurements, interval: Interval) -> Measurements:
     """Values in order of time, joined within each such interval of the clock."""
     clock = clock_seconds(values.start_time) % SECONDS["2h"] + SLACK_SECONDS
-    aggregator, slots = Aggregator(values.circuit), np.floor((values.start + clock) / SECONDS[interval])
+    aggregator = Aggregator(values.circuit)
+    slots = np.floor((values.start + clock) / SECONDS[interval])
     rows = aggregator.push(np.ascontiguousarray(values.table), slots, np.zeros(len(values), bool))
     return replace(values, interval=interval, table=np.concatenate([rows, aggregator.flush()]))
 
@@ -132,7 +138,11 @@ def timelines(reports: Sequence[MeasuredReport]) -> Iterator[CircuitTimeline]:
 
 
 def _joined(members: list[tuple[MeasuredReport, Summary]]) -> CircuitTimeline:
-    (earliest, first), tables, frequencies, days, reached = members[0], [], [], defaultdict(list), 0.0
+    earliest, first = members[0]
+    tables = []
+    frequencies = []
+    days = defaultdict(list)
+    reached = 0.0
     elapsed = 0.0
     for report, summary in members:
         clocked = clock_seconds(report.start_time) - clock_seconds(earliest.start_time)
@@ -146,10 +156,11 @@ def _joined(members: list[tuple[MeasuredReport, Summary]]) -> CircuitTimeline:
         frequencies.append(own[own[:, 0] + own[:, 1] / 2 >= reached])
         for key, day in summary.days.items():
             days[key if report.start_time else key + elapsed // DAY_SECONDS].append(day)
-        reached, elapsed = max(reached, shift + report.duration), elapsed + report.duration
+        reached = max(reached, shift + report.duration)
+        elapsed += report.duration
     values = aggregated(replace(first.ten_minutes, table=np.concatenate(tables)), "10min")
     joined = [reduce(Day.joined, parts) for parts in days.values()]
-    source = earliest.station or earliest.source if len(members) > 1 else earliest.source
+    source = earliest.station if earliest.station and len(members) > 1 else earliest.source
     return CircuitTimeline(
         source,
         values,
@@ -159,9 +170,6 @@ def _joined(members: list[tuple[MeasuredReport, Summary]]) -> CircuitTimeline:
         first.lamp_source,
         members,
     )
-
-
-WEEK_SECONDS = 7 * 86_400
 
 
 @dataclass(frozen=True)
@@ -198,10 +206,11 @@ class Check:
 
 def within(values: Floats, share: float) -> Floats:
     """For each column: the level that a share of its values do not exceed. NaN is passed over."""
-    ordered, counts = np.sort(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0)
     if not len(values):
         return np.full(values.shape[1:], np.nan)
-    # Rounded, or 95 % of 20 values would be more than 19.
+    ordered = np.sort(values, axis=0)
+    counts = np.count_nonzero(~np.isnan(values), axis=0)
+    # Without the rounding, 95 % of 20 values would be more than 19.
     ranks = np.maximum(np.ceil(np.round(share * counts, 9)).astype(np.intp) - 1, 0)
     return np.take_along_axis(ordered, np.expand_dims(ranks, 0), axis=0)[0]
 
@@ -226,9 +235,6 @@ def worst(
 ) -> Check:
     """The check of the channel with the highest value. One value stands for all the channels."""
     index = int(np.nan_to_num(values, nan=-np.inf).argmax())
-    channel = (
-        channels[index]
-        if len(values) == len(channels) and not np.isnan(values[index])
-        else ", ".join(channels)
-    )
+    is_of_one = len(values) == len(channels) and not np.isnan(values[index])
+    channel = channels[index] if is_of_one else ", ".join(channels)
     return Check(name, float(values[index]), limit, statistic, channel, order=order)

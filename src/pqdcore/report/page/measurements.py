@@ -8,7 +8,7 @@ import numpy as np
 
 from pqdcore.event import RapidChange
 from pqdcore.report import drawing, measured, tables, wording
-from pqdcore.report.measured import JudgedCircuit, Spectrum, Trend, Trends
+from pqdcore.report.measured import HarmonicBars, JudgedCircuit, Trend, Trends
 from pqdcore.report.page.markup import WIDTH, Chart, key, note, plain_table, section, tag, to_html
 from pqdcore.report.result import ReportData
 from pqdcore.report.tables import Column
@@ -104,7 +104,7 @@ def _spectra(circuit: JudgedCircuit) -> Iterator[Element]:
     return map(_spectrum, measured.spectra_of(circuit))
 
 
-def _spectrum(spectrum: Spectrum) -> Element:
+def _spectrum(spectrum: HarmonicBars) -> Element:
     size = WIDTH, SPECTRUM_HEIGHT
     chart = Chart(size, spectrum.span, (0, spectrum.top), spectrum.title, spectrum.axis, LABEL_ROOM)
     chart.grid({order: str(order) for order in spectrum.orders}, upright=False)

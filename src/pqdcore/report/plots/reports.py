@@ -18,9 +18,9 @@ from pqdcore.recording import Recording
 from pqdcore.report import drawing, measured, severity, tables, wording
 from pqdcore.report.drawing import PHASE_COLOURS, kind_colours
 from pqdcore.report.measured import (
+    HarmonicBars,
     JudgedCircuit,
     OneOrMoreReports,
-    Spectrum,
     Trend,
     Trends,
     spectra_of,
@@ -138,14 +138,14 @@ def _between(spans: list[EventOrGap], start: float, stop: float) -> list[EventOr
     return [span for span in spans if span.start < stop and span.start + span.duration > start]
 
 
-def _waveform(axes: Axes, source: Recording, row: int, wave: drawing.Trace, index: int) -> None:
+def _waveform(axes: Axes, source: Recording, row: int, wave: drawing.Polyline, index: int) -> None:
     unit = source.details[row].unit
     axes.plot(wave.times, wave.values[index], color=PHASE_COLOURS[index % len(PHASE_COLOURS)], linewidth=0.7)
     label = legible(source.channels[row], 22) + (f" ({legible(unit, 10)})" if unit else "")
     axes.set_ylabel(label, rotation=0, ha="right", va="center", fontsize=9)
 
 
-def _rms(axes: Axes, circuit: Circuit, levels: list[drawing.Trace], thresholds: Thresholds) -> None:
+def _rms(axes: Axes, circuit: Circuit, levels: list[drawing.Polyline], thresholds: Thresholds) -> None:
     lines = [  # Each is thinner than the last, as healthy phases coincide.
         axes.plot(level.times, level.values[0], color=colour, linewidth=width)[0]
         for level, colour, width in zip(levels, cycle(PHASE_COLOURS), cycle((2.2, 1.5, 0.8)))
@@ -354,7 +354,7 @@ def _trend(axes: Axes, trend: Trend, found: Trends) -> None:
         legend(axes, entries, loc="center left", bbox_to_anchor=(1.055, 0.5), handlelength=1.2)
 
 
-def _spectrum(axes: Axes, own: Spectrum) -> None:
+def _spectrum(axes: Axes, own: HarmonicBars) -> None:
     from matplotlib.artist import Artist
     from matplotlib.patches import Patch
 

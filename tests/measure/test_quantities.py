@@ -1,0 +1,56 @@
+"""One row of `QUANTITIES` takes a quantity to the stored table, the columns and the summary."""
+
+import numpy as np
+import pytest
+
+import pqdcore
+from pqdcore.measure import base, summary, values
+from pqdcore.measure.values import MeasuredQuantity, Measurements
+from waves import FS, levels, mains, time
+
+
+@pytest.fixture
+def with_highest_rms(monkeypatch):
+    """Adds the highest RMS of any base interval, as a developer would."""
+    row = MeasuredQuantity("highest_rms", "voltage", "Highest RMS", highest_of="highest_rms")
+    quantities = (*values.QUANTITIES, row)
+    fill = base.fill
+
+    def fill_more(measured, *arguments):
+        fill(measured, *arguments)
+        measured.column("highest_rms")[:] = measured.rms
+
+    monkeypatch.setattr(values, "QUANTITIES", quantities)
+    monkeypatch.setattr(summary, "QUANTITIES", quantities)
+    monkeypatch.setattr(Measurements, "highest_rms", property(lambda own: own.column("highest_rms")), False)
+    monkeypatch.setattr(base, "fill", fill_more)
+    values.columns.cache_clear()
+    yield
+    values.columns.cache_clear()
+
+
+def measured(interval):
+    t = time(4)
+    volts = mains(t, 230 * levels(t, (1, 2, 1.05)))
+    return pqdcore.analyze(volts, fs=FS, channels=["Va"], nominal=230, interval=interval).measurements[0]
+
+
+def ranges_of(found):
+    ranges = summary.Ranges(found.circuit)
+    ranges.add(found)
+    return {row["name"]: row for row in ranges.to_dict()["ranges"]}
+
+
+def test_a_new_row_reaches_every_form(with_highest_rms):
+    found = measured("3s")
+    assert found.to_columns()["Va highest_rms"] == pytest.approx([241.5, 230], abs=0.1)
+    assert found.rms[:, 0] == pytest.approx([233.9, 230], abs=0.1)
+    assert ranges_of(found)["highest_rms"]["highest"] == pytest.approx(241.5, abs=0.1)
+
+
+@pytest.mark.parametrize(("interval", "names"), [("3s", set()), ("10min", {"pst"}), ("2h", {"plt"})])
+def test_flicker_severity_belongs_to_its_own_interval(interval, names):
+    found = measured(interval)
+    assert {name for name in ("pst", "plt") if f"Va {name}" in found.to_columns()} == names
+    assert {"pst", "plt"} & set(ranges_of(found)) == names
+    assert np.isfinite(ranges_of(found)["rms"]["mean"])
