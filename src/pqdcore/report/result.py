@@ -233,7 +233,8 @@ def _circuit_of(old: _VoltageSet) -> dict[str, Any]:
 def _open_source(source: str, fs: float, known: str) -> Recording:
     """A loaded report's `source`, at `fs` hertz. It must still have the `known` fingerprint, if any."""
     if os.path.isfile(source):
-        path, number = source, "1"
+        path = source
+        number = "1"
     else:
         path, _, number = source.rpartition("#")
     if not (number.isdecimal() and os.path.isfile(path)):
