@@ -123,7 +123,7 @@ def test_missing_values_and_jumps_are_gaps(save):
     ("arrays", "cause"),
     [
         ({"v": V}, "--fs"),
-        ({"v": V, "t": FS * T}, "not in seconds.*--fs"),
+        ({"v": V, "t": FS * T}, "have no unit.*--fs"),
         ({"v": V, "fs": FS, "rate": 2 * FS}, "--fs"),
         ({"v": V, "t": T, "time": 2 * T}, "disagree"),
         ({"a": V, "b": V[:, :300], "fs": FS}, "cannot tell which.*'volts'"),
@@ -211,3 +211,19 @@ def test_the_wave_shows_the_unit_of_the_times(tmp_path, per_second):
     recording = read(tmp_path / "a.npz")
     assert recording.fs == 6400
     assert np.flatnonzero(np.isnan(recording.samples[0])).tolist() == list(range(2000, 2128))
+
+
+def test_arrays_that_are_not_used_are_named(save):
+    others = {"phasor": 1j * T, "trip": T > 0.1, "gains": [1.0, 2.0], "site": "North", "log": {"a": 1}}
+    notes = "".join(read(save(Vabc=V, fs=FS, **others)).notes)
+    assert all(name in notes for name in ("phasor", "trip", "gains", "site"))
+    assert "fs" not in notes
+
+
+def test_time_vectors_in_other_units_do_not_disagree(save):
+    assert read(save(Vabc=V, t=T, time_ms=1000 * T)).fs == FS
+
+
+def test_times_that_only_count_take_the_rate_that_gives_a_mains_wave(save):
+    """In milliseconds, this wave would be one of 50 Hz."""
+    assert read(save(v=np.sin(np.pi * np.arange(640) / 10), t=np.arange(640), fs=1200)).fs == 1200

@@ -1,10 +1,13 @@
 """Excel, Parquet, HDF5 with MAT v7.3, and TDMS."""
 
 import pickle
+import struct
+import subprocess
 import sys
 import zipfile
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import h5py
 import nptdms
@@ -19,7 +22,9 @@ from pqdcore import PQDError, analyze, open_recordings, read
 from pqdcore.io import hdf5
 from pqdcore.learn.labelled import read_labelled
 
-FS, ABC = 3200, ("Va", "Vb", "Vc")
+SAMPLES = Path(__file__).with_name("samples")
+FS = 3200
+ABC = ("Va", "Vb", "Vc")
 T = np.arange(640) / FS
 V = np.round(325 * np.sin(100 * np.pi * T - np.array([[0.3], [2.4], [4.5]])), 3)
 COLUMNS = dict(zip(ABC, V, strict=True))
@@ -117,9 +122,10 @@ def tdms(path, columns=COLUMNS, groups=("bay",), **properties):
 WRITERS = {"r.xlsx": book, "r.parquet": parquet, "r.h5": h5, "r.mat": mat, "r.tdms": tdms}
 
 
-def test_a_sheet_is_read_as_a_table_and_notes_are_passed_over(tmp_path):
+def test_a_sheet_is_read_as_a_table_and_other_sheets_are_named(tmp_path):
     rows = [['Bay 4,\t"north"\nside'], [], *TABLE]
-    assert not check(book(tmp_path / "r.xlsm", notes=[["gain", 1], ["range", 2]], wave=rows), "kV").notes
+    recording = check(book(tmp_path / "r.xlsm", notes=[["gain", 1], ["range", 2]], wave=rows), "kV")
+    assert recording.notes == ("parts without a waveform were left out: sheet 'notes'",)
 
 
 def test_each_sheet_is_a_recording_or_a_note(tmp_path):
@@ -144,8 +150,9 @@ def test_empty_cells_are_gaps_and_a_wrong_stated_size_is_ignored(tmp_path):
 def test_a_workbook_may_not_claim_too_much(tmp_path):
     path = tmp_path / "r.xlsx"
     check(rewrite(book(path), b"</row></sheetData>", b'</row><row r="20000"/></sheetData>'), "kV")
-    for bomb in b'<row r="999999999"/>', b'<row r="700"><c r="XFD700"/></row><row r="9000"/>':
-        with pytest.raises(PQDError, match="unpacks to more"):
+    wide = b'<row r="700"><c r="XFD700"><v>1</v></c></row><row r="90000"><c r="A90000"><v>1</v></c></row>'
+    for bomb, cause in (b'<row r="1048577"/>', "over 1,048,576 rows"), (wide, "unpacks to more"):
+        with pytest.raises(PQDError, match=cause):
             read(rewrite(book(path), b"</row></sheetData>", b"</row>" + bomb + b"</sheetData>"))
     with zipfile.ZipFile(book(path), "a") as archive:
         archive.writestr("padding", b"")
@@ -161,6 +168,55 @@ def test_other_workbooks_say_how_to_save(tmp_path, name, opening):
     (tmp_path / name).write_bytes(opening + bytes(100))
     with pytest.raises(PQDError, match=r"save it as plain \.xlsx"):
         read(tmp_path / name)
+
+
+def test_a_strict_workbook_is_refused_for_what_it_is(tmp_path):
+    usual = b"http://schemas.openxmlformats.org/spreadsheetml/2006/main"
+    path = rewrite(book(tmp_path / "r.xlsx"), usual, b"http://purl.oclc.org/ooxml/spreadsheetml/main")
+    with pytest.raises(PQDError, match=r"Strict Open XML.*Excel Workbook \(\.xlsx\)"):
+        read(path)
+
+
+def edited_book(path, rows, edit):
+    workbook = openpyxl.load_workbook(book(path, wave=rows))
+    edit(workbook["wave"])
+    workbook.save(path)
+    return path
+
+
+@pytest.mark.parametrize("cell", ["A1048576", "XFD1", "XFD1048576", "Z300"])
+@pytest.mark.parametrize("has_times", [True, False])
+def test_a_far_cell_that_is_only_formatted_changes_nothing(tmp_path, cell, has_times):
+    rows = TABLE if has_times else [row[1:] for row in TABLE]
+    path = edited_book(tmp_path / "r.xlsx", rows, lambda sheet: setattr(sheet[cell], "number_format", "0.00"))
+    assert check(path, "kV", fs=FS).notes == ()
+
+
+@pytest.mark.parametrize("cell", ["A200000", "Z200000", "Z300", "E2"])
+def test_a_far_remark_is_named(tmp_path, cell):
+    path = edited_book(tmp_path / "r.xlsx", TABLE, lambda sheet: setattr(sheet[cell], "value", "checked"))
+    (note,) = check(path, "kV").notes
+    assert "'checked' on line" in note or "left out: column" in note
+
+
+def test_formulas_without_values_are_named(tmp_path):
+    rows = [[*TABLE[0], "Sum"], *([*row, "=B2+C2"] for row in TABLE[1:])]
+    notes = check(book(tmp_path / "r.xlsx", wave=rows), "kV").notes
+    assert notes[0] == "columns without numbers were left out: Sum"
+    assert "formulas in column E have no saved values" in notes[1]
+
+
+@pytest.mark.parametrize("columns", [[0], [1, 2, 3], [0, 1, 2, 3]])
+def test_formulas_without_values_are_the_cause_of_a_refusal(tmp_path, columns):
+    rows = [["=1+1" if at in columns else cell for at, cell in enumerate(row)] for row in TABLE[1:]]
+    with pytest.raises(PQDError, match="no saved values; open the workbook"):
+        read(book(tmp_path / "r.xlsx", wave=[TABLE[0], *rows]))
+
+
+def test_every_sheet_that_is_not_read_is_named(tmp_path):
+    sheets = {f"bare{number}": V.T.tolist() for number in range(6)}
+    notes = "".join(read(book(tmp_path / "r.xlsx", wave=TABLE, **sheets)).notes)
+    assert all(name in notes for name in sheets)
 
 
 def test_text_named_as_a_workbook(tmp_path):
@@ -186,6 +242,7 @@ def test_parquet_names_units_and_nulls(tmp_path):
     ("index", "fs", "start"),
     [
         (T, None, None),
+        (pd.RangeIndex(0, 640 * 312_500, 312_500, name="time_ns"), None, None),
         (np.arange(640) ** 2, FS, None),
         (pd.to_timedelta(T, "s"), None, None),
         (DATES, None, "2021-04-03T05:06:07"),
@@ -205,6 +262,14 @@ TEXT = DATES.astype(str).tolist()
     ("times", "fs", "start"),
     [
         ({"when": TEXT}, None, BEGAN),
+        ({"when": pa.array(TEXT, pa.large_string())}, None, BEGAN),
+        pytest.param(
+            {"when": pa.array(TEXT, pa.string_view())},
+            None,
+            BEGAN,
+            marks=pytest.mark.skipif(int(pa.__version__.split(".")[0]) < 21, reason="it cannot be written"),
+        ),
+        ({"when": pa.array(TEXT).cast(pa.binary())}, None, BEGAN),
         ({"when": pa.array(TEXT).dictionary_encode()}, None, BEGAN),
         ({"when": [f"{one}+02:00" for one in TEXT]}, None, BEGAN.replace(hour=3, tzinfo=UTC)),
         ({"day": ["03.04.2021"] * 640, "clock": [one[11:] for one in TEXT]}, None, BEGAN),
@@ -215,9 +280,11 @@ TEXT = DATES.astype(str).tolist()
     ],
 )
 def test_parquet_with_dates_as_text(tmp_path, monkeypatch, times, fs, start):
-    monkeypatch.setattr("pqdcore.io.parquet._TEXT_ROWS", 100)
+    monkeypatch.setattr("pqdcore.io.parquet.TEXT_ROWS", 100)
     recording = check(parquet(tmp_path / "r.parquet", times | {"site": ["a"] * 640} | COLUMNS), fs=fs)
-    assert (recording.start_time, recording.notes) == (start, ())
+    assert recording.start_time == start
+    assert recording.notes[-1] == "columns without numbers were left out: site"
+    assert len(recording.notes) == 1 + ("row" in times)
 
 
 @pytest.mark.parametrize("columns", [{"site": ["a"]}, {"Va": np.empty(0)}, {"t": T}])
@@ -273,6 +340,75 @@ def test_hdf5_table_of_fields(tmp_path, extra):
     with h5py.File(tmp_path / "r.hdf5", "w") as file:
         file["log"] = np.array(rows, [(name, "f8") for name in ("t", *ABC)] + extra)
     check(tmp_path / "r.hdf5")
+
+
+def test_parquet_lists_are_named(tmp_path):
+    columns = COLUMNS | {"t": T, "spectrum": [[1, 2]] * 640, "nothing": pa.nulls(640)}
+    notes = check(parquet(tmp_path / "r.parquet", columns)).notes
+    assert notes == ("columns without numbers were left out: spectrum, nothing",)
+
+
+def test_hdf5_data_sets_that_are_not_used_are_named(tmp_path):
+    with h5py.File(h5(tmp_path / "r.h5"), "a") as file:
+        file.update(gains=[1.0, 2.0], phasors=V[0] * 1j, image=np.ones((2, 2, 2, 2)), site="North")
+    notes = "".join(check(tmp_path / "r.h5", "kV").notes)
+    assert all(name in notes for name in ("gains", "phasors", "image", "site"))
+
+
+@pytest.mark.parametrize("slab", [1000, 1 << 24])
+@pytest.mark.parametrize(
+    "options", [{}, {"fillvalue": -9999.0}, {"fillvalue": -1.0}, {"compression": "gzip"}]
+)
+@pytest.mark.parametrize("written", [np.s_[:300], np.s_[:333], np.s_[123:], np.r_[:150, 420:640]])
+def test_hdf5_rows_that_were_never_written_are_a_gap(tmp_path, monkeypatch, written, options, slab):
+    monkeypatch.setattr(hdf5, "_SLAB_BYTES", slab)
+    volts = np.where((T > 0.04) & (T < 0.045), 0, V)  # True zeros are kept.
+    with h5py.File(tmp_path / "r.h5", "w") as file:
+        file.create_dataset("Vabc", V.shape, "f8", chunks=(2, 50), **options)[:, written] = volts[:, written]
+    expected = np.full_like(V, np.nan)
+    expected[:, written] = volts[:, written]
+    assert "missing value(s) in Va, Vb, Vc" in check(tmp_path / "r.h5", samples=expected, fs=FS).notes[0]
+
+
+def test_hdf5_fields_and_whole_data_sets_that_were_never_written(tmp_path):
+    rows = np.rec.fromarrays(V, names=ABC)
+    with h5py.File(tmp_path / "r.h5", "w") as file:
+        file.create_dataset("log", (640,), rows.dtype, chunks=(64,))[:300] = rows[:300]
+        file.create_dataset("Vn", (640,), "f8")
+    notes = check(tmp_path / "r.h5", samples=np.where(T[300] > T, V, np.nan), fs=FS).notes
+    assert notes[0] == "columns without numbers were left out: Vn"
+
+
+def test_hdf5_fill_value_of_a_contiguous_data_set(tmp_path):
+    with h5py.File(tmp_path / "r.h5", "w") as file:
+        file.create_dataset("Vabc", V.shape, "f8", fillvalue=400.0)[:, :500] = V[:, :500]
+    check(tmp_path / "r.h5", samples=np.where(T[500] > T, V, np.nan), fs=FS)
+
+
+STORED = np.round(325 * np.sin(100 * np.pi * np.arange(64) / 800 - np.array([[0.3], [2.4], [4.5]])))
+
+
+@pytest.mark.parametrize("layout", ["fixed", "table"])
+def test_a_frame_that_pandas_stored(monkeypatch, layout):
+    for name in "load", "loads", "Unpickler":
+        monkeypatch.delattr(pickle, name)
+    recording = read(SAMPLES / f"pandas_{layout}.h5")
+    assert [(one.name, one.unit) for one in recording.details] == [(name, "kV") for name in ABC]
+    assert (recording.fs, str(recording.start_time)) == (800, "2030-07-01 08:00:00+02:00")
+    expected = STORED.copy()
+    expected[2, 8] = np.nan
+    np.testing.assert_array_equal(recording.samples, expected)
+    assert recording.notes[0] == "columns without numbers were left out: site, trip"
+
+
+def test_each_frame_that_pandas_stored_is_a_recording():
+    columns, levels, offset, series = open_recordings(SAMPLES / "pandas_several.h5")
+    for recording, rows in (columns, STORED), (levels, STORED), (offset, STORED), (series, STORED[1:2]):
+        assert recording.fs == 800
+        np.testing.assert_array_equal(recording.samples, rows)
+    assert (columns.channels, levels.channels[0], series.channels) == (ABC, "Bus Va", ("Vb",))
+    assert str(offset.start_time) == "2030-07-01 01:00:00-05:00"
+    assert "frame '/settings' was not read" in series.notes[-1]
 
 
 def test_hdf5_link_loops(tmp_path):
@@ -341,7 +477,7 @@ def test_mat_structs_cells_and_text(tmp_path):
         for field in log["signals"].values():  # It is a struct array.
             del field.attrs["MATLAB_class"]
         put(file, "flags", V[0]).attrs["MATLAB_class"] = np.bytes_("logical")
-    check(tmp_path / "r.mat")
+    assert check(tmp_path / "r.mat").notes == ("columns without numbers were left out: flags",)
 
 
 def test_labelled_mat(tmp_path):
@@ -367,6 +503,99 @@ def test_tdms_time_channel(tmp_path, times):
 def test_tdms_groups(tmp_path):
     recordings = open_recordings(tdms(tmp_path / "r.tdms", groups="ab"))
     assert [one.notes for one in recordings] == [("from group 'a'",), ("from group 'b'",)]
+
+
+@pytest.mark.parametrize(
+    ("unit", "size"), [("s", 1), ("ms", 1e-3), ("µs", 1e-6), ("Seconds", 1), ("Time", 1)]
+)
+def test_tdms_steps_and_offsets_are_in_their_unit(tmp_path, unit, size):
+    timing = {"wf_increment": 1 / FS / size, "wf_start_offset": 2 / size, "wf_xunit_string": unit}
+    recording = check(tdms(tmp_path / "r.tdms", wf_start_time=BEGAN, **timing))
+    assert recording.start_time == BEGAN.replace(second=9, tzinfo=UTC)
+
+
+def in_segments(path, *properties):
+    """The wave once for each set of properties."""
+    with nptdms.TdmsWriter(path) as writer:
+        for own in properties:
+            own = {"wf_increment": 1 / FS} | own
+            writer.write_segment([nptdms.ChannelObject("bay", *column, own) for column in COLUMNS.items()])
+    return path
+
+
+def after(seconds):
+    return {"wf_start_time": BEGAN + timedelta(seconds=seconds)}
+
+
+@pytest.mark.parametrize(
+    ("segments", "captures"),
+    [
+        ([after(0), after(10)], [(0, FS, 0.2), (10, FS, 0.2)]),
+        ([after(10), after(0)], [(10, FS, 0.2), (0, FS, 0.2)]),
+        ([after(0), after(0.2), after(0.4)], [(0, FS, 0.6)]),
+        ([after(0), after(0), {}], [(0, FS, 0.6)]),
+        ([after(0), after(0.219)], [(0, FS, 0.4)]),
+        ([after(0), after(0.221)], [(0, FS, 0.2), (0.221, FS, 0.2)]),
+        ([after(0), {}, after(60), {}], [(0, FS, 0.4), (60, FS, 0.4)]),
+        ([after(0), {"wf_start_offset": 0.2}, {"wf_start_offset": 5.0}], [(0, FS, 0.4), (5, FS, 0.2)]),
+        ([after(0), after(0.2) | {"wf_increment": 2 / FS}], [(0, FS, 0.2), (0.2, FS / 2, 0.4)]),
+    ],
+)
+def test_each_capture_of_an_appended_tdms_keeps_its_start(tmp_path, segments, captures):
+    found = [
+        (round((one.start_time - BEGAN.replace(tzinfo=UTC)).total_seconds(), 4), one.fs, one.duration)
+        for one in open_recordings(in_segments(tmp_path / "r.tdms", *segments))
+    ]
+    assert found == captures
+
+
+def test_a_tdms_scale_that_changes_is_refused(tmp_path):
+    with pytest.raises(PQDError, match="scale or unit of Va changes"):
+        read(in_segments(tmp_path / "r.tdms", {"unit_string": "V"}, {"unit_string": "kV"}))
+
+
+def test_tdms_channels_without_a_waveform_are_named(tmp_path):
+    with nptdms.TdmsWriter(tdms(tmp_path / "r.tdms"), "a") as writer:
+        writer.write_segment(
+            [
+                nptdms.ChannelObject("bay", "remark", ["a"] * 640),
+                nptdms.ChannelObject("bay", "gain", V[0, :3]),
+                nptdms.ChannelObject("fft", "Va", V[0], {"wf_increment": 0.1, "wf_xunit_string": "Hz"}),
+            ]
+        )
+    notes = check(tmp_path / "r.tdms").notes
+    assert notes == ("channels without a waveform were left out: bay/remark, bay/gain, fft/Va",)
+
+
+def test_tdms_properties_after_the_index_of_daqmx_raw_data(tmp_path):
+    def text(value):
+        return struct.pack("<I", len(value)) + value
+
+    index = struct.pack("<IIIQI5III", 0x1269, 0xFFFFFFFF, 1, 640, 1, 3, 0, 0, 0, 0, 1, 2)
+    properties = struct.pack("<I", 2) + text(b"NI_Number_Of_Scales") + struct.pack("<II", 7, 1)
+    properties += text(b"wf_increment") + struct.pack("<Id", 10, 1 / FS)
+    metadata = struct.pack("<I", 1) + text(b"/'bay'/'Va'") + index + properties
+    data = V[0].astype("<i2").tobytes()
+    lead_in = b"TDSm" + struct.pack("<IIQQ", 0xAE, 4713, len(metadata) + len(data), len(metadata))
+    (tmp_path / "r.tdms").write_bytes(lead_in + metadata + data)
+    recording = read(tmp_path / "r.tdms")
+    assert (recording.fs, recording.samples[0].tolist()) == (FS, V[0].astype(int).tolist())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs a cap on memory")
+def test_a_damaged_length_is_refused_where_memory_is_short(tmp_path):
+    data = bytearray(tdms(tmp_path / "r.tdms").read_bytes())
+    at = data.index(b"wf_increment")
+    data[at - 4 : at] = b"\xff" * 4
+    (tmp_path / "r.tdms").write_bytes(data)
+    code = (
+        "import resource, sys, nptdms, pqdcore\n"
+        "used = int(open('/proc/self/statm').read().split()[0]) * resource.getpagesize()\n"
+        "resource.setrlimit(resource.RLIMIT_AS, (used + (1 << 30),) * 2)\n"
+        "try: pqdcore.read(sys.argv[1])\n"
+        "except pqdcore.PQDError as error: print(error)"
+    )
+    assert b"is damaged" in subprocess.check_output([sys.executable, "-c", code, tmp_path / "r.tdms"])
 
 
 def test_tdms_cut_short_ends_in_a_gap(tmp_path):

@@ -43,3 +43,17 @@ def test_opening_levels_stand_above_the_noise_floor():
         assert recording.fs == pytest.approx(float(row["fs"]), rel=2e-3)
         assert np.sqrt(np.mean(cycle**2)) == pytest.approx(float(row["opening_rms"]), rel=0.02)
         assert recording.details[channel].noise_floor < 0.1 * float(row["opening_rms"])
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("comtrade/dparrini/sample_iso8859-1.cfg", "Estação de Medição"),
+        ("comtrade/py3comtrade/xtz.cfg", "母线"),
+        ("other_formats/terminal09.cfg", "расч"),
+        ("csv/recorder/2019-01-10@11-19-59.991062.csv", "点号"),
+    ],
+)
+def test_names_in_old_code_pages(name, words):
+    recording = read(DATA / name)
+    assert words in f"{recording.station} {recording.details} {recording.notes}"

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from scipy.io import savemat
 
@@ -40,6 +42,19 @@ TABLES = {
     "title and gaps": "My windows, 2024\n\n"
     + TEXT.upper().split("\n")[0]
     + TEXT[TEXT.index("\n") :].replace("\n", "\r\n,,\r\n"),
+    "label first": FRAME[["label", *range(200)]].to_csv(index=False),
+    "numbered from one": pd.DataFrame(X, columns=range(1, 201)).assign(label=Y).to_csv(index=False),
+    "named by their times": pd.DataFrame(X, columns=np.arange(200) / 1200)
+    .assign(label=Y)
+    .to_csv(index=False),
+    "two tables in one": TEXT.partition("\n")[0]
+    + "\n"
+    + TEXT.split("\n", 1)[1].replace("\n", "\n" + TEXT.partition("\n")[0] + "\n", 1),
+    "dates and remarks": FRAME.assign(
+        day=["01/02/2024 10:00:00", "03/07/2024 10:00:00"] * 9, snr="30.5 dB"
+    ).to_csv(),
+    "footer": TEXT + "End of data\n",
+    "no last break": TEXT.rstrip(),
     "named": pd.DataFrame(X).add_prefix("s").assign(SNR=30, Class=Y, fs=1200).to_csv(sep="\t"),
 }
 
@@ -68,12 +83,13 @@ def test_channels_in_a_table():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (TEXT.replace(f"\n{X[1, 0]},", "\noops,", 1), "line 3, column 1 holds 'oops'"),
+        (TEXT.replace(f"\n{X[1, 0]},", "\noops,", 1), "'oops' on line 3 of '0' is not a number"),
         (TEXT.replace(",sag\n", ",\n", 1), "line 3 has no label"),
-        (TEXT[:-300], "line 19 has .* cells"),
+        (TEXT.replace(f"\n{X[1, 0]},", "\n,", 1), "the window on line 3 holds NaN"),
+        (TEXT[:-300], "line 19 is cut off"),
         ("time,Va,label\n0,1,sag\n1,2,sag\n", "a row for each window"),
     ],
-    ids=["word", "no label", "cut short", "a row a sample"],
+    ids=["word", "no label", "empty cell", "cut short", "a row a sample"],
 )
 def test_bad_tables(tmp_path, text, cause):
     (path := tmp_path / "a.csv").write_text(text)
@@ -112,3 +128,48 @@ def test_accents_and_a_grouped_rate(tmp_path):
     (tmp_path / "a.csv").write_text("\n".join([head, *(f"{one};6.400;{wave}" for one in labels)]), "utf-8")
     found = read_labelled(tmp_path / "a.csv")
     assert (found["labels"], found["fs"]) == (["Du\xeb"] * 3 + ["two lines"], 6400)
+
+
+@pytest.mark.parametrize("names", [("none", "sag"), ("007", "7"), ("1", "sag"), ("NA", "OVER")])
+def test_labels_that_look_like_numbers_or_missing_values_stay_as_written(tmp_path, names):
+    labels = np.where(Y == "sag", *names)
+    FRAME.assign(label=labels).to_csv(tmp_path / "a.csv", index=False)
+    check(tmp_path / "a.csv", truth=labels)
+    check(FRAME.assign(label=labels), truth=labels)
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        (("Провал напряжения", "Нормальный режим"), "cp1251"),
+        (("Überspannung", "Störungsfrei"), "cp1252"),
+        (("电压暂降", "正常运行"), "gbk"),
+        (("Überspannung", "正常运行"), "utf-16"),
+    ],
+)
+def test_the_labels_show_their_own_code_page(tmp_path, names, encoding):
+    labels = np.where(Y == "sag", *names)
+    FRAME.assign(label=labels).to_csv(tmp_path / "a.csv", index=False, encoding=encoding)
+    check(tmp_path / "a.csv", truth=labels)
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
+def test_a_frame_reads_as_its_file_does(convert):
+    frame = FRAME.rename(columns=str).assign(label=np.where(np.arange(len(Y)) == 1, "SAG", Y))
+    check(convert(frame.astype({"5": str})))
+
+
+def test_a_window_may_have_more_samples_than_a_recording_has_channels(tmp_path):
+    windows = np.tile(X[:4], 51)
+    pd.DataFrame(windows).assign(label=Y[:4]).to_csv(tmp_path / "a.csv", index=False)
+    assert np.array_equal(read_labelled(tmp_path / "a.csv")["windows"], windows)
+
+
+def test_npz_files_follow_the_rules_of_mat_files(tmp_path):
+    path = tmp_path / "a.npz"
+    for arrays in {"records": X, "labels": Y, "y": Y == "sag"}, {"X": X.T, "y": Y}:
+        np.savez(path, **arrays, fs=1200)
+        check(path, fs=None)
+    np.savez(path, windows=X, labels=Y.astype(object))
+    with pytest.raises(PQDError, match=r"no labels among windows.*astype\(str\)"):
+        check(path)

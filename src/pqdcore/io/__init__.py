@@ -1,22 +1,107 @@
-"""Read recordings from files."""
+"""Recordings, from files and from whatever else a caller gives. `as_recording` is the one door.
+
+| Module                         | Job                                                          |
+| `formats`, `folders`           | The table of formats; finding their files                    |
+| `disk`, `packed`, `text`       | A file's bytes, what they unpack to, and their text          |
+| `columns`, `waveform`          | A table as named columns; a table as a recording             |
+| `arrays`, `frames`             | Tables from named arrays, and from data frames               |
+| `axis`, `joining`              | The time axis; consecutive files as one recording            |
+| `comtrade`, `delimited`, ...   | One format each, as `formats.FORMATS` lists them             |
+"""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, Protocol, cast
 
-from pqdcore._utils.checks import require_positive
+from numpy.typing import ArrayLike
+
+from pqdcore._utils.checks import (
+    ChannelChoice,
+    as_channels,
+    checked_channels,
+    require_finite,
+    require_positive,
+)
 from pqdcore.errors import PQDError
 from pqdcore.io.disk import File, in_folder
 from pqdcore.io.folders import Stamp, stamp
 from pqdcore.io.formats import SUFFIXES, format_of
 from pqdcore.io.packed import PIECE_BYTES, without_gz
-from pqdcore.recording import Recording
+from pqdcore.recording import Recording, default_names
 
-__all__ = ["SUFFIXES", "open_one", "open_recordings", "read"]
+__all__ = ["SUFFIXES", "as_recording", "open_recordings", "read"]
 
-Location = str | os.PathLike[str] | BinaryIO
+MAX_LOADED_VALUES = 1 << 31
+"""The most channels times samples that `read` holds in memory."""
+_CHECKED_VALUES = 1 << 17
+_TABLE_MARKS = ("columns", "coords", "to_frame")
+"""A frame, a type of xarray and a series each have one of these attributes."""
+
+
+class DataFrame(Protocol):
+    """A data frame of pandas, Polars, Arrow or any other library that narwhals knows."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+PathLike = str | os.PathLike[str]
+Location = PathLike | BinaryIO
+RecordingLike = PathLike | Recording | ArrayLike | DataFrame | Mapping[Any, Any]
+
+
+def as_recording(
+    source: RecordingLike, fs: float | None, channels: ChannelChoice | None, encoding: str | None
+) -> tuple[Recording, list[str | int] | None]:
+    """The recording, and the choice among its channels. For a bare array, `channels` may be their names."""
+    chosen = checked_channels(channels)
+    if isinstance(source, Recording):
+        if fs is not None and fs != source.fs:
+            raise PQDError(f"fs is {fs}, but the recording is sampled at {source.fs:g} Hz; leave fs out")
+        return source, chosen
+    if isinstance(source, str | os.PathLike):
+        return open_one(source, fs=fs, encoding=encoding), chosen
+    if isinstance(source, Mapping) or any(hasattr(type(source), mark) for mark in _TABLE_MARKS):
+        return _of_table(source, fs, chosen)
+    samples = as_channels(cast(ArrayLike, source))
+    if fs is None:
+        raise PQDError("an array does not say its sample rate; give it in hertz, as in fs=6400")
+    names = _as_names(chosen, len(samples))
+    recording = Recording.from_array(samples, fs, names)
+    size = _CHECKED_VALUES // max(len(samples), 1) + 1
+    for start in range(0, samples.shape[1], size):
+        require_finite(samples[:, start : start + size], start)
+    return recording, None if names else chosen
+
+
+def _of_table(
+    table: Any, fs: float | None, chosen: list[str | int] | None
+) -> tuple[Recording, list[str | int] | None]:
+    from pqdcore.io.frames import open_table
+
+    recording = open_table(table, fs)
+    names = _as_names(chosen, len(recording.details))
+    if not names:
+        return recording, chosen
+    own = [name.lower() for name in recording.channels]
+    is_unnamed = all(name.removeprefix("ch").isdecimal() for name in own)
+    # A series or a DataArray is also an array, whose rows may be given other names.
+    is_array = not isinstance(table, Mapping) and not hasattr(type(table), "columns")
+    if not (is_unnamed or is_array) or any(name.lower() in own for name in names):
+        return recording, chosen
+    details = tuple(replace(one, name=name) for one, name in zip(recording.details, names, strict=True))
+    return replace(recording, details=details), None
+
+
+def _as_names(chosen: list[str | int] | None, rows: int) -> list[str] | None:
+    """One name for each row, unless they are the names that the rows have anyway."""
+    names = [name for name in chosen or () if isinstance(name, str)]
+    if len(chosen or ()) == len(names) == rows and set(names) != set(default_names(rows)):
+        return names
+    return None
 
 
 def open_recordings(
@@ -60,7 +145,8 @@ def _on_disk(path: Path) -> File:
 
 
 def _name_of(stream: object) -> str:
-    return name if isinstance(name := getattr(stream, "name", None), str) else "file"
+    name = getattr(stream, "name", None)
+    return name if isinstance(name, str) else "file"
 
 
 def _copied(stream: BinaryIO, path: Path) -> File:
@@ -77,17 +163,7 @@ def _copied(stream: BinaryIO, path: Path) -> File:
 
 
 def open_one(path: Location, *, fs: float | None = None, encoding: str | None = None) -> Recording:
-    """As `open_recordings`, for a file that must hold just one.
-
-    Parameters
-    ----------
-    path
-        A file in one of the formats of the manual: its path, or an open binary file.
-    fs
-        The sample rate in hertz, for a file that gives no times.
-    encoding
-        The text encoding, such as "cp1251". By default it is detected.
-    """
+    """As `open_recordings`, for a file that must hold just one."""
     recordings = open_recordings(path, fs=fs, encoding=encoding)
     if len(recordings) != 1:
         raise PQDError(
@@ -120,13 +196,10 @@ def read(path: Location, *, fs: float | None = None, encoding: str | None = None
         The text encoding, such as "cp1251". By default it is detected.
     """
     recording = open_one(path, fs=fs, encoding=encoding)
-    if (values := recording.source.length * len(recording.details)) > MAX_LOADED_VALUES:
+    values = recording.source.length * len(recording.details)
+    if values > MAX_LOADED_VALUES:
         raise PQDError(
             f"the file holds {values:,} values, above the {MAX_LOADED_VALUES:,} that are read into memory; "
             "pass its path to pqdcore.analyze, or use pqdcore.open_recordings"
         )
     return recording.loaded()
-
-
-MAX_LOADED_VALUES = 1 << 31
-"""Channels times samples that `read` holds in memory."""

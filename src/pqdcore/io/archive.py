@@ -12,7 +12,7 @@ from pqdcore.io.formats import ARCHIVE, SUFFIXES, format_of, gather, one_per_rec
 from pqdcore.io.packed import MAX_UNPACKED_BYTES, PIECE_BYTES, Allowance, gunzip, members_of, unpacking
 from pqdcore.recording import Recording
 
-Members = dict[str, File]
+_Members = dict[str, File]
 """By their paths in the archive, in lower case."""
 
 
@@ -36,22 +36,25 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
 
 
 def _open_member(file: File, fs: float | None, encoding: str | None) -> list[Recording]:
-    if (inner := format_of(file)) is ARCHIVE:
+    inner = format_of(file)
+    if inner is ARCHIVE:
         raise PQDError("an archive within an archive is not read; unpack the outer one")
     return inner.open(file, fs, encoding)
 
 
-def _beside(members: Members, folder: str, name: str) -> File | None:
+def _beside(members: _Members, folder: str, name: str) -> File | None:
     return members.get(posixpath.join(folder, name.casefold()))
 
 
-def _unzip(file: File) -> Members:
-    store, members = Scratch(), {}
+def _unzip(file: File) -> _Members:
+    store = Scratch()
+    members = {}
     with unpacking(), zipfile.ZipFile(file.open()) as archive:
         listed = members_of(archive)
         Allowance(file.size, MAX_UNPACKED_BYTES).spend(sum(member.file_size for member in listed))
         for member in listed:
-            path, start = posixpath.normpath(member.filename.replace("\\", "/")), store.size
+            path = posixpath.normpath(member.filename.replace("\\", "/"))
+            start = store.size
             if member.is_dir() or not all(map(is_visible, path.split("/"))):
                 continue
             with archive.open(member) as stream:

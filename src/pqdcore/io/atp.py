@@ -7,7 +7,7 @@ import numpy as np
 
 from pqdcore.errors import PQDError
 from pqdcore.io.axis import time_axis
-from pqdcore.io.disk import DiskArray, File, Vector, VectorSource, columns_of
+from pqdcore.io.disk import DiskArray, File, Vector, VectorSource, vectors_of
 from pqdcore.io.formats import require_few
 from pqdcore.recording import Channel, Recording
 
@@ -18,7 +18,7 @@ _MAT = struct.Struct("<5I")  # A variable's type, rows, columns, whether it is c
 _MAT_TYPE = 110  # SciPy refuses it, as the format reserves the hundreds.
 _FLOAT = np.dtype("<f4")
 
-Contents = tuple[list[Vector], list[Channel], int, list[str]]
+_Contents = tuple[list[Vector], list[Channel], int, list[str]]
 """The times and the channels' samples, their labels, the rows that are cut off, and notes."""
 
 
@@ -32,9 +32,11 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
     return [Recording(grid.source, grid.fs, tuple(details), notes=(*notes, *grid.notes))]
 
 
-def _pl4(file: File) -> Contents:
+def _pl4(file: File) -> _Contents:
     nodes, start, end = _PL4.unpack(file.read(0, _PL4.size).ljust(_PL4.size, b"\0"))
-    count, start, end = nodes // 2, start - 1, end - 1
+    count = nodes // 2
+    start = start - 1
+    end = end - 1
     if not _PL4.size + count * _LABEL.size <= start <= file.size:
         raise PQDError("the header is damaged or of another kind; run ATP again with NEWPL4 = 2 in STARTUP")
     require_few(count)
@@ -45,13 +47,16 @@ def _pl4(file: File) -> Contents:
         details.append(_channel(f"{kind}:{'-'.join(names)}".removeprefix(":"), kind, names))
     # ATP leaves the rows of an earlier, longer run after the end. A run that was stopped states no end.
     size = _FLOAT.itemsize * (count + 1)
-    held, declared = (file.size - start) // size, ((end if end > start else file.size) - start) // size
+    held = (file.size - start) // size
+    declared = ((end if end > start else file.size) - start) // size
     table = DiskArray.contiguous(file, start, _FLOAT, (min(held, declared), count + 1))
-    return columns_of(table), details, declared - len(table), []
+    return vectors_of(table), details, declared - len(table), []
 
 
-def _mat(file: File) -> Contents:
-    vectors, details, place = list[Vector](), [], 0
+def _mat(file: File) -> _Contents:
+    vectors = list[Vector]()
+    details = []
+    place = 0
     while len(head := file.read(place, _MAT.size)) == _MAT.size:
         kind, rows, *rest, size = _MAT.unpack(head)
         start = place + _MAT.size + size

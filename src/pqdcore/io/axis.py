@@ -19,10 +19,11 @@ from pqdcore.io.disk import Floats, Indices, Mask, Vector
 from pqdcore.recording import ArraySource, Source
 
 MAX_SAMPLES = 9_999_999_999
-"""Samples that a header may declare for one channel: COMTRADE's ten digits."""
+"""The most samples that a header may declare for one channel. COMTRADE has ten digits for them."""
 
-MIN_RATE, MAX_RATE = 1e-3, 1e10
-"""Sample rates, in hertz."""
+MIN_RATE = 1e-3
+MAX_RATE = 1e10
+"""The range of sample rates, in hertz."""
 
 
 def spare_samples(rows: int, channels: int) -> int:
@@ -33,15 +34,17 @@ def spare_samples(rows: int, channels: int) -> int:
     return max(10 * rows, (1 << 23) // channels)
 
 
+# The times of the rows, as a few straight lines
+
 SLOWEST_WAVEFORM = 350.0
-"""Hertz. Recorders store RMS summaries at one to four values a cycle, and waveforms at eight or more."""
-SUMMARY_RATIO = 1.25
+"""In hertz. Recorders store RMS summaries at one to four values a cycle, and waveforms at eight or more."""
+_SUMMARY_RATIO = 1.25
 """How many times slower than the waveform a stretch must be to count as a summary of it."""
 
 _CONTEXT = 8
 """Rows on either side of a step that help to judge it."""
 _LONGEST_STEP = 1e9
-"""Periods. A longer jump would leave the times after it too few digits."""
+"""In periods. A longer jump would leave the times after it too few digits."""
 
 
 def pieces(
@@ -52,7 +55,8 @@ def pieces(
     `first` and `end` keep to the pieces that begin between them.
     """
     for start in range(first, length if end is None else end, size):
-        low, stop = max(start - 2 * _CONTEXT, 0), min(start + size, length)
+        low = max(start - 2 * _CONTEXT, 0)
+        stop = min(start + size, length)
         yield low, min(stop + 2 * _CONTEXT, length), slice(start - low, stop - low)
 
 
@@ -106,8 +110,9 @@ class RowTimes:
 
     def add_steps(self, steps: Floats, periods: Floats, jumps: Mask, piece: slice, tolerance: float) -> None:
         """Append a piece, given each row's step to the next, its sampling period, and which steps jump."""
-        shorter, longer = np.minimum(periods[:-1], periods[1:]), np.maximum(periods[:-1], periods[1:])
-        summary_edges = (longer * SLOWEST_WAVEFORM > 1) & (longer > SUMMARY_RATIO * shorter)
+        shorter = np.minimum(periods[:-1], periods[1:])
+        longer = np.maximum(periods[:-1], periods[1:])
+        summary_edges = (longer * SLOWEST_WAVEFORM > 1) & (longer > _SUMMARY_RATIO * shorter)
         breaks = np.flatnonzero((jumps | np.append(summary_edges, False))[piece])
         steps = np.minimum(steps, _LONGEST_STEP * periods)[piece]
         times = np.concatenate([[0.0], np.cumsum(steps)])
@@ -180,61 +185,88 @@ def _fit_knots(times: Floats, knots: Indices, tolerance: float) -> Indices:
     return knots
 
 
+# What the wave itself says of the times: the mains is at 45 to 65 Hz
+
 DAY = 86_400.0
 """Spreadsheets count time in days."""
 
 _UNITS = (1.0, 1e-3, 1e-6, 1e-9, DAY)
 _MAINS_HERTZ = (45.0, 65.0)
+_FEW_ROWS = 1 << 12
 _INSPECTED_ROWS = 1 << 18
-INSPECTED_CHANNELS = 12
+_INSPECTED_CHANNELS = 12
 
 
 def unstated_unit(step: float, stored: Source, channels: int, rates: list[float]) -> float | None:
-    """The seconds in one unit of times that are `step` units apart, if anything settles it."""
+    """The seconds in one unit of times that are `step` units apart, if the wave or a rate shows that."""
     units = {1 / (step * unit): unit for unit in _UNITS}
-    if len(fitting := mains_rates(stored, channels, list(units))) == 1:
-        return units[fitting[0]]
-    stated = [unit for own, unit in units.items() if any(abs(rate / own - 1) < 0.02 for rate in rates)]
-    # In any smaller unit, steps this short would mean megahertz.
-    return stated[0] if stated else 1.0 if step * SLOWEST_WAVEFORM < 1 else None
+    # A few cycles nearly always tell. Only a very fast recording needs the longer look.
+    for rows in sorted({min(rows, stored.length) for rows in (_FEW_ROWS, _INSPECTED_ROWS)}):
+        for tone in _tones(stored, channels, rows):
+            for rate, unit in units.items():
+                if _is_mains(tone * rate):
+                    return unit
+    fitting = (unit for own, unit in units.items() if any(abs(rate / own - 1) < 0.02 for rate in rates))
+    return next(fitting, None)
 
 
 def mains_rates(stored: Source, channels: int, rates: list[float]) -> list[float]:
     """Those of the sample rates at which some channel is mostly a mains wave."""
-    tones = []
-    for row in range(min(channels, INSPECTED_CHANNELS)):
-        channel = stored.block([row], 0, min(stored.length, _INSPECTED_ROWS))[0]
-        if not (known := np.isfinite(channel)).any():
+    tones = list(_tones(stored, channels, min(stored.length, _INSPECTED_ROWS)))
+    return [rate for rate in rates if any(_is_mains(tone * rate) for tone in tones)]
+
+
+def _is_mains(hertz: float) -> bool:
+    return _MAINS_HERTZ[0] < hertz < _MAINS_HERTZ[1]
+
+
+def _tones(stored: Source, channels: int, rows: int) -> Iterator[float]:
+    """The cycles a sample of each channel whose first rows are mostly one tone."""
+    for row in range(min(channels, _INSPECTED_CHANNELS)):
+        channel = stored.block([row], 0, rows)[0]
+        known = np.isfinite(channel)
+        if not known.any():
             continue
         size = 1 << (4 * len(channel) - 1).bit_length()
         power = np.abs(np.fft.rfft(np.where(known, channel - channel[known].mean(), 0), size)) ** 2
         peak = int(power.argmax())
         reach = max(peak // 10, 8)
         if power[max(peak - reach, 0) : peak + reach].sum() > 0.5 * power.sum():
-            tones.append(peak / size)
-    return [rate for rate in rates if any(_MAINS_HERTZ[0] < tone * rate < _MAINS_HERTZ[1] for tone in tones)]
+            yield peak / size
 
+
+# Following a time for each row, though the times are rounded, jitter, jump or change their rate
 
 PIECE_ROWS = 1 << 16
 _MAX_PIECE_ROWS = 1 << 20
-_MIN_TICKS = 8  # in a piece, to fit a rate to a clock that ticks seldom
-_JITTER_PERIODS = 0.25  # by which times may stray from a straight line and still stand for even sampling
-_MAX_RATE_CHANGES = 8  # in a piece. More abrupt changes of step mark a variable-step solver.
-_COARSE_SHARE = 0.2  # of steps that are zero, where the clock ticks more slowly than the rows come
+_MIN_TICKS = 8
+"""A piece needs so many ticks, to fit a rate to a clock that ticks seldom."""
+_JITTER_PERIODS = 0.25
+"""Times may stray so far from a straight line, and still stand for even sampling."""
+_MAX_RATE_CHANGES = 8
+"""More abrupt changes of step than this in one piece mark a variable-step solver."""
+_COARSE_SHARE = 0.2
+"""If a larger share of the steps is zero, the clock ticks more slowly than the rows come."""
 _PROBES = 500
+_EXACT_SHARE = 1e-6
+"""Steps that differ by less than this share of a step need no fitted line."""
 
 
 def timeline_of(times: Vector, stored: Source, channels: int) -> RowTimes | None:
     """None for a solver's uneven steps, which show in the wave of the first `channels`."""
-    timeline, raw, length = RowTimes(), Vector(times.stored), stored.length
-    size, inspected = PIECE_ROWS, range(min(channels, INSPECTED_CHANNELS))
+    timeline = RowTimes()
+    raw = replace(times, gain=1.0, offset=0.0)
+    length = stored.length
+    size = PIECE_ROWS
+    inspected = range(min(channels, _INSPECTED_CHANNELS))
     while size < min(length, _MAX_PIECE_ROWS) and len(np.unique(raw.read(slice(size)))) <= _MIN_TICKS:
         size *= 4
     for low, high, piece in pieces(length, math.ceil(length / math.ceil(length / size))):
         readings = raw.read(slice(low, high))
         seconds = (readings - np.fmin.reduce(readings)) * times.gain
         rounding = _rounding(readings)
-        steps, tick = np.diff(seconds), rounding * abs(times.gain)
+        steps = np.diff(seconds)
+        tick = rounding * abs(times.gain)
         if not len(steps) or not (steps >= 0).all() or not steps.any():
             timeline.add_times(seconds, piece, tick)
             continue
@@ -269,10 +301,12 @@ def _mean_step(steps: Floats) -> float:
 def _rounding(times: Floats) -> float:
     """The last digit's worth in the largest times, whether they have so many decimals or so many digits."""
     some = times[np.random.default_rng(0).integers(len(times), size=_PROBES)]  # A stride may hit round times.
-    if not len(some := np.abs(some[np.abs(some) > 0])):
+    some = np.abs(some[np.abs(some) > 0])
+    if not len(some):
         return 0.0
-    some = some[some <= 10 * np.sort(some)[len(some) * 9 // 10]]  # without wild ones
-    blur, decades = 4 * np.spacing(some), 10 ** np.floor(np.log10(np.maximum(some, 1e-30)))
+    some = some[some <= 10 * np.sort(some)[len(some) * 9 // 10]]  # This leaves out wild ones.
+    blur = 4 * np.spacing(some)
+    decades = 10 ** np.floor(np.log10(np.maximum(some, 1e-30)))
     ticks = decades.max() * 10.0 ** -np.arange(15)[:, np.newaxis]
     tick = float(blur.max())
     for scale in 1, decades / decades.max():
@@ -287,7 +321,8 @@ def _jumps(steps: Floats, tick: float) -> tuple[Mask, float]:
     """Which steps are too long for rounding to explain, and the clock's true tick."""
     if steps.max() < 1.4 * steps.min():
         return np.zeros(len(steps), bool), min(tick, float(np.ptp(steps)))
-    usual, rough = float(np.median(steps[steps > 0])), _mean_step(steps)
+    usual = float(np.median(steps[steps > 0]))
+    rough = _mean_step(steps)
     if np.mean(np.abs(steps - usual) < 1e-3 * usual) > 0.98 and steps.min() > 0.999 * usual:
         tick = min(tick, float(np.ptp(steps[steps < 1.4 * usual])))  # Short times, but exact.
     elif np.mean(steps == 0) > _COARSE_SHARE and usual > 1.5 * tick:
@@ -297,6 +332,9 @@ def _jumps(steps: Floats, tick: float) -> tuple[Mask, float]:
 
 def _straight(times: Floats, tick: float, jumps: Mask) -> tuple[float, Floats] | None:
     """The period and each jump's length, if the runs between jumps all lie on lines of one slope."""
+    first_step = times[1] - times[0]
+    if len(times) > 2 and not jumps.any() and np.ptp(np.diff(times)) < _EXACT_SHARE * first_step:
+        return float(times[-1] - times[0]) / (len(times) - 1), np.empty(0)
     # A slower stretch is all jumps, and so on any line; lost rows seldom follow each other like that.
     if jumps.any() and (
         np.count_nonzero(jumps[2:] & jumps[1:-1] & jumps[:-2]) > 2 + 1e-3 * len(times)
@@ -335,15 +373,20 @@ def _in_bursts(steps: Floats, tick: float) -> bool:
 
 def _solver_steps(steps: Floats, tick: float, values: Floats) -> bool:
     """Whether the step often changes abruptly, and the wave follows it. It does not follow mere jitter."""
-    inner = np.minimum(steps[1:-1], np.maximum(steps[:-2], steps[2:]))  # without the lone jumps of lost rows
+    # This leaves out the lone jumps of lost rows.
+    inner = np.minimum(steps[1:-1], np.maximum(steps[:-2], steps[2:]))
     at = np.flatnonzero(np.abs(np.diff(inner)) > 0.2 * inner[1:] + 2 * tick) + 2
     if len(at) <= _MAX_RATE_CHANGES:
         return False
-    before, middle, after = values[:, at - 1], values[:, at], values[:, at + 1]
+    before = values[:, at - 1]
+    middle = values[:, at]
+    after = values[:, at + 1]
     shares = steps[at - 1] / (steps[at - 1] + steps[at])
     timed, even = (np.abs(before + share * (after - before) - middle) for share in (shares, 0.5))
     return bool(np.count_nonzero(timed < even) >= np.count_nonzero(timed > even))
 
+
+# One even grid
 
 _MAX_DRIFT = 0.003
 """Seconds by which untouched samples may stray from their true times."""
@@ -379,7 +422,8 @@ class Runs:
     def spans(self) -> tuple[Indices, Floats, Floats]:
         """Each straight line that lies within a run: its first knot, its rows and its seconds."""
         run = np.searchsorted(self.first, self.knot_rows[:-1], side="right") - 1
-        rows, seconds = np.diff(self.knot_rows), np.diff(self.knot_times)
+        rows = np.diff(self.knot_rows)
+        seconds = np.diff(self.knot_times)
         inside = np.flatnonzero((run >= 0) & (self.knot_rows[1:] <= self.last[run]) & (seconds > 0))
         return inside, rows[inside], seconds[inside]
 
@@ -401,7 +445,7 @@ class RowClock:
         return (self.layout.place_of(row, self.fs) if self.layout else row) / self.fs
 
 
-def even_grid(stored: Source, channels: int, timeline: RowTimes, absent: int, rates: list[float]) -> Grid:
+def _even_grid(stored: Source, channels: int, timeline: RowTimes, absent: int, rates: list[float]) -> Grid:
     """Lay `stored` out in time. `absent` rows are missing from its end; `rates` are those that are stated."""
     if timeline.steady and not absent:
         return Grid(stored, _settled(1 / timeline.period, timeline, rates), [])
@@ -412,20 +456,24 @@ def even_grid(stored: Source, channels: int, timeline: RowTimes, absent: int, ra
     spare = spare_samples(stored.length, channels)
     _, rows, seconds = runs.spans()
     fs = mean_rate = float(rows.sum() / seconds.sum()) if len(rows) else 1 / timeline.period
-    if resample := not _nearly_even(runs, fs, timeline.tolerance):
+    resample = not _nearly_even(runs, fs, timeline.tolerance)
+    regular = np.abs(seconds * fs - rows) <= _MAX_WANDER * rows + 2 * timeline.tolerance * fs
+    if resample:
         well_timed = seconds > 20 * timeline.tolerance
         fs = min(float(np.max((rows / seconds)[well_timed], initial=fs)), spare / seconds.sum())
-    elif (regular := np.abs(seconds * fs - rows) <= _MAX_WANDER * rows + 2 * timeline.tolerance * fs).any():
+    elif regular.any():
         fs = float(rows[regular].sum() / seconds[regular].sum())  # An odd step or two must not bend the rate.
     fs = _settled(fs, timeline, rates)
 
-    starts, ends = runs.time_of(runs.first) * fs, runs.time_of(runs.last) * fs
+    starts = runs.time_of(runs.first) * fs
+    ends = runs.time_of(runs.last) * fs
     if resample:
         notes.append(f"the sample rate varies; resampled to {fs:.6g} Hz")
         origins = np.ceil(starts - 1e-3)
         counts = (np.floor(ends + 1e-3) - origins + 1).astype(np.intp)
     else:
-        origins, counts = np.round(starts), runs.last - runs.first + 1
+        origins = np.round(starts)
+        counts = runs.last - runs.first + 1
     tail = absent * fs / mean_rate
     if runs.last[-1] < stored.length - 1:
         tail += timeline.end * fs - ends[-1] - 1
@@ -436,7 +484,8 @@ def even_grid(stored: Source, channels: int, timeline: RowTimes, absent: int, ra
 
     gaps = _shorten(blanks, spare, fs)
     places = np.cumsum(gaps[:-1] + counts) - counts
-    if len(cut := np.flatnonzero(gaps[:-1] < blanks[:-1])):
+    cut = np.flatnonzero(gaps[:-1] < blanks[:-1])
+    if len(cut):
         notes.append(
             f"a gap of {blanks[cut[0]] / fs:.6g} s is too long to keep and was shortened; "
             f"times from {places[cut[0]] / fs:.6g} s on are too early"
@@ -460,7 +509,7 @@ def _settled(fs: float, timeline: RowTimes, stated: list[float]) -> float:
     return fs
 
 
-def jump_note(times: Floats) -> list[str]:
+def _jump_note(times: Floats) -> list[str]:
     if not len(times):
         return []
     return [f"time jumps {len(times)} time(s), first at {times[0]:.6g} s; each jump is a gap"]
@@ -471,16 +520,17 @@ def _waveform_runs(timeline: RowTimes) -> tuple[Runs, list[str]]:
     knots = np.concatenate(timeline.rows).astype(np.float64), np.concatenate(timeline.times)
     last = np.concatenate([*timeline.breaks, [timeline.length - 1]])
     first = np.append(0, last[:-1] + 1)
-    starts, ends = np.interp(first, *knots), np.interp(last, *knots)
+    starts = np.interp(first, *knots)
+    ends = np.interp(last, *knots)
     rates = np.divide(last - first, ends - starts, out=np.zeros(len(first)), where=ends > starts)
-    summary = (rates < SLOWEST_WAVEFORM) & (rates * SUMMARY_RATIO < rates.max()) & (rates > 0)
+    summary = (rates < SLOWEST_WAVEFORM) & (rates * _SUMMARY_RATIO < rates.max()) & (rates > 0)
     notes = []
     if summary.any():
         notes.append(
             f"{summary.sum()} slow segment(s), the first at {starts[summary][0]:.6g} s and "
             f"{rates[summary][0]:.4g} Hz, hold no waveform and are left as gaps"
         )
-    notes += jump_note(ends[:-1][~summary[:-1] & ~summary[1:]])
+    notes += _jump_note(ends[:-1][~summary[:-1] & ~summary[1:]])
     if timeline.setbacks:
         notes.append(f"time wraps or steps back {timeline.setbacks} time(s); the samples are taken in order")
     return Runs(first[~summary], last[~summary], *knots), notes
@@ -533,7 +583,8 @@ class GridSource:
 
     def place_of(self, row: int, fs: float) -> float:
         """The sample at which a stored row lies. A row of a summary lies in a gap."""
-        runs, run = self.runs, int(self.runs.first.searchsorted(row, side="right")) - 1
+        runs = self.runs
+        run = int(self.runs.first.searchsorted(row, side="right")) - 1
         if run >= 0 and self.resampled_to is None and row <= runs.last[run]:
             return float(self.places[run] + row - runs.first[run])
         shift = self.places[run] - self.origins[run] if run >= 0 else 0
@@ -542,7 +593,8 @@ class GridSource:
 
     def _within(self, rows: Sequence[int], run: int, start: int, stop: int) -> Floats:
         """Samples start..stop of one run."""
-        first, last = int(self.runs.first[run]), int(self.runs.last[run])
+        first = int(self.runs.first[run])
+        last = int(self.runs.last[run])
         if self.resampled_to is None:
             return self.stored.block(rows, first + start, first + stop)
         times = (self.origins[run] + np.arange(start, stop)) / self.resampled_to
@@ -578,13 +630,16 @@ def _lagrange_weights(offsets: Floats) -> Floats:
     return weights
 
 
+# A solver's uneven steps, resampled with a curve that does not ring where they bunch up
+
 _MARK_ROWS = 256  # The time of one row in so many is kept, to find the others by.
-_MAX_OVERSAMPLING = 4  # times the mean rate
+_MAX_OVERSAMPLING = 4
+"""Uneven steps are resampled to at most so many times their mean rate."""
 _TOO_UNEVEN = "the times are too uneven for one recording; check their unit, or split the file at its jumps"
 
 
 @dataclass(frozen=True, eq=False)
-class SplineSource:
+class _SplineSource:
     stored: Source
     times: Vector
     marks: Floats
@@ -600,28 +655,33 @@ class SplineSource:
         if not len(grid):
             return samples
         first, last = self.marks.searchsorted(grid[[0, -1]]).tolist()
-        low, high = max(first - 2, 0) * _MARK_ROWS, min((last + 1) * _MARK_ROWS, self.stored.length)
+        low = max(first - 2, 0) * _MARK_ROWS
+        high = min((last + 1) * _MARK_ROWS, self.stored.length)
         times = self.times.read(slice(low, high))
         distinct = np.append(np.diff(times) > 0, True)
-        times, values = times[distinct], self.stored.block(rows, low, high)[:, distinct]
+        times = times[distinct]
+        values = self.stored.block(rows, low, high)[:, distinct]
         step = np.clip(times.searchsorted(grid, side="right") - 1, 0, len(times) - 2)
         for channel, row in zip(samples, values, strict=True):
-            if (known := np.isfinite(row)).sum() > 2:
+            known = np.isfinite(row)
+            if known.sum() > 2:
                 inside = (known[:-1] & known[1:] & (np.diff(times) <= self.longest_step))[step]
                 channel[inside] = Akima1DInterpolator(times[known], row[known])(grid[inside])
         return samples
 
 
-def splined(stored: Source, channels: int, times: Vector) -> Grid:
+def _splined(stored: Source, channels: int, times: Vector) -> Grid:
     """At the median step. A step far longer than the others is a gap."""
     times = replace(times, offset=times.offset - float(times.read(slice(1))[0]))
     starts = range(0, stored.length - 1, PIECE_ROWS)
     parts = [slice(start, min(start + PIECE_ROWS + 1, stored.length)) for start in starts]
     some = np.concatenate([np.diff(times.read(part))[:: len(parts)].copy() for part in parts])
-    if not len(some := some[some > 0]):
+    some = some[some > 0]
+    if not len(some):
         raise PQDError(_TOO_UNEVEN)
     longest = max(3 * float(np.percentile(some, 95)), 1 / SLOWEST_WAVEFORM)
-    marks, jumps = [], []
+    marks = []
+    jumps = []
     for part in parts:
         seconds = times.read(part)
         steps = np.diff(seconds)
@@ -633,12 +693,14 @@ def splined(stored: Source, channels: int, times: Vector) -> Grid:
     fs = float(f"{np.clip(1 / np.median(some), mean_rate, _MAX_OVERSAMPLING * mean_rate):.3g}")
     if not MIN_RATE <= fs <= MAX_RATE or seconds[-1] * fs > spare_samples(stored.length, channels):
         raise PQDError(_TOO_UNEVEN)
-    source = SplineSource(stored, times, np.concatenate(marks), longest, fs, int(seconds[-1] * fs) + 1)
-    notes = [f"the time steps are uneven; resampled to {fs:.6g} Hz", *jump_note(np.concatenate(jumps))]
+    source = _SplineSource(stored, times, np.concatenate(marks), longest, fs, int(seconds[-1] * fs) + 1)
+    notes = [f"the time steps are uneven; resampled to {fs:.6g} Hz", *_jump_note(np.concatenate(jumps))]
     return Grid(source, fs, notes)
 
 
 __all__ = ["Grid", "NoRateError", "time_axis"]
+
+# What the readers call
 
 _SAME_RATE = 1e-3
 
@@ -666,7 +728,7 @@ def time_axis(
     notes = []
     if timeline is None:
         assert isinstance(clock, Vector)
-        grid = splined(stored, channels, clock)
+        grid = _splined(stored, channels, clock)
     else:
         if not timeline.period:
             cause = timeline.fault or "the file has no usable times and states no single sample rate"
@@ -678,7 +740,7 @@ def time_axis(
                 notes.append(f"{cause}; the rows are taken as evenly spaced")
             timeline = RowTimes()
             timeline.add_steady(stored.length, 1 / rates[0])
-        grid = even_grid(stored, channels, timeline, absent, rates)
+        grid = _even_grid(stored, channels, timeline, absent, rates)
     if fs and abs(fs / grid.fs - 1) > _SAME_RATE:
         if mains_rates(grid.source, channels, [grid.fs, fs]) == [fs]:
             notes.append(f"the file's own {grid.fs:g} Hz gives no mains wave; used the {fs:g} Hz asked for")

@@ -19,7 +19,8 @@ from numpy.typing import DTypeLike, NDArray
 from pqdcore.errors import PQDError
 
 MAX_SCRATCH_MEMORY_BYTES = 1 << 23
-_WINDOW_BYTES = 1 << 22  # read at once for an array
+_WINDOW_BYTES = 1 << 22
+"""The most that is read at once for an array."""
 _PAGE_BYTES = 1 << 16
 
 
@@ -36,14 +37,16 @@ class Disk:
     """A file as it was when first seen. It is not mapped: a mapped file that shrinks ends the process."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.state = path.absolute(), state_of(path.stat())
+        self.path = path.absolute()
+        self.state = state_of(path.stat())
         self.size = self.state[0]
 
     def read(self, start: int, count: int) -> bytes:
         try:
             with open(self.path, "rb") as file:
                 file.seek(start)
-                data, state = file.read(count), state_of(os.fstat(file.fileno()))
+                data = file.read(count)
+                state = state_of(os.fstat(file.fileno()))
         except OSError as error:
             raise ChangedError(f"cannot read {self.path}: {error.strerror}; check the file") from error
         if state != self.state:
@@ -55,14 +58,15 @@ class Scratch:
     """Bytes that were unpacked or parsed: in memory while they are few, else in a file that has no name."""
 
     def __init__(self, data: bytes = b"") -> None:
-        self._held, self.size = bytearray(), 0
+        self._held = bytearray()
+        self.size = 0
         self._file: IO[bytes] | None = None
         self.write(data)
 
     def __reduce__(self) -> tuple[type[Scratch], tuple[bytes]]:
         return Scratch, (self.read(0, self.size),)
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes | memoryview) -> None:
         self.size += len(data)
         if self.size <= MAX_SCRATCH_MEMORY_BYTES:
             self._held += data
@@ -116,7 +120,7 @@ class File:
         return cls(path.name, disk, disk.size, beside=partial(in_folder, disk.path.parent))
 
     @classmethod
-    def of(cls, name: str, pieces: Iterable[bytes]) -> File:
+    def of(cls, name: str, pieces: Iterable[bytes | memoryview]) -> File:
         scratch = Scratch()
         for piece in pieces:
             scratch.write(piece)
@@ -155,7 +159,8 @@ def in_folder(folder: Path, name: str) -> File | None:
 
 class _RawFile(io.RawIOBase):
     def __init__(self, file: File) -> None:
-        self._file, self._place = file, 0
+        self._file = file
+        self._place = 0
 
     def readable(self) -> bool:
         return True
@@ -191,7 +196,7 @@ class DiskArray:
     @classmethod
     def of_rows(cls, blocks: Iterable[NDArray[Any]], width: int) -> DiskArray:
         """The (rows, width) blocks one below another, as floats, in bounded memory."""
-        file = File.of("", (block.astype(np.float64, copy=False).tobytes() for block in blocks))
+        file = File.of("", (bytes_of(block.astype(np.float64, copy=False)) for block in blocks))
         return cls.contiguous(file, 0, np.dtype(np.float64), (file.size // (8 * width), width))
 
     def __len__(self) -> int:
@@ -207,10 +212,14 @@ class DiskArray:
             field, place = self.dtype.fields[key][:2]
             inner = DiskArray.contiguous(self.file, self.offset + place, field.base, field.shape)
             return replace(inner, shape=self.shape + inner.shape, strides=self.strides + inner.strides)
-        chosen, stride = range(len(self))[key], self.strides[0]
-        shape, strides = self.shape[1:], self.strides[1:]
+        chosen = range(len(self))[key]
+        stride = self.strides[0]
+        shape = self.shape[1:]
+        strides = self.strides[1:]
         if not isinstance(chosen, int):
-            shape, strides, chosen = (len(chosen), *shape), (stride * chosen.step, *strides), chosen.start
+            shape = (len(chosen), *shape)
+            strides = (stride * chosen.step, *strides)
+            chosen = chosen.start
         return DiskArray(self.file, self.offset + chosen * stride, self.dtype, shape, strides)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -222,7 +231,10 @@ class DiskArray:
     def _fill(self, values: NDArray[Any], offset: int) -> None:
         reaches = [(size - 1) * stride for size, stride in zip(values.shape, self.strides, strict=True)]
         if sum(reaches) < _WINDOW_BYTES:
-            data = self.file.window(offset, sum(reaches) + self.dtype.itemsize)
+            count = sum(reaches) + self.dtype.itemsize
+            # A long run without gaps shares its pages with no other channel.
+            is_alone = count == values.size * self.dtype.itemsize >= _PAGE_BYTES
+            data = self.file.read(offset, count) if is_alone else self.file.window(offset, count)
             values[...] = np.ndarray(values.shape, self.dtype, data, 0, self.strides)
             return
         axis = reaches.index(max(reaches))
@@ -231,15 +243,23 @@ class DiskArray:
         self._fill(second, offset + first.shape[axis] * self.strides[axis])
 
 
+def bytes_of(array: NDArray[Any]) -> memoryview:
+    """As `tobytes`, but without a copy where the values already lie in order."""
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+
+
 StoredArray: TypeAlias = NDArray[Any] | DiskArray
 
+
+# Channels that are stored as one vector each
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
-_PIECE_VALUES = 1 << 17  # of all channels together, so that those which share a file's pages stay cached
-_LARGEST = 1e30
+_PIECE_VALUES = 1 << 17
+"""The values of all channels that are read at once. The pages that the channels share then stay cached."""
+LARGEST_READING = 1e30
 """Beyond this a value is a missing-value code or damage, and its square may overflow."""
 
 
@@ -250,6 +270,10 @@ class Vector:
     stored: StoredArray
     gain: float = 1.0
     offset: float = 0.0
+    code: float | None = None
+    """The size of a stored value that marks missing data, with either sign."""
+    is_sound: bool = False
+    """Whether every stored value is known to be a reading, so that none needs a check."""
 
     def __len__(self) -> int:
         return len(self.stored)
@@ -257,10 +281,13 @@ class Vector:
     def read(self, part: slice) -> Floats:
         with np.errstate(all="ignore"):
             values = np.array(self.stored[part], dtype=np.float64)
+            if self.code:
+                values[np.abs(values) == self.code] = np.nan
             if (self.gain, self.offset) != (1, 0):
                 values *= self.gain
                 values += self.offset
-            values[~(np.abs(values) < _LARGEST)] = np.nan
+            if not self.is_sound:
+                values[~(np.abs(values) < LARGEST_READING)] = np.nan
         return values
 
 
@@ -272,7 +299,7 @@ class VectorSource:
     def block(self, rows: Sequence[int], start: int, stop: int) -> Floats:
         start, stop, _ = slice(start, stop).indices(self.length)
         block = np.empty((len(rows), max(stop - start, 0)))
-        size = max(_PIECE_VALUES // len(self.vectors), 32)
+        size = piece_rows(len(self.vectors))
         for low in range(start, stop, size):
             part = slice(low, min(low + size, stop))
             for samples, row in zip(block, rows, strict=True):
@@ -280,6 +307,11 @@ class VectorSource:
         return block
 
 
-def columns_of(table: StoredArray) -> list[Vector]:
-    """Those of a (rows, columns) table."""
+def piece_rows(columns: int) -> int:
+    """How many rows of so many columns to read at once."""
+    return max(_PIECE_VALUES // columns, 32)
+
+
+def vectors_of(table: StoredArray) -> list[Vector]:
+    """One for each column of a (rows, columns) array."""
     return [Vector(table.transpose(1, 0)[column]) for column in range(table.shape[1])]

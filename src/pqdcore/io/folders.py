@@ -10,13 +10,14 @@ from pathlib import Path
 
 from pqdcore.errors import PQDError
 from pqdcore.io.disk import File, state_of
-from pqdcore.io.formats import EXCEL, SUFFIXES, TABLE, ZIP, format_of, one_per_record, suffix_of
+from pqdcore.io.formats import EXCEL, SUFFIXES, TEXT, ZIP, format_of, one_per_record, suffix_of
 from pqdcore.io.packed import without_gz
 
 NOTE_NAME = re.compile(r"read.?me.*|licen[cs]e|notes?|changelog", re.IGNORECASE)
 _RECORDER_SUFFIXES = (".cfg", ".cff", ".cev", ".pqd", ".csv")
 _PAIR_SUFFIXES = (".cfg", ".CFG", ".dat", ".DAT")
-_ANY_DEPTH = re.compile(r"(?<![^/\\])\*\*(?:[/\\]|$)")  # as a whole part of a pattern
+_ANY_DEPTH = re.compile(r"(?<![^/\\])\*\*(?:[/\\]|$)")
+"""This finds ** where it is a whole part of a pattern."""
 
 Stamp = tuple[tuple[int, ...], ...]
 
@@ -60,7 +61,8 @@ def _walk(top: str, errors: list[OSError]) -> Iterator[tuple[str, list[str]]]:
     """Each visible folder once, however links loop, with its visible files."""
     visited = set()
     for parent, folders, files in os.walk(top, onerror=errors.append, followlinks=True):
-        if (real := os.path.realpath(parent)) in visited:
+        real = os.path.realpath(parent)
+        if real in visited:
             folders.clear()
             continue
         visited.add(real)
@@ -91,7 +93,8 @@ def _distinct(names: list[str]) -> list[str]:
 
 def stamp(path: str | os.PathLike[str]) -> Stamp:
     """The size, time of change and identity of a file, and of the other half of a COMTRADE pair."""
-    plain = without_gz(path := os.fspath(path))
+    path = os.fspath(path)
+    plain = without_gz(path)
     stem, suffix = os.path.splitext(plain)
     pair = [stem + one + end for one in _PAIR_SUFFIXES for end in ("", ".gz") if suffix in _PAIR_SUFFIXES]
     found = []
@@ -114,7 +117,7 @@ def is_note(file: File, fs: float | None = None, by_name: bool = True) -> bool:
     """Whether it is text about the data, such as a README or an index, that only has a recording's suffix."""
     if by_name and not NOTE_NAME.fullmatch(Path(file.name).stem):
         return False
-    if suffix_of(file.name) not in TABLE.suffixes + EXCEL.suffixes:
+    if suffix_of(file.name) not in TEXT.suffixes + EXCEL.suffixes:
         return False
     try:
         format_of(file).open(file, fs, None)

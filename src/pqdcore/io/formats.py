@@ -5,7 +5,7 @@ A format is a module with `open_file(file, fs, encoding)`, and a row in `FORMATS
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from importlib import import_module
 from typing import NamedTuple
@@ -16,7 +16,15 @@ from pqdcore.io.disk import ChangedError, File
 from pqdcore.io.packed import LimitError, without_gz
 from pqdcore.recording import Recording
 
-OPENING_BYTES = 64
+MAX_CHANNELS = 10_000
+"""The most analog channels in one recording."""
+_MAX_LISTED = 40
+"""The most names in one note. The others are counted."""
+_MAX_FAULTS = 3
+"""The most parts of a file whose refusal is quoted. The others are only named."""
+_LONGEST_NAME = 60
+
+_OPENING_BYTES = 64
 ZIP = rb"PK\x03\x04"
 
 
@@ -43,13 +51,13 @@ class Format(NamedTuple):
         return import_module(f"pqdcore.io.{self.module}").open_file(file, fs, encoding)
 
 
-TABLE = Format("table", (".csv", ".tsv", ".txt", ".asc", ".prn", ".lvm", ".out"))
+TEXT = Format("delimited", (".csv", ".tsv", ".txt", ".asc", ".prn", ".lvm", ".out"))
 ARCHIVE = Format("archive", (".zip", ".zic", ".gz"), ZIP + rb"|\x1f\x8b\x08")
 EXCEL = Format("excel", (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"), ZIP, library="openpyxl")
 FORMATS = (
     ARCHIVE,
     Format("comtrade", (".cfg", ".dat", ".cff"), rb"(?i)\W{0,8}file type", (r"\.dat", ".cfg")),
-    TABLE,
+    TEXT,
     Format("pqdif", (".pqd", ".pqdif"), rb"\x40\x14\x11\x4a"),
     Format("npy", (".npy", ".npz"), rb"\x93NUMPY|" + ZIP),
     Format("mat", (".mat",), rb"MATLAB 5"),
@@ -73,17 +81,19 @@ def suffix_of(name: str | os.PathLike[str]) -> str:
 
 def format_of(file: File) -> Format:
     """By the content where that tells, else by the companion file or the suffix. With neither, it is text."""
-    opening, suffix = file.read(0, OPENING_BYTES), suffix_of(file.name)
+    opening = file.read(0, _OPENING_BYTES)
+    suffix = suffix_of(file.name)
     named = [one for one in FORMATS if suffix in one.suffixes]
     for one in (*named, *FORMATS):
         if one.opening and re.match(one.opening, opening):
             return one
     for one in named[1:]:
-        if (description := one.description(file.name)) and file.beside(description):
+        description = one.description(file.name)
+        if description and file.beside(description):
             return one
     if suffix and not named:
         raise PQDError(f"unknown file type {suffix!r}; give one of {', '.join(SUFFIXES)}")
-    return named[0] if named else TABLE
+    return named[0] if named else TEXT
 
 
 def _describes(name: str, exists: Callable[[str], bool]) -> bool:
@@ -107,30 +117,54 @@ def one_per_record(names: Iterable[str], exists: Callable[[str], bool]) -> list[
     return list(records.values())
 
 
-_MAX_FAULTS = 3  # notes
-
-
 def gather(parts: Iterable[tuple[str, Callable[[], list[Recording]]]], if_none: str) -> list[Recording]:
-    """The recordings of every named part. One that is refused becomes a note, unless all are."""
-    found, faults = [], []
+    """The recordings of every named part, such as a sheet or a group.
+
+    A part that is refused, or holds no recording, becomes a note on the others. If all are, it is an error.
+    """
+    found = []
+    refused = []
+    bare = []
     for name, read in parts:
         try:
-            found += [(name, one) for one in read()]
+            recordings = read()
         except (LimitError, ChangedError):
             raise
         except PQDError as error:
-            faults.append(f"{name} was not read: {error}")
+            refused.append((name, f"{name} was not read: {error}"))
+            continue
+        found += [(name, recording) for recording in recordings]
+        if not recordings:
+            bare.append(name)
     if not found:
-        raise PQDError(faults[0] if faults else if_none)
-    if len(faults) > _MAX_FAULTS:
-        faults[_MAX_FAULTS:] = [f"{len(faults) - _MAX_FAULTS:,} more were not read"]
+        raise PQDError(refused[0][1] if refused else if_none)
+    notes = [reason for _, reason in refused[:_MAX_FAULTS]]
+    notes += left_out("other parts that cannot be read", [name for name, _ in refused[_MAX_FAULTS:]])
+    notes += left_out("parts without a waveform", bare)
     if len(found) > 1:
         found = [(name, replace(one, notes=(f"from {name}", *one.notes))) for name, one in found]
-    return [replace(one, notes=(*one.notes, *faults)) for _, one in found]
+    return [replace(one, notes=(*one.notes, *notes)) for _, one in found]
 
 
-MAX_CHANNELS = 10_000
-"""Analog channels in one recording."""
+def left_out(what: str, names: Sequence[str]) -> list[str]:
+    """The note that names what a reader did not use, if there is any such thing."""
+    return [f"{what} were left out: {_listed(names)}"] if names else []
+
+
+def missing_note(counts: Iterable[int], names: Sequence[str]) -> list[str]:
+    """The note on the missing values of each channel, if there are any."""
+    affected = [(name, count) for name, count in zip(names, counts, strict=True) if count]
+    if not affected:
+        return []
+    total = sum(count for _, count in affected)
+    return [f"{total:,} missing value(s) in {_listed([name for name, _ in affected])} are left as gaps"]
+
+
+def _listed(names: Sequence[str]) -> str:
+    listed = ", ".join(name[:_LONGEST_NAME] for name in names[:_MAX_LISTED])
+    if len(names) > _MAX_LISTED:
+        listed += f" and {len(names) - _MAX_LISTED:,} more"
+    return listed
 
 
 def require_few(channels: int) -> int:

@@ -9,14 +9,16 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from pqdcore.errors import PQDError
-from pqdcore.io.arrays import recordings_from
-from pqdcore.io.arrays.tree import named_arrays
+from pqdcore.io.arrays import named_arrays, recordings_from
 from pqdcore.io.disk import File
 from pqdcore.io.packed import Allowance, unpacking
 from pqdcore.recording import Recording
 
 _HDF5 = b"\x89HDF"
+_HEADER = 128
 
 
 def open_file(file: File, fs: float | None, encoding: str | None) -> list[Recording]:
@@ -25,52 +27,75 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
 
 
 def load_variables(file: File) -> dict[str, Any]:
-    """The variables, with structs as dictionaries."""
-    from scipy.io import loadmat
-
-    head = file.read(0, HEADER)
+    """The variables, with structs as dictionaries and cells as lists. One that cannot be used is empty."""
+    head = file.read(0, _HEADER)
     if head.startswith((b"MATLAB 7.3", _HDF5)):
         from pqdcore.io import hdf5
 
         return hdf5.load_variables(file)
     is_version_4 = 0 in head[:4]
-    if not is_version_4 and head[HEADER - 4 :] not in (b"\0\1IM", b"\1\0MI"):
+    if not is_version_4 and head[_HEADER - 4 :] not in (b"\0\1IM", b"\1\0MI"):
         raise PQDError("not a binary MAT-file; save it again with save(file, '-v7')")
     Allowance(file.size).spend(file.size)
+    from scipy.io import loadmat
+
     with unpacking("the MAT-file"), warnings.catch_warnings(action="ignore"):
-        return loadmat(
-            io.BytesIO(file.read() if is_version_4 else screened(file.read())), simplify_cells=True
-        )
+        content = file.read() if is_version_4 else _screened(file.read())
+        return _simplified(loadmat(io.BytesIO(content), simplify_cells=True))
 
 
-HEADER = 128
-_INT32, _UINT32, _MATRIX, _COMPRESSED = 5, 6, 14, 15
+def _simplified(value: Any) -> Any:
+    """SciPy leaves the structs in a matrix of cells as objects of its own."""
+    from scipy.io.matlab import mat_struct
+
+    if isinstance(value, mat_struct):
+        value = {name: inner for name, inner in vars(value).items() if not name.startswith("_")}
+    if isinstance(value, dict):
+        return {name: _simplified(inner) for name, inner in value.items()}
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        value = value.ravel().tolist()
+    return list(map(_simplified, value)) if isinstance(value, list) else value
+
+
+# SciPy's compiled reader trusts a file's types and counts. So a file of version 5 to 7 is screened for it.
+
+_INT8 = 1
+_INT32 = 5
+_UINT32 = 6
+_MATRIX = 14
+_COMPRESSED = 15
 _DATA_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
-_CELL, _STRUCT, _CHAR, _NUMERIC = 1, 2, 4, range(6, 16)
+_CELL = 1
+_STRUCT = 2
+_CHAR = 4
+_UINT8_CLASS = 9
+_NUMERIC = range(6, 16)
+_OBJECT = 17
 _COMPLEX_OR_LOGICAL = 0x0A00
-_MAX_DEPTH, _MAX_ARRAYS = 32, 200_000
+_MAX_DEPTH = 32
+_MAX_ARRAYS = 200_000
 
-Bytes = bytes | memoryview
+_Bytes = bytes | memoryview
 
 
-def screened(content: bytes) -> bytes:
+def _screened(content: bytes) -> bytes:
     """The file uncompressed, with only its sound real, text, cell and struct arrays.
 
     Raises ValueError, struct.error or zlib.error if it is damaged.
     """
-    screen = Screen("<" if content[HEADER - 2 : HEADER] == b"IM" else ">")
+    screen = _Screen("<" if content[_HEADER - 2 : _HEADER] == b"IM" else ">")
     allowance = Allowance(len(content))
-    parts: list[Bytes] = [content[:HEADER]]
-    for kind, body in screen.elements(memoryview(content)[HEADER:]):
+    parts: list[_Bytes] = [content[:_HEADER]]
+    for kind, body in screen.elements(memoryview(content)[_HEADER:]):
         if kind == _COMPRESSED:
             ((kind, body),) = islice(screen.elements(memoryview(allowance.inflate(body))), 1)
-        if len(matrix := screen.matrix(kind, body, 0)) > 1:
-            parts += matrix
+        matrix = screen.matrix(kind, body, 0)
+        parts += matrix if len(matrix) > 1 else screen.stand_in(body)
     return b"".join(parts)
 
 
 @dataclass
-class Screen:
+class _Screen:
     order: str
     arrays: int = 0
 
@@ -79,7 +104,9 @@ class Screen:
         while place < len(data):
             kind, size = struct.unpack_from(f"{self.order}II", data, place)
             if kind >> 16:  # Up to four bytes of data share the tag.
-                kind, size, start, end = kind & 0xFFFF, kind >> 16, place + 4, place + 8
+                size, kind = divmod(kind, 1 << 16)
+                start = place + 4
+                end = place + 8
             else:
                 start = place + 8
                 end = start + size + (0 if kind == _COMPRESSED else -size % 8)
@@ -87,7 +114,7 @@ class Screen:
             yield kind, data[start : start + size]
             place = end
 
-    def matrix(self, kind: int, body: memoryview, depth: int) -> list[Bytes]:
+    def matrix(self, kind: int, body: memoryview, depth: int) -> list[_Bytes]:
         """The array's element rebuilt, or a lone tag, which is an empty array, if it cannot hold samples."""
         _require(kind == _MATRIX)
         self.arrays += 1
@@ -99,7 +126,21 @@ class Screen:
         parts = self._contents(self.elements(body), depth) if body else []
         return [struct.pack(f"{self.order}II", _MATRIX, sum(map(len, parts))), *parts]
 
-    def _contents(self, elements: Iterator[tuple[int, memoryview]], depth: int) -> list[Bytes]:
+    def stand_in(self, body: memoryview) -> list[_Bytes]:
+        """An empty array with the name of a variable that is not read, so that a note can name it."""
+        if not body:
+            return []
+        flags, *others = islice(self.elements(body), 3)
+        word, _ = struct.unpack(f"{self.order}II", flags[1])
+        name = others[0 if word & 0xFF == _OBJECT else 1][1]  # An object has no dimensions.
+        parts = self._element(_UINT32, struct.pack(f"{self.order}II", _UINT8_CLASS, 0))
+        parts += self._element(_INT32, bytes(8)) + self._element(_INT8, name) + self._element(_INT8, b"")
+        return self._element(_MATRIX, b"".join(parts))
+
+    def _element(self, kind: int, value: _Bytes) -> list[_Bytes]:
+        return [struct.pack(f"{self.order}II", kind, len(value)), value, bytes(-len(value) % 8)]
+
+    def _contents(self, elements: Iterator[tuple[int, memoryview]], depth: int) -> list[_Bytes]:
         flags, dimensions, name = islice(elements, 3)
         word, _ = struct.unpack(f"{self.order}II", flags[1])
         category = word & 0xFF
@@ -107,7 +148,8 @@ class Screen:
             return []
         _require(flags[0] == _UINT32 and dimensions[0] in (_INT32, _UINT32) and 0 < len(dimensions[1]) <= 128)
         count = math.prod(struct.unpack(f"{self.order}{len(dimensions[1]) // 4}I", dimensions[1]))
-        plain, children = [flags, dimensions, name], 0
+        plain = [flags, dimensions, name]
+        children = 0
         if category == _STRUCT:
             width, fields = islice(elements, 2)
             (each,) = struct.unpack(f"{self.order}I", width[1])
@@ -122,10 +164,10 @@ class Screen:
             count = count if data[1] else 0
         if not count:
             return []
-        parts: list[Bytes] = []
+        parts: list[_Bytes] = []
         for kind, value in plain:
             _require(kind in _DATA_TYPES)
-            parts += [struct.pack(f"{self.order}II", kind, len(value)), value, bytes(-len(value) % 8)]
+            parts += self._element(kind, value)
         for kind, body in elements:
             parts += self.matrix(kind, body, depth + 1)
             children -= 1

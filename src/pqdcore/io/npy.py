@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from pqdcore.errors import PQDError
-from pqdcore.io.arrays import recordings_from
+from pqdcore.io.arrays import UNREADABLE, recordings_from
 from pqdcore.io.axis import spare_samples
 from pqdcore.io.disk import DiskArray, File, StoredArray
 from pqdcore.io.packed import PIECE_BYTES, Allowance, members_of, unpacking
@@ -24,7 +24,7 @@ _PICKLED = "the array holds Python objects, which are never unpickled; save it w
 def open_file(file: File, fs: float | None, encoding: str | None) -> list[Recording]:
     """The recordings among the arrays of an .npy or .npz file."""
     if file.read(0, 2) == b"PK":
-        return recordings_from(_open_archive(file), fs, encoding)
+        return recordings_from(load_arrays(file), fs, encoding)
     with file.open() as stream:
         shape, fortran, dtype = _header(stream)
         start = stream.tell()
@@ -75,7 +75,8 @@ def _too_few(shape: tuple[int, ...], held: int) -> PQDError:
     )
 
 
-def _open_archive(file: File) -> dict[str, StoredArray]:
+def load_arrays(file: File) -> dict[str, StoredArray]:
+    """The arrays of an .npz file. One of Python objects is `UNREADABLE`."""
     arrays: dict[str, StoredArray] = {}
     with unpacking(), zipfile.ZipFile(file.open()) as archive:
         members = [member for member in members_of(archive) if member.filename.endswith(".npy")]
@@ -83,20 +84,21 @@ def _open_archive(file: File) -> dict[str, StoredArray]:
             raise zipfile.BadZipFile
         Allowance(file.size).spend(sum(member.file_size for member in members if member.compress_type))
         for member in members:
-            if (array := _open_member(file, archive, member)) is not None:
-                arrays |= _fields(member.filename.removesuffix(".npy"), array)
-    if members and not arrays:
+            arrays |= _fields(member.filename.removesuffix(".npy"), _open_member(file, archive, member))
+    if arrays and all(array is UNREADABLE for array in arrays.values()):
         raise PQDError(_PICKLED)
     return arrays
 
 
-def _open_member(file: File, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> StoredArray | None:
-    """The member's array, once its checksum is seen to hold; None if it is a pickle."""
+def _open_member(file: File, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> StoredArray:
+    """The member's array, once its checksum is seen to hold."""
     with archive.open(member) as stream:
         shape, fortran, dtype = _header(stream)
         if dtype.hasobject:
-            return None
-        start, content, held = stream.tell(), bytearray(), 0
+            return UNREADABLE
+        start = stream.tell()
+        content = bytearray()
+        held = 0
         while piece := stream.read(PIECE_BYTES):
             held += len(piece)
             if member.compress_type:

@@ -10,8 +10,11 @@ from typing import Any
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.io.disk import DiskArray, File, Scratch
+from pqdcore.io.disk import DiskArray, File, Scratch, bytes_of
 
+MAX_MEMBERS = 10_000
+MAX_UNPACKED_BYTES = 1 << 35
+"""These are the limits of an archive, which is unpacked into temporary space."""
 PIECE_BYTES = 1 << 20
 _PIECE = 1 << 12
 """Packed bytes unpacked at once while measuring. They come to about 4 MiB at most."""
@@ -38,7 +41,8 @@ class Allowance:
 
     def inflate(self, packed: bytes | memoryview) -> bytes:
         """Unpack a zlib stream. Raises `zlib.error` if it is damaged."""
-        stream, before = zlib.decompressobj(), self.left
+        stream = zlib.decompressobj()
+        before = self.left
         for start in range(0, len(packed), _PIECE):
             self.spend(len(stream.decompress(packed[start : start + _PIECE])))
             if stream.eof:
@@ -51,15 +55,20 @@ def unpacking(what: str = "the archive") -> Iterator[None]:
     """Refuse what a library cannot read. Libraries report damage by whichever error they meet first."""
     try:
         yield
-    except (PQDError, MemoryError):
+    except PQDError:
         raise
+    except MemoryError as error:
+        raise LimitError(
+            f"{what} is damaged, or needs more memory than is free; copy it again, or save it in parts"
+        ) from error
     except Exception as error:
         raise PQDError(f"{what} is damaged or cut short; save or copy it again") from error
 
 
 def members_of(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     """The members of a zip, a workbook or an .npz, if all can be unpacked safely."""
-    if len(members := archive.infolist()) > MAX_MEMBERS:
+    members = archive.infolist()
+    if len(members) > MAX_MEMBERS:
         raise PQDError(f"the archive holds {len(members):,} files, above {MAX_MEMBERS:,}; save fewer in one")
     if any(member.flag_bits & 1 for member in members):
         raise PQDError("the archive has a password; unpack it")
@@ -90,25 +99,26 @@ def gunzip(file: File) -> File:
 
 def companion(file: File, name: str) -> File | None:
     """The file of that name beside this one, also where it is packed on its own."""
-    return file.beside(name) or ((packed := file.beside(f"{name}.gz")) and gunzip(packed))
-
-
-MAX_MEMBERS, MAX_UNPACKED_BYTES = 10_000, 1 << 35
-"""Of an archive, which is unpacked into temporary space."""
+    if plain := file.beside(name):
+        return plain
+    packed = file.beside(f"{name}.gz")
+    return gunzip(packed) if packed else None
 
 
 class Spool:
     """One store and one allowance for all of a file's arrays, however many they are."""
 
     def __init__(self, file: File) -> None:
-        self._store, self.allowance = Scratch(), Allowance(file.size, MAX_UNPACKED_BYTES)
+        self._store = Scratch()
+        self.allowance = Allowance(file.size, MAX_UNPACKED_BYTES)
 
     def add(self, blocks: Iterable[NDArray[Any]]) -> DiskArray:
         """The blocks, of which there must be one at least, joined on their first axis."""
-        start, rows = self._store.size, 0
+        start = self._store.size
+        rows = 0
         for block in blocks:
             self.allowance.spend(block.nbytes)
-            self._store.write(block.tobytes())
+            self._store.write(bytes_of(block))
             rows += len(block)
         file = File("", self._store, self._store.size - start, start)
         return DiskArray.contiguous(file, 0, block.dtype, (rows, *block.shape[1:]))

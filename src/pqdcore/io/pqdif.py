@@ -24,7 +24,7 @@ from pqdcore.io.axis import MAX_RATE, MIN_RATE, Grid, GridSource, RowTimes, Runs
 from pqdcore.io.disk import ChangedError, File, Floats, Vector, VectorSource
 from pqdcore.io.formats import require_few
 from pqdcore.io.packed import Allowance, LimitError
-from pqdcore.io.text import decode
+from pqdcore.io.text import decode_names
 from pqdcore.recording import Channel, Recording, Source
 
 
@@ -80,24 +80,27 @@ class Tag:
 
     WAVEFORM = _guid("67f6af80-f753-11cf-9d89-0080c72e70a3")
     TIME_SERIES = _guid("c690e862-f755-11cf-9d89-0080c72e70a3")
-    INSTANT_SERIES = _guid("67f6af9b-f753-11cf-9d89-0080c72e70a3")  # VALUE_SERIES before version 1.5
+    INSTANT_SERIES = _guid("67f6af9b-f753-11cf-9d89-0080c72e70a3")  # Before version 1.5, it held the values.
     VALUE_SERIES = _guid("67f6af97-f753-11cf-9d89-0080c72e70a3")
 
 
+# The tagged collections, scalars and vectors in a record. A link is followed only when it is asked for.
+
 _ELEMENT = struct.Struct("<16sBB?xI4x")
 _LINK_PLACE = 20
-_COLLECTION, _VECTOR = 1, 3
+_COLLECTION = 1
+_VECTOR = 3
 _EPOCH = datetime(1899, 12, 30)
 """The standard counts from 1900 as spreadsheets do, two days ahead of the calendar."""
 
-TIMESTAMP = np.dtype([("days", "<u4"), ("seconds", "<f8")])
+_TIMESTAMP = np.dtype([("days", "<u4"), ("seconds", "<f8")])
 _TYPES: dict[int, np.dtype[Any]] = {
     **{1: np.dtype("u1"), 2: np.dtype("<u2"), 3: np.dtype("<u4")},  # Booleans
     **{10: np.dtype("u1"), 11: np.dtype("<u2")},  # Characters
     **{20: np.dtype("i1"), 21: np.dtype("<i2"), 22: np.dtype("<i4")},
     **{30: np.dtype("u1"), 31: np.dtype("<u2"), 32: np.dtype("<u4")},
     **{40: np.dtype("<f4"), 41: np.dtype("<f8"), 42: np.dtype("<c8"), 43: np.dtype("<c16")},
-    **{50: TIMESTAMP, 60: np.dtype("V16")},
+    **{50: _TIMESTAMP, 60: np.dtype("V16")},
 }
 
 
@@ -116,7 +119,7 @@ class _RecordBytes:
         return count
 
 
-class Collection:
+class _Collection:
     def __init__(self, body: _RecordBytes, place: int = 0) -> None:
         count = body.count_at(place, _ELEMENT.size)
         body.room -= count
@@ -126,25 +129,27 @@ class Collection:
         self._body = body
         self._places = range(place + 4, place + 4 + count * _ELEMENT.size, _ELEMENT.size)
         self._by_tag = {body.data[start : start + 16]: start for start in reversed(self._places)}
-        self._lists: dict[bytes, list[Collection]] = {}
+        self._lists: dict[bytes, list[_Collection]] = {}
 
-    def items(self, tag: bytes) -> list[Collection]:
+    def items(self, tag: bytes) -> list[_Collection]:
         """The collections within the tagged one."""
         if tag not in self._lists:
             outer = self._collections([self._by_tag[tag]] if tag in self._by_tag else [])
             self._lists[tag] = self._collections(outer[0]._places) if outer else []
         return self._lists[tag]
 
-    def _collections(self, places: range | list[int]) -> list[Collection]:
+    def _collections(self, places: range | list[int]) -> list[_Collection]:
         elements = (_ELEMENT.unpack_from(self._body.data, place) for place in places)
-        return [Collection(self._body, link) for _, kind, _, _, link in elements if kind == _COLLECTION]
+        return [_Collection(self._body, link) for _, kind, _, _, link in elements if kind == _COLLECTION]
 
     def array(self, tag: bytes) -> NDArray[Any]:
         """A view of the tagged scalar or vector; empty if there is none."""
-        if (place := self._by_tag.get(tag)) is None:
+        place = self._by_tag.get(tag)
+        if place is None:
             return np.empty(0)
         _, kind, physical, embedded, link = _ELEMENT.unpack_from(self._body.data, place)
-        if kind == _COLLECTION or (dtype := _TYPES.get(physical)) is None:
+        dtype = _TYPES.get(physical)
+        if kind == _COLLECTION or dtype is None:
             raise PQDError("an element has an unknown type")
         if kind == _VECTOR:
             return np.frombuffer(self._body.data, dtype, self._body.count_at(link, dtype.itemsize), link + 4)
@@ -157,9 +162,9 @@ class Collection:
         values = self.array(tag)
         if not len(values):
             return default
-        if values.dtype.kind not in "iufc" or not math.isfinite(value := values[0].item().real):
+        if values.dtype.kind not in "iufc" or not math.isfinite(values[0].item().real):
             raise PQDError("a number is invalid")
-        return float(value)
+        return float(values[0].item().real)
 
     def integer(self, tag: bytes, default: int = 0) -> int:
         return int(self.number(tag, default))
@@ -176,34 +181,38 @@ class Collection:
 
     def time(self, tag: bytes) -> datetime | None:
         stamps = self.array(tag)
-        return moment(*stamps[0].item()) if len(stamps) and stamps.dtype == TIMESTAMP else None
+        return _moment(*stamps[0].item()) if len(stamps) and stamps.dtype == _TIMESTAMP else None
 
 
-def moment(days: int, seconds: float, epoch: datetime = _EPOCH) -> datetime | None:
+def _moment(days: int, seconds: float, epoch: datetime = _EPOCH) -> datetime | None:
     try:
         return epoch + timedelta(days, seconds)
     except (OverflowError, ValueError):
         return None
 
 
+# The chain of records
+
 _HEADER = struct.Struct("<16s16sIIII16x")
-_RECORD_LEVEL, _ZLIB = 2, 1
+_RECORD_LEVEL = 2
+_ZLIB = 1
 _MAX_RECORDS = 1_000_000
 
 
 @dataclass(frozen=True)
-class Record:
+class _Record:
     kind: bytes
     start: int
     size: int
     checksum: int
 
 
-class Chain:
+class _Chain:
     """The records of a file. `broken` says why they end early, if they do."""
 
     def __init__(self, file: File, allowance: Allowance) -> None:
-        self._file, self._allowance = file, allowance
+        self._file = file
+        self._allowance = allowance
         self.broken = ""
         self.records = list(self._follow(file.size))
         if not self.records or self.records[0].kind != Tag.CONTAINER:
@@ -220,7 +229,7 @@ class Chain:
         if self._packed and (style, algorithm) != (_RECORD_LEVEL, _ZLIB):
             raise PQDError("the file has a withdrawn kind of compression; export it with record-level zlib")
 
-    def open(self, record: Record) -> Collection:
+    def open(self, record: _Record) -> _Collection:
         data = self._stored(record)
         if self._packed:
             try:
@@ -231,15 +240,17 @@ class Chain:
             raise PQDError("its checksum does not hold")
         else:
             self._allowance.spend(len(data))
-        return Collection(_RecordBytes(data))
+        return _Collection(_RecordBytes(data))
 
-    def _stored(self, record: Record) -> bytes:
+    def _stored(self, record: _Record) -> bytes:
         if record.size > self._allowance.left:
             self._allowance.spend(record.size)
         return self._file.read(record.start, record.size)
 
-    def _follow(self, end: int) -> Iterator[Record]:
-        place, seen, covered = 0, set(), 0
+    def _follow(self, end: int) -> Iterator[_Record]:
+        place = 0
+        seen = set()
+        covered = 0
         while True:
             header = self._file.read(place, _HEADER.size).ljust(_HEADER.size, b"\0")
             signature, kind, header_size, size, link, checksum = _HEADER.unpack(header)
@@ -254,7 +265,7 @@ class Chain:
             seen.add(place)
             if len(seen) > _MAX_RECORDS:
                 raise LimitError(f"the file holds over {_MAX_RECORDS:,} records; export it in parts")
-            yield Record(kind, place + header_size, size, checksum)
+            yield _Record(kind, place + header_size, size, checksum)
             if link in (0, end):
                 return
             place = link
@@ -264,14 +275,17 @@ def _sums_up(data: bytes, checksum: int) -> bool:
     return checksum in (zlib.adler32(data), zlib.crc32(data))
 
 
-_SCALED, _INCREMENT = 2, 4
+# An observation's waveforms, with their definitions applied
+
+_SCALED = 2
+_INCREMENT = 4
 _MAX_SHARES = 16
 
-T = TypeVar("T")
-R = TypeVar("R")
+_T = TypeVar("_T")
+_R = TypeVar("_R")
 
 
-class Series(NamedTuple):
+class _Series(NamedTuple):
     stored: NDArray[Any]
     scale: float
     offset: float
@@ -280,11 +294,11 @@ class Series(NamedTuple):
     nominal: float
 
 
-class Waveform(NamedTuple):
-    definition: Collection
+class _Waveform(NamedTuple):
+    definition: _Collection
     values: Vector
     units: int
-    times: Series
+    times: _Series
     nominal: float
     """As declared: RMS or peak, on either side of the transducer."""
     ratio: float
@@ -294,14 +308,16 @@ class Waveform(NamedTuple):
 class _MonitorSettings:
     """What a monitor settings record asks to be done to the stored values."""
 
-    def __init__(self, record: Collection) -> None:
+    def __init__(self, record: _Collection) -> None:
         self.effective = record.time(Tag.EFFECTIVE)
         self.frequency = max(record.number(Tag.NOMINAL_FREQUENCY), 0) or None
         self.corrections: dict[int, tuple[float, float, float]] = {}
         """By channel definition: the calibration's gain and offset, and the transducer's ratio."""
-        calibrated, transduced = record.number(Tag.USE_CALIBRATION), record.number(Tag.USE_TRANSDUCER)
+        calibrated = record.number(Tag.USE_CALIBRATION)
+        transduced = record.number(Tag.USE_TRANSDUCER)
         for channel in record.items(Tag.CHANNEL_SETTINGS) if calibrated or transduced else ():
-            system, monitor = channel.number(Tag.SYSTEM_SIDE), channel.number(Tag.MONITOR_SIDE)
+            system = channel.number(Tag.SYSTEM_SIDE)
+            monitor = channel.number(Tag.MONITOR_SIDE)
             self.corrections[channel.integer(Tag.DEFINITION_INDEX, -1)] = (
                 (channel.number(Tag.CALIBRATION_RATIO) or 1.0) if calibrated else 1.0,
                 channel.number(Tag.CALIBRATION_OFFSET) if calibrated else 0.0,
@@ -310,22 +326,23 @@ class _MonitorSettings:
 
 
 @dataclass(frozen=True)
-class Observation:
-    record: Collection
-    source: Collection
+class _Observation:
+    record: _Collection
+    source: _Collection
     settings: _MonitorSettings | None
 
-    def waveforms(self, faults: list[str]) -> list[Waveform]:
-        found = sound(self._waveform, self.record.items(Tag.CHANNELS), faults)
+    def waveforms(self, faults: list[str]) -> list[_Waveform]:
+        found = _sound(self._waveform, self.record.items(Tag.CHANNELS), faults)
         require_few(len(found))
         return found
 
-    def _waveform(self, channel: Collection) -> Waveform | None:
+    def _waveform(self, channel: _Collection) -> _Waveform | None:
         definition = self._definition(channel)
         if definition.guid(Tag.QUANTITY_TYPE) != Tag.WAVEFORM:
             return None
         described = definition.items(Tag.SERIES_DEFINITIONS)[: len(channel.items(Tag.SERIES))]
-        if not (kinds := [series.guid(Tag.VALUE_TYPE) for series in described]):
+        kinds = [series.guid(Tag.VALUE_TYPE) for series in described]
+        if not kinds:
             return None
         kind = Tag.VALUE_SERIES if Tag.VALUE_SERIES in kinds else Tag.INSTANT_SERIES
         if Tag.TIME_SERIES not in kinds or kind not in kinds:
@@ -340,19 +357,19 @@ class Observation:
         vector = Vector(values.stored, values.scale * gain * ratio, (values.offset * gain + offset) * ratio)
         times = self._series(channel, kinds.index(Tag.TIME_SERIES))
         units = described[kinds.index(kind)].integer(Tag.UNITS)
-        return Waveform(definition, vector, units, times, values.nominal, ratio)
+        return _Waveform(definition, vector, units, times, values.nominal, ratio)
 
-    def _definition(self, channel: Collection) -> Collection:
+    def _definition(self, channel: _Collection) -> _Collection:
         index = channel.integer(Tag.DEFINITION_INDEX, -1)
         return _pick(self.source.items(Tag.CHANNEL_DEFINITIONS), index, "channel definition")
 
-    def _series(self, channel: Collection, index: int, shares: int = 0) -> Series:
+    def _series(self, channel: _Collection, index: int, shares: int = 0) -> _Series:
         instance = _pick(channel.items(Tag.SERIES), index, "series")
         definition = _pick(
             self._definition(channel).items(Tag.SERIES_DEFINITIONS), index, "series definition"
         )
         method = definition.integer(Tag.STORAGE_METHOD)
-        series = Series(
+        series = _Series(
             instance.array(Tag.VALUES),
             1.0,
             0.0,
@@ -360,7 +377,8 @@ class Observation:
             definition.integer(Tag.UNITS),
             0.0,
         )
-        if not len(series.stored) and (owner := instance.integer(Tag.SHARED_CHANNEL, -1)) >= 0:
+        owner = -1 if len(series.stored) else instance.integer(Tag.SHARED_CHANNEL, -1)
+        if owner >= 0:
             if shares > _MAX_SHARES:
                 raise PQDError("its shared series form a loop")
             shared = _pick(self.record.items(Tag.CHANNELS), owner, "channel")
@@ -374,7 +392,7 @@ class Observation:
         return series._replace(nominal=next((value for value in declared if value > 0 and value != 1), 0.0))
 
 
-def sound(read: Callable[[T], R | None], items: Iterable[T], faults: list[str]) -> list[R]:
+def _sound(read: Callable[[_T], _R | None], items: Iterable[_T], faults: list[str]) -> list[_R]:
     """What can be read of the items, so that one odd series does not lose the others."""
     found = []
     for item in items:
@@ -385,21 +403,24 @@ def sound(read: Callable[[T], R | None], items: Iterable[T], faults: list[str]) 
     return [one for one in found if one is not None]
 
 
-def _pick(items: list[Collection], index: int, what: str) -> Collection:
+def _pick(items: list[_Collection], index: int, what: str) -> _Collection:
     if not 0 <= index < len(items):
         raise PQDError(f"it refers to {what} {index}, but there are only {len(items)}")
     return items[index]
 
 
-_CYCLES, _VOLTS = 3, 6
+# Channels with their own times, on common even grids
+
+_CYCLES = 3
+_VOLTS = 6
 _DAY = 86_400
 _MAX_RATES = 10_000
 
 
-class Part(NamedTuple):
+class _Part(NamedTuple):
     """Channels that share their times, from `start` seconds into the observation."""
 
-    waveforms: list[Waveform]
+    waveforms: list[_Waveform]
     grid: Grid
     start: float
 
@@ -423,22 +444,22 @@ class _MergedSource:
         return block
 
 
-def captures(
-    waveforms: list[Waveform],
+def _parts_in_time(
+    waveforms: list[_Waveform],
     zero: datetime | None,
     frequency: float | None,
     fs: float | None,
     faults: list[str],
-) -> list[Part]:
+) -> list[_Part]:
     """One part for each stretch of time that the channels cover."""
-    alike: dict[object, list[Waveform]] = {}
+    alike: dict[object, list[_Waveform]] = {}
     for waveform in waveforms:
         times = waveform.times
         key = hash(times.stored.tobytes()), times.stored.dtype, times[1:5], len(waveform.values)
         alike.setdefault(key, []).append(waveform)
-    groups: list[list[Part]] = []
+    groups: list[list[_Part]] = []
     end = -math.inf
-    parts = sound(lambda group: _part(group, zero, frequency, fs), alike.values(), faults)
+    parts = _sound(lambda group: _part(group, zero, frequency, fs), alike.values(), faults)
     for part in sorted(parts, key=lambda part: part.start):
         if part.start > end:
             groups.append([])
@@ -448,51 +469,55 @@ def captures(
 
 
 def _part(
-    waveforms: list[Waveform], zero: datetime | None, frequency: float | None, fs: float | None
-) -> Part:
-    times, length = waveforms[0].times, len(waveforms[0].values)
-    if times.stored.dtype.kind not in "iuf" and (times.incremental or times.stored.dtype != TIMESTAMP):
+    waveforms: list[_Waveform], zero: datetime | None, frequency: float | None, fs: float | None
+) -> _Part:
+    times = waveforms[0].times
+    length = len(waveforms[0].values)
+    if times.stored.dtype.kind not in "iuf" and (times.incremental or times.stored.dtype != _TIMESTAMP):
         raise PQDError("a time series is not stored as numbers")
     if times.units == _CYCLES:
         if not frequency:
             raise PQDError("its times are in cycles, but the file gives no frequency")
         times = times._replace(scale=times.scale / frequency, offset=times.offset / frequency)
     clock, start, declared = _stepped(times, length) if times.incremental else _listed(times, zero)
-    if not 0 <= (absent := declared - length) <= spare_samples(length, len(waveforms)):
+    absent = declared - length
+    if not 0 <= absent <= spare_samples(length, len(waveforms)):
         raise PQDError(f"a waveform has {length:,} values but {declared:,} times")
     if not math.isfinite(start):
         raise PQDError("its first time is no number")
     stored = VectorSource(tuple(waveform.values for waveform in waveforms), length)
-    return Part(waveforms, time_axis(stored, len(waveforms), clock, fs=fs, absent=absent), start)
+    return _Part(waveforms, time_axis(stored, len(waveforms), clock, fs=fs, absent=absent), start)
 
 
-def _stepped(times: Series, length: int) -> tuple[RowTimes, float, int]:
+def _stepped(times: _Series, length: int) -> tuple[RowTimes, float, int]:
     """From the number of rates, then a count and a step for each. Also gives the start and the count."""
     numbers = Vector(times.stored).read(slice(2 * _MAX_RATES + 1))
     if len(numbers) < 3 or not 1 <= numbers[0] <= len(numbers) // 2 or np.isnan(numbers).any():
         raise PQDError("a time series has no valid rates")
-    timeline, declared = RowTimes(), 0
+    timeline = RowTimes()
+    declared = 0
     for count, step in zip(numbers[1::2].tolist(), numbers[2::2][: int(numbers[0])].tolist(), strict=False):
         if count < 0 or (count and not 1 / MAX_RATE <= step * times.scale <= 1 / MIN_RATE):
             raise PQDError("a time series has no valid rates")
-        if (held := min(int(count), length - declared)) > 0:
+        held = min(int(count), length - declared)
+        if held > 0:
             timeline.add_steady(held, step * times.scale)
         declared += int(count)
     return timeline, times.offset, declared
 
 
-def _listed(times: Series, zero: datetime | None) -> tuple[Vector, float, int]:
+def _listed(times: _Series, zero: datetime | None) -> tuple[Vector, float, int]:
     """From one time a sample, relative or absolute."""
     vector = Vector(times.stored, times.scale, times.offset)
-    if times.stored.dtype == TIMESTAMP and len(times.stored):
+    if times.stored.dtype == _TIMESTAMP and len(times.stored):
         days = times.stored["days"].astype(np.float64)
-        midnight = moment(int(days[0]), 0)
+        midnight = _moment(int(days[0]), 0)
         seconds = (days - days[0]) * _DAY + Vector(times.stored["seconds"]).read(slice(None))
         vector = Vector(seconds, offset=(midnight - zero).total_seconds() if midnight and zero else 0.0)
     return vector, float(vector.read(slice(1)).sum()), len(vector)
 
 
-def _join(parts: list[Part]) -> Part:
+def _join(parts: list[_Part]) -> _Part:
     """Bring parts that overlap onto the grid of the fastest voltage, with gaps where one has no samples."""
     lead = max(parts, key=lambda part: (any(wave.units == _VOLTS for wave in part.waveforms), part.grid.fs))
     fs = lead.grid.fs
@@ -506,11 +531,13 @@ def _join(parts: list[Part]) -> Part:
         placed = _placed(part, start, fs, length)
         channels += [(placed, row) for row in range(len(part.waveforms))]
     notes = dict.fromkeys(note for part in parts for note in part.grid.notes)
-    return Part(waveforms, Grid(_MergedSource(tuple(channels), length), fs, list(notes)), start)
+    return _Part(waveforms, Grid(_MergedSource(tuple(channels), length), fs, list(notes)), start)
 
 
-def _placed(part: Part, start: float, fs: float, length: int) -> Source:
-    source, first, last = part.grid.source, (part.start - start) * fs, (part.end - start) * fs
+def _placed(part: _Part, start: float, fs: float, length: int) -> Source:
+    source = part.grid.source
+    first = (part.start - start) * fs
+    last = (part.end - start) * fs
     ends = np.array([0, source.length - 1])
     runs = Runs(ends[:1], ends[1:], ends.astype(np.float64), np.array([first, last]) / fs)
     place = np.array([math.ceil(first - 1e-3)])
@@ -519,19 +546,23 @@ def _placed(part: Part, start: float, fs: float, length: int) -> Source:
     return GridSource(source, length, runs, place, count, place.astype(np.float64), None if on_grid else fs)
 
 
+# Each waveform's name, phase, unit and nominal RMS
+
 # The residual and the net sum are no phases, and are left out of analysis as the neutral is.
 _PHASES = {1: "A", 2: "B", 3: "C", 4: "N", 5: "AB", 6: "BC", 7: "CA", 8: "N", 9: "N"}
 _UNITS = {0: "", 6: "V", 7: "A", 8: "VA", 9: "W", 10: "var", 15: "Hz", 19: "%", 20: "pu"}
-_VOLTAGE, _CURRENT = 1, 2
+_VOLTAGE = 1
+_CURRENT = 2
 _LEVEL_SAMPLES = 1 << 14
 
-Text = bytes | str
+_Text = bytes | str
 
 
-def labels(waveform: Waveform) -> tuple[Text, str, str]:
+def _labels(waveform: _Waveform) -> tuple[_Text, str, str]:
     """The name as stored, the unit and the phase."""
     definition = waveform.definition
-    phase, measured = definition.integer(Tag.PHASE), definition.integer(Tag.QUANTITY_MEASURED)
+    phase = definition.integer(Tag.PHASE)
+    measured = definition.integer(Tag.QUANTITY_MEASURED)
     unit = _UNITS.get(waveform.units, "other")
     if measured > _VOLTAGE and unit in ("", "%", "pu"):
         unit = f"{unit} of {'current' if measured == _CURRENT else 'another quantity'}".removeprefix(" of ")
@@ -540,16 +571,14 @@ def labels(waveform: Waveform) -> tuple[Text, str, str]:
     return name, unit, _PHASES.get(phase, "")
 
 
-def decode_all(texts: Iterable[Text], encoding: str | None) -> dict[Text, str]:
-    """Decode a file's names together, as each alone is too short to show its encoding."""
+def _decode_all(texts: Iterable[_Text], encoding: str | None) -> dict[_Text, str]:
+    """The text of each of a file's names. Those in wide characters are text already."""
     distinct = dict.fromkeys(texts)
-    narrow = [text for text in distinct if isinstance(text, bytes)]
-    joined = b"\n".join(b" ".join(text.split()) for text in narrow)
-    decoded = dict(zip(narrow, decode(joined, encoding, "a channel name").split("\n"), strict=False))
-    return {text: text if isinstance(text, str) else decoded.get(text, "") for text in distinct}
+    decoded = decode_names((text for text in distinct if isinstance(text, bytes)), encoding, "a channel name")
+    return {text: text if isinstance(text, str) else decoded[text] for text in distinct}
 
 
-def rms_nominals(waveforms: Sequence[Waveform]) -> dict[tuple[float, float], float]:
+def _rms_nominals(waveforms: Sequence[_Waveform]) -> dict[tuple[float, float], float]:
     """The RMS that each declared nominal and transducer ratio stands for.
 
     A file does not say whether its nominal is RMS or peak, nor on which side of the transducer. The usual
@@ -562,7 +591,7 @@ def rms_nominals(waveforms: Sequence[Waveform]) -> dict[tuple[float, float], flo
     return {key: _fitting(*key, float(np.quantile(found, 0.75))) for key, found in levels.items()}
 
 
-def _level(waveform: Waveform) -> float:
+def _level(waveform: _Waveform) -> float:
     """The RMS of a sine with the same crests."""
     sizes = np.abs(waveform.values.read(slice(_LEVEL_SAMPLES)))
     sizes = sizes[np.isfinite(sizes)]
@@ -576,21 +605,23 @@ def _fitting(nominal: float, ratio: float, level: float) -> float:
     return best if misses[best] < 0.1 else nominal
 
 
-def describe(
-    waveform: Waveform, texts: dict[Text, str], nominals: dict[tuple[float, float], float]
+def _describe(
+    waveform: _Waveform, texts: dict[_Text, str], nominals: dict[tuple[float, float], float]
 ) -> Channel:
-    name, unit, phase = labels(waveform)
+    name, unit, phase = _labels(waveform)
     return Channel(texts[name], unit, phase, nominal=nominals.get((waveform.nominal, waveform.ratio)))
 
+
+# The recordings
 
 _KINDS = {Tag.DATA_SOURCE: "data source", Tag.SETTINGS: "settings record", Tag.OBSERVATION: "observation"}
 
 
 class _ObservedPart(NamedTuple):
-    part: Part
-    station: Text
-    title: Text
-    channels: list[Text]
+    part: _Part
+    station: _Text
+    title: _Text
+    channels: list[_Text]
     frequency: float | None
     start_time: datetime | None
 
@@ -599,19 +630,21 @@ class _ObservedPart(NamedTuple):
 class _FileWalk:
     """What has been read so far. Observations follow their data source, and settings on either side of it."""
 
-    chain: Chain
+    chain: _Chain
     allowance: Allowance
     fs: float | None
-    source: Collection | None = None
+    source: _Collection | None = None
     settings: list[_MonitorSettings | None] = field(default_factory=list)
     """None for a damaged record, whose ratios the observations may need."""
     spent: int = 0
     """How many of them are not meant for the next source. Straight after a source, all are its own."""
     captures: list[_ObservedPart] = field(default_factory=list)
 
-    def add(self, record: Record) -> None:
+    def add(self, record: _Record) -> None:
         if record.kind == Tag.DATA_SOURCE:
-            self.source, self.settings, self.spent = None, self.settings[self.spent :], sys.maxsize
+            self.source = None
+            self.settings = self.settings[self.spent :]
+            self.spent = sys.maxsize
             self.source = self.chain.open(record)
         elif record.kind == Tag.SETTINGS:
             self.settings.append(None)
@@ -620,24 +653,26 @@ class _FileWalk:
             self.spent = len(self.settings)
             self._observe(self.chain.open(record))
 
-    def _observe(self, record: Collection) -> None:
+    def _observe(self, record: _Collection) -> None:
         if self.source is None or self.settings[-1:] == [None]:
             raise PQDError("its data source or settings are missing or damaged")
         zero = record.time(Tag.START)
         settings = _in_effect(list(filter(None, self.settings)), zero)
         frequency = settings.frequency if settings else None
         faults: list[str] = []
-        waveforms = Observation(record, self.source, settings).waveforms(faults)
+        waveforms = _Observation(record, self.source, settings).waveforms(faults)
         # Stored series are paid for already. This bounds what sharing them can multiply.
         self.allowance.spend(sum(max(len(wave.values), len(wave.times.stored)) for wave in waveforms))
-        station, title = self.source.text(Tag.SOURCE_NAME), record.text(Tag.OBSERVATION_NAME)
-        if not (parts := captures(waveforms, zero, frequency, self.fs, faults)) and faults:
+        station = self.source.text(Tag.SOURCE_NAME)
+        title = record.text(Tag.OBSERVATION_NAME)
+        parts = _parts_in_time(waveforms, zero, frequency, self.fs, faults)
+        if not parts and faults:
             raise PQDError(faults[0])
         for part in parts:
             part.grid.notes.extend(f"some channels are left out, as {fault}" for fault in faults[:1])
             self.allowance.spend(part.grid.source.length - len(part.waveforms[0].values))
-            names = [labels(waveform)[0] for waveform in part.waveforms]
-            start_time = moment(0, part.start, zero) if zero else None
+            names = [_labels(waveform)[0] for waveform in part.waveforms]
+            start_time = _moment(0, part.start, zero) if zero else None
             self.captures.append(_ObservedPart(part, station, title, names, frequency, start_time))
 
 
@@ -661,16 +696,16 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
             f"the file holds no waveform: its {observations} observation(s) are only trends or event lists; "
             "export the meter's waveform captures"
         )
-    texts = decode_all(
+    texts = _decode_all(
         (text for each in found for text in (each.station, each.title, *each.channels)), encoding
     )
-    nominals = rms_nominals([waveform for each in found for waveform in each.part.waveforms])
+    nominals = _rms_nominals([waveform for each in found for waveform in each.part.waveforms])
     losses = [f"part of the file is lost: {damage}"] if faults else []
     return [
         Recording(
             part.grid.source,
             part.grid.fs,
-            tuple(describe(waveform, texts, nominals) for waveform in part.waveforms),
+            tuple(_describe(waveform, texts, nominals) for waveform in part.waveforms),
             station=": ".join(filter(None, (texts[station], texts[title]))),
             frequency=frequency,
             start_time=start_time,
@@ -682,8 +717,10 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
 
 def _read(file: File, fs: float | None) -> tuple[list[_ObservedPart], int, list[str]]:
     """The sound captures, the number of observations, and what is wrong with each other record."""
-    allowance, counts, faults = Allowance(file.size), dict.fromkeys(_KINDS, 0), []
-    chain = Chain(file, allowance)
+    allowance = Allowance(file.size)
+    counts = dict.fromkeys(_KINDS, 0)
+    faults = []
+    chain = _Chain(file, allowance)
     contents = _FileWalk(chain, allowance, fs)
     for record in (record for record in chain.records if record.kind in _KINDS):
         counts[record.kind] += 1

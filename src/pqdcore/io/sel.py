@@ -9,10 +9,10 @@ import numpy as np
 
 from pqdcore.errors import PQDError
 from pqdcore.io.axis import MAX_SAMPLES, RowClock, time_axis
+from pqdcore.io.columns import split_labels
 from pqdcore.io.comtrade.data import HeldRows, StoredStatus
 from pqdcore.io.disk import File, Vector, VectorSource
 from pqdcore.io.formats import require_few
-from pqdcore.io.table.labels import split_labels
 from pqdcore.io.text import bare, number, split, text_pieces
 from pqdcore.recording import Channel, Recording
 
@@ -41,25 +41,33 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
 def _recording(report: str, separator: str, fs: float | None) -> Recording:
     body, *settings = re.split(r'\n[ "]*SETTINGS\b', report, maxsplit=1)
     lines = (line for line in body.split("\n") if line.strip(f' "{separator}'))
-    facts, labels, cells = dict[str, str](), list[str](), list[str]()
+    facts = dict[str, str]()
+    labels = list[str]()
+    cells = list[str]()
     for line in lines:
-        if "TRIG" in (cells := split(line, separator)):
+        cells = split(line, separator)
+        if "TRIG" in cells:
             break
         facts = dict(zip(map(str.upper, labels), cells, strict=False)) | facts
         labels = cells
     if "TRIG" not in cells or cells[0] == "TRIG":
         raise PQDError("found no channel names before TRIG; get the report again")
     count = require_few(cells.index("TRIG"))
-    values, sound, marks, words = [], [], [], []
+    values = []
+    sound = []
+    marks = []
+    words = []
     for line in lines:
-        if len(row := split(line, separator)) > count and row != cells:
+        row = split(line, separator)
+        if len(row) > count and row != cells:
             values.append(np.array([_number(cell) for cell in row[:count]]))
             marks.append(row[count])
             words.append("".join(row[count + 1 : count + 2]))
             sound.append(bare(line[-6:]) == f"{sum(line[:-6].encode()) & 0xFFFF:04X}")
     if len(values) < 2 or np.isnan(values).all():
         raise PQDError("the report holds fewer than two rows of samples; get it again")
-    table, notes = np.array(values), []
+    table = np.array(values)
+    notes = []
     if 0 < sound.count(False) < len(sound) / 2:  # Saved by a spreadsheet, no row keeps its checksum.
         table[~np.array(sound)] = np.nan
         words = [word if whole else "" for word, whole in zip(words, sound, strict=True)]
@@ -117,9 +125,11 @@ def _start_time(facts: dict[str, str], trigger: float | None) -> datetime | None
 
 def _word_bits(names: list[str], words: list[str]) -> tuple[HeldRows, tuple[str, ...]] | None:
     """The first name is the highest bit, and * is a spare one. Fast reports give bits on only some rows."""
-    size, used = -(-len(names) // 8), [at for at, name in enumerate(names) if name != "*"]
+    size = -(-len(names) // 8)
+    used = [at for at, name in enumerate(names) if name != "*"]
     whole = re.compile(f"[0-9A-Fa-f]{{{-(-len(names) // 4)},}}")
-    if not used or not (rows := [row for row, word in enumerate(words) if whole.fullmatch(word)]):
+    rows = [row for row, word in enumerate(words) if whole.fullmatch(word)]
+    if not used or not rows:
         return None
     octets = np.frombuffer(bytes.fromhex("".join(f"{words[row]}0"[: 2 * size] for row in rows)), np.uint8)
     bits = np.packbits(np.unpackbits(octets.reshape(-1, size), 1)[:, used], 1, "little")

@@ -5,7 +5,7 @@ import io
 import math
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Literal, NamedTuple
 
@@ -15,9 +15,13 @@ from numpy.typing import NDArray
 from pqdcore.errors import PQDError
 from pqdcore.io.disk import File, Floats, Mask
 
-MAX_LINE_CHARACTERS = 1 << 28  # A channel in a row is one long line.
+MAX_HEADER_BYTES = 1 << 24
+"""The longest header or configuration. It is held in memory."""
+MAX_LINE_CHARACTERS = 1 << 28
+"""The longest line. A channel that runs in a row is one long line."""
 PIECE_CHARACTERS = 1 << 20
 PADDING = "\x00\x1a"
+"""What some recorders fill the end of a file with."""
 
 _ENCODINGS = [
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -25,22 +29,39 @@ _ENCODINGS = [
     *("gb18030", "big5", "cp932", "cp949"),
 ]
 """What instruments and Windows write. Among all that chardet knows, a few letters mislead it more often."""
-_DETECTED_BYTES = 1 << 16
-_NO_WORDS = re.compile(rb"[-+\d.,;:/eE\s]{8,}|\0{8,}|[\x01-\x08\x0e-\x1f](?!\0)")
-"""Numbers, padding and control codes, which say nothing of the code page and drown the few words that do."""
+_OPENING_BYTES = 1 << 16
+_FIRST_ROWS = re.compile(rb'(?:[\r\n]{1,2}[ \t",;|]{0,32}[-+]?\d[^\r\n]*){3}')
+"""Three lines in a row that begin with a number. The header ends with them."""
 _MAX_CELL_LINES = 100
 _OPENS_QUOTE = re.compile(r'(?:^|[,;|\t ])"(?:[^"]|"")*+$')
 _CLOSES_QUOTE = re.compile(r'(?:[^"]|"")*+"(?:[,;|\t ]|$)')
 
 
-def _detect(data: bytes, what: str) -> str:
+def detect_encoding(header: bytes, what: str) -> str:
+    """The encoding of `what`. Only its header is judged, since many numbers would drown the few words."""
     import chardet
 
-    text = _NO_WORDS.sub(b" ", data)
-    found = chardet.detect(text, include_encodings=_ENCODINGS, compat_names=False, max_bytes=len(text) + 1)
-    if found["encoding"] is None:
+    found = chardet.detect(
+        header, include_encodings=_ENCODINGS, compat_names=False, max_bytes=len(header) + 1
+    )["encoding"]
+    if found is None and 0 in header:
         raise PQDError(f"{what} does not look like text; if it is, name its encoding with --encoding")
-    return found["encoding"]
+    # A header can be ASCII though a later cell is not. A few control codes in it leave chardet no answer.
+    return "utf-8" if found in ("ascii", None) else found
+
+
+def header_of(file: File) -> bytes:
+    """The lines down to the first rows of numbers. If those are plain ASCII, the later rows count too."""
+    opening = without_padding(file.read(0, _OPENING_BYTES))
+    rows = _FIRST_ROWS.search(opening)
+    header = opening[: rows.end()] if rows else opening
+    return opening if header.isascii() and not opening.isascii() else header
+
+
+def without_padding(data: bytes) -> bytes:
+    """Padding would make text look binary. In UTF-16 and UTF-32, zeros are parts of the characters."""
+    stripped = data.rstrip(f"{PADDING}\r\n".encode())
+    return data if 0 in stripped else stripped
 
 
 @contextmanager
@@ -54,31 +75,47 @@ def _decoding(encoding: str | None, what: str) -> Iterator[str]:
         raise PQDError(f"{what} is not {encoding} text; give another --encoding, or none") from error
 
 
-def decode(data: bytes, encoding: str | None, what: str) -> str:
-    """Decode `data`, the content of `what`, in the given encoding or else the detected one."""
+def decode(data: bytes, encoding: str | None, what: str, header: bytes | None = None) -> str:
+    """The text of `what`, in the given encoding, or else in that of its `header` or of all the data."""
     with _decoding(encoding, what) as errors:
-        return data.decode(encoding or _detect(data, what), errors).removeprefix("\ufeff")
+        codec = encoding or detect_encoding(header or data, what)
+        return data.decode(codec, errors).removeprefix("\ufeff")
+
+
+def decode_names(names: Iterable[bytes], encoding: str | None, what: str) -> dict[bytes, str]:
+    """Decode names together, as each alone is too short to show its encoding."""
+    distinct = list(dict.fromkeys(names))
+    lines = b"\n".join(b" ".join(name.split()) for name in distinct)
+    decoded = decode(lines, encoding, what).split("\n")
+    return dict.fromkeys(distinct, "") | dict(zip(distinct, decoded, strict=False))
 
 
 def text_pieces(file: File, encoding: str | None) -> Iterator[str]:
     """The text in pieces of whole rows. Each row is one line that ends in LF, but for the file's last."""
     with _decoding(encoding, file.name) as errors:
-        codec = encoding or _detect(file.read(0, _DETECTED_BYTES), file.name)
-        # The start of a file can be ASCII though a later name is not.
-        text = io.TextIOWrapper(file.open(), "utf-8" if codec == "ascii" else codec, errors)
+        codec = encoding or detect_encoding(header_of(file), file.name)
+        text = io.TextIOWrapper(file.open(), codec, errors)
         while piece := text.read(PIECE_CHARACTERS):
-            if len(rest := text.readline(MAX_LINE_CHARACTERS)) == MAX_LINE_CHARACTERS:
+            rest_of_line = text.readline(MAX_LINE_CHARACTERS)
+            if len(rest_of_line) == MAX_LINE_CHARACTERS:
                 raise PQDError(f"a line has over {MAX_LINE_CHARACTERS:,} characters; write a sample a line")
-            piece += rest
+            piece += rest_of_line
             if '"' in piece:
-                quotes = piece.count('"')
-                for _ in range(_MAX_CELL_LINES):
-                    if quotes % 2:
-                        line = text.readline(MAX_LINE_CHARACTERS)
-                        piece, quotes = piece + line, quotes + line.count('"')
-                piece = _unbroken(piece)
-            if piece := piece.removeprefix("\ufeff").rstrip(PADDING).replace("\u2212", "-"):
+                piece = _unbroken(_to_closing_quote(piece, text))
+            piece = piece.removeprefix("\ufeff").rstrip(PADDING).replace("\u2212", "-")
+            if piece:
                 yield piece
+
+
+def _to_closing_quote(piece: str, text: io.TextIOBase) -> str:
+    """The piece, with the next lines if it ends within a quoted cell."""
+    quotes = piece.count('"')
+    for _ in range(_MAX_CELL_LINES):
+        if quotes % 2:
+            line = text.readline(MAX_LINE_CHARACTERS)
+            piece += line
+            quotes += line.count('"')
+    return piece
 
 
 def _unbroken(text: str) -> str:
@@ -96,12 +133,19 @@ def _unbroken(text: str) -> str:
     return "\n".join(lines)
 
 
+def count_of(character: str, text: str) -> int:
+    """As `text.count` for an ASCII character, and several times as fast in a long text."""
+    return int(np.count_nonzero(np.frombuffer(text.encode(errors="replace"), np.uint8) == ord(character)))
+
+
 def encoding_hint(text: str) -> str:
     """What to add to the refusal of text that a wrong code page may have garbled."""
     return "" if text.isascii() else "; if it is garbled, name the encoding, as in --encoding utf-8"
 
 
-Kind = Literal["number", "stamp", "missing", "text"]
+# Cells
+
+CellKind = Literal["number", "stamp", "missing", "text"]
 
 SPACES = " "
 """The separator that stands for any run of white space."""
@@ -127,7 +171,7 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 STAMP = re.compile(
     r"""[='" ]{0,3}(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{8}(?=[T ])"""
     rf"""|\d{{1,4}}[- ]{_MONTH}[- ]\d{{1,4}}|{_MONTH} \d\d?,? \d{{4}})?[T ,_="]{{0,12}}"""
-    r"(?:(?(date)|(?P<minus>-)?(?:(?P<days>\d{1,4}) days? )?)"
+    r"(?:(?(date)(?:0 days )?|(?P<minus>-)?(?:(?P<days>\d{1,4}) days? )?)"
     r"(?:(?P<hour>\d{1,3}):)?(?P<minute>\d\d?):(?P<second>\d\d?)(?:(?:[.,]|:(?=\d{3}))(?P<fraction>\d+))?"
     r' ?(?P<half>[AP]M)? ?(?P<zone>Z|UTC|GMT)?(?P<offset>[+-]\d\d(?::?\d\d)?)?)?[" \t]*',
     re.IGNORECASE | re.ASCII,
@@ -139,7 +183,10 @@ _WORDS = re.compile(r'"[^"]*"|\S+')
 def split(line: str, separator: str) -> list[str]:
     """The cells of a line, without their quotes and padding."""
     if '"' not in line:
-        return line.split() if separator == SPACES else [cell.strip() for cell in line.split(separator)]
+        if separator == SPACES:
+            return line.split()
+        is_padded = " " in line or not line.isascii() or (separator != "\t" and "\t" in line)
+        return [cell.strip() for cell in line.split(separator)] if is_padded else line.split(separator)
     cells = _WORDS.findall(line) if separator == SPACES else line.split(separator)
     if separator != SPACES:
         with suppress(csv.Error):
@@ -159,25 +206,44 @@ def number(cell: str, mark: str) -> float | None:
     return math.nan if _MISSING.fullmatch(cell) else None
 
 
+def numbers_in(cells: Sequence[str], mark: str) -> tuple[Floats, Mask]:
+    """The value of each cell or NaN, and which cells are neither a number nor a mark for missing data."""
+    if mark == ".":
+        with suppress(ValueError):
+            return np.array(cells, float), np.zeros(len(cells), bool)
+    known = {cell: number(bare(cell), mark) for cell in set(cells)}
+    values = [known[cell] for cell in cells]
+    return np.array(values, float), np.array([value is None for value in values], bool)
+
+
 def marks_of(cell: str) -> str:
     """The decimal marks with which the cell is a number."""
-    return "".join(mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(cell))
+    marks = "." if _NUMBERS["."].fullmatch(cell) else ""
+    return marks + "," if _NUMBERS[","].fullmatch(cell) else marks
 
 
-def kind_of(cell: str) -> Kind:
-    if marks_of(cell):
+def kind_of(cell: str) -> CellKind:
+    if _NUMBERS["."].fullmatch(cell) or _NUMBERS[","].fullmatch(cell):
         return "number"
     if _MISSING.fullmatch(cell):
         return "missing"
-    return "stamp" if (match := STAMP.fullmatch(cell)) and (match["date"] or match["second"]) else "text"
+    match = STAMP.fullmatch(cell)
+    return "stamp" if match and (match["date"] or match["second"]) else "text"
 
 
 def is_comment(line: str) -> bool:
     return bool(_COMMENT.match(line))
 
 
+# Rows of numbers
+
+_MANY_COLUMNS = 256
+_FEW_ROWS = 256
+"""pandas takes long over each column. With many columns and few rows, it is faster to read row by row."""
+
+
 class ParsedRows(NamedTuple):
-    """One for each line, also for an empty one."""
+    """There is a row for each line, also for an empty one."""
 
     numbers: Floats
     """(rows, columns of numbers), NaN where there is none."""
@@ -185,12 +251,15 @@ class ParsedRows(NamedTuple):
     """Which of those cells hold something that is neither a number nor a mark for missing data."""
     texts: list[NDArray[Any]]
     overlong: Mask
+    """Which rows have something in the cell after their last."""
 
 
 def parse_rows(
     text: str, separator: str, width: int, marks: Mapping[int, str], texts: Sequence[int] = ()
 ) -> ParsedRows:
     """Of whole lines of `width` cells, the columns that have a decimal mark in `marks`, and the `texts`."""
+    if width > _MANY_COLUMNS and count_of("\n", text) < _FEW_ROWS:
+        return _parse_long_rows(text, separator, width, marks, texts)
     import pandas as pd
 
     decimal = "," if separator != "," and "," in marks.values() else "."
@@ -212,15 +281,31 @@ def parse_rows(
     numbers = np.empty((len(marks), len(frame)))
     words = np.zeros(numbers.shape, bool)
     for index, (at, mark) in enumerate(marks.items()):
-        if (cells := frame[str(at)]).dtype.kind in "iuf":
+        cells = frame[str(at)]
+        if cells.dtype.kind in "iuf":
             numbers[index] = cells.to_numpy()
             continue
         codes, distinct = pd.factorize(cells)
-        read = [*(number(bare(str(cell)), mark) for cell in distinct.tolist()), np.nan]
-        numbers[index] = np.array(read, float)[codes]
-        words[index] = np.array([value is None for value in read])[codes]
+        # An empty cell has the code -1, and so takes the last of these.
+        values, are_words = numbers_in([*map(str, distinct.tolist()), "nan"], mark)
+        numbers[index] = values[codes]
+        words[index] = are_words[codes]
     columns = [frame[str(at)].to_numpy(object, na_value="") for at in texts]
     return ParsedRows(numbers.T, words.T, columns, frame[str(width)].notna().to_numpy())
 
 
-MAX_HEADER_BYTES = 1 << 24
+def _parse_long_rows(
+    text: str, separator: str, width: int, marks: Mapping[int, str], texts: Sequence[int]
+) -> ParsedRows:
+    lines = text.split("\n")[:-1]
+    cells = np.full((len(lines), width + 1), "", object)
+    for row, line in enumerate(lines):
+        own = split(line, separator)[: width + 1]
+        cells[row, : len(own)] = own
+    numbers = np.empty((len(lines), len(marks)))
+    words = np.empty(numbers.shape, bool)
+    for mark in set(marks.values()):
+        chosen = np.array(list(marks.values())) == mark
+        for row, own in enumerate(cells[:, np.array(list(marks))[chosen]].tolist()):
+            numbers[row, chosen], words[row, chosen] = numbers_in(own, mark)
+    return ParsedRows(numbers, words, [cells[:, at] for at in texts], cells[:, width] != "")

@@ -14,7 +14,9 @@ from pqdcore.io.disk import DiskArray, File, Floats, Vector, VectorSource
 from pqdcore.io.formats import MAX_CHANNELS
 from pqdcore.recording import Channel, Recording, Source, default_names
 
-_PCM, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
+_PCM = 1
+_FLOAT = 3
+_EXTENSIBLE = 0xFFFE
 _TYPES = {(_PCM, 1): "u1", (_PCM, 2): "<i2", (_PCM, 3): "<i4", (_PCM, 4): "<i4"}
 _TYPES |= {(_FLOAT, 4): "<f4", (_FLOAT, 8): "<f8"}
 _MAX_CHUNKS = 10_000
@@ -24,7 +26,7 @@ _DAMAGED = "the WAV header is damaged; export or copy the file again"
 
 
 @dataclass(frozen=True, eq=False)
-class TopBytes:
+class _TopBytes:
     """24-bit samples, fetched as 32-bit words whose lowest byte belongs to the sample before."""
 
     words: Source
@@ -49,7 +51,8 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
         held = file.size - start
         size, notes = _data_size(stream, declared, held)
     frame = channels * width
-    length, expected = min(size, held) // frame, size // frame
+    length = min(size, held) // frame
+    expected = size // frame
     if not length:
         raise PQDError("the file holds no complete sample; export or copy it again")
     if expected > MAX_SAMPLES:
@@ -60,7 +63,7 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
     vectors = tuple(Vector(table[row], offset=-128 if width == 1 else 0) for row in range(channels))
     stored = VectorSource(vectors, length)
     grid = time_axis(
-        TopBytes(stored) if width == 3 else stored,
+        _TopBytes(stored) if width == 3 else stored,
         channels,
         None,
         stated=[float(rate)],

@@ -4,7 +4,6 @@ import itertools
 import math
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -21,6 +20,7 @@ from pqdcore.features.deviation import NOTICEABLE, Deviation
 from pqdcore.features.labels import WINDOW_CYCLES
 from pqdcore.io.disk import File
 from pqdcore.io.folders import is_note, is_visible, recording_files
+from pqdcore.learn.labelled import naming
 from pqdcore.learn.training_set import TrainingSet
 from pqdcore.model import Model
 from pqdcore.model.input_spec import InputSpec
@@ -29,14 +29,17 @@ from pqdcore.recording import Recording
 from pqdcore.survey import Selection, survey
 from pqdcore.survey.choice import selected
 
-MOST_RATE = 256  # samples a cycle
-WHOLE_CYCLES = 20  # Recordings up to this long are one window.
-MOST_WINDOWS = 8  # from one recording
-BLOCK = 1 << 17  # samples read at a time
+_MOST_RATE = 256
+"""A window has at most so many samples a cycle."""
+_WHOLE_CYCLES = 20  # Recordings up to this long are one window.
+_MOST_WINDOWS = 8
+"""One recording gives at most so many windows."""
+_BLOCK = 1 << 17
+"""So many samples are read at a time."""
 
 
 @dataclass(frozen=True)
-class Reading:
+class FolderOptions:
     """What the user says of every recording. The rest is found from each file."""
 
     fs: float | None = None
@@ -46,21 +49,21 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Example:
+class _Example:
     label: str
     recording: Recording
     frequency: float
     feeds: Sequence[Feed]
 
 
-def training_set(folder: str | os.PathLike[str], reading: Reading, cycles: float | None) -> TrainingSet:
+def training_set(folder: str | os.PathLike[str], options: FolderOptions, cycles: float | None) -> TrainingSet:
     """Voltages in per unit, at the lowest rate among the recordings. Each recording is a group."""
     examples = []
-    for label, recording in _recordings(folder, reading.fs):
-        with _naming(recording.name):
-            examples.append(_surveyed(label, recording, reading))
+    for label, recording in _recordings(folder, options.fs):
+        with naming(recording.name):
+            examples.append(_surveyed(label, recording, options))
     names: tuple[str, ...] = ()
-    if reading.channels is not None:
+    if options.channels is not None:
         names = tuple(signal.name for signal in examples[0].feeds[0])
     elif all(any(len(feed) == 3 for feed in example.feeds) for example in examples):
         examples = [replace(one, feeds=[feed for feed in one.feeds if len(feed) == 3]) for one in examples]
@@ -71,34 +74,37 @@ def training_set(folder: str | os.PathLike[str], reading: Reading, cycles: float
     lengths = [example.recording.duration * example.frequency for example in examples]
     if cycles is None:
         usual = float(np.median(lengths))
-        cycles = math.floor(min(usual if usual <= WHOLE_CYCLES else WINDOW_CYCLES, min(lengths) / SHORTEST))
+        cycles = math.floor(min(usual if usual <= _WHOLE_CYCLES else WINDOW_CYCLES, min(lengths) / SHORTEST))
     elif not 1 <= require_positive("cycles", cycles) <= min(lengths) / SHORTEST:
         raise PQDError(
             f"cycles is {cycles:g}, and {examples[np.argmin(lengths)].recording.name} lasts "
             f"{min(lengths):.3g}; give 1 to {min(lengths) / SHORTEST:.3g}"
         )
-    cycle = min(MOST_RATE, *(example.recording.fs / example.frequency for example in examples))
-    length, frequency = round(cycles * cycle), examples[0].frequency
+    cycle = min(_MOST_RATE, *(example.recording.fs / example.frequency for example in examples))
+    length = round(cycles * cycle)
+    frequency = examples[0].frequency
     found = []
     for example in examples:
         feeds = [_as_voltages(feed, voltages) for feed in example.feeds]
-        with _naming(example.recording.name):
-            found.append(chosen_windows(replace(example, feeds=feeds), InputSpec(), peaks, length, cycle))
+        with naming(example.recording.name):
+            found.append(_chosen_windows(replace(example, feeds=feeds), InputSpec(), peaks, length, cycle))
     shape = (len(peaks), length) if len(peaks) > 1 else (length,)
     return replace(_joined(examples, found, shape, cycle * frequency, frequency), channels=names, peaks=peaks)
 
 
-def windows_for(model: Model, folder: str | os.PathLike[str], reading: Reading) -> TrainingSet:
+def windows_for(model: Model, folder: str | os.PathLike[str], options: FolderOptions) -> TrainingSet:
     """The same choice of windows, in the shape, rate and scale of a model."""
-    input_spec, examples, found = model.input_spec or InputSpec(), [], []
-    for label, recording in _recordings(folder, reading.fs):
-        with _naming(recording.name):
-            look = partial(survey, frequency=reading.frequency, nominal=reading.nominal)
-            plan, feeds = wire(input_spec, recording, look, reading.channels)
+    input_spec = model.input_spec or InputSpec()
+    examples = []
+    found = []
+    for label, recording in _recordings(folder, options.fs):
+        with naming(recording.name):
+            look = partial(survey, frequency=options.frequency, nominal=options.nominal)
+            plan, feeds = wire(input_spec, recording, look, options.channels)
             check_feed(model, recording.fs, plan.frequency, recording.duration)
-            examples.append(Example(label, recording, plan.frequency, feeds))
+            examples.append(_Example(label, recording, plan.frequency, feeds))
             found.append(
-                chosen_windows(
+                _chosen_windows(
                     examples[-1], input_spec, input_spec.peaks, model.shape[-1], model.fs / model.frequency
                 )
             )
@@ -113,36 +119,29 @@ def _recordings(folder: str | os.PathLike[str], fs: float | None) -> Iterator[tu
         if not (file.parent == root and file.is_file() and is_note(File.at(file), fs, by_name=False))
     ]
     layout = f"put {', '.join(io.SUFFIXES)} files in one sub-folder for each class"
-    if not files or (stray := next((file for file in files if file.parent == root), None)):
-        raise PQDError(
-            f"{stray} is in no class; {layout}" if files else f"{root} has no recordings; {layout}"
-        )
+    if not files:
+        raise PQDError(f"{root} has no recordings; {layout}")
+    for file in files:
+        if file.parent == root:
+            raise PQDError(f"{file} is in no class; {layout}")
     labels = [file.relative_to(root).parts[0] for file in files]
     for child in sorted(root.iterdir()):
         if child.is_dir() and is_visible(child.name) and child.name not in labels:
             raise PQDError(f"{child} has no recordings of its own; remove it, or {layout}")
     for label, file in zip(labels, files, strict=True):
-        with _naming(file):
+        with naming(file):
             recordings = io.open_recordings(file, fs=fs)
         yield from ((label, recording) for recording in recordings)
 
 
-@contextmanager
-def _naming(path: str | Path) -> Iterator[None]:
-    try:
-        yield
-    except PQDError as error:
-        raise PQDError(f"{path}: {error}") from error
-
-
-def _surveyed(label: str, recording: Recording, reading: Reading) -> Example:
+def _surveyed(label: str, recording: Recording, options: FolderOptions) -> _Example:
     """Its sets of phases or, where channels are chosen, those as one set."""
-    plan = survey(recording, reading.frequency, reading.nominal)
-    if reading.channels is None:
-        return Example(label, recording, plan.frequency, [circuit.voltages for circuit in plan.circuits])
-    rows = selected(recording, reading.channels)
+    plan = survey(recording, options.frequency, options.nominal)
+    if options.channels is None:
+        return _Example(label, recording, plan.frequency, [circuit.voltages for circuit in plan.circuits])
+    rows = selected(recording, options.channels)
     feed = tuple(plan.voltages.get(row, Signal(recording.channels[row], row)) for row in rows)
-    return Example(label, recording, plan.frequency, [feed])
+    return _Example(label, recording, plan.frequency, [feed])
 
 
 def _as_voltages(feed: Feed, voltages: list[bool]) -> Feed:
@@ -154,7 +153,7 @@ def _as_voltages(feed: Feed, voltages: list[bool]) -> Feed:
 
 
 def _joined(
-    examples: list[Example],
+    examples: list[_Example],
     found: list[NDArray[np.float32]],
     shape: tuple[int, ...],
     fs: float,
@@ -165,8 +164,8 @@ def _joined(
     return TrainingSet(np.concatenate(found).reshape(-1, *shape), labels, groups, fs, frequency)
 
 
-def chosen_windows(
-    example: Example, input_spec: InputSpec, peaks: Sequence[float | None], length: int, cycle: float
+def _chosen_windows(
+    example: _Example, input_spec: InputSpec, peaks: Sequence[float | None], length: int, cycle: float
 ) -> NDArray[np.float32]:
     """The windows that show what the recording was kept for, since most of a fault record is healthy.
 
@@ -179,12 +178,12 @@ def chosen_windows(
         for feed in example.feeds:
             offsets, gains = input_spec.scales(feed)
             cutter = Cutter(len(feed), length, example.recording.fs / example.frequency / cycle, cycle)
-            for start in range(0, source.length, BLOCK):
+            for start in range(0, source.length, _BLOCK):
                 block = source.block(
-                    [signal.row for signal in feed], start, min(start + BLOCK, source.length)
+                    [signal.row for signal in feed], start, min(start + _BLOCK, source.length)
                 )
                 cut = list(cutter.push(np.ascontiguousarray((block - offsets) * gains)))
-                cut += cutter.finish() if start + BLOCK >= source.length else ()
+                cut += cutter.finish() if start + _BLOCK >= source.length else ()
                 for _, windows in cut:
                     rows = windows.reshape(-1, len(peaks), length)
                     yield rows[np.isfinite(rows).all(axis=(1, 2))]
@@ -194,12 +193,13 @@ def chosen_windows(
         raise PQDError("every window of it has missing data; leave it out, or choose fewer cycles")
     # The voltages decide, unless they are steady.
     for scores in np.hstack(found):
-        calmest, reach = scores.min(), np.ptp(scores)
+        calmest = scores.min()
+        reach = np.ptp(scores)
         if stands_out := reach > NOTICEABLE + calmest / 4:
             break
     chosen = np.flatnonzero(scores >= calmest + 0.6 * reach * stands_out)
     wanted = np.zeros(len(scores), bool)
-    wanted[chosen[np.linspace(0, len(chosen) - 1, MOST_WINDOWS).round().astype(int)]] = True
+    wanted[chosen[np.linspace(0, len(chosen) - 1, _MOST_WINDOWS).round().astype(int)]] = True
     kept = []
     for rows in batches():
         kept.append(rows[wanted[: len(rows)]])

@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from pqdcore._utils.checks import check_rate, require_positive
 from pqdcore.errors import PQDError
 from pqdcore.learn import folders
-from pqdcore.learn.labelled import class_tables, read_labelled
-from pqdcore.learn.labelled.columns import read_frame
+from pqdcore.learn.labelled import class_tables, read_frame, read_labelled
 from pqdcore.learn.training_set import TrainingSet, checked_names, checked_windows
 from pqdcore.model import Model
 from pqdcore.recording import SYSTEMS, Channel
@@ -46,11 +45,11 @@ def gather(
     if path is not None and is_folder(path):
         if labels is not None or groups is not None:
             raise PQDError("a folder's sub-folders are its labels, and its files its groups; leave those out")
-        reading = folders.Reading(fs, frequency, nominal, channels)
+        options = folders.FolderOptions(fs, frequency, nominal, channels)
         return (
-            folders.windows_for(model, path, reading)
+            folders.windows_for(model, path, options)
             if model
-            else folders.training_set(path, reading, cycles)
+            else folders.training_set(path, options, cycles)
         )
     if cycles is not None:
         raise PQDError("cycles sets the windows that are cut from a folder; leave it out for ready windows")
@@ -60,8 +59,9 @@ def gather(
     facts |= {name: value for name, value in given.items() if value is not None}
     if model:
         facts.setdefault("fs", model.fs)
-    windows = checked_windows(facts["windows"])
-    count, width = len(windows), windows[0].size // windows.shape[-1]
+    windows = checked_windows(facts["windows"], facts.get("place"))
+    count = len(windows)
+    width = windows[0].size // windows.shape[-1]
     texts = checked_names(facts.get("labels"), count, "labels")
     owners = checked_names(facts["groups"], count, "groups") if "groups" in facts else np.arange(count)
     names: list[str] = []

@@ -1,6 +1,6 @@
 """Labelled windows: their checks, the inputs that they imply for a model, and their fit to a trained one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from pqdcore._utils.checks import real_array
 from pqdcore.errors import PQDError
 from pqdcore.features.cycles import Floats
 from pqdcore.features.deviation import Deviation
+from pqdcore.io.columns import cell_text
 from pqdcore.model import Model
 from pqdcore.model.classification import by_channel
 from pqdcore.model.frozen import MAX_WINDOW_VALUES
@@ -22,10 +23,13 @@ from pqdcore.survey.names import exclusion
 MIN_SAMPLES = 8
 MAX_CHANNELS = 64
 MAX_CLASSES = 200
-NEAR = 0.12  # Levels this close to the typical one belong to the same nominal.
-PER_UNIT = np.sqrt([1, 2])  # a peak of 1, and an RMS of 1
-CALM = 0.6  # of the deviation in a class's mildest windows
-BLOCK = 1024  # windows measured at a time
+_NEAR = 0.12  # Levels this close to the typical one belong to the same nominal.
+_PER_UNIT = np.sqrt([1, 2])
+"""These are the peaks of data in per unit, which has a peak of 1 or an RMS of 1."""
+_CALM = 0.6
+"""A window is calm below this share of the deviation in a class's mildest windows."""
+_BLOCK = 1024
+"""So many windows are measured at a time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +52,13 @@ class TrainingSet:
         return replace(self, windows=self.windows[rows], labels=self.labels[rows], groups=self.groups[rows])
 
 
-def checked_windows(windows: ArrayLike) -> NDArray[np.floating[Any]]:
-    """`windows` as finite floats of (n, samples) or (n, channels, samples)."""
+def checked_windows(
+    windows: ArrayLike, place: Callable[[int], str] | None = None
+) -> NDArray[np.floating[Any]]:
+    """`windows` as finite floats of (n, samples) or (n, channels, samples), whatever they came from.
+
+    `place` says where a window is in a table.
+    """
     rows = real_array(windows, "windows")
     if rows.ndim not in (2, 3) or not rows.size or rows.shape[-1] < MIN_SAMPLES:
         raise PQDError(
@@ -63,10 +72,11 @@ def checked_windows(windows: ArrayLike) -> NDArray[np.floating[Any]]:
         )
     rows = np.ascontiguousarray(rows, np.float32 if rows.dtype == np.float32 else np.float64)
     flat = rows.reshape(len(rows), -1)
-    if not (sound := np.maximum(flat.max(axis=1), -flat.min(axis=1)) < MAX_VALUE).all():
-        raise PQDError(
-            f"window {sound.argmin()} holds NaN, infinity or a value above {MAX_VALUE:g}; remove or repair it"
-        )
+    sound = np.maximum(flat.max(axis=1), -flat.min(axis=1)) < MAX_VALUE
+    if not sound.all():
+        first = int(sound.argmin())
+        window = f"the window on {place(first)}" if place else f"window {first}"
+        raise PQDError(f"{window} holds NaN, infinity or a value above {MAX_VALUE:g}; remove or repair it")
     return rows
 
 
@@ -78,7 +88,7 @@ def checked_names(values: ArrayLike | None, count: int, what: str, each: str = "
     if given.shape not in ((count,), (count, 1)):
         got = f"{len(given)} {what}" if given.ndim == 1 else f"{what} of shape {given.shape}"
         raise PQDError(f"got {got} for {count} {each}; give one for each")
-    names = [_text(value) for value in given.ravel().tolist()]
+    names = [cell_text(value) for value in given.ravel().tolist()]
     if "" in names:
         raise PQDError(f"number {names.index('')} of the {what} is empty or NaN; give one for each")
     return np.array(names, str)
@@ -98,23 +108,13 @@ def check_classes(labels: NDArray[np.str_], unit: str) -> None:
         raise PQDError(f"there are {len(classes)} classes; the most is {MAX_CLASSES}. Check the labels")
 
 
-def _text(value: object) -> str:
-    # NaN and NaT differ from themselves, and pandas' NA does not know.
-    if value is None or str(value == value) != "True":
-        return ""
-    if isinstance(value, float | np.floating):
-        return str(int(value) if float(value).is_integer() else value)
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace").strip()
-    return str(value).strip()
-
-
 def find_inputs(data: TrainingSet, normal: Sequence[str]) -> tuple[Input, ...]:
     """Each channel's undisturbed level. `data.peaks` overrules what the windows suggest."""
     windows = data.windows.reshape(len(data.windows), -1, data.windows.shape[-1])
     width = round(data.fs / data.frequency)
     ends = np.stack([windows[..., :width], windows[..., -width:]]).astype(np.float64)
-    levels = np.sqrt(2 * (ends * ends).mean(axis=3)).transpose(2, 1, 0) + 1e-30  # (channels, windows, ends)
+    # The levels are (channels, windows, ends).
+    levels = np.sqrt(2 * (ends * ends).mean(axis=3)).transpose(2, 1, 0) + 1e-30
     healthy = np.isin(data.labels, normal)
     rows = healthy if healthy.any() else ~healthy
     typical = np.median(levels[:, rows, 0], axis=1)
@@ -136,7 +136,7 @@ def find_input_spec(data: TrainingSet, inputs: tuple[Input, ...], normal: tuple[
     """Where the disturbances of `data` begin and how mild they get, leaving out the `normal` labels."""
     windows = data.windows.reshape(len(data.windows), len(inputs), -1)
     peaks = [channel.peak for channel in inputs]
-    blocks = (windows[start : start + BLOCK] for start in range(0, len(windows), BLOCK))
+    blocks = (windows[start : start + _BLOCK] for start in range(0, len(windows), _BLOCK))
     found = (Deviation.of(block, data.fs / data.frequency, peaks) for block in blocks)
     table = np.vstack([np.column_stack([deviation.measures, deviation.spans[:, 0]]) for deviation in found])
     onsets = table[(table[:, 0] > 0) & ~np.isin(data.labels, normal), 2]
@@ -144,23 +144,24 @@ def find_input_spec(data: TrainingSet, inputs: tuple[Input, ...], normal: tuple[
     floors = {}
     for label in np.setdiff1d(data.labels, normal).tolist():
         change, size = np.quantile(table[data.labels == label, :2], 0.05, axis=0, method="higher").tolist()
-        floors[label] = CALM * change, CALM * size
+        floors[label] = _CALM * change, _CALM * size
     return InputSpec(inputs, normal, (usual, (late - early) / 2), floors)
 
 
 def _nominal(ends: Floats, labels: NDArray[np.str_], typical: float) -> float | None:
     """The typical level, if nearly all windows of some class open or close at it."""
-    near = (abs(ends / typical - 1) < NEAR).max(axis=1)
+    near = (abs(ends / typical - 1) < _NEAR).max(axis=1)
     if typical < 1e-20 or not any(near[labels == label].mean() >= 0.85 for label in np.unique(labels)):
         return None
-    return next((float(unit) for unit in PER_UNIT if abs(typical / unit - 1) < 0.04), float(typical))
+    return next((float(unit) for unit in _PER_UNIT if abs(typical / unit - 1) < 0.04), float(typical))
 
 
 def windows_as_trained(model: Model, data: TrainingSet, nominal: float | None) -> NDArray[np.floating[Any]]:
     """(n, channels, samples) in the model's order of channels and, given their `nominal`, in its scale."""
     input_spec = model.input_spec or InputSpec()
     windows = by_channel(model, data.windows)
-    names, wanted = [name.lower() for name in data.channels], [one.name.lower() for one in input_spec.inputs]
+    names = [name.lower() for name in data.channels]
+    wanted = [one.name.lower() for one in input_spec.inputs]
     if names != wanted and sorted(names) == sorted(wanted):
         windows = windows[:, [names.index(name) for name in wanted]]
     return input_spec.in_own_unit(windows, nominal, data.fs / data.frequency)

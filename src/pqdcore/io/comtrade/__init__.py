@@ -19,20 +19,21 @@ from pqdcore.io.axis import RowClock, RowTimes, time_axis, timeline_of
 from pqdcore.io.comtrade.config import UNSET_CLOCK, describe, locate, parse
 from pqdcore.io.comtrade.data import Records, StatedRates, StoredStatus, open_binary, open_text, record_type
 from pqdcore.io.disk import DiskArray, File, Floats, Indices, Vector
+from pqdcore.io.formats import missing_note
 from pqdcore.recording import Recording
 
 __all__ = ["open_file", "write"]
 
 
 _PIECE_BYTES = 1 << 19
-"""Of records handled at once: few enough to stay in the processor's cache."""
+"""The bytes of records that are handled at once. They are few enough to stay in the processor's cache."""
 _OPENING_ROWS = 4096
 _COUNTED_PIECES = 64
 """In a longer file, missing values are found only as the samples are read."""
 
 
 @dataclass(frozen=True, eq=False)
-class ScaledSource:
+class _ScaledSource:
     """The first `length` records of a table as a*x+b."""
 
     table: Records
@@ -45,7 +46,8 @@ class ScaledSource:
     def block(self, rows: Sequence[int], start: int, stop: int) -> Floats:
         start, stop, _ = slice(start, stop).indices(self.length)
         chosen = list(rows)
-        gains, offsets = self.gains[chosen, np.newaxis], self.offsets[chosen, np.newaxis]
+        gains = self.gains[chosen, np.newaxis]
+        offsets = self.offsets[chosen, np.newaxis]
         block = np.empty((len(chosen), max(stop - start, 0)))
         for low in range(start, stop, self.piece):
             records = self.table.records(low, min(low + self.piece, stop))
@@ -75,7 +77,7 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
     gains, offsets = np.array([(analog.gain, analog.offset) for analog in config.analogs]).T
     counted = length <= _COUNTED_PIECES * piece
     missing = _count_missing(table, length if counted else 0, piece, len(details))
-    stored = ScaledSource(table, length, piece, gains, offsets, bool(missing.any()) or not counted)
+    stored = _ScaledSource(table, length, piece, gains, offsets, bool(missing.any()) or not counted)
     clock: RowTimes | None
     if config.rates:
         stated = StatedRates(1 / np.array(config.rates), np.array(config.ends[:-1], np.intp), config.tick)
@@ -95,7 +97,7 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
         frequency=config.frequency,
         start_time=config.start_time,
     )
-    notes += [*config.notes, *grid.notes, *_missing_note(missing, recording.channels)]
+    notes += [*config.notes, *grid.notes, *missing_note(missing, recording.channels)]
     if config.statuses:
         status = StoredStatus(table, config.status_names, length, RowClock.of(grid))
         recording = replace(recording, status=status)
@@ -131,18 +133,13 @@ def _reconcile(table: Records, declared: int) -> tuple[int, int, list[str]]:
 def _count_missing(table: Records, length: int, size: int, analogs: int) -> Indices:
     counts = np.zeros(analogs, np.intp)
     for low in range(0, length, size):
-        if (missing := table.missing(table.records(low, min(low + size, length)))).any():
+        missing = table.missing(table.records(low, min(low + size, length)))
+        if missing.any():
             counts += missing.sum(axis=0)
     return counts
 
 
-def _missing_note(counts: Indices, names: Sequence[str]) -> list[str]:
-    affected = [name for name, count in zip(names, counts, strict=True) if count]
-    if not affected:
-        return []
-    more = f" and {len(affected) - 4} more" if len(affected) > 4 else ""
-    return [f"{counts.sum():,} missing value(s) in {', '.join(affected[:4])}{more} are left as gaps"]
-
+# Writing: a BINARY pair of 1999, or of 2013 where the start time has a zone
 
 _FULL_SCALE = 32767
 _MISSING = -32768
@@ -205,7 +202,8 @@ def _pair(path: Path) -> tuple[Path, Path]:
 
 
 def _blocks(recording: Recording) -> Iterator[tuple[int, Floats]]:
-    rows, length = range(len(recording.details)), recording.source.length
+    rows = range(len(recording.details))
+    length = recording.source.length
     size = max(_BLOCK_VALUES // len(rows), 1)
     for start in range(0, length, size):
         yield start, recording.source.block(rows, start, min(start + size, length))

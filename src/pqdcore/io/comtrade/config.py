@@ -15,7 +15,7 @@ from pqdcore.io.axis import MAX_RATE, MAX_SAMPLES, MIN_RATE
 from pqdcore.io.disk import File
 from pqdcore.io.formats import MAX_CHANNELS, suffix_of
 from pqdcore.io.packed import companion
-from pqdcore.io.text import MAX_HEADER_BYTES, STAMP, decode, text_pieces
+from pqdcore.io.text import MAX_HEADER_BYTES, STAMP, decode, text_pieces, without_padding
 from pqdcore.recording import Channel
 
 VALUE_TYPES = {"BINARY": "<i2", "BINARY32": "<i4", "FLOAT32": "<f4"}
@@ -30,7 +30,7 @@ _TIME_CODE = re.compile(r"=?([+-]?)(1[0-4]|0?\d)(?:[h:]([0-5]\d)?)?", re.IGNOREC
 
 
 @dataclass(frozen=True)
-class Analog:
+class _Analog:
     """One analog channel line. A stored x means `gain * x + offset`."""
 
     name: str
@@ -53,7 +53,7 @@ class Analog:
 class Config:
     station: str
     is_1991: bool
-    analogs: tuple[Analog, ...]
+    analogs: tuple[_Analog, ...]
     status_names: tuple[str, ...]
     frequency: float | None
     rates: tuple[float, ...]
@@ -83,7 +83,8 @@ class _Lines:
         self._number = 0
 
     def take(self, what: str) -> list[str]:
-        if not (fields := self.take_optional()):
+        fields = self.take_optional()
+        if not fields:
             raise PQDError(f"the configuration ends before {what}; it is cut short, or is not COMTRADE")
         return fields
 
@@ -92,7 +93,7 @@ class _Lines:
         while self._number < len(self._lines):
             self._number += 1
             if line := self._lines[self._number - 1].strip():
-                return [field.strip().strip('"') for field in line.split(",")]
+                return [field.strip().strip('"\0') for field in line.split(",")]
         return []
 
     def skip_if_empty(self) -> bool:
@@ -101,7 +102,8 @@ class _Lines:
         return empty
 
     def peek(self) -> list[str]:
-        number, fields = self._number, self.take_optional()
+        number = self._number
+        fields = self.take_optional()
         self._number = number
         return fields
 
@@ -113,13 +115,14 @@ class _Lines:
         )
 
     def number(self, field: str, what: str, low: float, high: float) -> float:
-        if not low <= (value := _number(field)) <= high:
+        value = _number(field)
+        if not low <= value <= high:
             raise self.error(f"{what}, from {low:,.10g} to {high:,.10g}")
         return value
 
 
 def parse(text: str) -> Config:
-    lines = _Lines(with_commas(text))
+    lines = _Lines(_with_commas(text))
     title = lines.take("the station name")
     is_1991 = not any(re.fullmatch(r"199[2-9]|20\d\d", field) for field in title[2:])
     analog_count, statuses = _channel_counts(lines)
@@ -133,9 +136,11 @@ def parse(text: str) -> Config:
     # Timestamps count nanoseconds where the start time is written to more than six decimals.
     unit = 1e-9 if re.search(r"\.\d{7}", "".join(start[1:2])) else 1e-6
     tick = unit * (_number(multiplier) if 1e-12 < _number(multiplier) < 1e12 else 1)
-    start_time, trigger_time = _start_time(start, is_1991), _start_time(triggered, is_1991)
+    start_time = _start_time(start, is_1991)
+    trigger_time = _start_time(triggered, is_1991)
     trigger = (trigger_time - start_time).total_seconds() if start_time and trigger_time else None
-    notes, written = [], ",".join(start).rstrip(",")
+    notes = []
+    written = ",".join(start).rstrip(",")
     if start_time and (zone := _zone(time_code)):
         start_time = start_time.replace(tzinfo=zone)
     elif start_time and time_code.lower() not in ("", "x") and "2013" in title[2:]:
@@ -167,7 +172,7 @@ def _channel_counts(lines: _Lines) -> tuple[int, int]:
     return analogs, int(lines.number(counts.get("D", "0"), "a count of status channels", 0, _MAX_FIELD))
 
 
-def _analog(lines: _Lines) -> Analog:
+def _analog(lines: _Lines) -> _Analog:
     fields = lines.take("the last analog channel")
     if fields[-1].upper() in ("P", "S") and len(fields) > 13:
         # Surplus commas belong to the name, unless they are decimal commas, which would leave no unit.
@@ -180,7 +185,7 @@ def _analog(lines: _Lines) -> Analog:
     if "." in unit and not math.isnan(_number(unit)):
         raise lines.error("the unit in field 5, before the multiplier")
     ratings = _number(primary, 0.0), _number(secondary, 0.0)
-    return Analog(
+    return _Analog(
         name,
         phase,
         circuit,
@@ -198,7 +203,8 @@ def _analog(lines: _Lines) -> Analog:
 
 def _status_name(lines: _Lines, count: int) -> str:
     """The second field, both of 1991's "Dn,ch_id,y" and of the later "Dn,ch_id,ph,ccbm,y"."""
-    if len(fields := lines.take("the last status channel")) < 2:
+    fields = lines.take("the last status channel")
+    if len(fields) < 2:
         raise lines.error(f"one of the {count} status channels that line 2 declares")
     return fields[1]
 
@@ -219,7 +225,8 @@ def _segments(lines: _Lines) -> tuple[tuple[float, ...], tuple[int, ...]]:
     count = int(lines.number(lines.take("the number of rates")[0], "the number of rates", 0, _MAX_FIELD))
     if count == 0 and any(":" in field for field in lines.peek()):
         return (), (0,)
-    rates, ends = [], []
+    rates = []
+    ends = []
     for _ in range(max(count, 1)):
         rate, end, *surplus = [*lines.take("the sample rates"), ""]
         if any(surplus):
@@ -235,7 +242,8 @@ def _times_and_encoding(lines: _Lines) -> tuple[list[list[str]], str]:
     times: list[list[str]] = []
     for _ in range(3):
         fields = lines.take("the data file type")
-        if (encoding := fields[0].upper()) in ("ASCII", *VALUE_TYPES):
+        encoding = fields[0].upper()
+        if encoding in ("ASCII", *VALUE_TYPES):
             return times if len(times) == 2 else [[], []], encoding
         times.append(fields)
     raise lines.error("the data file type: ASCII, BINARY, BINARY32 or FLOAT32")
@@ -243,7 +251,8 @@ def _times_and_encoding(lines: _Lines) -> tuple[list[list[str]], str]:
 
 def _zone(time_code: str) -> timezone | None:
     """That of the file's own times. The local code beside it is the site's, which need not be the same."""
-    if not (code := _TIME_CODE.fullmatch(time_code)):
+    code = _TIME_CODE.fullmatch(time_code)
+    if not code:
         return None
     return timezone(timedelta(hours=int(code[2]), minutes=int(code[3] or 0)) * int(f"{code[1]}1"))
 
@@ -251,7 +260,10 @@ def _zone(time_code: str) -> timezone | None:
 def _start_time(fields: list[str], month_first: bool) -> datetime | None:
     """The time as written, also in a spreadsheet's spelling; None unless it is a real one."""
     time = STAMP.match(" ".join(fields).lower())
-    if not time or not time["hour"] or len(date := re.findall(r"\w+", time["date"] or "")) != 3:
+    if not time or not time["hour"]:
+        return None
+    date = re.findall(r"\w+", time["date"] or "")
+    if len(date) != 3:
         return None
     day, month, year = (_MONTHS.index(part[:3]) + 1 if part.isalpha() else int(part) for part in date)
     if date[0].isdigit() and len(date[0]) == 4:
@@ -262,7 +274,9 @@ def _start_time(fields: list[str], month_first: bool) -> datetime | None:
         # Writers mix the orders up; 13 is never a month.
         if date[0].isalpha() or month > 12 or (month_first and day <= 12 and date[1].isdigit()):
             day, month = month, day
-    hour = int(time["hour"]) % 12 + 12 * (time["half"] == "pm") if time["half"] else int(time["hour"])
+    hour = int(time["hour"])
+    if time["half"]:
+        hour = hour % 12 + (12 if time["half"] == "pm" else 0)
     with suppress(ValueError, OverflowError):
         start = datetime(year, month, day, hour, int(time["minute"]))
         start += timedelta(seconds=int(time["second"]), microseconds=int(f"{time['fraction'] or '':0<6.6}"))
@@ -271,6 +285,8 @@ def _start_time(fields: list[str], month_first: bool) -> datetime | None:
     return None
 
 
+# The separators of a spreadsheet that saved the text for a locale with decimal commas
+
 # The channel counts and every data line open with a whole number.
 _FIRST_SEPARATOR = re.compile(r'(?:^|[\r\n])[ "]*\d+[ "]*([,;]|\t(?![ \t]*,))')
 _GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -278,14 +294,16 @@ _FRACTION = re.compile(r"(?<!\d)\d+[.,]\d+")
 _SAMPLED = 1 << 16
 
 
-def with_commas(text: str) -> str:
+def _with_commas(text: str) -> str:
     """`text` with commas between its fields, and points as decimal marks."""
     text = re.sub(r'(?i)\A"?sep=[^\r\n]*', "", text)
-    return text if (mark := _separator(text)) == "," else text.replace(",", ".").replace(mark, ",")
+    mark = _separator(text)
+    return text if mark == "," else text.replace(",", ".").replace(mark, ",")
 
 
 def _separator(text: str) -> str:
-    return found[1] if (found := _FIRST_SEPARATOR.search(text, 0, _SAMPLED)) else ","
+    found = _FIRST_SEPARATOR.search(text, 0, _SAMPLED)
+    return found[1] if found else ","
 
 
 def data_with_commas(pieces: Iterable[str], file: str) -> Iterator[str]:
@@ -297,8 +315,10 @@ def data_with_commas(pieces: Iterable[str], file: str) -> Iterator[str]:
                 raise PQDError(
                     f"{numbers[0]} in {file} may hold a thousands separator; save the numbers without any"
                 )
-        yield with_commas(text)
+        yield _with_commas(text)
 
+
+# Finding the configuration and the data, in a pair of files or in one .cff
 
 # The standard's form is "--- file type: DAT BINARY: 4214 ---"; writers drop colons, dashes and words.
 _SECTION = re.compile(rb"(?i)-- ?file type[: ]+(cfg|inf|hdr|dat)\b[^\r\n]{0,80}(?:\r\n|\r|\n|$)")
@@ -310,17 +330,25 @@ def locate(file: File, encoding: str | None) -> tuple[str, File]:
     """The configuration text and the data, given any one file of a record."""
     if suffix_of(file.name) not in (".cfg", ".dat"):
         return _split_combined(file, encoding)
-    config, data = _sibling(file, ".cfg"), _sibling(file, ".dat")
+    config = _sibling(file, ".cfg")
+    data = _sibling(file, ".dat")
     if config.size > MAX_HEADER_BYTES:
         raise PQDError(
             f"{config.name} has {config.size:,} bytes, above the {MAX_HEADER_BYTES:,} allowed a "
             "configuration; check that it is a COMTRADE file"
         )
-    return decode(config.read(), encoding, config.name), data
+    return _decoded(config.read(), encoding, config.name), data
+
+
+def _decoded(config: bytes, encoding: str | None, what: str) -> str:
+    """The words that show the encoding are in the first five fields of a line, up to a channel's unit."""
+    header = b"\n".join(b",".join(line.split(b",")[:5]) for line in without_padding(config).splitlines())
+    return decode(config, encoding, what, header)
 
 
 def _sibling(file: File, suffix: str) -> File:
-    stem, own = file.name[:-4], file.name[-4:]
+    stem = file.name[:-4]
+    own = file.name[-4:]
     name = stem + (suffix.upper() if own.isupper() else suffix)
     if found := file if own.lower() == suffix else companion(file, name):
         return found
@@ -333,19 +361,22 @@ def _sibling(file: File, suffix: str) -> File:
 def _split_combined(file: File, encoding: str | None) -> tuple[str, File]:
     """Only the CFG section is decoded, as the INF and HDR sections may be in another encoding."""
     if _WIDE_SECTION in file.read(0, 200).lower():
-        file, encoding = File.of(file.name, map(str.encode, text_pieces(file, encoding))), "utf-8"
+        file = File.of(file.name, map(str.encode, text_pieces(file, encoding)))
+        encoding = "utf-8"
     head = file.read(0, MAX_HEADER_BYTES)
     config = previous = None
     for section in _SECTION.finditer(head):
         if previous is not None and previous[1].lower() == b"cfg":
             config = head[previous.end() : section.start()].rstrip(b"-")
         if section[1].lower() == b"dat" and config is not None:
-            return decode(config, encoding, "the CFG section"), file.after(section.end())
+            return _decoded(config, encoding, "the CFG section"), file.after(section.end())
         previous = section
     raise PQDError(
         "found no '--- file type: CFG ---' section followed by a DAT section; export the record again"
     )
 
+
+# The analog channels, with the level below which each shows only noise
 
 _NOISE_COUNTS = 20
 _PICK_UP_VOLTS = 5.0
@@ -382,7 +413,7 @@ def describe(config: Config, opening: NDArray[np.number]) -> tuple[Channel, ...]
     )
 
 
-def _rating(analog: Analog) -> float | None:
+def _rating(analog: _Analog) -> float | None:
     """Between lines. Only a usual secondary voltage shows that these are ratings, and not just a ratio."""
     secondary = analog.secondary * (1e3 if analog.secondary < 1 else 1)
     if not _SECONDARY_VOLTS[0] <= secondary <= _SECONDARY_VOLTS[1] or analog.ratio == 1:
@@ -391,7 +422,7 @@ def _rating(analog: Analog) -> float | None:
     return rated * (3**0.5 if secondary < _MAX_PHASE_SECONDARY_VOLTS else 1)
 
 
-def _noise_floor(analog: Analog, counted: bool, peak: float, sixteen_bit: bool) -> float:
+def _noise_floor(analog: _Analog, counted: bool, peak: float, sixteen_bit: bool) -> float:
     """The larger of converter noise and pick-up. `peak` is the largest swing among channels of this unit.
 
     Ratings and ranges are often wrong, so a level counts only if some channel stands clear of it, or if it
@@ -401,9 +432,8 @@ def _noise_floor(analog: Analog, counted: bool, peak: float, sixteen_bit: bool) 
     counts = min(span if span > 0 else np.inf, 65536 if sixteen_bit else np.inf) / 2
     scaled = counted and abs(analog.gain) != 1  # With a = 1, whole numbers may be rounded kilovolts.
     levels = [(_NOISE_COUNTS * abs(analog.gain), scaled)] if counted else []
-    if _SECONDARY_VOLTS[0] <= analog.secondary <= _SECONDARY_VOLTS[1] and (
-        volts := _VOLTS.get(analog.unit.lower())
-    ):
+    volts = _VOLTS.get(analog.unit.lower())
+    if volts and _SECONDARY_VOLTS[0] <= analog.secondary <= _SECONDARY_VOLTS[1]:
         pick_up = _PICK_UP_VOLTS / volts * (1.0 if analog.is_secondary else analog.ratio)
         levels.append((pick_up, scaled and sixteen_bit))
     floor = max((level for level, trusted in levels if trusted or peak > 4 * level), default=0.0)

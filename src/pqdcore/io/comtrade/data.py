@@ -21,15 +21,17 @@ from pqdcore.io.disk import File, Floats, Indices, Mask
 from pqdcore.io.text import PADDING, parse_rows, text_pieces
 from pqdcore.recording import LazyStatus, StatusChange, distinct_names
 
-Bits = NDArray[np.uint8]
+# The changes of the status channels, which are looked for only when they are asked for
+
+_Bits = NDArray[np.uint8]
 """(rows, bytes). The first channel is the lowest bit of the first byte, as in the file's 16-bit words."""
 
 
-class StatusRows(Protocol):
-    def states(self, start: int, stop: int) -> Iterator[tuple[Indices, Bits]]:
+class _StatusRows(Protocol):
+    def states(self, start: int, stop: int) -> Iterator[tuple[Indices, _Bits]]:
         """Of rows start..stop, the first and all that differ from the one before, a piece at a time."""
 
-    def loaded(self) -> StatusRows:
+    def loaded(self) -> _StatusRows:
         """The same, no longer tied to a file."""
 
 
@@ -38,9 +40,9 @@ class HeldRows:
     """The first row of a record, and those at which a state changes."""
 
     rows: Indices
-    bits: Bits
+    bits: _Bits
 
-    def states(self, start: int, stop: int) -> Iterator[tuple[Indices, Bits]]:
+    def states(self, start: int, stop: int) -> Iterator[tuple[Indices, _Bits]]:
         first, end = self.rows.searchsorted([start + 1, stop])
         yield self.rows[max(first - 1, 0) : end], self.bits[max(first - 1, 0) : end]
 
@@ -50,7 +52,7 @@ class HeldRows:
 
 @dataclass(frozen=True, eq=False)
 class StoredStatus(LazyStatus):
-    stored: StatusRows
+    stored: _StatusRows
     declared: tuple[str, ...]
     length: int
     clock: RowClock
@@ -74,18 +76,21 @@ class StoredStatus(LazyStatus):
         return replace(self, stored=self.stored.loaded())
 
 
+# Binary records, fetched a few at a time
+
 _STATUS_PIECE_BYTES = 1 << 19
-"""Of records searched at once: few enough to stay in the processor's cache."""
+"""The bytes of records that are searched at once. They are few enough to stay in the processor's cache."""
 _NO_STAMP = 0xFFFFFFFF
 _MIN_CODE_RUN = 3
-"""Samples; a live wave passes through -1 in one."""
+"""In samples. A live wave passes through -1 in one."""
 _QUIET_COUNTS = 20
 _PADDING = (0, 0x1A1A1A1A, 0xFFFFFFFF)
 """The sample number of a record that is nothing but padding bytes."""
 
 
 def record_type(encoding: str, analogs: int, statuses: int) -> np.dtype[np.void]:
-    values, words = VALUE_TYPES[encoding], (statuses + 15) // 16
+    values = VALUE_TYPES[encoding]
+    words = (statuses + 15) // 16
     return np.dtype(
         [("number", "<u4"), ("stamp", "<u4"), ("values", values, (analogs,)), ("status", "<u2", (words,))]
     )
@@ -108,7 +113,8 @@ class Records:
 
     def clocks(self, records: NDArray[np.void]) -> tuple[Floats, Floats]:
         """The sample numbers and the timestamps, NaN where there is none."""
-        numbers, stamps = records["number"].astype(np.float64), records["stamp"].astype(np.float64)
+        numbers = records["number"].astype(np.float64)
+        stamps = records["stamp"].astype(np.float64)
         stamps[stamps == _NO_STAMP] = np.nan
         padding = self._padding(records)
         numbers[padding] = stamps[padding] = np.nan
@@ -132,15 +138,19 @@ class Records:
         missing[self._padding(records)] = True
         return missing
 
-    def states(self, start: int, stop: int) -> Iterator[tuple[Indices, Bits]]:
-        size, width = self.dtype.itemsize, self.dtype["status"].itemsize
+    def states(self, start: int, stop: int) -> Iterator[tuple[Indices, _Bits]]:
+        size = self.dtype.itemsize
+        width = self.dtype["status"].itemsize
         whole = np.dtype([("before", f"V{size - width}"), ("status", f"V{width}")])  # Faster than words.
         piece = max(_STATUS_PIECE_BYTES // size, 2)
         for low in range(start, stop, piece):
             records = self.records(low, min(low + piece, stop))
-            rows, states = np.arange(low, low + len(records)), records.view(whole)["status"].copy()
-            if len(padding := self._padding(records)):
-                rows, states = np.delete(rows, padding), np.delete(states, padding)
+            rows = np.arange(low, low + len(records))
+            states = records.view(whole)["status"].copy()
+            padding = self._padding(records)
+            if len(padding):
+                rows = np.delete(rows, padding)
+                states = np.delete(states, padding)
             octets = states.view(np.uint8)
             changed = np.zeros(len(rows), dtype=bool)
             changed[:1] = changed[np.flatnonzero(octets[width:] != octets[:-width]) // width + 1] = True
@@ -211,13 +221,17 @@ def open_binary(data: File, config: Config) -> Records:
     return table
 
 
+# ASCII data, parsed a piece at a time into records like those of binary data
+
 _MISSING_CODES = (99999, 999999)
 _BLANK = PADDING + ' \t\f,"'
-_QUOTED_LINE = re.compile(r'(?m)^"([^"\n]*)"$')  # as a spreadsheet saves a line that it held in one cell
+_QUOTED_LINE = re.compile(r'(?m)^"([^"\n]*)"$')
+"""A spreadsheet quotes a line that it held in one cell."""
 
 
 def open_text(data: File, config: Config, encoding: str | None) -> Records:
-    values, status = ("values", float, (len(config.analogs),)), ("status", "u1", (-(-config.statuses // 8),))
+    values = ("values", float, (len(config.analogs),))
+    status = ("status", "u1", (-(-config.statuses // 8),))
     dtype = np.dtype([("number", float), ("stamp", float), values, status])
     parsed = File.of(data.name, (part.tobytes() for part in _records(data, config, encoding, dtype)))
     return Records(parsed, config, dtype, parsed.size // dtype.itemsize)
@@ -231,7 +245,8 @@ def _records(
     held = np.zeros((0, used + config.statuses))
     for cells in _cells(data, config, encoding):
         cells = np.vstack([held, cells])
-        if np.isnan(states := cells[:, used:]).any():  # A cell that is empty, or no number, keeps its state.
+        states = cells[:, used:]
+        if np.isnan(states).any():  # A cell that is empty, or no number, keeps its state.
             known = np.where(np.isnan(states), 0, np.arange(len(states))[:, np.newaxis])
             states[:] = np.take_along_axis(states, np.maximum.accumulate(known), axis=0)
         yield _packed(cells, config, dtype)[max(len(held) - 1, 0) : -1]
@@ -240,13 +255,17 @@ def _records(
 
 
 def _packed(cells: Floats, config: Config, dtype: np.dtype[np.void]) -> NDArray[np.void]:
-    records, used = np.empty(len(cells), dtype), 2 + len(config.analogs)
+    records = np.empty(len(cells), dtype)
+    used = 2 + len(config.analogs)
     records["number"], records["stamp"] = np.where(np.isfinite(cells[:, :2]), cells[:, :2], np.nan).T
-    records["values"], records["status"] = cells[:, 2:used], np.packbits(cells[:, used:] > 0, 1, "little")
+    records["values"] = cells[:, 2:used]
+    records["status"] = np.packbits(cells[:, used:] > 0, 1, "little")
     highest = np.array([analog.highest for analog in config.analogs])
     for code in _MISSING_CODES:  # One inside a channel's declared range may be a reading, unless it repeats.
-        if (found := records["values"] == code).any():
-            missing, repeats = found & ((highest <= code) | np.isinf(highest)), found[1:] & found[:-1]
+        found = records["values"] == code
+        if found.any():
+            missing = found & ((highest <= code) | np.isinf(highest))
+            repeats = found[1:] & found[:-1]
             missing[1:] |= repeats
             missing[:-1] |= repeats
             records["values"][missing] = np.nan
@@ -254,7 +273,8 @@ def _packed(cells: Floats, config: Config, dtype: np.dtype[np.void]) -> NDArray[
 
 
 def _cells(data: File, config: Config, encoding: str | None) -> Iterator[Floats]:
-    line, rows = 1, 0
+    line = 1
+    rows = 0
     pieces = filter(None, data_with_commas(text_pieces(data, encoding), data.name))
     for piece, following in pairwise(chain(pieces, [""])):
         text = _QUOTED_LINE.sub(r"\1", piece) if '"' in piece else piece
@@ -262,7 +282,8 @@ def _cells(data: File, config: Config, encoding: str | None) -> Iterator[Floats]
             text = _whole_lines(text, config, config.ends[-1] - rows)
         cells = _parse(text, line, data.name, config)
         yield cells
-        line, rows = line + piece.count("\n"), rows + len(cells)
+        line = line + piece.count("\n")
+        rows = rows + len(cells)
 
 
 def _whole_lines(text: str, config: Config, lacking: int) -> str:
@@ -286,17 +307,21 @@ def _parse(text: str, first: int, name: str, config: Config) -> Floats:
     used = 2 + len(config.analogs)
     declared = used + config.statuses
     # Nearly all recorders write plain counts, which a kernel reads several times as fast as pandas.
-    if declared * (length := text.count("\n")) <= len(text):
+    length = text.count("\n")
+    if declared * length <= len(text):
         plain = np.empty((length, declared))
         if counts.parse(text.encode(errors="replace"), plain) and not np.isnan(plain[:, -1]).any():
             return plain
     rows = parse_rows(text, ",", declared, dict.fromkeys(range(declared), "."))
     garbled = np.asarray(rows.words[:, :used].any(axis=1))
-    if not len(odd := np.flatnonzero(garbled | rows.overlong | np.isnan(rows.numbers[:, -1]))):
+    odd = np.flatnonzero(garbled | rows.overlong | np.isnan(rows.numbers[:, -1]))
+    if not len(odd):
         return rows.numbers
-    lines, kept = text.split("\n"), np.ones(len(garbled), bool)
+    lines = text.split("\n")
+    kept = np.ones(len(garbled), bool)
     for row in odd.tolist():
-        cells, place = lines[row].split(","), f"line {first + row} of {name}"
+        cells = lines[row].split(",")
+        place = f"line {first + row} of {name}"
         if not lines[row].strip(_BLANK):
             kept[row] = False
         elif len(cells) != used and (len(cells) < declared or "".join(cells[declared:]).strip(_BLANK)):
@@ -308,6 +333,8 @@ def _parse(text: str, first: int, name: str, config: Config) -> Floats:
             raise PQDError(f"{place} is not all numbers: {lines[row][:80]!r}; correct or delete it")
     return rows.numbers[kept]
 
+
+# The times of the rows, where the record states its sample rates
 
 _STRETCH = 8
 """Pieces that are timed by their first and last record."""
@@ -337,7 +364,8 @@ class StatedRates:
     def _steady_period(self, low: int, high: int, numbers: Floats, stamps: Floats) -> float | None:
         """The period of rows low..high, if the clocks of the first and the last show that none is lost."""
         first, last = np.searchsorted(self.ends, [low, high - 1], side="right")
-        period, steps = float(self.periods[first]), high - low - 1
+        period = float(self.periods[first])
+        steps = high - low - 1
         # Stamps that are blank or stand still have nothing to add to the sample numbers.
         idle = np.isnan(stamps).all() or not stamps.any()
         on_time = abs((stamps[1] - stamps[0]) * self.tick - steps * period) <= 0.5 * period + self.tick
@@ -345,7 +373,8 @@ class StatedRates:
 
     def _add(self, timeline: RowTimes, low: int, numbers: Floats, stamps: Floats, piece: slice) -> None:
         """Append a piece of the rows that begin at `low`."""
-        counted, stamped = steps_after(numbers), steps_after(stamps)
+        counted = steps_after(numbers)
+        stamped = steps_after(stamps)
         stamped *= self.tick
         first, last = np.searchsorted(self.ends, [low, low + len(numbers) - 1], side="right")
         period = float(self.periods[first])

@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import re
 import time
 import tracemalloc
 from datetime import UTC, datetime, timedelta
@@ -10,9 +11,8 @@ import numpy as np
 import pytest
 
 from pqdcore.errors import PQDError
-from pqdcore.io import axis, disk, open_recordings, read
+from pqdcore.io import axis, columns, delimited, disk, open_recordings, read, waveform
 from pqdcore.io import text as decoding
-from pqdcore.io.table import body, sheet
 
 pytestmark = pytest.mark.filterwarnings("error")
 FS = 6400
@@ -72,6 +72,7 @@ NAMED = {
     "status": "time,state,Ua,Ub\n" + rows("{t:.8f},OK,{a},{b}"),
     "text with a number": "time\tsite\tUa\tUb\n" + rows("{t:.8f}\tBay 4 North\t{a}\t{b}"),
     "line break in a cell": 'time,"the\nnote",Ua,Ub\n' + rows('{t:.8f},"trip,\n""2""\nreset",{a},{b}'),
+    "text with numbers and commas": "time\tUa\tUb\tsite\n" + rows("{t:.8f}\t{a}\t{b}\tBay 56, row 18, 46 m"),
     "inch marks": "time,note,Ua,Ub\n" + rows('{t:.8f},6" bar,{a},{b}'),
     "open quote": "time,note,Ua,Ub\n" + rows("{t:.8f},x,{a},{b}").replace("x", '"x', 1),
     "tInc": "Ua,Ub,t0 =0.0e+00, tInc = 1.5625e-04,\n" + rows("{a},{b},,"),
@@ -113,9 +114,10 @@ def any_pieces(request, monkeypatch):
     """Make a small file take the way of a large one."""
     if request.param == "in pieces":
         monkeypatch.setattr(decoding, "PIECE_CHARACTERS", 1500)
-        monkeypatch.setattr(sheet, "PIECE_CHARACTERS", 1500)
-        monkeypatch.setattr(sheet, "MAX_HEADING_LINES", 0)
-        monkeypatch.setattr(body, "_BLOCK_VALUES", 600)
+        monkeypatch.setattr(delimited, "PIECE_CHARACTERS", 1500)
+        monkeypatch.setattr(delimited, "_TOP_LINES", 200)
+        monkeypatch.setattr(disk, "_PIECE_VALUES", 600)
+        monkeypatch.setattr(columns, "_PARSED_STAMPS", 150)
         monkeypatch.setattr(axis, "PIECE_ROWS", 350)
         monkeypatch.setattr(disk, "MAX_SCRATCH_MEMORY_BYTES", 5000)
 
@@ -166,7 +168,7 @@ def test_names_in_a_windows_code_page(load, name, encoding):
     assert load(f"{time_name},{name},Ub\n" + rows(), encoding).channels == (name, "Ub")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 def test_encodings(load, encoding):
     np.testing.assert_array_equal(load(CLEAN, encoding).samples, V)
 
@@ -302,12 +304,12 @@ def test_a_voltage_that_only_rises_is_no_clock(load, count):
 def test_a_rising_total_does_not_replace_the_date_times(load):
     recording = load("time,Ua,Ub,Energy\n" + rows("{at:%Y-%m-%d %H:%M:%S.%f},{a},{b},{t:.8f}e-1"))
     assert (recording.fs, recording.start_time, recording.channels) == (FS, START, ("Ua", "Ub"))
-    assert "column(s) 4 only rise" in recording.notes[0]
+    assert recording.notes == ("columns that only rise or fall, as no wave does, were left out: Energy",)
 
 
 def test_codes_in_many_columns_cost_one_pass(load, monkeypatch):
-    passes, blocks = [], body.Body.blocks
-    monkeypatch.setattr(body.Body, "blocks", lambda *args, **kw: passes.append(1) or blocks(*args, **kw))
+    passes, parts = [], waveform._parts
+    monkeypatch.setattr(waveform, "_parts", lambda stored: passes.append(1) or parts(stored))
     text = edited(rows("{t:.8f}" + ",{a}" * 30), 100, f"{T[100]:.8f}" + ",-9999" * 30)
     assert np.isnan(load(text).samples[:, 100]).all()
     assert len(passes) == 2
@@ -381,7 +383,7 @@ REFUSED = {
     "repeat in uneven bursts": HEAD
     + "".join(f"{t:.6f},{a},{b}\n" for t, a, b in zip(BURSTS, *V, strict=True)),
     "no valid time": rows("{at:%Y-%m-%d %H:%M:%S.%f},{a},{b}").replace(" 00:00:00.010", " 77:00:00.010"),
-    "limit of 10,000": ("1," * 10_001 + "\n") * 3 + "\n" * 10_000,
+    "limit of 10,000": ("1," * 10_001 + "\n") * 3 + "# more\n" * 10_000,
 }
 
 
@@ -481,8 +483,10 @@ def test_a_long_table_takes_no_more_memory(tmp_path, form):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(disk, "MAX_SCRATCH_MEMORY_BYTES", 1 << 16)
         patch.setattr(decoding, "PIECE_CHARACTERS", 1 << 17)
-        patch.setattr(sheet, "PIECE_CHARACTERS", 1 << 17)
-        patch.setattr(body, "_BLOCK_VALUES", 1 << 14)
+        patch.setattr(delimited, "PIECE_CHARACTERS", 1 << 17)
+        patch.setattr(disk, "_PIECE_VALUES", 1 << 14)
+        patch.setattr(columns, "_PARSED_STAMPS", 1 << 13)
+        patch.setattr(waveform, "_RUN_ROWS", 1 << 8)
         patch.setattr(axis, "PIECE_ROWS", 1 << 14)
         short = peak(20)
         assert peak(100) < 1.3 * short
@@ -492,3 +496,105 @@ def test_two_short_steps_do_not_bend_the_rate(load):
     steps = np.full(1600, 1e-4)
     steps[[300, 1200]] = 0.5e-4, 0.68e-4
     assert load(HEAD + rows(times=np.cumsum(steps))).fs == pytest.approx(10_000, rel=2e-5)
+
+
+def beside(cells, form="{row},{side}", head=HEAD, empty=""):
+    """The clean table, with more cells on some rows."""
+    lines = (form.format(row=row, side=cells.get(n, empty)) for n, row in enumerate(rows().split()))
+    return head + "".join(line.removesuffix(",") + "\n" if not empty else line + "\n" for line in lines)
+
+
+def statistics(count, first=0):
+    return {first + n: f"h{n + 1},{1 / (1 + n % 4):.2f}" for n in range(count)}
+
+
+WIDE_HEAD = "time,Ua,Ub,,Stats,\n"
+LEFT_OUT = {
+    **{
+        f"a side table of {count} rows": (
+            beside(statistics(count), "{row},,{side}", WIDE_HEAD, ","),
+            ["left out: Stats", "left out: column 6"],
+        )
+        for count in (1, 50, 300)
+    },
+    "a side table with a header of its own": (
+        beside({2: "Order,Size"} | statistics(40, 3), "{row},,{side}", "time,Ua,Ub,,,\n", ","),
+        ["left out: column 5, column 6"],
+    ),
+    "a side table on the left": (
+        beside(statistics(50), "{side},,{row}", "Stats,,,time,Ua,Ub\n", ","),
+        ["left out: Stats", "left out: column 2"],
+    ),
+    "a side table on longer lines": (
+        beside({n: f",{cells}" for n, cells in statistics(20).items()}),
+        ["20 remark.*'h1 1.00' on line 2"],
+    ),
+    "a spectrum beside the samples": (
+        beside({n: f"{50 * n},{n % 3}" for n in range(200)}, head="time,Ua,Ub,f (Hz),U (V)\n", empty=","),
+        ["few rows were left out: f, U"],
+    ),
+    "a remark on a longer line": (beside({320: "sag starts here"}), ["'sag starts here' on line 322"]),
+    "a remark after an empty cell": (beside({600: ",,seen 2"}), ["'seen 2' on line 602"]),
+    "a remark in the first column": (
+        beside({320: "sag"}, "{side},{row}", "Marker,time,Ua,Ub\n"),
+        ["left out: Marker"],
+    ),
+    "a line of words": (edited(CLEAN, 300, "Trigger\n" + CLEAN.split()[300]), ["'Trigger' on line 301"]),
+    "a footer": (CLEAN + "Mean,0.1,0.2\nEnd\n", ["2 line.*'Mean,0.1,0.2' on line 642"]),
+    "a row of offsets": (HEAD + "Offset,1,2\n" + rows(), ["'Offset,1,2' on line 2"]),
+    "rows of numbers above the header": ("1,2,3\n" + CLEAN, ["'1,2,3' on line 1"]),
+    "titles and comments": ("Bay 4\n\n# note\n" + CLEAN + "\n# end\n", []),
+    "a spreadsheet's empty rows": (CLEAN + ",,\n" * 800_000, []),
+}
+
+
+@pytest.mark.parametrize("form", LEFT_OUT)
+def test_what_is_left_out_costs_no_sample_and_is_named(load, form, any_pieces):
+    text, patterns = LEFT_OUT[form]
+    recording = load(text)
+    assert (recording.fs, recording.channels) == (FS, ("Ua", "Ub"))
+    np.testing.assert_array_equal(recording.samples, V)
+    assert len(recording.notes) == len(patterns)
+    assert all(re.search(pattern, "\n".join(recording.notes)) for pattern in patterns)
+
+
+@pytest.mark.parametrize(("count", "is_channel"), [(320, True), (319, False)])
+def test_a_column_that_is_no_wave_needs_values_in_half_the_rows(load, count, is_channel):
+    text = beside({n: str(20 + n % 3) for n in range(count)}, head="time,Ua,Ub,Heat\n", empty=" ")
+    assert ("Heat" in load(text).channels) == is_channel
+
+
+def test_a_wave_that_ends_early_is_a_channel_whatever_its_name(load):
+    text = beside({n: str(V[0, n]) for n in range(160)}, head="time,Ua,Ub,Feeder\n", empty=" ")
+    assert np.isfinite(load(text).samples[2]).sum() == 160
+
+
+def test_a_table_of_many_columns_with_flags_keeps_its_names_text_and_times(tmp_path):
+    """Its rows are no samples, so it shows that a table stands without a recording."""
+    names = [f"U{number}_[V]" for number in range(400)]
+    moments = [datetime(2030, 1, 17, 23) + timedelta(minutes=10 * row) for row in range(300)]
+    lines = [
+        f"{moment:%d.%m.%Y;%H:%M:%S};{'X' if row == 7 else ''};" + ";".join([f"230,{row % 10}"] * 400)
+        for row, moment in enumerate(moments)
+    ]
+    (tmp_path / "t.csv").write_text("\n".join([";".join(["Date", "Time", "Flag", *names]), *lines, ""]))
+    table = delimited.read_table(disk.File.at(tmp_path / "t.csv"), None)
+    flag, last = table.columns[2], table.columns[-1]
+    assert (last.unit, np.asarray(last.values)[:2].tolist()) == ("V", [230.0, 230.1])
+    assert [row for row, cell in enumerate(flag.cells.read()) if cell] == [7]
+    stamps = columns.stamps_of(table)
+    assert [stamps.origin + timedelta(seconds=one) for one in np.asarray(stamps.seconds)] == moments
+
+
+@pytest.mark.parametrize(
+    ("head", "encoding"),
+    [("时间,电压a,电压b", "gbk"), ("時間,電圧,電流", "cp932"), ("Temps,Tension réseau,Intensité", "cp1252")],
+)
+def test_the_rows_do_not_drown_the_words_of_the_header(load, head, encoding):
+    text = "Report\n" * 3 + f"{head}\n" + rows(times=np.arange(FS) / FS) + "\0" * 5000
+    assert load(text, encoding).channels == tuple(head.split(",")[1:])
+
+
+def test_a_code_page_that_shows_only_in_the_rows(load):
+    text = "t;Ua;Ub\n" + rows("{t:.8f};{a:,};{b:,}").translate(str.maketrans(".,", ",\xa0"))
+    np.testing.assert_array_equal(load(text, "cp1252").samples, V)

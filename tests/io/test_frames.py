@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xarray as xr
+from dateutil import tz
 
 import pqdcore
 from pqdcore import PQDError
@@ -66,6 +67,51 @@ def test_the_zone_is_kept(convert):
     assert pqdcore.analyze(convert(frame)).start_time.isoformat() == "2030-01-07T08:00:00+01:00"
 
 
+@pytest.mark.parametrize("zone", ["dateutil/Europe/Oslo", "Europe/Oslo", "+01:00", tz.tzoffset(None, 3600)])
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda times: pd.DataFrame(COLUMNS, times),
+        lambda times: pd.DataFrame(COLUMNS | {"when": times}),
+        lambda times: COLUMNS | {"when": times},
+        lambda times: COLUMNS | {"when": times.floor("us").to_pydatetime().tolist()},
+        lambda times: COLUMNS | {"when": pa.array(times)},
+        lambda times: xr.DataArray(VOLTS, {"phase": NAMES, "time": times}),
+    ],
+)
+def test_a_zone_of_any_library_is_kept(hold, zone):
+    report = pqdcore.analyze(hold(pd.DatetimeIndex(DATES).tz_localize(zone)))
+    assert report.start_time.isoformat() == "2030-01-07T08:00:00+01:00"
+
+
+@pytest.mark.parametrize(
+    ("table", "names"),
+    [
+        (COLUMNS | {"t": T, "site": "North", "gain": 2, "tags": ["a", "b"]}, "site, gain, tags"),
+        (pl.DataFrame(COLUMNS | {"t": T, "spectrum": [[1, 2]] * FS}), "spectrum"),
+        (pd.DataFrame(COLUMNS | {"t": T, "phasor": VOLTS[0] * 1j}), "phasor"),
+        (pd.DataFrame(COLUMNS, pd.MultiIndex.from_arrays([["a"] * FS, T], names=["run", "t"])), "run"),
+        (DATED["data set"]().assign(gain=("phase", [1, 2, 3])), "gain"),
+    ],
+)
+def test_what_is_no_channel_is_named(table, names):
+    report = pqdcore.analyze(table)
+    assert (report.fs, report.channels) == (FS, tuple(NAMES))
+    assert any(note.endswith(f"left out: {names}") for note in report.notes)
+
+
+def test_labels_of_two_levels_are_joined():
+    frame = pd.DataFrame(VOLTS.T, T, pd.MultiIndex.from_product([NAMES, ["kV"]]))
+    report = pqdcore.analyze(frame)
+    assert (report.channels, report.circuits[0].unit) == (tuple(NAMES), "kV")
+
+
+@pytest.mark.parametrize("labels", [None, [1, 2, 3]])
+def test_columns_that_are_only_numbered_take_the_names_given(labels):
+    frame = pd.DataFrame(VOLTS.T, columns=labels)
+    assert pqdcore.analyze(frame, fs=FS, channels=NAMES).channels == tuple(NAMES)
+
+
 def test_a_series_is_one_channel():
     series = pd.Series(VOLTS[1], pd.DatetimeIndex(DATES).tz_localize(timezone(timedelta(hours=-5))), name="U")
     report = pqdcore.analyze(series)
@@ -100,10 +146,10 @@ def test_missing_rows_and_values_are_gaps():
         ({}, "no samples"),
         (pd.DataFrame({"Va": []}), "no samples"),
         (pl.DataFrame({"remark": ["a", "b"]}), "no samples"),
-        (COLUMNS | {"when": [None, *TEXT[1:]]}, "first time in 'when'"),
+        ({"Va": pd.Series(VOLTS[0], T), "Vb": pd.Series(VOLTS[1], 2 * T)}, "different indexes"),
+        (COLUMNS | {"t": T, "spectra": np.ones((FS, 2))}, "one-dimensional"),
         (COLUMNS | {"when": [*TEXT[:-1], "2030-01-07T08:61:00"]}, "row 6400 of 'when'"),
         (COLUMNS | {"t": T[1:]}, "equal length"),
-        ({"t": T, "Va": np.where(T == 0.5, np.inf, VOLTS[0])}, "infinite"),
     ],
 )
 def test_a_bad_table_is_refused(table, message):
