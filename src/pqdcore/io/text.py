@@ -237,6 +237,8 @@ def is_comment(line: str) -> bool:
 
 # Rows of numbers
 
+_USUAL_GAPS = ["", "NaN", "nan", "NA", "N/A", "#N/A", "null", "NULL"]
+"""pandas reads these as missing numbers itself, which is faster. It leaves a column of text as it is."""
 _MANY_COLUMNS = 256
 _FEW_ROWS = 256
 """pandas takes long over each column. With many columns and few rows, it is faster to read row by row."""
@@ -273,6 +275,7 @@ def parse_rows(
                 io.BytesIO(data), sep=r"\s+" if separator == SPACES else separator, decimal=decimal,
                 usecols=[*marks, *texts, width], dtype={str(at): object for at in as_text} or None,
                 index_col=False, skip_blank_lines=False, skipinitialspace=True, low_memory=False,
+                keep_default_na=False, na_values={str(at): _USUAL_GAPS for at in (*marks, width)},
             )  # fmt: skip
     except (ValueError, OverflowError) as error:
         raise PQDError("a quote is not closed, or a cell is damaged; correct it") from error
@@ -290,7 +293,7 @@ def parse_rows(
         values, are_words = numbers_in([*map(str, distinct.tolist()), "nan"], mark)
         numbers[index] = values[codes]
         words[index] = are_words[codes]
-    columns = [frame[str(at)].to_numpy(object, na_value="") for at in texts]
+    columns = [frame[str(at)].to_numpy(object) for at in texts]
     return ParsedRows(numbers.T, words.T, columns, frame[str(width)].notna().to_numpy())
 
 
