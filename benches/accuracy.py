@@ -12,8 +12,8 @@ import numpy as np
 import pqdcore
 from pqdcore import synth
 from pqdcore.features.labels import COMPONENTS, NOT_MAINS, components_of
-from pqdcore.synth import healthy
 from pqdcore.synth.labelled import OVERLAYS, PAIRS
+from pqdcore.synth.three_phase import healthy_mains
 from yardsticks import data_folder, print_confusion, textbook
 
 SEED = 2_000_000  # This is far from the seeds used in training and in choosing the model.
@@ -85,12 +85,12 @@ def faults_are_no_flicker(model):
         print(f"{name}: {called} of {len(records)}")
 
 
-def healthy_mains(model, seconds=300):
+def healthy_records(model, seconds=300):
     print("\n# Healthy three-phase mains (synthetic), with load steps, wander and 3 to 6 % THD")
     found = Counter()
     for number in range(24):
         fs, frequency = ((6400, 50), (7680, 60), (10_000, 50), (3840, 60))[number % 4]
-        samples = healthy.mains(seconds, fs, frequency, SEED + number)
+        samples = healthy_mains(seconds, fs, frequency, SEED + number)
         found.update(event.kind for event in pqdcore.analyze(samples, fs=fs, nominal=1, model=model).events)
     print(f"24 records of {seconds} s: {dict(found) or 'no events'}")
 
@@ -189,7 +189,7 @@ STUDIES = (
     other_generator,
     wandering_notches,
     faults_are_no_flicker,
-    healthy_mains,
+    healthy_records,
     steady_stretches,
     pairs,
     calibration,

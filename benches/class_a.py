@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import pqdcore
-from pqdcore.report.sag_table import dips
+from pqdcore.standards.indices import sag_table
 from yardsticks import data_folder
 
 sys.path += [str(data_folder().parent / "test_points"), str(Path(__file__).parents[1] / "tests")]
@@ -49,7 +49,11 @@ def ours(case, volts):
         "harmonics": base.harmonics[..., 2:], "interharmonics": base.interharmonics,
     }  # fmt: skip
     kinds, changes = [event.kind for event in report.events], report.rapid_changes
-    counts = {"dips": len(dips(report.events)), "swells": kinds.count("swell"), "rvcs": len(changes)}
+    counts = {
+        "dips": len(sag_table.dips(report.events)),
+        "swells": kinds.count("swell"),
+        "rvcs": len(changes),
+    }
     found |= counts | {"interruptions": kinds.count("interruption")}
     for event in (event for event in report.events if "peak" in event.details):
         found |= {"start": event.start, "duration": event.duration, "extreme": event.magnitude * case.nominal}

@@ -20,7 +20,7 @@ import numpy as np
 
 import pqdcore
 from pqdcore import _kernels, synth
-from pqdcore.learn.fista import fista
+from pqdcore.learn.elm import fista
 
 BUILT = {module.name for module in iter_modules(_kernels.__path__)}
 WIDE = {name.removesuffix("_baseline") for name in BUILT if name.endswith("_baseline")}

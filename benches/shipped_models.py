@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 import pqdcore
-from accuracy import SEED, healthy_mains, measured_windows, steady_stretches
+from accuracy import SEED, healthy_records, measured_windows, steady_stretches
 from pqdcore import synth
 from pqdcore.model.frozen import SHIPPED
 from yardsticks import textbook
@@ -40,5 +40,5 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=SHIPPED, default=SHIPPED)
     for name in parser.parse_args().only:
         print(f"\n## {name}")
-        for study in (*STUDIES[name], partial(healthy_mains, seconds=10), steady_stretches):
+        for study in (*STUDIES[name], partial(healthy_records, seconds=10), steady_stretches):
             study(pqdcore.load_model(name))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pqdcore.learn.fista import fista
+from pqdcore.learn.elm import fista
 from reference.fista import fista as peer
 
 

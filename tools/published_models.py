@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pqdcore import synth
 from pqdcore.dsp.windows import resampled
-from pqdcore.features.alignment import aligned
+from pqdcore.features.cycles import aligned
 from pqdcore.features.labels import COMPONENTS, CYCLE, FIFTEEN, NORMAL, NOT_MAINS
 from pqdcore.features.recipe import Recipe
 from pqdcore.learn import wavelet
@@ -21,8 +21,8 @@ from pqdcore.learn.training_set import TrainingSet, find_input_spec
 from pqdcore.model import Model
 from pqdcore.model.input_spec import InputSpec
 from pqdcore.model.network import Layer, logistic
-from pqdcore.synth import healthy
 from pqdcore.synth.labelled import SEVEN_CYCLES, SEVEN_SAMPLES_PER_CYCLE
+from pqdcore.synth.three_phase import healthy_mains
 from tuning import Array, fine_tune, softmax
 
 Labelled = tuple[NDArray[np.floating[Any]], NDArray[np.str_]]
@@ -93,7 +93,7 @@ def _seven_classes(per_class: int, rng: np.random.Generator) -> Iterator[Labelle
         steady = synth.seven_classes(2 * per_class, labels=[NORMAL], snr=40, seed=rng).windows
         yield steady * rng.uniform(low, high, (len(steady), 1)), np.full(len(steady), label)
     for seed in rng.integers(2**31, size=per_class).tolist():
-        mains = healthy.mains(2 * SEVEN_CYCLES / 50, 50 * SEVEN_SAMPLES_PER_CYCLE, seed=seed) / np.sqrt(2)
+        mains = healthy_mains(2 * SEVEN_CYCLES / 50, 50 * SEVEN_SAMPLES_PER_CYCLE, seed=seed) / np.sqrt(2)
         windows = mains.reshape(-1, SEVEN_CYCLES * SEVEN_SAMPLES_PER_CYCLE)
         yield windows, np.full(len(windows), NORMAL)
 

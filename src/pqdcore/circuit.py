@@ -58,6 +58,8 @@ class Circuit:
         The unit of the voltages, and that of the currents. It is empty unless they share one.
     to_volts
         The factor from the first voltage's unit to volts on the primary side, as far as its labels tell.
+    is_declared
+        Whether the user or the file gave the nominal voltage. If not, it is an estimate.
     """
 
     voltages: tuple[Signal, ...]
@@ -68,11 +70,7 @@ class Circuit:
     unit: str = ""
     to_volts: float = 1.0
     current_unit: str = ""
-
-    @property
-    def is_declared(self) -> bool:
-        """Whether the user or the file gave the nominal."""
-        return not self.nominal_source.startswith("estimated")
+    is_declared: bool = True
 
     @property
     def phase_volts(self) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -221,3 +222,20 @@ def distinct_names(names: Sequence[str]) -> tuple[str, ...]:
 
 def default_names(count: int) -> tuple[str, ...]:
     return tuple(f"ch{number}" for number in range(1, count + 1))
+
+
+# This many samples at each end of a recording span over a second, and are quick to read.
+FINGERPRINT_SAMPLES = 1 << 13
+
+
+def fingerprint(recording: Recording) -> str:
+    """A checksum of the ends of a `recording`. Unlike a file's dates, it survives a copy."""
+    rows = range(len(recording.details))
+    length = recording.source.length
+    count = min(length, FINGERPRINT_SAMPLES)
+    checksum = 0
+    for start in sorted({0, length - count}):
+        block = recording.source.block(rows, start, start + count)
+        with np.errstate(over="ignore"):  # Machines differ in the last bits of a double, and in those of NaN.
+            checksum = zlib.crc32(np.nan_to_num(block.astype("<f4", order="C")).data, checksum)
+    return f"{checksum:08x}"

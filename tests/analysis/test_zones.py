@@ -10,8 +10,7 @@ from pqdcore.cli import main
 from pqdcore.io.comtrade import write
 from pqdcore.report.groups import group_incidents
 from pqdcore.report.sarfi import sarfi
-from pqdcore.report.tables import EVENT_TABLE as rows
-from pqdcore.report.tables import INCIDENT_TABLE as incident_rows
+from pqdcore.report.tables import EVENT_TABLE, INCIDENT_TABLE
 from pqdcore.standards.judging import timelines
 
 INDIA = timezone(timedelta(hours=5.5))
@@ -32,8 +31,8 @@ def test_times_without_a_zone_are_read_in_the_first(archive):
     reports = list(pqdcore.analyze_all(archive))
     assert [len(group.incidents) for group in group_incidents(reports)] == [3, 1]
     assert sarfi(reports[:3])["SARFI-90"] == 1
-    for module in rows, incident_rows:
-        times = module.to_dataframe(reports).sort_values("time")["time"]
+    for table in EVENT_TABLE, INCIDENT_TABLE:
+        times = table.to_dataframe(reports).sort_values("time")["time"]
         assert (times.nunique(), times.dt.tz) == (1, INDIA)
 
 

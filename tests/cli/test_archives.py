@@ -254,3 +254,12 @@ sys.exit(main(["analyze", sys.argv[1], "--workers", "2"]))
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     assert (done.returncode, done.stderr) == (130, b"pqdcore: interrupted\n")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_buffered_output_to_a_full_disk_fails_in_one_line(tmp_path):
+    buffered = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    with open("/dev/full", "wb") as full:
+        call = command(write_archive(tmp_path, 1))
+        done = subprocess.run(call, stdout=full, stderr=subprocess.PIPE, env=buffered)
+    assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)

@@ -7,7 +7,7 @@ import pytest
 
 import pqdcore
 from pqdcore import Thresholds
-from pqdcore.synth import healthy
+from pqdcore.synth.three_phase import healthy_mains
 from waves import FS, all_events, events, kinds, levels, mains, noisy, ring, time
 
 TAU, ROOT2 = 2 * np.pi, np.sqrt(2)
@@ -181,7 +181,7 @@ def test_a_size_that_cannot_be_told_from_healthy_mains_is_refused(kind, size):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_healthy_mains_with_load_steps_and_wander_has_no_events(seed):
-    assert not all_events(healthy.mains(60, FS, seed=seed), nominal=1)
+    assert not all_events(healthy_mains(60, FS, seed=seed), nominal=1)
 
 
 @pytest.mark.parametrize("chunk", [130, 1700, 64000])

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pqdcore import PQDError
-from pqdcore.features.alignment import aligned
+from pqdcore.features.cycles import aligned
 
 
 def waves(cycle, cycles, count=40):

@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import Lasso
 
 from pqdcore.errors import PQDError
-from pqdcore.learn.fista import fista
+from pqdcore.learn.elm import fista
 from reference import fista as reference
 
 

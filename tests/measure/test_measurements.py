@@ -96,11 +96,10 @@ def test_unbalance(rotation, delta, nominal, gains, wanted):
     ("scale", "declared", "wanted"), [(2, True, 0), (90, False, 89 / 92), (110, False, 0)]
 )
 def test_a_phase_in_another_unit_is_no_unbalance(scale, declared, wanted):
-    source = "given" if declared else "estimated"
     signals = tuple(
         Signal(name, row, size) for row, (name, size) in enumerate(zip(STAR, (1, 1, scale), strict=True))
     )
-    values = latest(Circuit(signals, nominal_source=source), mains(time(1), 1, 1, scale))
+    values = latest(Circuit(signals, is_declared=declared), mains(time(1), 1, 1, scale))
     assert_allclose(values.unbalance, wanted, atol=1e-4)
 
 

@@ -5,7 +5,7 @@ import pqdcore
 from pqdcore import PQDError, load_model, synth
 from pqdcore.cli import main
 from pqdcore.model.frozen import SHIPPED
-from pqdcore.synth import healthy
+from pqdcore.synth.three_phase import healthy_mains
 
 
 def test_the_wavelet_model_names_the_fifteen_classes_at_any_phase():
@@ -30,7 +30,7 @@ def test_the_ambiguity_model_names_the_seven_classes():
 @pytest.mark.parametrize("name", SHIPPED)
 @pytest.mark.parametrize(("fs", "frequency"), [(6400, 50), (3840, 60)])
 def test_healthy_mains_raise_no_events(name, fs, frequency):
-    assert pqdcore.analyze(healthy.mains(4, fs, frequency, seed=77), fs=fs, model=name).events == []
+    assert pqdcore.analyze(healthy_mains(4, fs, frequency, seed=77), fs=fs, model=name).events == []
 
 
 @pytest.mark.parametrize(

@@ -19,8 +19,8 @@ from pqdcore.analysis.sources import PathLike
 from pqdcore.analysis.whole import analyze_recording
 from pqdcore.errors import PQDError
 from pqdcore.io.folders import expand, recording_files, stamp, stored_size
+from pqdcore.recording import fingerprint
 from pqdcore.report import Refusal, Report
-from pqdcore.report.schema import fingerprint
 
 _LOG = logging.getLogger("pqdcore")
 

@@ -33,9 +33,8 @@ from pqdcore.measure.values import Interval, Measurements
 from pqdcore.model import ModelLike
 from pqdcore.model.input_spec import InputSpec
 from pqdcore.model.wiring import Feed, check_feed, wire
-from pqdcore.recording import ArraySource, Recording, Source
+from pqdcore.recording import ArraySource, Recording, Source, fingerprint
 from pqdcore.report import Report
-from pqdcore.report.schema import fingerprint
 from pqdcore.survey import Survey, survey
 from pqdcore.survey.excerpts import SHORT_SECONDS
 from pqdcore.survey.nominal import MAX_SWELL

@@ -43,9 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except OSError as error:
         if is_closed_pipe(error):
-            # The reader, such as `head`, has all it wants. Python would complain as it flushes at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return 141
+            return 141  # The reader, such as `head`, has all it wants.
         complain(f"{error.filename or 'the output'}: {error.strerror or error}")
         return 1
     except (PQDError, MemoryError) as error:
@@ -54,4 +52,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         complain("interrupted")
         return 130
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:  # Python would try again at exit, complain, and exit with 120.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return status

@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from pqdcore.detect.criteria import as_thresholds
 from pqdcore.errors import PQDError
@@ -87,3 +88,8 @@ def thresholds(text: str) -> dict[str, float]:
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text} is not in the form sag=0.85,swell=1.15") from None
     return given
+
+
+def given(arguments: argparse.Namespace, options: tuple[str, ...]) -> dict[str, Any]:
+    """Those of the options that the user gave, with their values."""
+    return {name: getattr(arguments, name) for name in options if getattr(arguments, name) is not None}

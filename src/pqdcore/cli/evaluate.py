@@ -8,8 +8,8 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from pqdcore.cli.common import count
-from pqdcore.cli.labelled import READING, TRAINING, add_options, given
+from pqdcore.cli.common import count, given
+from pqdcore.cli.train import READING, TRAINING, add_options
 
 if TYPE_CHECKING:
     from pqdcore.learn.evaluation import Evaluation

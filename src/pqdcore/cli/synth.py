@@ -7,8 +7,7 @@ from typing import Any, get_args
 import numpy as np
 
 from pqdcore._utils.files import replacing
-from pqdcore.cli.common import count, names, positive, seed
-from pqdcore.cli.labelled import given
+from pqdcore.cli.common import count, given, names, positive, seed
 from pqdcore.errors import PQDError
 from pqdcore.incident import Cause
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from pqdcore.circuit import Circuit, Signal
 from pqdcore.detect.criteria import Settings
 from pqdcore.detect.detector import Detector, Evidence
-from pqdcore.dsp.windows import Batch, Cutter
+from pqdcore.dsp.windows import Cutter, CutWindows
 from pqdcore.event import RMS_KINDS
-from pqdcore.features.deviation import Deviation
+from pqdcore.features.cycles import Deviation
 from pqdcore.features.labels import components_of
 from pqdcore.measure.meter import Cycles, Meter
 from pqdcore.model import Model
@@ -96,7 +96,7 @@ class CustomDetector(Detector):
         self._settle(math.inf)
         self._begin_run(following)
 
-    def _take(self, batches: Iterable[Batch]) -> None:
+    def _take(self, batches: Iterable[CutWindows]) -> None:
         spec, span, groups = self._spec, self._cutter.span, len(self._groups)
         usual, spread = spec.onset
         for starts, cut in batches:

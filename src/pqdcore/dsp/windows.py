@@ -13,7 +13,7 @@ from pqdcore._utils.checks import real_array
 from pqdcore.errors import PQDError
 
 Floats = NDArray[np.float64]
-Batch = tuple[Floats, NDArray[np.float32]]
+CutWindows = tuple[Floats, NDArray[np.float32]]
 """Where windows begin, and their (windows, channels, samples)."""
 
 ZERO_CROSSINGS = 8  # The interpolating sinc has so many on each side.
@@ -133,7 +133,7 @@ class Cutter:
     def seen(self) -> int:
         return self._origin + self._samples.shape[1]
 
-    def push(self, block: Floats) -> Iterator[Batch]:
+    def push(self, block: Floats) -> Iterator[CutWindows]:
         self._samples = np.ascontiguousarray(np.concatenate([self._samples, block], axis=1))
         margin = reach(self._step) + 3
         yield from self._regular(self.seen - margin)
@@ -142,7 +142,7 @@ class Cutter:
             self._samples = self._samples[:, surplus:].copy()
             self._origin += surplus
 
-    def finish(self) -> Iterator[Batch]:
+    def finish(self) -> Iterator[CutWindows]:
         yield from self._regular(self.seen)
         last = max(self.first, math.floor(self.seen - self.span))
         count = self.seen - self.first
@@ -152,7 +152,7 @@ class Cutter:
             windows = cut(self._samples, self._origin, starts, self._step, known)
             yield starts, prolonged(windows, self._length, self._samples_per_cycle)
 
-    def _regular(self, end: int) -> Iterator[Batch]:
+    def _regular(self, end: int) -> Iterator[CutWindows]:
         most = max(1, _BATCH_VALUES // (self._length * len(self._samples)))
         while True:
             ready = math.floor((end - self.span - self.next) / self.hop) + 1

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.features.alignment import aligned
 from pqdcore.features.ambiguity import ambiguity_features
+from pqdcore.features.cycles import aligned
 from pqdcore.features.general import general_features, waveshape_features
 from pqdcore.features.wavelet import wavelet_rows
 

@@ -16,7 +16,7 @@ from pqdcore._utils.checks import require_positive
 from pqdcore.circuit import Signal
 from pqdcore.dsp.windows import SHORTEST, Cutter
 from pqdcore.errors import PQDError
-from pqdcore.features.deviation import NOTICEABLE, Deviation
+from pqdcore.features.cycles import NOTICEABLE, Deviation
 from pqdcore.features.labels import WINDOW_CYCLES
 from pqdcore.io.disk import File
 from pqdcore.io.folders import is_note, is_visible, recording_files

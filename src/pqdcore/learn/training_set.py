@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pqdcore._utils.checks import real_array
 from pqdcore.errors import PQDError
-from pqdcore.features.cycles import Floats
-from pqdcore.features.deviation import Deviation
+from pqdcore.features.cycles import Deviation, Floats
 from pqdcore.io.columns import cell_text
 from pqdcore.model import Model
 from pqdcore.model.classification import by_channel

@@ -36,7 +36,7 @@ def fill(values: Measurements, sums: Floats, bounds: Floats, cycles: int, fs: fl
     live = (per_unit > MIN_TIMED_PU**2).any(axis=1, keepdims=True)
     column("count")[:], column("length")[:], column("pst")[:] = 1, length, np.nan
     column("start")[:], column("stop")[:] = bounds[:, :1] / fs, bounds[:, 1:2] / fs
-    column("period")[:] = np.where(live, length / cycles, np.nan)
+    column("cycle_seconds")[:] = np.where(live, length / cycles, np.nan)
     column("rms")[:], column("under")[:], column("over")[:] = (
         squares,
         per_unit.clip(max=1),

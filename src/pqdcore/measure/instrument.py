@@ -82,7 +82,7 @@ class Instrument:
         self._pinst: list[tuple[Floats, Floats]] = []
         self._ten_minutes: list[Floats] = []
         self._seconds = np.empty((0, 4))
-        """The base values of the 10 seconds under way: start, stop, period and flag."""
+        """The base values of the 10 seconds under way: start, stop, the seconds of a cycle, and flag."""
         self._frequencies: list[Floats] = []
         self._days: dict[int, Day] = {}
         self._since_tick = 0
@@ -223,7 +223,7 @@ class Instrument:
         )
         self._close_ten_minutes(self._aggregators["10min"].push(rows, slots, at_tick))
         if self._request.summary:
-            brief = np.hstack([values.column(name) for name in ("start", "stop", "period", "flagged")])
+            brief = np.hstack([values.column(name) for name in ("start", "stop", "cycle_seconds", "flagged")])
             self._close_frequencies(brief, self._next / self._fs)
 
     def _close_ten_minutes(self, rows: Floats) -> None:
@@ -249,9 +249,9 @@ class Instrument:
         self._seconds = rows[~closed]
         inside = self._slots(rows[:, 1] - 2 * SLACK_SECONDS, FREQUENCY_SECONDS) == slots
         for slot in np.unique(slots[closed & inside]):
-            start, stop, period, flagged = rows[inside & (slots == slot)].T
+            start, stop, cycle_seconds, flagged = rows[inside & (slots == slot)].T
             self._frequencies.append(
-                np.array([[start[0], (stop - start).sum(), 1 / period.mean(), flagged.max()]])
+                np.array([[start[0], (stop - start).sum(), 1 / cycle_seconds.mean(), flagged.max()]])
             )
         if len(self._frequencies) > FREQUENCY_PARTS:
             self._frequencies = [np.concatenate(self._frequencies)]

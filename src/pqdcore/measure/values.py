@@ -66,7 +66,7 @@ class MeasuredQuantity(NamedTuple):
 # The stored table, the files, the DataFrame and the summary all follow this list, in its order. To add a
 # quantity, give it a row here and a property of `Measurements`. `base.fill` fills any column that it keeps.
 QUANTITIES = (
-    MeasuredQuantity("frequency", "circuit", "Frequency (Hz)", ".3f", mean_of="period"),
+    MeasuredQuantity("frequency", "circuit", "Frequency (Hz)", ".3f", mean_of="cycle_seconds"),
     MeasuredQuantity("unbalance", "circuit", "Unbalance (%)", factor=100, mean_of="unbalance"),
     MeasuredQuantity(
         "zero_unbalance", "circuit", "Zero-sequence unbalance (%)", factor=100, mean_of="zero_unbalance"
@@ -202,7 +202,7 @@ class Measurements:
     @property
     def frequency(self) -> Floats:
         """Its whole cycles over their duration, in hertz."""
-        return 1 / self.column("period")[:, 0]
+        return 1 / self.column("cycle_seconds")[:, 0]
 
     @property
     def rms(self) -> Floats:

@@ -21,8 +21,7 @@ from pqdcore.event import Event, Gap, RapidChange
 from pqdcore.incident import Incident
 from pqdcore.measure.summary import Summary
 from pqdcore.measure.values import Measurements
-from pqdcore.recording import Recording
-from pqdcore.report.schema import fingerprint
+from pqdcore.recording import Recording, fingerprint
 
 # The version rises when a key is removed or changes its meaning, and not when one is added.
 JSON_VERSION = 2
@@ -212,13 +211,21 @@ class _VoltageSet(TypedDict):
 def _upgraded(data: Mapping[str, Any]) -> dict[str, Any]:
     """A report of any version, as this version has it.
 
-    Version 1 needs no change. The keys that it has besides, `sets` and `rectangular_phasors`, repeat others.
+    The keys that version 1 has besides, `sets` and `rectangular_phasors`, only repeat others.
     """
     upgraded = {**data, "version": JSON_VERSION}
     if "sets" in data and "circuits" not in data:
         sets = json_types.from_dict(data["sets"], list[_VoltageSet])
         upgraded["circuits"] = [_circuit_of(one) for one in sets]
+    if data.get("version") != JSON_VERSION:
+        circuits = json_types.from_dict(upgraded["circuits"], list[dict[str, Any]])
+        upgraded["circuits"] = [_upgraded_circuit(circuit) for circuit in circuits]
     return upgraded
+
+
+def _upgraded_circuit(old: dict[str, Any]) -> dict[str, Any]:
+    """Before version 2, only the words of its source told that a nominal was an estimate."""
+    return old | {"is_declared": not str(old["nominal_source"]).startswith("estimated")}
 
 
 def _circuit_of(old: _VoltageSet) -> dict[str, Any]:

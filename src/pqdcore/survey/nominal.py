@@ -7,6 +7,7 @@ its median.
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from operator import mul, truediv
@@ -268,10 +269,13 @@ def circuit_of(
     else:
         estimate = Estimate(dead, dead, "", None)
     if given is None:
-        nominal, source = _found(first, estimate, profile, recording.duration, ", ".join(names), notes)
+        nominal, source, is_declared = _found(
+            first, estimate, profile, recording.duration, ", ".join(names), notes
+        )
         nominal = list(map(truediv, nominal, scale))
     else:
         nominal, source = list(map(truediv, given, scale)) if len(set(given)) == 1 else given, "given"
+        is_declared = True
         typical, stated = median(estimate.levels), median(list(map(mul, nominal, scale)))
         if abs(typical / stated - 1) > MAX_MISFIT:
             notes.append(
@@ -290,7 +294,8 @@ def circuit_of(
     if any(offsets):
         notes.append(f"a standing DC offset was taken off {', '.join(names)}")
     rotation = _phase_order(profile.rows(in_phase_order(details)))
-    circuit = labelled_circuit(recording, rows, nominal, offsets, source, rotation)
+    circuit = labelled_circuit(recording, rows, nominal, offsets)
+    circuit = replace(circuit, order=rotation, nominal_source=source, is_declared=is_declared)
     units = [channel.unit for channel in details]
     if not circuit.unit and all(units):
         notes.append(f"{', '.join(names)} and their nominals are in {', '.join(units)}")
@@ -302,8 +307,6 @@ def labelled_circuit(
     rows: Sequence[int],
     nominal: Sequence[float | None],
     offsets: Sequence[float],
-    nominal_source: str = "given",
-    rotation: PhaseOrder = PhaseOrder.UNKNOWN,
 ) -> Circuit:
     """Put some voltages in order, and add what their labels say. It reads no samples."""
     details = [recording.details[row] for row in rows]
@@ -318,8 +321,6 @@ def labelled_circuit(
     return Circuit(
         voltages,
         connection=Connection.DELTA if is_line_voltage(details[0]) else Connection.STAR,
-        order=rotation,
-        nominal_source=nominal_source,
         unit=details[0].unit if len(units) == 1 else "",
         to_volts=primary_volts(details[order[0]]),
     )
@@ -327,8 +328,8 @@ def labelled_circuit(
 
 def _found(
     channel: Channel, estimate: Estimate, profile: Profile, duration: float, names: str, notes: list[str]
-) -> tuple[list[float], str]:
-    """The nominal that the file declares, or else the estimate, and which it is."""
+) -> tuple[list[float], str, bool]:
+    """The nominal that the file declares, or else the estimate; its source; and whether it is declared."""
     declared = declared_nominal(channel, median(estimate.levels), profile, duration)
     if declared and not _is_outrun(channel, declared, estimate, profile):
         if not declared.held:
@@ -336,7 +337,7 @@ def _found(
                 f"the declared nominal, taken as {declared.level:.4g}, is never held by {names}; "
                 "if the record does not lie inside one event, give the right one with --nominal"
             )
-        return [declared.level] * len(estimate.levels), declared.source
+        return [declared.level] * len(estimate.levels), declared.source, True
     if channel.nominal:
         notes.append(f"the declared nominal of {channel.nominal:.4g} does not fit {names}")
     if estimate.own_gains:
@@ -345,7 +346,7 @@ def _found(
         notes.append(
             f"the nominal of {names} may instead be {estimate.other:.4g}; if so, give it with --nominal"
         )
-    return estimate.levels, f"estimated from {estimate.source}"
+    return estimate.levels, f"estimated from {estimate.source}", False
 
 
 def _is_outrun(channel: Channel, declared: Declared, estimate: Estimate, profile: Profile) -> bool:

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from pqdcore._utils.checks import real_array, require_positive
 from pqdcore.dsp.decimate import decimate
 from pqdcore.errors import PQDError
-from pqdcore.features.alignment import aligned
 from pqdcore.features.ambiguity import ambiguity_plane
+from pqdcore.features.cycles import aligned
 from pqdcore.features.wavelet import Mode, wavelet_features
 from pqdcore.model import Model, ModelLike, as_model, load_model
 from pqdcore.report.drawing import KIND_COLOURS, PHASE_COLOURS
