@@ -15,9 +15,9 @@ from typing import Any, Unpack
 import pqdcore
 from pqdcore import io
 from pqdcore.analysis.options import Keywords, Options
-from pqdcore.analysis.sources import PathLike
 from pqdcore.analysis.whole import analyze_recording
 from pqdcore.errors import PQDError
+from pqdcore.io import PathLike
 from pqdcore.io.folders import expand, recording_files, stamp, stored_size
 from pqdcore.recording import fingerprint
 from pqdcore.report import Refusal, Report

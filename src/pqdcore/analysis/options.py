@@ -16,7 +16,6 @@ from pqdcore._utils.checks import (
 )
 from pqdcore.analysis.engine import Engine
 from pqdcore.analysis.site import Site, as_site
-from pqdcore.analysis.sources import PathLike
 from pqdcore.circuit import Circuit
 from pqdcore.detect.criteria import Settings, Thresholds, as_thresholds, visible_kinds
 from pqdcore.detect.custom import CustomDetector
@@ -25,6 +24,7 @@ from pqdcore.detect.rms import RmsDetector
 from pqdcore.detect.waveform import WaveformDetector
 from pqdcore.diagnose.incidents import Scope
 from pqdcore.event import SHAPE_KINDS
+from pqdcore.io import PathLike
 from pqdcore.measure.flicker import require_lamp
 from pqdcore.measure.instrument import Request, require_interval
 from pqdcore.measure.values import Interval

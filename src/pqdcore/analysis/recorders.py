@@ -9,10 +9,10 @@ from typing import Unpack
 from pqdcore.analysis.batch import Result, file_names, refusal, require_matched
 from pqdcore.analysis.options import Keywords, Options
 from pqdcore.analysis.site import Site
-from pqdcore.analysis.sources import PathLike
 from pqdcore.analysis.whole import Sink, analyze_recording
 from pqdcore.errors import PQDError
 from pqdcore.event import clock_kind
+from pqdcore.io import PathLike
 from pqdcore.io.joining import Opener, in_turn, join, parts_of
 from pqdcore.recording import Recording
 from pqdcore.report import Refusal

@@ -13,7 +13,6 @@ from pqdcore._utils.checks import MIN_CYCLES, ChannelChoice, Nominal, checked_ch
 from pqdcore.analysis.engine import BLOCK, Engine
 from pqdcore.analysis.options import Options
 from pqdcore.analysis.site import Site
-from pqdcore.analysis.sources import PathLike, Samples, as_recording
 from pqdcore.circuit import Circuit
 from pqdcore.detect.brief import MAX_READING_CYCLES, Reading, brief_kinds, judge
 from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, Settings, Thresholds, visible_kinds
@@ -24,6 +23,7 @@ from pqdcore.diagnose.incidents import Scope
 from pqdcore.errors import PQDError
 from pqdcore.event import RMS_KINDS, Event, Gap, in_order
 from pqdcore.incident import timed
+from pqdcore.io import PathLike, RecordingLike, as_recording
 from pqdcore.io.folders import stamp
 from pqdcore.io.joining import runs, without_holes
 from pqdcore.measure.instrument import Instrument, Request
@@ -52,7 +52,7 @@ class Sink(Protocol):
 
 
 def analyze(
-    source: Samples,
+    source: RecordingLike,
     *,
     fs: float | None = None,
     frequency: float | None = None,

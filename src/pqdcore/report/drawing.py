@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
 from itertools import cycle
+from typing import get_args
 
 import numpy as np
 
 from pqdcore.circuit import Circuit
 from pqdcore.errors import PQDError
+from pqdcore.incident import Cause
 from pqdcore.measure.meter import Floats, Meter
 from pqdcore.recording import Recording
 from pqdcore.report.result import ReportData
@@ -38,7 +40,8 @@ KIND_COLOURS = {
     "flicker": "#65a30d",
     "notch": "#db2777",
 }
-CAUSE_COLOURS = {
+SPARE_COLOURS = ("#0891b2", "#ca8a04", "#4f46e5", "#be123c", "#047857", "#78716c")
+CAUSE_COLOURS = dict.fromkeys(get_args(Cause), SPARE_COLOURS[0]) | {
     "fault": "#dc2626",
     "motor_start": "#1f5fa8",
     "transformer_energizing": "#9333ea",
@@ -46,7 +49,6 @@ CAUSE_COLOURS = {
     "switching": "#d97706",
     "unknown": "#6b7280",
 }
-SPARE_COLOURS = ("#0891b2", "#ca8a04", "#4f46e5", "#be123c", "#047857", "#78716c")
 
 
 def kind_colours(kinds: Iterable[str]) -> dict[str, str]:
