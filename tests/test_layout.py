@@ -9,7 +9,8 @@ import pqdcore
 
 # Each may import only from the lines above it.
 LAYERS = [
-    "errors _kernels",
+    "errors",
+    "_kernels",
     "_utils",
     "recording circuit event",
     "incident",
