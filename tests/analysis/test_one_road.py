@@ -135,3 +135,9 @@ def test_every_way_in_refuses_the_same_bad_option(option, tmp_path):
             way()
         messages.add(str(refusal.value))
     assert len(messages) == 1
+
+
+def test_a_stream_keeps_a_line_voltage_apart_from_two_phases():
+    a, b, _ = 230 * mains(time(2), 1, 1, 1)
+    stream, events = streamed(np.array([a, b, a - b]), fs=FS, channels=["Va", "Vb", "Vab"])
+    assert (events, list(stream.left_out)) == ([], ["Vab"])

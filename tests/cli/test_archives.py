@@ -263,3 +263,10 @@ def test_buffered_output_to_a_full_disk_fails_in_one_line(tmp_path):
         call = command(write_archive(tmp_path, 1))
         done = subprocess.run(call, stdout=full, stderr=subprocess.PIPE, env=buffered)
     assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
+
+
+def test_workers_need_no_file_behind_standard_error(tmp_path):
+    write_archive(tmp_path, 3)
+    code = "import io, sys, pqdcore.cli; sys.stderr = io.StringIO(); sys.exit(pqdcore.cli.main(sys.argv[1:]))"
+    command = [sys.executable, "-c", code, "analyze", str(tmp_path), "--workers", "2"]
+    assert subprocess.run(command, capture_output=True, check=False).returncode == 0

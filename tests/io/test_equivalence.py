@@ -343,6 +343,19 @@ def test_every_container_gives_the_same(tmp_path, name, container):
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize(
+    ("row", "line"),
+    [(800, "End of record,,,"), (800, "Max,1,2,3"), (300, "paused,,,"), (0, "s,V,V,V")],
+)
+def test_a_line_of_words_costs_no_samples(tmp_path, row, line, container):
+    cells = zip(PLAIN.items(), line.split(","), strict=True)
+    columns = {name: np.insert(values.astype("U32"), row, cell) for (name, values), cell in cells}
+    recording, _ = as_recording(held(container, columns, tmp_path), None, None, None)
+    np.testing.assert_allclose(recording.samples, V)
+    assert recording.notes or recording.details[0].unit == "V"
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
 @pytest.mark.parametrize("cause", FLAWS)
 def test_every_container_is_refused_alike(tmp_path, cause, container):
     source = held(container, FLAWS[cause], tmp_path)

@@ -69,6 +69,8 @@ def _follow_parent() -> None:
         multiprocessing.parent_process().join()  # type: ignore[union-attr]
         os._exit(1)
 
+    # loky would turn it on, which kills a worker whose standard error is no file, as in a notebook.
+    os.environ.setdefault("PYTHONFAULTHANDLER", "0")
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=wait, daemon=True).start()
 

@@ -2,14 +2,13 @@
 
 import argparse
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from pqdcore._utils.files import replacing
 from pqdcore.cli.common import count, given, names, positive, seed
 from pqdcore.errors import PQDError
-from pqdcore.incident import Cause
 
 OF_RECORDINGS = ("duration", "nominal")
 OF_BOTH = ("fs", "frequency", "seed", "snr")
@@ -33,8 +32,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="such as sag,0.5,0.1,0.6,AB; may be repeated; default: five example events",
     )  # fmt: skip
     recording.add_argument(
-        "--incident", choices=[cause for cause in get_args(Cause) if cause != "unknown"],
-        help="simulate a circuit with currents instead; the seed chooses it",
+        "--incident", metavar="CAUSE",
+        help="such as fault or motor_start: simulate a circuit with currents instead; the seed chooses it",
     )  # fmt: skip
     windows = parser.add_argument_group("a labelled set")
     windows.add_argument("--per-class", type=count, metavar="N", help="default: 100")

@@ -32,6 +32,8 @@ SAMPLED_ROWS = 200
 """About so many cells, from all over a column, show what it holds."""
 _MAX_WORDS_A_NUMBER = 4
 """A column with more words than this for each number is text. One with fewer is numbers with mistakes."""
+_MAX_LINES_OF_WORDS = 1000
+"""A column of times with more words than this has mistakes, and not only footers and remarks."""
 
 ColumnKind = Literal["numbers", "stamps", "words"]
 
@@ -61,6 +63,8 @@ class TableColumn:
     """Where there is one, the values are in UTC."""
     flaw: str = ""
     """Why the column's numbers cannot be used. Whoever needs them refuses the table with this."""
+    word_rows: frozenset[int] = frozenset()
+    """The rows whose words are that flaw, if they are few."""
 
     def holds(self, kinds: str) -> bool:
         """Whether its values have one of these kinds of dtype."""
@@ -107,6 +111,14 @@ def table_of(
         replace(column, name=name, unit=column.unit or unit) if unit else column
         for column, (name, unit) in zip(columns, labels, strict=True)
     ]
+    # A row with a word for its time is a footer or a remark. Having no time, it will be left out.
+    lines = next((one.word_rows for one in named if is_time_label(one.name, one.unit)), frozenset())
+    if lines:
+        named = [replace(one, flaw="") if one.word_rows and one.word_rows <= lines else one for one in named]
+        notes = [
+            *notes,
+            f"{len(lines):,} row(s) of words were left out; the first is {_row_number(min(lines))}",
+        ]
     return Table(named, rate, absent, notes)
 
 
@@ -223,6 +235,7 @@ def column_of_text(name: str, cells: Cells, unit: str = "") -> TableColumn:
 
     (mark,) = decimal_marks({repr(name): sample}).values()
     words = StrayWords()
+    word_rows: list[int] = []
 
     def blocks() -> Iterator[Floats]:
         first = 0
@@ -231,10 +244,13 @@ def column_of_text(name: str, cells: Cells, unit: str = "") -> TableColumn:
             if are_words.any():
                 row = int(are_words.argmax())
                 words.add(are_words, batch[row], _row_number(first + row))
+                if words.count <= _MAX_LINES_OF_WORDS:
+                    word_rows.extend((first + np.flatnonzero(are_words)).tolist())
             first += len(batch)
             yield values
 
-    return words.judged(TableColumn(name, _spooled(blocks()), unit, cells))
+    column = words.judged(TableColumn(name, _spooled(blocks()), unit, cells))
+    return replace(column, word_rows=frozenset(word_rows)) if len(word_rows) == words.count else column
 
 
 @dataclass

@@ -20,7 +20,7 @@ from pqdcore.survey.frequency import (
     system_frequency,
     tone,
 )
-from pqdcore.survey.names import declares_voltage, is_current, surely_voltage
+from pqdcore.survey.names import declares_voltage, is_current, named_sets, phase_of, surely_voltage
 from pqdcore.survey.nominal import circuit_of, labelled_circuit
 from pqdcore.survey.profile import Profile
 from pqdcore.survey.sets import CURRENT, group, voltage_sets, with_currents
@@ -145,6 +145,12 @@ def survey_labels(names: Sequence[str], fs: float, nominal: Nominal | None) -> t
     """The one circuit of a stream, before it has samples, and the reason for each channel outside it."""
     recording = Recording(ArraySource(np.empty((len(names), 0))), fs, tuple(map(Channel, names)))
     rows, reasons = candidates(recording)
+    sets = named_sets(recording.details, rows)
+    if len(sets) == 1:
+        # As in a file, a voltage that names no phase does not join those that do.
+        others = [row for row in rows if row not in sets[0] and not phase_of(recording.details[row])]
+        reasons |= dict.fromkeys(others, "not one of the stream's set of phases")
+        rows = [row for row in rows if row not in others]
     if len(rows) > MAX_PHASES:
         raise PQDError(
             f"got {len(rows)} voltages, but a stream takes one set of up to {MAX_PHASES} phases; "
