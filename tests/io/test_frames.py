@@ -80,7 +80,11 @@ def test_the_zone_is_kept(convert):
     ],
 )
 def test_a_zone_of_any_library_is_kept(hold, zone):
-    report = pqdcore.analyze(hold(pd.DatetimeIndex(DATES).tz_localize(zone)))
+    try:
+        times = pd.DatetimeIndex(DATES).tz_localize(zone)
+    except AttributeError:
+        pytest.skip("this pandas cannot use the system's file of that zone through dateutil")
+    report = pqdcore.analyze(hold(times))
     assert report.start_time.isoformat() == "2030-01-07T08:00:00+01:00"
 
 
