@@ -500,6 +500,38 @@ def test_tdms_time_channel(tmp_path, times):
     check(tdms(tmp_path / "r.tdms", {"Time": times} | COLUMNS, wf_increment=1.0))
 
 
+def two_rates(path, rate, seconds=0.2, began=BEGAN, hosts=("volts",)):
+    def channel(group, name, fs, duration, start):
+        values = np.sin(100 * np.pi * np.arange(round(duration * fs)) / fs)
+        return nptdms.ChannelObject(group, name, values, {"wf_increment": 1 / fs, "wf_start_time": start})
+
+    with nptdms.TdmsWriter(path) as writer:
+        voltages = [channel(group, "Va", FS, 0.2, BEGAN) for group in hosts]
+        writer.write_segment([*voltages, channel("amps", "Ia", rate, seconds, began)])
+    return open_recordings(path)
+
+
+@pytest.mark.parametrize("rate", [1000, FS, 10_000])
+def test_currents_at_any_rate_join_their_voltages(tmp_path, rate):
+    (recording,) = two_rates(tmp_path / "r.tdms", rate)
+    assert (recording.channels, recording.fs) == (("Va", "Ia"), FS)
+    assert "the currents are from group 'amps'" in recording.notes[0]
+    np.testing.assert_allclose(*recording.samples[:, :-4], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("options", "count"),
+    [
+        ({"seconds": 0.201}, 1),
+        ({"seconds": 0.203}, 2),
+        ({"began": BEGAN.replace(hour=1)}, 2),
+        ({"hosts": "ab"}, 3),
+    ],
+)
+def test_currents_of_another_time_or_of_no_certain_voltages_stay_apart(tmp_path, options, count):
+    assert len(two_rates(tmp_path / "r.tdms", 1000, **options)) == count
+
+
 def test_tdms_groups(tmp_path):
     recordings = open_recordings(tdms(tmp_path / "r.tdms", groups="ab"))
     assert [one.notes for one in recordings] == [("from group 'a'",), ("from group 'b'",)]

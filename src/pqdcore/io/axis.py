@@ -698,7 +698,67 @@ def _splined(stored: Source, channels: int, times: Vector) -> Grid:
     return Grid(source, fs, notes)
 
 
-__all__ = ["Grid", "NoRateError", "time_axis"]
+# Channels that were sampled at different rates or times, on one grid
+
+_ON_GRID_SAMPLES = 1e-3  # A sample this near a place of the grid lies on it.
+
+
+class Placed(NamedTuple):
+    """Some channels, whose first sample is at `start` seconds."""
+
+    grid: Grid
+    channels: int
+    start: float
+
+    @property
+    def end(self) -> float:
+        return self.start + (self.grid.source.length - 1) / self.grid.fs
+
+
+@dataclass(frozen=True, eq=False)
+class _MergedSource:
+    """Each channel is a row of some source on the common grid."""
+
+    channels: tuple[tuple[Source, int], ...]
+    length: int
+
+    def block(self, rows: Sequence[int], start: int, stop: int) -> Floats:
+        start, stop, _ = slice(start, stop).indices(self.length)
+        block = np.empty((len(rows), max(stop - start, 0)))
+        for samples, (source, row) in zip(block, (self.channels[row] for row in rows), strict=True):
+            samples[:] = source.block([row], start, stop)[0]
+        return block
+
+
+def on_one_grid(parts: Sequence[Placed], fs: float, anchor: float) -> Placed:
+    """Interpolate onto a grid that has a sample at `anchor` seconds. Where a part has none, it has a gap."""
+    earliest = min(part.start for part in parts)
+    start = anchor - math.floor((anchor - earliest) * fs + _ON_GRID_SAMPLES) / fs
+    length = round((max(part.end for part in parts) - start) * fs) + 1
+    count = sum(part.channels for part in parts)
+    if length > spare_samples(max(part.grid.source.length for part in parts), count):
+        raise PQDError("its channels differ too much in rate to share a recording")
+    channels: list[tuple[Source, int]] = []
+    for part in parts:
+        source = _interpolated(part, start, fs, length)
+        channels += [(source, row) for row in range(part.channels)]
+    notes = dict.fromkeys(note for part in parts for note in part.grid.notes)
+    return Placed(Grid(_MergedSource(tuple(channels), length), fs, list(notes)), count, start)
+
+
+def _interpolated(part: Placed, start: float, fs: float, length: int) -> Source:
+    source = part.grid.source
+    first = (part.start - start) * fs
+    last = (part.end - start) * fs
+    ends = np.array([0, source.length - 1])
+    runs = Runs(ends[:1], ends[1:], ends.astype(np.float64), np.array([first, last]) / fs)
+    place = np.array([math.ceil(first - _ON_GRID_SAMPLES)])
+    on_grid = max(abs(first - place[0]), abs(last - place[0] - ends[1])) < _ON_GRID_SAMPLES
+    count = ends[1:] + 1 if on_grid else math.floor(last + _ON_GRID_SAMPLES) - place + 1
+    return GridSource(source, length, runs, place, count, place.astype(np.float64), None if on_grid else fs)
+
+
+__all__ = ["Grid", "NoRateError", "Placed", "on_one_grid", "time_axis"]
 
 # What the readers call
 

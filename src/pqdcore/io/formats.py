@@ -5,8 +5,10 @@ A format is a module with `open_file(file, fs, encoding)`, and a row in `FORMATS
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from datetime import datetime
 from importlib import import_module
 from typing import NamedTuple
 
@@ -14,7 +16,7 @@ from pqdcore._utils.checks import require_module
 from pqdcore.errors import PQDError
 from pqdcore.io.disk import ChangedError, File
 from pqdcore.io.packed import LimitError, without_gz
-from pqdcore.recording import Recording
+from pqdcore.recording import Channel, Recording
 
 MAX_CHANNELS = 10_000
 """The most analog channels in one recording."""
@@ -23,6 +25,10 @@ _MAX_LISTED = 40
 _MAX_FAULTS = 3
 """The most parts of a file whose refusal is quoted. The others are only named."""
 _LONGEST_NAME = 60
+_MAX_UNEVEN_SAMPLES = 2
+"""Two rates seldom end together. Parts that differ by more of the slower's samples are other captures."""
+_AMPERES = re.compile(r"[km]?A|(?i:amps?|amperes?)")
+_CURRENT_NAME = re.compile(r"(?i)i[ _]?l?[abcn0-9]?|current.*")
 
 _OPENING_BYTES = 64
 ZIP = rb"PK\x03\x04"
@@ -141,9 +147,48 @@ def gather(parts: Iterable[tuple[str, Callable[[], list[Recording]]]], if_none: 
     notes = [reason for _, reason in refused[:_MAX_FAULTS]]
     notes += left_out("other parts that cannot be read", [name for name, _ in refused[_MAX_FAULTS:]])
     notes += left_out("parts without a waveform", bare)
+    found = _with_their_currents(found)
     if len(found) > 1:
         found = [(name, replace(one, notes=(f"from {name}", *one.notes))) for name, one in found]
     return [replace(one, notes=(*one.notes, *notes)) for _, one in found]
+
+
+def _with_their_currents(found: list[tuple[str, Recording]]) -> list[tuple[str, Recording]]:
+    """A part that holds only currents joins the one other part that covers the same time, if there is one."""
+    parts = dict(enumerate(found))
+    currents = {index for index, (_, one) in parts.items() if all(map(_is_current, one.details))}
+    others = defaultdict[datetime | None, list[int]](list)
+    for index, (_, one) in parts.items():
+        if index not in currents:
+            others[one.start_time].append(index)
+    for index in sorted(currents):
+        name, own = parts[index]
+        if len(others[own.start_time]) != 1:
+            continue
+        (other,) = others[own.start_time]
+        other_name, voltages = parts[other]
+        if abs(own.duration - voltages.duration) <= _MAX_UNEVEN_SAMPLES / min(own.fs, voltages.fs):
+            parts[other] = other_name, _joined(voltages, own, name)
+            del parts[index]
+    return list(parts.values())
+
+
+def _is_current(channel: Channel) -> bool:
+    return bool(_AMPERES.fullmatch(channel.unit) if channel.unit else _CURRENT_NAME.fullmatch(channel.name))
+
+
+def _joined(voltages: Recording, currents: Recording, name: str) -> Recording:
+    from pqdcore.io.axis import Grid, Placed, on_one_grid  # An array needs none of the readers.
+
+    parts = [
+        Placed(Grid(one.source, one.fs, list(one.notes)), len(one.details), 0) for one in (voltages, currents)
+    ]
+    grid = on_one_grid(parts, voltages.fs, 0).grid
+    note = f"the currents are from {name}"
+    if currents.fs != voltages.fs:
+        note += f", and were interpolated from {currents.fs:g} Hz"
+    details = voltages.details + currents.details
+    return replace(voltages, source=grid.source, details=details, notes=(*grid.notes, note))
 
 
 def left_out(what: str, names: Sequence[str]) -> list[str]:

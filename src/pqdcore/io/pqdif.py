@@ -20,12 +20,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.io.axis import MAX_RATE, MIN_RATE, Grid, GridSource, RowTimes, Runs, spare_samples, time_axis
-from pqdcore.io.disk import ChangedError, File, Floats, Vector, VectorSource
+from pqdcore.io.axis import MAX_RATE, MIN_RATE, Grid, Placed, RowTimes, on_one_grid, spare_samples, time_axis
+from pqdcore.io.disk import ChangedError, File, Vector, VectorSource
 from pqdcore.io.formats import require_few
 from pqdcore.io.packed import Allowance, LimitError
 from pqdcore.io.text import decode_names
-from pqdcore.recording import Channel, Recording, Source
+from pqdcore.recording import Channel, Recording
 
 
 def _guid(text: str) -> bytes:
@@ -429,21 +429,6 @@ class _Part(NamedTuple):
         return self.start + (self.grid.source.length - 1) / self.grid.fs
 
 
-@dataclass(frozen=True, eq=False)
-class _MergedSource:
-    """Each channel is a row of some source on the common grid."""
-
-    channels: tuple[tuple[Source, int], ...]
-    length: int
-
-    def block(self, rows: Sequence[int], start: int, stop: int) -> Floats:
-        start, stop, _ = slice(start, stop).indices(self.length)
-        block = np.empty((len(rows), max(stop - start, 0)))
-        for samples, (source, row) in zip(block, (self.channels[row] for row in rows), strict=True):
-            samples[:] = source.block([row], start, stop)[0]
-        return block
-
-
 def _parts_in_time(
     waveforms: list[_Waveform],
     zero: datetime | None,
@@ -520,30 +505,9 @@ def _listed(times: _Series, zero: datetime | None) -> tuple[Vector, float, int]:
 def _join(parts: list[_Part]) -> _Part:
     """Bring parts that overlap onto the grid of the fastest voltage, with gaps where one has no samples."""
     lead = max(parts, key=lambda part: (any(wave.units == _VOLTS for wave in part.waveforms), part.grid.fs))
-    fs = lead.grid.fs
-    start = lead.start - math.floor((lead.start - parts[0].start) * fs + 1e-3) / fs
-    length = round((max(part.end for part in parts) - start) * fs) + 1
-    waveforms = [waveform for part in parts for waveform in part.waveforms]
-    if length > spare_samples(max(part.grid.source.length for part in parts), len(waveforms)):
-        raise PQDError("its channels differ too much in rate to share a recording")
-    channels: list[tuple[Source, int]] = []
-    for part in parts:
-        placed = _placed(part, start, fs, length)
-        channels += [(placed, row) for row in range(len(part.waveforms))]
-    notes = dict.fromkeys(note for part in parts for note in part.grid.notes)
-    return _Part(waveforms, Grid(_MergedSource(tuple(channels), length), fs, list(notes)), start)
-
-
-def _placed(part: _Part, start: float, fs: float, length: int) -> Source:
-    source = part.grid.source
-    first = (part.start - start) * fs
-    last = (part.end - start) * fs
-    ends = np.array([0, source.length - 1])
-    runs = Runs(ends[:1], ends[1:], ends.astype(np.float64), np.array([first, last]) / fs)
-    place = np.array([math.ceil(first - 1e-3)])
-    on_grid = max(abs(first - place[0]), abs(last - place[0] - ends[1])) < 1e-3
-    count = ends[1:] + 1 if on_grid else math.floor(last + 1e-3) - place + 1
-    return GridSource(source, length, runs, place, count, place.astype(np.float64), None if on_grid else fs)
+    placed = [Placed(part.grid, len(part.waveforms), part.start) for part in parts]
+    common = on_one_grid(placed, lead.grid.fs, lead.start)
+    return _Part([waveform for part in parts for waveform in part.waveforms], common.grid, common.start)
 
 
 # Each waveform's name, phase, unit and nominal RMS
