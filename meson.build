@@ -11,8 +11,8 @@ kernels = [
 ]
 # These have no use for wide registers, so one build serves every level.
 scalar_kernels = [
-  'angles', 'counts', 'course', 'exposure', 'frames', 'mains', 'onset', 'plateaus', 'rapid', 'rms',
-  'rows', 'slow_flicker', 'triggers', 'windows',
+  'angles', 'counts', 'exposure', 'frames', 'mains', 'onset', 'plateaus', 'rapid', 'rms',
+  'rows', 'slow_flicker', 'states', 'windows',
 ]
 
 fs = import('fs')

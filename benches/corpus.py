@@ -1,4 +1,4 @@
-"""The events of a fixed corpus, to show what a change to the engine does.
+"""The events and incidents of a fixed corpus, to show what a change to the engine does.
 
     python benches/corpus.py save before.json     # before the change
     python benches/corpus.py compare before.json  # after it
@@ -18,8 +18,9 @@ import numpy as np
 
 import pqdcore
 from pqdcore import Recording, synth
+from pqdcore.report import wording
 
-NAMES = ["Va", "Vb", "Vc"]
+NAMES = ["Va", "Vb", "Vc", "Ia", "Ib", "Ic"]
 SIZES = {
     "sag": (0.2, 0.88),
     "swell": (1.12, 1.6),
@@ -48,19 +49,20 @@ def generated():
 
 def public(folder):
     for path in sorted(folder.rglob("*")):
-        if path.suffix.lower() in (".cfg", ".cff", ".csv", ".wav", ".pqd"):
+        if path.suffix.lower() in (".cfg", ".cff", ".csv", ".wav", ".pqd", ".zic", ".zip"):
             try:
                 recordings = pqdcore.open_recordings(path)
             except pqdcore.PQDError:
                 continue
             yield from ((os.path.relpath(one.name, folder), one, {}) for one in recordings)
     for path in [folder / "transmission_faults.npz", *sorted(folder.glob("incidents/**/*.npz"))]:
-        data = np.load(path)
+        data = dict(np.load(path))
         rates = np.broadcast_to(data["fs"], len(data["volts"]))
         for number, (volts, fs) in enumerate(zip(data["volts"], rates, strict=True)):
-            yield f"{path.stem} {number}", Recording.from_array(volts, float(fs), NAMES), {}
+            samples = np.vstack([volts, data["amps"][number]]) if "amps" in data else volts
+            yield f"{path.stem} {number}", Recording.from_array(samples, float(fs), NAMES[: len(samples)]), {}
     for number, record in enumerate(np.load(folder / "feeder_faults.npz")["records"]):
-        yield f"feeder_faults {number}", Recording.from_array(record[4:], 4096, NAMES), {}
+        yield f"feeder_faults {number}", Recording.from_array(record[4:], 4096, NAMES[:3]), {}
 
 
 def corpus():
@@ -79,6 +81,10 @@ def events():
             continue
         found[name] = [
             [one.kind, one.start, one.duration, one.magnitude, list(one.channels)] for one in report.events
+        ]
+        found[name] += [
+            [wording.diagnosis(one), one.start, one.duration, one.exposure.residual, list(one.channels)]
+            for one in report.incidents
         ]
     return found
 
@@ -99,7 +105,10 @@ def compare(before, after, seconds, per_unit):
                     tally[sign + event[0]] += 1
                     print("{}: {} {} at {:.3f} s for {:.3f} s, {:.3f}".format(name, sign, *event))
     counts = (sum(map(len, found.values())) for found in (before, after))
-    print("{} recordings; {} events before, {} after; unmatched:".format(len(after), *counts), dict(tally))
+    print(
+        "{} recordings; {} events and incidents before, {} after; unmatched:".format(len(after), *counts),
+        dict(tally),
+    )
     return tally.total()
 
 

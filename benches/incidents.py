@@ -115,6 +115,28 @@ def substations():
     print_confusion(labels[:, 0], found[:, 0])
 
 
+def small_faults():
+    print("\n# Faults that draw little current")
+    _, found = records("high_impedance")
+    print(f"arcing faults (simulated): {np.sum(found[:, 0] == 'fault')} of {len(found)} found")
+    reports = list(pqdcore.analyze_all(str(data_folder() / "comtrade/ifpd/BAY*.CFG")))
+    faults = sum(any(one.cause == "fault" for one in report.incidents) for report in reports)
+    print(f"tree contacts (measured): {faults} of {len(reports)} found")
+
+
+def whole_files():
+    print("\n# Recorders' own files, with default options (one simulated, the others measured)")
+    sys.path.append(str(data_folder().parent))
+    import score_records
+
+    folder = data_folder() / "records"
+    misses = {row["file"]: wrong for row, wrong in score_records.score(folder / "expected.tsv", folder)}
+    print(f"right in every judged column: {sum(not wrong for wrong in misses.values())} of {len(misses)}")
+    for name, wrong in misses.items():
+        if wrong:
+            print(f"  {name}: wrong in {', '.join(wrong)}")
+
+
 def named():
     print("\n# The named records (atp_* simulated, the others measured)")
     for name in NAMED:
@@ -159,7 +181,17 @@ def generated(first_seed=FIRST_SEED, count=RECORDS_PER_CAUSE):
     score("direction", labels[:, 2], found[:, 2])
 
 
-STUDIES = (bench, bench_voltages, simulated, substations, named, dip_types, generated)
+STUDIES = (
+    bench,
+    bench_voltages,
+    simulated,
+    substations,
+    small_faults,
+    whole_files,
+    named,
+    dip_types,
+    generated,
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,8 +1,14 @@
-"""A circuit: up to three phase voltages, and the currents that go with them."""
+"""A circuit: up to three phase voltages, and the currents of each bay that goes with them."""
 
 import math
 from dataclasses import dataclass
 from enum import StrEnum
+
+PHASES = "ABC"
+RESIDUAL = "N"
+
+Terms = tuple[tuple[int, float], ...]
+"""Rows of a recording, each with its weight in a sum."""
 
 
 class Connection(StrEnum):
@@ -32,6 +38,8 @@ class Signal:
         The converter's DC offset, as far as it is known beforehand.
     skew
         The seconds by which it is sampled late.
+    terms
+        Where a site file reverses it, or sums two breakers: each row that it is made of, and its weight.
     """
 
     name: str
@@ -39,6 +47,7 @@ class Signal:
     nominal: float | None = None
     offset: float = 0.0
     skew: float = 0.0
+    terms: Terms = ()
 
     @property
     def gain(self) -> float:
@@ -47,11 +56,51 @@ class Signal:
 
 
 @dataclass(frozen=True)
-class Circuit:
-    """Voltages and currents, each in the order A, B, C, N as far as their names tell.
+class Bay:
+    """The currents of one feeder, line or breaker: three, two, one, or a residual.
 
     Attributes
     ----------
+    name
+        What the site file or the recording calls it, or else its channels' names. No other bay has it.
+    channels
+        The names of its currents.
+    phases
+        A letter for each of them, in order: such as "ABC" or "AC", or "N" for a residual.
+    unit
+        That of the samples, as the file gives it. It is empty unless they share one.
+    to_amperes
+        The factor from the samples to primary amperes. It is None if neither a unit nor a ratio is known.
+    """
+
+    name: str
+    channels: tuple[str, ...]
+    phases: str
+    unit: str = ""
+    to_amperes: float | None = None
+
+    @property
+    def is_residual(self) -> bool:
+        return self.phases == RESIDUAL
+
+    @property
+    def scale(self) -> float:
+        """The factor to primary amperes if they are known. Otherwise results give currents as recorded."""
+        return self.to_amperes or 1.0
+
+    @property
+    def scaled_unit(self) -> str:
+        return "A" if self.to_amperes else self.unit
+
+
+@dataclass(frozen=True)
+class Circuit:
+    """One set of voltages, and any number of bays. Each is in the order A, B, C as far as that is known.
+
+    Attributes
+    ----------
+    currents
+        Those of all the bays, one bay after the other.
     nominal_source
         How the nominal voltage was found, in words.
     unit, current_unit
@@ -60,6 +109,10 @@ class Circuit:
         The factor from the first voltage's unit to volts on the primary side, as far as its labels tell.
     is_declared
         Whether the user or the file gave the nominal voltage. If not, it is an estimate.
+    bays
+        Which of the currents belong together, and on which phases.
+    phases
+        A letter for each voltage. Between lines, A stands for AB, B for BC and C for CA.
     """
 
     voltages: tuple[Signal, ...]
@@ -71,6 +124,26 @@ class Circuit:
     to_volts: float = 1.0
     current_unit: str = ""
     is_declared: bool = True
+    bays: tuple[Bay, ...] = ()
+    phases: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.phases:
+            object.__setattr__(self, "phases", PHASES[: len(self.voltages)])
+
+    def columns_of(self, bay: Bay) -> list[int]:
+        """The places of a bay's currents among the circuit's signals."""
+        names = [signal.name for signal in self.signals]
+        return [names.index(name) for name in bay.channels]
+
+    @property
+    def own_voltages(self) -> list[int | None]:
+        """For each current, the place of the voltage of its phase, or None if there is none."""
+        places = {letter: place for place, letter in enumerate(self.phases)}
+        letters = {
+            name: letter for bay in self.bays for name, letter in zip(bay.channels, bay.phases, strict=True)
+        }
+        return [places.get(letters.get(current.name, "")) for current in self.currents]
 
     @property
     def phase_volts(self) -> float:

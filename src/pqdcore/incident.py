@@ -11,7 +11,26 @@ from pqdcore.event import Event, in_order, time_after
 from pqdcore.recording import StatusChange
 
 Cause = Literal[
-    "fault", "motor_start", "transformer_energizing", "capacitor_switching", "switching", "unknown"
+    "fault",
+    "motor_start",
+    "transformer_energizing",
+    "capacitor_switching",
+    "switching",
+    "voltage_signal_lost",
+    "unknown",
+]
+MINOR_CAUSES: tuple[Cause, ...] = ("switching", "unknown")
+Condition = Literal[
+    "load",
+    "fault",
+    "neutral_shifted",
+    "motor_start",
+    "inrush",
+    "disturbed",
+    "pole_open",
+    "open",
+    "dead",
+    "voltage_signal_lost",
 ]
 Direction = Literal["downstream", "upstream"]
 Curve = Sequence[tuple[float, float]]
@@ -30,13 +49,27 @@ class Fault:
     depth
         The lowest RMS of any phase while it lasted, per unit.
     duration
-        In seconds.
+        In seconds. Where a breaker ends it, this is the clearing time.
     earth
         Whether it is to earth. None where the channels cannot tell.
     current
-        The highest RMS of the fundamental on any phase, in the samples' unit.
+        The highest RMS of the fundamental on any phase. It is in primary amperes if the file gives the
+        current's unit, and else as recorded.
     sequence
-        What followed, in order: "cleared", "tripped" or "reclosed". It is empty if the record ends first.
+        What followed, in order: "cleared", "tripped", "reclosed" or "transferred". It is empty if the record
+        ends first.
+    current_unit
+        "A" for primary amperes. Otherwise it is the file's own unit, which may be empty.
+    onset
+        When the fault itself began, in seconds from the first sample. None if the record opens inside it, or
+        if it built up gradually.
+    poles
+        Those that opened at the first trip, such as "A" or "ABC".
+    dead_time
+        The seconds from that trip to the reclose.
+    relay_time, breaker_time
+        The seconds from the onset to the trip command, and from that to the end of the fault. They need a
+        status channel that is named as a trip.
     """
 
     depth: float
@@ -44,6 +77,36 @@ class Fault:
     earth: bool | None
     current: float | None
     sequence: tuple[str, ...]
+    current_unit: str = ""
+    onset: float | None = None
+    poles: str = ""
+    dead_time: float | None = None
+    relay_time: float | None = None
+    breaker_time: float | None = None
+
+
+@dataclass(frozen=True)
+class State:
+    """A stretch of an incident in which the voltages and the currents hold steady.
+
+    Attributes
+    ----------
+    start, duration
+        In seconds. The first and the last state are cut to the time that was looked at.
+    condition
+        Such as "load", "fault", "neutral_shifted", "pole_open", "open" or "dead".
+    open_poles
+        The phases whose current has stopped, such as "A".
+    phasors
+        The fundamental of each of the incident's channels. Voltages are per unit, and currents are RMS in
+        their own unit.
+    """
+
+    start: float
+    duration: float
+    condition: Condition
+    open_poles: str
+    phasors: tuple[complex, ...] = field(compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -139,6 +202,14 @@ class Incident:
         When it began, where the recording has a start time.
     trigger
         When the recorder was triggered, if that was in the same span.
+    states
+        The steady state before it, and each one that followed.
+    bay
+        The name of the bay whose currents were used.
+    to_primary
+        For each of the channels, the factor from its phasors to primary volts to earth or primary amperes.
+    loads
+        The current of each bay before it and after it, in the same unit as a fault's.
     """
 
     start: float
@@ -156,6 +227,10 @@ class Incident:
     status: tuple[StatusChange, ...] = ()
     time: datetime | None = None
     trigger: float | None = None
+    states: tuple[State, ...] = field(default=(), repr=False)
+    bay: str | None = None
+    to_primary: tuple[float, ...] = field(default=(), repr=False)
+    loads: dict[str, tuple[float, float]] = field(default_factory=dict, hash=False, repr=False)
 
     @property
     def end(self) -> float:

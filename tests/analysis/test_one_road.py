@@ -24,8 +24,8 @@ def told(incidents):
 
 
 @pytest.mark.parametrize("rotation", ROTATIONS)
-@pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("cause", ["fault", "motor_start", "transformer_energizing", "capacitor_switching"])
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("cause", synth.CAUSES)
 def test_a_stream_gives_the_incidents_of_the_file(cause, seed, rotation):
     made = synth.incident(cause, seed)
     samples = made.samples[ROTATIONS[rotation]]
@@ -35,7 +35,7 @@ def test_a_stream_gives_the_incidents_of_the_file(cause, seed, rotation):
     assert [incident.cause for incident in report.incidents] == [cause]
     stream, events = streamed(samples, **given)
     assert events == report.events
-    assert told(stream.take_incidents()) == told(report.incidents)
+    assert stream.take_incidents() == report.incidents
     learning, _ = streamed(samples, **options)
     assert told(learning.take_incidents()) == told(report.incidents)
 

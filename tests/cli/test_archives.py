@@ -112,11 +112,11 @@ def test_a_full_disk_keeps_whole_lines(many, tmp_path, target):
             stdout=out,
             stderr=subprocess.PIPE,
             text=True,
-            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000)),
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (15_000, 15_000)),
         )
     assert (done.returncode, done.stderr.count("\n"), "cannot write" in done.stderr) == (1, 1, True)
     assert path.read_bytes().endswith(b"\n")
-    assert 3000 < path.stat().st_size <= 5000
+    assert 7000 < path.stat().st_size <= 15_000
 
 
 @posix

@@ -120,11 +120,31 @@ def test_a_motor_start_that_shows_only_in_the_currents():
     assert verdict(only(record(11, *spans))) == ("motor_start", None, "downstream")
 
 
-def test_load_changes_are_incidents_only_in_a_triggered_record():
+@pytest.mark.parametrize("seconds", [9, 11])
+def test_load_changes_are_switchings_at_any_length(seconds):
     loads = [(1, 2, 0.5), (3, 3.5, 1.5), (5, 7, -0.6), (8, 11, 3)]
-    x = record(11, *((start, stop, drawing(size * HEALTHY[3:])) for start, stop, size in loads))
-    assert incidents(x) == []
-    assert verdict(only(x[:, : FS * 3 // 2])) == ("switching", None, "downstream")
+    found = incidents(
+        record(seconds, *((start, stop, drawing(size * HEALTHY[3:])) for start, stop, size in loads))
+    )
+    assert [one.start for one in found] == pytest.approx([1, 2, 3, 3.5, 5, 7, 8], abs=0.005)
+    assert {verdict(one) for one in found} == {("switching", None, "downstream")}
+
+
+@pytest.mark.parametrize(("step", "count"), [(0.13, 0), (0.2, 1)])
+def test_both_sides_of_the_least_step_of_current(step, count):
+    assert len(incidents(record(1, (0.5, 1, drawing(step * HEALTHY[3:]))))) == count
+
+
+@pytest.mark.parametrize(("step", "count"), [(0.02, 0), (0.03, 1)])
+def test_both_sides_of_the_least_step_of_voltage(step, count):
+    assert len(incidents(record(1, (0.5, 1, (1 + step) * ABC))[:3])) == count
+
+
+@pytest.mark.parametrize("phases", ["A", "BC", "ABC"])
+def test_a_swell_in_which_no_phase_falls_is_no_fault(phases):
+    swell = pqdcore.synth.Disturbance("swell", 0.3, 0.2, 1.25, phases)
+    (found,) = pqdcore.analyze(pqdcore.synth.recording([swell], duration=1)).incidents
+    assert (found.cause, found.phases) == ("unknown", None)
 
 
 @pytest.mark.parametrize("seconds", [2, 11])

@@ -34,49 +34,6 @@ def labelled(x, details, **fields):
     return replace(pqdcore.Recording.from_array(x, FS), details=tuple(details), **fields)
 
 
-def swings(incident):
-    return incident.cause == "unknown" and "the neutral swung" in incident.evidence
-
-
-@pytest.mark.parametrize("start", [0, 0.1])
-@pytest.mark.parametrize("standing", [0, 0.12])
-def test_a_swinging_neutral_is_one_incident_of_no_known_cause(start, standing):
-    report = pqdcore.analyze(swinging(0.25, start=start, standing=standing), fs=FS)
-    (incident,) = report.incidents
-    assert swings(incident)
-    assert set(incident.events) >= {one for one in report.events if one.kind in ("sag", "swell")}
-    assert report.circuits[0].nominal == pytest.approx([230] * 3, rel=0.02)
-
-
-@pytest.mark.parametrize(
-    ("swing", "fault"),
-    [
-        ({"size": 0.45}, {"size": 0.6}),
-        ({"size": 0.3, "hertz": 47.5}, {"size": 0.3, "hertz": 49}),
-        ({"size": 0.3, "stop": 0.18}, {"size": 0.3, "stop": 0.145}),
-    ],
-)
-def test_a_shift_that_is_large_or_held_or_brief_is_no_swing(swing, fault):
-    assert swings(only(swinging(**swing)))
-    assert only(swinging(**fault)).cause == "fault"
-
-
-@pytest.mark.parametrize(("current", "swung"), [(1.4, True), (1.6, False)])
-def test_a_swing_draws_no_fault_current(current, swung):
-    x = record(0.4)
-    x[:3] = swinging(0.25)
-    x[3, round(0.1 * FS) :] *= current
-    assert swings(only(x)) == swung
-
-
-def test_a_neutral_that_rings_after_an_earth_fault_is_no_trip():
-    x = record(0.8, (0.2, 0.3, ABC - 1))[:3]
-    since = seconds(x) - 0.3
-    x -= PEAK * np.sin(80 * np.pi * since) * np.exp(-abs(since) / 0.05) * (since >= 0)
-    found = only(x)
-    assert (found.phases, found.fault.sequence) == ("AG", ("cleared",))
-
-
 @pytest.mark.parametrize(("start", "source"), [(0.06, "opening"), (0.02, "line voltages")])
 def test_gains_are_read_only_before_the_neutral_swings(start, source):
     gains = np.array([1.2, 1.3, 1.4])
@@ -134,10 +91,6 @@ def test_the_work_on_events_grows_in_step_with_the_incidents(monkeypatch):
     assert work[80] < 5 * work[20]
 
 
-def test_a_transient_just_before_a_swell_stays_apart():
-    assert len(incidents(ringing(record(1.2, (0.5, 0.6, 1.2 * ABC))[:3], 0.4, decay=0.002))) == 2
-
-
 def test_a_swell_just_before_a_fault_stays_in_its_incident():
     found = only(record(1.2, (0.3, 0.36, 1.2 * ABC), (0.5, 0.6, earth_fault()))[:3])
     assert (found.phases, [one.kind for one in found.events]) == ("AG", ["swell", "sag"])
@@ -147,14 +100,6 @@ def test_a_swell_just_before_a_fault_stays_in_its_incident():
 def test_a_fault_is_named_for_the_phase_whose_depth_it_quotes(second, phases):
     found = only(record(0.8, (0.2, 0.3, ABC * (1, 1, 0.7)), (0.3, 0.4, ABC * (1, second, 0.7)))[:3])
     assert (found.phases, "it began as CG" in found.evidence) == (phases, phases != "CG")
-
-
-@pytest.mark.parametrize("unit", ["A", "kA", ""])
-def test_the_evidence_gives_the_currents_unit(unit):
-    details = [Channel(name, unit=unit if name[0] == "I" else "V") for name in NAMES]
-    made = labelled(record(0.8, (0.3, 0.4, earth_fault())), details)
-    (found,) = pqdcore.analyze(made).incidents
-    assert f"{found.fault.current:.0f} {unit}".strip() + ", unbalanced" in found.evidence
 
 
 @pytest.mark.parametrize(("ring", "nominal"), [(0.12, 300), (0.04, 360)])

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from incident_samples import incident
-from pqdcore.diagnose.diagnosis import MAX_CHANGES, with_status
+from pqdcore.diagnose.status import MAX_CHANGES, with_status
 from pqdcore.recording import Recording, StatusChange
 
 

@@ -2,12 +2,14 @@ import contextlib
 import json
 import pickle
 import sys
+from collections import Counter
 
 import numpy as np
 import pytest
 
 import pqdcore
-from feeder import ABC, FS, NAMES, UNITS, earth_fault, incidents, record, verdict
+from feeder import ABC, FS, HEALTHY, NAMES, UNITS, drawing, earth_fault, incidents, record, verdict
+from pqdcore.event import RMS_KINDS
 from waves import ring
 
 
@@ -37,6 +39,45 @@ def test_any_chunking_gives_the_incidents_of_the_whole_record(day, chunk, nomina
         assert (verdict(one), len(one.events)) == (verdict(other), len(other.events))
         assert (one.start, one.end) == pytest.approx((other.start, other.end), abs=1e-3)
         assert one.exposure.residual == pytest.approx(other.exposure.residual, abs=1e-3)
+
+
+def eventful(rng, seconds):
+    """Faults, trips, outages, steps and rings, at random times, so that they run into each other."""
+    kinds = [
+        earth_fault(),
+        earth_fault(1, size=4),
+        np.zeros(6),
+        HEALTHY * [1, 1, 1, 0, 0, 0],
+        HEALTHY * [0.1, 1, 1, 0, 1, 1],
+        drawing(HEALTHY[3:] * [1, 0, 0]),
+        drawing(7 * np.exp(-1.2j) * ABC),
+        0.8 * ABC,
+        1.2 * ABC,
+        ABC - 0.9,
+    ]
+    starts = np.sort(rng.uniform(0.2, seconds, 8))
+    x = record(
+        seconds, *((at, at + rng.choice([0.06, 0.3, 2, 12]), kinds[rng.integers(10)]) for at in starts)
+    )
+    for start in rng.uniform(0.2, seconds, 3):
+        x[0] += 325 * ring(np.arange(x.shape[1]) / FS, start)
+    return x
+
+
+@pytest.mark.parametrize("seed", [*range(25), 72, 77, 139])
+def test_a_stream_gives_exactly_the_incidents_of_an_eventful_record(seed):
+    rng = np.random.default_rng(seed)
+    x = eventful(rng, rng.choice([3, 16]))
+    stream = pqdcore.Stream(FS, 50, 230, channels=NAMES, incidents=True)
+    for chunk in np.hsplit(x, np.sort(rng.integers(x.shape[1], size=200))):
+        stream.push(chunk)
+    stream.flush()
+    report = pqdcore.analyze(x, fs=FS, frequency=50, nominal=230, channels=NAMES)
+    assert sorted(stream.take_incidents(), key=lambda one: one.start) == report.incidents
+    held = Counter(event for incident in report.incidents for event in incident.events)
+    assert {held[event] for event in report.events if event.kind in RMS_KINDS and not event.explained_by} <= {
+        1
+    }
 
 
 def test_incidents_pickle(day):

@@ -195,7 +195,7 @@ def test_cev_damage_is_a_gap(edited):
 
 def test_cev_differential_currents_are_not_the_feeders(public_data):
     (circuit,) = analyze(public_data / "other_formats/sel710.cev").circuits
-    assert [current.name for current in circuit.currents] == ["IA", "IB", "IC"]
+    assert [current.name for current in circuit.currents] == ["IA", "IB", "IC", "IN", "IG"]
 
 
 def test_cev_log_of_two_reports(edited):

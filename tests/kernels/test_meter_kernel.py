@@ -11,8 +11,8 @@ from reference import meter as reference
 pytestmark = pytest.mark.usefixtures("cpu_level")
 
 
-def new_meter(scales, voltages, period):
-    return _kernels.meter.Meter(scales, voltages, period, probe_taps(round(period)), 0, 0, 0.015)
+def new_meter(scales, leaders, period):
+    return _kernels.meter.Meter(scales, leaders, period, probe_taps(round(period)), 0, 0, 0.015)
 
 
 @pytest.mark.parametrize(
@@ -29,12 +29,13 @@ def new_meter(scales, voltages, period):
 )
 def test_the_meter_matches_its_twin(seed, fs, duration):
     volts = troubled(seed, fs, duration)
-    x = np.vstack([volts, 20 * np.roll(volts[0], 3)])
+    x = np.vstack([volts, 20 * np.roll(volts[0], 3) + 30 * (seed % 2)])
+    leaders = [len(volts) - 1]
     scales = np.array([(0.7, 0.01, 0.1 * row) for row in range(len(x))])
-    meter = new_meter(scales, len(volts), fs / 50)
+    meter = new_meter(scales, leaders, fs / 50)
     meter.append(x)
     meter.close()
-    found, wanted = meter.measure(), reference.measure(x, scales, len(volts), fs / 50, 0.015)
+    found, wanted = meter.measure(), reference.measure(x, scales, leaders, fs / 50, 0.015)
     carried = [REAL, IMAG, DISTORTION]
     assert_allclose(np.delete(found, carried, 2), np.delete(wanted, carried, 2), atol=1e-7)
     # The kernel keeps its carrier while the frequency hardly moves.
@@ -51,7 +52,7 @@ def test_frozen_samples_match_their_twin(seed, block):
         rows = slice(None) if rng.random() < 0.5 else rng.integers(count + 1)
         x[rows, start : start + rng.integers(1, block)] = x[rows, start, None]
     scales = np.array([(1.0, 0, 0)] * len(x))
-    meter = new_meter(scales, count, block)
+    meter = new_meter(scales, [0], block)
     meter.append(x)
     wanted = reference.thawed(x, scales, count, block)
     assert np.isnan(wanted).any()
@@ -67,7 +68,9 @@ def test_the_largest_sample_is_nan_unless_all_are_finite(stride, last):
 
 
 def test_samples_that_do_not_fit_are_refused():
-    meter = new_meter(np.ones((2, 3)), 2, 16)
+    with pytest.raises(ValueError, match="do not fit"):
+        new_meter(np.ones((2, 3)), [2], 16)
+    meter = new_meter(np.ones((2, 3)), [], 16)
     with pytest.raises(ValueError, match="do not fit"):
         meter.append(np.zeros((3, 5)))
     meter.close()

@@ -1,12 +1,8 @@
 import numpy as np
 import pytest
 
-from pqdcore._kernels import onset, triggers
-from pqdcore.measure.meter import IMAG, PERIOD, REAL, RMS, START
+from pqdcore._kernels import onset
 from reference import onset as onset_twin
-from reference import triggers as triggers_twin
-
-LIMITS = {"sag": 0.9, "swell": 1.1, "hysteresis": 0.02, "step": 0.025}
 
 
 @pytest.mark.parametrize("period", [12.0, 33.3, 106.67])
@@ -50,20 +46,3 @@ def test_onset_refuses_places_outside_the_samples():
     ]:
         with pytest.raises(ValueError, match=r"cycle|samples|currents|phases"):
             function(x, *arguments)
-
-
-@pytest.mark.parametrize("chunk", [1, 3, 50, 1200])
-@pytest.mark.parametrize(("phases", "currents"), [(1, 0), (1, 1), (3, 3)])
-def test_triggers_match_their_twin_in_any_chunking(phases, currents, chunk):
-    rng, channels = np.random.default_rng(phases), phases + currents
-    levels = rng.choice([1, 1, 1, 1, 1, 1, 0.96, 0.91, 0.5, 1.2, 6, np.nan], (120, channels))
-    table = np.zeros((1200, channels, 12))
-    table[..., START], table[..., PERIOD] = 64 * np.arange(1200)[:, None], 128
-    table[..., RMS] = levels.repeat(10, axis=0)
-    table[..., REAL] = table[..., RMS] * rng.choice([1, 1, 0.3], (60, channels)).repeat(20, axis=0)
-    table[..., IMAG] = 0 * table[..., RMS]
-    state, found = triggers.new_state(), {}
-    for first in range(0, 1200, chunk):
-        found |= {one[0]: one for one in triggers.follow(state, table[first : first + chunk], phases, LIMITS)}
-    assert len(found) > 10
-    assert list(found.values()) == triggers_twin.follow(table, phases, LIMITS)

@@ -106,14 +106,14 @@ def test_a_stream_that_learns_its_nominal_gives_each_interval_once(opening):
 @pytest.mark.parametrize(
     ("given", "measured"),
     [
-        ("Vb Ia Ib Ic", "Vb Ib"),
-        ("Ic Ib Ia Vc Va", "Va Vc Ia Ic"),
-        ("Va Vb Vc Ia Ib In", "Va Vb Vc"),
-        ("Vab Vbc Vca In Ic Ib Ia", "Vab Vbc Vca Ia Ib Ic"),
+        ("Vb Ia Ib Ic", "Vb Ia Ib Ic"),
+        ("Ic Ib Ia Vc Va", "Va Vc Ia Ib Ic"),
+        ("Va Vb Vc Ia Ib In", "Va Vb Vc Ia Ib In"),
+        ("Vab Vbc Vca In Ic Ib Ia", "Vab Vbc Vca Ia Ib Ic In"),
         ("U1 U2 I1 I2", "U1 U2 I1 I2"),
     ],
 )
-def test_each_voltage_goes_with_the_current_of_its_phase(given, measured):
+def test_every_current_is_measured_in_the_order_of_its_phases(given, measured):
     stream = pqdcore.Stream(800, 50, 1, channels=given.split(), interval="base")
     assert stream.take_measurements().channels == tuple(measured.split())
 

@@ -11,7 +11,7 @@ from pytest import approx  # noqa: PT013
 
 import pqdcore
 from pqdcore.analysis.engine import Engine
-from pqdcore.circuit import Circuit, Connection, Signal
+from pqdcore.circuit import Bay, Circuit, Connection, Signal
 from pqdcore.detect.criteria import Settings, Thresholds
 from pqdcore.detect.rms import RmsDetector
 from pqdcore.measure.flicker import choose_lamp, pst
@@ -146,7 +146,8 @@ def test_skew_is_taken_out_of_power_and_unbalance():
         [tones(time(1) + skew, 50, {1: 1}, 0.5 * (row > 2))[row % 3] for row, skew in enumerate(skews)]
     )
     signals = [Signal(f"ch{row}", row, 1.0 if row < 3 else None, skew=skew) for row, skew in enumerate(skews)]
-    values = latest(Circuit(tuple(signals[:3]), tuple(signals[3:])), x)
+    bay = Bay("feeder", ("ch3", "ch4", "ch5"), "ABC")
+    values = latest(Circuit(tuple(signals[:3]), tuple(signals[3:]), bays=(bay,)), x)
     assert_allclose(values.active_power + 1j * values.reactive_power, np.exp(0.5j), atol=1e-4)
     assert values.unbalance < 1e-4
 

@@ -24,9 +24,9 @@ def with_highest_rms(monkeypatch):
     monkeypatch.setattr(summary, "QUANTITIES", quantities)
     monkeypatch.setattr(Measurements, "highest_rms", property(lambda own: own.column("highest_rms")), False)
     monkeypatch.setattr(base, "fill", fill_more)
-    values.columns.cache_clear()
+    values._columns.cache_clear()
     yield
-    values.columns.cache_clear()
+    values._columns.cache_clear()
 
 
 def measured(interval):

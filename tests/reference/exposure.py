@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pqdcore.diagnose.capture import PHASE_RMS, VOLTAGES
+from pqdcore.diagnose.trace import PHASE_RMS, VOLTAGES
 from pqdcore.measure.sequence import sequences
 
 

@@ -155,14 +155,28 @@ def thawed(x, scales, count, block):
     return x
 
 
-def measure(x, scales, count, period, tolerance):
-    """(half cycles, channels, 12). `scales` has each gain, offset and skew; `count` rows are voltages."""
+def standing_offset(x, given, block, period):
+    if len(x) < 3 * block:
+        return given
+    means = np.array([mean_between(x[step * (block // 2) :], 0, period) for step in range(4)])
+    return means.mean() if (abs(np.diff(means)) < 0.02 * abs(means[:-1])).all() else given
+
+
+def measure(x, scales, leaders, period, tolerance):
+    """(half cycles, channels, 12). `scales` has each gain, offset and skew. Each current has a leader."""
+    count = len(x) - len(leaders)
+    leaders = [*range(count), *leaders]
+    offsets = {}
     voltages = [Voltage(x[c], *scales[c, :2], round(period)) for c in range(count)]
     table, references = [], {}
     for row, centre, own in ticks(voltages, x.shape[1], period):
         for c, (gain, offset, skew) in enumerate(scales):
-            offset = voltages[c].offset if c < count else offset
-            wanted = centre + (voltages[c % count].shift - 0.5) * own
+            if c < count:
+                offsets[c] = voltages[c].offset
+            elif c not in offsets:
+                offsets[c] = standing_offset(x[c], offset, round(period), own)
+            offset = offsets[c]
+            wanted = centre + (voltages[leaders[c]].shift - 0.5) * own
             aligned = samples_of(x[c], wanted, own) is not None
             start, change = wanted if aligned else slid(x[c], wanted, own), np.inf
             if (places := samples_of(x[c], start, own)) is None:

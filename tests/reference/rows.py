@@ -2,31 +2,46 @@
 
 import numpy as np
 
-from pqdcore.diagnose import capture as fields
-from pqdcore.measure.meter import PERIOD, START, Cycles
+from pqdcore.diagnose import trace as fields
+from pqdcore.measure.meter import START, Cycles
 
 
-def arrange(table, fs, order, mixing, trigger):
-    phases, order = len(order), list(order)
-    cycles = Cycles(table[Cycles(table, fs).valid[:, :phases].all(axis=1)], fs)
-    starts, period = cycles.table[..., START], cycles.table[0, 0, PERIOD]
-    columns = [phases + column for column in order[: table.shape[1] - phases]]
-    waves = abs(cycles.phasor[:, columns]) > 0.6 * cycles.rms[:, columns]
-    phasors = filled(cycles.phasor, starts[:, 0] > trigger - period / 4)
-    rows, rms = np.zeros((len(starts), 23)), cycles.rms[:, order]
-    rows[:, fields.VOLTAGES].view(complex)[:, :phases] = phasors[:, :phases] @ np.array(mixing)[:, :phases].T
-    rows[:, fields.CURRENTS].view(complex)[:, : len(columns)] = phasors[:, columns]
-    rows[:, fields.PHASE_RMS][:, :phases] = rms
-    rows[:, fields.CURRENT_RMS][:, : len(columns)] = cycles.rms[:, phases:]
-    rows[:, fields.LOWEST], rows[:, fields.GREATEST] = rms.min(axis=1), rms.max(axis=1)
-    rows[:, fields.EARLIEST], rows[:, fields.LATEST] = starts.min(axis=1), starts.max(axis=1)
+def mixed(cycles, channels, weights):
+    """The phasor, the start and the distortion of each of three phases."""
+    full = np.zeros((3, len(channels)))
+    full[: len(weights)] = weights
+    starts = [cycles.table[:, channels[abs(own).argmax()] if own.any() else 0, START] for own in full]
+    distortion = np.sqrt(cycles.distortion[:, channels] ** 2 @ full.T**2)
+    return cycles.phasor[:, channels] @ full.T, np.transpose(starts), distortion
+
+
+def arrange(table, fs, voltage_channels, voltage_weights, current_channels, current_weights):
+    cycles = Cycles(table[Cycles(table, fs).valid[:, voltage_channels + current_channels].all(axis=1)], fs)
+    voltages, voltage_starts, _ = mixed(cycles, voltage_channels, voltage_weights)
+    currents, current_starts, distortion = mixed(cycles, current_channels, current_weights)
+    starts = np.hstack([voltage_starts, current_starts])
+    rms = cycles.rms[:, voltage_channels]
+    rows = np.zeros((len(starts), fields.TIME + 1))
+    rows[:, fields.VOLTAGES].view(complex)[:] = voltages
+    rows[:, fields.CURRENTS].view(complex)[:] = currents
+    rows[:, fields.PHASE_RMS][:, : len(voltage_channels)] = rms
+    rows[:, fields.DISTORTION] = distortion
+    rows[:, fields.STARTS] = starts
+    rows[:, fields.LOWEST] = rms.min(axis=1)
+    rows[:, fields.GREATEST] = rms.max(axis=1)
+    rows[:, fields.AMPS] = abs(currents).max(axis=1)
+    rows[:, fields.EARLIEST] = np.minimum(starts.min(axis=1), cycles.table[:, 0, START])
+    rows[:, fields.LATEST] = np.maximum(starts.max(axis=1), cycles.table[:, 0, START])
     rows[:, fields.TIME] = cycles.time[:, 0]
-    return rows, period, waves.sum(axis=0).max(initial=0) >= 3
+    return rows
 
 
-def filled(phasors, disturbed):
-    for column in phasors.T:
-        known, gaps = np.flatnonzero(~np.isnan(column)), np.flatnonzero(np.isnan(column))
-        nearest = (known.searchsorted(gaps) - ~disturbed[gaps]).clip(0, len(known) - 1)
-        column[gaps] = column[known[nearest]] if len(known) else 0
-    return phasors
+def flows(rows, wave, rows_in_turn):
+    waves = abs(rows[:, fields.CURRENTS].view(complex)) > wave * rows[:, fields.DISTORTION]
+    runs = np.lib.stride_tricks.sliding_window_view(waves, min(rows_in_turn, len(rows)), axis=0)
+    return runs.all(axis=2).any()
+
+
+def rotates_backwards(table):
+    phasors = Cycles(table, 1).phasor[:, :3]
+    return np.nansum((np.roll(phasors, -1, axis=1) * phasors.conj()).imag.sum(axis=1)) > 0

@@ -62,5 +62,5 @@ def test_another_cause_has_no_cells_of_a_fault():
         .incidents_dataframe()
         .filter(like="fault_")
     )
-    assert frame.iloc[0].tolist() == [0.55, 0.058, 900, True, "tripped"]
+    assert frame.iloc[0].tolist()[:5] == [0.55, 0.058, 900, True, "tripped"]
     assert frame.iloc[1].isna().all()

@@ -5,12 +5,13 @@ from dataclasses import replace
 import pytest
 from rich.cells import cell_len
 
-from incident_samples import incident, report
+from incident_samples import FAULT, incident, report
 from pqdcore import analyze, synth
 from pqdcore.recording import StatusChange
 from pqdcore.report.page import write_html
+from pqdcore.report.severity import MOST_MINOR_SWITCHINGS
 from pqdcore.report.terminal import show_incidents
-from pqdcore.report.wording import headline
+from pqdcore.report.wording import headline, protection
 
 
 def shown(*reports, **options):
@@ -20,12 +21,34 @@ def shown(*reports, **options):
 
 def test_the_terminal_has_a_line_for_each_group_under_its_date():
     lines = shown(report("a", 1, 86400), report("b", 1.01), report("c", 2, clock=None))
-    assert lines[:3] == [
+    assert lines[:4] == [
         "2030-01-07",
         f"12:00:01.000  {headline(incident())}; 2 recorders",
         " " * 14 + "a, b",
+        " " * 14 + "fault current 900",
     ]
-    assert (lines[3], lines[6], lines[7][:19]) == ("2030-01-08", "c", "     2.000 s  fault")
+    assert (lines[4], lines[8], lines[9][:19]) == ("2030-01-08", "c", "     2.000 s  fault")
+
+
+def test_a_fault_has_a_line_for_the_protection_engineer():
+    times = {"onset": 1, "relay_time": 0.02, "breaker_time": 0.038, "dead_time": 1.2}
+    fault = replace(FAULT, current=9614, current_unit="A", poles="A", **times)
+    assert protection(incident(fault=fault, bay="North", loads={"North": (1, 0), "South": (1, 1)})) == (
+        "fault current 9.61 kA in North; cleared in 58 ms (relay 20 ms, breaker 38 ms); pole A opened; "
+        "dead time 1.20 s"
+    )
+    assert protection(incident(fault=replace(FAULT, current=None, poles="ABC"))) == "all poles opened"
+
+
+@pytest.mark.parametrize("count", [MOST_MINOR_SWITCHINGS, MOST_MINOR_SWITCHINGS + 1])
+def test_many_minor_switchings_are_only_counted(count, tmp_path):
+    switchings = [incident(start, cause="switching", fault=None, evidence="minor") for start in range(count)]
+    made = report("a", *switchings, incident(9, cause="switching", fault=None, trigger=9))
+    write_html([made], tmp_path / "page.html")
+    for text in "".join(shown(made)), (tmp_path / "page.html").read_text(encoding="utf-8"):
+        assert "because" in text
+        assert (f"Minor switchings, not listed: {count}." in text) == (count > MOST_MINOR_SWITCHINGS)
+        assert (": minor" in text or ">minor<" in text) == (count <= MOST_MINOR_SWITCHINGS)
 
 
 def test_evidence_is_for_one_recording_or_on_request():

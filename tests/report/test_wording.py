@@ -10,7 +10,9 @@ from pqdcore.report.wording import headline, signals
 
 def test_headlines():
     assert headline(incident()) == "fault CAG, downstream; 0.55 pu for 58 ms, then tripped; outside SEMI F47"
-    motor = incident(cause="motor_start", phases=None, fault=None, duration=2.5, exposure=exposure(0.85))
+    motor = incident(
+        cause="motor_start", phases=None, fault=None, duration=2.5, exposure=exposure(0.85, seconds=2.5)
+    )
     assert headline(motor) == "motor start, downstream; 0.85 pu for 2.50 s"
     assert headline(replace(motor, exposure=exposure(1, 1.2))).endswith("; 1.20 pu for 2.50 s")
     assert headline(replace(motor, exposure=exposure(0.95))).endswith("; no sag or swell at a load")

@@ -39,8 +39,11 @@ def report(volts, *spans, gains=(1, 1, 1), duration=3, trigger=None, unit="V", r
         (235, [(0, 0.3, 1.2)], {}, 282, "opening", 235),
         (230, [(0, 0.3, 1.35)], {}, 310.5, "opening", None),
         (317, [(0, 1, 1.2)], {"duration": 9.9}, 380.4, "opening", None),
-        (290, [(0, 1, 1.2)], {"duration": 10.1}, 290, "median", None),
-        (230, [(0.2, 20, 0.7)], {"duration": 20}, 230, "standard voltage", None),
+        (290, [(0, 1, 1.2)], {"duration": 19}, 348, "opening", None),
+        (290, [(0, 1, 1.2)], {"duration": 25}, 290, "median", None),
+        (230, [(0.2, 60, 0.7)], {"duration": 60}, 230, "standard voltage", None),
+        (290, [(1, 58, 0.7)], {"duration": 60}, 290, "opening", None),
+        (290, [(25, 60, 0.7)], {"duration": 60}, 290, "opening", None),
         (317, [(0.5, 20, 0.7)], {"duration": 20, "trigger": 0.5}, 317, "before the trigger", None),
         (317, [(0, 1, 0.42), (2, 3, 0.42)], {}, 133.1, "opening", None),
         (317, [(0, 1, 0.38), (2, 3, 0.38)], {}, 317, "opening", None),
@@ -142,3 +145,70 @@ def test_three_clean_cycles_give_the_frequency_of_a_line_that_then_swings():
     angle = 2 * np.pi * (np.where(t < 0.051, 60 * t, 52 * t + 0.1) - np.arange(3)[:, None] / 3)
     wave = np.sin(angle) + 0.3 * (t > 0.051) * np.sin(angle * 0.6)
     assert pqdcore.analyze(wave, fs=3840).frequency == 60
+
+
+@pytest.mark.parametrize("volts", [230, 317])
+@pytest.mark.parametrize("level", [0.45, 0.7, 0.85, 1.2])
+@pytest.mark.parametrize("duration", [9, 11, 19, 21, 40])
+def test_a_long_event_is_the_same_in_a_record_of_any_length(volts, level, duration):
+    found = report(volts, (1, 8, level), duration=duration)
+    assert [event.kind for event in found.events] == ["sag" if level < 1 else "swell"]
+    assert found.nominal["Va"] == pytest.approx(volts, rel=0.003)
+
+
+@pytest.mark.parametrize("duration", [9, 11])
+def test_flicker_has_its_mean_as_nominal_at_any_length(duration):
+    t = time(duration, FS)
+    level = 317 * (1 + 0.08 * np.cos(2 * np.pi * 6 * t))
+    assert pqdcore.analyze(mains(t, level), fs=FS).nominal["ch1"] == pytest.approx(317, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("volts", "spans", "gains"),
+    [
+        (230, [(0.2, 3, 1.2)], (1, 1, 1)),
+        (6350, [(0, 0.3, 1.2)], (1, 1, 1)),
+        (6350, [], (1.04, 0.86, 1)),
+        (292e3, [(0.1, 3, 3.3)], (1, 1, 1)),
+    ],
+)
+def test_without_a_unit_kilovolts_give_the_nominal_of_volts(volts, spans, gains):
+    for size in (volts, volts / 1e3):
+        found = report(size, *spans, gains=gains, unit="")
+        assert list(found.nominal.values()) == pytest.approx([size] * 3, rel=0.003)
+
+
+def two_sets(first, second, ratings=(None, None)):
+    t = time(1, FS)
+    x = np.vstack([mains(t, level, level, level) for level in (first(t), second(t))])
+    details = tuple(
+        Channel(f"V{phase} {bus}", "V", rating=rating)
+        for bus, rating in enumerate(ratings)
+        for phase in "abc"
+    )
+    circuits = pqdcore.analyze(Recording(ArraySource(x), FS, details)).circuits
+    return [circuit.nominal[0] for circuit in circuits]
+
+
+@pytest.mark.parametrize(
+    ("gain", "ratings", "nominals"),
+    [
+        (1.015, (None, None), [60, 60]),
+        (1.025, (None, None), [60, 61.5]),
+        (1, (None, 100), [57.74, 57.74]),
+        (1.015, (110, 110), [60, 60]),  # Only the second comes within 5 % of its rating.
+    ],
+)
+def test_one_voltage_measured_twice_has_one_nominal(gain, ratings, nominals):
+    found = two_sets(lambda t: 60 + 0 * t, lambda t: 60 * gain + 0 * t, ratings)
+    assert found == pytest.approx(nominals, rel=0.002)
+
+
+def test_a_line_that_is_energised_only_during_a_sag_has_the_nominal_of_its_bus():
+    found = two_sets(lambda t: 42 * (1 - levels(t, (0.4, 0.6, 0))), lambda t: 60 * levels(t, (0.4, 0.6, 0.7)))
+    assert found == pytest.approx([60, 60], rel=0.002)
+
+
+def test_buses_that_are_joined_later_keep_their_own_nominals():
+    found = two_sets(lambda t: np.where(t < 0.2, 57, 60), lambda t: 60 + 0 * t)
+    assert found == pytest.approx([57, 60], rel=0.002)

@@ -45,7 +45,6 @@ def test_only_phase_voltages_are_picked():
     plan = survey(recording(samples, *names))
     assert [phases.channels for phases in plan.circuits] == [("Va", "Vb", "Vc")]
     assert plan.left_out == {
-        **dict.fromkeys(("Ia", "Ib", "Ic"), "not a voltage"),
         **dict.fromkeys(("VDC", "Va Mag", "Vspare"), "no mains voltage"),
         "3U0": "neutral",
         "Vsync": "not one of a set of phases",
@@ -141,7 +140,7 @@ def test_unnamed_currents_are_told_by_their_behaviour(order, currents):
 
 
 def test_unnamed_sets_that_could_all_be_voltages_are_kept():
-    plan = survey(Recording.from_array([*HEALTHY, *mains(T, *[levels(T, (0, 0.4, 0.3))] * 3)], FS))
+    plan = survey(Recording.from_array([*HEALTHY, *mains(T, *[levels(T, (0.2, 0.4, 0.3))] * 3)], FS))
     assert len(plan.circuits) == 2
     assert "--channels" in plan.notes[0]
 

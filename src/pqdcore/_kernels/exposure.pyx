@@ -90,9 +90,14 @@ cdef tuple seconds_below(const Seen* seen, Py_ssize_t count, double step, double
         if 0 <= place < levels:
             just_below[<Py_ssize_t>place] += 1
     cdef list seconds = []
+    cdef double time
+    cdef object shared = 0.0  # Equal times share one object, since a week may have many thousand switchings.
     for level in range(levels):
         below += just_below[level]
-        seconds.append(below * half_cycle + (unseen if seen[count - 1].lowest < level * step else 0))
+        time = below * half_cycle + (unseen if seen[count - 1].lowest < level * step else 0)
+        if time != <double>shared:
+            shared = time
+        seconds.append(shared)
     return tuple(seconds)
 
 

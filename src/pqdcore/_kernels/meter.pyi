@@ -8,7 +8,7 @@ class Meter:
     def __init__(
         self,
         scales: NDArray[np.float64],
-        voltages: int,
+        leaders: list[int],
         period: float,
         taps: NDArray[np.float64],
         first: int,

@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, M_PI, NAN, ceil, cos, fabs, floor, isfinite, is
 from libc.string cimport memcpy, memmove
 
 from pqdcore._kernels.metering.clock cimport (
-    Channel, Median, follow_crossings, follow_frequency, learn_offset, probe, wrapped,
+    Channel, Median, find_standing_offset, follow_crossings, follow_frequency, learn_offset, probe, wrapped,
 )
 from pqdcore._kernels.metering.cycle cimport FIELDS, Cycle
 from pqdcore._kernels.metering.integrals cimport Integrals, farthest, integrate, integrate_square, turned
@@ -41,6 +41,7 @@ cdef struct Input:
     double frozen  # the value that it holds, or NaN
     double offset  # as it was given
     Py_ssize_t held  # samples, at the place being tested
+    Py_ssize_t leader  # the voltage whose zero crossings time its cycles
     Reference references[2]
 
 
@@ -69,7 +70,8 @@ cdef struct State:
 cdef class Meter:
     """Holds the recent samples, and all that it has learnt from them.
 
-    `scales` holds each channel's gain, offset and skew. The voltages come first.
+    `scales` holds each channel's gain, offset and skew. The voltages come first. `leaders` has an entry for
+    each current: the voltage whose zero crossings time its cycles.
     """
 
     cdef State state
@@ -79,11 +81,12 @@ cdef class Meter:
     cdef readonly list gaps
 
     def __init__(
-        self, const double[:, ::1] scales, Py_ssize_t voltages, double period, const double[:, ::1] taps,
+        self, const double[:, ::1] scales, list leaders, double period, const double[:, ::1] taps,
         Py_ssize_t first, Py_ssize_t bridge, double tolerance,
     ):
         cdef Py_ssize_t c, count = scales.shape[0], block = taps.shape[1] // 2
-        if scales.shape[1] != 3 or taps.shape[0] < 2 or not 0 <= voltages <= count:
+        cdef Py_ssize_t voltages = count - len(leaders)
+        if scales.shape[1] != 3 or taps.shape[0] < 2 or voltages < 0:
             raise ValueError("the scales or the taps do not fit")
         if not (block >= 3 and fabs(period - block) <= 0.5 and 0 <= bridge < block):
             raise ValueError("the taps must span two cycles of three samples or more")
@@ -97,6 +100,9 @@ cdef class Meter:
             self.channels()[c].gain, self.channels()[c].offset = scales[c, 0], scales[c, 1]
             self.channels()[c].skew = scales[c, 2]
             self.inputs()[c].frozen, self.inputs()[c].offset = NAN, scales[c, 1]
+            self.inputs()[c].leader = c if c < voltages else leaders[c - voltages]
+            if not 0 <= self.inputs()[c].leader < count:
+                raise ValueError("the leaders do not fit the scales")
         self.state.stride = max(1, block // HOLD_TESTS)
         self.state.shared_hold = max(<Py_ssize_t>(SHARED_HOLD_CYCLES * block), <Py_ssize_t>MIN_HELD)
         self.state.lone_hold = max(<Py_ssize_t>(LONE_HOLD_CYCLES * block), <Py_ssize_t>MIN_HELD)
@@ -317,6 +323,9 @@ cdef class Meter:
         for block in range(blocks):
             self.look(channels, block, block > 0)
             self.learn_offsets(channels, block)
+        if blocks > 0:
+            for c in range(state.voltages, state.channels):
+                find_standing_offset(channels + c, self.at(c, state.first), state.block, state.turn)
         for block in range(blocks - 1, -1, -1):  # backwards, so that the earliest crossings stand
             self.look(channels, block, False)
             for c in range(state.voltages):
@@ -352,10 +361,9 @@ cdef class Meter:
     cdef void take(
         self, const Channel* channels, Input* input, Py_ssize_t c, double centre, Cycle* out
     ) noexcept nogil:
-        """A channel's cycle around its zero crossing nearest `centre`. A current takes its voltage's."""
+        """A channel's cycle around its zero crossing nearest `centre`. A current takes its leader's."""
         cdef double period = self.state.block / self.state.turn
-        cdef double shift = channels[c % self.state.voltages].shift if self.state.voltages else 0
-        cdef double start = centre + (shift - 0.5) * period
+        cdef double start = centre + (channels[input.leader].shift - 0.5) * period
         out[0] = Cycle(start, period, NAN, NAN, NAN, NAN, NAN, NAN, channels[c].offset, INFINITY, 1, 0)
         if not self.sum(channels + c, c, centre, out):
             out.start, out.aligned = self.slid(c, start, period), 0

@@ -1,105 +1,135 @@
-"""The meter's cycles of an incident as rows: no gaps, voltages from the star point, and rotation A, B, C."""
+"""The meter's cycles of an incident as rows: the voltages from the star point, and one bay's currents."""
 
 import numpy as np
 
-from libc.math cimport isnan
+from libc.math cimport isnan, sqrt
 
 from pqdcore._kernels.metering.cycle cimport MAX_PHASES, Cycle, is_valid, require_cycles
-from pqdcore._kernels.row cimport ROW_FIELDS, Phasor, Row, size_of
-
-cdef double MIN_PURITY = 0.6  # of a current's RMS is its fundamental, even in inrush,
-cdef Py_ssize_t MIN_WAVE_ROWS = 3  # for so many half cycles. The others are only noise.
+from pqdcore._kernels.row cimport ROW_FIELDS, Phasor, Row, rows_of, size_of
 
 
-cdef struct Layout:
-    Py_ssize_t phases
-    Py_ssize_t currents
-    Py_ssize_t order[MAX_PHASES]
-    double mixing[MAX_PHASES][MAX_PHASES]
+cdef struct Mixer:
+    # It makes the phases of a row from some channels.
+    Py_ssize_t count
+    Py_ssize_t channels[MAX_PHASES]
+    double weights[MAX_PHASES][MAX_PHASES]
 
 
-cdef bint has_voltages(const Cycle* cycles, Py_ssize_t phases) noexcept nogil:
+cdef int set_up(Mixer* mixer, channels, weights, Py_ssize_t available) except -1:
+    cdef Py_ssize_t phase, c
+    mixer.count = len(channels)
+    if mixer.count > MAX_PHASES or len(weights) > MAX_PHASES:
+        raise ValueError("there are more than three phases")
+    for c in range(mixer.count):
+        mixer.channels[c] = channels[c]
+        if not 0 <= mixer.channels[c] < available:
+            raise ValueError("a channel lies outside the cycles")
+        for phase in range(MAX_PHASES):
+            mixer.weights[phase][c] = weights[phase][c] if phase < len(weights) else 0
+    return 0
+
+
+cdef bint has_all(const Cycle* cycles, const Mixer* mixer) noexcept nogil:
     cdef Py_ssize_t c
-    for c in range(phases):
-        if not is_valid(cycles + c):
+    for c in range(mixer.count):
+        if not is_valid(cycles + mixer.channels[c]):
             return False
     return True
 
 
-cdef void fill(Row* row, const Cycle* cycles, const Layout* layout, double fs) noexcept nogil:
-    cdef Py_ssize_t c, other
-    cdef const Cycle* currents = cycles + layout.phases
+cdef void mix(
+    const Cycle* cycles, const Mixer* mixer, Phasor* phasors, double* starts, double* distortions
+) noexcept nogil:
+    """A phase takes the start of the channel that weighs most in it."""
+    cdef Py_ssize_t phase, c
+    cdef double weight, heaviest
+    cdef const Cycle* cycle
+    for phase in range(MAX_PHASES):
+        phasors[phase] = Phasor(0, 0)
+        starts[phase] = cycles.start
+        distortions[phase] = heaviest = 0
+        for c in range(mixer.count):
+            weight = mixer.weights[phase][c]
+            cycle = cycles + mixer.channels[c]
+            phasors[phase].real += weight * cycle.real
+            phasors[phase].imag += weight * cycle.imag
+            distortions[phase] += (weight * cycle.distortion) ** 2
+            if weight * weight > heaviest:
+                heaviest = weight * weight
+                starts[phase] = cycle.start
+        distortions[phase] = sqrt(distortions[phase])
+
+
+cdef void fill(
+    Row* row, const Cycle* cycles, const Mixer* voltages, const Mixer* currents, double fs
+) noexcept nogil:
+    cdef Py_ssize_t c
+    cdef double unused[MAX_PHASES]
+    mix(cycles, voltages, row.voltages, row.starts, unused)
+    mix(cycles, currents, row.currents, row.starts + <Py_ssize_t>MAX_PHASES, row.distortion)
     row.time = (cycles.start + cycles.period / 2) / fs
     row.lowest = row.greatest = cycles.rms
     row.earliest = row.latest = cycles.start
-    for c in range(layout.phases):
-        row.rms[c] = cycles[layout.order[c]].rms
-        row.lowest, row.greatest = min(row.lowest, row.rms[c]), max(row.greatest, row.rms[c])
-        for other in range(layout.phases):
-            row.voltages[c].real += layout.mixing[c][other] * cycles[other].real
-            row.voltages[c].imag += layout.mixing[c][other] * cycles[other].imag
-    for c in range(layout.currents):
-        row.currents[c] = Phasor(currents[layout.order[c]].real, currents[layout.order[c]].imag)
-        row.current_rms[c] = currents[c].rms
-    for c in range(layout.phases + layout.currents):
-        row.earliest, row.latest = min(row.earliest, cycles[c].start), max(row.latest, cycles[c].start)
+    row.amps = 0
+    for c in range(voltages.count):
+        row.rms[c] = cycles[voltages.channels[c]].rms
+        row.lowest = min(row.lowest, row.rms[c])
+        row.greatest = max(row.greatest, row.rms[c])
+    for c in range(MAX_PHASES):
+        row.amps = max(row.amps, size_of(row.currents[c]))
+    for c in range(2 * MAX_PHASES):
+        row.earliest = min(row.earliest, row.starts[c])
+        row.latest = max(row.latest, row.starts[c])
 
 
-cdef bint is_wave(const Row* rows, Py_ssize_t count, Py_ssize_t phase, Py_ssize_t channel) noexcept nogil:
-    cdef Py_ssize_t k, waves = 0
-    for k in range(count):
-        waves += size_of(rows[k].currents[phase]) > MIN_PURITY * rows[k].current_rms[channel]
-    return waves >= MIN_WAVE_ROWS
+def arrange(
+    const double[:, :, ::1] cycles, double fs, voltage_channels, voltage_weights, current_channels,
+    current_weights,
+):
+    """The rows in which none of these channels is missing.
 
-
-cdef void bridge(Row* rows, Py_ssize_t count, Py_ssize_t phase, Py_ssize_t calm) noexcept nogil:
-    """A missing current takes the last value in the first `calm` rows, and the next value after them."""
-    cdef Py_ssize_t k, gap, last = -1
-    for k in range(count):
-        if not isnan(rows[k].currents[phase].real + rows[k].currents[phase].imag):
-            for gap in range(last + 1, k):
-                rows[gap].currents[phase] = rows[last if gap < calm and last >= 0 else k].currents[phase]
-            last = k
-    for gap in range(last + 1, count):
-        rows[gap].currents[phase] = rows[last].currents[phase] if last >= 0 else Phasor(0, 0)
-
-
-cdef int lay_out(Layout* layout, const double[:, :, ::1] cycles, order, mixing) except -1:
-    cdef Py_ssize_t c, other
-    layout.phases, layout.currents = len(order), cycles.shape[1] - len(order)
-    require_cycles(cycles, layout.phases)
-    for c in range(layout.phases):
-        layout.order[c] = order[c]
-        if not 0 <= layout.order[c] < layout.phases or layout.currents not in (0, layout.phases):
-            raise ValueError("the channels do not fit the phases")
-        for other in range(layout.phases):
-            layout.mixing[c][other] = mixing[c][other]
-    return 0
-
-
-def arrange(const double[:, :, ::1] cycles, double fs, order, mixing, double trigger):
-    """The rows in which no voltage is missing, the period of the first, and whether any current is a wave.
-
-    `order` is each phase's channel, and `mixing` turns the channels' voltages into those of the phases.
-    `trigger` is where the first disturbed cycle starts.
+    Each list of weights turns the channels into one phase. The voltage channels are in the phases' order.
     """
-    cdef Layout layout
-    lay_out(&layout, cycles, order, mixing)
+    cdef Mixer voltages, currents
+    require_cycles(cycles, len(voltage_channels))
+    set_up(&voltages, voltage_channels, voltage_weights, cycles.shape[1])
+    set_up(&currents, current_channels, current_weights, cycles.shape[1])
     table = np.zeros((cycles.shape[0] + 1, <int>ROW_FIELDS))  # A spare row gives an empty table an address.
     cdef double[:, ::1] memory = table
     cdef Row* rows = <Row*>&memory[0, 0]
     cdef const Cycle* own
-    cdef Py_ssize_t k, c, count = 0, calm = 0
-    cdef double period = 0
-    cdef bint flowing = False
+    cdef Py_ssize_t k, count = 0
     for k in range(cycles.shape[0]):
         own = <const Cycle*>&cycles[k, 0, 0]
-        if has_voltages(own, layout.phases):
-            fill(rows + count, own, &layout, fs)
-            period = period if count else own.period
-            calm += own.start <= trigger - period / 4
+        if has_all(own, &voltages) and has_all(own, &currents):
+            fill(rows + count, own, &voltages, &currents, fs)
             count += 1
-    for c in range(layout.currents):
-        flowing |= is_wave(rows, count, c, layout.order[c])
-        bridge(rows, count, c, calm)
-    return table[:count], period, flowing
+    return table[:count]
+
+
+def flows(const double[:, ::1] table, double wave, Py_ssize_t rows_in_turn):
+    """Whether a current's fundamental is over `wave` times its distortion, in so many rows in turn."""
+    cdef const Row* rows = rows_of(table, 0)
+    cdef Py_ssize_t k, c, run
+    for c in range(MAX_PHASES):
+        run = 0
+        for k in range(table.shape[0]):
+            run = run + 1 if size_of(rows[k].currents[c]) > wave * rows[k].distortion[c] else 0
+            if run == min(rows_in_turn, table.shape[0]):
+                return True
+    return False
+
+
+def rotates_backwards(const double[:, :, ::1] cycles):
+    """Whether, over these cycles, each of the first three channels leads the one before it."""
+    require_cycles(cycles, 3)
+    cdef const Cycle* row
+    cdef Py_ssize_t k, c
+    cdef double lead, total = 0
+    for k in range(cycles.shape[0]):
+        row = <const Cycle*>&cycles[k, 0, 0]
+        lead = 0
+        for c in range(3):
+            lead += row[(c + 1) % 3].imag * row[c].real - row[(c + 1) % 3].real * row[c].imag
+        total += 0 if isnan(lead) else lead
+    return total > 0

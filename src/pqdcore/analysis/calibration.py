@@ -150,11 +150,16 @@ class Calibration:
 
     def _restart(self, plan: Survey, kept: NDArray[np.float64]) -> list[Event]:
         (found,) = plan.circuits
-        # The survey saw the voltages alone, so it does not know their rows in the stream.
-        voltages = tuple(
-            replace(new, row=row) for new, row in zip(found.voltages, self.circuit.rows, strict=True)
+        # The survey saw the voltages alone, so it knows neither their rows in the stream nor their bays.
+        learnt = {voltage.name: voltage for voltage in found.voltages}
+        voltages = tuple(replace(learnt[voltage.name], row=voltage.row) for voltage in self.circuit.voltages)
+        self.circuit = replace(
+            self.circuit,
+            voltages=voltages,
+            order=found.order,
+            nominal_source=found.nominal_source,
+            is_declared=found.is_declared,
         )
-        self.circuit = replace(found, voltages=voltages, currents=self.circuit.currents)
         self.frequency = plan.frequency
         self._replayed_from = self._position - kept.shape[1]
         self._engine = self._new_engine(self.circuit, plan.frequency, self._replayed_from)

@@ -13,7 +13,7 @@ from pqdcore.circuit import Circuit
 from pqdcore.detect.criteria import Settings
 from pqdcore.detect.detector import Detector
 from pqdcore.detect.merge import Merge
-from pqdcore.diagnose.incidents import IncidentFinder, Scope
+from pqdcore.diagnose.incidents import IncidentFinder
 from pqdcore.event import Event, Gap
 from pqdcore.incident import Incident
 from pqdcore.measure.instrument import Disturbed, Instrument, Request
@@ -27,7 +27,7 @@ class Engine:
     """Serves files and streams alike, and any chunking gives the same events.
 
     `position` is the place of its first sample in the stream. Times are seconds from the stream's start.
-    With a `request`, its `instrument` measures in the same pass. With a `scope`, it finds incidents too.
+    With a `request`, its `instrument` measures in the same pass. If it `diagnoses`, it finds incidents too.
     """
 
     def __init__(
@@ -37,7 +37,7 @@ class Engine:
         detectors: Sequence[Detector],
         position: int = 0,
         request: Request | None = None,
-        scope: Scope | None = None,
+        diagnoses: bool = False,
     ) -> None:
         self.circuit = circuit
         self.settings = settings
@@ -46,7 +46,7 @@ class Engine:
             limits = vars(settings.thresholds)
             self.instrument = Instrument(circuit, settings.fs, settings.frequency, limits, request)
         self._detectors = detectors
-        self._scope = scope
+        self._diagnoses = diagnoses
         self._ready: list[Event] = []
         self._incidents: list[Incident] = []
         self._gaps: list[tuple[int, int, int]] = []
@@ -119,7 +119,7 @@ class Engine:
     def _begin_run(self, position: int) -> None:
         self._meter = Meter(self.circuit, self.settings.fs, self.settings.frequency, position)
         self._merge = Merge(self.circuit, self.settings, self._detectors)
-        self._finder = IncidentFinder(self.circuit, self.settings, self._scope) if self._scope else None
+        self._finder = IncidentFinder(self.circuit, self.settings) if self._diagnoses else None
         self._due: float = position
         if self.instrument:
             self.instrument.begin_run(position)

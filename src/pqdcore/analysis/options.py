@@ -22,7 +22,6 @@ from pqdcore.detect.custom import CustomDetector
 from pqdcore.detect.detector import Detector
 from pqdcore.detect.rms import RmsDetector
 from pqdcore.detect.waveform import WaveformDetector
-from pqdcore.diagnose.incidents import Scope
 from pqdcore.event import SHAPE_KINDS
 from pqdcore.io import PathLike
 from pqdcore.measure.flicker import require_lamp
@@ -31,6 +30,7 @@ from pqdcore.measure.values import Interval
 from pqdcore.model import Model, ModelLike, as_model
 from pqdcore.model.wiring import Feed
 from pqdcore.recording import Recording
+from pqdcore.survey.stated import NOTHING_STATED, WIRING_KEYS, StatedWiring
 
 
 class Keywords(TypedDict, total=False):
@@ -68,6 +68,8 @@ class Options:
     lamp: int | None
     encoding: str | None
     workers: int
+    wiring: StatedWiring = NOTHING_STATED
+    """Only a site file gives it."""
 
     @classmethod
     def of(cls, **given: Unpack[Keywords]) -> "Options":
@@ -109,7 +111,10 @@ class Options:
         """These options, completed by the recording's clock and by its entries in the site file."""
         known = self.site.options(recording.name, recording.station)
         site_thresholds = known.pop("thresholds", None)
+        stated = {key: known.pop(key) for key in WIRING_KEYS if key in known}
         lacking = {name: value for name, value in known.items() if vars(self)[name] is None}
+        if stated:
+            lacking["wiring"] = StatedWiring.of(stated)
         if site_thresholds and not isinstance(self.own_thresholds, Thresholds):
             lacking["own_thresholds"] = as_thresholds(site_thresholds | dict(self.own_thresholds or {}))
         return replace(self, start_time=self.start_time or recording.start_time, **lacking)
@@ -125,7 +130,7 @@ class Options:
         feed: Feed = (),
         *,
         position: int = 0,
-        scope: Scope | None = None,
+        diagnoses: bool = False,
         summary: bool = True,
     ) -> Engine:
         """The engine of one circuit, in a file or in a stream.
@@ -140,7 +145,7 @@ class Options:
         if feed:
             detectors.append(CustomDetector(circuit, settings, model, feed))
         request = Request(self.interval, self.start_time, self.lamp, summary) if self.interval else None
-        return Engine(circuit, settings, detectors, position, request, scope)
+        return Engine(circuit, settings, detectors, position, request, diagnoses)
 
     def not_assessed(self, assessed: Container[str]) -> list[str]:
         """The kinds of wave shape that could not be looked for. A trained model has kinds of its own."""

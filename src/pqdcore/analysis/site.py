@@ -1,4 +1,4 @@
-"""A site file: nominals, channels and thresholds for the recordings of an archive, in TOML."""
+"""A site file: nominals, channels, wiring and thresholds for the recordings of an archive, in TOML."""
 
 import os
 import tomllib
@@ -13,9 +13,10 @@ from pqdcore._utils.checks import checked_nominal, require_positive
 from pqdcore.detect.criteria import as_thresholds
 from pqdcore.errors import PQDError, some
 from pqdcore.measure.flicker import require_lamp
+from pqdcore.survey.stated import WIRING_KEYS, StatedWiring
 
 SELECTORS = ("station", "path")
-OPTIONS = ("nominal", "frequency", "channels", "thresholds", "lamp")
+OPTIONS = ("nominal", "frequency", "channels", "thresholds", "lamp", *WIRING_KEYS)
 MAX_NAMED_ENTRIES = 10  # A note that lists more would bury the others.
 
 Entry = dict[str, Any]
@@ -113,6 +114,7 @@ def _checked(entry: Entry) -> Entry:
     checked_nominal(entry.get("nominal"))
     as_thresholds(entry.get("thresholds"))
     require_lamp(entry.get("lamp"))
+    StatedWiring.of(entry)
     if "frequency" in entry:
         require_positive("the frequency", entry["frequency"])
     if "channels" in entry:

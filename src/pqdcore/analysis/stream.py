@@ -20,7 +20,7 @@ from pqdcore.analysis.engine import Engine, finite_peak
 from pqdcore.analysis.options import Options
 from pqdcore.circuit import Circuit
 from pqdcore.detect.criteria import Thresholds, visible_kinds
-from pqdcore.diagnose.incidents import Scope
+from pqdcore.diagnose.diagnosis import across_circuits
 from pqdcore.errors import PQDError
 from pqdcore.event import Event, Notice, RapidChange, in_order
 from pqdcore.incident import Incident, timed
@@ -100,7 +100,7 @@ class Stream:
             raise PQDError(f"channels is {channels!r}; give their names")
         self._options = options
         self._fs = float(fs)
-        self._scope = Scope.CONTINUOUS if incidents else None
+        self._diagnoses = incidents
         self._tracker = _Tracker() if notices else None
         self._engine: Engine | Calibration | None = None
         self._channels: tuple[str, ...] = ()
@@ -200,12 +200,12 @@ class Stream:
 
     def take_incidents(self) -> list[Incident]:
         """Those that are complete since the last call. One is complete when no reclosing can follow."""
-        if not self._scope:
+        if not self._diagnoses:
             raise PQDError("the stream finds no incidents; make it with incidents=True")
         if not self._engine:
             return []
         self._engine.advance()
-        return timed(self._engine.take_incidents(), self._options.start_time)
+        return timed(across_circuits(self._engine.take_incidents()), self._options.start_time)
 
     def take_rapid_changes(self) -> list[RapidChange]:
         """Those that have ended since the last call."""
@@ -248,12 +248,11 @@ class Stream:
         options = self._options
         circuit, left_out = survey_labels(channels, self._fs, options.nominal)
         _require_fit(options.model, circuit)
-        for current in circuit.currents:
-            if options.interval or self._scope:
-                del left_out[current.name]
-            else:
-                left_out[current.name] = "a current, with no interval or incidents"
-                circuit = replace(circuit, currents=())
+        if not (options.interval or self._diagnoses):
+            left_out |= {
+                current.name: "a current, with no interval or incidents" for current in circuit.currents
+            }
+            circuit = replace(circuit, currents=(), bays=())
         if options.nominal is None or options.frequency is None:
             self._engine = Calibration(self._new_engine, circuit, self._fs, options.frequency, self._position)
         else:
@@ -272,7 +271,7 @@ class Stream:
             feed = wiring.in_order(circuit.voltages, [channel.name for channel in model.input_spec.inputs])
         settings = self._options.settings(self._fs, frequency)
         return self._options.engine(
-            circuit, settings, feed, position=position, scope=self._scope, summary=False
+            circuit, settings, feed, position=position, diagnoses=self._diagnoses, summary=False
         )
 
     def _instrument(self) -> Instrument | None:

@@ -18,8 +18,8 @@ from pqdcore.detect.brief import MAX_READING_CYCLES, Reading, brief_kinds, judge
 from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, Settings, Thresholds, visible_kinds
 from pqdcore.detect.custom import CustomDetector
 from pqdcore.detect.rms import RmsDetector
-from pqdcore.diagnose.diagnosis import across_circuits, with_status
-from pqdcore.diagnose.incidents import Scope
+from pqdcore.diagnose.diagnosis import across_circuits
+from pqdcore.diagnose.status import with_status
 from pqdcore.errors import PQDError
 from pqdcore.event import RMS_KINDS, Event, Gap, in_order
 from pqdcore.incident import timed
@@ -36,9 +36,9 @@ from pqdcore.model.wiring import Feed, check_feed, wire
 from pqdcore.recording import ArraySource, Recording, Source, fingerprint
 from pqdcore.report import Report
 from pqdcore.survey import Survey, survey
-from pqdcore.survey.excerpts import SHORT_SECONDS
 from pqdcore.survey.nominal import MAX_SWELL
 from pqdcore.survey.plan import MIN_RECORD_CYCLES
+from pqdcore.survey.stated import as_wired
 
 
 class Sink(Protocol):
@@ -90,7 +90,7 @@ def analyze(
     thresholds : Thresholds or mapping, optional
         What counts as an event, per unit. A mapping gives those that differ from the defaults.
     site : path, optional
-        A TOML file that gives options by station or path.
+        A TOML file that gives options, wiring and ratios by station or path.
     interval : "base", "3s", "10min" or "2h", optional
         Adds `measurements` and `rapid_changes` to the report. "base" is 10 or 12 cycles.
     start_time : datetime, optional
@@ -153,7 +153,7 @@ def analyze_recording(recording: Recording, options: Options, sink: Sink | None 
         recording = replace(recording, start_time=options.start_time)
     run = _Run(recording, options)
     events = run.play(sink)
-    if options.nominal is None and recording.duration > SHORT_SECONDS:
+    if options.nominal is None and run.is_sampled:
         energised = _energised(events, recording.fs)
         if energised:
             run = _Run(recording, options, energised)
@@ -170,7 +170,12 @@ class _Run:
         self._options = options
         surveyed, also = without_holes(recording, also)
         look = partial(
-            survey, frequency=options.frequency, nominal=options.nominal, also=also, fewest=MIN_RECORD_CYCLES
+            survey,
+            frequency=options.frequency,
+            nominal=options.nominal,
+            also=also,
+            fewest=MIN_RECORD_CYCLES,
+            wiring=options.wiring,
         )
         model = options.model
         self._feeds: list[Feed] = []
@@ -184,13 +189,17 @@ class _Run:
         self._settings = options.settings(recording.fs, self._plan.frequency)
         self._engines = list(self._new_engines())
 
+    @property
+    def is_sampled(self) -> bool:
+        """Whether the survey saw only excerpts, and so may have missed a brief energisation."""
+        return self._plan.is_sampled
+
     def _new_engines(self) -> Iterator[Engine]:
         """One for each circuit, and one for each group of a trained model's channels that is no circuit."""
-        scope = Scope.TRIGGERED if self._recording.duration <= SHORT_SECONDS else Scope.CONTINUOUS
         unserved = {frozenset(feed): feed for feed in self._feeds}
         for circuit in self._plan.circuits:
             feed = unserved.pop(frozenset(circuit.voltages), ())
-            yield self._options.engine(circuit, self._settings, feed, scope=scope)
+            yield self._options.engine(circuit, self._settings, feed, diagnoses=True)
         for feed in unserved.values():
             voltages = tuple(signal for signal in feed if signal.nominal)
             others = tuple(signal for signal in feed if not signal.nominal)
@@ -204,7 +213,7 @@ class _Run:
         source = self._recording.source
         events: list[Event] = []
         for engine in self._engines:
-            for ended in _play(source, runs(source), engine):
+            for ended in _play(as_wired(source, engine.circuit.signals), runs(source), engine):
                 events += ended
                 if sink and engine.instrument:
                     sink.write(engine.instrument.take())
@@ -230,7 +239,6 @@ class _Run:
         instruments = [engine.instrument for engine in engines if engine.instrument]
         changes = [change for instrument in instruments for change in instrument.take_changes()]
         used = {signal.name for feed in self._feeds for signal in feed}
-        used |= {signal.name for circuit in plan.circuits for signal in circuit.currents}
         notes = [*recording.notes, *plan.notes, *self._model_notes]
         return Report(
             source=recording.name,
@@ -262,7 +270,7 @@ class _Run:
         readings: list[Reading] = []
         events: list[Event] = []
         for circuit in self._plan.circuits:
-            samples = source.block(circuit.rows, 0, source.length)
+            samples = as_wired(source, circuit.voltages).block(circuit.rows, 0, source.length)
             own_readings, own_events = judge(samples, circuit, self._settings, self._plan.measured, clipped)
             readings += own_readings
             events += own_events
@@ -328,7 +336,7 @@ def _between_lines(
     """Only the events between lines flag these values: an earth fault may leave them healthy."""
     if seen and seen != fingerprint(recording):
         raise PQDError(f"{recording.name} has changed; analyse it again")
-    lines = LineSource(recording.source, star, recording.fs, gaps)
+    lines = LineSource(as_wired(recording.source, star.signals), star, recording.fs, gaps)
     engine = Engine(lines.circuit, settings, [RmsDetector(lines.circuit, settings)], request=request)
     for _ in _play(lines, runs(recording.source), engine):
         pass

@@ -1,79 +1,68 @@
-"""Gathering a circuit's events, cycles and samples into incidents, as they arrive."""
+"""Gathering a circuit's changes, events and samples into incidents, as they arrive."""
 
 import math
-from bisect import bisect_left
-from dataclasses import dataclass, field
-from enum import Enum
+from bisect import bisect_left, insort
+from dataclasses import dataclass
 from operator import attrgetter
 
-import numpy as np
-
-from pqdcore._kernels import triggers
+from pqdcore._kernels import states as kernel
 from pqdcore.circuit import Circuit
 from pqdcore.detect.criteria import TRANSIENTS, Settings
 from pqdcore.detect.history import CycleHistory
 from pqdcore.detect.side_effects import TRAIN_CYCLES
-from pqdcore.diagnose.capture import FOLLOW_CYCLES, LEAD_CYCLES, OnsetSamples, capture
-from pqdcore.diagnose.course import OPEN_SHARE
-from pqdcore.diagnose.diagnosis import clearest, diagnose, with_prelude
-from pqdcore.event import RMS_KINDS, Event, in_order
-from pqdcore.incident import Incident
+from pqdcore.diagnose.diagnosis import Diagnosis
+from pqdcore.diagnose.states import change_limits
+from pqdcore.diagnose.trace import FOLLOW_CYCLES, LEAD_CYCLES, Mark
+from pqdcore.event import RMS_KINDS, Event
+from pqdcore.incident import MINOR_CAUSES, Incident
 from pqdcore.measure.meter import START, Cycles, Floats, Meter
 
-MAX_WANDER_PU = 0.01  # before a faint stretch; in a voltage that wanders more, a step tells nothing
-MIN_VOLTAGE_STEP_PU = 0.025  # in a triggered record; a tap changer's step is smaller
-PAUSE_SECONDS = 0.2  # Disturbances this close together have one cause.
-RECLOSE_SECONDS = 3.0  # While the current is off, the pause may be a breaker's dead time.
-OBSERVED_SECONDS = 10.0  # of cycles are kept from an onset, which shows a motor's start and a reclosing
-RAISED = 1.5  # While the current stays this many times the load, a motor may still be starting.
-MAX_LATER_ONSETS = 2  # of one incident are looked at, which bounds the memory of an intermittent one
-MAX_BURSTS = 100  # After so many without a pause, a new incident begins, so that a stream delivers them.
-LEAD_ROWS_CYCLES = 4
-DELIVERY_CYCLES = 8  # behind the horizon, all events that have ended are delivered
-HISTORY_CYCLES = 40  # outlast the delivery of a transient
+PAUSE_SECONDS = 0.2  # Changes this close together have one cause.
+RECLOSE_SECONDS = 3.0  # After a trip, a pause this long may be the breaker's dead time.
+OBSERVED_SECONDS = 10.0  # An incident is followed for this long, which shows a motor's start and a reclosing.
+LEAD_SECONDS = 0.5  # So much of the time before an incident is looked at. It shows a current that builds up.
+MAX_HELD_EVENTS = 100  # An incident with more is delivered, even though the voltage is still disturbed.
+DELIVERY_CYCLES = 8  # All the events that have ended this far behind the horizon have been delivered.
+EARLY_CYCLES = 1.5  # An event is timed by its whole cycle, so it may seem to begin this long before its mark.
 BY_START = attrgetter("start")
 
 
-class Scope(Enum):
-    """The causes that make no incident when there is no event."""
-
-    TRIGGERED = ("unknown",)  # A recorder was triggered by something, if only by a change of load.
-    CONTINUOUS = ("unknown", "switching")
-
-
 @dataclass
-class Pending:
-    """A disturbed stretch. Places are in samples."""
+class _Change:
+    """A mark, as it grows. Places are in samples."""
 
     start: float
     end: float
-    faint: bool = False
-    """Whether only a step of the voltage shows it."""
-    bursts: int = 1
-    samples: OnsetSamples | None = None
-    sampled: bool = False
-    cycles: Cycles | None = None
-    later: list["Pending"] = field(default_factory=list)
-    """Where it began anew after a pause. A fault may follow a lesser disturbance."""
-
-
-def _highest(rms: Floats) -> float:
-    """Of those that are not missing, or 0."""
-    return max([0.0, *rms.tolist()])  # NaN is never greater.
+    beyond: bool = False
+    """Whether the voltage is beyond a threshold after a step."""
+    is_transient: bool = False
+    samples: Floats | None = None
+    origin: int = 0
 
 
 class IncidentFinder:
-    """Follows one unbroken run."""
+    """Follows one unbroken run. Places are in samples."""
 
-    def __init__(self, circuit: Circuit, settings: Settings, scope: Scope) -> None:
-        self._circuit, self._settings, self._scope = circuit, settings, scope
-        step = MIN_VOLTAGE_STEP_PU if scope == Scope.TRIGGERED else math.inf
-        self._state, self._limits = triggers.new_state(), vars(settings.thresholds) | {"step": step}
+    def __init__(self, circuit: Circuit, settings: Settings) -> None:
+        self._circuit = circuit
+        self._settings = settings
+        self._limits = change_limits(settings.thresholds)
+        # A residual current has no load to be measured against, so its changes mark nothing.
+        bays = [circuit.columns_of(bay) for bay in circuit.bays if not bay.is_residual]
+        self._sets = [list(range(len(circuit.voltages))), *bays]
+        self._watch = kernel.new_watch(len(self._sets))
         self._history = CycleHistory()
-        self._stretches: list[Pending] = []
-        self._events: list[Event] = []  # by start
-        self._strikes: list[Incident] = []  # lone transients that may prove to be a fault's first strikes
+        self._changes: list[_Change] = []
+        self._latest: _Change | None = None
+        self._events: list[Event] = []
         self._measured = 0.0
+        self._done = -math.inf
+        """The end of the last incident's changes."""
+        self._beyond = False
+        self._reading: tuple[int, Diagnosis] | None = None
+        """How many of the first changes have been read, and a diagnosis that waits for more."""
+        self._held: Diagnosis | None = None
+        """A diagnosis that waits for the voltage to recover, since only then are its events complete."""
         self.needed = -math.inf
         """It has no use for the samples before this place."""
 
@@ -82,185 +71,182 @@ class IncidentFinder:
         period = self._settings.period
         if len(cycles.table):
             self._history.add(cycles)
-            self._measured = float(cycles.table[-1, 0, START])
-            for start, end, faint in triggers.follow(
-                self._state, cycles.table, len(self._circuit.voltages), self._limits
-            ):
-                self._extend(Pending(start, end, faint))
-        self._events += [event for event in events if event.kind != "flicker"]
-        self._events.sort(key=BY_START)
-        self.needed, found = self._measured - (LEAD_CYCLES + 1) * period, []
+            self._measured = cycles.table.item(-1, 0, START)
+            for start, end, beyond in kernel.watch(self._watch, cycles.table, self._sets, self._limits):
+                self._add_mark(start, end, beyond)
+        for event in events:
+            self._add_event(event)
+        self.needed = self._measured - (LEAD_CYCLES + 1) * period
         settled = math.inf if meter.closed else min(horizon, self._measured) - DELIVERY_CYCLES * period
-        if self._stretches or self._events:
-            for stretch in self._onsets():
-                self._keep(stretch, meter)
-            self._drop_late_events()
-            found = self._complete(settled)
-        unkept = (stretch.start for stretch in self._onsets() if not stretch.cycles)
-        self._history.forget(min([settled, *unkept]) - HISTORY_CYCLES * period)
+        found = []
+        if self._changes or self._events or self._held:
+            self._keep_samples(meter)
+            while self._changes and (complete := self._complete(settled)) is not None:
+                found += complete
+            found += self._tidy(settled)
+        first = min(settled, self._changes[0].start) if self._changes else settled
+        self._history.forget(first - LEAD_SECONDS * self._settings.fs - TRAIN_CYCLES * period)
         return found
 
-    def _onsets(self) -> list[Pending]:
-        return [onset for stretch in self._stretches for onset in (stretch, *stretch.later)]
-
-    def _drop_late_events(self) -> None:
-        """Changes of shape long after an onset are not its doing, and would pile up under a standing sag."""
-        fs = self._settings.fs
-        for stretch in self._stretches:
-            if (late := stretch.start + OBSERVED_SECONDS * fs) < stretch.end:
-                self._events = [
-                    one
-                    for one in self._events
-                    if one.kind in RMS_KINDS or not late < one.start * fs < stretch.end
-                ]
-
-    def _extend(self, new: Pending) -> None:
-        last = self._stretches[-1] if self._stretches else None
-        if not last or self._stands_apart(last, new.start):
-            self._stretches.append(new)
-        elif last.faint and not new.faint:
-            self._stretches[-1] = new
+    def _add_mark(self, start: float, end: float, beyond: bool) -> None:
+        latest = self._latest
+        if latest and latest.start == start and latest.end > self._done:
+            latest.end = end
+            latest.beyond = beyond
         else:
-            begins = not new.faint and new.start > (last.later or [last])[-1].start
-            if begins and len(last.later) < MAX_LATER_ONSETS:
-                last.later.append(new)
-            last.bursts += new.start > last.end
-            last.end = max(last.end, new.end)
+            self._latest = _Change(start, end, beyond)
+            insort(self._changes, self._latest, key=BY_START)
 
-    def _stands_apart(self, last: Pending, start: float) -> bool:
-        if start <= last.end:
-            return False
-        if last.bursts >= MAX_BURSTS:
-            return True
-        paused = start >= last.end + PAUSE_SECONDS * self._settings.fs  # spares most a look at the current
-        return paused and start >= last.end + self._pause(last, self._current_ratio(last))
+    def _add_event(self, event: Event) -> None:
+        """Harmonics, notches and flicker are states of the supply, but a lone transient is a change."""
+        fs = self._settings.fs
+        period = self._settings.period
+        if event.kind != "flicker":
+            insort(self._events, event, key=BY_START)
+        is_lone = event.kind in TRANSIENTS and event.duration * fs < TRAIN_CYCLES * period
+        if is_lone and not event.explained_by and event.start * fs > self._done:
+            change = _Change(event.start * fs - period / 2, event.end * fs, is_transient=True)
+            insort(self._changes, change, key=BY_START)
 
-    def _current_ratio(self, stretch: Pending) -> float:
-        """The highest current just after a stretch, over that before it; 1 if that is not known."""
-        period, phases = self._settings.period, len(self._circuit.voltages)
-        if not self._circuit.currents or stretch.end > stretch.start + OBSERVED_SECONDS * self._settings.fs:
-            return 1.0
-        rows = stretch.cycles or self._rows(stretch.start, stretch.end + period)
-        last = rows.table[:, 0, START].searchsorted(stretch.end + period) - 1
-        before, after = _highest(rows.rms[0, phases:]), _highest(rows.rms[last, phases:])
-        return after / before if before else math.inf if after else 1.0
+    def _keep_samples(self, meter: Meter) -> None:
+        """Copy those around each onset, before they are forgotten."""
+        period = self._settings.period
+        for change in self._changes:
+            if change.is_transient or change.samples is not None:
+                continue
+            first = max(math.floor(change.start - LEAD_CYCLES * period), meter.first)
+            stop = math.ceil(change.start + FOLLOW_CYCLES * period)
+            if meter.closed or meter.settled >= stop:
+                change.samples = meter.samples[:, first - meter.origin : stop - meter.origin].copy()
+                change.origin = first
+            else:
+                self.needed = min(self.needed, first)
 
-    def _pause(self, stretch: Pending, current_ratio: float) -> float:
-        off = self._measured > stretch.end + self._settings.period and current_ratio < OPEN_SHARE
-        return (RECLOSE_SECONDS if off else PAUSE_SECONDS) * self._settings.fs
+    def _complete(self, settled: float) -> list[Incident] | None:
+        """Finish the first group of changes. None if more must be measured first."""
+        fs = self._settings.fs
+        if not self._reading:
+            count = self._group_after(0)
+            if settled <= self._end_of(count):
+                return None
+            diagnosis = self._diagnosed(count, self._end_of(count))
+            if not diagnosis:
+                return self._finish(count, None)
+            self._reading = count, diagnosis
+        count, diagnosis = self._reading
+        # A story may go on with the next changes: a breaker recloses, or a long disturbance ends.
+        while diagnosis.may_reclose or diagnosis.may_go_on:
+            deadline = self._changes[0].start + OBSERVED_SECONDS * fs
+            if not diagnosis.may_go_on:
+                deadline = min(deadline, (diagnosis.end + RECLOSE_SECONDS) * fs)
+            following = self._changes[count].start if count < len(self._changes) else math.inf
+            more = self._group_after(count) if following < deadline else count
+            if settled <= (self._end_of(more) if more > count else deadline):
+                return None
+            longer = self._diagnosed(more, self._end_of(more)) if more > count else None
+            if longer and longer.continues(diagnosis, following / fs):
+                count, diagnosis = self._reading = more, longer
+                continue
+            if diagnosis.may_go_on and self._measured > self._end_of(count):
+                # What has been measured since may still show it dying away.
+                stop = min(deadline, following - self._settings.period)
+                diagnosis = self._diagnosed(count, stop) or diagnosis
+            break
+        return self._finish(count, diagnosis)
 
-    def _rows(self, start: float, stop: float) -> Cycles:
-        lead = LEAD_ROWS_CYCLES * self._settings.period
-        return self._history.between(start - lead, stop, len(self._circuit.signals))
+    def _group_after(self, count: int) -> int:
+        """How many changes there are up to the next pause, or up to the end of what is observed."""
+        changes = self._changes
+        fs = self._settings.fs
+        observed = changes[0].start + OBSERVED_SECONDS * fs
+        end = changes[count].end
+        count += 1
+        while count < len(changes) and changes[count].start < min(end + PAUSE_SECONDS * fs, observed):
+            end = max(end, changes[count].end)
+            count += 1
+        return count
 
-    def _keep(self, stretch: Pending, meter: Meter) -> None:
-        """Copy the samples around its onset, and its first cycles, before they are forgotten."""
-        period, observed = self._settings.period, stretch.start + OBSERVED_SECONDS * self._settings.fs
-        first, stop = (
-            math.floor(stretch.start - LEAD_CYCLES * period),
-            math.ceil(stretch.start + FOLLOW_CYCLES * period),
-        )
-        if not stretch.sampled and (meter.closed or meter.settled >= stop):
-            first, stretch.sampled = max(first, meter.first), True
-            stretch.samples = OnsetSamples(
-                first, meter.samples[:, first - meter.origin : stop - meter.origin].copy()
-            )
-        elif not stretch.sampled:
-            self.needed = min(self.needed, first)
-        if not stretch.cycles and self._measured > observed:
-            stretch.cycles = self._rows(stretch.start, observed)
+    def _end_of(self, count: int) -> float:
+        """The end of the pause after the first changes."""
+        fs = self._settings.fs
+        end = max(change.end for change in self._changes[:count])
+        return min(end, self._changes[0].start + OBSERVED_SECONDS * fs) + PAUSE_SECONDS * fs
 
-    def _complete(self, settled: float) -> list[Incident]:
-        fs, pause, found = self._settings.fs, PAUSE_SECONDS * self._settings.fs, []
-        while self._stretches and settled > self._stretches[0].end + pause:
-            stretch, following = self._stretches[0], self._opening(1)
-            current_ratio = self._current_ratio(stretch)
-            stop = stretch.end + self._pause(stretch, current_ratio)
-            if current_ratio > RAISED:
-                stop = max(stop, stretch.start + OBSERVED_SECONDS * fs)
-            if settled <= (stop := min(stop, following)):
-                break
-            self._strikes += self._lone_transients(math.inf)
-            own = self._take(min(stretch.end + pause, following), max(stop, stretch.end + pause))
-            incidents = self._diagnosed(self._stretches.pop(0), own, stop)
-            if self._strikes and incidents and incidents[0].fault:
-                found += self._release(incidents[0].start)
-                if strikes := [event for one in self._strikes for event in one.events]:
-                    incidents, self._strikes = [with_prelude(incidents[0], strikes)], []
-            found += self._release(math.inf) + incidents
-        self._strikes += self._lone_transients(settled - pause)
-        return found + self._release(self._opening(0) / fs)
+    def _diagnosed(self, count: int, stop: float) -> Diagnosis | None:
+        """Read the first changes from the cycles up to a place."""
+        fs = self._settings.fs
+        period = self._settings.period
+        changes = self._changes[:count]
+        start = changes[0].start
+        after_last = min(self._done + period / 2, start - LEAD_CYCLES * period)
+        lead = max(start - LEAD_SECONDS * fs, after_last)
+        cycles = self._history.between(lead, stop, len(self._circuit.signals))
+        # The samples time a step better than a transient at the same place does.
+        near = EARLY_CYCLES * period
+        steps = [one.start for one in changes if not one.is_transient]
+        marks = [
+            Mark(one.start, one.samples, one.origin)
+            for one in changes
+            if not (one.is_transient and any(abs(one.start - step) <= near for step in steps))
+        ]
+        events = self._events[self._count_before(start - near) : self._count_before(self._end_of(count))]
+        rings = [one for one in events if one.kind == "oscillatory_transient" and not one.explained_by]
+        return Diagnosis.of(self._circuit, self._settings.thresholds, cycles, marks, rings)
 
-    def _release(self, onset: float) -> list[Incident]:
-        """Remove the lone transients that cannot be strikes of a fault at `onset`, in seconds."""
-        released: list[Incident] = []
-        lone, self._strikes = self._strikes, []
-        for one in lone:
-            may_be = one.cause in Scope.CONTINUOUS.value and onset < one.start + PAUSE_SECONDS
-            (self._strikes if may_be else released).append(one)
-        return released
+    def _count_before(self, place: float) -> int:
+        """How many of the events begin before a place."""
+        return bisect_left(self._events, place / self._settings.fs, key=BY_START)
 
-    def _opening(self, index: int) -> float:
-        """The place from which events belong to a stretch, if there are that many."""
-        return (
-            self._stretches[index].start - self._settings.period if index < len(self._stretches) else math.inf
-        )
+    def _finish(self, count: int, diagnosis: Diagnosis | None) -> list[Incident]:
+        fs = self._settings.fs
+        changes = self._changes[:count]
+        stop = self._end_of(count)
+        start = changes[0].start
+        if diagnosis and diagnosis.opening.was_dead:
+            start = diagnosis.opening.start * fs  # The outage before an energising had another cause.
+        self._give_held(start - EARLY_CYCLES * self._settings.period)
+        # An event that outlasts the pause may not have been delivered yet, so it waits for the next changes.
+        taken = self._events[: self._count_before(stop)]
+        events = [event for event in taken if event.end * fs <= stop]
+        self._events[: len(taken)] = [event for event in taken if event.end * fs > stop]
+        crossed = any(change.beyond for change in changes)
+        steps = [change for change in changes if not change.is_transient]
+        self._beyond = steps[-1].beyond if steps else self._beyond
+        self._done = stop - PAUSE_SECONDS * fs
+        del self._changes[:count]
+        self._reading = None
 
-    def _take(self, begun: float, ended: float = math.inf) -> list[Event]:
-        """Remove the events that have begun and ended by these places."""
-        fs, events = self._settings.fs, self._events
-        early = events[: bisect_left(events, begun, key=lambda one: one.start * fs)]
-        events[: len(early)] = [one for one in early if one.end * fs > ended]
-        return [one for one in early if one.end * fs <= ended]
-
-    def _lone_transients(self, known: float) -> list[Incident]:
-        """The incidents before the first stretch. All transients that begin before `known` have arrived."""
-        if not self._events or not (early := self._take(min(known, self._opening(0)))):
-            return []
-        fs, period, found = self._settings.fs, self._settings.period, []
-        early = in_order(early, None)
-        lone = [one for one in early if one.kind in TRANSIENTS and one.duration * fs < TRAIN_CYCLES * period]
-        while lone and (until := lone[0].start + PAUSE_SECONDS) * fs <= known:
-            count = bisect_left(lone, until, key=BY_START)
-            group, lone = lone[:count], lone[count:]
-            end = max(one.end for one in group) * fs
-            onsets = [Pending(one.start * fs - period / 2, end) for one in group[: 1 + MAX_LATER_ONSETS]]
-            views = [self._seen_from(one, group, end, end + LEAD_ROWS_CYCLES * period) for one in onsets]
-            if any(views) and not all(one.explained_by for one in group):
-                found.append(clearest(filter(None, views)))
-        self._events[:0] = lone
+        found = []
+        held = self._held
+        if held and (not diagnosis or not diagnosis.episode.last or diagnosis.cause in MINOR_CAUSES):
+            held.events += events
+        elif diagnosis:
+            diagnosis.events = events
+            if self._beyond and not held:
+                self._held = diagnosis
+            elif diagnosis.is_incident(crossed):
+                found.append(diagnosis.incident())
+        if self._held and (not self._beyond or len(self._held.events) > MAX_HELD_EVENTS):
+            found[:0] = self._release()
         return found
 
-    def _diagnosed(self, stretch: Pending, events: list[Event], stop: float) -> list[Incident]:
-        causing = [one for one in events if one.kind in RMS_KINDS + TRANSIENTS and not one.explained_by]
-        incident = self._seen_from(stretch, events, stretch.end, stop)
-        for later in stretch.later:
-            if incident and incident.cause == "fault":
-                break
-            since = [one for one in events if one.end * self._settings.fs > later.start]
-            other = self._seen_from(later, since, stretch.end, stop)
-            if other and self._outweighs(other, incident):
-                incident = other
-                if before := [one for one in causing if one.kind in RMS_KINDS and one not in since]:
-                    incident = with_prelude(other, before)
-        return [incident] if incident and (causing or incident.cause not in self._scope.value) else []
+    def _give_held(self, place: float) -> None:
+        """The events before a place belong to no later change. A held diagnosis takes its sags and swells."""
+        count = self._count_before(place)
+        if self._held:
+            since = self._held.episode.start - PAUSE_SECONDS
+            self._held.events += [
+                one for one in self._events[:count] if one.kind in RMS_KINDS and one.start > since
+            ]
+        del self._events[:count]
 
-    def _outweighs(self, later: Incident, first: Incident | None) -> bool:
-        if not first or first.cause in Scope.CONTINUOUS.value:
-            return later.cause not in Scope.CONTINUOUS.value
-        return bool(later.fault and later.fault.depth < self._settings.thresholds.sag)
+    def _release(self) -> list[Incident]:
+        held = self._held
+        self._held = None
+        return [held.incident()] if held and held.is_incident(crossed=True) else []
 
-    def _seen_from(self, stretch: Pending, events: list[Event], end: float, stop: float) -> Incident | None:
-        observed = min(stop, stretch.start + OBSERVED_SECONDS * self._settings.fs)
-        rows = stretch.cycles or self._rows(stretch.start, observed)
-        if stretch.cycles:  # They were kept before its stop was known.
-            rows = Cycles(rows.table[: rows.table[:, 0, START].searchsorted(observed)], rows.fs)
-        if stretch.faint and not self._was_steady(rows, stretch.start):
-            return None
-        known = capture(self._circuit, self._settings.thresholds, rows, stretch.samples, stretch.start)
-        return diagnose(self._circuit, known, events, end / self._settings.fs) if known else None
-
-    def _was_steady(self, rows: Cycles, start: float) -> bool:
-        calm = rows.table[:, 0, START].searchsorted(start - self._settings.period)
-        before = rows.rms[:calm, : len(self._circuit.voltages)]
-        return bool(calm and np.ptp(before, axis=0).max() < MAX_WANDER_PU)
+    def _tidy(self, settled: float) -> list[Incident]:
+        """Let go of the events that no change can still claim."""
+        first = min(settled, self._changes[0].start) if self._changes else settled
+        self._give_held(first - (TRAIN_CYCLES + EARLY_CYCLES) * self._settings.period)
+        return self._release() if settled == math.inf else []

@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pqdcore import _kernels
-from pqdcore.circuit import Circuit, Connection
+from pqdcore.circuit import PHASES, Circuit, Connection
 from pqdcore.measure.meter import OFFSET, PERIOD, Cycles, Floats, Meter
 from pqdcore.measure.sequence import Phasors, sequences
 from pqdcore.measure.values import Measurements, columns, new_rows, ratio
@@ -17,31 +18,37 @@ OTHER_UNIT_RATIO = 100  # Phases whose levels differ by more are in different un
 TO_STAR = np.array([[1, 0, -1], [-1, 1, 0], [0, -1, 1]]) / 3
 SQUARES_TO_STAR = np.array([[2, -1, 2], [2, 2, -1], [-1, 2, 2]]) / 9
 POLARITIES = np.array([[1.0, 1, 1], [1, 1, -1], [1, -1, 1], [-1, 1, 1]])
+NO_POWER = complex(np.nan, np.nan)
 
 
 def transform(circuit: Circuit, meter: Meter, bounds: Floats, cycles: int) -> tuple[Floats, Floats]:
     """New rows with the spectra of the intervals that the kernel has bounded, and the sums for `fill`."""
-    rows, phases = new_rows(circuit, len(bounds)), len(circuit.voltages)
-    spectra = rows[:, columns(phases, len(circuit.currents))["harmonics"].start :]
+    rows = new_rows(circuit, len(bounds))
+    phases = len(circuit.voltages)
+    spectra = rows[:, columns(circuit)["harmonics"].start :]
     return rows, _kernels.spectrum.measure(meter.samples, meter.origin, bounds, cycles, phases, spectra)
 
 
 def fill(values: Measurements, sums: Floats, bounds: Floats, cycles: int, fs: float) -> None:
     """Fill in all else that the samples tell, for intervals of `cycles` cycles."""
-    circuit, column, phases = values.circuit, values.column, len(values.circuit.voltages)
+    circuit = values.circuit
+    column = values.column
+    phases = len(circuit.voltages)
     length = (bounds[:, 1:2] - bounds[:, :1]) / fs
-    recorded, squares = sums[..., 0] + 1j * sums[..., 1], sums[..., 2]
+    recorded = sums[..., 0] + 1j * sums[..., 1]
+    squares = sums[..., 2]
     phasors = recorded * np.exp(-2j * np.pi * cycles / length * [signal.skew for signal in circuit.signals])
     per_unit = squares[:, :phases] / np.square(circuit.nominal)
     live = (per_unit > MIN_TIMED_PU**2).any(axis=1, keepdims=True)
-    column("count")[:], column("length")[:], column("pst")[:] = 1, length, np.nan
-    column("start")[:], column("stop")[:] = bounds[:, :1] / fs, bounds[:, 1:2] / fs
+    column("count")[:] = 1
+    column("length")[:] = length
+    column("pst")[:] = np.nan
+    column("start")[:] = bounds[:, :1] / fs
+    column("stop")[:] = bounds[:, 1:2] / fs
     column("cycle_seconds")[:] = np.where(live, length / cycles, np.nan)
-    column("rms")[:], column("under")[:], column("over")[:] = (
-        squares,
-        per_unit.clip(max=1),
-        per_unit.clip(min=1),
-    )
+    column("rms")[:] = squares
+    column("under")[:] = per_unit.clip(max=1)
+    column("over")[:] = per_unit.clip(min=1)
     column("unbalance")[:, 0], column("zero_unbalance")[:, 0] = _unbalance(circuit, phasors[:, :phases])
     if circuit.currents:
         _fill_power(values, sums[:, phases:, 3:], squares, recorded, phasors)
@@ -92,23 +99,46 @@ def _fill_power(
     values: Measurements, products: Floats, squares: Floats, recorded: Phasors, phasors: Phasors
 ) -> None:
     """`products` is (n, currents, voltages). `phasors` are the `recorded` ones without their skew."""
-    phases = len(values.circuit.voltages)
-    delta = values.circuit.connection == Connection.DELTA and phases == 3
-    to_star, squares_to_star = (TO_STAR, SQUARES_TO_STAR) if delta else (np.eye(phases), np.eye(phases))
-    if values.circuit.connection == Connection.DELTA and phases == 2:  # Neither is the voltage of a current.
-        to_star = squares_to_star = np.full((2, 2), np.nan)
-
-    elif delta:
+    circuit = values.circuit
+    phases = len(circuit.voltages)
+    # Skew turns the fundamental, so its share of each mean product is replaced by the true one.
+    fundamental = _crossed(phasors, phases)
+    power = products + fundamental - _crossed(recorded, phases).real
+    voltage_squares = squares[:, :phases]
+    if circuit.connection == Connection.DELTA and phases == 3:
         to_star = TO_STAR * _polarities(phasors[:, :3])[:, None]
+        power = _mixed(to_star[:, None], power)
+        voltage_squares = abs(_mixed(SQUARES_TO_STAR, voltage_squares))
 
-    def of_phases(mixing: Floats, voltages: Any) -> Any:
-        return np.where(mixing != 0, mixing * voltages, 0).sum(axis=2)  # A missing phase spoils no other.
+    places = circuit.own_voltages
+    is_open_delta = circuit.connection == Connection.DELTA and phases == 2  # Neither is a phase's voltage.
+    is_known = [place is not None and not is_open_delta for place in places]
+    own = [place or 0 for place in places]
+    of_currents = np.where(is_known, power[:, range(len(own)), own], NO_POWER)
+    apparent = np.where(is_known, np.sqrt(voltage_squares[:, own] * squares[:, phases:]), np.nan)
+    values.column("active")[:] = of_currents.real
+    values.column("reactive")[:] = of_currents.imag
+    values.column("apparent")[:] = apparent
+    for number, bay in enumerate(circuit.bays):
+        currents = [column - phases for column in circuit.columns_of(bay)]
+        total = of_currents[:, currents].sum(axis=1)
+        total_apparent = apparent[:, currents].sum(axis=1)
+        if len(currents) == 2 and phases == 3:
+            # These are the two wattmeters of Aron's circuit: the third current is minus the sum of the two.
+            (third,) = set(PHASES) - set(bay.phases)
+            total -= power[:, currents, circuit.phases.index(third)].sum(axis=1)
+        elif len(currents) < phases:
+            total[:] = NO_POWER
+        values.column("total_active")[:, number] = total.real
+        values.column("total_reactive")[:, number] = total.imag
+        values.column("total_apparent")[:, number] = total_apparent if len(currents) == phases else np.nan
 
-    true, skewed = (
-        of_phases(to_star, one[:, None, :phases]) * one[:, phases:].conj() for one in (phasors, recorded)
-    )
-    values.column("active")[:] = of_phases(to_star, products) + (true - skewed).real
-    values.column("reactive")[:] = true.imag
-    values.column("apparent")[:] = np.sqrt(
-        abs(of_phases(squares_to_star, squares[:, None, :phases])) * squares[:, phases:]
-    )
+
+def _crossed(phasors: Phasors, phases: int) -> Phasors:
+    """(n, currents, voltages): the complex power of each current with each voltage."""
+    return phasors[:, None, :phases] * phasors[:, phases:, None].conj()
+
+
+def _mixed(weights: Floats, lines: NDArray[Any]) -> NDArray[Any]:
+    """From three line voltages on the last axis to three phases. A missing one spoils only those it is in."""
+    return np.where(weights != 0, weights * lines[..., None, :], 0).sum(axis=-1)

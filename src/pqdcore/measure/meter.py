@@ -92,10 +92,14 @@ class Meter:
         scales = [
             (1 / (math.sqrt(2) * (one.nominal or 1)), one.offset, one.skew * fs) for one in circuit.signals
         ]
-        self.fs, self.first, self.closed = fs, first, False
+        # A current that has no voltage of its own takes the cycles of the first.
+        leaders = [place or 0 for place in circuit.own_voltages]
+        self.fs = fs
+        self.first = first
+        self.closed = False
         self._kernel = _kernels.meter.Meter(
             np.array(scales),
-            len(circuit.voltages),
+            leaders,
             period,
             probe_taps(round(period)),
             first,

@@ -1,6 +1,7 @@
 """Symmetrical components."""
 
-from typing import TypeVar
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,3 +15,16 @@ TURN = complex(-0.5, 0.75**0.5)
 def sequences(a: Phasor, b: Phasor, c: Phasor) -> tuple[Phasor, Phasor, Phasor]:
     """The zero, positive and negative sequence of three phases, each one phasor or an array of them."""
     return (a + b + c) / 3, (a + TURN * b + c / TURN) / 3, (a + b / TURN + TURN * c) / 3
+
+
+class Sequences(NamedTuple):
+    zero: complex
+    positive: complex
+    negative: complex
+
+    @classmethod
+    def of(cls, phasors: Sequence[complex]) -> "Sequences":
+        """Of three phases. Fewer count as a positive sequence of the largest."""
+        if len(phasors) < 3:
+            return cls(0, max(phasors, key=abs, default=0), 0)
+        return cls(*sequences(*phasors))

@@ -34,7 +34,7 @@ class MeasuredQuantity(NamedTuple):
     """A property of `Measurements`: how it is stored, and how it is shown."""
 
     name: str
-    per: Literal["circuit", "channel", "voltage", "current"]
+    per: Literal["circuit", "channel", "voltage", "current", "bay"]
     """What there is one value of in each interval."""
     title: str = ""
     """The summary on the terminal lists the quantities that have one."""
@@ -49,9 +49,11 @@ class MeasuredQuantity(NamedTuple):
     """The only interval that has it, if not all do."""
 
     def channels(self, circuit: Circuit) -> tuple[str, ...]:
-        """The channels that have it. A value of the whole circuit has one empty name."""
+        """The channels, or the bays, that have it. A value of the whole circuit has one empty name."""
         if self.per == "circuit":
             return ("",)
+        if self.per == "bay":
+            return tuple(bay.name for bay in circuit.bays)
         signals = {"channel": circuit.signals, "voltage": circuit.voltages, "current": circuit.currents}
         return tuple(signal.name for signal in signals[self.per])
 
@@ -81,18 +83,29 @@ QUANTITIES = (
     MeasuredQuantity("active_power", "current", "Active power", "z,.2f", mean_of="active"),
     MeasuredQuantity("reactive_power", "current", "Reactive power", "z,.2f", mean_of="reactive"),
     MeasuredQuantity("apparent_power", "current", "Apparent power", "z,.2f", mean_of="apparent"),
+    MeasuredQuantity("total_active_power", "bay", "Total active power", "z,.2f", mean_of="total_active"),
+    MeasuredQuantity(
+        "total_reactive_power", "bay", "Total reactive power", "z,.2f", mean_of="total_reactive"
+    ),
+    MeasuredQuantity(
+        "total_apparent_power", "bay", "Total apparent power", "z,.2f", mean_of="total_apparent"
+    ),
 )
 
 
-@cache
-def columns(voltages: int, currents: int) -> dict[str, slice]:
+def columns(circuit: Circuit) -> dict[str, slice]:
     """Where each stored column lies in a row.
 
     An aggregate sums `count` and keeps the first `start`. It takes the highest of the columns before
     `disturbed`, and the mean of the rest. The spectra come last, as a kernel writes them in one piece.
     """
+    return _columns(len(circuit.voltages), len(circuit.currents), len(circuit.bays))
+
+
+@cache
+def _columns(voltages: int, currents: int, bays: int) -> dict[str, slice]:
     channels = voltages + currents
-    width = {"circuit": 1, "channel": channels, "voltage": voltages, "current": currents}
+    width = {"circuit": 1, "channel": channels, "voltage": voltages, "current": currents, "bay": bays}
     widths = dict.fromkeys(("count", "start", "stop", "flagged", "lost"), 1)
     widths |= {quantity.highest_of: width[quantity.per] for quantity in QUANTITIES if quantity.highest_of}
     widths |= {"disturbed": 1, "length": 1}
@@ -103,7 +116,7 @@ def columns(voltages: int, currents: int) -> dict[str, slice]:
 
 
 def new_rows(circuit: Circuit, count: int) -> Floats:
-    return np.empty((count, columns(len(circuit.voltages), len(circuit.currents))["interharmonics"].stop))
+    return np.empty((count, columns(circuit)["interharmonics"].stop))
 
 
 class Aggregator:
@@ -111,7 +124,7 @@ class Aggregator:
 
     def __init__(self, circuit: Circuit) -> None:
         self._state = np.zeros_like(new_rows(circuit, 3))
-        self._columns = columns(len(circuit.voltages), len(circuit.currents))
+        self._columns = columns(circuit)
         self._highest = self._columns["disturbed"].start
 
     def push(self, rows: Floats, keys: Floats, closing: Mask) -> Floats:
@@ -171,7 +184,7 @@ class Measurements:
         name : str
             One of `columns`, such as "rms".
         """
-        return self.table[:, columns(len(self.circuit.voltages), len(self.circuit.currents))[name]]
+        return self.table[:, columns(self.circuit)[name]]
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -280,7 +293,10 @@ class Measurements:
 
     @property
     def active_power(self) -> Floats:
-        """(n, currents), in the product of the samples' units. Line voltages count from their star point."""
+        """(n, currents): each with the voltage of its phase, in the product of the samples' units.
+
+        Line voltages count from their star point. A residual current has no power.
+        """
         return self.column("active")
 
     @property
@@ -291,6 +307,20 @@ class Measurements:
     @property
     def apparent_power(self) -> Floats:
         return self.column("apparent")
+
+    @property
+    def total_active_power(self) -> Floats:
+        """(n, bays): over all phases. Of two currents on three phases, the third is minus their sum."""
+        return self.column("total_active")
+
+    @property
+    def total_reactive_power(self) -> Floats:
+        return self.column("total_reactive")
+
+    @property
+    def total_apparent_power(self) -> Floats:
+        """The sum over the phases. It is NaN where one of their currents is not recorded."""
+        return self.column("total_apparent")
 
     def to_columns(self) -> dict[str, Any]:
         """One array for each quantity and channel, named as "Va rms", "Va h5" and "Ia active_power"."""

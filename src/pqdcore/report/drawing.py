@@ -15,6 +15,7 @@ from pqdcore.incident import Cause
 from pqdcore.measure.meter import Floats, Meter
 from pqdcore.recording import Recording
 from pqdcore.report.result import ReportData
+from pqdcore.survey.stated import as_wired
 
 # Colours
 
@@ -47,6 +48,7 @@ CAUSE_COLOURS = dict.fromkeys(get_args(Cause), SPARE_COLOURS[0]) | {
     "transformer_energizing": "#9333ea",
     "capacitor_switching": "#0d9488",
     "switching": "#d97706",
+    "voltage_signal_lost": "#78716c",
     "unknown": "#6b7280",
 }
 
@@ -192,11 +194,13 @@ def reopened(report: ReportData) -> Recording:
     """The report's recording, if it still has the shape that was analysed."""
     recording = report.reopen()
     named = {*report.channels, *(name for event in report.events for name in event.channels)}
-    rows = {pair for one in report.circuits for pair in zip(one.rows, one.channels, strict=True)}
+    signals = [signal for circuit in report.circuits for signal in circuit.signals]
+    # The sum of two breakers' currents has a name of its own.
+    rows = {(signal.row, signal.name) for signal in signals if len(signal.terms) < 2}
     same = named <= set(recording.channels) and rows <= set(enumerate(recording.channels))
     if not same or (recording.duration, recording.start_time) != (report.duration, report.start_time):
         raise PQDError(f"{report.source} has changed; analyse it again")
-    return recording
+    return replace(recording, source=as_wired(recording.source, signals))
 
 
 def waveform(recording: Recording, rows: Sequence[int], start: float, stop: float, columns: int) -> Polyline:

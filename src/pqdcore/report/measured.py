@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from pqdcore.errors import PQDError, Refusal
+from pqdcore.errors import Refusal
 from pqdcore.event import clock_kind, clock_seconds
 from pqdcore.measure.meter import Floats
 from pqdcore.measure.summary import distortion_levels
@@ -75,19 +75,6 @@ class JudgedCircuit:
             return []
         starts = [clock_seconds(report.start_time) - clock_seconds(values.start_time) for report in own]
         return sorted(zip(starts, own, strict=True), key=lambda part: part[0])
-
-    @cached_property
-    def current_unit(self) -> str:
-        """The unit of the currents. It is empty unless the recording can still say it."""
-        currents = self.timeline.ten_minutes.circuit.currents
-        if not (currents and self.parts):
-            return ""
-        try:
-            details = drawing.reopened(self.parts[0][1]).details
-        except (PQDError, OSError):
-            return ""
-        units = {details[current.row].unit for current in currents}
-        return units.pop() if len(units) == 1 else ""
 
 
 def circuits(results: OneOrMoreReports, assessment: Assessment | None) -> list[JudgedCircuit]:
@@ -278,20 +265,29 @@ def _thd(circuit: JudgedCircuit) -> _Plotted:
 
 def _currents_and_power(circuit: JudgedCircuit) -> Iterator[_Plotted]:
     wired = circuit.timeline.ten_minutes.circuit
-    if not wired.currents:
-        return
-    phases = len(wired.voltages)
-    title = f"RMS current ({circuit.current_unit or 'as recorded'}), 10-minute values"
-    yield _Plotted(title, circuit.channels[phases:], lambda values: values.rms[:, phases:])
-    to_kilowatts = TO_KILOWATTS.get((wired.unit, circuit.current_unit))
+    is_one = sum(not bay.is_residual for bay in wired.bays) == 1
+    for number, bay in enumerate(wired.bays):
+        of = "" if is_one and not bay.is_residual else f" of {bay.name}"
+        title = f"RMS current{of} ({bay.unit or 'as recorded'}), 10-minute values"
+        yield _Plotted(title, bay.channels, partial(_rms_of, wired.columns_of(bay)))
+        to_kilowatts = TO_KILOWATTS.get((wired.unit, bay.unit))
+        unit = "kW, kvar, kVA" if to_kilowatts else "voltage times current, as recorded"
+        totals = partial(_total_powers, number, to_kilowatts or 1)
+        known = ~np.isnan(totals(circuit.timeline.ten_minutes)).all(axis=0)
+        if known.any():
+            names = ("Active", "Reactive", "Apparent")[: known.sum()]
+            title = f"Total power{of} ({unit}), 10-minute values"
+            yield _Plotted(title, names, partial(totals, count=len(names)), colours=drawing.POWER_COLOURS)
 
-    def totals(values: Measurements) -> Floats:
-        powers = (values.active_power, values.reactive_power, values.apparent_power)
-        return (to_kilowatts or 1) * np.column_stack([power[:, :phases].sum(axis=1) for power in powers])
 
-    unit = "kW, kvar, kVA" if to_kilowatts else "voltage times current, as recorded"
-    title = f"Total power ({unit}), 10-minute values"
-    yield _Plotted(title, ("Active", "Reactive", "Apparent"), totals, colours=drawing.POWER_COLOURS)
+def _rms_of(columns: list[int], values: Measurements) -> Floats:
+    return values.rms[:, columns]
+
+
+def _total_powers(bay: int, scale: float, values: Measurements, count: int = 3) -> Floats:
+    """The first `count` of a bay's active, reactive and apparent power."""
+    powers = (values.total_active_power, values.total_reactive_power, values.total_apparent_power)
+    return scale * np.column_stack([power[:, bay] for power in powers[:count]])
 
 
 def _ceiling(circuit: JudgedCircuit, name: str, scale: float = 100, unit: str = " %") -> LimitLines:
@@ -464,7 +460,7 @@ def spectra_of(circuit: JudgedCircuit) -> list[HarmonicBars]:
     usual = in_worst_week(values.start, levels, USUAL_SHARE)
     highest = np.fmax.reduce(levels)
 
-    def spectrum(title: str, channels: slice, scale: float, check_name: str) -> HarmonicBars:
+    def spectrum(title: str, channels: slice | list[int], scale: float, check_name: str) -> HarmonicBars:
         most = scale * np.fmax.reduce(usual[channels, 1:])
         peak = scale * np.fmax.reduce(highest[channels, 1:])
         shown = ~np.isnan(most)
@@ -473,15 +469,20 @@ def spectra_of(circuit: JudgedCircuit) -> list[HarmonicBars]:
         limits = np.array([100 * check.limit if check else np.nan for check in checks])
         return HarmonicBars(f"{title}, 10-minute values", orders, most[shown], peak[shown], limits)
 
-    voltages = slice(len(values.circuit.voltages))
-    currents = slice(voltages.stop, None)
-    spectra = [spectrum("Voltage harmonics (% of the fundamental)", voltages, 100, "harmonic")]
+    wired = values.circuit
+    spectra = [
+        spectrum("Voltage harmonics (% of the fundamental)", slice(len(wired.voltages)), 100, "harmonic")
+    ]
     tdd = circuit.check("TDD")
-    if tdd and tdd.value > 0:
-        percent_of_il = 100 * tdd.value / np.nanmax(usual[currents, 0])  # The TDD is this distortion over IL.
-        spectra.append(spectrum("Current harmonics (% of IL)", currents, percent_of_il, "current harmonic"))
-    elif values.circuit.currents:
-        spectra.append(
-            spectrum(f"Current harmonics ({circuit.current_unit or 'as recorded'})", currents, 1, "")
-        )
+    bays = [bay for bay in wired.bays if not bay.is_residual]
+    for bay in bays:
+        currents = wired.columns_of(bay)
+        title = "Current harmonics" if len(bays) == 1 else f"Current harmonics of {bay.name}"
+        if tdd and tdd.value > 0 and tdd.channel in bay.channels:
+            percent_of_il = (
+                100 * tdd.value / np.nanmax(usual[currents, 0])
+            )  # The TDD is this distortion over IL.
+            spectra.append(spectrum(f"{title} (% of IL)", currents, percent_of_il, "current harmonic"))
+        else:
+            spectra.append(spectrum(f"{title} ({bay.unit or 'as recorded'})", currents, 1, ""))
     return [one for one in spectra if one.orders]

@@ -13,7 +13,7 @@ from typing import Any, Literal, Self, TypedDict, get_type_hints
 
 from pqdcore import io
 from pqdcore._utils import json_types
-from pqdcore.circuit import Circuit
+from pqdcore.circuit import PHASES, Circuit, Signal
 from pqdcore.detect.brief import Reading
 from pqdcore.detect.criteria import Thresholds
 from pqdcore.errors import PQDError
@@ -51,7 +51,7 @@ class ReportData:
     thresholds
         Those that were used, per unit.
     circuits
-        Each set of phases, with its currents.
+        Each set of voltages, with the currents of its bays.
     left_out
         The reason for each channel that was not analysed.
     not_assessed
@@ -217,10 +217,21 @@ def _upgraded(data: Mapping[str, Any]) -> dict[str, Any]:
     if "sets" in data and "circuits" not in data:
         sets = json_types.from_dict(data["sets"], list[_VoltageSet])
         upgraded["circuits"] = [_circuit_of(one) for one in sets]
+    circuits = json_types.from_dict(upgraded["circuits"], list[dict[str, Any]])
     if data.get("version") != JSON_VERSION:
-        circuits = json_types.from_dict(upgraded["circuits"], list[dict[str, Any]])
-        upgraded["circuits"] = [_upgraded_circuit(circuit) for circuit in circuits]
+        circuits = [_upgraded_circuit(circuit) for circuit in circuits]
+    upgraded["circuits"] = [_with_bay(circuit) for circuit in circuits]
     return upgraded
+
+
+def _with_bay(old: dict[str, Any]) -> dict[str, Any]:
+    """Before circuits had bays, they had a current for each voltage, or none."""
+    if "bays" in old or not old.get("currents"):
+        return old
+    names = [current.name for current in json_types.from_dict(old["currents"], list[Signal])]
+    unit = old.get("current_unit", "")
+    bay = {"name": ", ".join(names), "channels": names, "phases": PHASES[: len(names)], "unit": unit}
+    return old | {"bays": [bay]}
 
 
 def _upgraded_circuit(old: dict[str, Any]) -> dict[str, Any]:

@@ -28,6 +28,9 @@ GRAVEST_FIRST = (
 )
 
 
+MOST_MINOR_SWITCHINGS = 3  # A triggered record has no more, and they are all that it has to tell.
+
+
 class IticPoint(NamedTuple):
     """A place on the ITIC chart."""
 
@@ -93,6 +96,15 @@ def _swell_point(incident: Incident) -> IticPoint | None:
     if seen.inside_itic:  # A phase may swell for longer than the lines do.
         seconds = min(seconds, itic.UPPER[0][0])
     return IticPoint(seconds, seen.highest)
+
+
+def without_minor_switchings(report: ReportData) -> ReportData:
+    """The report as a list for people shows it. A minor switching has no event, and set nothing off."""
+    kept = [
+        one for one in report.incidents if one.cause != "switching" or one.events or one.status or one.trigger
+    ]
+    is_cluttered = len(report.incidents) - len(kept) > MOST_MINOR_SWITCHINGS
+    return replace(report, incidents=kept) if is_cluttered else report
 
 
 def outside_incidents(report: ReportData) -> list[Event]:

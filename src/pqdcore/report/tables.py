@@ -258,6 +258,12 @@ INCIDENT_TABLE: ReportTable[IncidentRow] = ReportTable(
         Column("trigger", "incident.trigger", dtype="float64"),
         Column("status", _status_text),
         Column("evidence", "incident.evidence"),
+        Column("bay", "incident.bay"),
+        Column("fault_current_unit", _of_fault("current_unit")),
+        Column("fault_poles", _of_fault("poles")),
+        Column("fault_dead_time", _of_fault("dead_time"), dtype="float64"),
+        Column("fault_relay_time", _of_fault("relay_time"), dtype="float64"),
+        Column("fault_breaker_time", _of_fault("breaker_time"), dtype="float64"),
     ),
 )
 

@@ -104,7 +104,11 @@ def show_incidents(
     out = console(file, WIDTH)
     alone = len(reports) == 1
     in_full = evidence or alone
-    groups = group_incidents(reports)
+    listed = [severity.without_minor_switchings(report) for report in reports]
+    groups = group_incidents(listed)
+    minor = sum(
+        len(report.incidents) - len(own.incidents) for report, own in zip(reports, listed, strict=True)
+    )
     heading = ""
     for group in groups:
         # Seconds count from the start of one recording, as clock times count from the start of a day.
@@ -113,7 +117,9 @@ def show_incidents(
             heading = title
             _say(out, heading, style="bold")
         _show_group(out, group, named=bool(group.time) and not alone, in_full=in_full)
-    if not groups:
+    if minor:
+        _say(out, wording.minor_switchings(minor))
+    elif not groups:
         out.print("No incidents.")
     for report in reports:
         _show_rest(out, report, in_full)
@@ -136,6 +142,7 @@ def _show_group(out: Console, group: IncidentGroup, named: bool, in_full: bool) 
     _say(out, headline, f"{when}  ")
     views = sorted(zip(group.incidents, group.sources, strict=True), key=lambda view: view[0] is not incident)
     lines = [wording.listed([source for _, source in views])] if named else []
+    lines.append(wording.protection(incident))
     # The recorder with the clearest waveform need not be the one that is wired to the breaker.
     lines.append(wording.signals(next((view for view, _ in views if view.status), incident)))
     if in_full and incident.evidence:

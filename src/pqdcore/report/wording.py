@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from datetime import datetime
 
+from pqdcore.circuit import Bay
 from pqdcore.detect.criteria import TRANSIENTS
 from pqdcore.event import RMS_KINDS, Event, time_after
 from pqdcore.incident import Fault, Incident
@@ -108,12 +109,20 @@ def assumptions(report: ReportData) -> list[str]:
         levels = " / ".join(dict.fromkeys(map(_rms, circuit.nominal)))
         nominal = joined(" ", levels, circuit.unit)
         lines.append(f"{', '.join(circuit.channels)}: 1 pu = {nominal} RMS ({circuit.nominal_source})")
+        if circuit.bays:
+            lines.append(f"Their currents: {'; '.join(map(_bay, circuit.bays))}")
     for reason in dict.fromkeys(report.left_out.values()):
         names = [name for name, why in report.left_out.items() if why == reason]
         lines.append(f"Left out ({reason}): {listed(names)}")
     if report.not_assessed:
         lines.append(f"{NOT_ASSESSED}: {', '.join(report.not_assessed)}")
     return lines + readings(report) + warnings(report)
+
+
+def _bay(bay: Bay) -> str:
+    """Its name, and its channels where the name does not list them."""
+    channels = ", ".join(bay.channels)
+    return channels if bay.name == channels else f"{bay.name} ({channels})"
 
 
 def readings(report: ReportData) -> list[str]:
@@ -157,7 +166,9 @@ def headline(incident: Incident) -> str:
     A fault has its own depth and duration. Any other cause has what a load saw.
     """
     parts = [diagnosis(incident)]
-    if incident.fault:
+    if incident.cause == "voltage_signal_lost":
+        parts.append("the load current flowed on")
+    elif incident.fault:
         parts.append(_level(incident.fault.depth, incident) + _sequel(incident.fault))
         if incident.fault.earth and _stayed_normal(incident):
             parts.append("line voltages normal")
@@ -166,6 +177,44 @@ def headline(incident: Incident) -> str:
     if not incident.exposure.inside_semi_f47:
         parts.append("outside SEMI F47")
     return "; ".join(parts)
+
+
+def protection(incident: Incident) -> str:
+    """What a protection engineer notes of a fault.
+
+    Such as "fault current 3.63 kA; cleared in 80 ms (relay 25 ms, breaker 55 ms); pole A opened".
+    """
+    fault = incident.fault
+    if not fault:
+        return ""
+    parts = []
+    if fault.current:
+        bay = f"in {incident.bay}" if len(incident.loads) > 1 else ""
+        parts.append(joined(" ", "fault current", _amperes(fault.current, fault.current_unit), bay))
+    shares = {"relay": fault.relay_time, "breaker": fault.breaker_time}
+    times = ", ".join(f"{name} {_span(time)}" for name, time in shares.items() if time is not None)
+    if fault.poles and fault.onset is not None:
+        parts.append(joined(" ", f"cleared in {_span(fault.duration)}", times and f"({times})"))
+    elif times:
+        parts.append(times)
+    if fault.poles:
+        parts.append(
+            "all poles opened" if fault.poles == "ABC" else f"pole {' and '.join(fault.poles)} opened"
+        )
+    if fault.dead_time:
+        parts.append(f"dead time {_span(fault.dead_time)}")
+    return "; ".join(parts)
+
+
+def _amperes(current: float, unit: str) -> str:
+    if unit == "A" and current >= 1000:
+        return f"{current / 1000:.2f} kA"
+    figure = f"{current:.0f}" if current >= 100 else f"{current:.3g}"
+    return joined(" ", figure, unit)
+
+
+def minor_switchings(count: int) -> str:
+    return f"Minor switchings, not listed: {count:,}. The table of incidents and the JSON hold them."
 
 
 def diagnosis(incident: Incident) -> str:
@@ -182,17 +231,22 @@ def incident_duration(incident: Incident) -> float:
     """The seconds of the fault, or else of the sags, swells and interruptions, without their edges."""
     if incident.fault:
         return incident.fault.duration
-    events = [event for event in incident.events if event.kind in RMS_KINDS]
+    events = _own_rms_events(incident)
     if not events:
-        return incident.duration
+        return incident.exposure.time_below(LOWEST_NORMAL_PU) or incident.duration
     return max(event.end for event in events) - min(event.start for event in events)
 
 
 def cut_short(incident: Incident) -> bool:
     """Whether the samples end, or begin, within the fault, or within an `incident` of another cause."""
     if incident.fault and incident.fault.sequence:
-        return False
-    return any(event.truncated for event in incident.events if event.kind in RMS_KINDS)
+        return incident.start == 0
+    return any(event.truncated for event in _own_rms_events(incident))
+
+
+def _own_rms_events(incident: Incident) -> list[Event]:
+    """Those of the circuit that was diagnosed. Another may stay dead for long."""
+    return [one for one in incident.events if one.kind in RMS_KINDS and one.channels[0] in incident.channels]
 
 
 def signals(incident: Incident) -> str:
@@ -236,9 +290,12 @@ def _seen_by_load(incident: Incident) -> str:
     return "no sag or swell at a load"
 
 
+def _span(duration: float) -> str:
+    return f"{1000 * duration:.0f} ms" if duration < ALMOST_A_SECOND else length(duration)
+
+
 def _level(per_unit: float, incident: Incident) -> str:
-    duration = incident_duration(incident)
-    lasted = f"{1000 * duration:.0f} ms" if duration < ALMOST_A_SECOND else length(duration)
+    lasted = _span(incident_duration(incident))
     if cut_short(incident):
         lasted = f"over {lasted}"
     return f"{per_unit:.2f} pu for {lasted}"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pqdcore.circuit import Bay
 from pqdcore.measure.meter import Floats
 from pqdcore.measure.summary import distortion_levels
 from pqdcore.measure.values import ORDERS
@@ -59,36 +60,56 @@ def checks(
     def of(
         total: str,
         single: str,
-        rows: slice,
+        rows: list[int],
         limits: Floats,
         scale: float,
         statistics: tuple[tuple[float | None, float], ...],
     ) -> Iterator[Check]:
+        channels = tuple(values.channels[row] for row in rows)
         for share, multiple in statistics:
             found = (daily if share is None else in_worst_week(values.start, levels, share))[rows] / scale
             statistic = DAILY if share is None else f"{100 * share:g} % of 10-minute values in a week"
             for index, limit in enumerate((multiple * limits / 100).tolist()):
                 order = index + 1 if index else None
                 name = f"{single} {order}" if order else total
-                yield worst(name, found[:, index], values.channels[rows], limit, statistic, order)
+                yield worst(name, found[:, index], channels, limit, statistic, order)
 
     single, total = next(limits for most, limits in VOLTAGE.items() if volts <= most)
     yield from of(
-        "THD", "harmonic", slice(phases), np.array([total] + [single] * (ORDERS - 1)), 1, VOLTAGE_STATISTICS
+        "THD",
+        "harmonic",
+        list(range(phases)),
+        np.array([total] + [single] * (ORDERS - 1)),
+        1,
+        VOLTAGE_STATISTICS,
     )
-    if circuit.currents and isc and il:
+    bays = [bay for bay in circuit.bays if not bay.is_residual]
+    if bays and isc and il:
+        bay = min(bays, key=lambda bay: _misfit(timeline, bay, il))
+        if len(bays) > 1:
+            notes.append(
+                f"Isc and IL are taken to be those of {bay.name}, whose highest current is nearest IL; "
+                "to judge another bay, choose its currents and voltages with --channels"
+            )
         yield from of(
             "TDD",
             "current harmonic",
-            slice(phases, None),
+            circuit.columns_of(bay),
             current_limits(volts, isc / il),
             il,
             CURRENT_STATISTICS,
         )
-    elif circuit.currents or isc:
+    elif bays or isc:
         notes.append(
             "currents are judged only where they are recorded, and Isc and IL are given (--isc, --il)"
         )
+
+
+def _misfit(timeline: CircuitTimeline, bay: Bay, il: float) -> float:
+    """How far a bay's highest 10-minute current is from IL, as the logarithm of their ratio."""
+    values = timeline.ten_minutes
+    highest = np.fmax.reduce(values.rms[:, values.circuit.columns_of(bay)], axis=None, initial=0)
+    return abs(math.log(highest / il)) if highest else math.inf
 
 
 def current_limits(volts: float, ratio: float) -> Floats:

@@ -3,28 +3,49 @@
 from collections.abc import Sequence
 
 from pqdcore.errors import PQDError, some
-from pqdcore.recording import Recording
-from pqdcore.survey.names import declares_voltage, exclusion, is_current, named_sets, simulated_supply
+from pqdcore.recording import Channel, Recording
+from pqdcore.survey.names import (
+    by_all_labels,
+    declares_voltage,
+    exclusion,
+    is_current,
+    is_output_or_grid,
+    named_sets,
+)
 
 Selection = str | int | Sequence[str | int]
 
 
-def candidates(recording: Recording) -> tuple[list[int], dict[int, str]]:
-    """The rows that may be phase voltages by their labels, and the reason against each other."""
-    reasons = {row: reason for row, channel in enumerate(recording.details) if (reason := exclusion(channel))}
-    rows = [row for row in range(len(recording.details)) if row not in reasons]
-    declared = [row for row in rows if declares_voltage(recording.details[row])]
+NOT_NAMED = "named as neither a voltage nor a current"
+NO_SET = "not one of a set of phases"
+
+
+def candidates(recording: Recording, taken: Sequence[int] = ()) -> tuple[list[int], dict[int, str]]:
+    """The rows that may be phase voltages by their labels, and the reason against each other.
+
+    The rows that are `taken` are in neither.
+    """
+    rows, reasons = _candidates(recording.details, tuple(taken))
+    return list(rows), dict(reasons)
+
+
+@by_all_labels
+def _candidates(channels: Sequence[Channel], taken: tuple[int, ...]) -> tuple[list[int], dict[int, str]]:
+    offered = [row for row in range(len(channels)) if row not in taken]
+    reasons = {row: reason for row in offered if (reason := exclusion(channels[row]))}
+    rows = [row for row in offered if row not in reasons]
+    declared = [row for row in rows if declares_voltage(channels[row])]
     if not declared:
-        declared = [row for row in reasons if simulated_supply(recording.details[row])]
+        declared = [
+            row for row in reasons if is_output_or_grid(channels[row]) and not is_current(channels[row])
+        ]
         reasons = {row: reason for row, reason in reasons.items() if row not in declared}
     elif len(declared) < len(rows):
         # Of phases U, V and W, only two look like the names of voltages.
-        kin = [found for found in named_sets(recording.details, rows) if set(found) & set(declared)]
+        kin = [found for found in named_sets(channels, rows) if set(found) & set(declared)]
         declared = sorted(set(declared).union(*kin))
-    if not declared and not rows:
-        raise _none_labelled(recording, reasons)
     chosen = declared or rows
-    return chosen, reasons | {row: "not a voltage" for row in rows if row not in chosen}
+    return chosen, reasons | {row: NOT_NAMED for row in rows if row not in chosen}
 
 
 def selected(recording: Recording, channels: Selection) -> list[int]:
@@ -49,7 +70,7 @@ def selected(recording: Recording, channels: Selection) -> list[int]:
     return list(dict.fromkeys(rows))
 
 
-def _none_labelled(recording: Recording, reasons: dict[int, str]) -> PQDError:
+def none_labelled(recording: Recording, reasons: dict[int, str]) -> PQDError:
     """The labels alone rule out every channel, so the sample rate is not in doubt."""
     if not reasons:
         return PQDError("there is no voltage channel, nor any other analog one; export the voltages")

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from pqdcore.errors import PQDError
 from pqdcore.recording import Recording
 
-SHORT_SECONDS = 10.0  # A record up to this long is taken for a triggered one, and is read whole.
+WHOLE_SECONDS = 10.0  # A record up to this long is read whole, as sampling it would save little.
 OPENING_SECONDS = 1.0
-PIECE_CYCLES = 6  # enough for a few steady frames
+PIECE_CYCLES = 6  # They are enough for a few steady frames.
 PIECES = 32  # Their median is within a tap step of the record's.
 ENOUGH_SAMPLES_PER_CYCLE = 60  # Faster recordings are thinned.
 MAX_VALUE = 1e30
-SCAN_VALUES = 1 << 21  # read at a time when the whole recording must be searched
+SCAN_VALUES = 1 << 21  # So many are read at a time, when the whole recording must be searched.
 
 
 class Excerpts:
@@ -24,11 +24,17 @@ class Excerpts:
     def __init__(
         self, pieces: Sequence[NDArray[np.float64]], fs: float, whole: bool, starts: Sequence[float] = (0.0,)
     ) -> None:
-        self.fs, self.whole, self.starts = fs, whole, tuple(starts)
+        self.fs = fs
+        self.whole = whole
+        self.starts = tuple(starts)
         self.lengths = tuple([piece.shape[1] for piece in pieces])
         self.joined = np.ascontiguousarray(np.concatenate(pieces, axis=1) if len(pieces) > 1 else pieces[0])
         # One quick pass shows of nearly every recording that no sample is missing or too large.
         self._energy = float(np.vdot(self.joined, self.joined))
+
+    @property
+    def has_gaps(self) -> bool:
+        return not math.isfinite(self._energy)
 
     def too_large(self) -> bool:
         if self._energy < MAX_VALUE:
@@ -37,7 +43,7 @@ class Excerpts:
 
     def present(self) -> float:
         """The seconds for which some channel has samples."""
-        if math.isfinite(self._energy):
+        if not self.has_gaps:
             return sum(self.lengths) / self.fs
         return int(np.count_nonzero(np.isfinite(self.joined).any(axis=0))) / self.fs
 
@@ -46,9 +52,11 @@ def excerpts(
     recording: Recording, rows: Sequence[int], frequency: float, also: Sequence[int] = ()
 ) -> Excerpts:
     """The opening, pieces spread up to the end, and pieces that begin at the samples `also`."""
-    length, fs = recording.source.length, recording.fs
-    opening, piece = round(OPENING_SECONDS * fs), round(PIECE_CYCLES * fs / frequency)
-    whole = length <= max(SHORT_SECONDS * fs, opening + PIECES * piece)
+    length = recording.source.length
+    fs = recording.fs
+    opening = round(OPENING_SECONDS * fs)
+    piece = round(PIECE_CYCLES * fs / frequency)
+    whole = length <= max(WHOLE_SECONDS * fs, opening + PIECES * piece)
     spans = [(0, length if whole else opening)]
     if not whole:
         starts = {
@@ -60,17 +68,17 @@ def excerpts(
     pieces = [recording.source.block(rows, *span)[:, ::stride] for span in spans]
     sample = Excerpts(pieces, fs / stride, whole, [start / fs for start, _ in spans])
     if sample.too_large():
-        raise PQDError(
-            f"a sample is too large to be a voltage (above {MAX_VALUE:g}); check the scale factors"
-        )
+        raise PQDError(f"a sample is too large (above {MAX_VALUE:g}); check the scale factors")
     return sample
 
 
 def liveliest(recording: Recording, rows: Sequence[int], frequency: float) -> list[int]:
     """For each channel, where the piece that varies most begins. It reads the whole recording."""
-    piece, length = round(PIECE_CYCLES * recording.fs / frequency), recording.source.length
+    piece = round(PIECE_CYCLES * recording.fs / frequency)
+    length = recording.source.length
     block = piece * max(1, SCAN_VALUES // (piece * len(rows)))
-    best, where = np.zeros(len(rows)), np.zeros(len(rows), int)
+    best = np.zeros(len(rows))
+    where = np.zeros(len(rows), int)
     for start in range(0, length - piece + 1, block):
         stop = min(start + block, length // piece * piece)
         power = np.nan_to_num(

@@ -1,8 +1,8 @@
 """The nominal voltage of a circuit: given, declared by the file, or estimated from the samples.
 
-An estimate goes by ordered evidence. First comes the voltage before the trigger, which is the opening of a
-short record. A standard system voltage breaks a tie between that and another level. A long record goes by
-its median.
+An estimate goes by the same ordered evidence at any length. First comes the voltage before the trigger.
+Without a trigger it is the opening voltage, unless another level far outlasts it. A standard system voltage
+breaks a tie.
 """
 
 import math
@@ -21,10 +21,10 @@ from pqdcore._kernels.frames import holds
 from pqdcore.circuit import Circuit, Connection, PhaseOrder, Signal
 from pqdcore.errors import PQDError, some
 from pqdcore.recording import Channel, Recording
-from pqdcore.survey.names import in_phase_order, is_line_voltage, is_per_unit, primary_volts
-from pqdcore.survey.profile import Profile, median
-from pqdcore.survey.sets import PICK_UP, common_scale
-from pqdcore.survey.standard import PER_UNIT_LEVELS, TOLERANCE, is_standard
+from pqdcore.survey.names import in_phase_order, is_line_voltage, is_per_unit, phases_of, primary_volts
+from pqdcore.survey.profile import MAX_OFFSET, Profile, median
+from pqdcore.survey.sets import PICK_UP, Sets, common_scale
+from pqdcore.survey.standard import PER_UNIT_LEVELS, TOLERANCE, is_standard, with_likely_unit
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -32,17 +32,22 @@ Mask = NDArray[np.bool_]
 EVENT = 0.09  # Levels this close would be no event beside each other.
 MAX_SWELL = 2.5  # A level further below the highest is a fault, or a dead line's pick-up.
 MAX_BALANCED_SWELL = 1.3  # Without an earth fault, a network cannot rise further.
-MAX_UNBALANCE = 0.2  # between the lowest and the highest phase; beyond it, the circuit is faulted
+MAX_UNBALANCE = 0.2  # A circuit whose lowest phase is this share below its highest is faulted.
 MATCHED_GAINS = 0.02  # Two phases this alike were not measured with gains of their own.
-MAX_GAIN_RATIO = 3  # between uncalibrated sensors; a phase that is lower still is faulted
+MAX_GAIN_RATIO = 3  # Uncalibrated sensors differ this much. A phase that is lower still is faulted.
 MAX_SENSOR_TURN = np.radians(25)  # Field sensors pick up this much of their neighbours.
-MIN_NEUTRAL_SWING = 0.05  # of the phase voltage, RMS; it moves a phase by as much as an event
+MIN_NEUTRAL_SWING = 0.05  # This RMS share of the phase voltage moves a phase by as much as an event.
 CALM_FRAMES = 3  # They span two and a half cycles, which recorders keep from before a trigger.
-MAX_CALM_CHANGE = 0.03  # of a phase over those frames; a swinging neutral moves one further
-MIN_RING = 0.06  # of the RMS, as for an oscillatory transient
-RING_FRAMES = 2  # into a new level, no frame holds the step itself
+MAX_CALM_CHANGE = 0.03  # A swinging neutral moves a phase further than this over those frames.
+MIN_RING = 0.06  # A ring has this share of the RMS, as an oscillatory transient does.
+RING_FRAMES = 2  # So far into a new level, no frame holds the step itself.
 EXACT = 0.01  # A level this near a standard voltage is no coincidence.
+SAME_LEVEL = 0.002  # Levels this close differ only by noise.
+# The opening counts as if it had lasted this much longer. Faults and motor starts are over sooner.
+HEAD_START_SECONDS = 20.0
 
+DECLARED = "declared"
+RATED = "declared by the transformer ratio"
 BEFORE_TRIGGER = "the voltage before the trigger"
 OPENING = "the opening voltage"
 STANDARD = "the level that is a standard voltage"
@@ -79,13 +84,10 @@ def estimate_nominal(profile: Profile, trigger: float | None, is_standard: IsSta
     level = plateaus.circuit_level(frames)
     plausible = plateaus.plausible_frames(frames, MAX_SWELL, is_standard(level.item(0)))
     usable, least = plateaus.usable_frames(frames, plausible, EVENT)
-    if not profile.whole:
-        reading = _of_long_record(
-            level, usable, plausible & profile.spread, profile.time, trigger, is_standard
-        )
-    elif least <= MAX_UNBALANCE and plateaus.fluctuates(frames):
+    if least <= MAX_UNBALANCE and plateaus.fluctuates(frames):
         reading = _Reference(profile.live.max(axis=0), MEDIAN)
-        if _neutral_swings(phasors := profile.phasor[:, reading.frames]):
+        phasors = profile.phasor[:, reading.frames]
+        if _neutral_swings(phasors):
             opening = profile.rms[:, :CALM_FRAMES]
             if (np.ptp(opening, axis=1) >= MAX_CALM_CHANGE * opening[:, 0]).any():
                 shared = float(np.median(abs(phasors - np.roll(phasors, 1, axis=0))) / np.sqrt(3))
@@ -93,7 +95,7 @@ def estimate_nominal(profile: Profile, trigger: float | None, is_standard: IsSta
             reading = _Reference(np.arange(len(level)) < CALM_FRAMES, OPENING)
             least = 1 - opening.min() / opening.max()
     else:
-        reading = _of_short_record(level, usable, profile, trigger, is_standard)
+        reading = _undisturbed(level, usable, profile, trigger, is_standard)
     levels, offsets = plateaus.medians(frames, reading.frames)
     if least > MAX_UNBALANCE and not _only_in_size(profile, reading.frames, levels, is_standard):
         shared = _despite_fault(profile.phasor[:, reading.frames])
@@ -104,20 +106,33 @@ def estimate_nominal(profile: Profile, trigger: float | None, is_standard: IsSta
     return Estimate([shared] * len(levels), offsets, reading.source, reading.other)
 
 
-def _of_short_record(
+def _undisturbed(
     level: Floats, usable: Mask, profile: Profile, trigger: float | None, is_standard: IsStandard
 ) -> _Reference:
     first = int(usable.argmax())
     opening, height = plateaus.plateau(level, usable, level[first])
     if trigger is not None and profile.time[first] < trigger:
         return _Reference(opening, BEFORE_TRIGGER)
-    recovers = usable[-1] and abs(level[-1] - height) <= EVENT * height
-    if recovers or not (apart := usable & (abs(level / height - 1) > EVENT)).any():
+    recovers = bool(usable[-1] and abs(level[-1] - height) <= EVENT * height)
+    if _is_outlasted(height, level, usable, profile):
+        lasting = usable & profile.spread
+        usual = median(level[lasting].tolist())
+        # A sag may last however long. It is one if the opening is the standard voltage, or else comes back.
+        ours = is_standard(height)
+        is_sag = ours if ours != is_standard(usual) else recovers
+        if height <= (1 + EVENT) * usual or not is_sag:
+            return _Reference(lasting, MEDIAN)
+        return _Reference(opening, OPENING if recovers else STANDARD)
+    if recovers:
+        return _Reference(opening, OPENING)
+    apart = usable & (abs(level / height - 1) > EVENT)
+    if not apart.any():
         return _Reference(opening, OPENING)
     # The record ends in another state than it began in, so either may be the event.
     higher = apart & (level > height)
     later, other = plateaus.plateau(level, apart, level[apart].max() if higher.any() else level[apart][-1])
-    ours, theirs = is_standard(height), is_standard(other)
+    ours = is_standard(height)
+    theirs = is_standard(other)
     if other < height:
         could_be_swell = theirs and not ours and height < MAX_BALANCED_SWELL * other
         if could_be_swell and is_standard(other, EXACT):
@@ -131,18 +146,16 @@ def _of_short_record(
     return _Reference(later, HIGHEST, height if other < MAX_BALANCED_SWELL * height else None)
 
 
-def _of_long_record(
-    level: Floats, usable: Mask, spread: Mask, time: Floats, trigger: float | None, is_standard: IsStandard
-) -> _Reference:
-    """`spread` marks plausible frames that stand for equal shares of the record."""
-    if trigger is not None and (before := usable & (time < trigger)).any():
-        return _Reference(before, BEFORE_TRIGGER)
-    frames = spread if spread.any() else usable
-    opening, height = plateaus.plateau(level, usable, level[usable.argmax()])
-    usual = median(level[frames].tolist())
-    if height > (1 + EVENT) * usual and is_standard(height) and not is_standard(usual):
-        return _Reference(opening, STANDARD)
-    return _Reference(frames, MEDIAN)
+def _is_outlasted(height: float, level: Floats, usable: Mask, profile: Profile) -> bool:
+    """Whether the voltage stays on one side of the opening's `height` for much longer than on the other."""
+    duration = profile.time.item(-1)
+    if duration <= HEAD_START_SECONDS:
+        return False
+    levels = level[usable & profile.spread]
+    sides = np.sign(levels - height) * (abs(levels / height - 1) > SAME_LEVEL)
+    seconds = duration / np.count_nonzero(profile.spread)
+    # The frames at the opening's own level count for it, whichever side the others are on.
+    return bool(seconds * (abs(sides.sum()) - np.count_nonzero(sides == 0)) > HEAD_START_SECONDS)
 
 
 def _rings(profile: Profile, frame: int) -> bool:
@@ -193,7 +206,7 @@ def _despite_fault(phasors: NDArray[np.complex128]) -> float:
 AGREEMENT = 0.1  # A voltage further than this from a declared nominal would be an event.
 MAX_LASTING_SWELL = 1.25
 MIN_LASTING_SAG = 0.7
-MIN_CAPTURED_SAG = 0.25  # in a record as short as a meter's capture of one event
+MIN_CAPTURED_SAG = 0.25  # A sag that fills a record may be this deep, if it is as short as one capture.
 CAPTURE_SECONDS = 3.0
 MAX_RATED_SAG = 0.8  # Transformers are often rated this far above their network, so only less is a sag.
 
@@ -211,12 +224,12 @@ def declared_nominal(channel: Channel, estimate: float, profile: Profile, durati
     if stated := channel.nominal:
         phase = stated / math.sqrt(3)
         if level := _agreeing([stated, phase, 3 * phase], estimate, profile, AGREEMENT):
-            return Declared(level, "declared", True)
-        inside = (one for one in (phase, stated) if lowest <= estimate / one < MAX_LASTING_SWELL)
-        return Declared(level, "declared", False) if (level := next(inside, None)) else None
+            return Declared(level, DECLARED, True)
+        inside = [one for one in (phase, stated) if lowest <= estimate / one < MAX_LASTING_SWELL]
+        return Declared(inside[0], DECLARED, False) if inside else None
     if is_per_unit(channel):
         level = _agreeing(list(PER_UNIT_LEVELS), estimate, profile, AGREEMENT)
-        return Declared(level, "declared", True) if level else None
+        return Declared(level, DECLARED, True) if level else None
     if not channel.rating:
         return None
     # Writers give the rating in volts or in kilovolts, whatever the channel's unit.
@@ -225,9 +238,9 @@ def declared_nominal(channel: Channel, estimate: float, profile: Profile, durati
     # A rating is weaker evidence: a network that is run well above it only passes through it in a dip.
     clear = [one for one in options if estimate < (1 + TOLERANCE) * one]
     if level := _agreeing(clear, estimate, profile, TOLERANCE):
-        return Declared(level, "declared by the transformer ratio", True)
+        return Declared(level, RATED, True)
     if lowest <= estimate / options[0] < MAX_RATED_SAG:
-        return Declared(options[0], "declared by the transformer ratio", False)
+        return Declared(options[0], RATED, False)
     return None
 
 
@@ -245,10 +258,82 @@ def _agreeing(options: list[float], estimate: float, profile: Profile, tolerance
 
 
 MAX_MISFIT = 0.25  # A given nominal this far from the steady voltage is likely in another unit, or a peak.
-MAX_OFFSET = 0.2  # of nominal RMS; standing DC beyond it comes from the instrument, not the network
+SAME_VOLTAGE = 0.02  # Two transformers that measure one voltage read this near equal.
 
 
-def circuit_of(
+def circuits_of(
+    recording: Recording,
+    rows: list[int],
+    sets: Sets,
+    profile: Profile,
+    frequency: float,
+    given: list[float] | None,
+    notes: list[str],
+) -> tuple[Circuit, ...]:
+    """A circuit for each of the `sets` of indices into `rows`, `profile` and the `given` nominals."""
+    circuits = [
+        _circuit_of(
+            recording,
+            [rows[index] for index in found],
+            profile.rows(found),
+            frequency,
+            None if given is None else [given[index] for index in found],
+            notes,
+        )
+        for found in sets
+    ]
+    if len(circuits) == 1 or all(circuit.is_declared for circuit in circuits):
+        return tuple(circuits)
+    profiles = [profile.rows([rows.index(row) for row in circuit.rows]) for circuit in circuits]
+    return _with_shared_nominals(circuits, profiles, recording.details)
+
+
+def _with_shared_nominals(
+    circuits: list[Circuit], profiles: list[Profile], channels: Sequence[Channel]
+) -> tuple[Circuit, ...]:
+    """One voltage that is measured twice has one nominal: a stated one, or that of the set live first."""
+
+    def doubt(index: int) -> tuple[bool, int, bool, bool]:
+        """A transformer's rating counts only if no set that has one has set it aside."""
+        circuit = circuits[index]
+        first_live = int(profiles[index].live.any(axis=0).argmax())
+        is_rated = bool(channels[circuit.rows[0]].rating)
+        return circuit.nominal_source != DECLARED, first_live, not is_rated, circuit.is_declared
+
+    shared = list(circuits)
+    leaders: list[int] = []
+    for index in sorted(range(len(circuits)), key=doubt):
+        own = circuits[index]
+        same = (one for one in leaders if _is_same(own, profiles[index], circuits[one], profiles[one]))
+        leader = None if own.nominal_source == DECLARED else next(same, None)
+        if leader is None:
+            leaders.append(index)
+            continue
+        other = circuits[leader]
+        scale = other.to_volts / own.to_volts
+        if own.nominal == other.nominal and own.nominal_source == other.nominal_source:
+            continue
+        pairs = zip(own.voltages, other.nominal, strict=True)
+        shared[index] = replace(
+            own,
+            voltages=tuple(replace(voltage, nominal=scale * nominal) for voltage, nominal in pairs),
+            nominal_source=f"{other.nominal_source}, as for {other.channels[0]}",
+            is_declared=other.is_declared,
+        )
+    return tuple(shared)
+
+
+def _is_same(one: Circuit, profile: Profile, other: Circuit, other_profile: Profile) -> bool:
+    """Whether two sets agree while both are live: at first, and mostly. Two buses may be joined later."""
+    both = profile.live.any(axis=0) & other_profile.live.any(axis=0)
+    if one.phases != other.phases or one.connection != other.connection or not both.any():
+        return False
+    apart = abs(one.to_volts * profile.rms - other.to_volts * other_profile.rms).max(axis=0)[both].tolist()
+    settled = apart[min(CALM_FRAMES, len(apart) // 2)]
+    return max(settled, median(apart)) < SAME_VOLTAGE * other.to_volts * max(other.nominal)
+
+
+def _circuit_of(
     recording: Recording,
     rows: list[int],
     profile: Profile,
@@ -256,27 +341,31 @@ def circuit_of(
     given: list[float] | None,
     notes: list[str],
 ) -> Circuit:
-    names, details = [recording.channels[row] for row in rows], [recording.details[row] for row in rows]
-    first, scale = details[0], common_scale(details, profile.levels)
-    profile, dead = profile.scaled(scale), [0.0] * len(rows)
+    names = [recording.channels[row] for row in rows]
+    details = [recording.details[row] for row in rows]
+    scale = common_scale(details, profile.levels)
+    profile = profile.scaled(scale)
     if any(profile.levels):
-        standard = partial(is_standard, channel=first, frequency=frequency)
+        likely = with_likely_unit(details[0], profile.rms, frequency)
+        standard = partial(is_standard, channel=likely, frequency=frequency)
         estimate = estimate_nominal(profile, recording.trigger, standard)
     elif given is None:
         raise PQDError(
             f"{some(names, 3)} never shows mains voltage; leave it out, or give the nominal voltage"
         )
     else:
-        estimate = Estimate(dead, dead, "", None)
+        estimate = Estimate([0.0] * len(rows), [0.0] * len(rows), "", None)
     if given is None:
         nominal, source, is_declared = _found(
-            first, estimate, profile, recording.duration, ", ".join(names), notes
+            details[0], estimate, profile, recording.duration, ", ".join(names), notes
         )
         nominal = list(map(truediv, nominal, scale))
     else:
-        nominal, source = list(map(truediv, given, scale)) if len(set(given)) == 1 else given, "given"
+        nominal = list(map(truediv, given, scale)) if len(set(given)) == 1 else given
+        source = "given"
         is_declared = True
-        typical, stated = median(estimate.levels), median(list(map(mul, nominal, scale)))
+        typical = median(estimate.levels)
+        stated = median(list(map(mul, nominal, scale)))
         if abs(typical / stated - 1) > MAX_MISFIT:
             notes.append(
                 f"the nominal is given as {stated:.4g}, but the steady RMS of {', '.join(names)} "
@@ -294,8 +383,7 @@ def circuit_of(
     if any(offsets):
         notes.append(f"a standing DC offset was taken off {', '.join(names)}")
     rotation = _phase_order(profile.rows(in_phase_order(details)))
-    circuit = labelled_circuit(recording, rows, nominal, offsets)
-    circuit = replace(circuit, order=rotation, nominal_source=source, is_declared=is_declared)
+    circuit = labelled_circuit(recording, rows, nominal, offsets, rotation, source, is_declared)
     units = [channel.unit for channel in details]
     if not circuit.unit and all(units):
         notes.append(f"{', '.join(names)} and their nominals are in {', '.join(units)}")
@@ -307,6 +395,9 @@ def labelled_circuit(
     rows: Sequence[int],
     nominal: Sequence[float | None],
     offsets: Sequence[float],
+    rotation: PhaseOrder = PhaseOrder.UNKNOWN,
+    source: str = "given",
+    is_declared: bool = True,
 ) -> Circuit:
     """Put some voltages in order, and add what their labels say. It reads no samples."""
     details = [recording.details[row] for row in rows]
@@ -321,8 +412,12 @@ def labelled_circuit(
     return Circuit(
         voltages,
         connection=Connection.DELTA if is_line_voltage(details[0]) else Connection.STAR,
+        order=rotation,
+        nominal_source=source,
+        is_declared=is_declared,
         unit=details[0].unit if len(units) == 1 else "",
         to_volts=primary_volts(details[order[0]]),
+        phases="".join(sorted(phases_of(details))),
     )
 
 

@@ -9,9 +9,13 @@ from numpy.typing import NDArray
 
 from pqdcore._kernels import frames as frame_kernel
 from pqdcore.dsp.fundamental import probe_taps
+from pqdcore.recording import Recording
 from pqdcore.survey.excerpts import Excerpts
 
-RMS, MEAN, REAL, IMAG, PURITY, LIVE = range(6)  # as in the kernels' Frame
+RMS, MEAN, REAL, IMAG, PURITY, LIVE = range(6)  # These are the fields of the kernels' Frame.
+
+MAX_OFFSET = 0.2  # Standing DC beyond this share of the RMS comes from the instrument, not the network.
+MIN_OTHER_SIDE = 0.05  # A lesser share of a channel's peak, on the other side of zero, may be noise.
 
 
 class Profile(NamedTuple):
@@ -28,20 +32,20 @@ class Profile(NamedTuple):
     """(frames,): where each ends, in seconds."""
     spread: NDArray[np.bool_]
     """(frames,): those that together stand for the whole record evenly."""
-    whole: bool
-    """Whether they cover the record."""
 
     @classmethod
     def of(cls, sample: Excerpts, frequency: float) -> "Profile":
-        x, cycle = sample.joined, round(sample.fs / frequency)
+        x = sample.joined
+        cycle = round(sample.fs / frequency)
         if x.shape[1] < cycle:  # A record of one nominal cycle may fall just short of an actual one.
             x = np.pad(x, ((0, 0), (0, cycle - x.shape[1])), "edge")
         stops, time, spread = _places(sample.lengths, sample.starts, sample.fs, cycle)
         frames = frame_kernel.measure(x, _taps(cycle), stops)
-        return cls(frames, frame_kernel.levels(frames), time, spread, sample.whole)
+        return cls(frames, frame_kernel.levels(frames), time, spread)
 
     def rows(self, rows: Sequence[int]) -> "Profile":
-        if (chosen := list(rows)) == list(range(len(self.levels))):
+        chosen = list(rows)
+        if chosen == list(range(len(self.levels))):
             return self
         return self._replace(frames=self.frames.take(chosen, 0), levels=[self.levels[row] for row in chosen])
 
@@ -59,6 +63,12 @@ class Profile(NamedTuple):
         turned = self._replace(frames=self.frames.copy())
         turned.phasor[:] *= np.exp(-2j * np.pi * (np.array(turns)[:, None] % 1))
         return turned
+
+    def changes(self) -> NDArray[np.float64]:
+        """How far the levels move from each frame to the next. The product of two is their correlation."""
+        moves = abs(np.diff(self.rms)).sum(axis=0)
+        moves -= moves.mean()
+        return moves / max(float(np.linalg.norm(moves)), np.finfo(float).tiny)
 
     @property
     def rms(self) -> NDArray[np.float64]:
@@ -83,6 +93,40 @@ class Profile(NamedTuple):
     def live(self) -> NDArray[np.bool_]:
         """Frames that look like mains voltage, rather than noise or ripple on DC."""
         return self.frames[..., LIVE] > 0
+
+
+class Waves(NamedTuple):
+    """What the survey has seen of some rows of a recording."""
+
+    rows: list[int]
+    sample: Excerpts
+    frequency: float
+    profile: Profile
+
+    @classmethod
+    def seen(cls, recording: Recording, rows: list[int], sample: Excerpts, frequency: float) -> "Waves":
+        turns = [recording.details[row].skew * frequency for row in rows]
+        return cls(rows, sample, frequency, Profile.of(sample, frequency).without_skew(turns))
+
+    def of(self, rows: Sequence[int]) -> Profile:
+        return self.profile.rows([self.rows.index(row) for row in rows])
+
+    def changes_sign(self, row: int) -> bool:
+        """Whether a row reaches well to both sides of zero, as no magnitude does."""
+        x = self.sample.joined[self.rows.index(row)]
+        sides = float(np.nanmax(x)), -float(np.nanmin(x))
+        return min(sides) > MIN_OTHER_SIDE * max(sides)
+
+    def alternating_share(self, row: int) -> float:
+        """The share of a row's power that changes sign in half a cycle, less the share that does not."""
+        x = self.sample.joined[self.rows.index(row)]
+        if self.sample.has_gaps:
+            x = x[np.isfinite(x)]
+        half = round(self.sample.fs / self.frequency / 2)
+        if len(x) <= half:
+            return 0.0
+        x = x - x.mean()
+        return -float(x[half:] @ x[:-half]) / max(float(x[half:] @ x[half:]), np.finfo(float).tiny)
 
 
 @lru_cache(maxsize=32)

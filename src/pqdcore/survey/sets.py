@@ -1,8 +1,9 @@
-"""The sets of phases that belong together: which are supply voltages, and which currents go with them."""
+"""The sets of phases that belong together: and which of them are supply voltages."""
 
+import cmath
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from itertools import combinations, product
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -10,47 +11,48 @@ from numpy.typing import NDArray
 
 from pqdcore._kernels import angles, frames
 from pqdcore._kernels.angles import two_of_three
-from pqdcore.circuit import Circuit, Signal
-from pqdcore.recording import Channel, Recording
+from pqdcore.recording import Channel
+from pqdcore.survey.choice import NO_SET
 from pqdcore.survey.names import (
     declares_voltage,
-    in_phase_order,
-    is_current,
     named_sets,
     phase_of,
     primary_volts,
     surely_voltage,
 )
-from pqdcore.survey.profile import Profile, median
-from pqdcore.survey.standard import is_standard
+from pqdcore.survey.profile import Profile
 
 Sign = Callable[[NDArray[np.float64]], bool]
 """Whether the frames of some channels show them to be one set."""
+Sets = list[tuple[int, ...]]
 
 PICK_UP = 0.02  # A dead conductor shows up to this share of its live neighbours' voltage.
+MAX_SCATTERED = 8  # Among more channels, three that lie apart too often look like a set by chance.
 
 
-def group(channels: Sequence[Channel], profile: Profile) -> list[tuple[int, ...]]:
-    """Every channel in exactly one set: by its labels, else by the angles between the waves."""
-    rows = range(len(channels))
-    sets = named_sets(channels, rows)
-    free = sorted(set(rows).difference(*sets))
+def group(channels: Sequence[Channel], profile: Profile, stated: Sets | None = None) -> Sets:
+    """Every channel in exactly one set: as `stated`, or by its labels, or by the angles between the waves."""
+    sets = list(stated or ())
+    sets += named_sets(channels, sorted(set(range(len(channels))).difference(*sets)))
+    free = sorted(set(range(len(channels))).difference(*sets))
     if not sets and len(free) <= 3 and not any(profile.levels):
         return [tuple(free)] if free else []  # A dead line shows no angles.
-    # Phases lie side by side, or each beside its current. The surest signs have the first pick.
-    surest_first: tuple[list[Sign], ...] = (
-        [angles.opens_balanced],
-        [angles.three_phase, angles.spread_evenly],
-        [angles.three_phase],
-        [angles.spread_evenly],
-        [angles.sum_to_zero],
-        [_one_lost],
-    )
-    for signs, step in product(surest_first, (1, 2)):
+    # The surest signs have the first pick. Only sure ones join channels that lie apart.
+    regular: list[Sign] = [angles.three_phase, angles.spread_evenly]
+    tries: list[tuple[Callable[[list[int]], Sets], list[Sign]]] = [
+        (_side_by_side, [angles.opens_balanced]),
+        (_scattered, [angles.opens_balanced, angles.three_phase]),
+        (_side_by_side, regular),
+        (_side_by_side, [angles.three_phase]),
+        (_side_by_side, [angles.spread_evenly]),
+        (_side_by_side, [angles.sum_to_zero]),
+        (_side_by_side, [_one_lost]),
+        (_scattered, regular),
+    ]
+    for threes, signs in tries:
         if len(free) < 3:
             break
-        for first in free[:-2]:
-            found = (first, first + step, first + 2 * step)
+        for found in threes(free):
             if set(found) <= set(free) and all(sign(_aligned(found, channels, profile)) for sign in signs):
                 sets.append(found)
                 free = [row for row in free if row not in found]
@@ -59,6 +61,15 @@ def group(channels: Sequence[Channel], profile: Profile) -> list[tuple[int, ...]
             sets.append(pair)
             free = [row for row in free if row not in pair]
     return sorted(sets + [(row,) for row in free])
+
+
+def _side_by_side(rows: list[int]) -> Sets:
+    """Phases usually follow each other, or each lies beside its current."""
+    return [(first, first + step, first + 2 * step) for step in (1, 2) for first in rows[:-2]]
+
+
+def _scattered(rows: list[int]) -> Sets:
+    return list(combinations(rows, 3)) if len(rows) <= MAX_SCATTERED else []
 
 
 def common_scale(channels: Sequence[Channel], levels: Sequence[float]) -> list[float]:
@@ -94,61 +105,61 @@ def energised(levels: Sequence[float]) -> list[int]:
     return [index for index, level in enumerate(levels) if level > floor]
 
 
-CLEAN = 0.99  # of the power is the fundamental's in a supply voltage, up to a THD of 10 %
-DISTORTED = 0.95  # and less than this only in a current, from a THD of 23 %
-MAX_PHASE_RISE = 2.2  # A voltage to earth seldom swells by more,
-MAX_LINE_RISE = 1.3  # nor one between lines.
-MIN_RISE_RATIO = 1.2  # In a fault the current rises at least this much more than the voltage does.
-MAX_STRAY = 0.15  # of its level; voltages of one site dip together to within this
-ALIKE = 0.8  # Two transformers on one voltage read this near equal.
-LIVE_SHARE = 0.5  # of a channel's highest level, from which its purity counts
+CLEAN = 0.99  # This share of a supply voltage's power is the fundamental's, up to a THD of 10 %.
+LIVE_SHARE = 0.5  # A channel's purity counts from this share of its highest level.
 
-CURRENT = "behaves as a current"
-
-Sets = list[tuple[int, ...]]
+NO_MAINS = "no mains voltage"
+NO_SUPPLY = "neither a supply voltage, nor one of a set of currents"
 
 
 def voltage_sets(
-    sets: Sets, channels: Sequence[Channel], profile: Profile, frequency: float
+    sets: Sets, channels: Sequence[Channel], profile: Profile, stated: Sets
 ) -> tuple[Sets, dict[int, str]]:
-    """Leave out what is never energised, currents, and lone channels that only serve a relay. Gives why."""
-    levels = _live_levels(channels, profile)
+    """Leave out what is never energised, currents, and lone channels that only serve a relay. Gives why.
+
+    A set that is `stated` is kept whole, unless it is dead throughout.
+    """
+    is_unlabelled = not stated and not any(map(surely_voltage, channels))
+    # Three phases beside far larger currents are no pick-up.
+    sure = [row for found in sets for row in found if is_unlabelled and len(found) == 3]
+    levels = _live_levels(channels, profile, sure)
     kept: Sets = []
     reasons: dict[int, str] = {}
     for found in sets:
         scale = common_scale([channels[row] for row in found], [profile.levels[row] for row in found])
         own = [levels[row] * factor for row, factor in zip(found, scale, strict=True)]
         live = tuple(found[index] for index in energised(own))
-        if len(found) == 3 and len(live) == 2 and two_of_three(profile.rows(live).frames):
+        has_lost_one = len(found) == 3 and len(live) == 2 and two_of_three(profile.rows(live).frames)
+        if has_lost_one or (live and found in stated):
             live = found
-        reasons |= {row: "no mains voltage" for row in found if row not in live}
-        kept += [live] if live else []
+        reasons |= {row: NO_MAINS for row in found if row not in live}
+        if live:
+            kept.append(live)
 
-    if len(kept) > 1 and not any(map(surely_voltage, channels)):
-        courses = [_Behaviour.of(profile.rows(found), channels[found[0]], frequency) for found in kept]
-        supply = _supply_among(courses)
-        for found, course in zip(kept.copy(), courses, strict=True):
-            if course is not supply and course.is_current_beside(supply):
-                kept.remove(found)
-                reasons |= dict.fromkeys(found, CURRENT)
+    if len(kept) > 1 and is_unlabelled:
+        voltages = _behaving_as_voltages(kept, profile)
+        reasons |= {row: NO_SUPPLY for found in kept if found not in voltages for row in found}
+        kept = voltages
 
-    lone = [found[0] for found in kept if len(found) == 1]
-    for row in lone if len(lone) < len(kept) else ():
+    lone = [found for found in kept if len(found) == 1]
+    for found in lone if len(lone) < len(kept) else ():
+        channel = channels[found[0]]
         # Three unlabelled strays may be the voltages, faulted out of shape, beside a tidy set of currents.
-        if not phase_of(channels[row]) and (declares_voltage(channels[row]) or len(lone) < 3):
-            kept.remove((row,))
-            reasons[row] = "not one of a set of phases"
+        is_stray = declares_voltage(channel) or len(lone) < 3
+        if is_stray and found not in stated and not phase_of(channel):
+            kept.remove(found)
+            reasons[found[0]] = NO_SET
     return kept, reasons
 
 
-def _live_levels(channels: Sequence[Channel], profile: Profile) -> list[float]:
-    """Each channel's highest level, or 0 if it only ever shows noise and pick-up."""
+def _live_levels(channels: Sequence[Channel], profile: Profile, sure: list[int]) -> list[float]:
+    """Each channel's highest level, or 0 if it only shows noise and pick-up. The `sure` are no pick-up."""
     levels = [
         level if level > channel.noise_floor else 0.0
         for level, channel in zip(profile.levels, channels, strict=True)
     ]
     faint = PICK_UP * max(levels)
-    for row in [row for row, level in enumerate(levels) if 0 < level < faint]:
+    for row in [row for row, level in enumerate(levels) if 0 < level < faint and row not in sure]:
         peers = [other for other, channel in enumerate(channels) if channel.unit == channels[row].unit]
         primary = [level * primary_volts(channel) for level, channel in zip(levels, channels, strict=True)]
         dwarfed = all(one[row] < PICK_UP * max(one[peer] for peer in peers) for one in (levels, primary))
@@ -157,102 +168,88 @@ def _live_levels(channels: Sequence[Channel], profile: Profile) -> list[float]:
     return levels
 
 
+# Sets without labels
+
+# A passive load's current follows its voltage, and then only their sizes tell them apart. With this weight,
+# a tenfold level makes up for a rise or a distortion of about 12 %.
+LEVEL_WEIGHT = 0.05
+PHASE_WEIGHT = 0.2  # One voltage beside three currents is rare, and one stray beside three voltages is not.
+MAX_TELLING_RISE = 2.0  # A greater rise tells no more: a line with series capacitors may resonate.
+SETTLING_FRAMES = 3  # So far into a new level, no frame holds the step itself.
+
+ALIKE = 0.9  # Two transformers on one network read this near equal.
+MAX_EXTRA_DISTORTION = 0.05  # One voltage is no more distorted than another by this share of its RMS.
+MAX_EXTRA_RISE = 1.1  # Nor does it rise further by this factor.
+MAX_COPY_ERROR = 0.04  # One voltage on two scales keeps its ratio to within this share, in size and in angle.
+MAX_LOAD_ANGLE = math.radians(45)  # A load's current usually lies this near its voltage.
+
+
+def _behaving_as_voltages(sets: Sets, profile: Profile) -> Sets:
+    """The likeliest set is the supply. Any other is a current, unless it behaves as a voltage beside that."""
+    behaviours = [_Behaviour.of(profile.rows(found)) for found in sets]
+    supply = min(behaviours, key=lambda one: one.doubt)
+    # Three channels alone are usually three voltages, even if their sensors' gains make no set of them.
+    may_be_phases = len(profile.levels) == 3 and all(len(found) == 1 for found in sets)
+    return [
+        found
+        for found, one in zip(sets, behaviours, strict=True)
+        if one is supply or one.is_voltage_beside(supply) or (may_be_phases and one.is_phase_beside(supply))
+    ]
+
+
 class _Behaviour(NamedTuple):
-    """How an unlabelled set behaves through the record."""
+    """How an unlabelled set behaves, from when it is first energised."""
 
     phases: int
+    opens_dead: bool
     level: float
-    """Its highest. For three phases it is taken between lines, which an earth fault does not lift."""
+    """Its first. For three phases it is the positive sequence, which no unbalance hides."""
     rise: float
-    """From its opening to its highest."""
-    lowest: NDArray[np.float64]
-    """Its lowest phase in each frame, against the opening."""
-    opens_live: bool
-    purity: float
-    standard: bool
+    """From its first level to its highest. Three phases count between lines, which an earth fault spares."""
+    distortion: float
+    """At first, as a share of the RMS."""
+    phasor: NDArray[np.complex128]
+    """Of its first phase, against its first level."""
 
     @classmethod
-    def of(cls, part: Profile, channel: Channel, frequency: float) -> "_Behaviour":
-        rms, live, phasor = part.rms, part.live, part.phasor
-        level = (abs(phasor - phasor[[2, 0, 1]]) / np.sqrt(3) if len(rms) == 3 else rms).max(axis=0)
-        top, opens_live, tiny = float(level.max()), bool(live[:, 0].any()), np.finfo(float).tiny
-        usual = float(level[0] if opens_live else max(level[0], level[-1]))
-        lowest = rms.min(axis=0) / max(rms[:, 0].min(), PICK_UP * top, tiny)
-        purity = median(part.purity[live].tolist()) if live.any() else 0.0
-        standard = is_standard(usual, channel=channel, frequency=frequency)
-        return cls(len(rms), top, top / max(usual, PICK_UP * top, tiny), lowest, opens_live, purity, standard)
+    def of(cls, part: Profile) -> "_Behaviour":
+        phases = len(part.levels)
+        sizes = abs(part.phasor - part.phasor[[2, 0, 1]]) / math.sqrt(3) if phases == 3 else part.rms
+        levels = sizes.max(axis=0)
+        faint = max(PICK_UP * float(levels.max()), np.finfo(float).tiny)
+        first = int((part.live.any(axis=0) & (levels > faint)).argmax())
+        if first:
+            first = min(first + SETTLING_FRAMES, len(levels) - 1)
+        level = max(float(levels[first]), faint)
+        rise = max(float(levels.max()) / level, 1.0)
+        if phases == 3:
+            # The transform of three points gives their zero sequence, and then one for each rotation.
+            level = max(float(abs(np.fft.fft(part.phasor[:, first])[1:]).max()) / 3, faint)
+        distortion = math.sqrt(1 - part.purity[:, first : first + SETTLING_FRAMES].max(axis=1).mean())
+        return cls(phases, first > 0, level, rise, distortion, part.phasor[0] / level)
 
-    def is_current_beside(self, supply: "_Behaviour") -> bool:
-        if self.purity < DISTORTED < supply.purity:
-            return True
-        # A line's own transformer reads what the bus's does, once the line is energised.
-        alike = any(ALIKE < self.level / supply.level * 3**power < 1 / ALIKE for power in (-0.5, 0, 0.5))
-        if alike and (self.phases > 1 or not self.opens_live):
+    @property
+    def doubt(self) -> float:
+        """A supply is stiff and clean, and usually has the highest level and the most phases."""
+        rise = MAX_TELLING_RISE if self.opens_dead else min(self.rise, MAX_TELLING_RISE)
+        size = LEVEL_WEIGHT * math.log(self.level) + PHASE_WEIGHT * self.phases
+        return math.log(rise) + self.distortion - size
+
+    def is_phase_beside(self, supply: "_Behaviour") -> bool:
+        """Whether it is nearly as stiff and as clean as the supply, and not at the angle of a load."""
+        is_clean = self.distortion <= supply.distortion + MAX_EXTRA_DISTORTION
+        is_stiff = self.rise <= MAX_TELLING_RISE * supply.rise
+        return (
+            is_clean and is_stiff and abs(cmath.phase(np.vdot(supply.phasor, self.phasor))) > MAX_LOAD_ANGLE
+        )
+
+    def is_voltage_beside(self, supply: "_Behaviour") -> bool:
+        """Whether it has the supply's level, to earth or between lines, or is its copy on another scale."""
+        if self.distortion > supply.distortion + MAX_EXTRA_DISTORTION:
             return False
-        if self.rise > max(
-            MAX_LINE_RISE if self.phases == 3 and self.level < supply.level else MAX_PHASE_RISE,
-            MIN_RISE_RATIO * supply.rise,
-        ):
-            return True
-        strays = abs(self.lowest - supply.lowest).max() > MAX_STRAY
-        return bool(strays and self.level < supply.level and not (alike or self.standard))
-
-
-def _supply_among(courses: list[_Behaviour]) -> _Behaviour:
-    """A supply is clean and stiff. Among those that are, it has the most phases and the highest level."""
-    clean = [course for course in courses if course.purity > DISTORTED] or courses
-    most = max(course.phases for course in clean)
-    full = [course for course in clean if course.phases == most]
-    least = min(course.rise for course in full)
-    return max(
-        (course for course in full if course.rise < MIN_RISE_RATIO * least), key=lambda course: course.level
-    )
-
-
-def with_currents(
-    circuits: Sequence[Circuit],
-    recording: Recording,
-    rows: Sequence[int],
-    unlabelled: Sequence[tuple[int, ...]],
-) -> tuple[Circuit, ...]:
-    """Each circuit takes a set of as many currents: one of the same circuit name, or else the nearest.
-
-    Those are the channels among `rows` that are labelled as currents, and the `unlabelled` sets.
-    """
-    details, taken = recording.details, {signal.row for circuit in circuits for signal in circuit.voltages}
-    rows = [row for row in rows if row not in taken and is_current(details[row])]
-    if not rows and not unlabelled:
-        return tuple(circuits)
-    sets = named_sets(details, rows)
-    loose = sorted(set(rows).difference(*sets), key=rows.index)
-    if not sets and [len(loose)] == [len(circuit.voltages) for circuit in circuits]:
-        sets = [tuple(loose)]  # There is one for each voltage, so their names need not tell their phases.
-    else:
-        sets += [(row,) for row in loose]
-    sets += unlabelled
-    result = []
-    for circuit in circuits:
-        first = circuit.voltages[0].row
-        own_phases = {phase_of(details[row]) for row in circuit.rows}
-        own = [_of_phases(found, own_phases, details) for found in sets]
-        fitting = [found for found in own if len(found) == len(circuit.voltages)]
-        unlike = {
-            found: (details[found[0]].circuit != details[first].circuit, abs(found[0] - first))
-            for found in fitting
-        }
-        best = min(fitting, key=unlike.__getitem__, default=())
-        sets = [found for found in sets if set(found).isdisjoint(best)]
-        ordered = [best[index] for index in in_phase_order([details[row] for row in best])]
-        currents = tuple(Signal(recording.channels[row], row, skew=details[row].skew) for row in ordered)
-        units = {details[row].unit for row in ordered}
-        unit = units.pop() if len(units) == 1 else ""
-        result.append(replace(circuit, currents=currents, current_unit=unit))
-    return tuple(result)
-
-
-def _of_phases(rows: tuple[int, ...], phases: set[str], details: Sequence[Channel]) -> tuple[int, ...]:
-    """Those of the currents that are on these phases, if the labels tell every phase. Else all of them."""
-    own = [phase_of(details[row]) for row in rows]
-    if "" in phases or "" in own:
-        return rows
-    return tuple(row for row, phase in zip(rows, own, strict=True) if phase in phases)
+        for ratio in (1, math.sqrt(3), 1 / math.sqrt(3)):
+            if ALIKE < self.level / (ratio * supply.level) < 1 / ALIKE:
+                return self.rise < MAX_EXTRA_RISE * supply.rise
+        # On one phase, a heater's current is such a copy too, and is the likelier.
+        error = abs(self.phasor - supply.phasor).max()
+        return bool(self.phases == 3 and error < MAX_COPY_ERROR)

@@ -1,4 +1,4 @@
-"""Following the power frequency, and each voltage's zero crossings and DC offset.
+"""Following the power frequency, each voltage's zero crossings, and each channel's DC offset.
 
 The stream is cut into blocks of one nominal cycle. A probe takes the fundamental over two blocks. How far it
 turns from one probe to the next gives the frequency, and its angle gives the zero crossings. Both coast
@@ -31,13 +31,16 @@ cdef extern from *:
     #define MAX_SHIFT_CYCLES 0.3
     /* A converter's offset moves less than this in half a cycle. The DC of a fault decays faster. */
     #define MAX_OFFSET_STEP_PU 0.003
+    /* The DC of a fault current loses more than this share of itself in half a cycle, up to an X/R of 150. */
+    #define MAX_OFFSET_DECAY 0.02
     """
     const double MIN_TIMED_PU, SUPPLIED_PU, MAX_PULL, MAX_SLIP, MAX_SIZE_STEP
-    const double LIVE_PU, AGREEMENT_CYCLES, MAX_SHIFT_CYCLES, MAX_OFFSET_STEP_PU
+    const double LIVE_PU, AGREEMENT_CYCLES, MAX_SHIFT_CYCLES, MAX_OFFSET_STEP_PU, MAX_OFFSET_DECAY
 
 
 cdef enum:
     MEMORY = 15  # values in a median: enough to outvote the phase jumps at both ends of a sag
+    STANDING_STEPS = 3  # half cycles over which a current's offset must stand; a transient may fake one step
 
 
 cdef struct Median:
@@ -142,3 +145,21 @@ cdef inline void learn_offset(
     cdef double mean = cycle_mean(x + block // 2, block / turn)
     if channel.gain * fabs(cycle_mean(x + block, block / turn) - mean) < MAX_OFFSET_STEP_PU:
         channel.offset = median_with(&channel.offsets, mean)
+
+
+cdef inline void find_standing_offset(
+    Channel* channel, const double* x, Py_ssize_t block, double turn
+) noexcept nogil:
+    """A current's offset is the DC that stands through its first cycles. x begins with three whole blocks.
+
+    Later cycles tell nothing: the DC of inrush, or of a current transformer after a fault, may decay slowly.
+    """
+    cdef double mean = cycle_mean(x, block / turn), total = mean, later
+    cdef Py_ssize_t step
+    for step in range(1, STANDING_STEPS + 1):
+        later = cycle_mean(x + step * (block // 2), block / turn)
+        if not fabs(later - mean) < MAX_OFFSET_DECAY * fabs(mean):
+            return
+        mean = later
+        total += later
+    channel.offset = total / (STANDING_STEPS + 1)

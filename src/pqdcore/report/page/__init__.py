@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, tostring
 from pqdcore import __version__
 from pqdcore._utils.files import replacing
 from pqdcore.errors import Refusal
-from pqdcore.report import measured, wording
+from pqdcore.report import measured, severity, wording
 from pqdcore.report.drawing import kind_colours
 from pqdcore.report.page import events, incidents, measurements
 from pqdcore.report.page.markup import note, section, swatch, tag, to_html, verbatim
@@ -78,11 +78,15 @@ def _content(results: list[ReportData | Refusal], assessment: Assessment | None)
     refused = [result for result in results if isinstance(result, Refusal)]
     folder = _shared_folder([result.source for result in results])
     colours = kind_colours(event.kind for report in reports for event in report.events)
-    cases = incidents.cases_of(reports, folder)
+    listed = [severity.without_minor_switchings(report) for report in reports]
+    cases = incidents.cases_of(listed, folder)
+    minor = sum(
+        len(report.incidents) - len(own.incidents) for report, own in zip(reports, listed, strict=True)
+    )
     dots = events.itic_dots(reports, cases, folder)
     parts = [
         measurements.verdict_section(assessment, folder) if assessment else None,
-        incidents.incident_section(cases),
+        incidents.incident_section(cases, minor),
         _summary_section(reports, refused, colours, len(cases), sum(not dot.inside for dot in dots)),
         *measurements.circuit_sections(measured.circuits(reports, assessment), folder),
         events.itic_section(dots) if reports else None,

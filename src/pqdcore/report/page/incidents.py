@@ -118,6 +118,10 @@ def _duration_text(case: Case) -> str:
     return wording.at_least(wording.length(_duration(case)), wording.cut_short(case.clearest))
 
 
+def _grounds(incident: Incident) -> str:
+    return wording.joined(" \N{EM DASH} ", wording.protection(incident), incident.evidence)
+
+
 def _at_load(case: Case) -> str:
     seen = case.worst.incident.exposure
     if seen.highest > wording.HIGHEST_NORMAL_PU:
@@ -143,16 +147,19 @@ CASE_COLUMNS: tuple[Column[Case], ...] = (
     Column("SEMI F47", lambda case: _by_curve(case, lambda seen: seen.inside_semi_f47)),
     Column("ITIC", lambda case: _by_curve(case, lambda seen: seen.inside_itic)),
     Column("Recorders", lambda case: ", ".join(one.name for one in case.sightings), style="name"),
-    Column("Evidence", "clearest.evidence", style="evidence"),
+    Column("Evidence", lambda case: _grounds(case.clearest), style="evidence"),
 )
 
 
-def incident_section(cases: list[Case]) -> Element | None:
-    """The timeline, the table and the viewer."""
+def incident_section(cases: list[Case], minor: int) -> Element | None:
+    """The timeline, the table and the viewer. So many `minor` switchings are only counted."""
+    counted = [note(wording.minor_switchings(minor))] if minor else []
     if not cases:
-        return None
+        return section("incidents", "Incidents", *counted) if minor else None
     table = to_html("incident-table", cases, CASE_COLUMNS, INCIDENT_PAGE_ROWS)
-    return section("incidents", "Incidents", _timeline(cases), note(INCIDENTS_NOTE), table, *_viewer(cases))
+    return section(
+        "incidents", "Incidents", _timeline(cases), note(INCIDENTS_NOTE), table, *counted, *_viewer(cases)
+    )
 
 
 # The timeline: when the incidents happened, and how deep they were at a load
@@ -289,7 +296,7 @@ def _viewer_data(sighting: Sighting, waveform: dict[str, Any] | None, with_statu
     return {
         "name": printable(wording.joined(" · ", report.station, sighting.name)),
         "headline": wording.headline(incident),
-        "evidence": printable(incident.evidence),
+        "evidence": printable(_grounds(incident)),
         "time": wording.clock_time(incident.time),
         "incident": [round(incident.start, 6), round(incident.end, 6)],
         "frequency": report.frequency,
@@ -373,9 +380,8 @@ def _span(sighting: Sighting) -> tuple[float, float]:
 
 
 def _waveform(sighting: Sighting, recording: Recording) -> dict[str, Any]:
-    if not set(sighting.incident.channels) <= set(recording.channels):
-        raise PQDError(f"{sighting.report.source} has changed; analyse it again")
-    rows = [recording.channels.index(name) for name in sighting.incident.channels]
+    row_of = {signal.name: signal.row for circuit in sighting.report.circuits for signal in circuit.signals}
+    rows = [row_of[name] for name in sighting.incident.channels]
     cuts = _cuts(sighting)
     columns = MOST_POINTS // (2 * (len(cuts) - 1))
     pieces = [drawing.waveform(recording, rows, start, stop, columns) for start, stop in pairwise(cuts)]
