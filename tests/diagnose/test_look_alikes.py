@@ -23,10 +23,11 @@ def fading(start, seconds, sizes, phasors, stop):
 
 
 @pytest.mark.parametrize(
-    ("size", "lasts", "is_fault"), [(0.3, 0.02, False), (0.3, 0.05, True), (0.9, 0.025, True)]
+    ("size", "lasts", "is_fault"),
+    [(0.3, 0.004, False), (0.3, 0.02, True), (0.18, 0.02, False), (0.18, 0.05, True)],
 )
 def test_a_brief_and_slight_shift_of_the_neutral_may_be_poles_that_close_in_turn(size, lasts, is_fault):
-    assert (only(record(1, (0.4, 0.4 + lasts, ABC - size))[:3]).cause == "fault") == is_fault
+    assert ("fault" in causes(record(1, (0.4, 0.4 + lasts, ABC - size))[:3])) == is_fault
 
 
 @pytest.mark.parametrize("rows", [3, 6])
@@ -91,3 +92,39 @@ def test_a_ring_and_a_rise_are_a_capacitor_only_if_the_current_leads(added, caus
     since = np.arange(x.shape[1]) / FS - 0.405
     x[0] += 130 * np.sin(2 * np.pi * 600 * since) * np.exp(-abs(since) / 0.004) * (since > 0)
     assert only(x).cause == cause
+
+
+@pytest.mark.parametrize(("source", "is_fault"), [(0.6, False), (1.0, True)], ids=["building", "network"])
+def test_a_heavy_current_on_one_phase_needs_a_sag_where_the_supply_is_resistive(source, is_fault):
+    added = 6 * np.exp(-0.9j) * ONLY_A
+    during = UNEVEN + np.concatenate([-0.012 * np.exp(1j * source) * added, added])
+    assert ("fault" in causes(record(1.2, (0, 1.2, UNEVEN), (0.4, 0.6, during)))) == is_fault
+
+
+@pytest.mark.parametrize(("size", "found"), [(20, [("fault", "AG", "downstream")]), (1.5, [])])
+def test_a_fault_that_a_fuse_clears_in_half_a_cycle(size, found):
+    x = record(1)
+    pulse = np.sin(np.linspace(0, np.pi, FS // 100))
+    x[3, 1296:][: len(pulse)] += size * 141 * pulse
+    x[0, 1296:][: len(pulse)] -= size * 3 * np.cos(np.linspace(0, np.pi, FS // 100))
+    assert [verdict(one) for one in incidents(x) if one.cause == "fault"] == found
+
+
+@pytest.mark.parametrize("hum", [0, 0.5])
+@pytest.mark.parametrize("dead", [0.08, 0.2, 0.5])
+def test_an_energised_line_is_no_fault_however_short_its_record_or_loud_its_hum(dead, hum):
+    x = record(1, (0, dead, DEAD))
+    x[3:] += hum * np.sin(100 * np.pi * np.arange(FS) / FS)
+    (found,) = incidents(x)
+    assert (found.cause, found.start) == ("switching", pytest.approx(dead, abs=0.011))
+
+
+def test_noise_on_a_tripped_line_is_no_second_fault():
+    x = record(4, (0.3, 0.4, drawing(25 * ONLY_A * np.exp(-1.3j))), (0.4, 4, DEAD))
+    x[3, 2 * FS : 3 * FS] += np.sin(100 * np.pi * np.arange(FS) / FS)
+    assert causes(x) == ["fault"]
+
+
+@pytest.mark.parametrize("opens", [0, 0.3], ids=["opens in the dead time", "one pole is switched"])
+def test_an_open_pole_without_a_fault_is_none(opens):
+    assert "fault" not in causes(record(1.5, (opens, 0.9, HEALTHY * [0.15, 1, 1, 0, 1, 1])))

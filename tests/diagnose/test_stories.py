@@ -7,7 +7,7 @@ import pytest
 
 import pqdcore
 from feeder import ABC, FS, HEALTHY, NAMES, drawing, earth_fault, incidents, only, record, verdict
-from pqdcore.diagnose.incidents import RECLOSE_SECONDS
+from pqdcore.diagnose.incidents import OBSERVED_SECONDS
 from pqdcore.recording import Channel, StatusChange
 
 DEAD = np.zeros(6)
@@ -45,9 +45,39 @@ def test_a_reclose_onto_the_fault_locks_out(off):
     assert found.fault.current == pytest.approx(100 * abs(earth_fault(size=30)[3]), rel=0.2)
 
 
+def test_a_delayed_second_trip_is_told():
+    found = only(record(3, (0.3, 3, OPEN), (0.3, 0.36, earth_fault()), (1, 1.8, earth_fault())))
+    assert found.fault.sequence == ("tripped", "reclosed", "tripped")
+
+
+def test_what_happens_in_the_dead_time_does_not_end_the_story():
+    spans = (0.3, 0.38, earth_fault()), (0.38, 0.8, pole_open(0, 0.02)), (0.8, 1.5, pole_open(0, 0.2))
+    assert only(record(2, *spans)).fault.sequence == ("tripped", "reclosed")
+
+
+def test_a_record_that_opens_inside_a_fault_takes_its_load_from_after_it():
+    found = only(record(1, (0, 0.07, earth_fault(1))))
+    assert (*verdict(found), found.fault.sequence, found.fault.onset) == (
+        "fault",
+        "BG",
+        "downstream",
+        ("cleared",),
+        None,
+    )
+
+
+def test_an_earth_fault_that_becomes_a_short_circuit_has_its_phases_and_current():
+    short = drawing(12 * np.exp(-1.3j) * np.array([1, -1, 0]) * (ABC[0] - ABC[1])) + np.repeat(
+        [0.5 * ABC[2], 0], 3
+    )
+    found = only(record(1.2, (0.2, 0.5, ABC - 0.95), (0.5, 0.6, short), (0.6, 1.2, OPEN)))
+    assert (found.phases, found.fault.sequence) == ("ABG", ("tripped",))
+    assert found.fault.current == pytest.approx(100 * abs(short[3:]).max(), rel=0.1)
+
+
 @pytest.mark.parametrize(("longer", "sequence"), [(-0.1, ("tripped", "reclosed")), (0.1, ("tripped",))])
 def test_both_sides_of_the_longest_dead_time(longer, sequence):
-    closes = 0.4 + RECLOSE_SECONDS + longer
+    closes = 0.3 + OBSERVED_SECONDS + longer
     found = incidents(record(closes + 1, (0.3, 0.4, earth_fault()), (0.4, closes, OPEN)))
     assert found[0].fault.sequence == sequence
     assert [one.cause for one in found[1:]] == ["switching"] * (longer > 0)
@@ -82,6 +112,12 @@ def test_a_voltage_that_vanishes_under_a_steady_load_is_a_lost_signal(lost):
     found = only(record(1.5, (0.5, 1.5, ABC * lost)))
     assert verdict(found) == ("voltage_signal_lost", None, None)
     assert found.exposure.residual == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("start", [0, 0.5])
+@pytest.mark.parametrize(("level", "cause"), [(0.6, "voltage_signal_lost"), (0.8, "fault")])
+def test_a_lost_phase_may_be_fed_back(level, cause, start):
+    assert only(record(1.5, (start, 1.5, ABC * (1, level, 1)))).cause == cause
 
 
 def test_a_voltage_that_vanishes_with_its_current_is_a_lost_supply():
@@ -145,6 +181,32 @@ def test_an_earth_fault_on_an_isolated_neutral_is_fed_by_the_bay_with_most_resid
     assert found.fault.current == pytest.approx(3 * 0.95 * 230 * abs(amps_per_volt[faulted]), rel=0.1)
 
 
+@pytest.mark.parametrize("error", [0.99, 1.01])
+def test_a_fault_that_passes_two_bays_is_told_by_the_one_that_it_leaves_through(error):
+    x = record(1, (0.3, 0.4, earth_fault()))
+    found = feeders(x[:3], -error * x[3:], x[3:])
+    assert (found.bay, found.direction) == ("feeder 1", "downstream")
+
+
+def test_of_an_incomer_and_a_feeder_the_one_that_opens_tells_the_story():
+    x = record(1, (0.3, 0.4, earth_fault()), (0.4, 1, OPEN))
+    found = feeders(x[:3], 1.02 * x[3:] + 2 * record(1)[3:], x[3:])
+    assert (found.bay, found.fault.sequence) == ("feeder 1", ("tripped",))
+
+
+def test_two_transformers_and_a_residual_give_both_the_trip_and_the_current_to_earth():
+    x = record(
+        1.2, (0.3, 0.7, np.append(ABC - ABC[1], HEALTHY[3:] + 0.1j * ABC * (0, 1, 0))), (0.7, 1.2, OPEN)
+    )
+    found = only(np.vstack([x[[0, 1, 2, 3, 5]], x[3:].sum(axis=0)]), ["Ua", "Ub", "Uc", "Ia", "Ic", "3I0"])
+    assert (found.phases, found.fault.sequence, found.channels[3:]) == (
+        "BG",
+        ("tripped",),
+        ("Ia", "Ic", "3I0"),
+    )
+    assert found.fault.current == pytest.approx(10, rel=0.1)
+
+
 @pytest.mark.parametrize("pair", [(1, -1, 0), (0, 1, -1), (-1, 0, 1)])
 def test_a_stream_copes_with_an_unwired_middle_current(pair):
     x = record(1, (0.4, 0.5, drawing(12 * np.exp(-1.3j) * np.array(pair) * (ABC @ pair))))
@@ -162,7 +224,10 @@ def test_a_stream_copes_with_an_unwired_middle_current(pair):
     [
         ("TRIP", 0.325, (0.025, 0.055)),
         ("21 Trip Z1", 0.34, (0.04, 0.04)),
+        ("PHS DIST Z1 OP", 0.34, (0.04, 0.04)),
+        ("Gen. AUS", 0.34, (0.04, 0.04)),
         ("Trip blocked", 0.325, (None, None)),
+        ("Trip Ready", 0.325, (None, None)),
         ("52A", 0.325, (None, None)),
         ("TRIP", 0.5, (None, None)),
     ],

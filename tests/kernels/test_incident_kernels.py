@@ -35,7 +35,11 @@ def cycles(rng, phases, currents, stretches=10):
     table = np.zeros((*phasors.shape, 12))
     table[..., START] = 64 * np.arange(len(table))[:, None] + rng.uniform(0, 60, phases + currents)
     table[..., PERIOD] = rng.normal(128, 0.1, phasors.shape)
-    table[..., RMS], table[..., REAL], table[..., IMAG] = abs(phasors), phasors.real, phasors.imag
+    table[..., RMS], table[..., REAL], table[..., IMAG] = (
+        abs(phasors),
+        phasors.real,
+        phasors.imag,
+    )
     table[..., DISTORTION] = 0.05
     return table
 

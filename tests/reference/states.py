@@ -35,6 +35,7 @@ class Gauge:
         floor = step * max(level, *self.back(self.levels, level))
         limit = max(floor, 4 * self.noise)
         self.noise += RATE * ((min(most, limit) if floor else most) - self.noise)
+        self.noise = min(self.noise, 10 * most)
         self.phasors.append(now)
         self.levels.append(level)
         return floor > 0 and most > limit

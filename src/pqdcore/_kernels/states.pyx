@@ -13,6 +13,7 @@ from pqdcore._kernels.row cimport (
 
 cdef double NOISE_RATIO = 4  # White noise moves this many times its mean in one row out of 300,000.
 cdef double NOISE_RATE = 1.0 / 32  # The noise is learnt over a third of a second, so a step hardly raises it.
+cdef double MAX_NOISE_DROP = 10  # No noise is ever this much under its mean. So a fault is soon forgotten.
 cdef double DEAD_SQUARE_PU = 0.01  # Voltages far below a tenth of the nominal have no angle to go by.
 cdef double CURRENT_WEIGHT = 3  # A current times a change better than a voltage, which may ring after a trip.
 cdef double SAME_ONSET_CYCLES = 1.25  # A threshold that is crossed later than this marks a new onset.
@@ -79,6 +80,7 @@ cdef bint changes(
         gauge.recent[oldest][c] = now[c]
     cdef double limit = max(floor, NOISE_RATIO * gauge.noise)
     gauge.noise += NOISE_RATE * ((min(most, limit) if floor else most) - gauge.noise)
+    gauge.noise = min(gauge.noise, MAX_NOISE_DROP * most)
     gauge.levels[oldest] = level
     gauge.count += 1
     return floor > 0 and most > limit

@@ -5,13 +5,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import permutations
 
-from pqdcore.circuit import Bay, Circuit
+from pqdcore.circuit import RESIDUAL, Bay, Circuit
 from pqdcore.detect.criteria import TRANSIENTS, Thresholds
 from pqdcore.diagnose.elements import direction_of, faulted_phases, spread_phases
-from pqdcore.diagnose.episode import OPEN_SHARE, Episode, Stage, creeping, episodes
+from pqdcore.diagnose.episode import MIN_RISE, OPEN_SHARE, Episode, Stage, creeping, episodes
 from pqdcore.diagnose.exposure import EDGE_ROWS, exposure_of
 from pqdcore.diagnose.states import MIN_CURRENT_STEP
-from pqdcore.diagnose.story import MIN_INRUSH_RESIDUAL_PU, Breaker, Story, breaker_story, read
+from pqdcore.diagnose.story import (
+    MIN_INRUSH_RESIDUAL_PU,
+    MIN_MOTOR_RESIDUAL_PU,
+    Breaker,
+    Story,
+    breaker_story,
+    read,
+)
 from pqdcore.diagnose.trace import MIN_LOAD_WAVE_RATIO, Mark, Trace, trace_of
 from pqdcore.event import RMS_KINDS, Event, in_order
 from pqdcore.incident import MINOR_CAUSES, Cause, Condition, Direction, Fault, Incident, State
@@ -43,7 +50,7 @@ class Diagnosis:
         self._story = story
         self._cycles = cycles
         self._breaker = breaker_story(episode) if self.cause == "fault" else None
-        self.may_go_on = episode.outlasts_rows or opening.outlasts_rows
+        self.may_go_on = episode.ends_disturbed or opening.ends_disturbed
         """Whether the disturbance outlasts the rows. Its end may still tell its cause."""
         self.may_reclose = bool(self._breaker and self._breaker.sequence[-1:] == ("tripped",))
         is_instant = self.cause in ("switching", "capacitor_switching") or not episode.count
@@ -65,7 +72,7 @@ class Diagnosis:
         trace = trace_of(circuit, thresholds, cycles)
         if not trace:
             return None
-        views = [view for view in episodes(trace, marks) if view.last or view.stages[0].condition != "dead"]
+        views = [view for view in episodes(trace, marks) if not view.stays_dead]
         if not views:
             return None
         if slow := creeping(views[0]):
@@ -74,9 +81,12 @@ class Diagnosis:
 
     def continues(self, earlier: "Diagnosis", change: float) -> bool:
         """Whether it tells the same story as an `earlier` one, and goes on to the time of a later change."""
-        trace = self.episode.trace
-        is_same = self.episode.start <= earlier.episode.start and trace.bay == earlier.episode.trace.bay
-        return is_same and self.end > change - 2 * trace.half_cycle
+        reaches = self.end > change - 2 * self.episode.trace.half_cycle
+        # A line that is switched off changes too, as its arc goes out or its far end opens.
+        is_off = self.may_reclose and earlier.episode.stages[-1].condition in ("dead", "pole_open")
+        return (
+            reaches or is_off
+        ) and self.episode.start <= earlier.episode.start + self.episode.trace.half_cycle
 
     def is_incident(self, crossed: bool) -> bool:
         """Without an event it takes a known cause. `crossed` is whether the voltage crossed a threshold."""
@@ -140,7 +150,7 @@ class Diagnosis:
             current=current * bay.scale if bay and current else None,
             sequence=breaker.sequence,
             current_unit=bay.scaled_unit if bay and current else "",
-            onset=episode.start if episode.last and not self._story.finding.place else None,
+            onset=episode.start if episode.last and not self._story.finding.is_gradual else None,
             poles=breaker.poles,
             dead_time=breaker.dead_time,
         )
@@ -153,10 +163,14 @@ class Diagnosis:
             return None
         # The breaker may reclose onto the fault.
         again = [state for state, *_ in episode.stages if episode.is_raised(state) and state.start < self.end]
-        if again:
+        if again or episode.rise > MIN_RISE:
             return max(state.peak_amps for state in [*episode.during, *again])
         currents = trace.currents[episode.during[0].first : episode.during[-1].stop]
-        if episode.kind == "neutral_shifted" or trace.bay.is_residual:
+        if (
+            episode.kind == "neutral_shifted"
+            or trace.bay.is_residual
+            or self._story.finding.place == (None, None)
+        ):
             return float(abs(currents.sum(axis=1)).max()) if trace.has_residual else None
         faulted = [pole for pole in trace.poles if trace.letters[pole] in (phases or "")]
         return float(abs(currents[:, faulted or trace.poles]).max())
@@ -167,9 +181,8 @@ def _by_channel(trace: Trace, phasors: Sequence[complex]) -> tuple[complex, ...]
     voltages = [phasors[trace.voltage_channels.index(channel)] for channel in range(trace.phases)]
     if not trace.bay:
         return tuple(voltages)
-    if trace.bay.is_residual:
-        return (*voltages, sum(phasors[3:]))
-    return (*voltages, *(phasors[3 + trace.letters.index(letter)] for letter in trace.bay.phases))
+    currents = dict(zip(trace.letters, phasors[3:], strict=True)) | {RESIDUAL: sum(phasors[3:])}
+    return (*voltages, *(currents[letter] for letter in trace.bay.phases))
 
 
 def _moments(episode: Episode) -> dict[str, tuple[complex, ...]]:
@@ -271,9 +284,15 @@ def _follows(later: Incident, earlier: Incident) -> bool:
     if later.channels[0] == earlier.channels[0]:
         return False
     changes = [earlier.start]
-    if earlier.cause == "fault" or later.cause != "fault":
+    if earlier.cause == "fault" or not _is_sure_fault(later):
         changes += [state.start for state in earlier.states[1:]]
     return any(abs(later.start - change) < SAME_ONSET_SECONDS for change in changes)
+
+
+def _is_sure_fault(incident: Incident) -> bool:
+    """Motors that speed up again after a transfer make a shallow and balanced dip too."""
+    fault = incident.fault
+    return bool(fault and (incident.phases != "ABC" or fault.depth < MIN_MOTOR_RESIDUAL_PU))
 
 
 def _joined(group: list[Incident]) -> Incident:
@@ -282,7 +301,8 @@ def _joined(group: list[Incident]) -> Incident:
     end = max(one.end for one in group)
     # What begins later on another circuit, as after a bus transfer, is only a consequence.
     first = [one for one in group if one.start < start + SAME_ONSET_SECONDS]
-    best = clearest(first if any(one.cause == "fault" for one in first) else group)
+    is_decided = any(one.cause == "fault" for one in first)
+    best = clearest(first if is_decided else [one for one in group if not one.fault])
     worst = min((one.exposure for one in group if one.cause == best.cause), key=lambda seen: seen.residual)
     events = in_order((event for one in group for event in one.events), None)
     loads = {name: load for one in group for name, load in one.loads.items()} | best.loads

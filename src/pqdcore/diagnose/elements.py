@@ -4,8 +4,14 @@ import cmath
 import math
 from typing import NamedTuple
 
-from pqdcore.diagnose.episode import MAX_ADDED_UNBALANCE_PU, MAX_SLIP_RADIANS, Episode
-from pqdcore.diagnose.states import MIN_CURRENT_STEP
+from pqdcore.diagnose.episode import (
+    MAX_ADDED_UNBALANCE_PU,
+    MAX_LULL_SECONDS,
+    MAX_SLIP_RADIANS,
+    MIN_FAULT_RISE,
+    Episode,
+)
+from pqdcore.diagnose.states import MIN_CURRENT_STEP, MIN_VOLTAGE_STEP_PU
 from pqdcore.diagnose.trace import MAX_SPARED_PU
 from pqdcore.incident import Cause, Direction
 from pqdcore.measure.sequence import Sequences
@@ -18,7 +24,6 @@ MIN_EARTH_RATIO = 0.1  # This much zero sequence to the negative is above the er
 MIN_STRAIGHTNESS = 0.95  # Changes this near one line show it even where the network swings off frequency.
 MIN_ANGLED_STEP_PU = 0.01  # A smaller change of voltage has no angle to go by.
 MIN_SPREAD_SHARE = 0.75  # A phase that a fault spreads to falls nearly as far as the first.
-NEUTRAL_LAG = math.radians(15)  # Fault resistance turns an isolated neutral's shift back by up to 90 degrees.
 
 MIN_FLOW = 0.1  # A weaker flow of energy may be the transformers' error.
 MIN_CLEAR_FLOW = 0.5  # A current that hardly changes must follow the voltage this closely, or it is noise.
@@ -59,7 +64,7 @@ def unbalance_of(episode: Episode) -> Unbalance:
     if len(trace.poles) == 3 and amps.positive:
         least = MIN_CURRENT_STEP * (episode.load_amps or abs(amps.positive))
         residual = abs(amps.zero) / (abs(amps.negative) + least / 3)
-        if (episode.before or episode.was_dead) and trace.is_trusted:
+        if (episode.before or episode.is_fed) and trace.is_trusted:
             own = min(abs(amps.positive) / least, 5) ** 2
             ratio += own * amps.negative / amps.positive
             weight += own
@@ -98,25 +103,29 @@ def spread_phases(episode: Episode, phases: str) -> str:
     sound = [column for column in sound if abs(episode.opening[column]) >= sag]
     faulted = began
     for state, condition, _ in episode.stages[1 : episode.count]:
-        own = max(level for level, letter in zip(state.levels, trace.letters, strict=True) if letter in began)
-        if own >= sag or not state.is_steady or state.slip > MAX_SLIP_RADIANS or condition != "disturbed":
+        if not state.is_steady or state.slip > MAX_SLIP_RADIANS or condition != "disturbed":
             continue
-        reached = (
-            trace.letters[column]
-            for column in sound
-            if state.levels[column] < min(1 - MIN_SPREAD_SHARE * (1 - own), sag)
-        )
-        faulted += "".join(letter for letter in reached if letter not in faulted)
+        own = max(level for level, letter in zip(state.levels, trace.letters, strict=True) if letter in began)
+        for column in sound:
+            falls = own < sag and state.levels[column] < min(1 - MIN_SPREAD_SHARE * (1 - own), sag)
+            was = max(map(abs, episode.opening[3:]))
+            draws = state.amps[column] > max(MIN_FAULT_RISE * was, MIN_SPREAD_SHARE * max(state.amps))
+            if (falls or draws) and trace.letters[column] not in faulted:
+                faulted += trace.letters[column]
     return _named(faulted, "G" in phases)
 
 
 def _earthed_column(episode: Episode) -> int:
-    """An earth fault pulls the neutral away from its own phase."""
+    """An earth fault pulls the neutral away from its own phase.
+
+    Through a resistance the shift is less. An isolated neutral's then lags by its arc cosine, and an earthed
+    one's not at all, so half of that is allowed for.
+    """
     scores = [0.0] * 3
     for state, condition, _ in episode.stages[: episode.count]:
         if condition == "neutral_shifted":
             zero, positive, _ = Sequences.of(state.early[:3])
-            angle = -zero / positive * cmath.rect(state.duration, NEUTRAL_LAG)
+            angle = -zero / positive * cmath.rect(state.duration, math.acos(min(abs(zero), 1)) / 2)
             for column in range(3):
                 scores[column] += (angle * cmath.rect(1, column * math.tau / 3)).real
     return scores.index(max(scores))
@@ -163,7 +172,9 @@ def _of_fault(episode: Episode) -> tuple[Direction | None, str]:
     They do not come first, since series capacitors turn their angles.
     """
     for state, condition, open_poles in episode.stages[: episode.count]:
-        if state.is_steady and condition == "neutral_shifted" and len(open_poles) == 3:
+        early, late = (abs(Sequences.of(phasors[:3]).zero) for phasors in (state.early, state.late))
+        holds = state.duration > MAX_LULL_SECONDS and late > early - MIN_VOLTAGE_STEP_PU
+        if holds and condition == "neutral_shifted" and len(open_poles) == 3:
             return "upstream", "the fault stayed while this bay was open"
     by_energy = _by_energy(episode)
     if by_energy[0] and abs(episode.onset.flow) > MIN_CLEAR_FLOW:
@@ -196,7 +207,11 @@ def _by_sequences(episode: Episode) -> tuple[Direction | None, str]:
     # Without a load before, no change can be taken, and the unbalance must stand out from the whole current.
     least = MIN_SEQUENCE_SHARE * episode.load_amps or abs(amps.positive) / 2
     flows = len(trace.poles) == 3 and any(state.flowing for state in episode.during)
-    if flows and abs(volts.negative) > MAX_ADDED_UNBALANCE_PU and abs(amps.negative) > least:
+    if (
+        flows
+        and abs(volts.negative) > (MIN_ANGLED_STEP_PU if episode.before else MAX_ADDED_UNBALANCE_PU)
+        and abs(amps.negative) > least
+    ):
         lead = math.degrees(cmath.phase(amps.negative / volts.negative))
         if SOURCE_LEAD[0] < lead < SOURCE_LEAD[1]:
             return "downstream", f"the negative-sequence current leads its voltage by {lead:.0f} degrees"

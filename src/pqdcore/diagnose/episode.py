@@ -25,18 +25,27 @@ from pqdcore.measure.meter import Floats
 from pqdcore.measure.sequence import TURN, Sequences
 
 OPENING_CYCLES = 3  # The height of a disturbance is that of its first cycles.
+MIN_FAULT_RISE = 3  # A fault that leaves the voltage within its thresholds draws this many times the load.
+MIN_CLOSING_RISE = 10  # On a dead line, noise and induced currents do not grow by so many times.
 MIN_RISE = 1.5  # From this many times the load, the current shows a disturbance better than the voltage.
 MAX_ADDED_UNBALANCE_PU = 0.03  # No load is allowed to add this much negative sequence.
 MIN_EARTH_SHARE = 0.25  # A path to earth that takes less of the load current cannot be told from unbalance.
 OPEN_SHARE = 0.15  # Less than this share of the load flows only as a line's charging current.
+MAX_STOPPED_SHARE = (
+    0.03  # Beside the other phases, an open pole shows no more than this share of their current.
+)
 MAX_SLIP_RADIANS = 0.06  # This turn in half a cycle is 1 Hz. A tripped line rings further off its supply.
 MAX_LOST_SIGNAL_PU = 0.25  # An open voltage transformer picks up no more than this from its neighbours.
+MAX_FED_BACK_PU = 0.7  # Through its burden, it is fed back to less than this.
+MAX_IGNORING_SHARE = 0.2  # A load's current is unbalanced by more than this share of its voltage's unbalance.
+MAX_FAULT_SECONDS = 1.0  # Protection clears a fault sooner, unless its current is small.
+MAX_CABLE_ANGLE = math.radians(45)  # The supply of a building is more resistive, and any other network less.
 # A disturbance has ended when it is down to these shares of its height. A fault current that swings keeps
 # more, and motors that speed up again hold the voltage down by less.
 ENDED_CURRENT_SHARE = 0.2
 ENDED_VOLTAGE_SHARE = 0.4
 MAX_LULL_SECONDS = 0.1  # An arc that has been out for less than this is still the same disturbance.
-MAX_COLLAPSE_SECONDS = 0.25  # An outage this brief is a close fault, since a breaker takes longer to reclose.
+MAX_COLLAPSE_SECONDS = 0.25  # A breaker takes longer than this to reclose, and less to trip a close fault.
 
 ONGOING: tuple[Condition, ...] = ("disturbed", "neutral_shifted", "voltage_signal_lost")
 SWITCHED_OFF: tuple[Condition, ...] = ("pole_open", "open", "dead")
@@ -72,16 +81,21 @@ class Episode:
             self.before.late[: trace.phases] if self.before else _ideal(later[0].early[: trace.phases])
         )
         """The voltages before, or else a healthy supply in step with the voltages during."""
-        self.load = self.before.late[3:] if self.before and self.before.flowing else [0j] * 3
+        # A record that opens inside a disturbance may show the load after it.
+        after = (state for state in later if state.is_steady and state.flowing and self.is_healthy(state))
+        loaded = self.before if self.last else next(after, None)
+        self.load = loaded.late[3:] if loaded and loaded.flowing else [0j] * 3
         self.load_amps = max(map(abs, self.load))
         self._unbalance = abs(Sequences.of(self.supply).negative)
-        opening = [
-            state for state in later if state.start < self.start + 2 * OPENING_CYCLES * trace.half_cycle
-        ]
-        self._height = max(map(self._departure, opening))
-        self._amps = max((max(state.amps) for state in opening if state.flowing and trace.poles), default=0)
-        self.is_fed = bool(self.before or self.was_dead) and self._amps > MIN_RISE * self.load_amps
+        opening_end = self.start + 2 * OPENING_CYCLES * trace.half_cycle
+        self._opening_states = [state for state in later if state.start < opening_end]
+        self._height = max(map(self._departure, self._opening_states))
+        flowing = [state for state in self._opening_states if state.flowing and trace.poles]
+        self._amps = max((max(state.amps) for state in flowing), default=0)
+        self.is_fed = loaded is not None and self._amps > MIN_RISE * self.load_amps
         """Whether the disturbance draws its current through the bay."""
+        if self.last and self.was_dead:
+            self.is_fed = self._amps > MIN_CLOSING_RISE * max(self.last.amps)
 
     # How some phasors differ from those before.
 
@@ -139,11 +153,39 @@ class Episode:
         return max(abs(level - abs(was)) for level, was in zip(state.levels, self.supply, strict=False))
 
     def _has_lost_signal(self, state: Plateau) -> bool:
-        """Whether a voltage is gone while the load current flows on, which no true dip allows."""
-        is_gone = state.lowest < MAX_LOST_SIGNAL_PU and state.greatest < self.trace.thresholds.swell
+        """Whether a voltage is gone or stays far off while the load current takes no notice.
+
+        An open transformer may be fed back through its burden, so its phase need not fall to nothing.
+        """
+        if not (state.flowing and self.trace.poles and state.greatest < self.trace.thresholds.swell):
+            return False
+        stays = state is self._states[-1] or state.duration > MAX_FAULT_SECONDS
+        is_far_off = state.lowest < MAX_FED_BACK_PU and self.is_unbalanced(state)
+        if stays and is_far_off and state.is_steady and len(self.trace.poles) == 3:
+            now = Sequences.of(state.late[3:])
+            was = Sequences.of(self.load)
+            added = abs(abs(now.negative) - abs(was.negative)) + abs(abs(now.zero) - abs(was.zero))
+            if added < MAX_IGNORING_SHARE * state.negative * abs(now.positive):
+                return True
         moved = max(abs(amps - abs(was)) for amps, was in zip(state.amps, self.load, strict=True))
-        holds = moved < MIN_CURRENT_STEP * self.load_amps
-        return is_gone and holds and not self.has_stepped(self._states[0].early)
+        holds = moved < MIN_CURRENT_STEP * self.load_amps and not self.has_stepped(self._states[0].early)
+        return holds and state.lowest < MAX_LOST_SIGNAL_PU
+
+    @property
+    def stays_dead(self) -> bool:
+        """Whether there is no voltage before it or after it, and no fault on all phases draws current."""
+        first = self._states[0]
+        if not self.last:
+            return (
+                max(first.levels) < self.trace.thresholds.interruption or self.stages[0].condition == "dead"
+            )
+        is_live = any(self._live_level(state) > MAX_LOST_SIGNAL_PU for state in self._opening_states)
+        is_shorted = self.is_fed and first.flowing == set(self.trace.poles)
+        return self.was_dead and not (is_live or is_shorted)
+
+    def _live_level(self, state: Plateau) -> float:
+        """A charge that is trapped on a line gives an RMS, but no voltage between the lines."""
+        return state.positive + state.negative if self.trace.phases == 3 else max(state.levels)
 
     def _shifts(self) -> Iterator[bool]:
         """For each state, whether the neutral has moved and the voltages between lines are spared.
@@ -163,13 +205,7 @@ class Episode:
     def _open_poles(self) -> Iterator[set[int]]:
         """For each state, the columns that have carried current and no longer do."""
         poles = set(self.trace.poles)
-        carried = {pole for pole in poles if abs(self.load[pole]) > 2 * OPEN_SHARE * self.load_amps}
-        first = next((state for state in self._states if state.is_steady), self._states[0])
-        if self.is_unbalanced(first) and max(first.amps) > 2 * OPEN_SHARE * self.load_amps:
-            # No breaker had time to act, so a phase that has lost its current did so through the disturbance.
-            carried = {
-                pole for pole in carried & first.flowing if first.amps[pole] > OPEN_SHARE * self.load_amps
-            }
+        carried = self._carrying_poles()
         highest = 0.0
         for state in self._states:
             # Without a load to go by, the highest current so far must do.
@@ -177,34 +213,63 @@ class Episode:
             if not self.is_fed:  # A load draws less in a dip.
                 floor *= min(state.lowest, 1)
             closed = {pole for pole in state.flowing & poles if state.amps[pole] >= floor}
+            if not (self.before or self.was_dead) and (idle := self._idle_pole(state)) is not None:
+                closed -= {idle}
+                carried.add(idle)
             yield carried - closed if closed or not carried else poles
-            if not self.load_amps:
-                highest = max(highest, *state.amps)
-                carried |= {pole for pole in closed if state.amps[pole] > OPEN_SHARE * highest}
+            highest = max(highest, *state.amps)
+            least = self.load_amps or OPEN_SHARE * highest
+            carried |= {pole for pole in closed if state.amps[pole] > least}
+
+    def _carrying_poles(self) -> set[int]:
+        """Those with a load before, unless the disturbance itself takes most of it from one phase."""
+        carried = {
+            pole for pole in self.trace.poles if abs(self.load[pole]) > 2 * OPEN_SHARE * self.load_amps
+        }
+        first = next((state for state in self._states if state.is_steady), self._states[0])
+        least, middle, _ = sorted(first.amps)
+        goes_on = middle > OPEN_SHARE * self.load_amps and least > MAX_STOPPED_SHARE * middle
+        if goes_on and self.is_unbalanced(first):
+            return {
+                pole for pole in carried & first.flowing if first.amps[pole] > OPEN_SHARE * self.load_amps
+            }
+        return carried
+
+    def _idle_pole(self, state: Plateau) -> int | None:
+        """A trace may open in a dead time. The open pole has the least current, and no higher voltage."""
+        least, middle, _ = sorted(range(3), key=state.amps.__getitem__)
+        is_lowest = state.levels[least] < min(state.levels) + MIN_VOLTAGE_STEP_PU
+        is_idle = len(self.trace.poles) == 3 and state.amps[least] < OPEN_SHARE * state.amps[middle]
+        return least if is_idle and is_lowest else None
 
     def _condition(self, state: Plateau, is_shifted: bool, open_poles: set[int]) -> Condition:
         """What a state is. It is "disturbed" while the disturbance itself goes on."""
         trace = self.trace
         is_first = state is self._states[0]
         is_open = bool(open_poles) and len(open_poles) == len(trace.poles)
-        rings = state.slip > MAX_SLIP_RADIANS and state.is_steady and not is_first
-        # A charge that is trapped on a line gives an RMS, but no voltage between the lines.
-        level = state.positive + state.negative if trace.phases == 3 and not is_first else max(state.levels)
+        rings = state.slip > MAX_SLIP_RADIANS and state.is_steady and not (is_first and self.last)
+        level = max(state.levels) if is_first else self._live_level(state)
         is_gone = level < trace.thresholds.interruption
         # After a fault, other lines may be out and machines may swing. So a current tells that the
         # disturbance goes on only while the voltage agrees.
         departure = self._departure(state)
         is_felt = self._height < MIN_VOLTAGE_STEP_PU or departure > ENDED_CURRENT_SHARE * self._height
         is_beyond = state.lowest < trace.thresholds.sag or state.greatest > trace.thresholds.swell
-        if self.was_dead:  # With no load to go by, any current at a healthy voltage is the load.
-            is_felt = is_beyond or self.is_unbalanced(state)
+        if self.was_dead:  # With no load to go by, a current that stays at a healthy voltage is the load.
+            is_brief = state.duration < MAX_COLLAPSE_SECONDS and state is not self._states[-1]
+            is_felt = is_beyond or is_brief or self.is_unbalanced(state)
 
         if self._has_lost_signal(state):
             return "voltage_signal_lost"
-        if is_shifted:
+        # An earth fault may become a short circuit.
+        if is_shifted and not max(state.amps) > MIN_FAULT_RISE * self._amps > 0:
             return "neutral_shifted"
         # A bolted fault at a small generator leaves no voltage, and hardly more current than the load.
-        if (is_felt and self.is_raised(state)) or (is_gone and max(state.amps) > self.load_amps > 0):
+        if (
+            is_shifted
+            or (is_felt and self.is_raised(state))
+            or (is_gone and max(state.amps) > self.load_amps > 0)
+        ):
             return "disturbed"
         if is_gone or (rings and (is_open or not state.flowing)):
             return "dead"
@@ -220,10 +285,12 @@ class Episode:
         stages = [
             Stage(state, self._condition(state, shifted, poles), poles) for state, shifted, poles in facts
         ]
-        live = next((one for one in stages if one.state.is_steady and one.condition != "dead"), stages[0])
-        if live.condition == "load" and live.state.start < self.start + MAX_COLLAPSE_SECONDS:
+        # An outage this brief is a fault close by, since a breaker takes longer to reclose.
+        live = next((one for one in stages if one.state.is_steady and one.condition != "dead"), stages[-1])
+        is_back = live.condition == "load" or (live is stages[-1] and live.condition == "disturbed")
+        if self.last and is_back and live.state.start < self.start + MAX_COLLAPSE_SECONDS:
             for index, stage in enumerate(stages[: stages.index(live)]):
-                if stage.condition == "dead":
+                if stage.condition == "dead" and stage.state.lowest < self.trace.thresholds.interruption:
                     stages[index] = stage._replace(condition="disturbed", open_poles=set())
         return stages
 
@@ -248,7 +315,9 @@ class Episode:
 
     def lasts(self, stage: Stage) -> bool:
         """Whether it is more than a part of a change. A fault current counts however briefly it flows."""
-        return stage.state.is_steady or (stage.condition == "disturbed" and self.is_raised(stage.state))
+        is_last_trip = stage is self.stages[-1] and stage.condition in SWITCHED_OFF and bool(stage.open_poles)
+        is_fault = stage.condition == "disturbed" and self.is_raised(stage.state)
+        return stage.state.is_steady or is_fault or is_last_trip
 
     @cached_property
     def during(self) -> list[Plateau]:
@@ -258,8 +327,7 @@ class Episode:
     @cached_property
     def kind(self) -> Condition:
         """What it is when it first holds steady."""
-        own = self.stages[: self.count] or self.stages
-        ongoing = [stage for stage in own if stage.condition in ONGOING] or own
+        ongoing = [stage for stage in self.stages[: self.count] if stage.condition in ONGOING] or self.stages
         return next((stage for stage in ongoing if stage.state.is_steady), ongoing[-1]).condition
 
     @cached_property
@@ -271,7 +339,12 @@ class Episode:
 
     @property
     def outlasts_rows(self) -> bool:
+        """Whether its first disturbance is still there in the last row."""
         return self.count > 0 and not self.following
+
+    @property
+    def ends_disturbed(self) -> bool:
+        return self.stages[-1].condition in ONGOING
 
     @property
     def duration(self) -> float:
@@ -309,6 +382,17 @@ class Episode:
         """By how much the most disturbed voltage moves at the onset."""
         return max(map(abs, map(sub, self.opening, self.last_voltages)))
 
+    @property
+    def is_installation(self) -> bool:
+        """Whether the current lowers the voltage as through a resistance, as it does at low voltage.
+
+        There an appliance on one phase may draw many times the load, and look like a small fault.
+        """
+        drop = -_power(self.voltage_steps(self.opening), self.current_steps(self.opening))
+        untouched = min(map(abs, self.current_steps(self.opening))) < MIN_CURRENT_STEP * self.load_amps
+        is_felt = self.before is not None and untouched and self.step > MIN_VOLTAGE_STEP_PU / 10
+        return is_felt and -MAX_CABLE_ANGLE / 4 < cmath.phase(drop) < MAX_CABLE_ANGLE
+
     @cached_property
     def heights(self) -> Floats:
         """Its height in each row from the onset on: by the current if it is fed, and else by the voltage."""
@@ -343,7 +427,7 @@ def episodes(trace: Trace, marks: Sequence[Mark]) -> list[Episode]:
 def creeping(episode: Episode) -> Episode | None:
     """The view from where a current to earth began to grow, if it did so before the first mark."""
     trace = episode.trace
-    if len(trace.poles) < 3 or not episode.load_amps:
+    if len(trace.poles) < 3 or not (episode.earlier and episode.load_amps):
         return None
     calm = episode.earlier[0]
     first = abs(sum(calm.early[3:]))

@@ -18,7 +18,6 @@ from pqdcore.incident import MINOR_CAUSES, Incident
 from pqdcore.measure.meter import START, Cycles, Floats, Meter
 
 PAUSE_SECONDS = 0.2  # Changes this close together have one cause.
-RECLOSE_SECONDS = 3.0  # After a trip, a pause this long may be the breaker's dead time.
 OBSERVED_SECONDS = 10.0  # An incident is followed for this long, which shows a motor's start and a reclosing.
 LEAD_SECONDS = 0.5  # So much of the time before an incident is looked at. It shows a current that builds up.
 MAX_HELD_EVENTS = 100  # An incident with more is delivered, even though the voltage is still disturbed.
@@ -137,8 +136,6 @@ class IncidentFinder:
         # A story may go on with the next changes: a breaker recloses, or a long disturbance ends.
         while diagnosis.may_reclose or diagnosis.may_go_on:
             deadline = self._changes[0].start + OBSERVED_SECONDS * fs
-            if not diagnosis.may_go_on:
-                deadline = min(deadline, (diagnosis.end + RECLOSE_SECONDS) * fs)
             following = self._changes[count].start if count < len(self._changes) else math.inf
             more = self._group_after(count) if following < deadline else count
             if settled <= (self._end_of(more) if more > count else deadline):
@@ -234,7 +231,7 @@ class IncidentFinder:
         """The events before a place belong to no later change. A held diagnosis takes its sags and swells."""
         count = self._count_before(place)
         if self._held:
-            since = self._held.episode.start - PAUSE_SECONDS
+            since = self._held.opening.start - PAUSE_SECONDS
             self._held.events += [
                 one for one in self._events[:count] if one.kind in RMS_KINDS and one.start > since
             ]

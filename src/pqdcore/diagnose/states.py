@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from pqdcore._kernels import states as kernel
 from pqdcore.detect.criteria import Thresholds
-from pqdcore.diagnose.trace import EARLIEST, LATEST, MIN_WAVE_RATIO, Mark, Onset, Trace
+from pqdcore.diagnose.trace import AMPS, EARLIEST, LATEST, MAX_HUM_SHARE, MIN_WAVE_RATIO, Mark, Onset, Trace
 
 MIN_VOLTAGE_STEP_PU = 0.025  # A tap changer's step is smaller.
 MIN_CURRENT_STEP = 0.15  # A load wanders by less than this share in two cycles.
 MAX_ONSETS = 4  # So many of the first marks are tried as the onset of an incident. This bounds the work.
 SETTLE_CYCLES = 0.1  # A cycle that begins this long after a change lies wholly in the new state.
 SAME_EDGE_CYCLES = 0.75  # The phasors time a change to within this of what its samples show.
+PULSE_ROWS = 7  # So many half cycles reach from just before a pulse to just after it.
+MIN_PULSE_RATIO = 2  # No decaying offset adds this much to a current.
 MIN_STEADY_ROWS = 2  # A state with fewer whole cycles may be only a part of a change.
 
 
@@ -26,6 +28,8 @@ class Plateau(NamedTuple):
     """Its first row."""
     stop: int
     is_steady: bool
+    flowing: set[int]
+    """The columns whose current is a wave, and not only noise or hum."""
     early: list[complex]
     """The phasors of three voltages and then of three currents, in its first cycles."""
     middle: list[complex]
@@ -48,11 +52,6 @@ class Plateau(NamedTuple):
     @property
     def duration(self) -> float:
         return self.end - self.start
-
-    @property
-    def flowing(self) -> set[int]:
-        """The columns whose current is a wave, and not only noise."""
-        return {column for column in range(3) if self.amps[column] > MIN_WAVE_RATIO * self.distortion[column]}
 
 
 def change_limits(thresholds: Thresholds) -> dict[str, float]:
@@ -77,10 +76,20 @@ def cut(trace: Trace, marks: Sequence[Mark]) -> tuple[list[Plateau], dict[int, O
             onsets.append(onset)
     marked = [onset.place for onset in onsets]
     others = [edge for edge in edges if edge > marked[0] and all(abs(edge - one) > margin for one in marked)]
+    others += [place + trace.period for place in marked if _is_pulse(trace, place, [*marked, *others])]
     places = sorted({opening, *marked, *others})
     closing = max(trace.rows.item(-1, LATEST) + trace.period, places[-1])
     states = [plateau(trace, start, end) for start, end in pairwise([*places, closing])]
     return states, {places.index(onset.place): onset for onset in onsets}
+
+
+def _is_pulse(trace: Trace, onset: float, edges: list[float]) -> bool:
+    """Whether a current comes and goes within the cycle after an onset, which is too soon for an edge."""
+    if any(onset < edge < onset + 2 * trace.period for edge in edges):
+        return False
+    first = int(trace.rows[:, LATEST].searchsorted(onset - trace.period)) - 1
+    amps = trace.rows[max(first, 0) :, AMPS][:PULSE_ROWS].tolist()
+    return first >= 0 and len(amps) == PULSE_ROWS and max(amps) > MIN_PULSE_RATIO * max(amps[0], amps[-1])
 
 
 def _with_main_change(marks: Sequence[Mark], edges: dict[float, float], period: float) -> list[Mark]:
@@ -106,8 +115,24 @@ def plateau(trace: Trace, start: float, end: float) -> Plateau:
     # Recorders may keep only one cycle from before a fault.
     is_steady = stop - first >= (1 if is_first else MIN_STEADY_ROWS)
     if stop <= first:
-        # It lasts under a cycle, so the cycle around its middle must do.
-        first = 0 if is_first else min((first + stop) // 2, len(rows) - 1)
+        first = 0 if is_first else _telling_row(trace, stop, first)
         stop = first + 1
-    figures = kernel.describe(rows, first, stop)
-    return Plateau(start / trace.fs, end / trace.fs, first, stop, is_steady, *figures)
+    state = Plateau(
+        start / trace.fs, end / trace.fs, first, stop, is_steady, set(), *kernel.describe(rows, first, stop)
+    )
+    hum = MAX_HUM_SHARE * trace.peak_amps
+    for column, (amps, rest) in enumerate(zip(state.amps, state.distortion, strict=True)):
+        # A pulse is no wave, but neither is it noise.
+        is_pulse = not is_steady and amps > trace.peak_amps / MIN_PULSE_RATIO
+        if is_pulse or amps > max(MIN_WAVE_RATIO * rest, hum):
+            state.flowing.add(column)
+    return state
+
+
+def _telling_row(trace: Trace, first: int, stop: int) -> int:
+    """One of the rows that reach into a state of under a cycle: the middle one, or the top of a pulse."""
+    before = max(first - PULSE_ROWS // 2, 0)
+    amps = trace.rows[before : stop + 2, AMPS].tolist()
+    if amps and max(amps) > MIN_PULSE_RATIO * max(amps[0], amps[-1]):
+        return before + amps.index(max(amps))
+    return min((first + stop) // 2, len(trace.rows) - 1)

@@ -14,10 +14,13 @@ AFTER_SECONDS = 5.0  # This takes in a delayed trip, and the dead time of a usua
 MAX_CHANGES = 1000  # A relay's own bits give a few hundred for a fault. More is a contact that chatters.
 
 TRIP_NAME = re.compile(
-    r"trip|(?<![a-z])trp(?![a-z])|command open|open command|disparo|d[ée]clench|ausl[öo]s|отключение|跳闸"
+    r"(?<![a-z])(?:trip|operate|op$|(?:trp|trl[123]|tr3p|3pt|tp[abc]|aus|disp|disparo)(?![a-z]))|trip(?![a-z])"
+    r"|command open|open command|d[ée]clench|ausl[öo]s|откл(?:ючение|\b)|跳|保护动作"
 )
 # These signals are about tripping, but are no command to this breaker.
-NO_COMMAND_NAME = re.compile(r"block|blk|blq|bloq|fail|superv|circuit|coil|(?<![a-z])(?:rx|tx)|rxtr|闭锁")
+NO_COMMAND_NAME = re.compile(
+    r"block|blk|blq|bloq|fail|superv|circuit|coil|ready|force|led\b|(?<![a-z])(?:rx|tx)|rxtr|闭锁|跳位"
+)
 
 
 def with_status(incidents: Sequence[Incident], recording: Recording) -> list[Incident]:

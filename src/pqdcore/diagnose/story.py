@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pqdcore.diagnose.elements import Unbalance, unbalance_of
-from pqdcore.diagnose.episode import MIN_EARTH_SHARE, SWITCHED_OFF, Episode
+from pqdcore.diagnose.episode import MAX_FAULT_SECONDS, MIN_EARTH_SHARE, MIN_FAULT_RISE, SWITCHED_OFF, Episode
 from pqdcore.diagnose.states import MIN_CURRENT_STEP, MIN_VOLTAGE_STEP_PU, Plateau
-from pqdcore.diagnose.trace import DISTORTION, MAX_NEUTRAL_SHIFT_PU
+from pqdcore.diagnose.trace import MAX_NEUTRAL_SHIFT_PU
 from pqdcore.event import Event
 from pqdcore.incident import MINOR_CAUSES, Cause, Direction
 from pqdcore.measure.sequence import Sequences, sequences
@@ -22,11 +22,11 @@ from pqdcore.measure.sequence import Sequences, sequences
 MIN_SUDDEN_PU = 0.04  # A fault or a motor changes the voltage at once, by about half a sag at least.
 MIN_TURNED_PU = 0.15  # Series capacitors can hold a voltage up, but a fault still moves its phasor this far.
 MIN_FAULT_SECONDS = 0.03  # Poles that switch in turn unbalance a network for less than this.
-MAX_FAULT_SECONDS = 1.0  # Protection clears a fault sooner, unless its current is small.
-MIN_FAULT_RISE = 3  # A fault that leaves the voltage within its thresholds draws this many times the load.
 MIN_LAG = math.radians(45)  # A line, a locked rotor and a saturated core lag by more, and a load by less.
 # Earth faults that draw little current:
 MAX_SWING_PU = 0.5  # Only an earth fault shifts a neutral further, even one that keeps going out.
+MIN_STRIKE_PU = 0.2  # Over a cycle, poles that close in turn elsewhere move the neutral by less.
+MIN_COMMON_SHARE = 0.5  # A ring on one phase alone has a third of its energy in common to all three.
 MAX_HELD_MOVE = 0.1  # A fault holds the neutral to the supply's frequency, to this share in half a cycle.
 MAX_EARTHLESS_SHARE = 0.05  # The currents of a load with no neutral add up to less than this share of each.
 MIN_RETURN_SHARE = 0.6  # At least this much of what a fault takes from its phase returns through earth.
@@ -52,6 +52,8 @@ class Finding(NamedTuple):
     evidence: str
     place: tuple[str | None, Direction | None] | None = None
     """The phases and the direction of a fault that a relay's elements would not find."""
+    is_gradual: bool = False
+    """Whether it has no sharp onset."""
 
 
 class Story(NamedTuple):
@@ -103,11 +105,14 @@ def _finding(episode: Episode, unbalance: Unbalance) -> Finding | None:
         case "dead":
             return Finding("unknown", "the supply was lost, with no fault in sight")
         case "neutral_shifted":
-            return _earth_fault(episode)
+            return _earth_fault(episode) or _strike(episode)
         case "disturbed":
-            return _inrush(episode) or _short_circuit_or_start(episode, unbalance) or _path_to_earth(episode)
+            sudden = _inrush(episode) or _short_circuit_or_start(episode, unbalance)
+            if sudden and sudden.cause == "fault":
+                return sudden
+            return _strike(episode) or sudden or _path_to_earth(episode)
         case "load":
-            return _inrush(episode)
+            return _strike(episode) or _inrush(episode)
     return None
 
 
@@ -116,6 +121,7 @@ def breaker_story(episode: Episode) -> Breaker:
     steps: list[tuple[str, float]] = []
     poles = ""
     was_open = False
+    opened: set[int] = set()
     since = episode.start
     for index, stage in enumerate(episode.stages):
         if index == episode.count:
@@ -126,6 +132,8 @@ def breaker_story(episode: Episode) -> Breaker:
         is_open = stage.condition in SWITCHED_OFF or (
             bool(stage.open_poles) and stage.condition != "disturbed"
         )
+        is_open = is_open or (was_open and bool(opened) and opened <= stage.open_poles)
+        opened = stage.open_poles if is_open else set()
         if is_open and not poles:
             own = [episode.trace.letters[pole] for pole in stage.open_poles]
             poles = "".join(sorted(own)) if stage.condition == "pole_open" else "ABC"
@@ -135,6 +143,7 @@ def breaker_story(episode: Episode) -> Breaker:
             steps.append(("cleared", since))
         was_open = is_open
         since = stage.state.end
+    steps = [step for step in steps if step[0] != "cleared"] or steps
     firsts = dict(reversed(steps))
     dead_time = firsts["reclosed"] - firsts["tripped"] if "reclosed" in firsts else None
     end = steps[-1][1] if steps else episode.start
@@ -159,12 +168,31 @@ def _earth_fault(episode: Episode) -> Finding | None:
     lasts = episode.duration >= MIN_FAULT_SECONDS
     if lasts and (is_far or (held[1:] & held[:-1]).any()):
         return Finding("fault", f"the neutral shifted by up to {shift.max():.2f} pu {_lasted(episode)}")
-    moved = abs(max(episode.stages[-1].state.amps) - episode.load_amps)
-    is_switched = episode.was_dead or episode.following in SWITCHED_OFF
-    if is_switched or moved > MIN_CURRENT_STEP * episode.load_amps > 0 or not (lasts or is_far):
+    if _is_switched(episode) or not (lasts or is_far):
         return None
     swung = f"the neutral swung by up to {shift.max():.2f} pu with no switching"
-    return Finding("fault", f"{swung}, as when an arc or a tree touches a phase and goes out", (None, None))
+    return Finding(
+        "fault", f"{swung}, as when an arc or a tree touches a phase and goes out", (None, None), True
+    )
+
+
+def _strike(episode: Episode) -> Finding | None:
+    """An arc to earth that goes out at once moves all three phases alike, and may leave them charged."""
+    changes = episode.onset.changes
+    if changes is None or not (episode.trace.to_earth and episode.before) or _is_switched(episode):
+        return None
+    volts = changes[:3, : round(episode.trace.period)]
+    common = float(np.mean(volts.mean(axis=0) ** 2))
+    if not common > max(MIN_STRIKE_PU**2, MIN_COMMON_SHARE * np.mean(volts**2)):
+        return None
+    moved = f"the neutral jumped by {math.sqrt(common):.2f} pu with no switching"
+    return Finding("fault", f"{moved}, as when an arc to earth strikes and goes out", (None, None), True)
+
+
+def _is_switched(episode: Episode) -> bool:
+    moved = abs(max(episode.stages[-1].state.amps) - episode.load_amps)
+    is_on_or_off = episode.was_dead or episode.following in SWITCHED_OFF
+    return is_on_or_off or moved > MIN_CURRENT_STEP * episode.load_amps > 0
 
 
 def _path_to_earth(episode: Episode) -> Finding | None:
@@ -174,7 +202,7 @@ def _path_to_earth(episode: Episode) -> Finding | None:
     """
     trace = episode.trace
     leaking = [state for state in episode.during if episode.leaks(state)]
-    if not (leaking and episode.before and len(trace.poles) == 3):
+    if not (leaking and episode.before and len(trace.poles) == 3) or episode.is_installation:
         return None
     rows = slice(episode.before.stop - 1, leaking[-1].stop)
     # The angles may drift, so every row is turned back by its own first voltage.
@@ -192,18 +220,20 @@ def _path_to_earth(episode: Episode) -> Finding | None:
 
     letter = trace.letters[column]
     path = f"a resistive current from phase {letter} to earth"
+    place: tuple[str, Direction] = f"{letter}G", "downstream"
     tripped = episode.following in SWITCHED_OFF
     shares = residual[:row] / residual[row]
     builds_up = (
         np.count_nonzero((shares > MIN_CURRENT_STEP) & (shares < 1 - MIN_CURRENT_STEP)) >= MIN_BUILD_UP_ROWS
     )
-    was, now = trace.rows[rows][[0, row], DISTORTION.start + column]
+    was = episode.before.distortion[column]
+    now = leaking[-1].distortion[column]
     arcs = now**2 - was**2 > (MIN_ARC_DISTORTION * residual[row]) ** 2
     if builds_up and (arcs or tripped):
         sign = "until the breaker opened" if tripped else "with the distortion of an arc"
-        return Finding("fault", f"{path} built up slowly, {sign}", (f"{letter}G", "downstream"))
+        return Finding("fault", f"{path} built up slowly, {sign}", place, True)
     if _was_earthless(episode) and (tripped or _is_brief(episode)):
-        return Finding("fault", f"{path} flowed {_lasted(episode)}, though the load has no neutral")
+        return Finding("fault", f"{path} flowed {_lasted(episode)}, though the load has no neutral", place)
     return None
 
 
@@ -275,7 +305,8 @@ def _short_circuit_or_start(episode: Episode, unbalance: Unbalance) -> Finding |
     is_sudden = (fall if is_balanced else episode.step) > MIN_SUDDEN_PU
     dips = lowered and is_sudden and episode.depth < episode.trace.thresholds.sag
     lasts = episode.duration >= MIN_FAULT_SECONDS
-    if not (lasts or episode.is_fed) and (episode.following in SWITCHED_OFF or episode.was_dead):
+    draws = episode.is_fed or (not episode.last and bool(episode.during[0].flowing))
+    if not (lasts or draws) and (episode.following in SWITCHED_OFF or episode.was_dead):
         return None  # It is only the poles of a breaker, switching in turn.
 
     moved = max(
@@ -283,14 +314,19 @@ def _short_circuit_or_start(episode: Episode, unbalance: Unbalance) -> Finding |
     )
     # Where the load has no neutral, a current to earth needs no word from the voltage.
     is_felt = moved > MIN_SUDDEN_PU or (_was_earthless(episode) and unbalance.residual > MIN_EARTH_SHARE)
-    is_heavy = lasts and is_felt and episode.rise > MIN_FAULT_RISE
+    # A fuse, or an arc in a cable, may end a fault within a cycle. The load is then as it was.
+    is_over = episode.following == "load" and not episode.has_stepped(episode.stages[-1].state.late)
+    is_heavy = (
+        (lasts or is_over) and is_felt and episode.rise > MIN_FAULT_RISE and not episode.is_installation
+    )
     if is_balanced:
         turned = is_heavy and moved > MIN_TURNED_PU
         return _balanced(episode, dips or turned, is_heavy)
 
     unbalances = lasts and any(map(episode.is_unbalanced, episode.during))
     unbalances = unbalances and (lowered or episode.has_stepped(episode.opening))
-    if not (dips or unbalances or (is_heavy and _is_brief(episode))):
+    is_slight_fault = (unbalances or (is_heavy and _is_brief(episode))) and not episode.is_installation
+    if not (dips or is_slight_fault):
         return None
     if episode.is_fed and episode.abruptness < MIN_ABRUPTNESS and _picks_up_load(episode):
         return None
@@ -306,6 +342,9 @@ def _evens_out(episode: Episode) -> bool:
 
 def _balanced(episode: Episode, dips: bool, is_heavy: bool) -> Finding | None:
     """A motor comes up to speed slowly. A breaker ends a fault at once, and soon."""
+    lags = not episode.is_fed or episode.lag(episode.opening) > MIN_LAG
+    if episode.was_dead and episode.is_fed and lags and episode.following in SWITCHED_OFF:
+        return Finding("fault", f"{_dip(episode)}, until the breaker opened again")
     if not (dips or (episode.before and episode.is_fed)):
         return None
     evidence = _dip(episode)
@@ -313,11 +352,7 @@ def _balanced(episode: Episode, dips: bool, is_heavy: bool) -> Finding | None:
         return Finding("unknown", f"the record lies inside it: {evidence}")
     # A fault steps the voltage to a level, and a bus that only motors hold up keeps sinking.
     first_fall = 1 - min(map(abs, episode.opening[: episode.trace.phases]))
-    if (
-        not episode.is_fed
-        and first_fall < MAX_REMAINING * (1 - episode.depth)
-        and episode.abruptness < MIN_ABRUPTNESS
-    ):
+    if not episode.is_fed and first_fall < MAX_REMAINING * (1 - episode.depth):
         return Finding("unknown", "the voltage ran down, with no fault in sight")
     if dips and episode.depth < MIN_MOTOR_RESIDUAL_PU:
         return Finding("fault", evidence)
@@ -325,13 +360,16 @@ def _balanced(episode: Episode, dips: bool, is_heavy: bool) -> Finding | None:
         return Finding("unknown", f"{evidence}, until this bay was switched off")
 
     is_abrupt = episode.following in SWITCHED_OFF or episode.abruptness > MIN_ABRUPTNESS
-    may_be_motor = episode.duration > MIN_RUN_UP_SECONDS and not is_abrupt
-    lags = not episode.is_fed or episode.lag(episode.opening) > MIN_LAG
+    # After a fault the voltage may recover slowly, but its own current stops at once.
+    is_seen = episode.is_fed and episode.following == "load" and episode.depth > MIN_INRUSH_RESIDUAL_PU
+    is_slow = is_seen or episode.duration > MIN_RUN_UP_SECONDS
+    may_be_motor = is_slow and not is_abrupt
     if may_be_motor and lags and episode.heights[-1] < MAX_REMAINING * episode.heights.max():
         return Finding("motor_start", f"{evidence}, balanced, and it died away slowly")
     if episode.is_fed and not (is_abrupt or (dips and lags)) and _picks_up_load(episode):
         return None
-    if episode.following and not may_be_motor and (dips or is_heavy) and _is_brief(episode):
+    is_soon = _is_brief(episode) or (episode.is_fed and episode.following in SWITCHED_OFF)
+    if episode.following and not may_be_motor and (dips or (is_heavy and lags)) and is_soon:
         return Finding("fault", f"{evidence}, and it ended at once")
     if not dips:
         return None

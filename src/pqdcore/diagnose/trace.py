@@ -11,7 +11,7 @@ import numpy as np
 
 from pqdcore._kernels import onset as onset_kernel
 from pqdcore._kernels import rows as rows_kernel
-from pqdcore.circuit import Bay, Circuit, Connection
+from pqdcore.circuit import PHASES, RESIDUAL, Bay, Circuit, Connection
 from pqdcore.detect.criteria import Thresholds
 from pqdcore.measure.base import TO_STAR
 from pqdcore.measure.meter import PERIOD, Cycles, Floats
@@ -25,6 +25,14 @@ MAX_SPARED_PU = 0.05
 MIN_WAVE_RATIO = 0.75
 MIN_LOAD_WAVE_RATIO = 2  # One cycle must be this much cleaner before it is taken for a load.
 MAX_IDLE_SHARE = 0.05  # An input that is not wired picks up less than this share of the load.
+MAX_HUM_SHARE = 0.001  # Less than this share of a bay's greatest current is a few steps of its converter.
+MIN_THROUGH_SHARE = (
+    0.75  # A bay whose current changes by this share of the greatest change may carry the same.
+)
+SOURCE_TURN = cmath.rect(1, math.radians(45))  # A source or a load lags by 0 to 90 degrees, so by about this.
+CHARGING_TURN = cmath.rect(
+    1, math.radians(-10)
+)  # A healthy feeder's residual leads by just under 90 degrees.
 MIN_WAVE_ROWS = 5  # Noise may look like a wave by chance, but not for so many half cycles in turn.
 
 # These many cycles of samples are kept before a mark: one to compare with, and one for its noise.
@@ -33,11 +41,12 @@ FOLLOW_CYCLES = 7
 # A change may begin so long before the cycle that marks it, and so long after that cycle's start.
 EARLIEST_ONSET_CYCLES = 0.75
 LATEST_ONSET_CYCLES = 1.5
+MIN_HEALTHY_CYCLES = 1.25  # A change that shows sooner may have begun in the cycle that it is compared with.
 AXIS_CYCLES = 1.5  # Even the quickest breaker opens later than this.
 # Harmonics are taken over two windows after the onset. An edge or a ring reaches into only one of them.
 WINDOW_CYCLES = 2
 WINDOW_STARTS = (0.5, 2.5)
-MIN_SAMPLES_FOR_ORDERS = 10  # A cycle needs so many to show the fourth harmonic.
+MIN_SAMPLES_FOR_ORDERS = 7  # With fewer in a cycle, the fifth harmonic folds onto the second.
 
 MIN_LOAD_BALANCE = 0.5  # A load tells its wiring only if its least phase has this share of its greatest.
 MAX_LOAD_SPREAD = 0.35  # The three admittances of a sound load lie this near their mean.
@@ -102,6 +111,7 @@ class Trace(NamedTuple):
     """Whether a current was found reversed, or two were found swapped."""
     is_trusted: bool = True
     """Whether the currents fit the voltages' phases."""
+    peak_amps: float = 0.0
 
     @property
     def phases(self) -> int:
@@ -164,7 +174,7 @@ class Trace(NamedTuple):
             flow=onset_kernel.energy_flow(volts, amps[: self.phases], index, period) if self.bay else 0.0,
             axis=max(axes, key=abs, default=0j),
             point_on_wave=onset_kernel.point_on_wave(mark.samples, to_volts, volts, index, period),
-            changes=changes[:, index:],
+            changes=changes[:, index:] if index > MIN_HEALTHY_CYCLES * period else None,
         )
 
     def orders(self, onset: Onset, seconds: float) -> list[list[list[float]]]:
@@ -209,7 +219,7 @@ def trace_of(circuit: Circuit, thresholds: Thresholds, cycles: Cycles) -> Trace 
 
 def _lacks_middle_transformer(trace: Trace) -> bool:
     """Whether phases A and C carry a load, and B never any current. A stream cannot know that beforehand."""
-    if not (trace.bay and len(trace.bay.channels) == trace.phases == 3):
+    if not (trace.bay and trace.bay.phases == PHASES and trace.phases == 3):
         return False
     middle = trace.letters.index("B")
     first = zip(trace.currents[0].tolist(), trace.rows[0, DISTORTION].tolist(), strict=True)
@@ -228,45 +238,84 @@ def _arranged(trace: Trace, cycles: Cycles) -> Trace:
         trace.current_channels,
         trace.current_weights,
     )
-    return trace._replace(rows=rows)
+    return trace._replace(rows=rows, peak_amps=rows[:, AMPS].max(initial=0))
 
 
 def _feeding_bay(circuit: Circuit, cycles: Cycles) -> Bay | None:
     """The bay whose current changes most, in primary amperes. A fault draws the sum of all that feed it.
 
-    Where the neutral shifts, an earth fault's current is small beside the loads, and only the residual tells.
+    Where only the neutral shifts, an earth fault's current is small beside the loads, and the residual tells.
+    What passes through two bays is told by the one that opens, or else by the one that it leaves through.
     """
+    bays = [bay for bay in circuit.bays if not bay.is_residual]
     if len(circuit.bays) < 2:
         return circuit.bays[0] if circuit.bays else None
-    phasors = cycles.phasor
-    voltages = phasors[:, : len(circuit.voltages)]
-    neutral = abs(voltages.mean(axis=1))
-    spared = abs(voltages - np.roll(voltages, 1, axis=1)).min(axis=1) > math.sqrt(3) * (
-        1 - MAX_NEUTRAL_SHIFT_PU
+    phasors = cycles.phasor[cycles.valid.all(axis=1)]
+    if not len(phasors):
+        phasors = np.nan_to_num(cycles.phasor)
+    phases = len(circuit.voltages)
+    voltages = phasors[:, :phases]
+    neutral = voltages.mean(axis=1)
+    lines = abs(voltages - np.roll(voltages, 1, axis=1)).min(axis=1) / math.sqrt(3)
+    is_shifted = abs(neutral) > MAX_NEUTRAL_SHIFT_PU
+    only_shifts = (
+        phases == 3 and 2 * (is_shifted & (lines > 1 - MAX_NEUTRAL_SHIFT_PU)).sum() > is_shifted.sum()
     )
-    shifted = (neutral > MAX_NEUTRAL_SHIFT_PU) & spared
-    only_shifts = shifted.sum() > ((neutral > MAX_NEUTRAL_SHIFT_PU) & ~spared).sum()
+    if only_shifts:
+        bays = [_with_residual(bay, circuit) for bay in bays]
+        used = {channel for bay in bays for channel in bay.channels}
+        bays += [bay for bay in circuit.bays if bay.is_residual and bay.channels[0] not in used]
+    if len(bays) < 2:
+        return (bays or circuit.bays)[0]
 
-    def rank(bay: Bay) -> tuple[bool, float]:
-        currents = phasors[:, circuit.columns_of(bay)]
-        by_residual = only_shifts and len(bay.channels) != 2
-        if by_residual:
-            currents = currents.sum(axis=1, keepdims=True)
-        sizes = abs(currents)
-        sizes -= np.fmin.reduce(sizes) if by_residual else sizes[np.isfinite(sizes).all(axis=1).argmax()]
-        swing = float(np.fmax.reduce(abs(sizes), axis=None, initial=0))
-        return only_shifts or not bay.is_residual, swing * bay.scale
+    def traits(bay: Bay) -> tuple[float, bool, bool, float]:
+        """The size of its change, whether it opens, whether the change leaves through it, and its load."""
+        currents = bay.scale * phasors[:, circuit.columns_of(bay)]
+        sizes = abs(currents).max(axis=1)
+        if only_shifts and len(bay.channels) != 2:
+            residual = currents[:, -1] if bay.phases[-1] == RESIDUAL else currents.sum(axis=1)
+            changes = abs(residual) - abs(residual).min()
+            flow = residual * neutral.conj() * CHARGING_TURN
+        else:
+            changes = abs(abs(currents) - abs(currents[0])).max(axis=1)
+            own = [circuit.phases.find(letter) for letter in bay.phases]
+            flow = ((currents - currents[0]) * (voltages - voltages[0])[:, own].conj()).sum(
+                axis=1
+            ) * SOURCE_TURN
+        row = int(changes.argmax())
+        opens = sizes[row:].min() < MAX_IDLE_SHARE * sizes[0]
+        return changes[row], opens, flow[row].real < 0, sizes[0]
 
-    return max(circuit.bays, key=rank)
+    found = {bay: traits(bay) for bay in bays}
+    greatest = max(size for size, *_ in found.values())
+
+    def rank(bay: Bay) -> tuple[float, ...]:
+        size, opens, leaves, load = found[bay]
+        # With a coil, the faulted feeder's residual need not be the greatest.
+        return size >= MIN_THROUGH_SHARE * greatest or (only_shifts and opens), opens, leaves, -load
+
+    return max(found, key=rank)
+
+
+def _with_residual(bay: Bay, circuit: Circuit) -> Bay:
+    """The bay's phases A and C with its own residual current, if it has one. That is the more exact."""
+    residuals = [other for other in circuit.bays if other.is_residual]
+    is_only = len(circuit.bays) == 2
+    own = next((one for one in residuals if is_only or one.name == f"{bay.name} {RESIDUAL}"), None)
+    if not own or bay.phases not in ("AC", PHASES):
+        return bay
+    return replace(bay, channels=(bay.channels[0], bay.channels[-1], *own.channels), phases=f"AC{RESIDUAL}")
 
 
 def _with_bay(trace: Trace, bay: Bay) -> Trace:
-    """Of two currents on three phases, the third is minus their sum. A residual is shared by the phases."""
+    """Of two currents, the third is the residual less their sum. A lone residual is shared by the phases."""
     weights = [[float(own == letter) for own in bay.phases] for letter in trace.letters]
     if bay.is_residual:
         weights = [[1 / 3]] * 3
-    elif len(bay.phases) == 2 and trace.phases == 3:
-        weights = [own if any(own) else [-1.0, -1.0] for own in weights]
+    elif len(bay.phases) > 1 and trace.phases == 3:
+        scales = {one.channels[0]: one.scale / bay.scale for one in trace.circuit.bays if one.is_residual}
+        third = [scales.get(channel, -1.0) for channel in bay.channels]
+        weights = [own if any(own) else third for own in weights]
     return trace._replace(bay=bay, current_channels=trace.circuit.columns_of(bay), current_weights=weights)
 
 

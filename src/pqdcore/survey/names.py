@@ -75,6 +75,7 @@ SCHEMES = (
     (("а", "в", "с"), ""),  # noqa: RUF001 - Cyrillic
     (("r", "s", "t"), ""),
     (("r", "y", "b"), ""),
+    (("a", "b", "v"), "fase[_ ]?"),  # In Brazil they are azul, branca and vermelha.
     (("u", "v", "w"), ""),
     (("x", "y", "z"), "[uv]_?"),
     *((lines, "[uvl]_?") for lines in (("12", "23", "31"), ("12", "23", "13"), ("21", "32", "13"))),
