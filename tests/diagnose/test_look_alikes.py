@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import pqdcore
 from feeder import ABC, FS, HEALTHY, drawing, incidents, only, record, verdict
 
 DEAD = np.zeros(6)
@@ -128,3 +129,9 @@ def test_noise_on_a_tripped_line_is_no_second_fault():
 @pytest.mark.parametrize("opens", [0, 0.3], ids=["opens in the dead time", "one pole is switched"])
 def test_an_open_pole_without_a_fault_is_none(opens):
     assert "fault" not in causes(record(1.5, (opens, 0.9, HEALTHY * [0.15, 1, 1, 0, 1, 1])))
+
+
+@pytest.mark.parametrize("seed", [565, 907])
+def test_inrush_that_moves_the_neutral_a_little_is_no_arc(seed):
+    made = pqdcore.synth.incident("transformer_energizing", seed=seed)
+    assert {one.cause for one in pqdcore.analyze(made.recording()).incidents} == {"transformer_energizing"}

@@ -185,6 +185,9 @@ def _strike(episode: Episode) -> Finding | None:
     common = float(np.mean(volts.mean(axis=0) ** 2))
     if not common > max(MIN_STRIKE_PU**2, MIN_COMMON_SHARE * np.mean(volts**2)):
         return None
+    # A core that saturates on one limb moves the neutral too, but not far.
+    if common < MAX_SWING_PU**2 and _inrush(episode):
+        return None
     moved = f"the neutral jumped by {math.sqrt(common):.2f} pu with no switching"
     return Finding("fault", f"{moved}, as when an arc to earth strikes and goes out", (None, None), True)
 
