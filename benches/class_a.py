@@ -28,12 +28,14 @@ SETTLED = 1.0  # seconds, after which every base value of a steady case must hol
 def ours(case, volts):
     """The quantities that a case asks for, in its own terms."""
     long = {"pst", "pinst", "rms_10min"} & case.truth.keys()
+    carrier = float(case.name.split("/")[2]) if "signalling" in case.truth else None
     report = pqdcore.analyze(
         volts, fs=case.fs, frequency=case.frequency, nominal=case.nominal, channels=["Ua", "Ub", "Uc"],
         interval="10min" if long else "base", start_time=TICK - timedelta(seconds=points.LEAD * bool(long)),
+        signalling=carrier,
     )  # fmt: skip
     values = report.measurements[0]
-    found = {"frequency": report.summaries[0].frequencies[1:2, 2]}
+    found = {"frequency": report.summaries[0].ten_minutes.ten_seconds[1:2, 2]}
     if long:
         one = values[1]
         return found | {
@@ -47,6 +49,7 @@ def ours(case, volts):
         "rms": base.rms, "under": 100 * base.underdeviation, "over": 100 * base.overdeviation,
         "u2": 100 * base.unbalance, "u0": 100 * base.zero_unbalance, "thd": 100 * base.thd,
         "harmonics": base.harmonics[..., 2:], "interharmonics": base.interharmonics,
+        "signalling": base.signalling,
     }  # fmt: skip
     kinds, changes = [event.kind for event in report.events], report.rapid_changes
     counts = {
@@ -128,11 +131,7 @@ def main():
     arguments, failed = parser.parse_args(), 0
     for fs in arguments.rates:
         cases = points.cases(fs)
-        chosen = [
-            n
-            for n, case in enumerate(cases)
-            if arguments.only in case.name and "signalling" not in case.truth
-        ]
+        chosen = [n for n, case in enumerate(cases) if arguments.only in case.name]
         table = defaultdict(lambda: ([], []))
         with ProcessPoolExecutor(2) as pool:
             for name, *both in pool.map(partial(score, fs=fs, peer=not arguments.no_peer), chosen):

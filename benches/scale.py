@@ -1,8 +1,7 @@
 """Memory on long records, and cores on many files: python benches/scale.py --help
 
 It runs the command on synthetic COMTRADE and text. It needs 330 MB of temporary space an hour, and five times
-the largest text. The days that are assessed are generated as they are read. A part whose option is 0 is left
-out. POSIX only.
+the largest text. A part whose option is 0 is left out. POSIX only.
 """
 
 import argparse
@@ -13,14 +12,18 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 
-from pqdcore import synth
+from pqdcore import Recording, synth
 from pqdcore.io.comtrade import write
 
 FS = 6400
+JUDGED_FS = 1600  # Memory hardly depends on the rate, but time does. This shows the orders up to 15.
+FIFTH = 0.055  # This is beyond the limit of IEEE 519.
 MAX_MEGABYTES = 300
 ROW = np.dtype([("number", "<u4"), ("stamp", "<u4"), ("counts", "<i2", 3)])
 ASCII_CONFIG = (
@@ -118,12 +121,30 @@ def many_files(folder, count):
         print(f"{count:,} files, --workers {workers}: {times[workers]:.1f} s, {ratio:.2f}x, {peak:.0f} MB")
 
 
-def assessed_days(days):
-    seconds, peak, lines = run(Path(__file__).with_name("week.py"), days)
-    print(
-        f"{days:g} days measured and assessed, one core: {seconds:.0f} s, {peak:.0f} MB", *lines, sep="\n  "
-    )
-    assert peak < MAX_MEGABYTES
+def write_hours(folder, hours):
+    """Hourly files of three phases with a fifth harmonic. They share their samples on disk."""
+    folder.mkdir()
+    angles = 2 * np.pi * (50 * np.arange(JUDGED_FS) / JUDGED_FS - np.arange(3)[:, None] / 3)
+    second = 230 * np.sqrt(2) * (np.sin(angles) + FIFTH * np.sin(5 * angles))
+    samples = np.tile(second.astype(np.float32), 3600)
+    start = datetime(2030, 1, 7)
+    recording = Recording.from_array(samples, JUDGED_FS, ["Va", "Vb", "Vc"])
+    write(replace(recording, start_time=start), folder / "0.cfg")
+    config = (folder / "0.cfg").read_text()
+    for hour in range(1, hours):
+        stamps = (f"{time:%d/%m/%Y,%H}" for time in (start, start + timedelta(hours=hour)))
+        (folder / f"{hour}.cfg").write_text(config.replace(*stamps))
+        os.link(folder / "0.dat", folder / f"{hour}.dat")
+
+
+def judged_hours(folder, hours):
+    write_hours(folder, hours)
+    options = "--nominal", 230, "--standard", "ieee519", "--json", "--workers", 1
+    seconds, peak, (line,) = run("-m", "pqdcore", "measure", folder, *options)
+    print(f"{hours} hourly files at {JUDGED_FS} Hz, judged on one core: {seconds:.0f} s, {peak:.0f} MB")
+    verdict = json.loads(line)
+    assert {check["name"] for check in verdict["checks"] if check["passed"] is False} == {"harmonic 5"}
+    assert (round(verdict["duration"] / 3600), peak < MAX_MEGABYTES) == (hours, True)
 
 
 if __name__ == "__main__":
@@ -131,7 +152,7 @@ if __name__ == "__main__":
     parser.add_argument("--hours", type=float, default=10)
     parser.add_argument("--text", type=float, default=172, help="megabytes; ten times that is run too")
     parser.add_argument("--files", type=int, default=10_000)
-    parser.add_argument("--days", type=float, default=7)
+    parser.add_argument("--judged", type=int, default=168, help="hourly files that get one verdict")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         if arguments.hours:
@@ -140,5 +161,5 @@ if __name__ == "__main__":
             text_files(Path(scratch), arguments.text)
         if arguments.files:
             many_files(Path(scratch, "many"), arguments.files)
-    if arguments.days:
-        assessed_days(arguments.days)
+        if arguments.judged:
+            judged_hours(Path(scratch, "hours"), arguments.judged)

@@ -17,7 +17,7 @@ LAYERS = [
     "io dsp",
     "survey measure features",
     "standards synth",
-    "model",
+    "model trends",
     "learn detect",
     "diagnose",
     "report",

@@ -52,6 +52,7 @@ __all__ = [
     "load_model",
     "open_recordings",
     "read",
+    "read_trends",
     "synth",
     "train",
     "wavelet_features",
@@ -59,6 +60,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from pqdcore import learn, synth
+    from pqdcore.analysis.trends import read_trends
     from pqdcore.learn.evaluation import cross_validate, evaluate
     from pqdcore.learn.training import train
 else:
@@ -67,7 +69,12 @@ else:
         # scikit-learn takes about a second to import, and analysis does not need it.
         if name in ("learn", "synth"):
             return import_module(f"{__name__}.{name}")
-        homes = {"train": "training", "evaluate": "evaluation", "cross_validate": "evaluation"}
+        homes = {
+            "train": "learn.training",
+            "evaluate": "learn.evaluation",
+            "cross_validate": "learn.evaluation",
+            "read_trends": "analysis.trends",  # It needs the readers of tables and a large vocabulary.
+        }
         if name in homes:
-            return getattr(import_module(f"{__name__}.learn.{homes[name]}"), name)
+            return getattr(import_module(f"{__name__}.{homes[name]}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

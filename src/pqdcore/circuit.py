@@ -1,8 +1,10 @@
 """A circuit: up to three phase voltages, and the currents of each bay that goes with them."""
 
 import math
+import re
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 PHASES = "ABC"
 RESIDUAL = "N"
@@ -174,3 +176,52 @@ class Circuit:
     def nominal(self) -> tuple[float, ...]:
         """The RMS that is 1 per unit on each voltage."""
         return tuple(voltage.nominal or 0.0 for voltage in self.voltages)
+
+
+# A line voltage is named after its two phases, in one of these spellings: Vab, U12, U_L1-L2, URS.
+LINE_NAMES = {
+    marks: re.compile(rf"(?:[uv]_?|(?<![a-z0-9]))l?([{marks}])[-_]?l?([{marks}])(?![a-z0-9])")
+    for marks in ("abc", "123", "rst", "ryb")
+}
+
+
+class Side(NamedTuple):
+    """The side of the triangle that a line voltage lies on."""
+
+    number: int
+    """0 for AB, 1 for BC and 2 for CA."""
+    sign: int
+    """-1 where it runs the other way, as CB does."""
+
+
+def is_open_delta(circuit: Circuit) -> bool:
+    return circuit.connection == Connection.DELTA and len(circuit.voltages) == 2
+
+
+def sides_of(open_delta: Circuit) -> tuple[Side, Side]:
+    """By the names of its two voltages. If they do not tell, they are AB and BC."""
+    for marks, pattern in LINE_NAMES.items():
+        sides = [_named_side(pattern.findall(name.lower()), marks) for name in open_delta.channels]
+        first, second = sides
+        if not (first and second and first.number != second.number):
+            continue
+        # Where both run backwards, as U21 and U32 do, the maker writes every voltage so.
+        if first.sign == second.sign:
+            return first._replace(sign=1), second._replace(sign=1)
+        return first, second
+    return Side(0, 1), Side(1, 1)
+
+
+def metered_phases(open_delta: Circuit) -> str:
+    """Two wattmeters take the currents of the phases that their voltages do not share."""
+    first, second = ({side.number, (side.number + 1) % 3} for side in sides_of(open_delta))
+    return "".join(PHASES[phase] for phase in sorted(first ^ second))
+
+
+def _named_side(found: list[tuple[str, str]], marks: str) -> Side | None:
+    if not found:
+        return None
+    start, end = map(marks.index, found[-1])
+    if start == end:
+        return None
+    return Side(start, 1) if end == (start + 1) % 3 else Side(end, -1)

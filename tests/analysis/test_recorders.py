@@ -105,7 +105,7 @@ def test_a_start_time_joins_files_without_a_clock_in_natural_order(tmp_path):
     assert [event.kind for event in report.events] == ["sag"]
     apart = pqdcore.analyze_joined(tmp_path, fs=FS, interval="10min")
     assert any("--start-time" in note for note in apart[0].notes)
-    assert not len(pqdcore.assess(apart).timelines[0].judged)
+    assert not pqdcore.assess(apart).timelines[0].is_steady.any()
     (tmp_path / "rec5.npy").write_text("nonsense")
     _, report = pqdcore.analyze_joined(tmp_path, fs=FS, start_time=BEGAN)
     assert any("too early" in note for note in report.notes)

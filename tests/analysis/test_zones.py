@@ -11,7 +11,7 @@ from pqdcore.io.comtrade import write
 from pqdcore.report.groups import group_incidents
 from pqdcore.report.sarfi import sarfi
 from pqdcore.report.tables import EVENT_TABLE, INCIDENT_TABLE
-from pqdcore.standards.judging import timelines
+from pqdcore.standards.sites import timelines
 
 INDIA = timezone(timedelta(hours=5.5))
 NOON = datetime(2024, 2, 13, 12)

@@ -57,7 +57,7 @@ def test_the_verdict_puts_failures_first_and_is_short(run):
     status, out, _ = run("measure", "a.cfg", "--standard", "en50160", "--nominal", 230)
     first = next(line for line in out.splitlines() if line.split()[:1] in (["FAIL"], ["pass"], ["no"]))
     assert status == 0
-    assert " ".join(first.split()[:3] + first.split()[-6:]) == "FAIL Harmonic 11 4.00 % 3.5 % -14 %"
+    assert " ".join(first.split()[:3] + first.split()[-8:]) == "FAIL Harmonic 11 4.00 % 3.5 % -14 % <1 %"
     assert "EN 50160:2010, LV: indicative: outside the limits" in out
     assert "no certificate" in out
     ieee = ("measure", "a.cfg", "--standard", "ieee519", "--isc", 100, "--il", 10)

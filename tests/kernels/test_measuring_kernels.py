@@ -39,21 +39,26 @@ def test_aggregation_matches_its_twin_in_any_parts(seed):
 
 @pytest.mark.usefixtures("cpu_level")
 @pytest.mark.parametrize(
-    ("length", "cycles", "channels"), [(1280, 10, 6), (40.3, 10, 1), (777.7, 12, 3), (2051.2, 12, 9)]
+    ("length", "cycles", "channels", "place"),
+    [(1280, 10, 6, 63.33), (40.3, 10, 1, 19.5), (777.7, 12, 3, 211.96), (2051.2, 12, 9, 595.06)],
 )
-def test_the_spectrum_matches_its_twin(length, cycles, channels):
+def test_the_spectrum_matches_its_twin(length, cycles, channels, place):
     rng = np.random.default_rng(channels)
     x, offsets = rng.standard_normal((channels, int(3 * length))), rng.normal(0, 0.1, channels)
     x[-1, int(1.5 * length)], voltages = np.nan, min(channels, 3)
     starts = [0, 1.1 * length, x.shape[1] - length - 0.4]
     bounds = np.array([[100 + start, 100 + start + length, 0, *offsets] for start in starts])
     subgroups = np.empty((3, channels * 101))
-    sums = _kernels.spectrum.measure(x, 100, bounds, cycles, voltages, subgroups)
-    for start, own, groups in zip(starts, sums, subgroups, strict=True):
-        phasors, products, harmonics, between = spectrum.measure(x, start, start + length, offsets, cycles)
-        assert_allclose(own[:, 0] + 1j * own[:, 1], phasors, atol=1e-4)
-        assert_allclose(own[:, 2], products.diagonal())
-        assert_allclose(own[voltages:, 3:], products[voltages:, :voltages], atol=1e-12)
+    signalling = np.empty((3, voltages))
+    pairs = rng.integers(0, channels, (12, 2), np.intp)
+    carrier = place / length
+    found = _kernels.spectrum.measure(x, 100, bounds, cycles, pairs, carrier, subgroups, signalling)
+    for start, own, means, groups, levels in zip(starts, *found, subgroups, signalling, strict=True):
+        wanted = spectrum.measure(x, start, start + length, offsets, cycles, carrier)
+        phasors, products, harmonics, between, at_carrier = wanted
+        assert_allclose(own, phasors, atol=1e-4)
+        assert_allclose(means, products[*pairs.T], atol=1e-12)
+        assert_allclose(np.sqrt(levels), np.sqrt(at_carrier[:voltages]), atol=1e-4)
         assert_allclose(np.sqrt(groups), np.sqrt(np.append(harmonics, between)), atol=1e-4)
 
 

@@ -39,7 +39,7 @@ def test_each_current_has_the_power_of_its_own_phase():
     assert_allclose(powers(values), POWER * np.array([1, 1, 1, 2, 2, 3, np.nan]), rtol=1e-4)
     assert_allclose(values.apparent_power[0], 2300 * np.array([1, 1, 1, 2, 2, 3, np.nan]), rtol=1e-4)
     assert_allclose(totals(values), POWER * np.array([3, 6, np.nan, np.nan]), rtol=1e-4)
-    assert_allclose(values.total_apparent_power[0], [6900, np.nan, np.nan, np.nan], rtol=1e-4)
+    assert_allclose(values.total_apparent_power[0], [6900, 13800, np.nan, np.nan], rtol=1e-4)
     assert values.to_columns()["Ia2, Ic2 total_active_power"][0] == pytest.approx(6900, rel=1e-4)
 
 
@@ -132,7 +132,7 @@ def test_each_bay_is_listed_and_drawn(two_feeders):
     assert panels["RMS current of Drive"] == ["Drive Ia", "Drive Ic"]
     assert panels["RMS current of Main N"] == ["Main In"]
     assert panels["Total power of Main"] == ["Active", "Reactive", "Apparent"]
-    assert panels["Total power of Drive"] == ["Active", "Reactive"]
+    assert panels["Total power of Drive"] == ["Active", "Reactive", "Apparent"]
     assert "Total power of Main N" not in panels
     listed = "Main (Main Ia, Main Ib, Main Ic); Drive (Drive Ia, Drive Ic); Main N (Main In)"
     assert f"Their currents: {listed}" in wording.assumptions(two_feeders)

@@ -123,11 +123,95 @@ def test_a_stream_without_an_interval_says_how_to_get_one():
         pqdcore.Stream(800, 50, 1).take_measurements()
 
 
-def test_memory_stays_constant():
-    stream, x, sizes = pqdcore.Stream(400, 50, 1, interval="3s"), mains(time(600, 400), 1), []
+@pytest.mark.parametrize("interval", ["3s", "10min"])
+def test_memory_stays_constant(interval):
+    stream, x, sizes = pqdcore.Stream(400, 50, 1, interval=interval), mains(time(600, 400), 1), []
     for polls in (1, 1, 200):
         stream.push(x)
         for _ in range(polls):
             stream.take_measurements()
         sizes.append(len(pickle.dumps(stream)))
     assert sizes[2] < sizes[1] + 100
+
+
+def taken_from(stream, x, count):
+    parts = []
+    for chunk in np.array_split(x, count, axis=1):
+        stream.push(chunk)
+        parts.append(stream.take_measurements())
+    stream.flush()
+    return [*parts, stream.take_measurements()]
+
+
+@pytest.mark.parametrize("lead", [0.1, 2.9, 3.05, 4.33, 5.95])
+def test_three_seconds_run_on_across_a_tick_in_any_chunks(lead):
+    t = time(14, 800)
+    x = mains(t, 1 + 0.005 * t, frequency=50.125)
+    options = {"fs": 800, "frequency": 50, "nominal": 1, "start_time": TICK - timedelta(seconds=lead)}
+    base, three = (pqdcore.analyze(x, interval=name, **options).measurements[0] for name in ("base", "3s"))
+    restart = np.flatnonzero(np.isclose(base.start, lead))[0]
+    firsts = [*range(0, restart, 15), *range(restart, len(base), 15)]
+    assert_array_equal(three.start, base.start[firsts])
+    assert_allclose(three.rms[:, 0] ** 2, [np.mean(base.rms[first : first + 15] ** 2) for first in firsts])
+    parts = taken_from(pqdcore.Stream(interval="3s", **options), x, 200)
+    assert_array_equal(np.vstack([part.table for part in parts]), three.table)
+
+
+def test_a_gap_ends_both_of_two_overlapping_values():
+    values = across_gap("3s", 100, TICK - timedelta(seconds=3.4))
+    assert_allclose(values.start, [0, 3, 3.4, 104, 107], atol=1e-4)
+    assert_allclose(values.duration, [3, 1, 0.6, 3, 1], atol=1e-3)
+    assert values.flagged.tolist() == [False, True, True, True, False]
+
+
+@pytest.fixture(scope="module")
+def half_an_hour():
+    """It starts before a tick, fails on its fifth harmonic and unbalance, and has a sag and flicker."""
+    t = time(1900, 800)
+    hertz = 50 + 0.2 * np.sin(t / 40)
+    cycles = np.cumsum(hertz) / 800 / 50
+    level = levels(t, (900, 900.3, 0.7)) * (1 + 0.001 * np.sin(2 * np.pi * 8.8 * t))
+    x = 230 * (mains(cycles, level, level, 0.93 * level) + mains(cycles, *[0.07] * 3, frequency=250))
+    start_time = TICK - timedelta(seconds=35)
+    return x, {"fs": 800, "frequency": 50, "nominal": 230, "channels": CHANNELS[:3], "start_time": start_time}
+
+
+def test_ten_minutes_carry_their_ten_seconds_of_frequency(half_an_hour):
+    x, options = half_an_hour
+    report = pqdcore.analyze(x, interval="10min", **options)
+    (values,) = report.measurements
+    assert_array_equal(values.ten_seconds, report.summaries[0].ten_minutes.ten_seconds)
+    parts = [part for part in taken_from(pqdcore.Stream(interval="10min", **options), x, 150) if len(part)]
+    assert [len(part.ten_seconds) for part in parts] == [4, 60, 60, 60, 7]
+    for number, part in enumerate(parts):
+        assert_array_equal(part.ten_seconds, values[number].ten_seconds)
+    assert_array_equal(np.vstack([part.ten_seconds for part in parts]), values.ten_seconds)
+
+
+@pytest.mark.parametrize("standard", ["en50160", "ieee519"])
+@pytest.mark.parametrize("interval", ["base", "3s", "10min"])
+def test_a_streams_values_get_the_verdict_of_the_batch(half_an_hour, standard, interval):
+    x, options = half_an_hour
+    wanted = pqdcore.assess(pqdcore.analyze(x, interval="10min", **options), standard)
+    found = pqdcore.assess(taken_from(pqdcore.Stream(interval=interval, **options), x, 97), standard)
+    assert found.verdict == wanted.verdict == "indicative: outside the limits"
+    for check, other in zip(found.checks, wanted.checks, strict=True):
+        # Only 10-minute values have Pst, and only shorter ones give those of 3 seconds.
+        if ("3-second" in check.statistic) if interval == "10min" else (check.name == "flicker Plt"):
+            assert check.passed is None
+            continue
+        assert check.passed == other.passed, check
+        tolerance = 0 if interval == "10min" else 1e-4
+        assert_allclose(check.value, other.value, atol=tolerance, rtol=0, err_msg=str(check))
+
+
+def test_a_streams_two_hours_are_too_long_to_be_judged():
+    with pytest.raises(pqdcore.PQDError, match='interval="10min"'):
+        pqdcore.assess(across_gap("2h", 1))
+
+
+def test_a_stream_that_learns_its_nominal_can_be_judged():
+    stream = pqdcore.Stream(fs=800, frequency=50, interval="3s")
+    parts = taken_from(stream, mains(time(40, 800), 230), 400)
+    assert parts[0] is None
+    assert pqdcore.assess(parts).duration == pytest.approx(40, abs=0.5)

@@ -130,16 +130,6 @@ def test_a_line_voltage_may_be_recorded_the_other_way_round():
     assert_powers(measured(x, channels=["Vab", "Vbc", "Vac", *CURRENTS], nominal=3**0.5), 0.5)
 
 
-def test_two_line_voltages_give_no_power():
-    x = np.vstack([between_lines(mains(time(1), 1, 1, 1))[:2], mains(time(1), 5, 5)])
-    stream = pqdcore.Stream(FS, 50, 3**0.5, channels=DELTA[:2] + CURRENTS[:2], interval="base")
-    stream.push(x)
-    assert_allclose(stream.latest.rms[:, 2:], 5, rtol=1e-4)
-    assert np.isnan(
-        [stream.latest.active_power, stream.latest.reactive_power, stream.latest.apparent_power]
-    ).all()
-
-
 def test_skew_is_taken_out_of_power_and_unbalance():
     skews = 1e-4 * np.arange(6)
     x = np.array(
@@ -245,11 +235,12 @@ def test_intervals_restart_at_the_tick(hertz, tick):
     step = 10 / hertz
     assert_allclose(base.start, np.r_[np.arange(0, 4.33, step), np.arange(4.33, 25 - step, step)], atol=2e-4)
     assert_allclose(three.start, np.r_[0, 15 * step, np.arange(4.33, 25 - step, 15 * step)], atol=2e-4)
-    assert three.partial.tolist() == [False, True, *[False] * 6, True]
+    assert three.partial.tolist() == [*[False] * 8, True]
+    assert_allclose(three.duration[:-1], 15 * step, atol=2e-4)
     for values in longer:
         assert_allclose(values.start, [0, 4.33], atol=1e-6)
         assert values.partial.all()
-    start, _, frequencies, _ = reports["base"].summaries[0].frequencies.T
+    start, _, frequencies, _ = reports["base"].summaries[0].ten_minutes.ten_seconds.T
     assert_allclose(start, [0, 4.33, 14.33, 24.33], atol=step + 1e-3)
     assert_allclose(frequencies, hertz, atol=1e-3)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pqdcore
+from metering import circuit
 from pqdcore.measure import base, summary, values
 from pqdcore.measure.values import MeasuredQuantity, Measurements
 from waves import FS, levels, mains, time
@@ -14,16 +15,17 @@ def with_highest_rms(monkeypatch):
     """Adds the highest RMS of any base interval, as a developer would."""
     row = MeasuredQuantity("highest_rms", "voltage", "Highest RMS", highest_of="highest_rms")
     quantities = (*values.QUANTITIES, row)
-    fill = base.fill
+    fill = base.Gauge.fill
 
-    def fill_more(measured, *arguments):
-        fill(measured, *arguments)
+    def fill_more(gauge, found):
+        fill(gauge, found)
+        measured = Measurements(circuit(1), "base", None, 230, found.rows)
         measured.column("highest_rms")[:] = measured.rms
 
     monkeypatch.setattr(values, "QUANTITIES", quantities)
     monkeypatch.setattr(summary, "QUANTITIES", quantities)
     monkeypatch.setattr(Measurements, "highest_rms", property(lambda own: own.column("highest_rms")), False)
-    monkeypatch.setattr(base, "fill", fill_more)
+    monkeypatch.setattr(base.Gauge, "fill", fill_more)
     values._columns.cache_clear()
     yield
     values._columns.cache_clear()

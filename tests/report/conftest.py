@@ -72,7 +72,7 @@ def logged():
         duration = 3600 * hours
         values, starts = repeated("10min", 600, duration, began), np.arange(0.0, duration, 10)
         frequencies = np.column_stack([starts, np.tile([10, 50, 0], (len(starts), 1))])
-        summary = replace(seed.summaries[0], ten_minutes=values, frequencies=frequencies, days={})
+        summary = replace(seed.summaries[0], ten_minutes=replace(values, ten_seconds=frequencies), days={})
         measurements = [repeated("3s", 3, duration, began) if fine else values]
         return replace(
             seed,

@@ -55,7 +55,7 @@ def test_the_spectrum_agrees_with_the_checks(logged):
     report = logged()
     values = report.summaries[0].ten_minutes
     values.column("harmonics")[[5, 6], 7] = (0.06 * 230) ** 2, (0.2 * 230) ** 2
-    values.column("flagged")[6] = 1
+    values.column("flagged")[6] = values.column("disturbed")[6] = 1
     voltage, _ = spectra_of(*measured.circuits(report, None))
     assert (voltage.usual[7 - 2], voltage.highest[7 - 2]) == pytest.approx((0, 6), abs=0.01)
     assert (voltage.usual[11 - 2], voltage.limits[11 - 2]) == pytest.approx((4, 3.5), abs=0.01)

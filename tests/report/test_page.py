@@ -201,7 +201,7 @@ def test_the_verdict_puts_failures_first_and_folds_what_passes(page, logged):
     report = logged(source="<b>", rapid_changes=[RapidChange(12, 0.04, ("Va",), 0.071, 0.065, False)])
     root = page([report], assessment=pqdcore.assess(report))
     _, first, *rest = rows(root, "verdict-table")
-    assert [first[0], *first[3:]] == ["Harmonic 11", "4.00 %", "3.5 %", "\N{MINUS SIGN}14 %", "Fail"]
+    assert [first[0], *first[3:]] == ["Harmonic 11", "4.00 %", "3.5 %", "\N{MINUS SIGN}14 %", "2 %", "Fail"]
     assert [row[-1] for row in rest] == ["Pass"] * 12
     assert len(rows(root, "check-table")) == 1 + 33
     assert "EN 50160:2010, LV \N{EM DASH} indicative: outside the limits" in text(part(root, "verdict"))

@@ -218,7 +218,7 @@ def test_the_plots_draw_the_worst_circuit(logged, tmp_path):
     texts = [
         one.get_text() for one in plots.verdict(pqdcore.assess(reports), tmp_path / "a.png").axes[0].texts
     ]
-    assert texts[10:12] + texts[14:16] == ["$bad^$", "Unbalance", "5.00 %", "2 %"]
+    assert texts[11:13] + texts[15:17] == ["$bad^$", "Unbalance", "5.00 %", "2 %"]
     with pytest.raises(PQDError, match="choose from Va"):
         plots.trends(reports, channel="U1")
 

@@ -20,7 +20,7 @@ def test_a_value_that_fails_does_not_read_as_its_limit():
     checks = [Check("THD", 0.080003, 0.08, "", "Va"), Check("flicker Plt", 0.5, 1, "", "Va")]
     failing, passing = text_rows(checks, CHECK_COLUMNS)
     assert failing[3:5] == ("8.0003 %", "8 %")
-    assert passing[3:] == ("0.50", "1", "+50 %", "Pass")
+    assert passing[3:] == ("0.50", "1", "+50 %", "0 %", "Pass")
 
 
 ROWS = [SimpleNamespace(name="=bay 10\x1b", size=0.9), SimpleNamespace(name="=bay 9", size=math.nan)]

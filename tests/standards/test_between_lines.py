@@ -44,7 +44,7 @@ def test_the_zero_sequence_does_not_fail_the_supply(volts, wrong):
     assert not failed(assessment)
     (line,) = assessment.timelines
     assert line.ten_minutes.channels == LINES
-    np.testing.assert_allclose(line.judged.rms, np.sqrt(3) * volts, rtol=1e-4)
+    np.testing.assert_allclose(line.ten_minutes.rms[line.is_steady], np.sqrt(3) * volts, rtol=1e-4)
     assert values(assessment)["harmonic 3"] < 1e-4
     assert wrong <= failed(pqdcore.assess(report, as_recorded=True))
 
@@ -77,7 +77,7 @@ def test_a_frozen_phase_is_a_gap_between_lines_too():
     samples = MV * HEALTHY
     samples[1, 2 * FS : 4 * FS] = samples[1, 2 * FS]
     (line,) = pqdcore.assess(analysed(recording(samples))).timelines
-    assert line.ten_minutes.column("lost").all()
+    assert line.ten_minutes.missing.all()
 
 
 def test_an_array_that_was_filled_again_is_refused():

@@ -3,74 +3,24 @@
 import io
 import json
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
-from functools import cache
+from datetime import timedelta
 
 import numpy as np
 import pytest
 
 import pqdcore
-from pqdcore.measure.summary import Day, day_of
+from pqdcore.measure.summary import Day, with_days
 from pqdcore.report import Refusal
 from pqdcore.report.terminal import show_verdict
 from pqdcore.standards.ieee519 import current_limits
 from waves import mains, time
+from weeks import HV, LV, MV, TICK, WEEK, Record, analysed, failed, second
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-TICK = datetime(2030, 1, 1, tzinfo=UTC)
-WEEK = 1008  # 10-minute values
-LV, MV, HV = 230, 11_500, 63_500
 SIDES = pytest.mark.parametrize("factor", [0.999, 1.001])
 PERCENT_BY_ORDER = {2: 2, 3: 5, 4: 1, 5: 6, 7: 5, 9: 1.5, 11: 3.5, 13: 3, 17: 2, 19: 1.5, 23: 1.5, 25: 1.5}
 PERCENT_BY_ORDER |= dict.fromkeys([6, 8, 10, 12, 14, 15, 16, 18, 20, 21, 22, 24], 0.5)
-
-
-def analysed(x, fs=6400, **options):
-    names = ["Va", "Vb", "Vc", "Ia", "Ib", "Ic"][: len(x)]
-    return pqdcore.analyze(x, fs=fs, channels=names, interval="10min", **{"frequency": 50} | options)
-
-
-@cache
-def second(volts, currents):
-    return analysed(mains(time(1), *[volts] * 3, *[100] * currents), nominal=volts, start_time=TICK)
-
-
-class Record:
-    """A healthy supply of `count` 10-minute values, for a test to spoil."""
-
-    def __init__(self, volts=LV, count=WEEK, currents=0):
-        self.volts, self.template = volts, second(volts, currents)
-        one = self.template.summaries[0].ten_minutes
-        self.values = replace(one, table=one.table.repeat(count, axis=0))
-        self.column, starts = self.values.column, 600.0 * np.arange(count)[:, None]
-        self.column("count")[:], self.column("start")[:], self.column("stop")[:] = 3000, starts, starts + 600
-        self.frequencies = np.tile([0, 10.0, 50, 0], (60 * count, 1))
-        self.frequencies[:, 0] = 10 * np.arange(60 * count)
-        self.days = self.template.summaries[0].days
-
-    def magnitude(self, rows, level):
-        self.column("rms")[rows, 1] = (level * self.volts) ** 2
-
-    def harmonic(self, rows, order, size, channel=1):
-        self.column("harmonics")[rows, 51 * channel + order] = size**2
-
-    def flag(self, rows, seconds=0.2, lost=False):
-        self.column("flagged")[rows], self.column("lost")[rows] = 1, lost
-        self.column("disturbed")[rows] = seconds / 600
-
-    def report(self, **changes):
-        # These values are made up, so there are no samples to measure again.
-        made = {"ten_minutes": self.values, "frequencies": self.frequencies, "days": self.days}
-        summary = replace(self.template.summaries[0], **made, between_lines=None)
-        return replace(self.template, summaries=[summary], duration=600 * len(self.values), **changes)
-
-    def assess(self, *standard, **options):
-        return pqdcore.assess(self.report(), *standard, **options)
-
-
-def failed(assessment):
-    return [check.name for check in assessment.checks if check.passed is False]
 
 
 def assert_verdict(record, name, outside):
@@ -193,17 +143,62 @@ def test_the_limit_of_flicker(volts, count, plt, outside):
     assert_verdict(record, "flicker Plt", outside)
 
 
-def test_one_flagged_value_takes_its_two_hours_out_of_plt():
+@pytest.mark.parametrize(("rows", "outside"), [(slice(11, 120, 12), False), (slice(120), True)])
+def test_a_flagged_value_takes_only_its_own_pst_out_of_plt(rows, outside):
     record = Record()
-    record.column("pst")[:120] = 8
+    record.column("pst")[rows] = 20
     record.flag(slice(11, 120, 12))
-    assert_verdict(record, "flicker Plt", False)
+    assert_verdict(record, "flicker Plt", outside)
+
+
+@pytest.mark.parametrize(("flagged", "outside"), [(6, True), (7, False)])
+def test_a_plt_needs_half_of_its_pst(flagged, outside):
+    record = Record()
+    record.column("pst")[:60] = 8
+    record.flag(np.flatnonzero(np.arange(60) % 12 < flagged))
+    assert_verdict(record, "flicker Plt", outside)
+
+
+@pytest.mark.parametrize(("flagged", "passed"), [([], False), ([0], True), (slice(0, None, 12), None)])
+def test_without_pst_an_analysers_plt_counts_where_nothing_flags_it(flagged, passed):
+    record = Record()
+    record.column("pst")[:] = np.nan
+    record.column("stated_plt")[:] = np.where(np.arange(WEEK) < 60, 8, 0.1)[:, None]
+    record.flag(flagged)
+    assert record.assess().passed is passed
+
+
+@pytest.mark.parametrize(
+    ("mean", "extreme", "count", "passed"),
+    [
+        (50, 50.4, WEEK, True),
+        (50, np.nan, WEEK, None),
+        (50, 50.6, 5, True),
+        (50, 50.6, 6, None),
+        (50.6, np.nan, 6, False),
+    ],
+)
+def test_ten_minute_frequencies_pass_by_their_extremes_and_fail_by_their_mean(mean, extreme, count, passed):
+    record = Record()
+    record.column("cycle_seconds")[:count] = 1 / mean
+    record.column("frequency_max")[:count] = extreme
+    assessment = pqdcore.assess(replace(record.values, ten_seconds=None))
+    assert (assessment.checks[0].name, assessment.checks[0].passed) == ("frequency", passed)
+
+
+def test_a_check_passes_only_if_every_phase_has_values():
+    record = Record()
+    record.column("pst")[:, 1] = np.nan
+    assert record.assess().verdict == "incomplete"
+    record.column("pst")[:, 2] = 8
+    assert failed(record.assess()) == ["flicker Plt"]
 
 
 @pytest.mark.parametrize(("seconds", "passed"), [(59, None), (61, True)])
 def test_flicker_needs_a_minute(seconds, passed):
     record = Record(count=1)
     record.column("count")[:] = 5 * seconds
+    record.column("stop")[:] = seconds
     assert record.assess().passed is passed
 
 
@@ -217,10 +212,10 @@ def test_a_flagged_value_counts_only_for_a_lasting_undervoltage(seconds, lost, o
     assert_verdict(record, "magnitude below", outside)
 
 
-@pytest.mark.parametrize("first", [0, WEEK - 20, 2 * WEEK + 40])
+@pytest.mark.parametrize("first", [0, WEEK - 25, 2 * WEEK + 40])
 def test_the_worst_week_decides(first):
     record = Record(count=2 * WEEK + 200)
-    spoil(record, "unbalance", slice(first, first + 110), 0.03)
+    spoil(record, "unbalance", slice(first, first + 51), 0.03)
     assert_verdict(record, "unbalance", True)
 
 
@@ -230,21 +225,50 @@ def test_less_than_a_week_is_never_compliant(count, verdict):
 
 
 @pytest.mark.parametrize("standard", ["en50160", "ieee519"])
-@pytest.mark.parametrize("count", [2, 400, 900])
-@pytest.mark.parametrize("kept_as_nan", [True, False])
-def test_a_gap_is_not_time_measured(standard, count, kept_as_nan):
+@pytest.mark.parametrize(("count", "verdict"), [(50, "compliant"), (51, "incomplete"), (900, "incomplete")])
+@pytest.mark.parametrize("cause", ["absent", "missing", "flagged", "interrupted"])
+def test_a_week_needs_values_for_95_percent_of_its_time(standard, count, verdict, cause):
     record = Record()
-    record.column("rms")[5 : 5 + count, 0] = np.nan
-    record.flag(slice(5, 5 + count), 600, lost=True)
-    record.values = record.values if kept_as_nan else record.values[~record.values.flagged]
-    assert record.assess(standard).verdict == "indicative: within the limits"
+    rows = np.arange(5, 5 + count)
+    if cause == "absent":
+        record.values = record.values[~np.isin(np.arange(WEEK), rows)]
+    elif cause == "missing":
+        record.column("missing")[rows] = 1
+    else:
+        record.flag(rows, lost=cause == "interrupted")
+    record.frequencies = np.delete(record.frequencies, slice(300, 300 + 60 * count), axis=0)
+    assessment = record.assess(standard)
+    assert assessment.verdict == verdict
+    assert [check.coverage for check in assessment.checks] == pytest.approx(
+        [1 - count / WEEK] * len(assessment.checks)
+    )
+    assert any(note.startswith(f"{count} ") for note in assessment.notes)
 
 
-@pytest.mark.parametrize(("count", "indicative"), [(503, False), (504, True)])
-def test_a_week_that_is_mostly_flagged_is_indicative(count, indicative):
+@pytest.mark.parametrize(
+    ("count", "flagged", "passed"), [(20, 10, True), (20, 11, None), (500, 50, True), (500, 51, None)]
+)
+def test_a_shorter_record_may_lack_half_of_its_time_and_no_more_than_a_week_may(count, flagged, passed):
+    record = Record(count=count)
+    record.flag(slice(1, 1 + flagged))
+    assert record.assess().passed is passed
+
+
+@pytest.mark.parametrize(("missing", "counts"), [(0.049, True), (0.051, False)])
+def test_a_value_with_a_brief_gap_counts(missing, counts):
     record = Record()
-    record.flag(slice(count))
-    assert record.assess().indicative == indicative
+    record.magnitude(7, 0.8)
+    record.column("flagged")[7] = 1
+    record.column("missing")[7] = missing
+    assert_verdict(record, "magnitude below", counts)
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(50, "incomplete"), (51, "not compliant")])
+def test_a_week_with_few_values_fails_only_beyond_doubt(count, verdict):
+    record = Record()
+    spoil(record, "unbalance", slice(count), 0.03)
+    record.flag(slice(100, None))
+    assert record.assess().verdict == verdict
 
 
 @pytest.mark.parametrize(
@@ -420,7 +444,8 @@ def test_ieee_519_weekly_percentiles(channel, size, count, statistic):
 def test_ieee_519_daily_percentiles(channel, limit, count, factor, outside):
     record, threes = Record(count=1, currents=3), Record(count=300, currents=3)
     threes.harmonic(slice(count), 5, factor * limit, channel)
-    record.days = {0: day_of(record.values), 1: day_of(threes.values)}
+    threes.column("start")[:] /= 200
+    record.days = with_days({}, threes.values)
     checks = record.assess("ieee519", isc=2000, il=200).checks
     assert [(one.order, "3-second" in one.statistic) for one in checks if not one.passed] == [
         (5, True)
@@ -433,7 +458,7 @@ def test_a_day_keeps_enough_values_for_its_percentile():
     for part in np.array_split(levels, 100, axis=2):
         day = day.joined(Day(part.shape[2], part))
     assert day.highest.shape[2] < 1200
-    assert (day.percentile == np.quantile(levels, 0.99, axis=2, method="inverted_cdf")).all()
+    assert (day.exceeded_by(330) == np.quantile(levels, 0.99, axis=2, method="inverted_cdf")).all()
 
 
 @pytest.mark.parametrize(("amperes", "names"), [(0.9, []), (1.1, ["TDD"])])
@@ -477,8 +502,8 @@ def test_a_nominal_of_the_wrong_connection_is_named(nominal, level, hint):
 def test_a_missing_plt_has_its_reason():
     record = Record(count=6)
     assert not noted(record.assess(), "Plt")
-    record.flag(2)
-    assert noted(record.assess(), "Plt is not judged")
+    record.column("pst")[:] = np.nan
+    assert noted(record.assess(), "no values that count: flicker Plt")
 
 
 def test_on_a_terminal_a_failure_does_not_read_as_its_limit():

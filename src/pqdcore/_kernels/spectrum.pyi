@@ -6,6 +6,8 @@ def measure(
     origin: int,
     bounds: NDArray[np.float64],
     cycles: int,
-    voltages: int,
+    pairs: NDArray[np.intp],
+    carrier: float,
     subgroups: NDArray[np.float64],
-) -> NDArray[np.float64]: ...
+    signalling: NDArray[np.float64],
+) -> tuple[NDArray[np.complex128], NDArray[np.float64]]: ...

@@ -1,13 +1,13 @@
-"""What each base interval holds: RMS, power, and the subgroups of IEC 61000-4-7. One channel is in each lane.
+"""What each base interval holds: RMS, power, mains signalling, and the subgroups of IEC 61000-4-7.
 
 An interval is no whole number of samples, and a resampler would lose the orders near half the sample rate. So
 its bins are taken from the samples as they are: each is spread onto a fixed grid by a short kernel, the grid
-is transformed, and the kernel's gain is divided out.
+is transformed, and the kernel's gain is divided out. One channel is in each lane.
 """
 
 import numpy as np
 
-from libc.math cimport M_PI, NAN, ceil, cos, sin, sqrt
+from libc.math cimport M_PI, NAN, ceil, cos, fabs, rint, sin, sqrt
 from libc.string cimport memset
 
 from pqdcore._kernels.fourier cimport Complex, Root, find_places, transform
@@ -17,16 +17,20 @@ from pqdcore._kernels.sums cimport centred_dot
 
 
 cdef enum:
-    POINTS = 800  # complex ones; a third more than the highest bin
+    POINTS = 800  # complex ones; a third more than the bin of the highest order
     GRID = 2 * POINTS
-    TAPS = 6  # With that grid, aliases stay under 1e-4.
+    TAPS = 6  # With that grid, aliases stay under 1e-4 up to that bin.
     PHASES = 128  # between two points of the grid, for which taps are stored
     RIM = 4  # points beyond each end of the grid, for the kernel
     ORDERS = 50
     MOST_CYCLES = 12
-    BINS = ORDERS * MOST_CYCLES + 2
+    BINS = 710  # A carrier of 3 kHz needs these on the slowest supply, 15 % under its nominal frequency.
     SOFT = 3  # samples on each side of an edge. A sharper one would alias, and leak the fundamental.
     RUN = 128  # samples put into lanes at a time
+
+
+# A carrier this near a bin is on it, and reads at most 0.4 % low there.
+cdef double MAX_OFF_BIN = 0.05
 
 
 cdef struct Tables:
@@ -152,11 +156,32 @@ cdef inline Complex bin_at(const Complex* z, Py_ssize_t k) noexcept nogil:
     return out
 
 
+cdef inline f64v mean_square(const Complex* z, Py_ssize_t k, double length) noexcept nogil:
+    """Of one bin. It is NaN from half the sample rate up."""
+    cdef Complex value = bin_at(z, k)
+    return (value.re * value.re + value.im * value.im) * (
+        tables.gain[k] / (length * length) if 2 * k < length else NAN
+    )
+
+
+cdef inline f64v carrier_square(const Complex* z, double place, double length) noexcept nogil:
+    """Mains signalling at a `place` among the bins: its own bin, or else the four nearest."""
+    if not 1 <= place < BINS - 2:
+        return splat64(NAN)
+    if fabs(place - rint(place)) < MAX_OFF_BIN:
+        return mean_square(z, <Py_ssize_t>rint(place), length)
+    cdef Py_ssize_t k, below = <Py_ssize_t>place
+    cdef f64v total = splat64(0)
+    for k in range(below - 1, below + 3):
+        total += mean_square(z, k, length)
+    return total
+
+
 cdef inline Complex analyse(
     const Interval* span, Py_ssize_t channel, Py_ssize_t lanes, Py_ssize_t cycles, const double* edges,
     Work* work,
 ) noexcept nogil:
-    """Fill work.power with each bin's mean square, and return the fundamental's RMS phasor."""
+    """Transform work.grid, fill work.power with each bin's mean square, and return the fundamental's phasor."""
     cdef Py_ssize_t n, k
     cdef double length = span.stop - span.start
     cdef Complex* z = <Complex*>(work.grid + RIM)
@@ -170,10 +195,7 @@ cdef inline Complex analyse(
         work.grid[RIM + n] += work.grid[RIM + GRID + n]
     transform(z, POINTS, tables.roots)
     for k in range(ORDERS * cycles + 2):
-        value = bin_at(z, k)
-        work.power[k] = (value.re * value.re + value.im * value.im) * (
-            tables.gain[k] / (length * length) if 2 * k < length else NAN
-        )
+        work.power[k] = mean_square(z, k, length)
     value = bin_at(z, cycles)
     cdef double scale = sqrt(tables.gain[cycles]) / length
     value.re, value.im = scale * value.re, scale * value.im
@@ -203,20 +225,26 @@ cdef inline void group(
 
 def measure(
     const double[:, :] x, Py_ssize_t origin, const double[:, ::1] bounds, Py_ssize_t cycles,
-    Py_ssize_t voltages, double[:, :] subgroups,
+    const Py_ssize_t[:, ::1] pairs, double carrier, double[:, :] subgroups, double[:, :] signalling,
 ):
     """Measure the intervals that `intervals.bounds` gives. x[:, 0] is sample `origin`.
 
     Each row of `subgroups` gets the mean squares of every channel's orders 0 to 50, then of its 50 gaps.
-    Returns (n, channels, 3 + voltages): the fundamental's real and imaginary RMS, the mean square, and for a
-    current, its mean product with each voltage.
+    Each row of `signalling` gets those at the `carrier`, in cycles a sample, for as many channels as it has
+    columns. Returns each channel's fundamental as an RMS phasor, and the mean product of each of the `pairs`
+    of channels.
     """
-    cdef Py_ssize_t k, c, v, n, lanes, channels = x.shape[0]
-    if not (3 <= cycles <= MOST_CYCLES and 0 <= voltages <= channels and bounds.shape[1] == 3 + channels):
+    cdef Py_ssize_t k, c, n, lanes, channels = x.shape[0]
+    if not (3 <= cycles <= MOST_CYCLES and bounds.shape[1] == 3 + channels):
         raise ValueError("the intervals do not fit the samples")
     if subgroups.shape[0] != bounds.shape[0] or subgroups.shape[1] != channels * (2 * ORDERS + 1):
         raise ValueError("the output does not fit the intervals")
-    result = np.zeros((bounds.shape[0], channels, 3 + voltages))
+    if signalling.shape[0] != bounds.shape[0] or signalling.shape[1] > channels:
+        raise ValueError("the output does not fit the intervals")
+    for n in range(pairs.shape[0]):
+        if not (pairs.shape[1] == 2 and 0 <= pairs[n, 0] < channels and 0 <= pairs[n, 1] < channels):
+            raise ValueError("the pairs do not fit the channels")
+    result = np.empty((bounds.shape[0], channels), complex), np.empty((bounds.shape[0], pairs.shape[0]))
     if not bounds.shape[0]:
         return result
     if x.strides[1] != sizeof(double) or subgroups.strides[1] != sizeof(double):
@@ -226,9 +254,9 @@ def measure(
             raise IndexError("an interval lies outside the samples, or is too short")
     storage = scratch(sizeof(Work))
     cdef Work* work = <Work*>aligned(storage)
-    cdef double[:, :, ::1] out = result
+    cdef double[:, ::1] phasors = result[0].view(float), products = result[1]
     cdef double edges[4 * SOFT]
-    cdef double shift
+    cdef double shift, length
     cdef Complex phasor
     cdef Interval span
     span.x, span.stride = &x[0, 0] - origin, x.strides[0] // sizeof(double)
@@ -246,14 +274,19 @@ def measure(
             for c from 0 <= c < channels by LANES64:
                 lanes = min(channels - c, <Py_ssize_t>LANES64)
                 phasor = analyse(&span, c, lanes, cycles, edges, work)
-                put(phasor.re, lanes, &out[k, c, 0], out.shape[2])
-                put(phasor.im, lanes, &out[k, c, 1], out.shape[2])
+                put(phasor.re, lanes, &phasors[k, 2 * c], 2)
+                put(phasor.im, lanes, &phasors[k, 2 * c + 1], 2)
                 group(
                     work.power, cycles, lanes, &subgroups[k, c * (ORDERS + 1)],
                     &subgroups[k, channels * (ORDERS + 1) + c * ORDERS],
                 )
-            for c in range(channels):
-                out[k, c, 2] = mean_product(&span, c, c, edges)
-                for v in range(voltages if c >= voltages else 0):
-                    out[k, c, 3 + v] = mean_product(&span, c, v, edges)
+                if c < signalling.shape[1]:
+                    length = span.stop - span.start
+                    put(
+                        carrier_square(<Complex*>(work.grid + RIM), carrier * length, length),
+                        min(lanes, signalling.shape[1] - c), &signalling[k, c],
+                        signalling.strides[1] // sizeof(double),
+                    )
+            for n in range(pairs.shape[0]):
+                products[k, n] = mean_product(&span, pairs[n, 0], pairs[n, 1], edges)
     return result

@@ -25,9 +25,12 @@ MAX_PER_UNIT = 1e6
 def check_rate(fs: float, frequency: float) -> None:
     per_cycle = require_positive("the sample rate", fs) / require_positive("the frequency", frequency)
     if not 0.95 * MIN_SAMPLES_PER_CYCLE <= per_cycle <= MAX_SAMPLES_PER_CYCLE:
+        remedy = "Check the sample rate"
+        if per_cycle < 1:
+            remedy += ", or if these are stored RMS values, give the file to pqdcore measure"
         raise PQDError(
             f"{fs:g} samples a second are {per_cycle:.3g} a cycle at {frequency:g} Hz; a waveform needs "
-            f"{MIN_SAMPLES_PER_CYCLE} to {MAX_SAMPLES_PER_CYCLE:,}. Check the sample rate"
+            f"{MIN_SAMPLES_PER_CYCLE} to {MAX_SAMPLES_PER_CYCLE:,}. {remedy}"
         )
 
 

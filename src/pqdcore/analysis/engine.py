@@ -16,7 +16,8 @@ from pqdcore.detect.merge import Merge
 from pqdcore.diagnose.incidents import IncidentFinder
 from pqdcore.event import Event, Gap
 from pqdcore.incident import Incident
-from pqdcore.measure.instrument import Disturbed, Instrument, Request
+from pqdcore.measure.flags import Span
+from pqdcore.measure.instrument import Instrument, Request
 from pqdcore.measure.meter import LAG_CYCLES, Meter
 
 # So many samples of a channel are worked at a time. They repay Python's share, and still fit in the cache.
@@ -145,7 +146,7 @@ class Engine:
             due = min(due, detector.due)
             marks += detector.marks()
         if self.instrument:
-            self.instrument.push(meter, cycles, _disturbed(ended), _disturbed(self._going_on()))
+            self.instrument.push(meter, cycles, _spans(ended), _spans(self._going_on()))
             needed = min(needed, self.instrument.needed)
             due = min(due, self.instrument.due + LAG_CYCLES * self.settings.period)
         released = merge.release(math.inf if meter.closed else horizon, marks)
@@ -157,8 +158,8 @@ class Engine:
         self._due = max(due, meter.length + self.settings.period / 2)
 
 
-def _disturbed(events: list[Event]) -> list[Disturbed]:
-    return [Disturbed(event.start, event.end, event.kind == "interruption") for event in events]
+def _spans(events: list[Event]) -> list[Span]:
+    return [(event.start, event.end) for event in events]
 
 
 def as_doubles(samples: NDArray[np.number]) -> NDArray[np.float64]:

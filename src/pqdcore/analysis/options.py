@@ -22,8 +22,10 @@ from pqdcore.detect.custom import CustomDetector
 from pqdcore.detect.detector import Detector
 from pqdcore.detect.rms import RmsDetector
 from pqdcore.detect.waveform import WaveformDetector
+from pqdcore.errors import PQDError
 from pqdcore.event import SHAPE_KINDS
 from pqdcore.io import PathLike
+from pqdcore.measure.base import require_carrier
 from pqdcore.measure.flicker import require_lamp
 from pqdcore.measure.instrument import Request, require_interval
 from pqdcore.measure.values import Interval
@@ -46,6 +48,7 @@ class Keywords(TypedDict, total=False):
     interval: Interval | None
     start_time: datetime | None
     lamp: int | None
+    signalling: float | None
     encoding: str | None
     workers: int
 
@@ -66,6 +69,7 @@ class Options:
     interval: Interval | None
     start_time: datetime | None
     lamp: int | None
+    signalling: float | None
     encoding: str | None
     workers: int
     wiring: StatedWiring = NOTHING_STATED
@@ -91,10 +95,13 @@ class Options:
             interval=require_interval(given.get("interval")),
             start_time=require_time(given.get("start_time")),
             lamp=require_lamp(given.get("lamp")),
+            signalling=require_carrier(given.get("signalling")),
             encoding=given.get("encoding"),
             workers=given.get("workers", 1),
         )
         require_workers(options.workers)
+        if options.signalling and not options.interval:
+            raise PQDError('mains signalling is a measurement; give an interval too, as in interval="3s"')
         if not (isinstance(options.own_thresholds, Mapping) and options.site.has_thresholds):
             as_thresholds(options.own_thresholds)
         return options
@@ -144,7 +151,9 @@ class Options:
             detectors.append(WaveformDetector(circuit, settings, None if model.input_spec else model))
         if feed:
             detectors.append(CustomDetector(circuit, settings, model, feed))
-        request = Request(self.interval, self.start_time, self.lamp, summary) if self.interval else None
+        request = None
+        if self.interval:
+            request = Request(self.interval, self.start_time, self.lamp, summary, self.signalling)
         return Engine(circuit, settings, detectors, position, request, diagnoses)
 
     def not_assessed(self, assessed: Container[str]) -> list[str]:

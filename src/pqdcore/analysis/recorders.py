@@ -13,9 +13,10 @@ from pqdcore.analysis.whole import Sink, analyze_recording
 from pqdcore.errors import PQDError
 from pqdcore.event import clock_kind
 from pqdcore.io import PathLike
-from pqdcore.io.joining import Opener, in_turn, join, parts_of
+from pqdcore.io.joining import Opener, agreeing, in_turn, join, parts_of
 from pqdcore.recording import Recording
 from pqdcore.report import Refusal
+from pqdcore.standards.sites import folder_of, series_of
 
 RATE_DIGITS = 5  # A rate that is worked out from printed times differs in its last digits from file to file.
 NO_CLOCK = "it has no start time, so it is not joined to other files; to join them by name, give --start-time"
@@ -41,8 +42,9 @@ class Recorder:
 def analyze_joined(paths: PathLike | Iterable[PathLike], **options: Unpack[Keywords]) -> list[Result]:
     """Analyse the consecutive files of each recorder as one timeline.
 
-    Files with the same station, channels and sample rate are joined in order of their start times. Intervals,
-    flicker and events go on across the joins. A hole between files is a gap, and an overlap counts once.
+    Files with the same station, channels, folder and sample rate are joined in order of their start times.
+    Intervals, flicker and events go on across the joins. A hole between files is a gap. An overlap counts
+    once, unless its samples differ: such a file begins another timeline.
     Files without a clock join only if `start_time` is given: end to end, in the natural order of their names.
 
     Parameters
@@ -110,11 +112,22 @@ def _groups(
                 groups[_identity(part, site) if timed or part.start_time else part.name].append(part)
         except Exception as error:
             refused.append(refusal(name, error))
-    return list(groups.values()), refused
+    return [own for parts in groups.values() for own in _timelines(parts)], refused
+
+
+def _timelines(parts: list[Recording]) -> list[list[Recording]]:
+    """Where files disagree, their names keep two recorders from getting each other's."""
+    found = agreeing(parts)
+    if len(found) == 1:
+        return found
+    series = defaultdict(list)
+    for part in parts:
+        series[series_of(part.name)].append(part)
+    return [own for alike in series.values() for own in agreeing(alike)] if len(series) > 1 else found
 
 
 def _identity(part: Recording, site: Site) -> Hashable:
     """What the files of one timeline share."""
     channels = tuple((channel.name, channel.unit, channel.to_primary) for channel in part.details)
     clock = f"{part.fs:.{RATE_DIGITS}g}", clock_kind(part.start_time)
-    return part.station, channels, clock, repr(site.options(part.name, part.station))
+    return part.station, channels, folder_of(part.name), clock, repr(site.options(part.name, part.station))

@@ -1,4 +1,4 @@
-"""A site file: nominals, channels, wiring and thresholds for the recordings of an archive, in TOML."""
+"""A site file: nominals, channels, wiring, thresholds and columns for the files of an archive, in TOML."""
 
 import os
 import tomllib
@@ -12,11 +12,13 @@ from typing import Any
 from pqdcore._utils.checks import checked_nominal, require_positive
 from pqdcore.detect.criteria import as_thresholds
 from pqdcore.errors import PQDError, some
+from pqdcore.measure.base import require_carrier
 from pqdcore.measure.flicker import require_lamp
 from pqdcore.survey.stated import WIRING_KEYS, StatedWiring
 
 SELECTORS = ("station", "path")
-OPTIONS = ("nominal", "frequency", "channels", "thresholds", "lamp", *WIRING_KEYS)
+OPTIONS = ("nominal", "frequency", "channels", "thresholds", "lamp", "signalling", *WIRING_KEYS)
+TREND_OPTIONS = ("columns",)
 MAX_NAMED_ENTRIES = 10  # A note that lists more would bury the others.
 
 Entry = dict[str, Any]
@@ -27,6 +29,8 @@ class Site:
     """Entries that each give some options of `analyze` for the recordings that they match."""
 
     entries: tuple[Entry, ...] = ()
+    used: frozenset[int] = frozenset()
+    """The entries that other files of the same run have matched."""
 
     @property
     def has_thresholds(self) -> bool:
@@ -46,8 +50,19 @@ class Site:
             found["thresholds"] = thresholds
         return found
 
+    def column(self, path: str, station: str, name: str) -> str:
+        """What a trend file's column holds, in words. The last pattern that fits its name counts."""
+        found = ""
+        for entry in self.entries:
+            if "columns" in entry and _matches(entry, path, station):
+                for pattern, statement in entry["columns"].items():
+                    if _fits(name.strip(" '"), pattern.strip(" '")):
+                        found = statement
+        return found
+
     def notes(self, matched: Collection[int]) -> list[str]:
         """Name the entries that are not among those `matched`, since a misspelt one would go unnoticed."""
+        matched = {*matched, *self.used}
         unused = [_described(entry) for index, entry in enumerate(self.entries) if index not in matched]
         # The options at the top of the file select nothing, and are for every recording.
         unused = list(filter(None, unused))
@@ -107,19 +122,33 @@ def _lower(table: dict[str, Any]) -> dict[str, Any]:
 
 def _checked(entry: Entry) -> Entry:
     """Refuse at once what would otherwise fail on each file of the archive."""
-    if unknown := entry.keys() - {*SELECTORS, *OPTIONS}:
-        raise PQDError(f"{min(unknown)!r} is unknown; give {', '.join(SELECTORS + OPTIONS)}")
+    if unknown := entry.keys() - {*SELECTORS, *OPTIONS, *TREND_OPTIONS}:
+        raise PQDError(f"{min(unknown)!r} is unknown; give {', '.join(SELECTORS + OPTIONS + TREND_OPTIONS)}")
     if wrong := [name for name in SELECTORS if not isinstance(entry.get(name, ""), str)]:
         raise PQDError(f"{wrong[0]} is {entry[wrong[0]]!r}; give text in quotes")
     checked_nominal(entry.get("nominal"))
     as_thresholds(entry.get("thresholds"))
     require_lamp(entry.get("lamp"))
+    require_carrier(entry.get("signalling"))
     StatedWiring.of(entry)
     if "frequency" in entry:
         require_positive("the frequency", entry["frequency"])
+    if "columns" in entry:
+        _check_columns(entry["columns"])
     if "channels" in entry:
         given = entry["channels"]
         # As on the command line, numbers count from 1.
         names = given if isinstance(given, list) else str(given).split(",")
         entry = entry | {"channels": [str(name).strip() for name in names]}
     return entry
+
+
+def _check_columns(columns: object) -> None:
+    from pqdcore.trends.meanings import is_understood  # Only trend files need the vocabulary.
+
+    example = 'as in columns = { "CH1" = "voltage L1 rms", "THD L1" = "current", "Aux" = "unused" }'
+    if not isinstance(columns, dict):
+        raise PQDError(f"columns is {columns!r}; say what each holds, {example}")
+    for name, statement in columns.items():
+        if not isinstance(statement, str) or not is_understood(statement):
+            raise PQDError(f"{statement!r}, for the column {name!r}, is not understood; write it {example}")

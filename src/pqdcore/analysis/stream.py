@@ -24,6 +24,7 @@ from pqdcore.diagnose.diagnosis import across_circuits
 from pqdcore.errors import PQDError
 from pqdcore.event import Event, Notice, RapidChange, in_order
 from pqdcore.incident import Incident, timed
+from pqdcore.measure.base import require_carrier
 from pqdcore.measure.instrument import Instrument
 from pqdcore.measure.values import Interval, Measurements
 from pqdcore.model import Model, ModelLike, wiring
@@ -52,7 +53,7 @@ class Stream:
         of `nominal`, or else ch1, ch2 and so on.
     start_time : datetime, optional
         Of the first sample. It gives each event its `time`, and puts the intervals on the clock.
-    model, thresholds, lamp, workers
+    model, thresholds, lamp, signalling, workers
         As in `analyze`.
     interval : "base", "3s", "10min" or "2h", optional
         Measures too, for `take_measurements`, `take_rapid_changes` and `latest`.
@@ -80,6 +81,7 @@ class Stream:
         thresholds: Thresholds | Mapping[str, float] | None = None,
         interval: Interval | None = None,
         lamp: int | None = None,
+        signalling: float | None = None,
         incidents: bool = False,
         notices: bool = False,
         workers: int = 1,
@@ -94,8 +96,10 @@ class Stream:
             interval=interval,
             start_time=start_time,
             lamp=lamp,
+            signalling=signalling,
             workers=workers,
         )
+        require_carrier(signalling, fs)
         if not all(isinstance(name, str) for name in options.channels or ()):
             raise PQDError(f"channels is {channels!r}; give their names")
         self._options = options
@@ -189,12 +193,17 @@ class Stream:
         return self._tracker.take(self.open_events)
 
     def take_measurements(self) -> Measurements | None:
-        """The intervals that have closed since the last call. None until the nominal is known."""
+        """The intervals that have closed since the last call. None until the nominal is known.
+
+        `assess` judges a list of them, if the stream's interval is 10 minutes or less.
+        """
         if not (instrument := self._instrument()):
             return None
         values = instrument.take()
         # A corrected nominal has the opening measured again, and its times may round another way.
-        values = values[values.start > self._taken_to + 0.5 / self._fs]
+        is_new = values.start > self._taken_to + 0.5 / self._fs
+        if not is_new.all():
+            values = values[is_new]
         self._taken_to = max([self._taken_to, *values.start[-1:]])
         return values
 

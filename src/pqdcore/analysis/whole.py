@@ -64,6 +64,7 @@ def analyze(
     interval: Interval | None = None,
     start_time: datetime | None = None,
     lamp: int | None = None,
+    signalling: float | None = None,
     encoding: str | None = None,
     workers: int = 1,
 ) -> Report:
@@ -97,6 +98,8 @@ def analyze(
         Of the first sample, in place of the source's own. Intervals follow this clock.
     lamp : 230 or 120, optional
         The volts of the lamp that flicker is weighted for, where the nominal voltage does not tell.
+    signalling : float, optional
+        The carrier of mains signalling, in hertz. The measurements then hold its level on each voltage.
     encoding : str, optional
         Of a file's text, in place of the detected one.
     workers : int
@@ -130,6 +133,7 @@ def analyze(
         interval=interval,
         start_time=start_time,
         lamp=lamp,
+        signalling=signalling,
         encoding=encoding,
         workers=workers,
     )
@@ -326,7 +330,7 @@ def _summary(recording: Recording, engine: Engine, options: Options) -> Summary:
 
 
 def _between_lines(
-    star: Circuit,
+    recorded: Circuit,
     settings: Settings,
     request: Request,
     gaps: list[Gap],
@@ -336,7 +340,7 @@ def _between_lines(
     """Only the events between lines flag these values: an earth fault may leave them healthy."""
     if seen and seen != fingerprint(recording):
         raise PQDError(f"{recording.name} has changed; analyse it again")
-    lines = LineSource(as_wired(recording.source, star.signals), star, recording.fs, gaps)
+    lines = LineSource(as_wired(recording.source, recorded.signals), recorded, recording.fs, gaps)
     engine = Engine(lines.circuit, settings, [RmsDetector(lines.circuit, settings)], request=request)
     for _ in _play(lines, runs(recording.source), engine):
         pass

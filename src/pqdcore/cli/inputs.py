@@ -14,9 +14,9 @@ from pqdcore.io.folders import expand
 OPTIONS = ("fs", "frequency", "nominal", "channels", "encoding", "model", "site", "thresholds")
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def add_options(parser: argparse.ArgumentParser, files: str = "recordings") -> None:
     defaults = ", ".join(f"{name}={value:g}" for name, value in vars(Thresholds()).items())
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="recordings, folders or patterns")
+    parser.add_argument("paths", nargs="+", metavar="PATH", help=f"{files}, folders or patterns")
     parser.add_argument("--model", metavar="MODEL", help="a model file, dwt-pso-helm or ambiguity-mlp")
     parser.add_argument(
         "--site", metavar="FILE", help="TOML: nominals, channels and thresholds by station or path"

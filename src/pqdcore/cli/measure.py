@@ -1,32 +1,48 @@
-"""Measure RMS, frequency, unbalance, harmonics and flicker, and judge them by a standard."""
+"""Measure RMS, frequency, unbalance, harmonics and flicker, or read their trends, and judge them."""
+
+from __future__ import annotations
 
 import argparse
 import json
 import sys
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
+from pqdcore.analysis.options import Options
 from pqdcore.analysis.recorders import Recorder, find_recorders
+from pqdcore.analysis.site import Site, as_site
 from pqdcore.cli import inputs
 from pqdcore.cli.common import complain, positive
-from pqdcore.cli.sink import VALUE_FILES, OutputNames, TimelineSink, holds_measurements, require_parquet
+from pqdcore.cli.sink import VALUE_FILES, OutputNames, TimelineSink, require_parquet
+from pqdcore.io.formats import may_hold_tables
 from pqdcore.measure.flicker import LAMPS
-from pqdcore.measure.summary import Ranges
-from pqdcore.measure.values import Interval
+from pqdcore.measure.summary import Ranges, Summary
+from pqdcore.measure.values import Interval, Measurements, aggregated
+from pqdcore.recording import Recording
 from pqdcore.report import Refusal, Report
 from pqdcore.standards import STANDARDS, Assessment, assess
 
+if TYPE_CHECKING:
+    from pqdcore.trends.uses import LoggedMeasurements
+
+WAVEFORM_OPTIONS = ("fs", "channels", "model", "thresholds")
+BLOCK_ROWS = 512  # Each value of a block becomes a Python object on its way to a CSV file.
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    inputs.add_options(parser)
+    inputs.add_options(parser, "recordings, trend files")
     values = parser.add_argument_group("measurements")
     values.add_argument(
         "--interval", choices=get_args(Interval), default="10min", help="base is 10/12 cycles; default: 10min"
     )
     values.add_argument("--lamp", type=int, choices=LAMPS, help="volts, for flicker; default: by the nominal")
+    values.add_argument(
+        "--signalling", type=positive, metavar="HERTZ", help="measure mains signalling at this carrier"
+    )
     values.add_argument(
         "--start-time",
         type=_time,
@@ -48,29 +64,82 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     _check(arguments)
-    found = inputs.files(arguments, [path for path in (arguments.output, arguments.html) if path])
-    # The last run's results may lie in a folder of recordings.
-    files = [file for file in found if file in arguments.paths or not holds_measurements(file)]
-    own = {name: getattr(arguments, name) for name in ("interval", "lamp", "start_time", "workers")}
-    recorders, refused = find_recorders(files, **inputs.options(arguments), **own)
+    files = inputs.files(arguments, [path for path in (arguments.output, arguments.html) if path])
+    own = {
+        name: getattr(arguments, name) for name in ("interval", "lamp", "signalling", "start_time", "workers")
+    }
+    keywords: dict[str, Any] = inputs.options(arguments) | own
+    found = _Found(files, files, [], [], as_site(arguments.site))
+    # Other files need none of the readers of trends, which take some time to import.
+    if any(map(may_hold_tables, files)):
+        found = _with_trends_read(files, Options.of(**keywords), arguments)
+    keywords["site"] = found.site
+    recorders, unread = find_recorders(found.waveform_files, **keywords)
+    logged = found.logged
+    refused = found.refused + unread
     for result in refused:
         complain(f"{result.source}: {result.reason}")
-    names = OutputNames(arguments.output, arguments.force, files) if arguments.output else None
-    reports: list[Report] = []
+    names = OutputNames(arguments.output, arguments.force, found.files) if arguments.output else None
+    are_several = len(recorders) + len(logged) > 1
+    for values in logged:
+        label = values.station or Path(values.source).stem
+        _pass_on(values, TimelineSink(names, label if are_several else ""), arguments)
+    results: list[Report | Measurements] = [*logged]
     for recorder in recorders:
         label = recorder.recording.station or Path(recorder.first_file).stem
-        outcome = _measure(recorder, TimelineSink(names, label if len(recorders) > 1 else ""), arguments)
+        outcome = _measure(recorder, TimelineSink(names, label if are_several else ""), arguments)
         if isinstance(outcome, Refusal):
             refused.append(outcome)
             complain(f"{outcome.source}: {outcome.reason}")
         elif arguments.standard or arguments.html:
-            reports.append(outcome)
-    assessment = _judge([*reports, *refused], arguments) if arguments.standard and reports else None
-    if arguments.html and (reports or refused):
+            results.append(outcome)
+    assessment = _judge([*results, *refused], logged, arguments) if arguments.standard and results else None
+    if arguments.html and (results or refused):
         from pqdcore.report.page import write_html
 
-        write_html(reports, arguments.html, refused, assessment=assessment)
+        write_html(results, arguments.html, refused, assessment=assessment)
     return 1 if refused else 0
+
+
+class _Found(NamedTuple):
+    """What the files hold."""
+
+    files: list[str]
+    """All that are read."""
+    waveform_files: list[str]
+    logged: list[LoggedMeasurements]
+    refused: list[Refusal]
+    site: Site
+    """It knows which of its entries the trends have matched."""
+
+
+def _with_trends_read(files: list[str], options: Options, arguments: argparse.Namespace) -> _Found:
+    from pqdcore.analysis.trends import read_sites, sort_files
+
+    found = sort_files(files, options.encoding)
+    # The last run's output may lie in a folder beside the files that it was made from.
+    has_others = bool(found.trends or found.waveforms)
+    trends = found.trends + [file for file in found.own if file in arguments.paths or not has_others]
+    logged, refused, matched = read_sites(trends, options)
+    others = {*found.waveforms, *found.unreadable}
+    if arguments.standard:
+        # Captures of a few cycles would only make the verdict on their file's trends incomplete.
+        others -= set(trends) - {one.source for one in refused}
+    waveforms = [file for file in files if file in others]
+    site = replace(options.site, used=frozenset(matched))
+    notes = _trend_notes(arguments) + ([] if waveforms else site.notes(()))
+    logged = [replace(values, notes=(*values.notes, *notes)) for values in logged]
+    return _Found(
+        trends + waveforms, waveforms, logged, [one for one in refused if one.source not in others], site
+    )
+
+
+def _trend_notes(arguments: argparse.Namespace) -> list[str]:
+    """Name the options that were given, and that only waveforms can follow."""
+    given = [f"--{name}" for name in WAVEFORM_OPTIONS if getattr(arguments, name)]
+    if arguments.interval in ("base", "3s"):
+        given.append(f"--interval {arguments.interval}")
+    return [f"trends are not changed by {', '.join(given)}"] if given else []
 
 
 def _time(text: str) -> datetime:
@@ -100,10 +169,63 @@ def _measure(recorder: Recorder, sink: TimelineSink, arguments: argparse.Namespa
             raise sink.failure
         if isinstance(result, Refusal):
             return result
+        if arguments.output and arguments.standard and arguments.interval == "10min":
+            result = _write_between_lines(result, sink, arguments)
         sink.commit()
     _show(result, list(sink.ranges.values()), arguments)
     # The sink took the values. The page draws the 10-minute ones, which are kept for the verdict.
     return replace(result, measurements=[summary.ten_minutes for summary in result.summaries])
+
+
+def _write_between_lines(report: Report, sink: TimelineSink, arguments: argparse.Namespace) -> Report:
+    """Where the verdict is on computed line voltages, the file needs them too, to give it again.
+
+    The report that is returned remembers them, so they are computed only once.
+    """
+    summaries = [
+        replace(one, between_lines=_remembered(one.between_lines)) if one.between_lines else one
+        for one in report.summaries
+    ]
+    report = replace(report, summaries=summaries)
+    lines = {
+        timeline.recorded: timeline.ten_minutes
+        for timeline in assess(report, arguments.standard).timelines
+        if timeline.ten_minutes.circuit.channels != timeline.recorded.channels and len(timeline.ten_minutes)
+    }
+    if lines:
+        sink.begin([summary.ten_minutes.circuit for summary in summaries], lines)
+        for summary in summaries:
+            sink.write(summary.ten_minutes)
+    return report
+
+
+def _remembered(measure: Callable[[Recording], Summary]) -> Callable[[Recording], Summary]:
+    found: list[Summary] = []
+
+    def once(recording: Recording) -> Summary:
+        if not found:
+            found.append(measure(recording))
+        return found[0]
+
+    return once
+
+
+def _pass_on(values: LoggedMeasurements, sink: TimelineSink, arguments: argparse.Namespace) -> None:
+    """Write and show the values of trend files."""
+    shown = aggregated(values, "2h") if arguments.interval == "2h" else values
+    with closing(sink):
+        sink.begin([values.circuit])
+        for first in range(0, len(shown), BLOCK_ROWS):
+            sink.write(shown[first : first + BLOCK_ROWS])
+        sink.commit()
+    (ranges,) = sink.ranges.values()
+    if not arguments.json:
+        from pqdcore.report.logged import show_logged
+
+        is_brief = arguments.standard or arguments.output
+        show_logged(values, None if is_brief else ranges, sys.stdout, with_notes=not arguments.standard)
+    elif not arguments.standard:
+        print(json.dumps(values.basis() | {"summary": [ranges.to_dict()]}))
 
 
 def _show(report: Report, circuits: list[Ranges], arguments: argparse.Namespace) -> None:
@@ -119,10 +241,15 @@ def _show(report: Report, circuits: list[Ranges], arguments: argparse.Namespace)
         show_summary(report, circuits, sys.stdout)
 
 
-def _judge(results: list[Report | Refusal], arguments: argparse.Namespace) -> Assessment:
+def _judge(
+    results: list[Report | Measurements | Refusal],
+    logged: list[LoggedMeasurements],
+    arguments: argparse.Namespace,
+) -> Assessment:
     assessment = assess(results, arguments.standard, isc=arguments.isc, il=arguments.il)
     if arguments.json:
-        print(json.dumps(assessment.to_dict()))
+        trends = {"trends": [values.basis() for values in logged]} if logged else {}
+        print(json.dumps(assessment.to_dict() | trends))
     else:
         from pqdcore.report.terminal import show_verdict
 

@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import count
@@ -23,14 +23,14 @@ from pqdcore.measure.values import Measurements
 from pqdcore.report.wording import printable
 
 GROUP_ROWS = 4096  # Parquet keeps an entry for each group and column in memory, so groups must not be small.
-HEADINGS = (b"time,start,duration,flagged,partial,", b"start,duration,flagged,partial,")
 LONGEST_LABEL = 24  # Two labels of so many characters fit in a file's name, even at four bytes a character.
 
 
 class CsvValues:
     """One circuit's values in a CSV file. What cannot be measured is an empty cell."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, lines: Measurements | None = None) -> None:
+        self._lines = lines
         self._path = path
         self._file = path.open("xb", buffering=0)
         self.has_values = False
@@ -42,7 +42,7 @@ class CsvValues:
         is_empty = not self._file.tell()
         if not (is_empty or len(values)):
             return
-        columns = values.to_columns()
+        columns = _columns_of(values, self._lines)
         cells = [np.asarray(column).tolist() for column in columns.values()]
         rows = [[None if cell != cell else cell for cell in row] for row in zip(*cells, strict=True)]
         append_whole(self._file, csv_lines([columns, *rows] if is_empty else rows).encode(), self._path)
@@ -59,7 +59,8 @@ class ParquetValues:
     and prints a traceback when it is freed.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, lines: Measurements | None = None) -> None:
+        self._lines = lines
         self._file = path.open("xb")
         self._encoded = io.BytesIO()
         self._writer: Any = None
@@ -95,7 +96,7 @@ class ParquetValues:
         values = replace(self._waiting[0], table=np.concatenate([one.table for one in self._waiting]))
         self._waiting = []
         self._waiting_rows = 0
-        columns = {printable(name): column for name, column in values.to_columns().items()}
+        columns = {printable(name): column for name, column in _columns_of(values, self._lines).items()}
         table = require_module("pyarrow", "Parquet", "formats").table(columns)
         if not self._writer:
             self._writer = require_parquet().ParquetWriter(
@@ -119,12 +120,21 @@ def require_parquet() -> ModuleType:
     return require_module("pyarrow.parquet", "Parquet", "formats")
 
 
-def holds_measurements(path: str) -> bool:
-    """Whether it is a CSV file that an earlier run wrote."""
-    if not (path.lower().endswith(".csv") and os.path.isfile(path) and os.access(path, os.R_OK)):
-        return False
-    with open(path, "rb") as file:
-        return file.read(max(map(len, HEADINGS))).startswith(HEADINGS)
+def _columns_of(values: Measurements, lines: Measurements | None) -> dict[str, Any]:
+    """With the same intervals' values between lines, if a verdict needed those."""
+    columns = values.to_columns()
+    if lines is None:
+        return columns
+    from pqdcore.trends.meanings import BETWEEN_LINES
+
+    middles = values.start + values.duration / 2
+    computed = lines[(lines.start.searchsorted(middles) - 1).clip(0)].to_columns()
+    others = [signal.name for signal in lines.circuit.currents] + [bay.name for bay in lines.circuit.bays]
+    return columns | {
+        f"{BETWEEN_LINES} {name}": own
+        for name, own in computed.items()
+        if name not in ("time", "start", "duration", "partial") and name.rpartition(" ")[0] not in others
+    }
 
 
 class OutputNames:
@@ -176,7 +186,8 @@ class TimelineSink:
         self._label = label
         self._drafts: dict[Circuit, _Draft] = {}
 
-    def begin(self, circuits: Sequence[Circuit]) -> None:
+    def begin(self, circuits: Sequence[Circuit], lines: Mapping[Circuit, Measurements] | None = None) -> None:
+        """What was written before is dropped. `lines` are some circuits' 10-minute values between lines."""
         self.ranges = {circuit: Ranges(circuit) for circuit in circuits}
         if not self._names:
             return
@@ -193,7 +204,8 @@ class TimelineSink:
             paths = _numbered(target.with_stem(f"{target.stem}.partial"))
             path = next(path for path in paths if not os.path.lexists(path))
             with self._writing(target):
-                self._drafts[circuit] = _Draft(VALUE_FILES[target.suffix.lower()](path), path, target)
+                file = VALUE_FILES[target.suffix.lower()](path, (lines or {}).get(circuit))
+                self._drafts[circuit] = _Draft(file, path, target)
 
     def write(self, values: Measurements) -> None:
         if not len(values) and self.ranges[values.circuit].intervals:

@@ -113,8 +113,8 @@ def _measured(
     readings = []
     for index, name in enumerate(circuit.channels):
         has_thd = shows_harmonics and name not in clipped and _is_level(measured.rms[:, index], settings)
-        thd = float(values.thd[0, index]) if has_thd else None
-        readings.append(Reading(name, float(values.rms[0, index]), thd))
+        thd = float(values.thd[0, index]) if has_thd else np.nan
+        readings.append(Reading(name, float(values.rms[0, index]), None if np.isnan(thd) else thd))
     return readings
 
 

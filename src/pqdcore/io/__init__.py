@@ -9,12 +9,14 @@
 | `comtrade`, `delimited`, ...   | One format each, as `formats.FORMATS` lists them             |
 """
 
+from __future__ import annotations
+
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, cast
 
 from numpy.typing import ArrayLike
 
@@ -31,6 +33,9 @@ from pqdcore.io.folders import Stamp, stamp
 from pqdcore.io.formats import SUFFIXES, format_of
 from pqdcore.io.packed import PIECE_BYTES, without_gz
 from pqdcore.recording import Recording, default_names
+
+if TYPE_CHECKING:
+    from pqdcore.io.columns import Table
 
 __all__ = ["SUFFIXES", "as_recording", "open_recordings", "read"]
 
@@ -126,12 +131,26 @@ def open_recordings(
         file = _on_disk(Path(path)) if isinstance(path, str | os.PathLike) else _copied(path, Path(name))
         recordings = format_of(file).open(file, fs, encoding)
     except OSError as error:
-        raise PQDError(
-            f"cannot read {error.filename or name}: {error.strerror or error}; check the path"
-        ) from error
+        raise _unreadable(name, error) from error
     if len(recordings) == 1:
         return [replace(recordings[0], name=name)]
     return [replace(one, name=f"{name}#{number}") for number, one in enumerate(recordings, 1)]
+
+
+def open_tables(path: PathLike, encoding: str | None, rows: int | None = None) -> Iterator[Table]:
+    """The tables in a file, whatever their rows are. With `rows`, each may end after so many.
+
+    A part that cannot be read, such as a sheet, is a table with no columns and a note.
+    """
+    try:
+        file = _on_disk(Path(path))
+        yield from format_of(file).tables(file, encoding, rows)
+    except OSError as error:
+        raise _unreadable(os.fspath(path), error) from error
+
+
+def _unreadable(name: str, error: OSError) -> PQDError:
+    return PQDError(f"cannot read {error.filename or name}: {error.strerror or error}; check the path")
 
 
 def _on_disk(path: Path) -> File:

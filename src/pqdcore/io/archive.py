@@ -2,14 +2,34 @@
 
 import posixpath
 import zipfile
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 from pqdcore.errors import PQDError
+from pqdcore.io.columns import Table
 from pqdcore.io.disk import File, Scratch
 from pqdcore.io.folders import is_note, is_visible
-from pqdcore.io.formats import ARCHIVE, SUFFIXES, format_of, gather, one_per_record, suffix_of
-from pqdcore.io.packed import MAX_UNPACKED_BYTES, PIECE_BYTES, Allowance, gunzip, members_of, unpacking
+from pqdcore.io.formats import (
+    ARCHIVE,
+    SUFFIXES,
+    Format,
+    format_of,
+    gather,
+    may_hold_tables,
+    one_per_record,
+    suffix_of,
+)
+from pqdcore.io.packed import (
+    MAX_UNPACKED_BYTES,
+    PIECE_BYTES,
+    Allowance,
+    LimitError,
+    gunzip,
+    members_of,
+    unpacking,
+    without_gz,
+)
 from pqdcore.recording import Recording
 
 _Members = dict[str, File]
@@ -35,11 +55,42 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
     return gather(parts, f"the archive holds no file that ends in {', '.join(SUFFIXES)}")
 
 
+def read_tables(file: File, encoding: str | None, rows: int | None) -> Iterator[Table]:
+    """The tables of every member. An archive whose names promise none is not unpacked."""
+    if file.read(0, 2) != b"PK":
+        if may_hold_tables(without_gz(file.name)):
+            member = gunzip(file)
+            yield from _inner_format(member).tables(member, encoding, rows)
+        return
+    with unpacking(), zipfile.ZipFile(file.open()) as archive:
+        if not any(map(_is_table, archive.namelist())):
+            return
+    for path, member in sorted(_unzip(file).items()):
+        if not _is_table(path):
+            continue
+        name = posixpath.join(posixpath.dirname(path), member.name)
+        try:
+            for table in _inner_format(member).tables(member, encoding, rows):
+                yield replace(table, member=name)
+        except LimitError:
+            raise
+        except PQDError as error:
+            yield Table([], notes=[str(error)], member=name)
+
+
+def _is_table(name: str) -> bool:
+    return suffix_of(name) in SUFFIXES and may_hold_tables(name)
+
+
 def _open_member(file: File, fs: float | None, encoding: str | None) -> list[Recording]:
-    inner = format_of(file)
+    return _inner_format(file).open(file, fs, encoding)
+
+
+def _inner_format(member: File) -> Format:
+    inner = format_of(member)
     if inner is ARCHIVE:
         raise PQDError("an archive within an archive is not read; unpack the outer one")
-    return inner.open(file, fs, encoding)
+    return inner
 
 
 def _beside(members: _Members, folder: str, name: str) -> File | None:

@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache, partial
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 from pqdcore.errors import PQDError
 from pqdcore.io.axis import DAY, PIECE_ROWS
 from pqdcore.io.disk import DiskArray, Floats, Mask, StoredArray
-from pqdcore.io.text import STAMP, encoding_hint, kind_of, marks_of, numbers_in
+from pqdcore.io.text import STAMP, encoding_hint, kind_of, marks_of, numbers_in, plain_stamp
 
 TEXT_ROWS = 1 << 13
 """The cells of a column that are held as text at once."""
@@ -65,6 +65,12 @@ class TableColumn:
     """Why the column's numbers cannot be used. Whoever needs them refuses the table with this."""
     word_rows: frozenset[int] = frozenset()
     """The rows whose words are that flaw, if they are few."""
+    headings: tuple[str, ...] = ()
+    """The cells above it as they are written, from the top down. The name and the unit are read from them."""
+    is_tagged: bool = False
+    """Whether its one heading is made from the format's tags, so that users know it only by its name."""
+    nominal: float | None = None
+    """The nominal voltage that the file declares for it."""
 
     def holds(self, kinds: str) -> bool:
         """Whether its values have one of these kinds of dtype."""
@@ -95,6 +101,17 @@ class Table:
     """Names the first row of numbers that the reader left out, if there is one."""
     place: Callable[[int], str] = _row_number
     """Says where a row is, as the user would look for it."""
+    title: str = ""
+    """The name of its sheet."""
+    member: str = ""
+    """The name of its file, if that lies in an archive."""
+    station: str = ""
+    frequency: float | None = None
+    """The nominal frequency that the file declares."""
+    has_captures: bool = False
+    """Whether its file holds waveforms besides."""
+    other_headers: Sequence[int] = ()
+    """The lines of text among its rows that name other columns. Another table begins at each."""
 
     def refuse_flaws(self) -> None:
         for column in self.columns:
@@ -108,7 +125,7 @@ def table_of(
     """The table of a format that stores names and types. A name may end in its unit."""
     labels = split_labels([column.name for column in columns])
     named = [
-        replace(column, name=name, unit=column.unit or unit) if unit else column
+        replace(column, name=name, unit=column.unit or unit, headings=(column.name,))
         for column, (name, unit) in zip(columns, labels, strict=True)
     ]
     # A row with a word for its time is a footer or a remark. Having no time, it will be left out.
@@ -162,7 +179,7 @@ def zone_named(name: str | None) -> tzinfo | None:
 _POWERS = {"": 0, "k": 3, "m": -3, "u": -6, "\xb5": -6, "\u03bc": -6, "n": -9}
 QUANTITY = re.compile(
     r'(?<![^\s,;|"])(?P<digits>[+-]?\d+(?:\.\d+)?)(?:[eE](?P<power>[+-]?\d{1,3}))?'
-    rf'[ \xa0]?(?P<prefix>[{"".join(_POWERS)}]?)(?P<unit>[VAs])(?![^\s,;|"])'
+    rf'[ \xa0]?(?P<prefix>[{"".join(_POWERS)}]?)(?P<unit>[VAs%]|Hz)(?![^\s,;|"])'
 )
 """A cell that carries its unit, such as "230.1 V" or "12 ms"."""
 _OTHER_QUANTITY = re.compile(r"[-+]?\d*[.,]\d+ ?[a-zA-Z\xb5]{1,3}")
@@ -452,12 +469,15 @@ _NO_DAY = datetime(1900, 1, 1)
 """The day that a time with no date is given."""
 _MIDNIGHT = re.compile(r"([T ]+(0?0:00(:00([.,]0+)?)?|12:00(:00)? ?AM))?", re.IGNORECASE)
 _DATE_NAME = re.compile(r"date|datum|day|fecha|дата|日期", re.IGNORECASE)
+_DOTTED_TIME = re.compile(r"[0-2]?\d\.([0-5]\d)\.[0-5]\d")
 SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 SPREADSHEET_DAYS = (32_000, 73_000)
 """These are the years from about 1989 to 2100. A number of days between them is a date."""
 HALVES = ("AM", "PM")
 _PARSED_STAMPS = 1 << 15
 """The cells that pandas parses at once."""
+_MAX_SPAN_TO_DAYS = 3
+"""Dates are close if they span up to so many days for each step from one to the next."""
 
 
 class Stamps(NamedTuple):
@@ -471,6 +491,8 @@ class Stamps(NamedTuple):
     columns: list[TableColumn]
     """Those that spell the times."""
     notes: list[str]
+    likely_origins: tuple[datetime, ...] = ()
+    """Where the date is in doubt: the origin if the day comes first, and if the month does."""
 
 
 def stamps_of(table: Table) -> Stamps | None:
@@ -483,6 +505,10 @@ def stamps_of(table: Table) -> Stamps | None:
         elif _DATE_NAME.fullmatch(column.name):
             texts[column] = _translated(_numbered_date, cells_of(column.values))
         if column in texts and kind_of_column(texts[column].sample) == "stamps":
+            if _are_dotted_times(texts[column].sample):
+                texts[column] = _translated(lambda cell: cell.replace(".", ":"), texts[column])
+            elif any(plain_stamp(cell) != cell for cell in texts[column].sample):
+                texts[column] = _translated(plain_stamp, texts[column])
             samples[column] = [match for cell in texts[column].sample if (match := _stamp(cell))]
     dates = [column for column, matches in samples.items() if all(map(_is_date_alone, matches))]
     # A duration is a time of day only beside a date. Otherwise it is a column of seconds like any other.
@@ -493,7 +519,7 @@ def stamps_of(table: Table) -> Stamps | None:
     if time.holds("M"):
         return _typed_stamps(time, samples[time][0]["date"])
     is_dated = any(match["date"] for match in samples[time])
-    parts = {} if is_dated else {date: _without_midnight(texts[date]) for date in dates[:1]}
+    parts = {} if is_dated else {date: _carried_down(_without_midnight(texts[date])) for date in dates[:1]}
     parts[time] = texts[time]
     for half in table.columns[table.columns.index(time) + 1 :][:1]:
         if half in texts and any(cell in HALVES for cell in texts[half].sample[:1]):
@@ -514,9 +540,15 @@ def _stamp(cell: str) -> re.Match[str] | None:
     return match if match and (match["date"] or match["second"]) else None
 
 
+def _are_dotted_times(cells: Sequence[str]) -> bool:
+    """Italian and Finnish Windows write 08.30.00. That is a time where its middle is no month."""
+    matches = filter(None, map(_DOTTED_TIME.fullmatch, cells))
+    return any(not 1 <= int(match[1]) <= 12 for match in matches)
+
+
 def _is_date_alone(match: re.Match[str]) -> bool:
     """A spreadsheet or a data frame holds a date as its midnight."""
-    return bool(match["date"] and _MIDNIGHT.fullmatch(match[0][match.end("date") :].rstrip('" \t')))
+    return bool(match["date"] and _MIDNIGHT.fullmatch(match[0][match.end("date") :].rstrip("'\" \t")))
 
 
 def _fineness(match: re.Match[str]) -> tuple[bool, bool, bool, int]:
@@ -539,6 +571,7 @@ def _written_stamps(table: Table, time: TableColumn, parts: dict[TableColumn, Ce
     """The `parts` are a row's date, its time and its AM or PM. Their cells are read as one."""
     samples = zip(*(part.sample for part in parts.values()), strict=False)
     parser = _StampParser.of(list(map(" ".join, samples)))
+    parser.has_own_dates = len(parts) == 1
     columns = [part.read() for part in parts.values()]
     cells = columns[0] if len(columns) == 1 else map(" ".join, zip(*columns, strict=False))
 
@@ -551,7 +584,8 @@ def _written_stamps(table: Table, time: TableColumn, parts: dict[TableColumn, Ce
     def place(first: int, row: int) -> str:
         return _within(table.place(first + row), time.name)
 
-    return Stamps(_spooled(blocks()), parser.midnight, time.zone or parser.zone, list(parts), parser.notes)
+    zone = time.zone or parser.zone
+    return Stamps(_spooled(blocks()), parser.midnight, zone, list(parts), parser.notes, parser.likely_zeros)
 
 
 def _without_midnight(dates: Cells) -> Cells:
@@ -561,6 +595,17 @@ def _without_midnight(dates: Cells) -> Cells:
 
     is_bare = all(date_of(cell) == cell for cell in set(dates.sample))
     return dates if is_bare else _translated(date_of, dates)
+
+
+def _carried_down(dates: Cells) -> Cells:
+    """A date may stand only in the first row of its day, as a spreadsheet's merged cell does."""
+    if 2 * dates.sample.count("") <= len(dates.sample):
+        return dates
+
+    def filled(cells: Iterable[str]) -> Iterator[str]:
+        return accumulate(cells, lambda above, cell: cell or above)
+
+    return Cells(list(filled(dates.sample)), lambda: filled(dates.read()))
 
 
 def _numbered_date(cell: str) -> str:
@@ -576,7 +621,8 @@ def _numbered_date(cell: str) -> str:
 class _StampParser:
     """Reads dates and times as seconds from the midnight before the first. One cell shows their format."""
 
-    day_first: bool = True
+    order: str = "dmy"
+    """That of the day, the month and the year, where a date does not show it."""
     zero: datetime = _NO_DAY
     midnight: datetime | None = None
     """The same moment, if it is certain."""
@@ -584,6 +630,9 @@ class _StampParser:
     turn: float = 0.0
     """The seconds after which a clock with no date wraps."""
     notes: list[str] = field(default_factory=list)
+    likely_zeros: tuple[datetime, ...] = ()
+    has_own_dates: bool = False
+    """Whether a date and its time share one cell. Then a date alone is its midnight."""
     _latest: float = math.nan
 
     @classmethod
@@ -593,25 +642,29 @@ class _StampParser:
         if not dates:
             return cls(turn=DAY if timed and timed[0]["hour"] else 3600)
         first = timed[0]
-        readings = {day_first: days for day_first in (True, False) if (days := _days(dates, day_first))}
+        readings = {order: days for order in ("dmy", "mdy", "ymd") if (days := _days(dates, order))}
         if not readings:
             raise PQDError(f"the dates from {dates[0]!r} on are not all valid; write YYYY-MM-DD")
-        # A record that passes midnight goes on the next day, not the next month.
-        close = {key: days for key, days in readings.items() if max(days) - min(days) < timedelta(len(days))}
-        (day_first, days), *others = (close or readings).items()
+        # A record that passes midnight goes on the next day, not the next month. It may lack some days.
+        longest = timedelta(_MAX_SPAN_TO_DAYS * (len(dates) - 1) + 1)
+        close = {key: days for key, days in readings.items() if max(days) - min(days) < longest}
+        # A year of two digits comes first only if nothing else fits.
+        likely = close or readings
+        usual = {order: days for order, days in likely.items() if order != "ymd"}
+        (order, days), *others = (usual or likely).items()
         if first["fraction"] and not first["hour"]:  # A spreadsheet shows only mm:ss.0.
-            return cls(day_first, days[0], notes=["the times lack the hour, so the start time is unknown"])
+            return cls(order, days[0], notes=["the times lack the hour, so the start time is unknown"])
         other_days = others[0][1] if others else days
         if other_days != days:
             doubt = f"{dates[0]!r} may be day first or month first"
             if [day - days[0] for day in days] != [day - other_days[0] for day in other_days]:
                 raise PQDError(f"{doubt}; write the dates as YYYY-MM-DD")
             note = f"{doubt}, so the start time is unknown; write the dates as YYYY-MM-DD to set it"
-            return cls(day_first, days[0], notes=[note])
+            return cls(order, days[0], notes=[note], likely_zeros=(days[0], other_days[0]))
         if not first["zone"] and not first["offset"]:
-            return cls(day_first, days[0], days[0])
+            return cls(order, days[0], days[0])
         offset = (first["offset"] or "+00").replace(":", "").ljust(5, "0")
-        return cls(day_first, days[0], days[0].replace(tzinfo=UTC), zone_named(offset))
+        return cls(order, days[0], days[0].replace(tzinfo=UTC), zone_named(offset))
 
     def seconds(self, cells: NDArray[Any], place: Callable[[int], str]) -> Floats:
         """The seconds of the next rows, and NaN where one has no time."""
@@ -621,8 +674,8 @@ class _StampParser:
         left = np.arange(len(cells))
         while len(left):  # Each turn reads one way to write the cells, as with or without a fraction.
             match = STAMP.fullmatch(cells[left[0]])
-            if not match or not match["second"]:
-                left = left[[bool(one and one["second"]) for one in map(STAMP.fullmatch, cells[left])]]
+            if not match or not self._has_time(match):
+                left = left[[bool(one and self._has_time(one)) for one in map(STAMP.fullmatch, cells[left])]]
                 continue
             form, elapsed = self._format(match)
             times = pd.to_datetime(
@@ -647,6 +700,9 @@ class _StampParser:
             self._latest = seconds[known][-1]
         return seconds
 
+    def _has_time(self, match: re.Match[str]) -> bool:
+        return bool(match["second"] or (match["date"] and self.has_own_dates and not self.turn))
+
     def _format(self, match: re.Match[str]) -> tuple[str, float]:
         """The format of the cells written like this one, and the seconds that stay in it as plain text."""
         codes = {"offset": "%z", "half": "%p", "fraction": "%f", "second": "%S", "minute": "%M", "hour": "%I"}
@@ -656,9 +712,12 @@ class _StampParser:
             codes["hour"] = "%H"
             del codes["half"]
         if match["date"]:
-            codes["date"] = _date_format(match["date"], self.day_first)
+            codes["date"] = _date_format(match["date"], self.order)
             if not match["hour"] and not match["fraction"]:  # A spreadsheet shows a date with hh:mm.
                 codes |= {"half": "%p", "second": "%M", "minute": "%I" if match["half"] else "%H"}
+                if match["minute"] == "24":
+                    elapsed += DAY
+                    del codes["minute"]
         if hour >= 24 and (hour == 24 or not match["date"]):
             # A day ends at 24:00, and a time since the start may run on from there.
             elapsed += 3600 * hour
@@ -672,24 +731,27 @@ class _StampParser:
         return text, elapsed
 
 
-def _days(dates: list[str], day_first: bool) -> list[datetime]:
+def _days(dates: list[str], order: str) -> list[datetime]:
     try:
-        return [datetime.strptime(date, _date_format(date, day_first)) for date in dates]
+        return [datetime.strptime(date, _date_format(date, order)) for date in dates]
     except ValueError:
         return []
 
 
-def _date_format(date: str, day_first: bool) -> str:
+def _date_format(date: str, order: str) -> str:
     if date.isdigit():
         return "%Y%m%d"
     first, second, _ = re.findall(r"\w+", date)
     if len(first) == 4 and first.isdigit():
-        order = iter("ymd")
-    else:  # No country writes month.day.year.
-        order = iter("dmy" if first.isdigit() and (day_first or second.isalpha() or "." in date) else "mdy")
+        order = "ymd"
+    elif not first.isdigit():
+        order = "mdy"
+    elif second.isalpha() or (order == "mdy" and "." in date):  # No country writes month.day.year.
+        order = "dmy"
+    roles = iter(order)
 
     def code(match: re.Match[str]) -> str:
-        role = next(order)
+        role = next(roles)
         size = len(match[0])
         if match[0].isalpha():
             if match[0].lower() == "sept":  # British English has this form.

@@ -7,11 +7,12 @@ name the columns, and the rows are parsed a piece at a time. The result is a `Ta
 from __future__ import annotations
 
 import re
+from bisect import bisect
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, pairwise, repeat, zip_longest
+from itertools import accumulate, chain, pairwise, repeat, zip_longest
 
 import numpy as np
 
@@ -59,6 +60,10 @@ MAX_HEADING_LINES = 10_000
 """The most lines above the first row of numbers."""
 _BLANK = ' \t,;|"'
 """A line of only these holds nothing."""
+_OPENING_CHARACTERS = 1 << 15
+_MIN_OPENING_LINES = 24
+_MAX_TABLES = 200
+"""The file is read again for each. One table for each of 50 orders on three phases fits."""
 
 
 def open_file(
@@ -73,13 +78,53 @@ def read_table(file: File, encoding: str | None, max_columns: int = MAX_CHANNELS
     return _table_of(_load(file, encoding), max_columns)
 
 
+def read_tables(
+    file: File, encoding: str | None, rows: int | None, separator: str | None = None
+) -> list[Table]:
+    """The tables that stand below each other, in at most the first `rows` lines. Most files have one."""
+    if rows:
+        lines = _lines(next(text_pieces(file, encoding), ""))[:rows]
+        # Titles are short. Of long rows, a few show as much as many.
+        ends = list(accumulate(map(len, lines)))
+        del lines[max(bisect(ends, _OPENING_CHARACTERS), _MIN_OPENING_LINES) :]
+        file = File.of(file.name, ["\n".join([*lines, ""]).encode(errors="replace")])
+        encoding = "utf-8"
+    sheet = _load(file, encoding, separator)
+    whole = _table_of(sheet, MAX_CHANNELS)
+    if not whole.other_headers:
+        return [whole]
+    if len(whole.other_headers) >= _MAX_TABLES:
+        raise PQDError(f"the file holds over {_MAX_TABLES} tables below each other; give each a file")
+    tables = []
+    for start, stop in pairwise([0, *whole.other_headers, sheet.length]):
+        texts = (text for _, text in replace(sheet, units=()).between(start, stop))
+        title = f"from {sheet.place(start)}" if start else ""
+        try:
+            part = _load(File.of(file.name, map(str.encode, texts)), "utf-8", sheet.separator)
+            tables.append(replace(_table_of(part, MAX_CHANNELS), title=title))
+        except PQDError as error:
+            tables.append(Table([], notes=[str(error)], title=title))
+    return tables
+
+
 def _table_of(sheet: _Sheet, max_columns: int) -> Table:
     layout = _find_layout(sheet, max_columns)
     labels, rate = _read_headings(sheet, layout)
     body = _Body(sheet, layout)
     in_side_blocks = {side + offset for side in layout.sides for offset in range(_SIDE_WIDTH)}
-    columns = [body.column(at, *label) for at, label in enumerate(labels) if at not in in_side_blocks]
-    return Table(columns, rate, notes=body.notes(), lost_row=body.lost_row, place=body.place)
+    columns = [
+        replace(body.column(at, *label), headings=headings)
+        for at, (label, headings) in enumerate(zip(labels, _cells_above(sheet, layout), strict=True))
+        if at not in in_side_blocks
+    ]
+    return Table(
+        columns,
+        rate,
+        notes=body.notes(),
+        lost_row=body.lost_row,
+        place=body.place,
+        other_headers=body.other_headers,
+    )
 
 
 # Lines, and the separator between their cells
@@ -215,7 +260,7 @@ def _lines_with_units(lines: list[str]) -> list[str]:
 def _units_in_cells(lines: list[str], separator: str) -> tuple[str, ...]:
     rows = (split(QUANTITY.sub(r"\g<unit>", line), separator) for line in lines)
     return tuple(
-        next((cell[-1] for cell in cells if cell.endswith(("V", "A", "s"))), "")
+        next((cell[-1] for cell in cells if cell.endswith(("V", "A", "s", "%"))), "")
         for cells in zip_longest(*rows, fillvalue="")
     )
 
@@ -236,6 +281,9 @@ def _separator(top: list[str], lines: list[str]) -> str:
         if sum(mark in row.strip(" ") for row in rows) > len(rows) / 2
     }
     best = max(scores, key=scores.__getitem__, default="\t")
+    # In "2030-01-07 08:00:00,230", spaces would leave a date, a time with a fraction, and no value.
+    if best == SPACES and scores.get(",") == scores[best] and not any(map(marks_of, split(rows[0], best))):
+        return ","
     if best == "," and score("\t") >= scores[best] and _has_decimal_commas(top, rows):
         return "\t"
     return best if scores.get(best) else "\t"
@@ -480,6 +528,8 @@ _PERIOD = re.compile(
     re.IGNORECASE,
 )
 _NEAREST_ROWS = 4
+_HEADING_ROWS = 6
+"""A title, the place, the quantity, the phase, the statistic and the unit may each have a row."""
 
 
 def _read_headings(sheet: _Sheet, layout: _RowLayout) -> tuple[list[tuple[str, str]], float | None]:
@@ -507,6 +557,14 @@ def _read_headings(sheet: _Sheet, layout: _RowLayout) -> tuple[list[tuple[str, s
         )
     ]
     return labels[: layout.width], _stated_rate(rows)
+
+
+def _cells_above(sheet: _Sheet, layout: _RowLayout) -> list[tuple[str, ...]]:
+    """For each column, its cells in the nearest lines above the rows that are not empty."""
+    above = (line for at, line in enumerate(sheet.top[: layout.start]) if at not in layout.lost_above)
+    lines = [line.lstrip("# ") for line in above if line.strip(_BLANK)][-_HEADING_ROWS:]
+    rows = [_padded(_heading_cells(line, sheet.separator, layout.width), layout.width) for line in lines]
+    return list(zip(*rows, strict=True)) or [()] * layout.width
 
 
 def _heading_cells(text: str, separator: str, width: int) -> list[str]:
@@ -633,6 +691,7 @@ class _Body:
 
     def __init__(self, sheet: _Sheet, layout: _RowLayout) -> None:
         self.lost_row = ""
+        self.other_headers: list[int] = []
         self._sheet = sheet
         self._layout = layout
         self._stop = layout.stop
@@ -763,6 +822,8 @@ class _Body:
         has_words = any(kind_of(cell) == "text" for cell in cells) and not self._layout.is_row(cells)
         if has_words and not marks_of(cells[0]) and (len(cells) < width or not any(map(marks_of, cells))):
             self._leave_out(text, line)
+            if _names_dated_columns(cells) and text not in self._sheet.top[: self._layout.start]:
+                self.other_headers.append(line)
             return False
         beyond = cells[width:]
         if separator == SPACES:
@@ -790,6 +851,13 @@ class _Body:
     def _note_cut(self, note: str) -> None:
         self._cut_notes.append(note)
         self.lost_row = self.lost_row or note.removesuffix(" and was left out")
+
+
+def _names_dated_columns(cells: list[str]) -> bool:
+    """Whether a line is the header of a table with times, and not a remark or a setting."""
+    names = list(filter(None, cells))
+    are_words = len(names) > 1 and all(kind_of(name) == "text" for name in names)
+    return are_words and any(map(TIME_NAME.search, names[:3]))
 
 
 def _ends_mid_number(sheet: _Sheet, column: Floats) -> bool:

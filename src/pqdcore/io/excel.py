@@ -13,7 +13,7 @@ from typing import Any
 from pqdcore.errors import PQDError
 from pqdcore.io import delimited
 from pqdcore.io.arrays import MIN_SAMPLES
-from pqdcore.io.columns import cell_text
+from pqdcore.io.columns import Table, cell_text
 from pqdcore.io.disk import File
 from pqdcore.io.formats import gather, suffix_of
 from pqdcore.io.packed import Allowance, members_of, unpacking
@@ -33,11 +33,7 @@ _STRICT = b"http://purl.oclc.org/ooxml/"
 
 def open_file(file: File, fs: float | None, encoding: str | None) -> list[Recording]:
     """A recording for each sheet that holds a waveform."""
-    if file.read(0, 2) == b"\xd0\xcf" or suffix_of(file.name) in (".xlsb", ".ods"):
-        raise PQDError(
-            "an .xls, .xlsb, .ods or locked workbook is not read; save it as plain .xlsx or as CSV"
-        )
-    if file.read(0, 2) != b"PK":  # Instruments give text the suffix of a workbook.
+    if _is_text(file):
         return delimited.open_file(file, fs, encoding)
     _screen(file)
     allowance = Allowance(file.size)
@@ -48,6 +44,35 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
         if not _is_empty(sheet)
     )
     return gather(sheets, "no sheet holds a waveform; give one a row a sample and a column a channel")
+
+
+def read_tables(file: File, encoding: str | None, rows: int | None) -> Iterator[Table]:
+    """A table for each sheet, or for its first `rows`."""
+    if _is_text(file):
+        yield from delimited.read_tables(file, encoding, rows)
+        return
+    _screen(file)
+    allowance = Allowance(file.size)
+    for sheet in _workbook(file, values=True).worksheets:
+        if _is_empty(sheet):
+            continue
+        with _reading():
+            text = File.of(sheet.title, islice(_lines(sheet, allowance), rows))
+        try:
+            tables = delimited.read_tables(text, "utf-8", None, "\t")
+        except PQDError as error:
+            tables = [Table([], notes=[str(error)])]
+        for table in tables:
+            yield replace(table, title=f"{sheet.title} {table.title}".strip())
+
+
+def _is_text(file: File) -> bool:
+    """Instruments give text the suffix of a workbook."""
+    if file.read(0, 2) == b"\xd0\xcf" or suffix_of(file.name) in (".xlsb", ".ods"):
+        raise PQDError(
+            "an .xls, .xlsb, .ods or locked workbook is not read; save it as plain .xlsx or as CSV"
+        )
+    return file.read(0, 2) != b"PK"
 
 
 @contextmanager

@@ -3,6 +3,8 @@
 A format is a module with `open_file(file, fs, encoding)`, and a row in `FORMATS`.
 """
 
+from __future__ import annotations
+
 import os
 import re
 from collections import defaultdict
@@ -10,13 +12,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from importlib import import_module
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pqdcore._utils.checks import require_module
 from pqdcore.errors import PQDError
 from pqdcore.io.disk import ChangedError, File
 from pqdcore.io.packed import LimitError, without_gz
 from pqdcore.recording import Channel, Recording
+
+if TYPE_CHECKING:
+    from pqdcore.io.columns import Table
 
 MAX_CHANNELS = 10_000
 """The most analog channels in one recording."""
@@ -44,6 +49,8 @@ class Format(NamedTuple):
     """A pattern for the end of a data file's name, and the suffix of the file that describes the data."""
     library: str | None = None
     """What it needs from the `formats` extra."""
+    has_tables: bool = False
+    """Whether analysers store trends in it. Then its module has `read_tables(file, encoding, rows)` too."""
 
     def description(self, name: str) -> str | None:
         """The name of the file that describes this one."""
@@ -52,19 +59,26 @@ class Format(NamedTuple):
         return None
 
     def open(self, file: File, fs: float | None, encoding: str | None) -> list[Recording]:
+        return self._reader().open_file(file, fs, encoding)
+
+    def tables(self, file: File, encoding: str | None, rows: int | None) -> Iterable[Table]:
+        """With `rows`, each table may end after so many."""
+        return self._reader().read_tables(file, encoding, rows) if self.has_tables else ()
+
+    def _reader(self) -> Any:
         if self.library:
             require_module(self.library, "this format", "formats")
-        return import_module(f"pqdcore.io.{self.module}").open_file(file, fs, encoding)
+        return import_module(f"pqdcore.io.{self.module}")
 
 
-TEXT = Format("delimited", (".csv", ".tsv", ".txt", ".asc", ".prn", ".lvm", ".out"))
-ARCHIVE = Format("archive", (".zip", ".zic", ".gz"), ZIP + rb"|\x1f\x8b\x08")
-EXCEL = Format("excel", (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"), ZIP, library="openpyxl")
+TEXT = Format("delimited", (".csv", ".tsv", ".txt", ".asc", ".prn", ".lvm", ".out"), has_tables=True)
+ARCHIVE = Format("archive", (".zip", ".zic", ".gz"), ZIP + rb"|\x1f\x8b\x08", has_tables=True)
+EXCEL = Format("excel", (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"), ZIP, library="openpyxl", has_tables=True)
 FORMATS = (
     ARCHIVE,
     Format("comtrade", (".cfg", ".dat", ".cff"), rb"(?i)\W{0,8}file type", (r"\.dat", ".cfg")),
     TEXT,
-    Format("pqdif", (".pqd", ".pqdif"), rb"\x40\x14\x11\x4a"),
+    Format("pqdif", (".pqd", ".pqdif"), rb"\x40\x14\x11\x4a", has_tables=True),
     Format("npy", (".npy", ".npz"), rb"\x93NUMPY|" + ZIP),
     Format("mat", (".mat",), rb"MATLAB 5"),
     Format("wav", (".wav",), rb"(?s)(RIFF|RF64|BW64).{4}WAVE"),
@@ -72,7 +86,7 @@ FORMATS = (
     Format("atp", (".pl4",), rb"(?s)\x84\d\d-\w{3}-|n\0{3}.{4}\x01\0{7}\x02\0{3}t\0"),
     Format("sel", (".cev",), rb'\W{0,8}"FID",'),
     EXCEL,
-    Format("parquet", (".parquet",), rb"PAR1\x15", library="pyarrow"),
+    Format("parquet", (".parquet",), rb"PAR1\x15", library="pyarrow", has_tables=True),
     Format("hdf5", (".h5", ".hdf5"), rb"\x89HDF|MATLAB 7\.3", library="h5py"),
     Format("tdms", (".tdms",), rb"TDSm", library="nptdms"),
 )
@@ -83,6 +97,12 @@ SUFFIXES = tuple(dict.fromkeys(suffix for one in FORMATS for suffix in one.suffi
 
 def suffix_of(name: str | os.PathLike[str]) -> str:
     return os.path.splitext(name)[1].lower()
+
+
+def may_hold_tables(name: str) -> bool:
+    """False if a file's suffix is that of a format which holds only waveforms."""
+    named = [one for one in FORMATS if suffix_of(name) in one.suffixes]
+    return not named or any(one.has_tables for one in named)
 
 
 def format_of(file: File) -> Format:

@@ -1,5 +1,6 @@
 """Consecutive files of one recorder as one `Recording`, of which only one file is open at a time."""
 
+import math
 import os
 import re
 from bisect import bisect_right
@@ -19,6 +20,11 @@ from pqdcore.io.folders import Stamp, stamp
 from pqdcore.recording import SYSTEMS, LazyStatus, Recording, Source, StatusChange
 
 MAX_JITTER_CYCLES = 1  # IEC 61000-4-30 asks no more of a recorder's clock.
+COMPARED_VALUES = 1 << 18  # So many values of an overlap are compared at a time.
+ALIGNING_SAMPLES = 64  # So many show by how much the clocks of two copies differ.
+SAME_SAMPLE_SHARE = (
+    1e-3  # Two copies of a sample differ by less than this share of the peak, even in 12 bits.
+)
 MAX_NAMED_FILES = 3  # A note that lists more would bury the others.
 
 
@@ -159,11 +165,72 @@ def in_turn(parts: Sequence[Recording], start_time: datetime) -> list[Recording]
     ]
 
 
+def agreeing(parts: Sequence[Recording]) -> list[list[Recording]]:
+    """Sort the parts so that no two of a group have different samples for one time.
+
+    Two recorders may have the same names, and an hour comes twice when the clocks go back.
+    """
+    if not parts[0].start_time:
+        return [list(parts)]
+    groups: list[list[Recording]] = []
+    latest: list[Recording] = []  # In each group, it is the part that ends last.
+    for part in sorted(parts, key=_place_in_time):
+        number = next((number for number, last in enumerate(latest) if _agree(last, part)), len(groups))
+        if number == len(groups):
+            groups.append([])
+            latest.append(part)
+        groups[number].append(part)
+        latest[number] = max(
+            latest[number], part, key=lambda one: clock_seconds(one.start_time) + one.duration
+        )
+    return groups
+
+
+def _place_in_time(part: Recording) -> tuple[float, int, str]:
+    return clock_seconds(part.start_time), -part.source.length, part.name
+
+
+def _agree(earlier: Recording, later: Recording) -> bool:
+    """Whether they do not overlap, or hold the same samples where they do. Their clocks may jitter."""
+    jitter = math.ceil(MAX_JITTER_CYCLES * earlier.fs / (earlier.frequency or min(SYSTEMS)))
+    offset = round((clock_seconds(later.start_time) - clock_seconds(earlier.start_time)) * earlier.fs)
+    stop = min(earlier.source.length - offset, later.source.length) - jitter
+    if stop <= jitter:
+        return True
+    # Both files are held open, or each block would read them again.
+    one, other = (
+        part.source.opened().source if isinstance(part.source, FileSource) else part.source
+        for part in (earlier, later)
+    )
+    rows = range(len(earlier.details))
+    size = min(COMPARED_VALUES // len(rows) + 1, stop - jitter)
+
+    def is_same(shift: int, start: int, end: int) -> bool:
+        own = other.block(rows, start, end)
+        tolerance = SAME_SAMPLE_SHARE * peaks
+        return not (
+            abs(one.block(rows, start + offset + shift, end + offset + shift) - own) > tolerance
+        ).any()
+
+    opening = one.block(rows, offset, offset + size + 2 * jitter)
+    peaks = np.fmax.reduce(abs(opening), axis=1, keepdims=True)
+    sample = other.block(rows, jitter, jitter + min(size, ALIGNING_SAMPLES))
+    places = np.lib.stride_tricks.sliding_window_view(opening, sample.shape[1], axis=1)[:, : 2 * jitter + 1]
+    misfits = sum(
+        np.nansum(abs(own - row), axis=1) / (peak or 1)
+        for own, row, peak in zip(places, sample, np.nan_to_num(peaks[:, 0]), strict=True)
+    )
+    # A steady wave fits as well a cycle later, so the clock's own word is tried first.
+    shifts = dict.fromkeys([0, int(np.argmin(misfits)) - jitter])
+    starts = range(jitter, stop, size)
+    return any(all(is_same(shift, start, min(start + size, stop)) for start in starts) for shift in shifts)
+
+
 def join(parts: Sequence[Recording]) -> Recording:
     """Recordings with start times, and with the same channels and rate, in order of time."""
     if len(parts) == 1:
         return parts[0]
-    parts = sorted(parts, key=lambda part: (clock_seconds(part.start_time), -part.source.length, part.name))
+    parts = sorted(parts, key=_place_in_time)
     first = parts[0]
     jitter = MAX_JITTER_CYCLES * first.fs / (first.frequency or min(SYSTEMS))
     pieces, overlapping = [Piece(0, first.source.length, first.source)], []

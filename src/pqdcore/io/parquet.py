@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from pqdcore.errors import PQDError
+from pqdcore.io import frames
 from pqdcore.io.columns import (
     TEXT_ROWS,
     Table,
@@ -28,6 +30,18 @@ from pqdcore.recording import Recording
 def open_file(file: File, fs: float | None, encoding: str | None) -> list[Recording]:
     """The one recording of the table."""
     return [recording_of(read_table(file), fs)]
+
+
+def read_tables(file: File, encoding: str | None, rows: int | None) -> list[Table]:
+    """The one table, or its first `rows`."""
+    if not rows:
+        return [read_table(file)]
+    from pyarrow import parquet
+
+    with unpacking("the Parquet file"):
+        stored = parquet.ParquetFile(file.open(), buffer_size=PIECE_BYTES, pre_buffer=False)
+        opening = islice(stored.iter_batches(rows, use_threads=False), 1)
+        return [frames.read_table(batch.to_pandas()) for batch in opening]
 
 
 def read_table(file: File) -> Table:

@@ -1,4 +1,4 @@
-"""PQDIF (IEEE 1159.3). Each waveform observation is a recording.
+"""PQDIF (IEEE 1159.3). Each waveform observation is a recording, and the trends are tables.
 
 A file is a chain of records, and a record is a tree of tagged elements. An observation holds the series,
 its data source defines them, and its monitor settings scale them.
@@ -7,12 +7,14 @@ its data source defines them, and its monitor settings scale them.
 from __future__ import annotations
 
 import math
+import re
 import struct
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
@@ -21,6 +23,7 @@ from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
 from pqdcore.io.axis import MAX_RATE, MIN_RATE, Grid, Placed, RowTimes, on_one_grid, spare_samples, time_axis
+from pqdcore.io.columns import Table, TableColumn
 from pqdcore.io.disk import ChangedError, File, Vector, VectorSource
 from pqdcore.io.formats import require_few
 from pqdcore.io.packed import Allowance, LimitError
@@ -54,6 +57,7 @@ class Tag:
     VALUE_TYPE = _guid("b48d859c-f5f5-11cf-9d89-0080c72e70a3")
     UNITS = _guid("b48d859b-f5f5-11cf-9d89-0080c72e70a3")
     STORAGE_METHOD = _guid("b48d85a1-f5f5-11cf-9d89-0080c72e70a3")
+    CHARACTERISTIC = _guid("3d786f9e-f76e-11cf-9d89-0080c72e70a3")
     NOMINAL_QUANTITY = _guid("0fa118c8-cb4a-11d2-b30b-fe25cb9a1760")
 
     EFFECTIVE = _guid("62f28183-f9c4-11cf-9d89-0080c72e70a3")
@@ -70,6 +74,8 @@ class Tag:
     START = _guid("3d786f8c-f76e-11cf-9d89-0080c72e70a3")
     CHANNELS = _guid("3d786f91-f76e-11cf-9d89-0080c72e70a3")
     DEFINITION_INDEX = _guid("b48d858f-f5f5-11cf-9d89-0080c72e70a3")
+    CHANNEL_FREQUENCY = _guid("2747d442-2bd0-11d2-ae42-0060083a2628")
+    CHANNEL_GROUP = _guid("f90de218-e67b-4cf1-a295-b021a2d46767")
     SERIES = _guid("3d786f93-f76e-11cf-9d89-0080c72e70a3")
     BASE_QUANTITY = _guid("3d786f95-f76e-11cf-9d89-0080c72e70a3")
     SCALE = _guid("3d786f96-f76e-11cf-9d89-0080c72e70a3")
@@ -79,6 +85,7 @@ class Tag:
     VALUES = _guid("3d786f99-f76e-11cf-9d89-0080c72e70a3")
 
     WAVEFORM = _guid("67f6af80-f753-11cf-9d89-0080c72e70a3")
+    VALUE_LOG = _guid("67f6af82-f753-11cf-9d89-0080c72e70a3")
     TIME_SERIES = _guid("c690e862-f755-11cf-9d89-0080c72e70a3")
     INSTANT_SERIES = _guid("67f6af9b-f753-11cf-9d89-0080c72e70a3")  # Before version 1.5, it held the values.
     VALUE_SERIES = _guid("67f6af97-f753-11cf-9d89-0080c72e70a3")
@@ -337,7 +344,7 @@ class _Observation:
         return found
 
     def _waveform(self, channel: _Collection) -> _Waveform | None:
-        definition = self._definition(channel)
+        definition = self.definition(channel)
         if definition.guid(Tag.QUANTITY_TYPE) != Tag.WAVEFORM:
             return None
         described = definition.items(Tag.SERIES_DEFINITIONS)[: len(channel.items(Tag.SERIES))]
@@ -347,27 +354,30 @@ class _Observation:
         kind = Tag.VALUE_SERIES if Tag.VALUE_SERIES in kinds else Tag.INSTANT_SERIES
         if Tag.TIME_SERIES not in kinds or kind not in kinds:
             raise PQDError("a waveform lacks its times or its values")
-        values = self._series(channel, kinds.index(kind))
+        values = self.series(channel, kinds.index(kind))
         if values.incremental or values.stored.dtype.kind not in "iuf":
             raise PQDError("a waveform is not stored as real numbers")
         if not len(values.stored):
             return None
-        corrections = self.settings.corrections if self.settings else {}
-        gain, offset, ratio = corrections.get(channel.integer(Tag.DEFINITION_INDEX), (1.0, 0.0, 1.0))
-        vector = Vector(values.stored, values.scale * gain * ratio, (values.offset * gain + offset) * ratio)
-        times = self._series(channel, kinds.index(Tag.TIME_SERIES))
+        vector, ratio = self.corrected(channel, values)
+        times = self.series(channel, kinds.index(Tag.TIME_SERIES))
         units = described[kinds.index(kind)].integer(Tag.UNITS)
         return _Waveform(definition, vector, units, times, values.nominal, ratio)
 
-    def _definition(self, channel: _Collection) -> _Collection:
+    def corrected(self, channel: _Collection, values: _Series) -> tuple[Vector, float]:
+        """The values as the settings correct them, and the transducer's ratio that is part of that."""
+        corrections = self.settings.corrections if self.settings else {}
+        gain, offset, ratio = corrections.get(channel.integer(Tag.DEFINITION_INDEX), (1.0, 0.0, 1.0))
+        vector = Vector(values.stored, values.scale * gain * ratio, (values.offset * gain + offset) * ratio)
+        return vector, ratio
+
+    def definition(self, channel: _Collection) -> _Collection:
         index = channel.integer(Tag.DEFINITION_INDEX, -1)
         return _pick(self.source.items(Tag.CHANNEL_DEFINITIONS), index, "channel definition")
 
-    def _series(self, channel: _Collection, index: int, shares: int = 0) -> _Series:
+    def series(self, channel: _Collection, index: int, shares: int = 0) -> _Series:
         instance = _pick(channel.items(Tag.SERIES), index, "series")
-        definition = _pick(
-            self._definition(channel).items(Tag.SERIES_DEFINITIONS), index, "series definition"
-        )
+        definition = _pick(self.definition(channel).items(Tag.SERIES_DEFINITIONS), index, "series definition")
         method = definition.integer(Tag.STORAGE_METHOD)
         series = _Series(
             instance.array(Tag.VALUES),
@@ -382,7 +392,7 @@ class _Observation:
             if shares > _MAX_SHARES:
                 raise PQDError("its shared series form a loop")
             shared = _pick(self.record.items(Tag.CHANNELS), owner, "channel")
-            series = self._series(shared, instance.integer(Tag.SHARED_SERIES, -1), shares + 1)
+            series = self.series(shared, instance.integer(Tag.SHARED_SERIES, -1), shares + 1)
         if method & _SCALED:
             series = series._replace(scale=instance.number(Tag.SCALE, series.scale))
         if method & (_SCALED | _INCREMENT):
@@ -592,52 +602,71 @@ class _ObservedPart(NamedTuple):
 
 @dataclass
 class _FileWalk:
-    """What has been read so far. Observations follow their data source, and settings on either side of it."""
+    """Where the reading stands. Observations follow their data source, and settings on either side of it."""
 
     chain: _Chain
-    allowance: Allowance
-    fs: float | None
+    observe: Callable[[_Observation], None]
+    kind: bytes | None
+    """The observations of a source that defines no channel of this kind need not be unpacked."""
     source: _Collection | None = None
+    has_kind: bool = False
     settings: list[_MonitorSettings | None] = field(default_factory=list)
     """None for a damaged record, whose ratios the observations may need."""
     spent: int = 0
     """How many of them are not meant for the next source. Straight after a source, all are its own."""
-    captures: list[_ObservedPart] = field(default_factory=list)
 
     def add(self, record: _Record) -> None:
         if record.kind == Tag.DATA_SOURCE:
             self.source = None
             self.settings = self.settings[self.spent :]
             self.spent = sys.maxsize
-            self.source = self.chain.open(record)
+            source = self.chain.open(record)
+            self.has_kind = not self.kind or _defines(source, self.kind)
+            self.source = source
         elif record.kind == Tag.SETTINGS:
             self.settings.append(None)
             self.settings[-1] = _MonitorSettings(self.chain.open(record))
         else:
             self.spent = len(self.settings)
-            self._observe(self.chain.open(record))
+            if self.source is None or self.settings[-1:] == [None]:
+                raise PQDError("its data source or settings are missing or damaged")
+            if self.has_kind:
+                opened = self.chain.open(record)
+                settings = _in_effect(list(filter(None, self.settings)), opened.time(Tag.START))
+                self.observe(_Observation(opened, self.source, settings))
 
-    def _observe(self, record: _Collection) -> None:
-        if self.source is None or self.settings[-1:] == [None]:
-            raise PQDError("its data source or settings are missing or damaged")
-        zero = record.time(Tag.START)
-        settings = _in_effect(list(filter(None, self.settings)), zero)
-        frequency = settings.frequency if settings else None
-        faults: list[str] = []
-        waveforms = _Observation(record, self.source, settings).waveforms(faults)
-        # Stored series are paid for already. This bounds what sharing them can multiply.
-        self.allowance.spend(sum(max(len(wave.values), len(wave.times.stored)) for wave in waveforms))
-        station = self.source.text(Tag.SOURCE_NAME)
-        title = record.text(Tag.OBSERVATION_NAME)
-        parts = _parts_in_time(waveforms, zero, frequency, self.fs, faults)
-        if not parts and faults:
-            raise PQDError(faults[0])
-        for part in parts:
-            part.grid.notes.extend(f"some channels are left out, as {fault}" for fault in faults[:1])
-            self.allowance.spend(part.grid.source.length - len(part.waveforms[0].values))
-            names = [_labels(waveform)[0] for waveform in part.waveforms]
-            start_time = _moment(0, part.start, zero) if zero else None
-            self.captures.append(_ObservedPart(part, station, title, names, frequency, start_time))
+
+def _defines(source: _Collection, kind: bytes) -> bool:
+    return any(one.guid(Tag.QUANTITY_TYPE) == kind for one in source.items(Tag.CHANNEL_DEFINITIONS))
+
+
+def _walk(
+    file: File, allowance: Allowance, observe: Callable[[_Observation], None], kind: bytes | None = None
+) -> str:
+    """Hand each sound observation to `observe`. Returns what is wrong with the other records, in words."""
+    counts = dict.fromkeys(_KINDS, 0)
+    faults = []
+    chain = _Chain(file, allowance)
+    walk = _FileWalk(chain, observe, kind)
+    for record in (record for record in chain.records if record.kind in _KINDS):
+        counts[record.kind] += 1
+        try:
+            walk.add(record)
+        except (LimitError, ChangedError):
+            raise
+        except PQDError as error:
+            faults.append(f"{_KINDS[record.kind]} {counts[record.kind]} is unreadable, as {error}")
+    if chain.broken:
+        faults.append(chain.broken)
+    more = f"; and {len(faults) - 2} more" if len(faults) > 2 else ""
+    return "; ".join(faults[:2]) + more
+
+
+def _losses(damage: str, is_all_lost: bool) -> list[str]:
+    """The note on a file's damage, if it has any. Where nothing is left, the file is refused."""
+    if damage and is_all_lost:
+        raise PQDError(f"the file is damaged: {damage}. Export or copy it again")
+    return [f"part of the file is lost: {damage}"] if damage else []
 
 
 def _in_effect(settings: list[_MonitorSettings], when: datetime | None) -> _MonitorSettings | None:
@@ -648,23 +677,41 @@ def _in_effect(settings: list[_MonitorSettings], when: datetime | None) -> _Moni
     )
 
 
+def _captures(observation: _Observation, allowance: Allowance, fs: float | None) -> Iterator[_ObservedPart]:
+    zero = observation.record.time(Tag.START)
+    frequency = observation.settings.frequency if observation.settings else None
+    faults: list[str] = []
+    waveforms = observation.waveforms(faults)
+    # Stored series are paid for already. This bounds what sharing them can multiply.
+    allowance.spend(sum(max(len(wave.values), len(wave.times.stored)) for wave in waveforms))
+    station = observation.source.text(Tag.SOURCE_NAME)
+    title = observation.record.text(Tag.OBSERVATION_NAME)
+    parts = _parts_in_time(waveforms, zero, frequency, fs, faults)
+    if not parts and faults:
+        raise PQDError(faults[0])
+    for part in parts:
+        part.grid.notes.extend(f"some channels are left out, as {fault}" for fault in faults[:1])
+        allowance.spend(part.grid.source.length - len(part.waveforms[0].values))
+        names = [_labels(waveform)[0] for waveform in part.waveforms]
+        start_time = _moment(0, part.start, zero) if zero else None
+        yield _ObservedPart(part, station, title, names, frequency, start_time)
+
+
 def open_file(file: File, fs: float | None, encoding: str | None) -> list[Recording]:
     """A recording for each waveform capture."""
-    found, observations, faults = _read(file, fs)
-    more = f"; and {len(faults) - 2} more" if len(faults) > 2 else ""
-    damage = "; ".join(faults[:2]) + more
-    if not found and faults:
-        raise PQDError(f"the file is damaged: {damage}. Export or copy it again")
+    allowance = Allowance(file.size)
+    found: list[_ObservedPart] = []
+    damage = _walk(file, allowance, lambda one: found.extend(_captures(one, allowance, fs)))
+    losses = _losses(damage, not found)
     if not found:
         raise PQDError(
-            f"the file holds no waveform: its {observations} observation(s) are only trends or event lists; "
-            "export the meter's waveform captures"
+            "the file holds no waveform, but only trends or event lists; give its trends to pqdcore measure "
+            "(pqdcore.read_trends in Python), or export the meter's waveform captures"
         )
     texts = _decode_all(
         (text for each in found for text in (each.station, each.title, *each.channels)), encoding
     )
     nominals = _rms_nominals([waveform for each in found for waveform in each.part.waveforms])
-    losses = [f"part of the file is lost: {damage}"] if faults else []
     return [
         Recording(
             part.grid.source,
@@ -679,21 +726,205 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
     ]
 
 
-def _read(file: File, fs: float | None) -> tuple[list[_ObservedPart], int, list[str]]:
-    """The sound captures, the number of observations, and what is wrong with each other record."""
-    allowance = Allowance(file.size)
-    counts = dict.fromkeys(_KINDS, 0)
-    faults = []
-    chain = _Chain(file, allowance)
-    contents = _FileWalk(chain, allowance, fs)
-    for record in (record for record in chain.records if record.kind in _KINDS):
-        counts[record.kind] += 1
-        try:
-            contents.add(record)
-        except (LimitError, ChangedError):
-            raise
-        except PQDError as error:
-            faults.append(f"{_KINDS[record.kind]} {counts[record.kind]} is unreadable, as {error}")
-    if chain.broken:
-        faults.append(chain.broken)
-    return contents.captures, counts[Tag.OBSERVATION], faults
+# The trends. What the tags say of a series becomes its heading, in the words that an export would use.
+
+STATISTICS = {
+    _guid("67f6af9a-f753-11cf-9d89-0080c72e70a3"): "avg",
+    Tag.VALUE_SERIES: "value",
+    Tag.INSTANT_SERIES: "value",
+    _guid("67f6af98-f753-11cf-9d89-0080c72e70a3"): "min",
+    _guid("67f6af99-f753-11cf-9d89-0080c72e70a3"): "max",
+}
+CHARACTERISTICS = {
+    _guid("a6b31ae5-b451-11d1-ae17-0060083a2628"): "RMS",
+    _guid("07ef68af-9ff5-11d2-b30b-006008b37183"): "frequency",
+    _guid("a6b31aec-b451-11d1-ae17-0060083a2628"): "THD",
+    _guid("a6b31ae9-b451-11d1-ae17-0060083a2628"): "harmonic",  # By its frequency
+    _guid("53be6ba8-0789-455b-9a95-da128683dda7"): "harmonic",  # By its group
+    _guid("a6b31ae8-b451-11d1-ae17-0060083a2628"): "unbalance",
+    _guid("a6b31ae7-b451-11d1-ae17-0060083a2628"): "zero unbalance",
+    _guid("515bf320-71ca-11d4-a4b3-444553540000"): "Pst",
+    _guid("515bf321-71ca-11d4-a4b3-444553540000"): "Plt",
+    _guid("2257ec05-06ea-4709-b43a-0c00534d554a"): "sliding Plt",
+    _guid("a6b31ae1-b451-11d1-ae17-0060083a2628"): "active power",
+    _guid("a6b31ae4-b451-11d1-ae17-0060083a2628"): "reactive power",
+    _guid("a6b31ae6-b451-11d1-ae17-0060083a2628"): "apparent power",
+    _guid("a6b31ae3-b451-11d1-ae17-0060083a2628"): "power factor",
+    _guid("a6b31ad3-b451-11d1-ae17-0060083a2628"): "displacement factor",
+    _guid("b82b5c83-55c7-11d5-a4b3-444553540000"): "status",
+}
+_UNSAID = (b"", _guid("a6b31adf-b451-11d1-ae17-0060083a2628"))
+"""With these characteristics, only the channel's name tells what it holds."""
+_PHASE_WORDS = {0: "", 1: "AN", 2: "BN", 3: "CN", 5: "AB", 6: "BC", 7: "CA", 13: "total", 16: ""}
+_INTERHARMONIC_NAME = re.compile(r"(?i)\bIHD?\b|inter")
+"""Some meters tag their interharmonics as harmonics."""
+_TRANSFORMED_UNITS = range(6, 11)
+"""From volts to vars. A ratio or a frequency is the same on both sides of a transducer."""
+_MIN_TREND_SECONDS = 0.15
+"""A log with shorter steps is the RMS of one event. The shortest trends are of 10 or 12 cycles."""
+_MAX_LOG_SECONDS = 1e10
+"""No observation lasts three centuries."""
+_ON_ORDER = 0.01
+"""A frequency within this many orders of a harmonic is that harmonic."""
+
+
+class _LogLabel(NamedTuple):
+    """What tells one logged series from the others. Its observations are joined."""
+
+    station: _Text
+    name: _Text
+    detail: str
+    """Its order and its statistic, which the name lacks."""
+    heading: str
+    is_tagged: bool
+    """Whether the heading is complete without the name."""
+    definition: int
+
+
+@dataclass
+class _LoggedSeries:
+    frequency: float | None
+    nominal: float | None
+    are_starts: bool
+    """Whether the first value bears the time at which its observation starts. Then it cannot bear its end."""
+    times: list[NDArray[np.datetime64]] = field(default_factory=list)
+    values: list[Vector] = field(default_factory=list)
+
+
+@dataclass
+class _Trends:
+    """The logged series of the observations so far."""
+
+    allowance: Allowance
+    series: dict[_LogLabel, _LoggedSeries] = field(default_factory=dict)
+    faults: list[str] = field(default_factory=list)
+    has_captures: bool = False
+
+    def add(self, observation: _Observation) -> None:
+        channels = observation.record.items(Tag.CHANNELS)
+        kinds = _sound(partial(self._add_channel, observation), channels, self.faults)
+        self.has_captures |= Tag.WAVEFORM in kinds
+
+    def _add_channel(self, observation: _Observation, channel: _Collection) -> bytes:
+        """Returns the kind of the channel."""
+        definition = observation.definition(channel)
+        kind = definition.guid(Tag.QUANTITY_TYPE)
+        described = definition.items(Tag.SERIES_DEFINITIONS)[: len(channel.items(Tag.SERIES))]
+        types = [series.guid(Tag.VALUE_TYPE) for series in described]
+        if kind != Tag.VALUE_LOG or Tag.TIME_SERIES not in types:
+            return kind
+        zero = observation.record.time(Tag.START)
+        frequency = observation.settings.frequency if observation.settings else None
+        times = None
+        for index in (index for index, one in enumerate(types) if one in STATISTICS):
+            values = observation.series(channel, index)
+            if values.incremental or values.stored.dtype.kind not in "iuf" or not len(values.stored):
+                continue
+            self.allowance.spend(8 * len(values.stored))
+            if times is None:
+                stored = observation.series(channel, types.index(Tag.TIME_SERIES))
+                times = _log_times(stored, len(values.stored), zero)
+            if len(times) != len(values.stored):
+                raise PQDError(f"a trend has {len(values.stored):,} values but {len(times):,} times")
+            if (
+                len(times) > 1
+                and np.median(abs(np.diff(times))) / np.timedelta64(1, "s") < _MIN_TREND_SECONDS
+            ):
+                break
+            vector, ratio = observation.corrected(channel, values)
+            if values.units not in _TRANSFORMED_UNITS:
+                vector = Vector(values.stored, values.scale, values.offset)
+            label = _log_label(observation, channel, described[index], frequency)
+            if label not in self.series:
+                nominal = _logged_nominal(vector, values, ratio)
+                self.series[label] = _LoggedSeries(frequency, nominal, times[0] == np.datetime64(zero))
+            self.series[label].times.append(times)
+            self.series[label].values.append(vector)
+        return kind
+
+
+def _log_times(times: _Series, length: int, zero: datetime | None) -> NDArray[np.datetime64]:
+    if zero is None or not len(times.stored):
+        raise PQDError("a trend lacks its times")
+    if times.stored.dtype.kind not in "iuf" and (times.incremental or times.stored.dtype != _TIMESTAMP):
+        raise PQDError("a time series is not stored as numbers")
+    if times.incremental:
+        numbers = Vector(times.stored).read(slice(2 * _MAX_RATES + 1))
+        pairs = numbers[1 : len(numbers) - 1 + len(numbers) % 2].reshape(-1, 2)
+        if not len(pairs) or not (pairs >= 0).all() or pairs[:, 0].sum() < length:
+            raise PQDError("a time series has no valid rates")
+        steps = times.scale * pairs[pairs[:, 0].cumsum().searchsorted(np.arange(length), "right"), 1]
+        seconds = times.offset + steps.cumsum() - steps
+    else:
+        seconds = _listed(times, zero)[0].read(slice(None))
+    if not (abs(seconds) < _MAX_LOG_SECONDS).all():
+        raise PQDError("a trend's times are no numbers")
+    return np.datetime64(zero, "ms") + np.round(1e3 * seconds).astype("m8[ms]")
+
+
+def _log_label(
+    observation: _Observation, channel: _Collection, series: _Collection, frequency: float | None
+) -> _LogLabel:
+    definition = observation.definition(channel)
+    characteristic = series.guid(Tag.CHARACTERISTIC)
+    quantity = CHARACTERISTICS.get(characteristic, "" if characteristic in _UNSAID else "other")
+    detail = STATISTICS[series.guid(Tag.VALUE_TYPE)]
+    if quantity == "harmonic":
+        order = channel.number(Tag.CHANNEL_GROUP, math.nan)
+        if math.isnan(order):
+            order = channel.number(Tag.CHANNEL_FREQUENCY, math.nan) / (frequency or math.nan)
+        if abs(order - np.round(order)) < _ON_ORDER:
+            detail = f"H{round(order)} {detail}"
+        else:
+            quantity = "other"
+    measured = {_VOLTAGE: "voltage", _CURRENT: "current"}.get(definition.integer(Tag.QUANTITY_MEASURED), "")
+    phase = _PHASE_WORDS.get(definition.integer(Tag.PHASE), "other")
+    if quantity == "frequency" or quantity.endswith("unbalance"):
+        phase = ""  # Meters file these under any phase.
+    unit = _UNITS.get(series.integer(Tag.UNITS), "")
+    heading = f"{measured} {phase} {quantity} {detail} [{unit}]"
+    station = observation.source.text(Tag.SOURCE_NAME)
+    name = definition.text(Tag.CHANNEL_NAME)
+    return _LogLabel(station, name, detail, heading, bool(quantity), channel.integer(Tag.DEFINITION_INDEX))
+
+
+def _logged_nominal(vector: Vector, values: _Series, ratio: float) -> float | None:
+    if values.units != _VOLTS or not values.nominal:
+        return None
+    level = float(np.quantile(np.nan_to_num(vector.read(slice(_LEVEL_SAMPLES))), 0.75))
+    return _fitting(values.nominal, ratio, level) if level > 0 else values.nominal
+
+
+def read_tables(file: File, encoding: str | None, rows: int | None) -> Iterator[Table]:
+    """A table for each set of logged series that share a station and their times."""
+    trends = _Trends(Allowance(file.size))
+    notes = _losses(_walk(file, trends.allowance, trends.add, Tag.VALUE_LOG), not trends.series)
+    notes += [f"some channels are left out, as {fault}" for fault in trends.faults[:1]]
+    if trends.faults and not trends.series:
+        raise PQDError(f"its trends are unreadable, as {trends.faults[0]}; export or copy the file again")
+    if trends.has_captures:
+        notes.append("the file's waveform captures are no part of these values")
+    texts = _decode_all((text for label in trends.series for text in label[:2]), encoding)
+    alike: dict[object, list[_LogLabel]] = {}
+    for label, series in trends.series.items():
+        key = label.station, series.are_starts, hash(np.concatenate(series.times).tobytes())
+        alike.setdefault(key, []).append(label)
+    for labels in alike.values():
+        first = trends.series[labels[0]]
+        time_name = "start" if first.are_starts else "time"
+        columns = [TableColumn(time_name, np.concatenate(first.times), headings=(time_name,))]
+        for label in labels:
+            series = trends.series.pop(label)
+            name = texts[label.name]
+            heading = label.heading if label.is_tagged else f"{name} {label.heading}"
+            if _INTERHARMONIC_NAME.search(name):
+                heading = heading.replace(" harmonic", " interharmonic")
+            values = np.concatenate([vector.read(slice(None)) for vector in series.values])
+            title = f"{name or label.heading.strip()} {label.detail}"
+            columns.append(
+                TableColumn(title, values, headings=(heading,), nominal=series.nominal, is_tagged=True)
+            )
+        station = texts[labels[0].station]
+        yield Table(
+            columns, notes=notes, station=station, frequency=first.frequency, has_captures=trends.has_captures
+        )

@@ -5,7 +5,7 @@ import io
 import math
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Literal, NamedTuple
 
@@ -39,6 +39,8 @@ _CLOSES_QUOTE = re.compile(r'(?:[^"]|"")*+"(?:[,;|\t ]|$)')
 
 def detect_encoding(header: bytes, what: str) -> str:
     """The encoding of `what`. Only its header is judged, since many numbers would drown the few words."""
+    if header.isascii() and 0 not in header:
+        return "utf-8"  # chardet would take 30 MB for its models, and say the same.
     import chardet
 
     found = chardet.detect(
@@ -162,7 +164,7 @@ _NUMBERS = {
 }
 _TO_PLAIN = {mark: str.maketrans(f"{mark}dD", ".ee", group + _GROUPS) for mark, group in (".,", ",.")}
 _MISSING = re.compile(
-    r"|[-?*#.\u2013\u2014]+|#[a-z/0 ]+[!?]|#n/?[av]|n[/.]?a\.?|<na>|nat|null|none|missing|invalid"
+    r"|[-?*#.\u2013\u2014]+|-( -)+|#[a-z/0 ]+[!?]|#n/?[av]|n[/.]?a\.?|<na>|nat|null|none|missing|invalid"
     r"|err(or)?|burnout|[+-]?(nan(\(ind\))?|inf(inity)?|\u221e|1\.#[a-z]+0*"
     r"|o\.?l\.?|ovf|ovld?|(over|under) ?(load|range|flow)?)",
     re.IGNORECASE,
@@ -173,9 +175,30 @@ STAMP = re.compile(
     rf"""|\d{{1,4}}[- ]{_MONTH}[- ]\d{{1,4}}|{_MONTH} \d\d?,? \d{{4}})?[T ,_="]{{0,12}}"""
     r"(?:(?(date)(?:0 days )?|(?P<minus>-)?(?:(?P<days>\d{1,4}) days? )?)"
     r"(?:(?P<hour>\d{1,3}):)?(?P<minute>\d\d?):(?P<second>\d\d?)(?:(?:[.,]|:(?=\d{3}))(?P<fraction>\d+))?"
-    r' ?(?P<half>[AP]M)? ?(?P<zone>Z|UTC|GMT)?(?P<offset>[+-]\d\d(?::?\d\d)?)?)?[" \t]*',
+    r' ?(?P<half>[AP]M)? ?(?P<zone>Z|UTC|GMT)?(?P<offset>[+-]\d\d(?::?\d\d)?)?)?[\'" \t]*',
     re.IGNORECASE | re.ASCII,
 )
+_BUDDHIST_YEARS = 543
+"""Thai instruments count the years from so much earlier."""
+_OFFSETS = {"+00:00": "WET", "+01:00": "CET|MEZ|BST|WEST", "+02:00": "CEST|MESZ|EET", "+03:00": "EEST|MSK"}
+_DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}"
+_WEEKDAY = re.compile(r"^(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? ")
+_LOCAL_SPELLINGS: dict[str, str | Callable[[re.Match[str]], str]] = {
+    r"^(\d{4})年(\d\d?)月(\d\d?)日": r"\1-\2-\3",
+    r"^(\d\d?)\. ?(\d\d?)\. ?(\d{4})\.?": r"\1.\2.\3",
+    r"^(\d{4})\. ?(\d\d?)\. ?(\d\d?)\.": r"\1-\2-\3",
+    rf"^({_DATE})(?: - | ?@ ?)(?=\d\d?:)": r"\1 ",
+    rf"^({_DATE})[ _T](\d\d?)[-.](\d\d)[-.](\d\d)": r"\1 \2:\3:\4",
+    rf"^(\d\d?:[\d:.]+(?: [AP]M)?),? ({_DATE})$": r"\2 \1",
+    r"(?<=UTC|GMT)([-+])(\d)$": r"\g<1>0\2:00",
+    r"^25\d\d(?=[-/]\d\d?[-/])|(?<=\d/)25\d\d(?= |$)": lambda year: str(int(year[0]) - _BUDDHIST_YEARS),
+    r"(?i)(?<=\d)\s([ap])\.\s?m\.$": lambda half: f" {half[1].upper()}M",
+    r"(?<=:\d\d)( [AP]M)? (\d{1,3}) ?msec$": lambda end: f".{int(end[2]):03}{end[1] or ''}",
+    **{rf"(?<=:\d\d) ?(?:{names})$": offset for offset, names in _OFFSETS.items()},
+}
+"""Ways to write a date or a time that `STAMP` does not know, and what each stands for."""
+_LOCAL_SPELLING = re.compile(r"[年mTZK@]|\. |\.$|25\d\d| - |[ _]\d\d?[-./]|:.* \d{4}")
+"""Every cell that one of them fits holds this. Few others do, so most are passed over quickly."""
 _COMMENT = re.compile(r"\s*(#(?![#A-Z/0]+[!?]|N/?[AV]|###)|%|//|!)")
 _WORDS = re.compile(r'"[^"]*"|\S+')
 
@@ -227,8 +250,18 @@ def kind_of(cell: str) -> CellKind:
         return "number"
     if _MISSING.fullmatch(cell):
         return "missing"
-    match = STAMP.fullmatch(cell)
+    match = STAMP.fullmatch(cell) or STAMP.fullmatch(plain_stamp(cell))
     return "stamp" if match and (match["date"] or match["second"]) else "text"
+
+
+def plain_stamp(cell: str) -> str:
+    """A date or a time in a local spelling, as `STAMP` knows it. Any other cell stays as it is."""
+    if not cell[:1].isdigit():
+        return _WEEKDAY.sub("", cell)
+    if _LOCAL_SPELLING.search(cell):
+        for spelling, plain in _LOCAL_SPELLINGS.items():
+            cell = re.sub(spelling, plain, cell)
+    return cell
 
 
 def is_comment(line: str) -> bool:

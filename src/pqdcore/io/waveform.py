@@ -74,6 +74,8 @@ _COUNTER_NAME = re.compile(
 _WAVE_NAME = re.compile(r"(?:[uvi]|voltage|current)[_ ]?(?:[abc]{1,2}|l?[123])?n?", re.IGNORECASE)
 """A column of such a name is a channel even if it only rises, as a wave does in a fraction of a cycle."""
 _OPENING_ROWS = 48
+_MAX_TREND_ROWS_A_SECOND = 7
+"""The fastest trends have five values a second."""
 
 
 def recording_of(table: Table, fs: float | None) -> Recording:
@@ -82,6 +84,8 @@ def recording_of(table: Table, fs: float | None) -> Recording:
     table = _without_default_names(table)
     stamps = stamps_of(table)
     dated, profiles = _profiles(table, stamps)
+    if dated and not (fs or table.rate):
+        _refuse_trend(dated)
     roles = _roles(profiles)
     channels = [profile for profile, role in roles.items() if role == "channel"]
     if not channels:
@@ -357,6 +361,18 @@ def _find_clock(
     if counter and moves[counter]:
         return _Clock({counter: 1}, None, origin, counter.lowest, counts=True)
     return None
+
+
+def _refuse_trend(dated: _ColumnProfile) -> None:
+    """A trend may have a row for each quantity, but a waveform has far more rows in a second."""
+    moments = np.unique(dated.known())
+    if len(moments) > 1:
+        step = float(np.median(np.diff(moments)))
+        if len(dated.known()) / len(moments) < _MAX_TREND_ROWS_A_SECOND * step:
+            raise PQDError(
+                f"its rows are {step:.3g} s apart, so they are a trend and no waveform; "
+                "give it to pqdcore measure (pqdcore.read_trends in Python)"
+            )
 
 
 def _refuse_unlike_times(time: _ColumnProfile, *others: _ColumnProfile) -> None:

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import NamedTuple, get_args
+from typing import get_args
 
 import numpy as np
 
@@ -14,23 +14,25 @@ from pqdcore.circuit import Circuit
 from pqdcore.dsp.fundamental import probe_taps
 from pqdcore.errors import PQDError
 from pqdcore.event import RapidChange, clock_seconds, seconds, time_after
-from pqdcore.measure import base, flicker
+from pqdcore.measure import flicker
+from pqdcore.measure.base import Gauge, Transformed, require_carrier
+from pqdcore.measure.flags import Flagger, Span
 from pqdcore.measure.meter import Cycles, Floats, Meter
-from pqdcore.measure.summary import DAY_SECONDS, FREQUENCY_SECONDS, Day, Summary, day_of
+from pqdcore.measure.summary import FREQUENCY_SECONDS, Day, Summary, with_days
 from pqdcore.measure.values import (
-    BASE_PER_3S,
+    DAY_SECONDS,
     SECONDS,
+    SLACK_SECONDS,
     Aggregator,
     Interval,
     Mask,
     Measurements,
+    ThreeSeconds,
     new_rows,
 )
 
 STEADY_INTERVALS = 5  # A voltage is steady by its last second.
-FREQUENCY_PARTS = 1000  # small arrays are joined, as each costs more than its values
 BATCH_SECONDS = 30  # of base values are worked out together, which shares the cost of each NumPy call
-SLACK_SECONDS = 1e-3  # An interval that starts this near a tick starts on it, whatever the rounding.
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Request:
     lamp: int | None = None
     summary: bool = True
     """Whether to keep what a verdict needs, which grows by about 1 MB a day."""
+    carrier: float | None = None
+    """Of mains signalling, in hertz."""
 
 
 def require_interval(interval: Interval | None) -> Interval | None:
@@ -50,50 +54,56 @@ def require_interval(interval: Interval | None) -> Interval | None:
     return interval
 
 
-class Disturbed(NamedTuple):
-    """A stretch that flags the values it touches, in seconds."""
-
-    start: float
-    end: float
-    lost: bool
-    """It is an interruption or a gap, and not only a sag or swell."""
-
-
 class Instrument:
     """Measures one circuit through any number of runs. Places are in samples from the start of the stream."""
 
     def __init__(
         self, circuit: Circuit, fs: float, frequency: float, limits: dict[str, float], request: Request
     ) -> None:
-        self._fs, self._frequency, self._limits, self._request = fs, frequency, limits, request
+        self._fs = fs
+        self._frequency = frequency
+        self._limits = limits
+        self._request = request
         self._cycles = 12 if round(frequency, -1) == 60 else 10
         self._gains = np.array([voltage.gain for voltage in circuit.voltages])
-        self._first_day, self._clock = divmod(clock_seconds(request.start_time), DAY_SECONDS)
+        self._clock = clock_seconds(request.start_time) % DAY_SECONDS
         self.lamp = flicker.choose_lamp(circuit, frequency, request.lamp)
-        self._none = Measurements(circuit, "base", request.start_time, self.lamp.volts, new_rows(circuit, 0))
-        self._aggregators = {name: Aggregator(circuit) for name in ("3s", "10min", "2h")}
-        self._ready: list[Floats] = []
+        carrier = require_carrier(request.carrier, fs)
+        self._none = Measurements(
+            circuit,
+            "base",
+            request.start_time,
+            self.lamp.volts,
+            new_rows(circuit, 0),
+            frequency,
+            carrier=carrier,
+        )
+        self._gauge = Gauge(circuit, fs, self._cycles, carrier)
+        self._flagger = Flagger(len(circuit.voltages), frequency, limits)
+        self._three_seconds = ThreeSeconds(circuit)
+        self._ten_minutes = Aggregator(circuit)
+        self._two_hours = Aggregator(circuit)
+        self._ready: list[Measurements] = []
         self._changes: list[RapidChange] = []
         self._latest = self._none
-        self._disturbed: list[Disturbed] = []
-        self._going_on: list[Disturbed] = []
-        self._waiting: list[tuple[Floats, Floats, Floats]] = []
-        """Bounds, rows and sums of base intervals."""
+        self._waiting: list[Transformed] = []
         self._pinst: list[tuple[Floats, Floats]] = []
-        self._ten_minutes: list[Floats] = []
         self._seconds = np.empty((0, 4))
         """The base values of the 10 seconds under way: start, stop, the seconds of a cycle, and flag."""
-        self._frequencies: list[Floats] = []
+        self._frequencies = np.empty((0, 4))
+        """The 10-second values of the 10 minutes under way."""
+        self._kept: list[Measurements] = []
+        """The 10-minute values, for the summary."""
         self._days: dict[int, Day] = {}
-        self._since_tick = 0
         self._end: int | None = None
 
     def begin_run(self, position: int) -> None:
-        if self._end is not None and position > self._end:
-            self._disturbed.append(Disturbed(self._end / self._fs, position / self._fs, True))
-            self._aggregators["3s"].mark_gap()
-            self._aggregators["10min"].mark_gap()
-            self._end_three_seconds()
+        follows_gap = self._end is not None and position > self._end
+        self._flagger.begin_run(position / self._fs, follows_gap)
+        if follows_gap:
+            self._three_seconds.mark_gap()
+            self._ten_minutes.mark_gap()
+            self._hand_over("3s", self._three_seconds.flush())
         self._next = float(position)
         self._flickermeter = flicker.Flickermeter(
             self._none.circuit, self._fs, self._frequency, self._none.lamp, position
@@ -119,22 +129,27 @@ class Instrument:
     def take(self) -> Measurements:
         """The intervals that have closed since the last call."""
         self._work_out()
-        table, self._ready = np.concatenate([self._none.table, *self._ready]), []
-        return replace(self._none, interval=self._request.interval, table=table)
+        ready, self._ready = self._ready, []
+        return self._joined(self._request.interval, ready)
 
     def take_changes(self) -> list[RapidChange]:
         changes, self._changes = self._changes, []
         return changes
 
     def summary(self) -> Summary:
-        table = np.concatenate([self._none.table, *self._ten_minutes])
-        frequencies = np.concatenate([np.empty((0, 4)), *self._frequencies])
-        values = replace(self._none, interval="10min", table=table)
-        return Summary(values, self._frequency, frequencies, dict(self._days), self.lamp.source)
+        return Summary(self._joined("10min", self._kept), dict(self._days), self.lamp.source)
 
-    def push(self, meter: Meter, cycles: Cycles, ended: list[Disturbed], going_on: list[Disturbed]) -> None:
+    def _joined(self, interval: Interval, parts: list[Measurements]) -> Measurements:
+        table = np.concatenate([self._none.table, *(part.table for part in parts)])
+        ten_seconds = None
+        if interval == "10min":
+            carried = [part.ten_seconds for part in parts if part.ten_seconds is not None]
+            ten_seconds = np.concatenate([np.empty((0, 4)), *carried])
+        return replace(self._none, interval=interval, table=table, ten_seconds=ten_seconds)
+
+    def push(self, meter: Meter, cycles: Cycles, ended: list[Span], going_on: list[Span]) -> None:
         """`ended` are the RMS events that these cycles end, and `going_on` those that remain."""
-        self._disturbed += ended
+        self._flagger.push(cycles, ended, going_on)
         self._follow_changes(cycles)
         places, pinst = self._flickermeter.push(meter, cycles)
         if len(places):
@@ -145,11 +160,9 @@ class Instrument:
             SECONDS["10min"] * self._fs, SLACK_SECONDS * self._fs,
         )  # fmt: skip
         if len(bounds):
-            self._waiting.append((bounds, *base.transform(self._none.circuit, meter, bounds, self._cycles)))
-        self._going_on = going_on
-        if meter.closed or (
-            self._waiting and self._next - self._waiting[0][0][0, 0] > BATCH_SECONDS * self._fs
-        ):
+            self._waiting.append(self._gauge.transform(meter, bounds))
+        is_full = self._waiting and self._next - self._waiting[0].bounds[0, 0] > BATCH_SECONDS * self._fs
+        if meter.closed or is_full:
             self._work_out()
         if meter.closed:
             self._end = meter.length
@@ -158,25 +171,24 @@ class Instrument:
         """Complete and aggregate the base values that wait."""
         if not self._waiting:
             return
-        (bounds, rows, sums), self._waiting = map(np.concatenate, zip(*self._waiting, strict=True)), []
-        values = replace(self._none, table=rows)
-        base.fill(values, sums, bounds, self._cycles, self._fs)
-        self._flag(values, self._disturbed + self._going_on)
-        self._fill_pinst(values, bounds)
+        found = Transformed(*map(np.concatenate, zip(*self._waiting, strict=True)))
+        self._waiting = []
+        self._gauge.fill(found)
+        values = replace(self._none, table=found.rows)
+        self._flagger.flag(values)
+        self._fill_pinst(values, found.bounds)
         self._latest = replace(values, table=values.table[-1:].copy())
-        self._aggregate(values, bounds[:, 2] > 0)
-        self._disturbed = [one for one in self._disturbed if one.end >= self._next / self._fs - SLACK_SECONDS]
+        self._aggregate(values, found.bounds[:, 2] > 0)
 
     def finish(self) -> None:
         """Close the intervals that are under way, as partial ones."""
-        self._end_three_seconds()
-        self._close_ten_minutes(self._aggregators["10min"].flush())
-        self._hand_over("2h", self._aggregators["2h"].flush())
+        self._hand_over("3s", self._three_seconds.flush())
         self._close_frequencies(np.empty((0, 4)), math.inf)
+        self._close_ten_minutes(self._ten_minutes.flush())
+        self._hand_over("2h", self._two_hours.flush())
 
-    def _end_three_seconds(self) -> None:
-        self._hand_over("3s", self._aggregators["3s"].flush())
-        self._since_tick = 0
+    def _needs(self, interval: Interval) -> bool:
+        return self._request.summary or self._request.interval == interval
 
     def _slots(self, times: Floats, length: float) -> Floats:
         """The number of the stretch of the clock that each time lies in, counted from the first midnight."""
@@ -195,36 +207,28 @@ class Instrument:
             step = max(lasting, key=abs)
             self._changes.append(RapidChange(start, end - start, channels, most, abs(step), step > 0, time))
 
-    def _flag(self, values: Measurements, disturbed: list[Disturbed]) -> None:
-        start, stop = values.column("start"), values.column("stop")
-        first, last, lost = np.reshape(disturbed, (-1, 3)).T
-        # The first interval after a gap in a stream only borders on it, but belongs with it.
-        touched = (start < last + SLACK_SECONDS * lost) & (stop > first)
-        missing = np.isnan(values.column("rms")[:, : len(self._gains)]).any(axis=1)
-        values.column("lost")[:, 0] = missing | (touched & (lost > 0)).any(axis=1)
-        values.column("flagged")[:, 0] = values.column("disturbed")[:, 0] = missing | touched.any(axis=1)
-
     def _fill_pinst(self, values: Measurements, bounds: Floats) -> None:
         first = bisect_right(self._pinst, bounds[0, 0], key=lambda part: part[0][0])
         places, pinst = map(np.concatenate, zip(*self._pinst[max(first - 1, 0) :], strict=True))
         edges = places.searchsorted(bounds[:, :2].ravel())
         padded = np.concatenate([pinst, pinst[-1:]])
-        values.column("pinst")[:] = np.fmax.reduceat(padded, edges)[::2]
+        highest = np.fmax.reduceat(padded, edges)[::2]
+        values.column("pinst")[:] = self._where_live(values, highest)
+
+    def _where_live(self, values: Measurements, severity: Floats) -> Floats:
+        """A dead phase has no flicker, though the flickermeter finds some in its noise."""
+        return np.where(values.dead[:, : len(self._gains)] == 1, np.nan, severity)
 
     def _aggregate(self, values: Measurements, at_tick: Mask) -> None:
-        rows, slots = values.table, self._slots(values.start, SECONDS["10min"])
+        rows = values.table
+        slots = self._slots(values.start, SECONDS["10min"])
         self._hand_over("base", rows)
-        # The 3-second values count their base values from the last tick.
-        restarts = np.maximum.accumulate(np.where(at_tick, np.arange(1, len(rows) + 1), -self._since_tick))
-        counts = np.arange(1, len(rows) + 1) - np.append(-self._since_tick, restarts[:-1])
-        self._since_tick = int(len(rows) - restarts[-1])
-        self._hand_over(
-            "3s", self._aggregators["3s"].push(rows, slots, at_tick | (counts % BASE_PER_3S == 0))
-        )
-        self._close_ten_minutes(self._aggregators["10min"].push(rows, slots, at_tick))
-        if self._request.summary:
+        if self._needs("3s"):
+            self._hand_over("3s", self._three_seconds.push(rows, slots))
+        if self._needs("10min"):
             brief = np.hstack([values.column(name) for name in ("start", "stop", "cycle_seconds", "flagged")])
             self._close_frequencies(brief, self._next / self._fs)
+        self._close_ten_minutes(self._ten_minutes.push(rows, slots, at_tick))
 
     def _close_ten_minutes(self, rows: Floats) -> None:
         if not len(rows):
@@ -233,13 +237,16 @@ class Instrument:
         slots = self._slots(values.start, SECONDS["10min"])
         places, pinst = map(np.concatenate, zip(*self._pinst, strict=True))
         own = self._slots(places / self._fs, SECONDS["10min"])
-        values.column("pst")[:] = [flicker.pst(pinst[own == slot]) ** 3 for slot in slots]
+        cubes = np.array([flicker.pst(pinst[own == slot]) ** 3 for slot in slots])
+        values.column("pst")[:] = self._where_live(values, cubes)
         later = own > slots[-1]
         self._pinst = [(places[later], pinst[later])] if later.any() else []
-        self._hand_over("10min", rows)
+        is_inside = self._slots(self._frequencies[:, 0], SECONDS["10min"]) <= slots[-1]
+        self._hand_over("10min", rows, self._frequencies[is_inside])
+        self._frequencies = self._frequencies[~is_inside]
         hours = self._slots(values.start, SECONDS["2h"])
         closing = self._slots(values.column("stop")[:, 0], SECONDS["2h"]) > hours
-        self._hand_over("2h", self._aggregators["2h"].push(rows, hours, closing))
+        self._hand_over("2h", self._two_hours.push(rows, hours, closing))
 
     def _close_frequencies(self, brief: Floats, following: float) -> None:
         """Each 10-second value is that of the base intervals that lie wholly inside it."""
@@ -247,25 +254,25 @@ class Instrument:
         slots = self._slots(rows[:, 0], FREQUENCY_SECONDS)
         closed = slots < self._slots(np.array(following), FREQUENCY_SECONDS)
         self._seconds = rows[~closed]
-        inside = self._slots(rows[:, 1] - 2 * SLACK_SECONDS, FREQUENCY_SECONDS) == slots
-        for slot in np.unique(slots[closed & inside]):
+        if not closed.any():
+            return
+        inside = closed & (self._slots(rows[:, 1] - 2 * SLACK_SECONDS, FREQUENCY_SECONDS) == slots)
+        found = [self._frequencies]
+        for slot in dict.fromkeys(slots[inside].tolist()):
             start, stop, cycle_seconds, flagged = rows[inside & (slots == slot)].T
-            self._frequencies.append(
+            found.append(
                 np.array([[start[0], (stop - start).sum(), 1 / cycle_seconds.mean(), flagged.max()]])
             )
-        if len(self._frequencies) > FREQUENCY_PARTS:
-            self._frequencies = [np.concatenate(self._frequencies)]
+        self._frequencies = np.concatenate(found)
 
-    def _hand_over(self, interval: Interval, rows: Floats) -> None:
-        if len(rows) and interval == self._request.interval:
-            self._ready.append(rows)
-        if not (len(rows) and self._request.summary):
+    def _hand_over(self, interval: Interval, rows: Floats, ten_seconds: Floats | None = None) -> None:
+        is_asked = interval == self._request.interval
+        if not (len(rows) and (is_asked or (self._request.summary and interval in ("3s", "10min")))):
             return
-        if interval == "10min":
-            self._ten_minutes.append(rows)
-        elif interval == "3s":
-            values = replace(self._none, interval=interval, table=rows)
-            days = self._slots(values.start, DAY_SECONDS) + self._first_day
-            for number in np.unique(days[~values.flagged]).astype(int).tolist():
-                day = day_of(values[~values.flagged & (days == number)])
-                self._days[number] = self._days[number].joined(day) if number in self._days else day
+        values = replace(self._none, interval=interval, table=rows, ten_seconds=ten_seconds)
+        if is_asked:
+            self._ready.append(values)
+        if self._request.summary and interval == "10min":
+            self._kept.append(values)
+        elif self._request.summary and interval == "3s":
+            self._days = with_days(self._days, values)

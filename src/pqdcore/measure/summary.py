@@ -8,16 +8,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.circuit import Circuit
+from pqdcore.event import clock_seconds
 from pqdcore.measure.meter import Floats
-from pqdcore.measure.values import ORDERS, QUANTITIES, MeasuredQuantity, Measurements, ratio
+from pqdcore.measure.values import (
+    DAY_SECONDS,
+    ORDERS,
+    QUANTITIES,
+    Mask,
+    MeasuredQuantity,
+    Measurements,
+    aggregated,
+    columns,
+    ratio,
+    slots_of,
+)
 from pqdcore.recording import Recording
 
-DAY_SECONDS = 86_400
 FREQUENCY_SECONDS = 10
 HIGHEST_SHARE = 0.01  # IEEE 519 asks for each day's 99th percentile of the 3-second values.
 # Twice that share of a day is kept, which allows for a fast supply and for ties.
 HIGHEST_KEPT = 2 * round(HIGHEST_SHARE * DAY_SECONDS / 3)
-MAX_DIP_SECONDS = 60  # A longer sag or swell is the level of the supply.
+MIN_STEADY_SHARE = (
+    0.99  # A value lies wholly in one sag if it does for this share, as a gap may interrupt it.
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +47,11 @@ class Day:
             values = np.partition(values, -HIGHEST_KEPT)[..., -HIGHEST_KEPT:].copy()
         return Day(self.count + other.count, values)
 
-    @property
-    def percentile(self) -> Floats:
-        """(channels, 50): the 99th. It is NaN for an order that the sample rate cannot show."""
-        above = min(int(HIGHEST_SHARE * self.count), self.highest.shape[2] - 1)
-        levels = np.sort(self.highest)[..., -1 - above].astype(float)
+    def exceeded_by(self, count: int) -> Floats:
+        """(channels, 50): the level that so many values lie above. NaN if there are no more, or none."""
+        if count >= self.highest.shape[2]:
+            return np.full(self.highest.shape[:2], np.nan)
+        levels = np.sort(self.highest)[..., -1 - count].astype(float)
         return np.where(levels < 0, np.nan, levels)
 
 
@@ -47,14 +60,12 @@ class Summary:
     """The values that the standards judge, whatever interval was asked for."""
 
     ten_minutes: Measurements
-    nominal_frequency: float
-    frequencies: Floats
-    """(n, 4): each 10-second value's start, the seconds measured, its hertz, and 1 if it is flagged."""
+    """With the frequency of every 10 seconds."""
     days: dict[int, Day]
     """By their number since 1970, or since the first sample if there is no clock."""
     lamp_source: str
     between_lines: "Callable[[Recording], Summary] | None" = None
-    """Of three voltages to earth: measures the recording again, between lines. Few verdicts need that."""
+    """Of three voltages to earth, or two between lines: measures the recording again, as all three lines."""
 
 
 def distortion_levels(values: Measurements) -> Floats:
@@ -65,24 +76,46 @@ def distortion_levels(values: Measurements) -> Floats:
     harmonics = values.harmonics
     phases = len(values.circuit.voltages)
     levels = np.concatenate([values.distortion(ORDERS)[..., None], harmonics[..., 2:]], axis=2)
-    levels[:, :phases] = ratio(levels[:, :phases], harmonics[:, :phases, 1:2])
+    levels[:, :phases] = ratio(levels[:, :phases], values.fundamental[:, :phases, None])
     return levels
 
 
-def day_of(values: Measurements) -> Day:
-    levels = np.nan_to_num(distortion_levels(values), nan=-1).astype(np.float32)
-    return Day(len(values), np.moveaxis(levels, 0, 2))
+def with_days(days: dict[int, Day], three_seconds: Measurements) -> dict[int, Day]:
+    """The `days`, with more 3-second values."""
+    values = three_seconds[is_steady(three_seconds) & (three_seconds.missing == 0)]
+    numbers = slots_of(values, DAY_SECONDS) + clock_seconds(values.start_time) // DAY_SECONDS
+    days = dict(days)
+    for number in np.unique(numbers).astype(int).tolist():
+        levels = np.nan_to_num(distortion_levels(values[numbers == number]), nan=-1).astype(np.float32)
+        day = Day(len(levels), np.moveaxis(levels, 0, 2))
+        days[number] = days[number].joined(day) if number in days else day
+    return days
 
 
-def judged(values: Measurements) -> Measurements:
-    """Those that count for a verdict: the unflagged, and those of a lasting under- or overvoltage.
+def summary_of(values: Measurements) -> Summary:
+    """What a verdict can take from values of 10 minutes or less, such as a stream's or an analyser's."""
+    if values.interval == "10min":
+        return Summary(values, {}, "")
+    three_seconds = values if values.interval == "3s" else aggregated(values, "3s", 3)
+    ten_minutes = aggregated(values, "10min")
+    if values.interval == "base":
+        ten_seconds = aggregated(values, "base", FREQUENCY_SECONDS)
+        figures = ten_seconds.start, ten_seconds.duration, ten_seconds.frequency, ten_seconds.flagged
+        ten_minutes = replace(ten_minutes, ten_seconds=np.column_stack(figures))
+    return Summary(ten_minutes, with_days({}, three_seconds), "")
+
+
+def shows_level(values: Measurements) -> Mask:
+    """Which values show the supply's magnitude: the undisturbed, and those of a lasting sag or swell.
 
     Without the second, a supply that is always too low would have nothing held against it.
     """
-    share = values.column("disturbed")[:, 0]
-    lasting = (share * values.duration > MAX_DIP_SECONDS) | (share == 1)
-    unbroken = values.column("lost")[:, 0] == 0
-    return replace(values, table=values.table[~values.flagged | (lasting & unbroken)])
+    return ~values.interrupted & ((values.disturbed == 0) | values.lasting)
+
+
+def is_steady(values: Measurements) -> Mask:
+    """Which of those hold no edge of a sag or swell either. An edge reads as flicker and as harmonics."""
+    return shows_level(values) & ((values.disturbed == 0) | (values.disturbed > MIN_STEADY_SHARE))
 
 
 class QuantityRange(NamedTuple):
@@ -104,34 +137,56 @@ class Ranges:
         self.intervals = 0
         self.flagged = 0
         self.partial = 0
-        self._quantities = [quantity for quantity in QUANTITIES if quantity.title]
+        self._series: list[tuple[MeasuredQuantity, str]] = []
+
+    def _begin(self, values: Measurements) -> None:
+        """The first values tell which quantities there are."""
+        circuit = values.circuit
+        shown = [one for one in QUANTITIES if one.title and one.is_in(values)]
+        self._quantities = [one for one in shown if one.channels(circuit)]
         self._series = [(one, channel) for one in self._quantities for channel in one.channels(circuit)]
         self._lowest = np.full(len(self._series), np.nan)
         self._highest = np.full(len(self._series), np.nan)
         self._sums = np.zeros(len(self._series))
         self._seconds = np.zeros(len(self._series))
+        self._totals = replace(
+            values, table=np.zeros((1, columns(circuit)["harmonics"].start)), ten_seconds=None
+        )
+        """One row with the sums of the stored columns. A ratio of two is that of all the intervals as one."""
 
     def add(self, values: Measurements) -> None:
         """Widen the ranges by the `values` of more intervals."""
         self.interval = values.interval
         if not len(values):
             return
+        if not self._series:
+            self._begin(values)
         self.intervals += len(values)
         self.flagged += int(values.flagged.sum())
         self.partial += int(values.partial.sum())
         table = np.hstack([quantity.read(values) for quantity in self._quantities])
+        duration = values.duration
         self._lowest = np.fmin(self._lowest, np.fmin.reduce(table))
         self._highest = np.fmax(self._highest, np.fmax.reduce(table))
-        self._sums += values.duration @ np.nan_to_num(table)
-        self._seconds += values.duration @ ~np.isnan(table)
+        self._sums += _weighted_sums(table, duration)
+        self._seconds += duration @ ~np.isnan(table)
+        totals = self._totals.table
+        totals += _weighted_sums(values.table[:, : totals.shape[1]], duration)
 
     def rows(self) -> list[QuantityRange]:
         """The ranges so far. A quantity that was never measured has none."""
-        figures = np.column_stack([self._lowest, ratio(self._sums, self._seconds), self._highest]).tolist()
+        if not self._series:
+            return []
+        # Dead intervals hold next to no power, so none need be left out.
+        self._totals.column("dead")[:] = 0
+        means = ratio(self._sums, self._seconds)
+        for number, (quantity, channel) in enumerate(self._series):
+            if quantity.is_ratio_of_means and self._seconds[number]:
+                place = quantity.channels(self._totals.circuit).index(channel)
+                means[number] = quantity.read(self._totals)[0, place]
+        figures = np.column_stack([self._lowest, means, self._highest]).tolist()
         found = [QuantityRange(*series, *own) for series, own in zip(self._series, figures, strict=True)]
-        return [
-            row for row in found if np.isfinite(row.mean) and row.quantity.interval in (None, self.interval)
-        ]
+        return [row for row in found if np.isfinite(row.mean)]
 
     def to_dict(self) -> dict[str, Any]:
         """The `summary` of `pqdcore measure --json`."""
@@ -141,3 +196,8 @@ class Ranges:
             for quantity, channel, lowest, mean, highest in self.rows()
         ]
         return {name: getattr(self, name) for name in facts} | {"ranges": ranges}
+
+
+def _weighted_sums(table: Floats, weights: Floats) -> Floats:
+    """Down each column. NaN is passed over."""
+    return weights @ np.where(np.isnan(table), 0, table)

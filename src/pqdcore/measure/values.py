@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from pqdcore import _kernels
 from pqdcore._utils.checks import require_module, require_positive
-from pqdcore.circuit import Circuit
-from pqdcore.event import time_after
+from pqdcore.circuit import Circuit, Connection
+from pqdcore.event import clock_seconds, time_after
 from pqdcore.measure.meter import Floats
 
 if TYPE_CHECKING:
@@ -27,7 +27,11 @@ ORDERS = 50
 THD_ORDERS = 40  # EN 50160 takes the THD so far. IEEE 519 takes every order.
 BASE_PER_3S = 15
 SECONDS = {"10min": 600, "2h": 7200}
-MIN_COVERAGE = 0.999  # A whole interval holds this share of its time. A tick of the clock cuts off less.
+DAY_SECONDS = 86_400
+SLACK_SECONDS = 1e-3  # An interval that starts this near a tick starts on it, whatever the rounding.
+# A voltage with less fundamental is dead. EN 50160 calls that an interruption, and class A measures from 0.1.
+MIN_LIVE_PU = 0.05
+MIN_WHOLE_SHARE = 0.999  # A whole interval holds this share of its time. A tick of the clock cuts off less.
 
 
 class MeasuredQuantity(NamedTuple):
@@ -44,9 +48,17 @@ class MeasuredQuantity(NamedTuple):
     mean_of: str = ""
     """A column that the table keeps for it, of which a longer interval takes the mean."""
     highest_of: str = ""
-    """Likewise, where a longer interval takes the highest value."""
+    """Likewise, where a longer interval takes the highest value. A lowest value is stored negated."""
     interval: Interval | None = None
     """The only interval that has it, if not all do."""
+    needs_carrier: bool = False
+    is_ratio_of_means: bool = False
+    """Whether the summary's mean is the value of all the intervals as one, and not a mean of their values."""
+
+    def is_in(self, values: Measurements) -> bool:
+        """Whether such values have it at all."""
+        has_carrier = values.carrier is not None
+        return self.interval in (None, values.interval) and (has_carrier or not self.needs_carrier)
 
     def channels(self, circuit: Circuit) -> tuple[str, ...]:
         """The channels, or the bays, that have it. A value of the whole circuit has one empty name."""
@@ -66,7 +78,7 @@ class MeasuredQuantity(NamedTuple):
 
 
 # The stored table, the files, the DataFrame and the summary all follow this list, in its order. To add a
-# quantity, give it a row here and a property of `Measurements`. `base.fill` fills any column that it keeps.
+# quantity, give it a row here and a property of `Measurements`. `Gauge.fill` fills any column that it keeps.
 QUANTITIES = (
     MeasuredQuantity("frequency", "circuit", "Frequency (Hz)", ".3f", mean_of="cycle_seconds"),
     MeasuredQuantity("unbalance", "circuit", "Unbalance (%)", factor=100, mean_of="unbalance"),
@@ -74,10 +86,10 @@ QUANTITIES = (
         "zero_unbalance", "circuit", "Zero-sequence unbalance (%)", factor=100, mean_of="zero_unbalance"
     ),
     MeasuredQuantity("rms", "channel", "RMS", "z,.2f", mean_of="rms"),
-    MeasuredQuantity("thd", "channel", "THD (%)", factor=100),
+    MeasuredQuantity("thd", "channel", "THD (%)", factor=100, mean_of="stated_thd"),
     MeasuredQuantity("pinst", "voltage", "Highest Pinst", highest_of="pinst"),
     MeasuredQuantity("pst", "voltage", "Pst", mean_of="pst", interval="10min"),
-    MeasuredQuantity("plt", "voltage", "Plt", interval="2h"),
+    MeasuredQuantity("plt", "voltage", "Plt", mean_of="stated_plt", interval="2h"),
     MeasuredQuantity("underdeviation", "voltage", mean_of="under"),
     MeasuredQuantity("overdeviation", "voltage", mean_of="over"),
     MeasuredQuantity("active_power", "current", "Active power", "z,.2f", mean_of="active"),
@@ -90,6 +102,37 @@ QUANTITIES = (
     MeasuredQuantity(
         "total_apparent_power", "bay", "Total apparent power", "z,.2f", mean_of="total_apparent"
     ),
+    MeasuredQuantity("rms_min", "voltage", highest_of="rms_min"),
+    MeasuredQuantity("rms_max", "voltage", highest_of="rms_max"),
+    MeasuredQuantity("frequency_min", "circuit", highest_of="frequency_min"),
+    MeasuredQuantity("frequency_max", "circuit", highest_of="frequency_max"),
+    MeasuredQuantity("power_factor", "current", "Power factor", "z.3f", is_ratio_of_means=True),
+    MeasuredQuantity(
+        "displacement_factor",
+        "current",
+        "Displacement factor",
+        "z.3f",
+        mean_of="fundamental_active",
+        is_ratio_of_means=True,
+    ),
+    MeasuredQuantity("total_power_factor", "bay", "Total power factor", "z.3f", is_ratio_of_means=True),
+    MeasuredQuantity(
+        "total_displacement_factor",
+        "bay",
+        "Total displacement factor",
+        "z.3f",
+        mean_of="total_fundamental_active",
+        is_ratio_of_means=True,
+    ),
+    MeasuredQuantity(
+        "current_unbalance", "bay", "Current unbalance (%)", factor=100, mean_of="current_unbalance"
+    ),
+    MeasuredQuantity("current_zero_unbalance", "bay", mean_of="current_zero_unbalance"),
+    MeasuredQuantity("signalling", "voltage", "Mains signalling", mean_of="signalling", needs_carrier=True),
+    MeasuredQuantity(
+        "signalling_max", "voltage", "Highest signalling", highest_of="signalling_max", needs_carrier=True
+    ),
+    MeasuredQuantity("dead", "channel", mean_of="dead"),
 )
 
 
@@ -98,6 +141,7 @@ def columns(circuit: Circuit) -> dict[str, slice]:
 
     An aggregate sums `count` and keeps the first `start`. It takes the highest of the columns before
     `disturbed`, and the mean of the rest. The spectra come last, as a kernel writes them in one piece.
+    A table that has no interharmonics, or no harmonics either, may end before them.
     """
     return _columns(len(circuit.voltages), len(circuit.currents), len(circuit.bays))
 
@@ -106,9 +150,9 @@ def columns(circuit: Circuit) -> dict[str, slice]:
 def _columns(voltages: int, currents: int, bays: int) -> dict[str, slice]:
     channels = voltages + currents
     width = {"circuit": 1, "channel": channels, "voltage": voltages, "current": currents, "bay": bays}
-    widths = dict.fromkeys(("count", "start", "stop", "flagged", "lost"), 1)
+    widths = dict.fromkeys(("count", "start", "stop", "flagged", "interrupted", "lasting"), 1)
     widths |= {quantity.highest_of: width[quantity.per] for quantity in QUANTITIES if quantity.highest_of}
-    widths |= {"disturbed": 1, "length": 1}
+    widths |= {"disturbed": 1, "missing": 1, "length": 1}
     widths |= {quantity.mean_of: width[quantity.per] for quantity in QUANTITIES if quantity.mean_of}
     widths |= {"harmonics": channels * (ORDERS + 1), "interharmonics": channels * ORDERS}
     ends = accumulate(widths.values())
@@ -122,8 +166,8 @@ def new_rows(circuit: Circuit, count: int) -> Floats:
 class Aggregator:
     """Joins rows into longer intervals, with the same bits however they arrive."""
 
-    def __init__(self, circuit: Circuit) -> None:
-        self._state = np.zeros_like(new_rows(circuit, 3))
+    def __init__(self, circuit: Circuit, width: int | None = None) -> None:
+        self._state = np.zeros_like(new_rows(circuit, 3)[:, :width])
         self._columns = columns(circuit)
         self._highest = self._columns["disturbed"].start
 
@@ -131,15 +175,58 @@ class Aggregator:
         """The groups that end: before a row of another key, or with one that is `closing`."""
         return _kernels.intervals.accumulate(self._state, rows, keys, closing.view(np.uint8), self._highest)
 
+    @property
+    def count(self) -> int:
+        """The base values in the group under way."""
+        return int(self._state[0, 0])
+
     def mark_gap(self) -> None:
         """Flag the group under way, if there is one."""
-        totals = self._state[0]
-        under_way = totals[self._columns["count"]] > 0
-        totals[self._columns["flagged"]] = under_way
-        totals[self._columns["lost"]] = under_way
+        self._state[0, self._columns["flagged"]] = self.count > 0
 
     def flush(self) -> Floats:
+        if not self.count:
+            return np.empty((0, self._state.shape[1]))
         return self.push(np.zeros_like(self._state[:1]), np.full(1, np.nan), np.ones(1, bool))
+
+
+class ThreeSeconds:
+    """Joins base values in fifteens, counted from each 10-minute tick.
+
+    The group that is under way at a tick is finished all the same, so two groups share some base values.
+    """
+
+    def __init__(self, circuit: Circuit) -> None:
+        self._current = Aggregator(circuit)
+        self._overrunning = Aggregator(circuit)
+        self._slot = np.nan
+
+    def push(self, rows: Floats, slots: Floats) -> Floats:
+        """The groups that end. `slots` are the numbers of the rows' 10 minutes."""
+        closed = []
+        ticks = np.flatnonzero(slots[1:] != slots[:-1]) + 1
+        for first, stop in pairwise([0, *ticks, len(rows)]):
+            if slots[first] != self._slot:
+                self._slot = slots[first]
+                self._overrunning, self._current = self._current, self._overrunning
+            own = rows[first:stop]
+            if self._overrunning.count:
+                closed.append(self._counted(self._overrunning, own[: BASE_PER_3S - self._overrunning.count]))
+            closed.append(self._counted(self._current, own))
+        return np.concatenate(closed)
+
+    @staticmethod
+    def _counted(aggregator: Aggregator, rows: Floats) -> Floats:
+        counts = aggregator.count + np.arange(1, len(rows) + 1)
+        return aggregator.push(rows, np.zeros(len(rows)), counts % BASE_PER_3S == 0)
+
+    def mark_gap(self) -> None:
+        self._overrunning.mark_gap()
+        self._current.mark_gap()
+
+    def flush(self) -> Floats:
+        """End the groups under way, as partial ones."""
+        return np.concatenate([self._overrunning.flush(), self._current.flush()])
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +234,8 @@ class Measurements:
     """One circuit's values for each interval, as IEC 61000-4-30 defines them.
 
     Arrays have the intervals on the first axis. Channels are the voltages, then the currents. Magnitudes are
-    RMS in the samples' unit, and THD, unbalance and deviation are ratios. What cannot be measured is NaN.
+    RMS in the samples' unit, and THD, unbalance and deviation are ratios. What cannot be measured is NaN,
+    and so is every ratio of a channel that is dead throughout the interval.
 
     Attributes
     ----------
@@ -161,6 +249,17 @@ class Measurements:
         The volts of the lamp that flicker is weighted for.
     table
         Laid out by `columns`. Magnitudes are squared and Pst is cubed, so that an aggregate is a mean.
+    nominal_frequency
+        In hertz.
+    source, station
+        The file that the values were read from, and the station that it names. Those of a report are empty.
+    notes
+        What was assumed or left out in reading them.
+    ten_seconds
+        (n, 4), the frequency of every 10 seconds in these intervals: each value's start, its seconds, its
+        hertz, and 1 if it is flagged. Measured 10-minute values have it, and so do some files.
+    carrier
+        The hertz at which mains signalling was measured, if it was.
     """
 
     circuit: Circuit
@@ -168,13 +267,25 @@ class Measurements:
     start_time: datetime | None
     lamp: int
     table: Floats = field(repr=False)
+    nominal_frequency: float = 50.0
+    source: str = ""
+    station: str = ""
+    notes: tuple[str, ...] = field(default=(), repr=False)
+    ten_seconds: Floats | None = field(default=None, repr=False)
+    carrier: float | None = None
 
     def __len__(self) -> int:
         return len(self.table)
 
     def __getitem__(self, rows: slice | ArrayLike) -> Measurements:
         """Some of the intervals."""
-        return replace(self, table=np.atleast_2d(self.table[rows]))  # type: ignore[index]
+        chosen = replace(self, table=np.atleast_2d(self.table[rows]))  # type: ignore[index]
+        if self.ten_seconds is None:
+            return chosen
+        middles = self.ten_seconds[:, 0] + self.ten_seconds[:, 1] / 2
+        begun = np.sort(chosen.start).searchsorted(middles)
+        ended = np.sort(chosen.column("stop")[:, 0]).searchsorted(middles)
+        return replace(chosen, ten_seconds=self.ten_seconds[begun > ended])
 
     def column(self, name: str) -> Floats:
         """A view of the table.
@@ -206,10 +317,35 @@ class Measurements:
         return self.column("flagged")[:, 0] > 0
 
     @property
+    def disturbed(self) -> Floats:
+        """The share of its base intervals that a sag, a swell or an interruption touches."""
+        return self.column("disturbed")[:, 0]
+
+    @property
+    def lasting(self) -> Mask:
+        """Whether it holds a disturbance that has gone on for over a minute, or since the record began."""
+        return self.column("lasting")[:, 0] > 0
+
+    @property
+    def interrupted(self) -> Mask:
+        """Whether an interruption touches it."""
+        return self.column("interrupted")[:, 0] > 0
+
+    @property
+    def missing(self) -> Floats:
+        """The share of its duration in which a voltage lacks samples."""
+        return self.column("missing")[:, 0]
+
+    @property
+    def dead(self) -> Floats:
+        """The share of its time in which each voltage is dead, or each current does not flow."""
+        return self.column("dead")
+
+    @property
     def partial(self) -> Mask:
-        """Whether the record, a gap in a stream or a tick of the clock has cut it short."""
+        """Whether an end of the record, or a gap in a stream, has cut it short."""
         if self.interval in SECONDS:
-            return self.duration < MIN_COVERAGE * SECONDS[self.interval]
+            return self.duration < MIN_WHOLE_SHARE * SECONDS[self.interval]
         return self.column("count")[:, 0] < (BASE_PER_3S if self.interval == "3s" else 1)
 
     @property
@@ -218,8 +354,26 @@ class Measurements:
         return 1 / self.column("cycle_seconds")[:, 0]
 
     @property
+    def frequency_min(self) -> Floats:
+        """That of its lowest base interval."""
+        return -self.column("frequency_min")[:, 0]
+
+    @property
+    def frequency_max(self) -> Floats:
+        return self.column("frequency_max")[:, 0]
+
+    @property
     def rms(self) -> Floats:
         return np.sqrt(self.column("rms"))
+
+    @property
+    def rms_min(self) -> Floats:
+        """That of its lowest base interval."""
+        return self._with_currents(-self.column("rms_min"))
+
+    @property
+    def rms_max(self) -> Floats:
+        return self._with_currents(self.column("rms_max"))
 
     @property
     def harmonics(self) -> Floats:
@@ -240,12 +394,29 @@ class Measurements:
             The highest order; the lowest is 2.
         """
         squares = self._squares("harmonics")[..., 2 : orders + 1]
-        return np.sqrt(squares[..., 0] + np.nansum(squares[..., 1:], axis=2))
+        return np.sqrt(squares[..., 0] + np.add.reduce(squares[..., 1:], 2, where=squares[..., 1:] > 0))
+
+    def harmonic(self, order: int) -> Floats:
+        """(n, channels): one order of `harmonics`, without the memory that all of them take.
+
+        Parameters
+        ----------
+        order : int
+            From 0 to 50.
+        """
+        return np.sqrt(self._squares("harmonics")[..., order])
+
+    @property
+    def fundamental(self) -> Floats:
+        """Order 1, for a ratio to be taken to. It is NaN where the channel is dead throughout."""
+        return np.where(self._is_dead(), np.nan, self.harmonic(1))
 
     @property
     def thd(self) -> Floats:
-        """The distortion to order 40, over the fundamental."""
-        return ratio(self.distortion(), np.sqrt(self._squares("harmonics")[..., 1]))
+        """The distortion to order 40, over the fundamental; or else the THD that an analyser states."""
+        stated = np.sqrt(self.column("stated_thd"))
+        found = np.where(np.isnan(stated), ratio(self.distortion(), self.harmonic(1)), stated)
+        return np.where(self._is_dead(), np.nan, found)
 
     def tdd(self, load_current: float) -> Floats:
         """(n, currents): the distortion to order 50, as a ratio to the maximum demand current.
@@ -260,13 +431,33 @@ class Measurements:
 
     @property
     def unbalance(self) -> Floats:
-        """The negative sequence of three voltages over the positive."""
-        return np.sqrt(self.column("unbalance")[:, 0])
+        """The negative sequence of three voltages over the positive. Two line voltages give the third."""
+        return self._of_live_supply(np.sqrt(self.column("unbalance")[:, 0]))
 
     @property
     def zero_unbalance(self) -> Floats:
         """The zero sequence over the positive. Line voltages have none to show."""
-        return np.sqrt(self.column("zero_unbalance")[:, 0])
+        return self._of_live_supply(np.sqrt(self.column("zero_unbalance")[:, 0]))
+
+    @property
+    def current_unbalance(self) -> Floats:
+        """(n, bays): the negative sequence over the positive, which turns as the voltages do."""
+        return np.sqrt(self.column("current_unbalance"))
+
+    @property
+    def current_zero_unbalance(self) -> Floats:
+        """(n, bays): the zero sequence over the positive. Two current transformers have none to show."""
+        return np.sqrt(self.column("current_zero_unbalance"))
+
+    @property
+    def signalling(self) -> Floats:
+        """The RMS of mains signalling, at the `carrier`."""
+        return self._with_currents(np.sqrt(self.column("signalling")))
+
+    @property
+    def signalling_max(self) -> Floats:
+        """That of its highest base interval. It shows a telegram that is short beside the interval."""
+        return self._with_currents(self.column("signalling_max"))
 
     @property
     def pinst(self) -> Floats:
@@ -280,8 +471,9 @@ class Measurements:
 
     @property
     def plt(self) -> Floats:
-        """The long-term flicker severity. Only 2-hour values have one."""
-        return self.pst * (1 if self.interval == "2h" else np.nan)
+        """The long-term flicker severity. Only 2-hour values have one, unless an analyser states it."""
+        stated = self._with_currents(np.cbrt(self.column("stated_plt")))
+        return np.where(np.isnan(self.pst), stated, self.pst) if self.interval == "2h" else stated
 
     @property
     def underdeviation(self) -> Floats:
@@ -319,8 +511,30 @@ class Measurements:
 
     @property
     def total_apparent_power(self) -> Floats:
-        """The sum over the phases. It is NaN where one of their currents is not recorded."""
+        """The sum over the phases, which IEEE 1459 calls the arithmetic apparent power."""
         return self.column("total_apparent")
+
+    @property
+    def power_factor(self) -> Floats:
+        """(n, currents): the active power over the apparent power. It has the sign of the active power."""
+        return np.where(self._is_idle(), np.nan, ratio(self.active_power, self.apparent_power))
+
+    @property
+    def displacement_factor(self) -> Floats:
+        """The power factor of the fundamental alone, or cos phi. It has the sign of its active power."""
+        return np.where(
+            self._is_idle(), np.nan, _cosine(self.column("fundamental_active"), self.reactive_power)
+        )
+
+    @property
+    def total_power_factor(self) -> Floats:
+        """(n, bays): the total active power over the total apparent power."""
+        return self._of_live_bays(ratio(self.total_active_power, self.total_apparent_power))
+
+    @property
+    def total_displacement_factor(self) -> Floats:
+        """(n, bays): the cosine of the angle of the fundamental's total power."""
+        return self._of_live_bays(_cosine(self.column("total_fundamental_active"), self.total_reactive_power))
 
     def to_columns(self) -> dict[str, Any]:
         """One array for each quantity and channel, named as "Va rms", "Va h5" and "Ia active_power"."""
@@ -329,12 +543,13 @@ class Measurements:
             found["time"] = [time_after(self.start_time, start) for start in self.start]
         found |= {name: getattr(self, name) for name in ("start", "duration", "flagged", "partial")}
         for quantity in QUANTITIES:
-            if quantity.interval in (None, self.interval):
+            if quantity.is_in(self):
                 for channel, own in zip(quantity.channels(self.circuit), quantity.read(self).T, strict=True):
                     found[f"{channel} {quantity.name}" if channel else quantity.name] = own
         for prefix, spectra in (("h", self.harmonics), ("ih", self.interharmonics)):
             for channel, orders in zip(self.channels, spectra.transpose(1, 2, 0), strict=True):
                 found |= {f"{channel} {prefix}{order}": own for order, own in enumerate(orders)}
+        found |= {name: getattr(self, name) for name in ("disturbed", "lasting", "interrupted", "missing")}
         return found
 
     def to_dataframe(self) -> pandas.DataFrame:
@@ -343,12 +558,59 @@ class Measurements:
 
     def _squares(self, name: str) -> Floats:
         values = self.column(name)
-        return values.reshape(len(values), len(self.channels), values.shape[1] // len(self.channels))
+        shape = len(values), len(self.channels), ORDERS + (name == "harmonics")
+        return values.reshape(shape) if values.shape[1] else np.broadcast_to(np.nan, shape)
+
+    def _is_dead(self) -> Mask:
+        """(n, channels): throughout the interval. Where an analyser does not say, the RMS tells."""
+        share = self.dead
+        is_unknown = np.isnan(share)
+        if not is_unknown.any():
+            return np.equal(share, 1)
+        floors = np.square([MIN_LIVE_PU * (signal.nominal or 0) for signal in self.circuit.signals])
+        return np.where(is_unknown, self.column("rms") < floors, share == 1)
+
+    def _is_idle(self) -> Mask:
+        """(n, currents): whether it does not flow, or the voltage of its phase is dead."""
+        is_dead = self._is_dead()
+        phases = len(self.circuit.voltages)
+        if self.circuit.connection == Connection.DELTA:
+            return is_dead[:, phases:] | is_dead[:, :phases].all(axis=1, keepdims=True)
+        return is_dead[:, phases:] | is_dead[:, [place or 0 for place in self.circuit.own_voltages]]
+
+    def _of_live_supply(self, ratios: Floats) -> Floats:
+        return np.where(self._is_dead()[:, : len(self.circuit.voltages)].all(axis=1), np.nan, ratios)
+
+    def _of_live_bays(self, ratios: Floats) -> Floats:
+        """Blank the `ratios` of each bay in which no phase has both a voltage and a current."""
+        is_idle = self._is_idle()
+        phases = len(self.circuit.voltages)
+        for number, bay in enumerate(self.circuit.bays):
+            currents = [column - phases for column in self.circuit.columns_of(bay)]
+            ratios[is_idle[:, currents].all(axis=1), number] = np.nan
+        return ratios
 
     def _with_currents(self, of_voltages: Floats) -> Floats:
         return np.hstack([of_voltages, np.full((len(self), len(self.circuit.currents)), np.nan)])
 
 
+def aggregated(values: Measurements, interval: Interval, seconds: float | None = None) -> Measurements:
+    """Values in order of time, joined within each such interval of the clock, or within so many seconds."""
+    aggregator = Aggregator(values.circuit, values.table.shape[1])
+    keys = slots_of(values, seconds or SECONDS[interval])
+    rows = aggregator.push(np.ascontiguousarray(values.table), keys, np.zeros(len(values), bool))
+    return replace(values, interval=interval, table=np.concatenate([rows, aggregator.flush()]))
+
+
+def slots_of(values: Measurements, seconds: float) -> Floats:
+    """The number of the stretch of the clock that each value begins in, counted from the first midnight."""
+    return np.floor((values.start + clock_seconds(values.start_time) % DAY_SECONDS + SLACK_SECONDS) / seconds)
+
+
 def ratio(top: Floats, bottom: Floats) -> Floats:
     """NaN where there is nothing to divide by, as on a dead line."""
     return top / np.where(bottom > 0, bottom, np.nan)
+
+
+def _cosine(active: Floats, reactive: Floats) -> Floats:
+    return ratio(active, np.hypot(active, reactive))

@@ -1,23 +1,24 @@
 """Measured circuits against their limits, ready to draw: their trends and their harmonic spectra."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import compress
 
 import numpy as np
 
 from pqdcore.errors import Refusal
-from pqdcore.event import clock_kind, clock_seconds
 from pqdcore.measure.meter import Floats
-from pqdcore.measure.summary import distortion_levels
-from pqdcore.measure.values import ORDERS, THD_ORDERS, Mask, Measurements
+from pqdcore.measure.summary import shows_level
+from pqdcore.measure.values import ORDERS, THD_ORDERS, Mask, Measurements, aggregated, columns
 from pqdcore.report import drawing
 from pqdcore.report.drawing import MIN_GAP_SECONDS, Polyline, Steps, merged
 from pqdcore.report.result import ReportData
 from pqdcore.standards import Assessment, Check, assess, ieee519
-from pqdcore.standards.judging import CircuitTimeline, aggregated, in_worst_week
+from pqdcore.standards.judging import within
+from pqdcore.standards.sites import CircuitTimeline
 
-OneOrMoreReports = ReportData | Iterable[ReportData | Refusal]
+OneOrMoreReports = ReportData | Measurements | Iterable[ReportData | Measurements | Refusal]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +30,6 @@ class JudgedCircuit:
     standard: str
     for_reference: bool
     """No verdict was asked for, so the limits are only a guide."""
-    reports: list[ReportData]
-    """Those that the timeline may have been made from."""
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -61,32 +60,27 @@ class JudgedCircuit:
     @cached_property
     def parts(self) -> list[tuple[float, ReportData]]:
         """Its reports, each with its start on the timeline. Several without a clock have no such place."""
-        values = self.timeline.ten_minutes
-        own = [
-            report
-            for report in self.reports
-            if report.frequency == self.timeline.nominal_frequency
-            and clock_kind(report.start_time) == clock_kind(values.start_time)
-            and any(summary.ten_minutes.channels == self.recorded for summary in report.summaries)
-        ]
-        stations = {one.station for one in own if self.timeline.source in (one.station, one.source)}
-        own = [report for report in own if report.station in stations]
-        if len(stations) > 1 or (len(own) > 1 and not values.start_time):
+        if self.timeline.is_unjoined:
             return []
-        starts = [clock_seconds(report.start_time) - clock_seconds(values.start_time) for report in own]
-        return sorted(zip(starts, own, strict=True), key=lambda part: part[0])
+        return [
+            (one.shift, one.report) for one in self.timeline.stretches if isinstance(one.report, ReportData)
+        ]
 
 
 def circuits(results: OneOrMoreReports, assessment: Assessment | None) -> list[JudgedCircuit]:
-    """The measured circuits of the reports. Without an assessment, the limits are those of EN 50160."""
-    given = [results] if isinstance(results, ReportData) else results
-    reports = [one for one in given if isinstance(one, ReportData) and one.summaries]
+    """The circuits of reports and trend files. Without an assessment, the limits are those of EN 50160."""
+    given = [results] if isinstance(results, ReportData | Measurements) else results
+    reports = [
+        one
+        for one in given
+        if isinstance(one, Measurements) or (isinstance(one, ReportData) and one.summaries)
+    ]
     if not (assessment or reports):
         return []
     judged = assessment or assess(reports, as_recorded=True)
     return [
-        JudgedCircuit(timeline, checks, judged.standard, assessment is None, reports)
-        for timeline, checks in zip(judged.timelines, _by_circuit(judged.checks), strict=True)
+        JudgedCircuit(site.timelines[0], site.checks, site.standard, assessment is None)
+        for site in judged.sites
     ]
 
 
@@ -97,13 +91,6 @@ def least_margin(found: list[JudgedCircuit], most: int) -> list[JudgedCircuit]:
         return min((check.margin for check in circuit.checks if check.passed is not None), default=1)
 
     return sorted(sorted(found, key=margin)[:most], key=found.index)
-
-
-def _by_circuit(checks: list[Check]) -> Iterator[list[Check]]:
-    """A standard begins each circuit with the same check."""
-    first = checks[0].name, checks[0].statistic
-    starts = [index for index, check in enumerate(checks) if (check.name, check.statistic) == first]
-    return (checks[start:stop] for start, stop in zip(starts, [*starts[1:], len(checks)], strict=True))
 
 
 # Trends
@@ -138,7 +125,7 @@ class Trend:
     flagged: Floats
     """(n, 2): starts and stops."""
     scale: tuple[float, float]
-    """It holds the limits and the unflagged values. A dip would flatten them."""
+    """It holds the limits and the values that are judged. A dip would flatten them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,20 +177,24 @@ def trends_of(circuit: JudgedCircuit) -> Trends:
         layers = [_thinned_in_blocks(own, plotted, column_seconds) for own in ([(0.0, main)], detail) if own]
         return _trend(plotted, layers)
 
-    def flicker(own: Measurements) -> Floats:
+    def short_term(own: Measurements) -> Floats:
         return own.pst[:, : len(phases)]
 
+    def long_term(own: Measurements) -> Floats:
+        return own.plt[:, : len(phases)]
+
     phases = values.circuit.channels
-    pst = _Plotted("Short-term flicker Pst, 10-minute values", phases, flicker)
+    pst = _Plotted("Short-term flicker Pst, 10-minute values", phases, short_term)
     plt_limit = _ceiling(circuit, "flicker Plt", scale=1, unit="")
-    plt = _Plotted("Long-term flicker Plt, 2-hour values", phases, flicker, plt_limit)
+    plt = _Plotted("Long-term flicker Plt, 2-hour values", phases, long_term, plt_limit)
+    without_spectra = replace(values, table=values.table[:, : columns(values.circuit)["harmonics"].start])
     panels = [
         panel(_voltage(circuit)),
         _frequency_trend(circuit, column_seconds),
         panel(_unbalance(circuit)),
         panel(_thd(circuit)),
         panel(pst, detail=[]),
-        panel(plt, aggregated(values, "2h"), detail=[]),
+        panel(plt, aggregated(without_spectra, "2h"), detail=[]),
         *map(panel, _currents_and_power(circuit)),
     ]
     detail = DETAIL_NAMES[fine[0][1].interval] if fine else ""
@@ -225,17 +216,24 @@ def _voltage(circuit: JudgedCircuit) -> _Plotted:
     def rms(values: Measurements) -> Floats:
         return values.rms[:, : len(wired.voltages)] * scale
 
-    limits = _band(circuit, "magnitude", nominal, rms(circuit.timeline.judged)) if wired.is_declared else {}
+    judged = rms(circuit.timeline.ten_minutes)[circuit.timeline.shows_level]
+    limits = _band(circuit, "magnitude", nominal, judged) if wired.is_declared else {}
     return _Plotted(f"RMS voltage ({unit}), 10-minute values", wired.channels, rms, limits, from_zero=False)
 
 
 def _frequency_trend(circuit: JudgedCircuit, column_seconds: float) -> Trend | None:
+    """Most trend files have only 10-minute values."""
     start, seconds, hertz, flagged = circuit.timeline.frequencies.T
+    interval = "10-second"
+    if not len(start):
+        coarse = circuit.timeline.ten_minutes
+        start, seconds, hertz, flagged = coarse.start, coarse.duration, coarse.frequency, 1.0 * coarse.flagged
+        interval = "10-minute"
     plotted = _Plotted(
-        "Frequency (Hz), 10-second values",
+        f"Frequency (Hz), {interval} values",
         ("Frequency",),
         lambda values: values.frequency,
-        _band(circuit, "frequency", circuit.timeline.nominal_frequency, hertz[flagged == 0]),
+        _band(circuit, "frequency", circuit.timeline.ten_minutes.nominal_frequency, hertz[flagged == 0]),
         from_zero=False,
         colours=(drawing.INK_COLOUR,),
     )
@@ -256,7 +254,7 @@ def _thd(circuit: JudgedCircuit) -> _Plotted:
     phases = circuit.timeline.ten_minutes.circuit.channels
 
     def percent(values: Measurements) -> Floats:
-        thd = distortion_levels(values)[..., 0] if circuit.is_ieee else values.thd
+        thd = ieee519.level_of(values, None) if circuit.is_ieee else values.thd
         return 100 * thd[:, : len(phases)]
 
     title = f"Voltage THD to order {ORDERS if circuit.is_ieee else THD_ORDERS} (%), 10-minute values"
@@ -273,21 +271,22 @@ def _currents_and_power(circuit: JudgedCircuit) -> Iterator[_Plotted]:
         to_kilowatts = TO_KILOWATTS.get((wired.unit, bay.unit))
         unit = "kW, kvar, kVA" if to_kilowatts else "voltage times current, as recorded"
         totals = partial(_total_powers, number, to_kilowatts or 1)
-        known = ~np.isnan(totals(circuit.timeline.ten_minutes)).all(axis=0)
+        known = np.any(~np.isnan(totals(circuit.timeline.ten_minutes)), axis=0)
         if known.any():
-            names = ("Active", "Reactive", "Apparent")[: known.sum()]
+            names = tuple(compress(("Active", "Reactive", "Apparent"), known))
+            colours = tuple(compress(drawing.POWER_COLOURS, known))
             title = f"Total power{of} ({unit}), 10-minute values"
-            yield _Plotted(title, names, partial(totals, count=len(names)), colours=drawing.POWER_COLOURS)
+            yield _Plotted(title, names, partial(totals, chosen=known), colours=colours)
 
 
-def _rms_of(columns: list[int], values: Measurements) -> Floats:
-    return values.rms[:, columns]
+def _rms_of(channels: list[int], values: Measurements) -> Floats:
+    return values.rms[:, channels]
 
 
-def _total_powers(bay: int, scale: float, values: Measurements, count: int = 3) -> Floats:
-    """The first `count` of a bay's active, reactive and apparent power."""
+def _total_powers(bay: int, scale: float, values: Measurements, chosen: Mask | slice = slice(None)) -> Floats:
+    """Those that are `chosen` of a bay's active, reactive and apparent power."""
     powers = (values.total_active_power, values.total_reactive_power, values.total_apparent_power)
-    return scale * np.column_stack([power[:, bay] for power in powers[:count]])
+    return scale * np.column_stack([power[:, bay] for power in powers])[:, chosen]
 
 
 def _ceiling(circuit: JudgedCircuit, name: str, scale: float = 100, unit: str = " %") -> LimitLines:
@@ -344,7 +343,14 @@ def _thinned_in_blocks(shifted: _Shifted, plotted: _Plotted, column_seconds: flo
             block = values[first : first + BLOCK_ROWS]
             start = block.start + shift
             stop = block.column("stop")[:, 0] + shift
-            parts.append(_thinned(start, stop, plotted.read(block), block.flagged, column_seconds))
+            found = plotted.read(block)
+            part = _thinned(start, stop, found, block.flagged, column_seconds)
+            if not plotted.from_zero:
+                # A flagged RMS may be a lasting undervoltage, which is judged, and so must be seen.
+                part = replace(
+                    part, unflagged=_extremes(part.unflagged, found[block.lasting & shows_level(block)])
+                )
+            parts.append(part)
     return _Thinned(
         Steps.joined([part.steps for part in parts]).thinned(column_seconds),
         np.concatenate([part.unflagged for part in parts]),
@@ -371,8 +377,7 @@ def _trend(plotted: _Plotted, layers: list[_Thinned]) -> Trend | None:
     reached = _extremes(*(line.values for line in lines))
     if not len(reached):
         return None
-    # A flagged 10-minute RMS may be a lasting undervoltage, which is judged, and so must be seen.
-    main = layers[0].unflagged if len(layers[0].unflagged) and plotted.from_zero else lines[0].values
+    main = layers[0].unflagged if len(layers[0].unflagged) else lines[0].values
     held = _extremes(main, *(layer.unflagged for layer in layers))
     low, high = _scale(plotted, held if len(held) else reached)
     title = plotted.title
@@ -413,7 +418,7 @@ class HarmonicBars:
 
     title: str
     orders: list[int]
-    """From 2 to the last that the sample rate shows."""
+    """From 2 to the last that has values."""
     usual: Floats
     """What 95 % of the worst week's values do not exceed."""
     highest: Floats
@@ -439,7 +444,7 @@ class HarmonicBars:
     def axis(self) -> str:
         """The title of the axis of orders."""
         if self.orders[-1] < ORDERS:
-            return f"Harmonic order (the sample rate shows none above {self.orders[-1]})"
+            return f"Harmonic order (there are no values above {self.orders[-1]})"
         return "Harmonic order"
 
     @property
@@ -453,12 +458,18 @@ class HarmonicBars:
 
 def spectra_of(circuit: JudgedCircuit) -> list[HarmonicBars]:
     """The spectrum of its voltages, then that of its currents."""
-    values = circuit.timeline.judged
-    if not len(values):
+    timeline = circuit.timeline
+    values = timeline.ten_minutes
+    if not timeline.is_steady.any():
         return []
-    levels = distortion_levels(values)
-    usual = in_worst_week(values.start, levels, USUAL_SHARE)
-    highest = np.fmax.reduce(levels)
+    usual = np.empty((len(values.channels), ORDERS))
+    highest = np.empty_like(usual)
+    for index, order in enumerate([None, *range(2, ORDERS + 1)]):
+        levels = ieee519.level_of(values, order)
+        counted = levels[timeline.is_steady]
+        highest[:, index] = np.fmax.reduce(counted)
+        weekly = zip(timeline.weekly(levels, USUAL_SHARE), counted.T, strict=True)
+        usual[:, index] = [week.level if week.is_enough else within(own, USUAL_SHARE) for week, own in weekly]
 
     def spectrum(title: str, channels: slice | list[int], scale: float, check_name: str) -> HarmonicBars:
         most = scale * np.fmax.reduce(usual[channels, 1:])
@@ -479,9 +490,9 @@ def spectra_of(circuit: JudgedCircuit) -> list[HarmonicBars]:
         currents = wired.columns_of(bay)
         title = "Current harmonics" if len(bays) == 1 else f"Current harmonics of {bay.name}"
         if tdd and tdd.value > 0 and tdd.channel in bay.channels:
-            percent_of_il = (
-                100 * tdd.value / np.nanmax(usual[currents, 0])
-            )  # The TDD is this distortion over IL.
+            # The TDD is this distortion over IL.
+            distortion = timeline.weekly(ieee519.level_of(values, None)[:, currents], USUAL_SHARE)
+            percent_of_il = 100 * tdd.value / np.nanmax([week.level for week in distortion])
             spectra.append(spectrum(f"{title} (% of IL)", currents, percent_of_il, "current harmonic"))
         else:
             spectra.append(spectrum(f"{title} ({bay.unit or 'as recorded'})", currents, 1, ""))

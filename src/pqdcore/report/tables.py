@@ -278,15 +278,16 @@ CHECK_COLUMNS: tuple[Column[Check], ...] = (
     Column("Value", "value", wording.check_value, style="number"),
     Column("Limit", "limit", wording.check_limit, style="number"),
     Column("Margin", "margin", wording.check_margin, style="number"),
+    Column("Coverage", "coverage", wording.check_coverage, style="number"),
     Column("Result", lambda check: RESULTS[check.passed]),
 )
 
 
 def check_columns(assessment: Assessment, folder: str = "") -> tuple[Column[Check], ...]:
-    """`CHECK_COLUMNS`, after the recording if there are several. Its name omits `folder`."""
+    """`CHECK_COLUMNS`, after the site if there are several. Its name omits `folder`."""
     if len({check.source for check in assessment.checks}) <= 1:
         return CHECK_COLUMNS
-    return Column("Recording", lambda check: check.source.removeprefix(folder), style="name"), *CHECK_COLUMNS
+    return Column("Site", lambda check: check.source.removeprefix(folder), style="name"), *CHECK_COLUMNS
 
 
 def ordered_checks(assessment: Assessment) -> list[Check]:

@@ -256,17 +256,10 @@ def show_verdict(assessment: Assessment, file: TextIO) -> None:
     )
     if assessment.indicative:
         out.print(f"The standard asks for a week, and {_rough_length(assessment.duration)} could be judged.")
-    values = [timeline.ten_minutes for timeline in assessment.timelines]
-    flagged = sum(int(own.flagged.sum()) for own in values)
-    if flagged:
-        share = f"{flagged:,} of {sum(map(len, values)):,}"
-        out.print(f"Flagged 10-minute values: {share} (an event or a gap touches them).")
-        out.print("They are left out, unless the voltage was too low or too high for over a minute.")
-    sources = dict.fromkeys(check.source for check in assessment.checks)
-    for source in sources:
-        if len(sources) > 1:
-            out.print(Text(f"\n{printable(source)}", "bold"))
-        listed, remarks = _chosen([check for check in assessment.checks if check.source == source])
+    for site in assessment.sites:
+        if len(assessment.sites) > 1:
+            out.print(Text(f"\n{printable(wording.site_verdict(site))}", "bold"))
+        listed, remarks = _chosen(site.checks)
         out.print()
         _print_table(_check_table(listed), out)
         out.print()
@@ -288,7 +281,7 @@ def _chosen(checks: list[Check]) -> tuple[list[Check], list[str]]:
     remarks = []
     if len(undecided_orders) > MOST_UNDECIDED_ORDERS:
         orders = ", ".join(_spans({check.order for check in undecided_orders if check.order}))
-        remarks.append(f"No data for harmonic orders {orders}: too low a sample rate, or too few values.")
+        remarks.append(f"No data for harmonic orders {orders}: they are not recorded, or too few count.")
         undecided_orders = []
     closest = passed_orders[: tables.CLOSEST_HARMONICS]
     if more := len(passed_orders) - len(closest):

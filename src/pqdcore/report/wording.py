@@ -303,9 +303,11 @@ def _level(per_unit: float, incident: Incident) -> str:
 
 # Verdicts
 
-MOST_NOTES = 12
 NO_VALUE = "\N{EN DASH}"
-MARGIN_NOTE = "A value is that of the worst channel. The margin is the share of the limit that is left."
+MARGIN_NOTE = (
+    "A value is that of the worst channel. The margin is the share of the limit that is left. The coverage "
+    "is the share of a week that has values which count."
+)
 CHECK_NAMES = {
     "frequency": "Frequency deviation",
     "frequency above": "Frequency above nominal",
@@ -321,20 +323,18 @@ def verdict_headline(assessment: Assessment) -> str:
     return f"{assessment.standard} \N{EM DASH} {assessment.verdict}"
 
 
+def site_verdict(site: Assessment, folder: str = "") -> str:
+    """One site, with its channels and its own verdict."""
+    channels = ", ".join(site.timelines[0].recorded.channels)
+    return f"{site.source.removeprefix(folder)} ({channels}): {site.verdict}"
+
+
 def verdict_summary(assessment: Assessment) -> str:
     """The tally of an `assessment`, and how long was measured."""
     text = f"Checks: {tally(assessment.checks)}. Measured: {length(assessment.duration)}."
     if assessment.indicative:
         text += " The standard asks for a week, so this is only indicative."
     return text
-
-
-def verdict_notes(assessment: Assessment) -> list[str]:
-    """How to read the table; then the first notes of an `assessment`, and a count of the rest."""
-    lines = [MARGIN_NOTE, *(f"Note: {note}." for note in assessment.notes[:MOST_NOTES])]
-    if len(assessment.notes) > MOST_NOTES:
-        lines.append(f"And {len(assessment.notes) - MOST_NOTES:,} more notes.")
-    return lines
 
 
 def tally(checks: list[Check]) -> str:
@@ -368,6 +368,13 @@ def check_margin(check: Check) -> str:
         return NO_VALUE
     digits = 1 if abs(check.margin) < 0.1 else 0
     return f"{100 * check.margin:+,.{digits}f} %".replace("-", "\N{MINUS SIGN}")
+
+
+def check_coverage(check: Check) -> str:
+    """It is rounded down, so that too little does not read as enough."""
+    if 0 < check.coverage < 0.01:
+        return "<1 %"
+    return f"{int(100 * check.coverage + 0.05)} %"
 
 
 def _check_unit(check: Check) -> tuple[int, str]:

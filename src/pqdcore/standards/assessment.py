@@ -1,6 +1,7 @@
-"""The verdict of a standard on some reports."""
+"""The verdict of a standard on each site, and on all of them together."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
@@ -8,14 +9,17 @@ import numpy as np
 
 from pqdcore._utils import json_types
 from pqdcore._utils.checks import require_positive
-from pqdcore.errors import PQDError, Refusal
+from pqdcore.circuit import Connection
+from pqdcore.errors import PQDError, Refusal, some
+from pqdcore.measure.values import Measurements, slots_of
 from pqdcore.standards import en50160, ieee519
-from pqdcore.standards.judging import WEEK_SECONDS, Check, CircuitTimeline, MeasuredReport, timelines
+from pqdcore.standards.judging import MIN_COVERAGE, Check
+from pqdcore.standards.sites import TEN_MINUTES, CircuitTimeline, MeasuredReport, timelines
 
+Judged = MeasuredReport | Measurements
 Standard = Literal["en50160", "en50160-lv", "en50160-mv", "en50160-hv", "ieee519"]
 STANDARDS = get_args(Standard)
-# This share of a week counts as a whole one, since the first and the last interval may be partial.
-MIN_PERIOD_SHARE = 0.999
+MAX_NAMED_CHECKS = 6
 UNJOINED = (
     "files without a clock are not joined, so intervals that their ends cut short are not judged; "
     "if they are consecutive, join them with --start-time (start_time= of analyze_joined)"
@@ -33,11 +37,17 @@ class Assessment:
     checks
         Each limit, with its outcome.
     duration
-        The seconds that were measured, on the circuit with the fewest.
+        The seconds for which a live supply was measured, at the site with the fewest.
     notes
-        What was assumed or left out.
+        What was assumed, left out or could not be judged.
     timelines
-        The values behind the checks, for each circuit.
+        The values behind the checks, for each site.
+    indicative
+        Whether a record is shorter than the week that the standard asks for.
+    source
+        The site's name, if it is of one site.
+    parts
+        The assessment of each site, if it is of several.
     """
 
     standard: str
@@ -45,11 +55,14 @@ class Assessment:
     duration: float
     notes: list[str]
     timelines: list[CircuitTimeline] = field(repr=False, compare=False)
+    indicative: bool = True
+    source: str = ""
+    parts: tuple["Assessment", ...] = field(default=(), repr=False)
 
     @property
-    def indicative(self) -> bool:
-        """Whether the record is shorter than the week that the standard asks for."""
-        return self.duration < MIN_PERIOD_SHARE * WEEK_SECONDS
+    def sites(self) -> tuple["Assessment", ...]:
+        """The assessment of each site. A site is a station, its channels, its folder and its options."""
+        return self.parts or (self,)
 
     @property
     def passed(self) -> bool | None:
@@ -71,11 +84,17 @@ class Assessment:
         """Ready for `json.dumps`."""
         facts = ("standard", "verdict", "indicative", "passed", "duration", "notes")
         checks = [check.to_dict() for check in self.checks]
-        return json_types.to_dict({name: getattr(self, name) for name in facts}) | {"checks": checks}
+        sites = [
+            {name: getattr(site, name) for name in ("source", *facts)}
+            | {"channels": site.timelines[0].recorded.channels}
+            for site in self.sites
+        ]
+        found = {name: getattr(self, name) for name in facts}
+        return json_types.to_dict(found) | {"checks": checks} | json_types.to_dict({"sites": sites})
 
 
 def assess(
-    reports: MeasuredReport | Iterable[MeasuredReport | Refusal],
+    reports: Judged | Iterable[Judged | Refusal | None],
     standard: Standard = "en50160",
     *,
     isc: float | None = None,
@@ -86,9 +105,9 @@ def assess(
 
     Parameters
     ----------
-    reports : Report, or several
-        From `analyze` with any `interval`. Those of one station and the same channels join into one timeline.
-        Refusals among them become notes.
+    reports : Report or Measurements, or several
+        Reports from `analyze` with any `interval`, values from `read_trends`, or a stream's values of up to
+        10 minutes. Those of one site join into one timeline. Refusals among them become notes.
     standard : "en50160", "en50160-lv", "en50160-mv", "en50160-hv" or "ieee519"
         Plain "en50160" takes the level from the nominal voltage.
     isc, il : float, optional
@@ -111,34 +130,106 @@ def assess(
             raise PQDError("isc and il are for the currents of ieee519; leave them out")
         isc = require_positive("isc", isc)
         il = require_positive("il", il)
-    results = list(reports) if isinstance(reports, Iterable) else [reports]
-    notes = [f"{one.source} was refused: {one.reason}" for one in results if isinstance(one, Refusal)]
+    results = list(_flattened(reports))
+    refusals = [f"{one.source} was refused: {one.reason}" for one in results if isinstance(one, Refusal)]
     measured = [result for result in results if not isinstance(result, Refusal)]
-    if not measured or not all(report.summaries for report in measured):
+    if not measured or not all(isinstance(one, Measurements) or one.summaries for one in measured):
         raise PQDError('there are no measurements to judge; analyse with an interval, as in interval="10min"')
-    checks = []
-    levels = []
-    lines = []
-    for line in timelines(measured):
-        if line.is_unjoined:
-            notes.append(UNJOINED)
-        if standard == "ieee519":
-            found = ieee519.checks(line, isc, il, notes)
-        else:
-            level = en50160.LEVELS.get(standard.partition("-")[2]) or en50160.level_of(line, notes)
-            if level.between_lines and not as_recorded:
-                line = line.between_lines()
-            found = en50160.checks(line, level, notes)
-            levels.append(level.name)
-        lines.append(line)
-        checks += [replace(check, source=line.source) for check in found]
-    name = f"{en50160.EDITION}, {' and '.join(dict.fromkeys(levels))}" if levels else ieee519.EDITION
-    duration = min(_measured_seconds(line) for line in lines)
-    return Assessment(name, checks, duration, list(dict.fromkeys(notes)), lines)
+    sites = [_judged(line, standard, isc, il, as_recorded) for line in timelines(measured)]
+    if len(sites) == 1:
+        return replace(sites[0], notes=refusals + sites[0].notes)
+    return _together(sites, refusals)
 
 
-def _measured_seconds(line: CircuitTimeline) -> float:
-    """Flagged values count as time measured, unless they are most of the record or lack a voltage."""
-    values = line.ten_minutes if len(line.judged) > len(line.ten_minutes) / 2 else line.judged
-    missing = np.isnan(values.rms[:, : len(values.circuit.voltages)]).any(axis=1)
-    return float(values.duration[~missing].sum())
+def _flattened(given: Any) -> Iterator[Any]:
+    """`read_trends` gives a list, and a stream gives None until it knows its nominal."""
+    if isinstance(given, Measurements | Refusal) or hasattr(given, "summaries"):
+        yield given
+    elif isinstance(given, Iterable) and not isinstance(given, str | bytes):
+        for part in given:
+            yield from _flattened(part)
+    elif given is not None:
+        raise PQDError("assess takes reports and measurements; get them from analyze or read_trends")
+
+
+def _judged(
+    line: CircuitTimeline, standard: Standard, isc: float | None, il: float | None, as_recorded: bool
+) -> Assessment:
+    """The verdict on one site."""
+    notes: list[str] = []
+    name = ieee519.EDITION
+    if standard == "ieee519":
+        found = list(ieee519.checks(line, isc, il, notes))
+    else:
+        level = en50160.LEVELS.get(standard.partition("-")[2]) or en50160.level_of(line, notes)
+        if (level.between_lines or line.recorded.connection == Connection.DELTA) and not as_recorded:
+            line = line.between_lines()
+        found = list(en50160.checks(line, level, notes))
+        name = f"{en50160.EDITION}, {level.name}"
+    checks = [replace(check, source=line.source) for check in found]
+    notes = [*notes, *_unjudged_notes(checks), *_value_notes(line), *line.ten_minutes.notes]
+    is_short = not line.weeks.is_week
+    return Assessment(name, checks, line.duration, list(dict.fromkeys(notes)), [line], is_short, line.source)
+
+
+def _together(sites: list[Assessment], refusals: list[str]) -> Assessment:
+    """A note that not every site has names its own. One site that is not compliant settles the verdict."""
+    edition = sites[0].standard.partition(", ")[0]
+    levels = " and ".join(dict.fromkeys(site.standard.partition(", ")[2] for site in sites))
+    shared = set(sites[0].notes).intersection(*(site.notes for site in sites))
+    notes = [note if note in shared else f"{site.source}: {note}" for site in sites for note in site.notes]
+    is_settled = any(site.verdict == "not compliant" for site in sites)
+    return Assessment(
+        standard=f"{edition}, {levels}" if levels else edition,
+        checks=[check for site in sites for check in site.checks],
+        duration=min(site.duration for site in sites),
+        notes=list(dict.fromkeys(refusals + notes)),
+        timelines=[site.timelines[0] for site in sites],
+        indicative=not is_settled and any(site.indicative for site in sites),
+        parts=tuple(sites),
+    )
+
+
+def _unjudged_notes(checks: list[Check]) -> list[str]:
+    reasons: dict[str, dict[str, None]] = defaultdict(dict)
+    for check in checks:
+        if check.passed is None:
+            reasons[f"not judged, as {_why_undecided(check)}"][check.name] = None
+        elif check.passed and check.unjudged:
+            hours = f"{check.unjudged / 3600:,.1f} h"
+            reasons[f"passed, but {hours} of the record lie in no week with enough values"][check.name] = None
+    return [f"{reason}: {some(list(names), MAX_NAMED_CHECKS)}" for reason, names in reasons.items()]
+
+
+def _why_undecided(check: Check) -> str:
+    if not check.coverage:
+        return "there are no values that count"
+    if check.coverage < MIN_COVERAGE:
+        return f"too few values count (a week needs them for {100 * MIN_COVERAGE:g} % of its time)"
+    return "the values do not show whether the limit was kept"
+
+
+def _value_notes(line: CircuitTimeline) -> list[str]:
+    """Which values do not count, which are missing, and which stand twice."""
+    values = line.ten_minutes
+    slots = slots_of(values, TEN_MINUTES)
+    distinct = len(np.unique(slots))
+    counts = {
+        "are partial, and are left out": (~line.is_whole).sum(),
+        "are flagged, and are left out": (line.is_whole & ~line.shows_level).sum(),
+        "hold the edge of a lasting sag or swell, and count only for the magnitude and the frequency": (
+            line.shows_level & ~line.is_steady
+        ).sum(),
+        "lie in a lasting sag or swell, and count although they are flagged": (
+            line.is_steady & values.lasting
+        ).sum(),
+        "have the time of another value, as when the clocks go back, and both count": len(slots) - distinct,
+    }
+    notes = [
+        f"{count:,} of {len(values):,} 10-minute values {fate}" for fate, count in counts.items() if count
+    ]
+    if line.is_unjoined:
+        notes.append(UNJOINED)
+    elif absent := int(np.ptp(slots) + 1 - distinct) if len(slots) else 0:
+        notes.append(f"{absent:,} 10-minute intervals within the record have no value")
+    return notes

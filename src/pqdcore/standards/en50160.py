@@ -7,9 +7,12 @@ import numpy as np
 
 from pqdcore.circuit import Circuit, Connection
 from pqdcore.measure.meter import Floats
-from pqdcore.measure.values import THD_ORDERS, ratio
+from pqdcore.measure.summary import FREQUENCY_SECONDS
+from pqdcore.measure.values import SECONDS, THD_ORDERS, ratio, slots_of
 from pqdcore.recording import Channel
-from pqdcore.standards.judging import SECONDARY_VOLTS, Check, CircuitTimeline, in_worst_week, within, worst
+from pqdcore.standards.judging import WEEK_SECONDS, Check, Statistic, Weeks, allowed_above, check_of
+from pqdcore.standards.level import SECONDARY_VOLTS, line_volts
+from pqdcore.standards.sites import CircuitTimeline
 from pqdcore.survey.names import phase_of
 
 
@@ -55,6 +58,7 @@ LEVELS = {
     "mv": Level("MV", 36e3, True, Magnitude(0.99, BAND, 0.15, 0.15, True), 0.08, PERCENT_BY_ORDER),
     "hv": Level("HV", 150e3, True, None, None, HV_PERCENT_BY_ORDER, HV_NOTE),
 }
+NOMINAL_HERTZ = 50
 FREQUENCY_SHARE = 0.995
 FREQUENCY_BAND = 0.01
 FREQUENCY_ABOVE = 0.04
@@ -63,11 +67,14 @@ SHARE = 0.95  # The other limits hold for this share of each week.
 PLT = 1.0
 UNBALANCE = 0.02
 MIN_FLICKER_SECONDS = 60  # Less shows little but the start of the flickermeter.
+MIN_PLT_SHARE = 0.5  # A Plt is taken from the Pst that count, if they fill this share of its two hours.
+# A whole 10-second value holds this share of its time, as a base interval at each end is left out.
+MIN_WHOLE_SHARE = 0.9
 
 
 def level_of(timeline: CircuitTimeline, notes: list[str]) -> Level:
     """The level for a `timeline`'s nominal voltage. What is assumed is added to `notes`."""
-    volts = timeline.line_volts
+    volts = line_volts(timeline.recorded, timeline.ten_minutes.nominal_frequency, notes)
     if SECONDARY_VOLTS[0] <= volts <= SECONDARY_VOLTS[1]:
         notes.append(
             f"{volts:g} V between lines is taken for a voltage transformer's secondary, so the limits are "
@@ -101,71 +108,190 @@ def level_of(timeline: CircuitTimeline, notes: list[str]) -> Level:
 
 def checks(timeline: CircuitTimeline, level: Level, notes: list[str]) -> Iterator[Check]:
     """Judge a `timeline` by the limits of a `level`. What is assumed is added to `notes`."""
-    values = timeline.judged
-    hours = timeline.two_hours
-    circuit = timeline.ten_minutes.circuit
+    values = timeline.ten_minutes
+    circuit = values.circuit
     names = circuit.channels
     phases = len(circuit.voltages)
 
-    def weekly(
-        name: str, found: Floats, limit: float, share: float = SHARE, order: int | None = None
-    ) -> Check:
-        statistic = f"{100 * share:g} % of 10-minute values in a week"
-        return worst(name, in_worst_week(values.start, found, share), names, limit, statistic, order)
+    def weekly(name: str, found: Floats, limit: float, order: int | None = None) -> Check:
+        return check_of(name, timeline.weekly(found, SHARE), names, limit, _of_a_week(SHARE), order)
 
-    off = timeline.judged_frequencies[:, 1:] / timeline.nominal_frequency - 1
-    statistic = f"{100 * FREQUENCY_SHARE:g} % of 10-second values"
-    yield worst("frequency", within(abs(off), FREQUENCY_SHARE), names, FREQUENCY_BAND, statistic)
-    yield from _extremes("frequency", off, names, FREQUENCY_ABOVE, FREQUENCY_BELOW, "10-second")
-
+    yield from _frequency_checks(timeline, notes)
     off = values.rms[:, :phases] / circuit.nominal - 1
-    if circuit.is_declared and len(values):
-        _doubt_nominal(float(np.median(np.nan_to_num(off))) + 1, timeline.recorded, notes)
-    if limits := level.magnitude:
+    shown = off[timeline.shows_level]
+    if circuit.is_declared and not np.isnan(shown).all():
+        _doubt_nominal(float(np.nanmedian(shown)) + 1, timeline.recorded, notes)
+    if level.magnitude:
         if not circuit.is_declared:
             off = off * np.nan
             notes.append(
                 f"the magnitude of {', '.join(names)} is not judged without a declared nominal; "
                 "give --nominal"
             )
-        sides = (off.clip(min=0), (-off).clip(min=0)) if limits.each_side else (abs(off),)
-        yield max(
-            (weekly("magnitude", side, limits.band, limits.share) for side in sides),
-            key=lambda one: one.value,
-        )
-        yield from _extremes("magnitude", off, names, limits.above, limits.below, "10-minute")
+        yield from _magnitude_checks(timeline, off, level.magnitude)
 
-    hours = hours[hours.duration >= MIN_FLICKER_SECONDS]
-    severity = in_worst_week(hours.start, hours.plt[:, :phases], SHARE)
-    yield worst("flicker Plt", severity, names, PLT, f"{100 * SHARE:g} % of 2-hour values in a week")
-    if not len(hours):
-        notes.append(
-            "Plt is not judged: it needs a 2-hour interval with a minute of data and no flagged value"
-        )
+    statistic = f"{100 * SHARE:g} % of 2-hour values in a week"
+    yield check_of("flicker Plt", _plt_statistics(timeline), names, PLT, statistic)
     if timeline.lamp_source.startswith("assumed"):
         notes.append(f"flicker is weighted for the {values.lamp} V lamp, {timeline.lamp_source}; give --lamp")
-    if phases == 3:
+    if phases == 3 or circuit.connection == Connection.DELTA or not np.isnan(values.unbalance).all():
         yield weekly("unbalance", values.unbalance[:, None], UNBALANCE)
+    else:
+        notes.append(f"unbalance is not judged, as there are only the voltages {', '.join(names)}")
+    fundamental = values.fundamental[:, :phases]
     if level.thd:
-        yield weekly("THD", values.thd[:, :phases], level.thd)
-    harmonics = values.harmonics[:, :phases]
+        # An analyser's THD may leave out orders that it stores.
+        summed = ratio(values.distortion()[:, :phases], fundamental)
+        yield weekly("THD", np.fmax(values.thd[:, :phases], summed), level.thd)
     for order, percent in sorted(level.percent_by_order.items()):
-        yield weekly(
-            f"harmonic {order}", ratio(harmonics[..., order], harmonics[..., 1]), percent / 100, order=order
-        )
-    if level.thd and len(values) and np.isnan(harmonics[..., THD_ORDERS]).all():
+        found = ratio(values.harmonic(order)[:, :phases], fundamental)
+        yield weekly(f"harmonic {order}", found, percent / 100, order)
+    is_summed = np.isnan(values.column("stated_thd")).all() and not np.isnan(values.harmonic(2)).all()
+    if level.thd and is_summed and np.isnan(values.harmonic(THD_ORDERS)).all():
+        notes.append(f"the values do not show every order up to {THD_ORDERS}, so the THD may be higher")
+    notes += _level_notes(timeline, level)
+
+
+def _of_a_week(share: float) -> str:
+    return f"{100 * share:g} % of 10-minute values in a week"
+
+
+def _level_notes(timeline: CircuitTimeline, level: Level) -> list[str]:
+    """What the level has no limits for, and whether the voltages are those that it is judged on."""
+    notes = [level.note] if level.note else []
+    recorded = ", ".join(timeline.recorded.channels)
+    is_star = timeline.ten_minutes.circuit.connection == Connection.STAR
+    if level.between_lines and is_star:
+        notes.append(f"{level.name} is judged between lines, but the values of {recorded} are to earth")
+    elif timeline.ten_minutes.circuit.channels != timeline.recorded.channels:
+        notes.append(f"{level.name} is judged between lines, on voltages that are computed from {recorded}")
+    if len(timeline.ten_minutes.circuit.voltages) == 2:
+        notes.append(f"only {recorded} are judged, as there are no values of a third voltage")
+    if not (level.between_lines or is_star):
         notes.append(
-            f"the sample rate does not show every order up to {THD_ORDERS}, so the THD may be higher"
+            f"{recorded} are between lines, which is right for three wires; with a neutral, LV is judged "
+            "against it, and these do not show a shifted neutral or the orders 3, 9, 15 and 21"
         )
-    if level.note:
-        notes.append(level.note)
-    if level.between_lines and timeline.recorded.connection == Connection.STAR:
-        recorded = ", ".join(timeline.recorded.channels)
+    return notes
+
+
+def _magnitude_checks(timeline: CircuitTimeline, off: Floats, limits: Magnitude) -> Iterator[Check]:
+    """`off` is each voltage's deviation from the nominal."""
+    names = timeline.ten_minutes.circuit.channels
+
+    def weekly(found: Floats, share: float) -> list[Statistic]:
+        return timeline.weekly(found, share, timeline.shows_level)
+
+    above = off.clip(min=0)
+    below = (-off).clip(min=0)
+    found = weekly(abs(off), limits.share)
+    if limits.each_side:
+        sides = zip(weekly(above, limits.share), weekly(below, limits.share), strict=True)
+        found = [max(pair) for pair in sides]
+    yield check_of("magnitude", found, names, limits.band, _of_a_week(limits.share))
+    yield check_of("magnitude above", weekly(above, 1), names, limits.above, "every 10-minute value")
+    yield check_of("magnitude below", weekly(below, 1), names, limits.below, "every 10-minute value")
+
+
+def _plt_statistics(timeline: CircuitTimeline) -> list[Statistic]:
+    values = timeline.ten_minutes
+    slots, rows = np.unique(slots_of(values, SECONDS["2h"]), return_inverse=True)
+    by_phase = [_plt(timeline, phase, slots, rows) for phase in range(len(values.circuit.voltages))]
+    plt, seconds = np.stack(by_phase, axis=2)
+    return Weeks(slots, SECONDS["2h"], timeline.span).worst(plt, seconds, SHARE)
+
+
+def _plt(timeline: CircuitTimeline, phase: int, slots: Floats, rows: np.ndarray) -> Floats:
+    """(2, slots): the Plt of each two hours, and the seconds that count. `rows` gives each value's slot.
+
+    A flagged value takes out only its own Pst. Otherwise a sag now and then would hide any flicker.
+    Without Pst, the analyser's own Plt counts, but only where all of its two hours do.
+    """
+    values = timeline.ten_minutes
+
+    def summed(found: Floats) -> Floats:
+        return np.bincount(rows, found, len(slots)).astype(float)
+
+    cubes = values.column("pst")[:, phase]
+    weights = timeline.seconds * (timeline.is_steady & ~np.isnan(cubes))
+    seconds = summed(weights)
+    plt = np.cbrt(ratio(summed(weights * np.nan_to_num(cubes)), seconds))
+    is_whole = seconds >= MIN_PLT_SHARE * SECONDS["2h"] - 1
+    plt[~is_whole if is_whole.any() else seconds < MIN_FLICKER_SECONDS] = np.nan
+
+    stated = values.plt[:, phase]
+    latest = np.full(len(slots), np.nan)
+    latest[rows[~np.isnan(stated)]] = stated[~np.isnan(stated)]
+    steady = summed(timeline.seconds * timeline.is_steady)
+    is_stated = np.isnan(plt) & ~np.isnan(latest) & (steady > SECONDS["2h"] - SECONDS["10min"] / 2)
+    plt[is_stated] = latest[is_stated]
+    seconds[is_stated] = steady[is_stated]
+    return np.array([plt, seconds])
+
+
+def _frequency_checks(timeline: CircuitTimeline, notes: list[str]) -> Iterator[Check]:
+    """A 10-minute value with no 10-second ones can pass only by its lowest and highest.
+
+    Those fail a limit that always holds. Only its mean can fail the limit for a share of the time.
+    """
+    values = timeline.ten_minutes
+    start, seconds, hertz, flagged = timeline.frequencies.T
+    rows = (values.start.searchsorted(start + seconds / 2) - 1).clip(0)
+    has_fine = np.bincount(rows, minlength=len(values))[: len(values)] > 0
+    is_lasting = np.append(timeline.shows_level & values.lasting, False)[rows]
+    counted = ((flagged == 0) | is_lasting) & ~np.isnan(hertz)
+    whole = counted & (seconds > MIN_WHOLE_SHARE * FREQUENCY_SECONDS)
+    fine = whole if whole.any() else counted
+    coarse = timeline.shows_level & ~has_fine & ~np.isnan(values.frequency)
+
+    def deviations(of_ten_minutes: Floats) -> Floats:
+        found = np.append(hertz[fine], of_ten_minutes[coarse]) / values.nominal_frequency - 1
+        return found.round(12)  # Without this, 50.5 Hz would be over 1 %.
+
+    mean, low, high = map(deviations, (values.frequency, values.frequency_min, values.frequency_max))
+    weights = np.append(np.ones(fine.sum()), np.ceil(timeline.seconds[coarse] / FREQUENCY_SECONDS))
+    filled = np.bincount(rows[fine], minlength=len(values))[: len(values)] * float(FREQUENCY_SECONDS)
+    is_bounded = coarse & ~np.isnan(values.frequency_min + values.frequency_max)
+    coverage, is_enough = timeline.weeks.coverage(
+        np.minimum(filled, timeline.seconds) + timeline.seconds * is_bounded
+    )
+    expected = WEEK_SECONDS / FREQUENCY_SECONDS if timeline.weeks.is_week and not is_enough else 0
+
+    def check(name: str, least: Floats, most: Floats, limit: float, share: float) -> Check:
+        shown = _weighted_within(least, weights, share, expected)
+        bound = _weighted_within(most, weights, share, 0)
+        found = (
+            Statistic(bound, coverage, is_enough)
+            if bound <= limit and not shown > limit
+            else Statistic(shown, coverage, False)
+        )
+        statistic = f"{100 * share:g} % of 10-second values" if share < 1 else "every 10-second value"
+        return check_of(name, [found], values.circuit.channels, limit, statistic)
+
+    found = [
+        check("frequency", abs(mean), np.maximum(abs(low), abs(high)), FREQUENCY_BAND, FREQUENCY_SHARE),
+        check("frequency above", np.fmax(mean, high).clip(min=0), high.clip(min=0), FREQUENCY_ABOVE, 1),
+        check("frequency below", np.fmax(-mean, -low).clip(min=0), (-low).clip(min=0), FREQUENCY_BELOW, 1),
+    ]
+    if coarse.any():
         notes.append(
-            f"{level.name} is judged between lines, but the values of {recorded} are to earth"
-            if circuit.connection == Connection.STAR
-            else f"{level.name} is judged between lines, on voltages that are computed from {recorded}"
+            "the frequency's limits are for 10-second values, so 10-minute values can pass them only by "
+            "their lowest and highest"
         )
+    if values.nominal_frequency != NOMINAL_HERTZ:
+        notes.append(
+            f"the standard is for 50 Hz; its limits are taken around {values.nominal_frequency:g} Hz"
+        )
+    yield from found
+
+
+def _weighted_within(values: Floats, weights: Floats, share: float, count: float) -> float:
+    """As `judging.within`, where each value stands for several."""
+    known = ~np.isnan(values)
+    order = values[known].argsort()[::-1]
+    above = weights[known][order].cumsum()
+    rank = above.searchsorted(allowed_above(share, max(weights[known].sum(), count)), "right")
+    return float(values[known][order[rank]]) if rank < len(order) else np.nan
 
 
 def _doubt_nominal(level: float, circuit: Circuit, notes: list[str]) -> None:
@@ -177,10 +303,3 @@ def _doubt_nominal(level: float, circuit: Circuit, notes: list[str]) -> None:
                 f"the voltage stays near {100 * level:.0f} % of the nominal; if the channels are {meant}, "
                 f"this verdict is wrong: give --nominal {nominal:.5g}"
             )
-
-
-def _extremes(
-    name: str, off: Floats, channels: tuple[str, ...], above: float, below: float, kind: str
-) -> Iterator[Check]:
-    yield worst(f"{name} above", within(off.clip(min=0), 1), channels, above, f"every {kind} value")
-    yield worst(f"{name} below", within((-off).clip(min=0), 1), channels, below, f"every {kind} value")

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 
 from pqdcore.circuit import Bay
 from pqdcore.measure.meter import Floats
-from pqdcore.measure.summary import distortion_levels
-from pqdcore.measure.values import ORDERS
-from pqdcore.standards.judging import SECONDARY_VOLTS, Check, CircuitTimeline, in_worst_week, worst
+from pqdcore.measure.summary import HIGHEST_SHARE, Day
+from pqdcore.measure.values import DAY_SECONDS, ORDERS, Measurements, ratio
+from pqdcore.standards.judging import MIN_COVERAGE, WEEK_SECONDS, Check, Statistic, check_of
+from pqdcore.standards.level import SECONDARY_VOLTS, line_volts
+from pqdcore.standards.sites import CircuitTimeline
 
 EDITION = "IEEE 519-2022"
 # Up to these volts between lines, these are the limits of one order and of the THD, in percent.
@@ -33,6 +36,7 @@ CURRENT: dict[float, dict[float, tuple[float, ...]]] = {
     },
 }
 HALVED_ORDERS = (2, 4, 6)
+VALUE_SECONDS = 3
 DAILY = "99 % of 3-second values in a day"
 # Each statistic has its share of the week, or None for the daily one, and its multiple of the limit.
 VOLTAGE_STATISTICS = ((0.95, 1.0), (None, 1.5))
@@ -43,10 +47,10 @@ def checks(
     timeline: CircuitTimeline, isc: float | None, il: float | None, notes: list[str]
 ) -> Iterator[Check]:
     """Judge a `timeline`, and add to `notes`. `isc` and `il` are in the unit of the current's samples."""
-    values = timeline.judged
-    circuit = timeline.ten_minutes.circuit
+    values = timeline.ten_minutes
+    circuit = values.circuit
     phases = len(circuit.voltages)
-    volts = timeline.line_volts
+    volts = line_volts(circuit, values.nominal_frequency, notes)
     if not circuit.is_declared:
         notes.append(f"the limits are those for {volts:g} V between lines, as estimated; give --nominal")
     if volts <= SECONDARY_VOLTS[1]:
@@ -54,8 +58,7 @@ def checks(
             f"no public supply has {volts:g} V between lines; the limits are those up to 1 kV, and are too "
             "wide if these are secondary values, or kV with no unit"
         )
-    levels = distortion_levels(values)
-    daily = np.fmax.reduce([np.full(levels.shape[1:], np.nan), *(day.percentile for day in timeline.days)])
+    daily, coverage, is_enough = _worst_day(timeline)
 
     def of(
         total: str,
@@ -67,12 +70,19 @@ def checks(
     ) -> Iterator[Check]:
         channels = tuple(values.channels[row] for row in rows)
         for share, multiple in statistics:
-            found = (daily if share is None else in_worst_week(values.start, levels, share))[rows] / scale
             statistic = DAILY if share is None else f"{100 * share:g} % of 10-minute values in a week"
             for index, limit in enumerate((multiple * limits / 100).tolist()):
                 order = index + 1 if index else None
-                name = f"{single} {order}" if order else total
-                yield worst(name, found[:, index], channels, limit, statistic, order)
+                if share is None:
+                    found = [
+                        Statistic(level, coverage * (level >= 0), is_enough)
+                        for level in daily[rows, index] / scale
+                    ]
+                else:
+                    found = timeline.weekly(level_of(values, order)[:, rows] / scale, share)
+                yield check_of(
+                    f"{single} {order}" if order else total, found, channels, limit, statistic, order
+                )
 
     single, total = next(limits for most, limits in VOLTAGE.items() if volts <= most)
     yield from of(
@@ -105,6 +115,47 @@ def checks(
         )
 
 
+def level_of(values: Measurements, order: int | None) -> Floats:
+    """(n, channels): an order, or else the distortion to order 50.
+
+    That of a voltage is over its fundamental, and that of a current is in its own unit.
+    """
+    phases = len(values.circuit.voltages)
+    levels = values.harmonic(order) if order else values.distortion(ORDERS)
+    levels[:, :phases] = ratio(levels[:, :phases], values.fundamental[:, :phases])
+    if order:
+        return levels
+    stated = np.where(np.isnan(values.column("stated_thd")), np.nan, values.thd)
+    stated[:, phases:] *= values.rms[:, phases:] / np.hypot(1, stated[:, phases:])
+    return np.fmax(levels, stated)
+
+
+def _worst_day(timeline: CircuitTimeline) -> tuple[Floats, float, bool]:
+    """(channels, 50): the levels of the worst day. Also their coverage, and whether that is enough.
+
+    A day with too few values shows only what no missing value could undo. A record under a week that has
+    no full day is taken as one.
+    """
+    full = DAY_SECONDS // VALUE_SECONDS
+    days = list(timeline.days.values())
+    counts = [day.count if day.count >= MIN_COVERAGE * full else full for day in days]
+    if days and not timeline.weeks.is_week and max(day.count for day in days) < MIN_COVERAGE * full:
+        days = [reduce(Day.joined, days)]
+        counts = [days[0].count]
+    levels = np.full((len(timeline.ten_minutes.channels), ORDERS), np.nan)
+    for day, count in zip(days, counts, strict=True):
+        levels = np.fmax(levels, day.exceeded_by(int(HIGHEST_SHARE * count)))
+    # A week lies on eight days, unless it begins at midnight.
+    spanned = range(WEEK_SECONDS // DAY_SECONDS + 1)
+    weeks = (
+        sum(timeline.days[first + day].count for day in spanned if first + day in timeline.days)
+        for first in timeline.days
+    )
+    steady = timeline.weeks.seconds_in(timeline.seconds * timeline.is_steady).max()
+    seconds = VALUE_SECONDS * max(weeks, default=0)
+    return levels, *timeline.weeks.coverage_of(min(seconds, steady) if timeline.weeks.is_week else seconds)
+
+
 def _misfit(timeline: CircuitTimeline, bay: Bay, il: float) -> float:
     """How far a bay's highest 10-minute current is from IL, as the logarithm of their ratio."""
     values = timeline.ten_minutes
@@ -112,10 +163,10 @@ def _misfit(timeline: CircuitTimeline, bay: Bay, il: float) -> float:
     return abs(math.log(highest / il)) if highest else math.inf
 
 
-def current_limits(volts: float, ratio: float) -> Floats:
-    """The TDD, then orders 2 to 50, in percent of IL."""
+def current_limits(volts: float, strength: float) -> Floats:
+    """The TDD, then orders 2 to 50, in percent of IL. The `strength` is Isc / IL."""
     table = next(table for most, table in CURRENT.items() if volts <= most)
-    *bands, total = next(row for below, row in table.items() if ratio < below)
+    *bands, total = next(row for below, row in table.items() if strength < below)
     orders = np.arange(2, ORDERS + 1)
     limits = np.take(bands, np.searchsorted(BAND_STARTS, orders, "right") - 1)
     return np.append(total, limits / np.where(np.isin(orders, HALVED_ORDERS), 2, 1))

@@ -1,175 +1,24 @@
-"""What every standard judges with: a circuit's values on one clock, their statistics, and the check."""
+"""What every standard judges with: the check, and the statistics of a week in which values may be missing."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import datetime
-from functools import cached_property, reduce
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pqdcore._utils import json_types
-from pqdcore.circuit import Circuit
-from pqdcore.event import clock_kind, clock_seconds
-from pqdcore.measure.instrument import SLACK_SECONDS
 from pqdcore.measure.meter import Floats
-from pqdcore.measure.summary import DAY_SECONDS, FREQUENCY_SECONDS, Day, Summary, judged
-from pqdcore.measure.values import SECONDS, Aggregator, Interval, Measurements
-from pqdcore.recording import Recording
+from pqdcore.measure.values import DAY_SECONDS, Mask
 
-WEEK_SECONDS = 7 * 86_400
-# A voltage transformer gives 100 to 120 V between lines, and the lowest supply has 173 V.
-SECONDARY_VOLTS = (90, 130)
-# A whole 10-second value holds this share of its time, as a base interval at each end is left out.
-MIN_WHOLE_SHARE = 0.9
-
-
-class MeasuredReport(Protocol):
-    """What a verdict reads of a `Report`."""
-
-    @property
-    def source(self) -> str: ...
-    @property
-    def station(self) -> str: ...
-    @property
-    def start_time(self) -> datetime | None: ...
-    @property
-    def duration(self) -> float: ...
-    @property
-    def frequency(self) -> float: ...
-    @property
-    def summaries(self) -> list[Summary]: ...
-    @property
-    def reopen(self) -> Callable[[], Recording]: ...
-
-
-@dataclass(frozen=True, eq=False)
-class CircuitTimeline:
-    """One circuit's values from any number of reports, on one clock."""
-
-    source: str
-    ten_minutes: Measurements
-    """All of them, flagged or not. Times count from the earliest report's first sample."""
-    nominal_frequency: float
-    frequencies: Floats
-    """As in `Summary`."""
-    days: list[Day]
-    lamp_source: str
-    members: list[tuple[MeasuredReport, Summary]] = field(repr=False)
-    """What it was joined from, as recorded."""
-
-    @property
-    def recorded(self) -> Circuit:
-        """The circuit as the files hold it, even if the values are computed between lines."""
-        return self.members[0][1].ten_minutes.circuit
-
-    @property
-    def is_unjoined(self) -> bool:
-        """Whether it is of several files without a clock, each of which cuts its last intervals short."""
-        return len(self.members) > 1 and not self.members[0][0].start_time
-
-    def between_lines(self) -> "CircuitTimeline":
-        """Three voltages to earth are read again, and measured between lines. Others stay as they are."""
-        lines = [(report, own.between_lines) for report, own in self.members if own.between_lines]
-        if len(lines) < len(self.members):
-            return self
-        joined = _joined([(report, measure(report.reopen())) for report, measure in lines])
-        return replace(joined, members=self.members)
-
-    @property
-    def line_volts(self) -> float:
-        """The nominal between lines, to three figures: 93 kV to earth is a system of 161 kV."""
-        return float(f"{np.sqrt(3) * self.ten_minutes.circuit.phase_volts:.3g}")
-
-    @cached_property
-    def judged(self) -> Measurements:
-        """The values that count."""
-        return self._whole(judged(self.ten_minutes))
-
-    @property
-    def two_hours(self) -> Measurements:
-        """The 2-hour values that count. One flagged value flags its two hours."""
-        values = aggregated(self.ten_minutes, "2h")
-        spoilt = np.setdiff1d(self.ten_minutes.start, judged(self.ten_minutes).start)
-        values = values[~np.isin(np.arange(len(values)), values.start.searchsorted(spoilt, "right") - 1)]
-        return self._whole(values)
-
-    def _whole(self, values: Measurements) -> Measurements:
-        """Partial values count only in a record too short for others, and not if it is only cut up."""
-        return values if values.partial.all() and not self.is_unjoined else values[~values.partial]
-
-    @property
-    def judged_frequencies(self) -> Floats:
-        """(n, 2): the start and the hertz of the 10-second values that count."""
-        start, seconds, hertz, flagged = self.frequencies.T
-        lasting = judged(self.ten_minutes)
-        lasting = lasting[lasting.flagged]
-        during = lasting.start.searchsorted(start, "right") > lasting.column("stop")[:, 0].searchsorted(start)
-        counted = ((flagged == 0) | during) & ~np.isnan(hertz)
-        whole = counted & (seconds > MIN_WHOLE_SHARE * FREQUENCY_SECONDS)
-        return np.column_stack([start, hertz])[whole if whole.any() else counted]
-
-
-def aggregated(values: Measurements, interval: Interval) -> Measurements:
-    """Values in order of time, joined within each such interval of the clock."""
-    clock = clock_seconds(values.start_time) % SECONDS["2h"] + SLACK_SECONDS
-    aggregator = Aggregator(values.circuit)
-    slots = np.floor((values.start + clock) / SECONDS[interval])
-    rows = aggregator.push(np.ascontiguousarray(values.table), slots, np.zeros(len(values), bool))
-    return replace(values, interval=interval, table=np.concatenate([rows, aggregator.flush()]))
-
-
-def timelines(reports: Sequence[MeasuredReport]) -> Iterator[CircuitTimeline]:
-    """Circuits are one if station, channels, frequency and kind of clock are. With none, they take turns."""
-    groups = defaultdict(list)
-    for report in reports:
-        for summary in report.summaries:
-            key = (
-                report.station,
-                summary.ten_minutes.channels,
-                report.frequency,
-                clock_kind(report.start_time),
-            )
-            groups[key].append((report, summary))
-    for members in groups.values():
-        yield _joined(sorted(members, key=lambda member: clock_seconds(member[0].start_time)))
-
-
-def _joined(members: list[tuple[MeasuredReport, Summary]]) -> CircuitTimeline:
-    earliest, first = members[0]
-    tables = []
-    frequencies = []
-    days = defaultdict(list)
-    reached = 0.0
-    elapsed = 0.0
-    for report, summary in members:
-        clocked = clock_seconds(report.start_time) - clock_seconds(earliest.start_time)
-        shift = clocked if report.start_time else np.ceil(reached / SECONDS["10min"]) * SECONDS["10min"]
-        values = replace(summary.ten_minutes, table=summary.ten_minutes.table.copy())
-        values.column("start")[:] += shift
-        values.column("stop")[:] += shift
-        # What two files both hold counts once.
-        tables.append(values.table[(values.start + values.column("stop")[:, 0]) / 2 >= reached])
-        own = summary.frequencies + np.array([shift, 0, 0, 0])
-        frequencies.append(own[own[:, 0] + own[:, 1] / 2 >= reached])
-        for key, day in summary.days.items():
-            days[key if report.start_time else key + elapsed // DAY_SECONDS].append(day)
-        reached = max(reached, shift + report.duration)
-        elapsed += report.duration
-    values = aggregated(replace(first.ten_minutes, table=np.concatenate(tables)), "10min")
-    joined = [reduce(Day.joined, parts) for parts in days.values()]
-    source = earliest.station if earliest.station and len(members) > 1 else earliest.source
-    return CircuitTimeline(
-        source,
-        values,
-        first.nominal_frequency,
-        np.concatenate(frequencies),
-        joined,
-        first.lamp_source,
-        members,
-    )
+WEEK_SECONDS = 7 * DAY_SECONDS
+# No source says how much of a week may be missing. Most limits may be passed for 5 % of it, so if more than
+# that is missing, the missing values alone could fail the supply.
+MIN_COVERAGE = 0.95
+# A shorter record may lack as much time as a week may, but it must have values for this share of its own.
+MIN_SHORT_COVERAGE = 0.5
+# This share of a week counts as a whole one, since the first and the last interval may be partial.
+MIN_PERIOD_SHARE = 0.999
+ROUNDING_SHARE = 1e-6  # A value that was stored in single precision is off by less than this.
 
 
 @dataclass(frozen=True)
@@ -187,6 +36,10 @@ class Check:
     source: str = ""
     order: int | None = None
     """Of a harmonic."""
+    coverage: float = 0.0
+    """The share of a week that has values which count: in the fullest week, and on the emptiest channel."""
+    unjudged: float = 0.0
+    """The seconds of a record of a week or more that lie in no week with enough values."""
 
     @property
     def passed(self) -> bool | None:
@@ -204,37 +57,127 @@ class Check:
         return json_types.to_dict(vars(self) | derived, nan_as_none=True)
 
 
-def within(values: Floats, share: float) -> Floats:
-    """For each column: the level that a share of its values do not exceed. NaN is passed over."""
-    if not len(values):
-        return np.full(values.shape[1:], np.nan)
-    ordered = np.sort(values, axis=0)
-    counts = np.count_nonzero(~np.isnan(values), axis=0)
-    # Without the rounding, 95 % of 20 values would be more than 19.
-    ranks = np.maximum(np.ceil(np.round(share * counts, 9)).astype(np.intp) - 1, 0)
-    return np.take_along_axis(ordered, np.expand_dims(ranks, 0), axis=0)[0]
+class Statistic(NamedTuple):
+    """What the values of one channel show."""
+
+    level: float
+    """The statistic is at least this, whatever the missing values were."""
+    coverage: float
+    is_enough: bool
+    """Whether there are enough values to take the level for the statistic itself."""
+    unjudged: float = 0.0
 
 
-def in_worst_week(times: Floats, values: Floats, share: float) -> Floats:
-    """`within`, for each column's worst week. The last week ends with the record, so each is whole."""
-    if not len(times):
-        return within(values, share)
-    last = max(times[0], times[-1] + 1 - WEEK_SECONDS)
-    starts = [*np.arange(times[0], last, WEEK_SECONDS), last]
-    weeks = (values[slice(*times.searchsorted([start, start + WEEK_SECONDS]))] for start in starts)
-    return np.fmax.reduce([within(week, share) for week in weeks])
-
-
-def worst(
+def check_of(
     name: str,
-    values: Floats,
+    found: list[Statistic],
     channels: tuple[str, ...],
     limit: float,
     statistic: str,
     order: int | None = None,
 ) -> Check:
-    """The check of the channel with the highest value. One value stands for all the channels."""
-    index = int(np.nan_to_num(values, nan=-np.inf).argmax())
-    is_of_one = len(values) == len(channels) and not np.isnan(values[index])
-    channel = channels[index] if is_of_one else ", ".join(channels)
-    return Check(name, float(values[index]), limit, statistic, channel, order=order)
+    """The check of the worst channel. Any channel can fail it, but it passes only if all have enough values.
+
+    One statistic may stand for all the channels.
+    """
+    levels = np.nan_to_num([one.level for one in found], nan=-np.inf, neginf=-np.inf)
+    # An analyser often stores the limit itself, such as 0.5 %, and our own rounding must not fail that.
+    levels[np.isclose(levels, limit, ROUNDING_SHARE, 0)] = limit
+    worst = int(levels.argmax())
+    is_decided = levels[worst] > limit or all(one.is_enough and not math.isnan(one.level) for one in found)
+    channel = channels[worst] if is_decided and len(found) == len(channels) else ", ".join(channels)
+    value = float(levels[worst]) if is_decided else math.nan
+    coverage = min(1.0, *(float(one.coverage) for one in found))
+    unjudged = max(one.unjudged for one in found)
+    return Check(name, value, limit, statistic, channel, order=order, coverage=coverage, unjudged=unjudged)
+
+
+def within(values: Floats, share: float, count: int = 0) -> float:
+    """The level that a share of the values do not exceed. NaN is passed over.
+
+    If there should be a greater `count` of them, the missing ones are taken as the lowest.
+    """
+    known = values[~np.isnan(values)]
+    above = allowed_above(share, max(len(known), count))
+    return float(np.partition(known, -1 - above)[-1 - above]) if above < len(known) else math.nan
+
+
+def allowed_above(share: float, count: Any) -> Any:
+    """How many of so many values may exceed a limit that holds for a share of them."""
+    # Without the rounding, 5 % of 20 values would be under 1.
+    return np.floor(np.round((1 - share) * count, 9)).astype(np.intp)
+
+
+class Weeks:
+    """Every week of a record, from each of its intervals on. A shorter record is one period.
+
+    `slots` are the rising numbers of the values' intervals, which last `step` seconds. One may repeat.
+    The record lasts `span` seconds.
+    """
+
+    def __init__(self, slots: Floats, step: float, span: float) -> None:
+        self.is_week = span >= MIN_PERIOD_SHARE * WEEK_SECONDS
+        self._step = step
+        self._full = round(WEEK_SECONDS / step)
+        self._needed = MIN_COVERAGE * WEEK_SECONDS
+        distinct, self._firsts = np.unique(slots, return_index=True)
+        if self.is_week:
+            starts = np.union1d(distinct, distinct + 1 - self._full)
+            starts = np.unique(starts.clip(slots[0], max(slots[-1] + 1 - self._full, slots[0])))
+            bounds = np.array([starts, starts + self._full])
+        else:
+            self._needed = max(span - (WEEK_SECONDS - self._needed), MIN_SHORT_COVERAGE * span)
+            bounds = np.array([[-np.inf], [np.inf]])
+        self._rows = slots.searchsorted(bounds)
+        self._slots = distinct.searchsorted(bounds)
+
+    def seconds_in(self, seconds: Floats) -> Floats:
+        """The time that some values fill in each week. An interval that repeats counts once."""
+        if not len(seconds):
+            return np.zeros(1)
+        return _sums(np.maximum.reduceat(seconds, self._firsts).clip(max=self._step), self._slots)
+
+    def coverage(self, seconds: Floats) -> tuple[float, bool]:
+        """That of the fullest week, and whether it is enough."""
+        return self.coverage_of(float(self.seconds_in(seconds).max()))
+
+    def coverage_of(self, seconds: float) -> tuple[float, bool]:
+        return seconds / WEEK_SECONDS, seconds >= self._needed
+
+    def worst(self, values: Floats, seconds: Floats, share: float) -> list[Statistic]:
+        """`within`, for the worst week of each channel. Both arrays are (intervals, channels).
+
+        Values that do not count are NaN, and have no `seconds`. A week has enough only if every channel has.
+        """
+        filled = np.array([self.seconds_in(column) for column in seconds.T])
+        joint = filled.min(axis=0)
+        coverage = self.coverage_of(float(joint.max()))
+        unjudged = self._seconds_outside(joint >= self._needed) if self.is_week else 0.0
+        levels = (self._level(*own, share) for own in zip(values.T, filled, strict=True))
+        return [Statistic(level, *coverage, unjudged) for level in levels]
+
+    def _level(self, values: Floats, filled: Floats, share: float) -> float:
+        """A week with too few values shows only what no missing value could undo."""
+        counts = _sums(~np.isnan(values), self._rows)
+        if self.is_week:
+            counts = np.where(filled >= self._needed, counts, np.maximum(counts, self._full))
+        allowed = allowed_above(share, counts)
+        # Each turn raises the level to that of the week which exceeds it most often. A few turns will do.
+        level = -math.inf
+        while (excess := _sums(values > level, self._rows) - allowed).max() > 0:
+            week = int(excess.argmax())
+            level = within(values[slice(*self._rows[:, week])], share, int(counts[week]))
+        return level if level > -math.inf else math.nan
+
+    def _seconds_outside(self, weeks: Mask) -> float:
+        """Those of the intervals that lie in none of some weeks."""
+        size = len(self._firsts) + 1
+        first, stop = self._slots[:, weeks]
+        depths = (np.bincount(first, minlength=size) - np.bincount(stop, minlength=size)).cumsum()
+        return self._step * np.count_nonzero(depths[:-1] == 0)
+
+
+def _sums(values: np.ndarray, bounds: np.ndarray) -> Floats:
+    """Over each stretch of the values. `bounds` is (2, stretches): the first of each, and its stop."""
+    totals = np.concatenate([[0], values.cumsum()])
+    return totals[bounds[1]] - totals[bounds[0]]

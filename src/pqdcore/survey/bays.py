@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pqdcore._kernels import angles
-from pqdcore.circuit import PHASES, RESIDUAL, Bay, Circuit, Connection, Signal
+from pqdcore.circuit import PHASES, RESIDUAL, Bay, Circuit, Connection, Signal, is_open_delta, metered_phases
 from pqdcore.errors import PQDError
 from pqdcore.recording import Channel, Recording, distinct_names
 from pqdcore.survey.names import (
@@ -115,7 +115,9 @@ def with_bays(
         if not wired.rows:
             continue
         place = _place_of(wired, found, circuits, details, voltages, currents)
-        if voltages and currents and wired.rows[0] in loose:
+        if wired.rows[0] in loose and len(wired.rows) == 2 and is_open_delta(circuits[place]):
+            wired = wired._replace(phases=metered_phases(circuits[place]))
+        elif voltages and currents and wired.rows[0] in loose:
             wired = _in_step(wired, circuits[place], voltages, currents)
         found.append(_bay_of(wired, place, recording, wiring.ct_ratio, currents))
     return tuple(_joined(circuit, place, found, details) for place, circuit in enumerate(circuits)), reasons

@@ -85,7 +85,7 @@ SCHEMES = (
     (("1", "2", "3"), "(?:[uvil]|phase|voltage|current)[_ ]?"),
 )
 # Two letters or digits alone are a weak sign, so only these make a pair. V1 and V2 may well be two buses.
-PAIRS = {("ab", "bc"), ("a", "b"), ("a", "c"), ("а", "с"), ("r", "t"), ("1", "3")}  # noqa: RUF001
+PAIRS = {("ab", "bc"), ("ab", "ac"), ("a", "b"), ("a", "c"), ("а", "с"), ("r", "t"), ("1", "3")}  # noqa: RUF001
 
 Labels = tuple[str, str, str, str]
 _labels_of: Callable[[Channel], Labels] = attrgetter("name", "unit", "phase", "circuit")

@@ -411,7 +411,7 @@ def labelled_circuit(
     units = {channel.unit.lower() for channel in details}
     return Circuit(
         voltages,
-        connection=Connection.DELTA if is_line_voltage(details[0]) else Connection.STAR,
+        connection=Connection.DELTA if any(map(is_line_voltage, details)) else Connection.STAR,
         order=rotation,
         nominal_source=source,
         is_declared=is_declared,

@@ -36,6 +36,10 @@ def is_standard(level: float, tolerance: float = TOLERANCE, *, channel: Channel,
     return any(_is_near(level * scale, levels, tolerance) for scale in {volts or 1, primary_volts(channel)})
 
 
+def is_standard_between_lines(volts: float, frequency: float) -> bool:
+    return _is_near(volts, _levels(50 if frequency < 55 else 60, True, False), GUESS_TOLERANCE)
+
+
 def with_likely_unit(channel: Channel, rms: NDArray[np.float64], frequency: float) -> Channel:
     """The first of a set of phases, in kV if it has no unit and is hardly in volts.
 

@@ -11,6 +11,7 @@ from xml.etree.ElementTree import Element, tostring
 from pqdcore import __version__
 from pqdcore._utils.files import replacing
 from pqdcore.errors import Refusal
+from pqdcore.measure.values import Measurements
 from pqdcore.report import measured, severity, wording
 from pqdcore.report.drawing import kind_colours
 from pqdcore.report.page import events, incidents, measurements
@@ -26,7 +27,7 @@ SCRIPTS = ("page.js", "plot.js", "phasors.js", "viewer.js")
 
 
 def write_html(
-    reports: Iterable[ReportData | Refusal],
+    reports: Iterable[ReportData | Measurements | Refusal],
     path: str | os.PathLike[str],
     refused: Iterable[Refusal] = (),
     assessment: Assessment | None = None,
@@ -36,7 +37,8 @@ def write_html(
     Parameters
     ----------
     reports : iterable of Report
-        Refusals may be among them, as an archive yields them. Those with measurements get trends and spectra.
+        Refusals may be among them, as an archive yields them, and so may the values of `read_trends`. Those
+        with measurements get trends and spectra.
     path : str or path
         The file to write.
     refused : iterable of Refusal, optional
@@ -72,10 +74,13 @@ def _digest(code: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()}'"
 
 
-def _content(results: list[ReportData | Refusal], assessment: Assessment | None) -> list[Element]:
+def _content(
+    results: list[ReportData | Measurements | Refusal], assessment: Assessment | None
+) -> list[Element]:
     """A section that has nothing to show is None. The names in every section omit the shared folder."""
     reports = [result for result in results if isinstance(result, ReportData)]
     refused = [result for result in results if isinstance(result, Refusal)]
+    logged = [result for result in results if isinstance(result, Measurements)]
     folder = _shared_folder([result.source for result in results])
     colours = kind_colours(event.kind for report in reports for event in report.events)
     listed = [severity.without_minor_switchings(report) for report in reports]
@@ -84,11 +89,12 @@ def _content(results: list[ReportData | Refusal], assessment: Assessment | None)
         len(report.incidents) - len(own.incidents) for report, own in zip(reports, listed, strict=True)
     )
     dots = events.itic_dots(reports, cases, folder)
+    summary = _summary_section(reports, refused, colours, len(cases), sum(not dot.inside for dot in dots))
     parts = [
         measurements.verdict_section(assessment, folder) if assessment else None,
         incidents.incident_section(cases, minor),
-        _summary_section(reports, refused, colours, len(cases), sum(not dot.inside for dot in dots)),
-        *measurements.circuit_sections(measured.circuits(reports, assessment), folder),
+        summary if reports or not logged else None,  # It counts events, which trend files do not hold.
+        *measurements.circuit_sections(measured.circuits([*reports, *logged], assessment), folder),
         events.itic_section(dots) if reports else None,
         events.site_section(reports, cases),
         events.sag_section(reports) if reports else None,
@@ -97,6 +103,7 @@ def _content(results: list[ReportData | Refusal], assessment: Assessment | None)
         events.event_section(reports, folder),
         measurements.rapid_change_section(reports, folder),
         _recording_section(reports, folder),
+        _trend_file_section(logged, folder, with_notes=not assessment) if logged else None,
         _refusal_section(refused, folder),
     ]
     sections = [part for part in parts if part is not None]
@@ -185,6 +192,26 @@ def _recording_section(reports: list[ReportData], folder: str) -> Element | None
         Column("What was assumed", lambda report: " · ".join(wording.assumptions(report)[1:]), style="prose"),
     ]
     return section("recordings", "Recordings", to_html("recording-table", reports, columns))
+
+
+def _trend_file_section(logged: list[Measurements], folder: str, with_notes: bool) -> Element | None:
+    """A verdict shows the notes itself."""
+    from pqdcore.trends.uses import LoggedMeasurements  # A page of waveforms need not wait for it.
+
+    columns: list[Column[tuple[str, str]]] = [
+        Column("Taken for", lambda line: line[0], style="prose"),
+        Column("Columns", lambda line: line[1], style="prose"),
+    ]
+    parts = []
+    for number, values in enumerate(one for one in logged if isinstance(one, LoggedMeasurements)):
+        title = ": ".join(filter(None, (values.source.removeprefix(folder), values.station)))
+        parts += [
+            tag("h3", title, class_="circuit"),
+            note(f"{len(values):,} values. Nominal: {values.describe_nominal()}."),
+            to_html(f"column-table-{number}", values.describe_columns(), columns),
+            *(note(f"Note: {text}.") for text in (values.notes if with_notes else ())),
+        ]
+    return section("trend-files", "Trend files", *parts) if parts else None
 
 
 def _refusal_section(refused: Sequence[Refusal], folder: str) -> Element | None:

@@ -16,6 +16,7 @@ from pqdcore.standards import Assessment
 
 RESULT_CLASSES = {False: "failed", None: "unjudged", True: "passed"}
 MOST_CIRCUITS = 6
+MOST_NOTES = 12  # The rest are folded.
 TREND_HEIGHT = 170
 SPECTRUM_HEIGHT = 260
 LABEL_ROOM = 50  # So many pixels on the right hold the labels of the limits.
@@ -45,12 +46,20 @@ def verdict_section(assessment: Assessment, folder: str) -> Element:
         tag("p", wording.verdict_summary(assessment)),
         plain_table("verdict-table", leading, columns, [RESULT_CLASSES[check.passed] for check in leading]),
     ]
+    if len(assessment.sites) > 1:
+        parts.insert(
+            2, tag("ul", *(tag("li", wording.site_verdict(site, folder)) for site in assessment.sites))
+        )
     if others := tables.other_checks(assessment):
         summary = tag("summary", f"Other checks: {wording.tally(others)}", tag("u", "Show all"))
         parts.append(
             tag("details", summary, to_html("check-table", tables.ordered_checks(assessment), columns))
         )
-    return section("verdict", "Verdict", *parts, *map(note, wording.verdict_notes(assessment)))
+    notes = [note(f"Note: {text}.") for text in assessment.notes]
+    if len(notes) > MOST_NOTES:
+        summary = tag("summary", f"{len(notes) - MOST_NOTES:,} more notes", tag("u", "Show all"))
+        notes[MOST_NOTES:] = [tag("details", summary, *notes[MOST_NOTES:])]
+    return section("verdict", "Verdict", *parts, note(wording.MARGIN_NOTE), *notes)
 
 
 def circuit_sections(circuits: list[JudgedCircuit], folder: str) -> list[Element | None]:

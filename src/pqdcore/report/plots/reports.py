@@ -378,6 +378,7 @@ LETTER_WIDTH = 0.075
 ROW_HEIGHT = 0.25
 GUTTER_LETTERS = 3
 MIN_LETTERS = 110
+MOST_NOTES = 20
 MOST_NOTE_LETTERS = 400
 
 
@@ -403,7 +404,13 @@ def verdict(assessment: Assessment, path: Target = None, *, ax: Place = None) ->
     rows += [[legible(text) for text in texts] for texts in tables.text_rows(checks, columns)]
     widths = np.char.str_len(rows).max(axis=0) + GUTTER_LETTERS
     edges = np.append(0, widths.cumsum()) * max(MIN_LETTERS / widths.sum(), 1)
-    notes = wording.verdict_notes(assessment)
+    sites = assessment.sites if len(assessment.sites) > 1 else ()
+    notes = [*map(wording.site_verdict, sites), *(f"Note: {note}." for note in assessment.notes)]
+    if len(notes) > MOST_NOTES:
+        notes[MOST_NOTES:] = [
+            f"And {len(notes) - MOST_NOTES:,} more notes, which the page and the JSON hold."
+        ]
+    notes.insert(0, wording.MARGIN_NOTE)
     if others := tables.other_checks(assessment):
         notes.insert(0, f"Other checks: {wording.tally(others)}.")
     lines = [
