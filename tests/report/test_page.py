@@ -19,7 +19,7 @@ from pqdcore.cli import main
 from pqdcore.event import RapidChange
 from pqdcore.recording import StatusChange
 from pqdcore.report import Refusal
-from pqdcore.report.page import incidents, write_html
+from pqdcore.report.page import viewer, write_html
 
 
 class Parser(HTMLParser):
@@ -286,7 +286,7 @@ def test_the_viewer_has_the_samples_the_status_and_the_trigger(page):
     (view,) = views(page([replace(report, reopen=lambda: replace(made, source=type(made.source)(holed)))]))
     times, values = unpacked(view["waveform"])
     expected = holed[:, np.rint(times * made.fs).astype(int)]
-    np.testing.assert_allclose(values, expected, atol=np.nanmax(holed) / incidents.LEVELS)
+    np.testing.assert_allclose(values, expected, atol=np.nanmax(holed) / viewer.LEVELS)
     assert np.isnan(values).sum() == 1
     assert view["span"] == pytest.approx([0.2, 0.7], abs=0.01)
     assert (view["trigger"], view["status"]) == (0.31, [["52A", False, [0.35, 0.6]]])
@@ -298,19 +298,19 @@ def test_a_long_incident_is_thinned_only_in_the_middle(page, sagged, seconds, th
     (view,) = views(page([sagged(0.5, seconds)]))
     assert [piece["thinned"] for piece in view["waveform"]["pieces"]] == thinned
     times, _ = unpacked(view["waveform"])
-    assert len(times) < 1.01 * incidents.MOST_POINTS
+    assert len(times) < 1.01 * viewer.MOST_POINTS
     assert times[[0, -1]] == pytest.approx(view["span"], abs=0.001)
 
 
 @pytest.mark.parametrize(("limit", "size"), [("MOST_WAVEFORMS", 2), ("MOST_VALUES", 2.5 * 3 * 0.5 * 6400)])
 def test_the_gravest_incidents_get_the_samples(page, sagged, monkeypatch, limit, size):
-    monkeypatch.setattr(incidents, limit, size)
+    monkeypatch.setattr(viewer, limit, size)
     root = page([sagged(depth) for depth in (0.8, 0.2, 0.6, 0.4)])
     assert [bool(view["waveform"]) for view in views(root)] == [False, True, False, True]
     assert "the 2 most severe of 4" in text(part(root, "incidents"))
 
 
 def test_the_gravest_incidents_get_the_status_changes(page, sagged, monkeypatch):
-    monkeypatch.setattr(incidents, "MOST_STATUS_CHANGES", 1)
+    monkeypatch.setattr(viewer, "MOST_STATUS_CHANGES", 1)
     reports = [sagged(depth, status=(StatusChange("Trip", 0.4, True),)) for depth in (0.8, 0.2)]
     assert [view["status"] for view in views(page(reports))] == [None, [["Trip", True, [0.4]]]]

@@ -15,6 +15,7 @@ from pqdcore.measure.values import Measurements
 from pqdcore.report import measured, severity, wording
 from pqdcore.report.drawing import kind_colours
 from pqdcore.report.page import events, incidents, measurements
+from pqdcore.report.page.cases import cases_of
 from pqdcore.report.page.markup import note, section, swatch, tag, to_html, verbatim
 from pqdcore.report.result import ReportData
 from pqdcore.report.tables import Column, count_column
@@ -84,7 +85,7 @@ def _content(
     folder = _shared_folder([result.source for result in results])
     colours = kind_colours(event.kind for report in reports for event in report.events)
     listed = [severity.without_minor_switchings(report) for report in reports]
-    cases = incidents.cases_of(listed, folder)
+    cases = cases_of(listed, folder)
     minor = sum(
         len(report.incidents) - len(own.incidents) for report, own in zip(reports, listed, strict=True)
     )

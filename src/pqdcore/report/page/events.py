@@ -17,7 +17,7 @@ from pqdcore.measure.meter import Floats
 from pqdcore.recording import Recording
 from pqdcore.report import drawing, severity, tables, wording
 from pqdcore.report.drawing import PHASE_COLOURS
-from pqdcore.report.page.incidents import Case
+from pqdcore.report.page.cases import Case
 from pqdcore.report.page.markup import WIDTH, Chart, key, note, section, swatch, tag, to_html
 from pqdcore.report.result import ReportData
 from pqdcore.report.sarfi import sarfi
