@@ -30,7 +30,7 @@ class Parser(HTMLParser):
 
     def handle_starttag(self, tag, attrs):
         self.tree.start(tag, dict(attrs))
-        if tag == "meta":
+        if tag in ("meta", "input"):
             self.tree.end(tag)
 
 
@@ -66,7 +66,8 @@ def points(path):
 
 
 def views(root):
-    return [view for case in json.loads(part(root, "incidents").findtext("script"))["cases"] for view in case]
+    cases = json.loads(part(root, "incidents").findtext("script"))["cases"]
+    return [view for case in cases for view in case["views"]]
 
 
 def unpacked(waveform):
@@ -115,8 +116,7 @@ def test_names_stay_text_and_nothing_is_fetched(page, named, event):
     assert rows(root, "refusal-table")[1] == ["b" + name, name]
     assert f"{name}, \\x1b[2J\\u202e\\udc80, 母线" in rows(root, "event-table")[1]
     assert json.loads(part(root, "events").findtext(".//script"))[0]["texts"] == [name]
-    (view,), *_ = json.loads(part(root, "incidents").findtext("script"))["cases"]
-    assert view["channels"] == [name, "\\x1b[2J\\u202e\\udc80", "母线"]
+    assert views(root)[0]["waveform"]["sets"][0]["names"] == [name, "\\x1b[2J\\u202e\\udc80", "母线"]
     assert rows(root, "sarfi-table")[1][0] == rows(root, "month-table")[1][0] == name
     policy = root.find(".//meta[@http-equiv='Content-Security-Policy']").get("content")
     assert policy.startswith("default-src 'none'")
@@ -174,7 +174,9 @@ def test_a_vanished_file_costs_only_its_waveforms(page, example):
     root = page([report])
     assert text(part(root, "worst")).count("could not be read again") == 5
     assert len(rows(root, "event-table")) == 6
-    assert all(view["waveform"]["error"] and view["phasors"] for view in views(root))
+    assert all(
+        "not be read again" in view["omissions"][0] and view["diagnosed"]["moments"] for view in views(root)
+    )
 
 
 def test_nothing_found_and_nothing_given(page, report):
@@ -289,8 +291,8 @@ def test_the_viewer_has_the_samples_the_status_and_the_trigger(page):
     np.testing.assert_allclose(values, expected, atol=np.nanmax(holed) / viewer.LEVELS)
     assert np.isnan(values).sum() == 1
     assert view["span"] == pytest.approx([0.2, 0.7], abs=0.01)
-    assert (view["trigger"], view["status"]) == (0.31, [["52A", False, [0.35, 0.6]]])
-    np.testing.assert_allclose(view["phasors"]["before"], [[1, 0], [1, -120], [1, 120]], atol=0.02)
+    assert view["trigger"] == 0.31
+    assert view["status"] == [{"name": "52A", "initial": True, "changes": [0.35, 0.6], "shown": True}]
 
 
 @pytest.mark.parametrize(("seconds", "thinned"), [(1.6, [False]), (20, [False, True, False])])
@@ -313,4 +315,32 @@ def test_the_gravest_incidents_get_the_samples(page, sagged, monkeypatch, limit,
 def test_the_gravest_incidents_get_the_status_changes(page, sagged, monkeypatch):
     monkeypatch.setattr(viewer, "MOST_STATUS_CHANGES", 1)
     reports = [sagged(depth, status=(StatusChange("Trip", 0.4, True),)) for depth in (0.8, 0.2)]
-    assert [view["status"] for view in views(page(reports))] == [None, [["Trip", True, [0.4]]]]
+    mild, grave = views(page(reports))
+    assert (mild["status"], mild["omissions"]) == ([], ["Its status changes did not fit in the page."])
+    assert ([channel["changes"] for channel in grave["status"]], grave["omissions"]) == ([[0.4]], [])
+
+
+@pytest.mark.parametrize(("channels", "held"), [(7.5, [3, 3, 1]), (6.5, [3, 3]), (4.5, [3, 1])])
+def test_other_channels_get_what_the_diagnoses_leave(page, monkeypatch, channels, held):
+    made = synth.recording([synth.Disturbance("sag", 0.3, 0.3, 0.5, "ABC")], duration=1)
+    samples = np.vstack([made.samples, np.ones((1, 6400)), 0.1 * made.samples])
+    names = ["Va", "Vb", "Vc", "Battery", "Va2", "Vb2", "Vc2"]
+    report = pqdcore.analyze(samples, fs=6400, channels=names)
+    monkeypatch.setattr(viewer, "MOST_VALUES", channels * 0.5 * 6400)
+    (view,) = views(page([report]))
+    assert [len(one["names"]) for one in view["waveform"]["sets"]] == held
+    omitted = len(names) - sum(held)
+    said = [f"Of its other analog channels, {omitted} did not fit in the page."]
+    assert view["omissions"] == (said if omitted else [])
+
+
+@pytest.mark.parametrize(("most", "names"), [(3, ["Early", "Start", "Trip"]), (2, ["Start", "Trip"])])
+def test_status_channels_from_outside_the_incident_get_what_is_left(page, sagged, monkeypatch, most, names):
+    monkeypatch.setattr(viewer, "MOST_STATUS_CHANGES", most)
+    status = tuple(
+        StatusChange(name, at, True) for name, at in (("Early", 0.01), ("Start", 0.4), ("Trip", 0.4))
+    )
+    (view,) = views(page([sagged(0.5, status=status)]))
+    assert [channel["name"] for channel in view["status"]] == names
+    assert [channel["name"] for channel in view["status"] if channel["shown"]] == ["Trip"]
+    assert len(view["omissions"]) == 3 - most

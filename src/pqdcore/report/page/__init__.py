@@ -24,7 +24,7 @@ from pqdcore.standards import Assessment
 __all__ = ["write_html"]
 
 TITLE = "Power-quality report"
-SCRIPTS = ("page.js", "plot.js", "phasors.js", "viewer.js")
+SCRIPTS = ("page.js", "samples.js", "plot.js", "phasors.js", "viewer.js")
 
 
 def write_html(

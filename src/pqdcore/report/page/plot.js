@@ -1,10 +1,30 @@
-// Draws an incident's voltages, currents and status channels on one time axis, which zooms and moves.
-const PLOT = { left: 64, right: 10, lane: 180, status: 20, heading: 22, axis: 36 }; // pixels
-const INK = { text: "#1c2430", soft: "#5b6675", grid: "#e3e7ec", incident: "#fdf6e3", trigger: "#b91c1c" };
+// Draws the recorders' channels in lanes on one time axis, which zooms and moves, and has two cursors.
+const PIXELS = { left: 58, right: 8, flags: 16, recorder: 24, heading: 18, gap: 5, status: 17, axis: 36, tick: 70 };
+const LANE_PIXELS = { least: 104, most: 260 };
+const INK = {
+  text: "#1c2430",
+  soft: "#5b6675",
+  grid: "#e3e7ec",
+  zero: "#b8c0ca",
+  banner: "#e8eef6",
+  disturbance: "#fdf6e3",
+  absent: "#eef0f3",
+  chosen: "#1f4e8622",
+  on: "#b7c9e0",
+  trigger: "#b91c1c",
+  cursors: ["#1c2430", "#9333ea"],
+};
+const FONT = "12px system-ui, sans-serif";
 const SHORTEST_SECONDS = 0.0005; // A closer view would hold only a few samples.
 const ZOOM_PER_PIXEL = 0.002; // One notch of a wheel, 100 pixels, is about a fifth.
-const CROWDED_PIXELS = 5; // for a cycle. With fewer, the last phase would paint over the others.
-const KEY_SHARE = 0.2; // of the view, by which a key zooms or moves it
+const CROWDED_PIXELS = 5; // With fewer for a cycle, the last phase would paint over the others.
+const GRIP_PIXELS = 5; // A pointer this close takes hold of a cursor, and one that moves less is a click.
+const KEY_SHARE = 0.2; // A key zooms or moves the view by this share of it.
+const KIND_TITLES = { voltage: "Voltage", current: "Current", other: "Channel" };
+
+function clamp(value, low, high) {
+  return Math.min(Math.max(value, low), high);
+}
 
 function roundTicks(low, high, most) {
   const least = (high - low) / most;
@@ -14,50 +34,62 @@ function roundTicks(low, high, most) {
   return Array.from({ length: count }, (_, i) => Number(((first + i) * step).toPrecision(12)));
 }
 
-function figure(value) {
-  return Number.isFinite(value) ? String(Number(value.toPrecision(4))) : "no data";
-}
-
-// The time, the lowest value and the highest value of each stretch of at least `seconds`.
-function extremes(points, seconds) {
-  const found = [];
-  for (const [time, value] of points) {
-    const last = found.at(-1);
-    if (!last || time - last[0] >= seconds) found.push([time, value, value]);
-    else [last[1], last[2]] = [Math.min(last[1], value), Math.max(last[2], value)];
+// A band is a list of times, each with a lowest and a highest value. This one keeps those of each stretch.
+function peaksOf(band, seconds) {
+  const peaks = [];
+  for (const point of band) {
+    const last = peaks.at(-1);
+    if (!last || point.time - last.time >= seconds) {
+      peaks.push({ ...point });
+    } else {
+      last.low = Math.min(last.low, point.low);
+      last.high = Math.max(last.high, point.high);
+    }
   }
-  return found.slice(0, -1); // The last may be a part of a cycle.
+  return peaks.slice(0, -1); // The last may be a part of a cycle.
 }
 
-function makePlot(canvas, tell) {
+// The parts of a band between its gaps.
+function runsOf(band) {
+  const runs = [[]];
+  for (const point of band) {
+    if (Number.isNaN(point.low)) runs.push([]);
+    else runs.at(-1).push(point);
+  }
+  return runs.filter((run) => run.length);
+}
+
+// Paints a scene: its recorders, cursors, the stretch from `start` to `stop`, and what is to be shown.
+function paint(canvas, scene) {
+  const { recorders, start, stop, cursors, colours } = scene;
   const pen = canvas.getContext("2d");
-  let view, samples, colours, lanes, states, start, stop;
-  let cursor = null; // in seconds
-  let drag = null;
-
-  const right = () => canvas.clientWidth - PLOT.right;
-  const x = (time) => PLOT.left + ((time - start) / (stop - start)) * (right() - PLOT.left);
-  const held = (time) => Math.min(Math.max(x(time), PLOT.left), right());
-  const timeAt = (pixel) => start + ((pixel - PLOT.left) / (right() - PLOT.left)) * (stop - start);
-
-  function indexAt(time) {
-    const index = samples.times.findIndex((at) => at >= time);
-    return index < 0 ? samples.times.length - 1 : index;
-  }
+  const right = canvas.clientWidth - PIXELS.right;
+  const x = (time) => PIXELS.left + ((time - start) / (stop - start)) * (right - PIXELS.left);
+  const held = (time) => clamp(x(time), PIXELS.left, right);
+  const ticks = roundTicks(1000 * start, 1000 * stop, Math.max((right - PIXELS.left) / PIXELS.tick, 2));
 
   function write(text, left, top, colour = INK.soft, align = "left") {
     Object.assign(pen, { fillStyle: colour, textAlign: align }).fillText(text, left, top);
     return pen.measureText(text).width;
   }
 
-  function stroke(points, colour, width = 1) {
-    pen.beginPath();
-    let broken = true;
-    for (const [left, top] of points) {
-      if (!Number.isNaN(top)) pen[broken ? "moveTo" : "lineTo"](left, top);
-      broken = Number.isNaN(top);
+  // The middle goes, since the names of channels often differ only at their ends.
+  function shortened(text, width) {
+    let short = text;
+    for (let kept = Math.min(text.length >> 1, 100); kept > 0 && pen.measureText(short).width > width; kept--) {
+      short = `${text.slice(0, kept)}…${text.slice(-kept)}`;
     }
+    return short;
+  }
+
+  function stroke(corners, colour, width = 1) {
+    pen.beginPath();
+    for (const corner of corners) pen.lineTo(...corner);
     Object.assign(pen, { strokeStyle: colour, lineWidth: width, lineJoin: "round" }).stroke();
+  }
+
+  function upright(time, top, height, colour, width) {
+    if (time >= start && time <= stop) stroke([[x(time), top], [x(time), top + height]], colour, width);
   }
 
   function shade(from, to, top, height, colour) {
@@ -65,152 +97,285 @@ function makePlot(canvas, tell) {
     pen.fillRect(held(from), top, held(to) - held(from), height);
   }
 
-  function drawLane({ title, rows }, top) {
-    const [first, last] = [Math.max(indexAt(start) - 1, 0), indexAt(stop) + 1];
-    const shown = rows.map((row) => samples.values[row].slice(first, last));
-    const peak = 1.05 * shown.flat().reduce((most, value) => Math.max(most, Math.abs(value) || 0), 0) || 1;
-    const height = PLOT.lane - PLOT.heading;
-    const y = (value) => top + PLOT.heading + (height / 2) * (1 - value / peak);
-    for (const level of roundTicks(-peak, peak, 7)) {
-      stroke([[PLOT.left, y(level)], [right(), y(level)]], INK.grid);
-      write(String(level), PLOT.left - 6, y(level) + 4, INK.soft, "right");
+  function background(recorder, top, height) {
+    shade(...recorder.disturbance, top, height, INK.disturbance);
+    shade(-Infinity, recorder.span[0], top, height, INK.absent);
+    shade(recorder.span[1], Infinity, top, height, INK.absent);
+    for (const tick of ticks) upright(tick / 1000, top, height, INK.grid);
+    pen.setLineDash([5, 3]);
+    if (recorder.trigger !== null) upright(recorder.trigger, top, height, INK.trigger);
+    pen.setLineDash([]);
+  }
+
+  function marks(top, height) {
+    if (scene.choice) shade(Math.min(...scene.choice), Math.max(...scene.choice), top, height, INK.chosen);
+    cursors.forEach((time, i) => upright(time, top, height, INK.cursors[i], 1.2));
+  }
+
+  function waveBand(recorder, { low, high }) {
+    const { points, cycle } = recorder;
+    const first = Math.max(indexAt(points, start) - 1, 0);
+    const band = points.slice(first, indexAt(points, stop) + 2).map(({ time }, i) => {
+      return { time, low: low[first + i], high: high[first + i] };
+    });
+    return x(start + cycle) - PIXELS.left < CROWDED_PIXELS ? peaksOf(band, cycle) : band;
+  }
+
+  function rmsBand(recorder, channel) {
+    channel.rms ??= rmsTrace(recorder, channel);
+    const isInView = (_, i, all) => (all[i + 1]?.time ?? stop) >= start && (all[i - 1]?.time ?? start) <= stop;
+    return channel.rms.filter(isInView).map(({ time, value }) => ({ time, low: value, high: value }));
+  }
+
+  function drawBand(band, y, colour) {
+    for (const run of runsOf(band)) {
+      const outline = run.map((point) => [x(point.time), y(point.high)]);
+      const isWide = run.some((point) => point.low < point.high);
+      const back = isWide ? run.map((point) => [x(point.time), y(point.low)]).reverse() : [];
+      stroke([...outline, ...back], colour, isWide ? 1 : 1.3);
+      if (isWide) Object.assign(pen, { fillStyle: `${colour}18` }).fill();
     }
-    const crowded = x(start + 1 / view.frequency) - PLOT.left < CROWDED_PIXELS;
-    const stretch = Math.max(1 / view.frequency, ...view.waveform.pieces.map((piece) => 2 * piece.step));
-    let left = PLOT.left + write(crowded ? `${title}, peaks` : title, PLOT.left, top + 16, INK.text);
-    pen.save();
-    pen.beginPath();
-    pen.rect(PLOT.left, top, right() - PLOT.left, PLOT.lane);
-    pen.clip();
-    rows.forEach((row, i) => {
-      const colour = colours[i % colours.length];
-      const value = cursor === null ? "" : ` ${figure(samples.values[row][indexAt(cursor)])}`;
-      left += 16 + write(view.channels[row] + value, left + 16, top + 16, colour);
-      const points = shown[i].map((level, n) => [samples.times[first + n], level]);
-      const drawn = crowded ? extremes(points, stretch) : points;
-      for (const side of crowded ? [1, 2] : [1]) {
-        stroke(drawn.map((point) => [x(point[0]), y(point[side])]), colour, 1.2);
+  }
+
+  function valueAtCursor(recorder, channel, isRms, unit) {
+    const [time] = cursors;
+    const { points } = recorder;
+    if (isRms) {
+      const cycle = cycleBefore(recorder, time);
+      if (!cycle) return "";
+      return (cycle.detail === DETAIL.whole ? "" : "≈ ") + amount(rmsIn(cycle, channel), unit);
+    }
+    const index = indexAt(points, time);
+    const point = points[index];
+    if (time < point.from || time > point.to || point.detail === DETAIL.peaks) return "";
+    const value = (channel.low[index] + channel.high[index]) / 2;
+    return (point.detail === DETAIL.whole ? "" : "≈ ") + amount(value, unit);
+  }
+
+  function drawLane({ recorder, set, isRms }, laneTop, laneHeight) {
+    const top = laneTop + PIXELS.heading;
+    const height = laneHeight - PIXELS.heading - PIXELS.gap;
+    const bands = set.channels.map((channel) => (isRms ? rmsBand : waveBand)(recorder, channel));
+    const largest = bands.flat().reduce((most, { low, high }) => Math.max(most, -low || 0, high || 0), 0);
+    const highest = 1.06 * largest || 1;
+    const lowest = isRms ? 0 : -highest;
+    const y = (value) => top + (height * (highest - value)) / (highest - lowest);
+    const { factor, unit } = prefixed(largest, set.unit);
+    background(recorder, top, height);
+    shade(cursors[0] - recorder.cycle, cursors[0], top, height, INK.chosen);
+    for (const level of roundTicks(lowest / factor, highest / factor, height / 17)) {
+      stroke([[PIXELS.left, y(level * factor)], [right, y(level * factor)]], level ? INK.grid : INK.zero);
+      write(String(level), PIXELS.left - 6, y(level * factor) + 4, INK.soft, "right");
+    }
+    const title = KIND_TITLES[set.kind] + (isRms ? ", RMS" : "") + (unit ? ` (${unit})` : "");
+    const titleWidth = Math.max(write(title, PIXELS.left, top - 5, INK.text) + 12, 124);
+    const slot = (right - PIXELS.left - titleWidth) / set.channels.length;
+    set.channels.forEach((channel, i) => {
+      const colour = phaseColour(channel.phase, colours);
+      const value = valueAtCursor(recorder, channel, isRms, set.unit);
+      const name = shortened(channel.name, slot - 90);
+      write(`${name}  ${value}`, PIXELS.left + titleWidth + i * slot, top - 5, colour);
+      pen.save();
+      pen.beginPath();
+      pen.rect(PIXELS.left, top, right - PIXELS.left, height + 1);
+      pen.clip();
+      drawBand(bands[i], y, colour);
+      pen.restore();
+    });
+    marks(top, height);
+  }
+
+  function drawStatus({ recorder, channel }, top, height) {
+    const high = top + 3;
+    const low = top + height - 1;
+    const times = [recorder.span[0], ...channel.changes, recorder.span[1]].map((time) => clamp(time, ...recorder.span));
+    const corners = [];
+    let state = channel.initial;
+    background(recorder, top, height);
+    for (let i = 1; i < times.length; i++) {
+      if (state) shade(times[i - 1], times[i], high, low - high, INK.on);
+      if (held(times[i - 1]) < held(times[i])) {
+        corners.push([held(times[i - 1]), state ? high : low], [held(times[i]), state ? high : low]);
       }
-    });
-    pen.restore();
-  }
-
-  function drawStatus([name, first, times], top) {
-    const changes = [-Infinity, ...times].map((time, i) => [time, i % 2 ? first : !first]);
-    const [high, low] = [top + 4, top + PLOT.status - 2];
-    const corners = changes.flatMap(([time, state], i) => {
-      const until = changes[i + 1]?.[0] ?? Infinity;
-      if (state) shade(time, until, high, low - high, "#b7c9e0");
-      return [time, until].map((at) => [held(at), state ? high : low]);
-    });
+      state = !state;
+    }
     stroke(corners, colours[0]);
-    write(name, PLOT.left + 4, low - 3, INK.text);
+    marks(top, height);
+    const passed = channel.changes.filter((time) => time <= cursors[0]).length;
+    write(String((passed + channel.initial) % 2), PIXELS.left - 6, low - 3, INK.soft, "right");
+    write(shortened(channel.name, (right - PIXELS.left) / 2), PIXELS.left + 4, low - 3, INK.text);
   }
 
-  function draw() {
-    const upper = lanes.length * PLOT.lane;
-    const bottom = upper + states.length * PLOT.status + 4;
-    const upright = (time, colour) => stroke([[x(time), PLOT.heading], [x(time), bottom]], colour);
-    canvas.style.height = `${bottom + PLOT.axis}px`;
-    canvas.width = canvas.clientWidth * devicePixelRatio;
-    canvas.height = (bottom + PLOT.axis) * devicePixelRatio;
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.font = "12px system-ui, sans-serif";
-    lanes.forEach((_, i) => {
-      shade(...view.incident, i * PLOT.lane + PLOT.heading, PLOT.lane - PLOT.heading, INK.incident);
+  function drawBanner({ recorder }, top, height) {
+    const baseline = top + height - 6;
+    Object.assign(pen, { fillStyle: INK.banner }).fillRect(0, top + 4, right, height - 4);
+    const timeWidth = write(recorder.time, right - 6, baseline, INK.soft, "right");
+    const text = recorders.length > 1 ? `${recorder.name}: ${recorder.headline}` : recorder.name;
+    pen.font = `600 ${FONT}`;
+    write(shortened(text, right - timeWidth - 24), 6, baseline, INK.text);
+    pen.font = FONT;
+  }
+
+  function drawFlags(_, top, height) {
+    cursors.forEach((time, i) => {
+      if (time < start || time > stop) return;
+      Object.assign(pen, { fillStyle: INK.cursors[i] }).fillRect(x(time) - 8, top, 16, height);
+      write(String(i + 1), x(time), top + height - 4, "#fff", "center");
     });
-    if (drag?.chooses) shade(drag.time, cursor, PLOT.heading, bottom - PLOT.heading, "#1f4e8630");
-    for (const time of roundTicks(start, stop, Math.max((right() - PLOT.left) / 70, 2))) {
-      upright(time, INK.grid);
-      write(String(time), x(time), bottom + 14, INK.soft, "center");
-    }
-    write("Time from the first sample (s)", (PLOT.left + right()) / 2, bottom + 31, INK.soft, "center");
-    lanes.forEach((lane, i) => drawLane(lane, i * PLOT.lane));
-    states.forEach((lane, i) => drawStatus(lane, upper + i * PLOT.status));
-    if (cursor !== null) upright(cursor, INK.soft);
-    const trigger = view.trigger ?? NaN;
-    if (trigger >= start && trigger <= stop) {
-      pen.setLineDash([5, 3]);
-      upright(trigger, INK.trigger);
-      write("Trigger", x(trigger), bottom + 27, INK.trigger, "center");
-    }
-    const at = cursor === null ? "" : `At ${cursor.toFixed(4)} s · `;
-    tell(canvas.hidden ? "" : `${at}${figure(1000 * (stop - start))} ms shown`);
   }
 
-  function look(from, length) {
-    const [first, last] = view.span;
-    const width = Math.min(Math.max(length, SHORTEST_SECONDS), last - first);
-    start = Math.min(Math.max(from, first), last - width);
-    stop = start + width;
-    draw();
+  function drawAxis(_, top) {
+    for (const tick of ticks) {
+      const isAtEdge = x(tick / 1000) > right - 12;
+      write(String(tick), x(tick / 1000), top + 15, INK.soft, isAtEdge ? "right" : "center");
+    }
+    write(`Time from ${scene.origin} (ms)`, (PIXELS.left + right) / 2, top + 31, INK.soft, "center");
+    if (recorders.some(({ trigger }) => trigger !== null && trigger >= start && trigger <= stop)) {
+      write("╌╌ Trigger", right, top + 31, INK.trigger, "right");
+    }
+  }
+
+  // The analog lanes have no height of their own, and share the room that the other rows leave.
+  const rows = [{ draw: drawFlags, height: PIXELS.flags }];
+  for (const recorder of recorders) {
+    const own = [];
+    for (const set of recorder.sets.filter((one) => one.shown)) {
+      if (scene.waves) own.push({ draw: drawLane, recorder, set, isRms: false });
+      if (scene.rms) own.push({ draw: drawLane, recorder, set, isRms: true });
+    }
+    for (const channel of recorder.status.filter((one) => one.shown)) {
+      own.push({ draw: drawStatus, recorder, channel, height: PIXELS.status });
+    }
+    if (own.length) rows.push({ draw: drawBanner, recorder, height: PIXELS.recorder }, ...own);
+  }
+  rows.push({ draw: drawAxis, height: PIXELS.axis });
+  const fixed = rows.reduce((sum, row) => sum + (row.height ?? 0), 0);
+  const lanes = rows.filter((row) => !row.height).length;
+  const laneHeight = clamp(Math.floor((scene.room - fixed) / (lanes || 1)), LANE_PIXELS.least, LANE_PIXELS.most);
+  const total = fixed + lanes * laneHeight;
+  canvas.style.height = `${total}px`;
+  canvas.width = canvas.clientWidth * scene.sharpness;
+  canvas.height = total * scene.sharpness;
+  pen.scale(scene.sharpness, scene.sharpness);
+  pen.font = FONT;
+  let top = 0;
+  for (const row of rows) {
+    const height = row.height ?? laneHeight;
+    row.draw(row, top, height);
+    top += height;
+  }
+}
+
+// Lets the mouse and the keys change a scene's view and cursors. Each change ends in `redraw`.
+function steer(canvas, scene, redraw) {
+  let active = 0; // The keys move this cursor.
+  let drag = null;
+
+  const length = () => scene.stop - scene.start;
+  const secondsPerPixel = () => length() / (canvas.clientWidth - PIXELS.right - PIXELS.left);
+  const timeAt = (event) => scene.start + (event.offsetX - PIXELS.left) * secondsPerPixel();
+  const pointed = (event) => clamp(timeAt(event), scene.start, scene.stop);
+
+  function look(from, to) {
+    const [first, last] = scene.span;
+    const width = Math.min(Math.max(to - from, SHORTEST_SECONDS), last - first);
+    scene.start = clamp(from, first, last - width);
+    scene.stop = scene.start + width;
+    redraw();
   }
 
   function zoom(around, factor) {
-    const length = Math.max((stop - start) * factor, SHORTEST_SECONDS);
-    look(around - ((around - start) * length) / (stop - start), length);
+    const wanted = Math.max(length() * factor, SHORTEST_SECONDS);
+    const from = around - ((around - scene.start) * wanted) / length();
+    look(from, from + wanted);
   }
 
-  const reset = () => look(-Infinity, Infinity);
-  const move = (seconds) => look(start + seconds, stop - start);
-  const pointed = (event) => Math.min(Math.max(timeAt(event.offsetX), start), stop);
+  const move = (seconds) => look(scene.start + seconds, scene.stop + seconds);
+  const showWhole = () => look(...scene.span);
+  const showDisturbance = () => look(...scene.opening.map((time) => clamp(time, ...scene.span)));
 
-  canvas.addEventListener("wheel", (event) => {
-    if (event.offsetX < PLOT.left) return; // Beside the traces, the wheel scrolls a long list of channels.
+  // The view follows a cursor that leaves it.
+  function place(cursor, time) {
+    active = cursor;
+    const placed = clamp(time, ...scene.span);
+    scene.cursors[cursor] = placed;
+    move(placed - clamp(placed, scene.start, scene.stop));
+  }
+
+  function cursorNear(event) {
+    return scene.cursors.findIndex((time) => Math.abs(time - timeAt(event)) <= GRIP_PIXELS * secondsPerPixel());
+  }
+
+  function onWheel(event) {
+    if (event.offsetX < PIXELS.left) return; // Beside the traces, the wheel scrolls a long list of channels.
     event.preventDefault();
     const pixels = event.deltaY * (event.deltaMode ? 30 : 1); // Some browsers count in lines.
     zoom(pointed(event), Math.exp(ZOOM_PER_PIXEL * pixels));
-  }, { passive: false });
+  }
+
+  canvas.addEventListener("wheel", onWheel, { passive: false });
   canvas.onpointerdown = (event) => {
+    if (event.button !== 0) return;
     canvas.setPointerCapture(event.pointerId);
-    drag = { time: pointed(event), chooses: event.shiftKey };
+    const cursor = event.shiftKey ? -1 : cursorNear(event);
+    drag = { time: pointed(event), pixel: event.offsetX, cursor, shifted: event.shiftKey, moved: false };
   };
   canvas.onpointermove = (event) => {
-    const moves = drag && !drag.chooses;
-    cursor = moves ? null : pointed(event);
-    move(moves ? drag.time - timeAt(event.offsetX) : 0);
+    if (!drag) {
+      canvas.style.cursor = cursorNear(event) < 0 ? "" : "ew-resize";
+      return;
+    }
+    drag.moved ||= Math.abs(event.offsetX - drag.pixel) >= GRIP_PIXELS;
+    if (drag.cursor >= 0) {
+      place(drag.cursor, pointed(event));
+    } else if (drag.moved && drag.shifted) {
+      scene.choice = [drag.time, pointed(event)];
+      redraw();
+    } else if (drag.moved) {
+      move(drag.time - timeAt(event));
+    }
   };
   canvas.onpointerup = (event) => {
-    const [from, to] = [drag?.chooses ? drag.time : null, pointed(event)];
+    const { choice } = scene;
+    scene.choice = null;
+    if (choice) look(Math.min(...choice), Math.max(...choice));
+    else if (drag?.cursor >= 0) active = drag.cursor;
+    else if (drag && !drag.moved) place(drag.shifted ? 1 : 0, pointed(event));
     drag = null;
-    if (from !== null && from !== to) look(Math.min(from, to), Math.abs(to - from));
   };
-  canvas.onpointerleave = canvas.onpointercancel = () => {
-    cursor = drag = null;
-    draw();
+  canvas.onpointercancel = () => {
+    drag = null;
+    scene.choice = null;
+    redraw();
   };
-  canvas.ondblclick = reset;
   canvas.onkeydown = (event) => {
-    const [middle, step] = [(start + stop) / 2, KEY_SHARE * (stop - start)];
-    const closer = () => zoom(middle, 1 - KEY_SHARE);
+    const { cycle, waveform } = scene.recorders[0];
+    const cursor = scene.cursors[active];
+    const around = clamp(cursor, scene.start, scene.stop);
+    const sample = waveform ? 1 / waveform.fs : 0;
+    const step = event.shiftKey ? cycle : Math.max(sample, secondsPerPixel());
     const action = {
-      "+": closer, "=": closer, "-": () => zoom(middle, 1 / (1 - KEY_SHARE)), 0: reset,
-      ArrowLeft: () => move(-step), ArrowRight: () => move(step),
+      1: () => place(0, scene.cursors[0]),
+      2: () => place(1, scene.cursors[1]),
+      ArrowLeft: () => place(active, cursor - step),
+      ArrowRight: () => place(active, cursor + step),
+      "+": () => zoom(around, 1 - KEY_SHARE),
+      "=": () => zoom(around, 1 - KEY_SHARE),
+      "-": () => zoom(around, 1 / (1 - KEY_SHARE)),
+      PageUp: () => move(-KEY_SHARE * length()),
+      PageDown: () => move(KEY_SHARE * length()),
+      Home: showDisturbance,
+      0: showWhole,
     }[event.key];
     if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     action();
   };
-  addEventListener("resize", () => view && draw());
 
-  function show(...given) {
-    [view, samples, colours] = given;
-    const rows = samples ? view.channels.map((_, row) => row) : [];
-    lanes = [["Voltage", rows.slice(0, view.voltages)], ["Current", rows.slice(view.voltages)]]
-      .filter(([, own]) => own.length)
-      .map(([name, own]) => {
-        const units = [...new Set(own.map((row) => view.waveform.units[row]))].filter(Boolean).join(", ");
-        return { title: units ? `${name} (${units})` : name, rows: own };
-      });
-    states = [];
-    cursor = null;
-    reset();
+  function begin() {
+    active = 0;
+    showDisturbance();
   }
 
-  function list(count) {
-    states = view.status?.slice(0, count) ?? [];
-    draw();
-  }
-
-  return { show, list, reset };
+  return { begin, place, showWhole, showDisturbance };
 }
