@@ -31,7 +31,7 @@ def phases_of(sequences):
 
 
 def record(faults=((1.0, 0.1),), seconds=2, fs=3200, hertz=50, wiring=None, during=FAULT, **fields):
-    """`wiring` gives each channel's weights on Va, Vb, Vc, Ia, Ib and Ic. Between faults, the line is open."""
+    """`wiring` has each channel's weights on Va, Vb, Vc, Ia, Ib and Ic. The line is open between faults."""
     wiring = wiring or dict(zip(NAMES, np.eye(6), strict=True))
     times = np.arange(round(seconds * fs)) / fs
     is_faulted = np.any([(start <= times) & (times < start + length) for start, length in faults], axis=0)
@@ -194,7 +194,7 @@ WRITTEN = """() => {
 }"""
 
 
-@pytest.mark.parametrize(("seconds", "has_phasors"), [(2.4, True), (4, False)])
+@pytest.mark.parametrize(("seconds", "has_phasors"), [(4, True), (5, False)])
 def test_thinned_samples_say_so(opened, seconds, has_phasors):
     tab = opened(record([(0.5, seconds)], seconds + 1, fs=6400))
     assert "thinned" not in tab.inner_text(".phasors")

@@ -312,6 +312,19 @@ def test_the_gravest_incidents_get_the_samples(page, sagged, monkeypatch, limit,
     assert "the 2 most severe of 4" in text(part(root, "incidents"))
 
 
+def test_the_viewer_opens_on_a_disturbance_and_not_on_the_distortion_after_it(page, sagged):
+    report = sagged(0.5, 0.2)
+    (incident,) = report.incidents
+    harmonics = replace(incident.events[0], kind="harmonics", duration=0.8)
+    longer = replace(
+        incident, cause="unknown", fault=None, duration=0.8, events=(*incident.events, harmonics)
+    )
+    (case,) = json.loads(part(page([replace(report, incidents=[longer])]), "incidents").findtext("script"))[
+        "cases"
+    ]
+    assert case["opening"] == pytest.approx([-0.06, 0.26], abs=0.025)
+
+
 def test_the_gravest_incidents_get_the_status_changes(page, sagged, monkeypatch):
     monkeypatch.setattr(viewer, "MOST_STATUS_CHANGES", 1)
     reports = [sagged(depth, status=(StatusChange("Trip", 0.4, True),)) for depth in (0.8, 0.2)]

@@ -17,7 +17,7 @@ const INK = {
 const FONT = "12px system-ui, sans-serif";
 const SHORTEST_SECONDS = 0.0005; // A closer view would hold only a few samples.
 const ZOOM_PER_PIXEL = 0.002; // One notch of a wheel, 100 pixels, is about a fifth.
-const CROWDED_PIXELS = 5; // With fewer for a cycle, the last phase would paint over the others.
+const CROWDED_PIXELS = 10; // With fewer for a cycle, the last phase would paint over the others.
 const GRIP_PIXELS = 5; // A pointer this close takes hold of a cursor, and one that moves less is a click.
 const KEY_SHARE = 0.2; // A key zooms or moves the view by this share of it.
 const KIND_TITLES = { voltage: "Voltage", current: "Current", other: "Channel" };
@@ -66,6 +66,7 @@ function paint(canvas, scene) {
   const right = canvas.clientWidth - PIXELS.right;
   const x = (time) => PIXELS.left + ((time - start) / (stop - start)) * (right - PIXELS.left);
   const held = (time) => clamp(x(time), PIXELS.left, right);
+  const isCrowded = ({ cycle }) => x(start + cycle) - PIXELS.left < CROWDED_PIXELS;
   const ticks = roundTicks(1000 * start, 1000 * stop, Math.max((right - PIXELS.left) / PIXELS.tick, 2));
 
   function write(text, left, top, colour = INK.soft, align = "left") {
@@ -118,7 +119,7 @@ function paint(canvas, scene) {
     const band = points.slice(first, indexAt(points, stop) + 2).map(({ time }, i) => {
       return { time, low: low[first + i], high: high[first + i] };
     });
-    return x(start + cycle) - PIXELS.left < CROWDED_PIXELS ? peaksOf(band, cycle) : band;
+    return isCrowded(recorder) ? peaksOf(band, cycle) : band;
   }
 
   function rmsBand(recorder, channel) {
@@ -167,7 +168,10 @@ function paint(canvas, scene) {
       stroke([[PIXELS.left, y(level * factor)], [right, y(level * factor)]], level ? INK.grid : INK.zero);
       write(String(level), PIXELS.left - 6, y(level * factor) + 4, INK.soft, "right");
     }
-    const title = KIND_TITLES[set.kind] + (isRms ? ", RMS" : "") + (unit ? ` (${unit})` : "");
+    let title = KIND_TITLES[set.kind];
+    if (isRms) title += ", RMS";
+    else if (isCrowded(recorder)) title += ", peaks";
+    if (unit) title += ` (${unit})`;
     const titleWidth = Math.max(write(title, PIXELS.left, top - 5, INK.text) + 12, 124);
     const slot = (right - PIXELS.left - titleWidth) / set.channels.length;
     set.channels.forEach((channel, i) => {

@@ -4,7 +4,7 @@ const FRAME_PIXELS = 32; // The margins of the dialog take so much of the window
 // In pixels: what both A4 and Letter hold within the margins of page.css, less a little for rounding.
 const PAPER = { short: 680, long: 935 };
 const PRINTED_WIDTH = 1100; // The viewer is laid out this wide, and then scaled to the paper.
-const PRINTED_SHARPNESS = 2.5; // On paper, this gives the traces about 400 dots an inch.
+const PRINTED_SHARPNESS = 2; // Where a browser prints a canvas as dots, this gives about 300 an inch.
 const PHASOR_NOTE =
   "Phasors are the RMS of the fundamental in the shaded cycle before cursor 1. Each recorder's angles count from " +
   "its first live channel. The circle is 1 pu, and currents are dashed.";

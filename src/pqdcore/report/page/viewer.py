@@ -16,6 +16,7 @@ import numpy as np
 from pqdcore.circuit import PHASES, Bay, Circuit, Connection, PhaseOrder, Signal, is_open_delta, sides_of
 from pqdcore.diagnose.status import TRIP_NAME
 from pqdcore.errors import PQDError
+from pqdcore.event import RMS_KINDS
 from pqdcore.incident import Incident
 from pqdcore.measure.lines import closing_signs, common_gains
 from pqdcore.measure.meter import Floats
@@ -26,6 +27,7 @@ from pqdcore.report.groups import SYNCHRONISED_SECONDS, TOLERANCE_SECONDS
 from pqdcore.report.page.cases import Case, Sighting, gravest_first
 from pqdcore.report.page.markup import data, note, tag
 from pqdcore.report.wording import printable
+from pqdcore.survey.names import stated_volts
 
 Json = dict[str, Any]
 
@@ -234,8 +236,13 @@ def _began(incident: Incident) -> float:
 
 
 def _ended(incident: Incident) -> float:
-    """The end of the disturbance itself, without any outage that followed."""
-    return _began(incident) + incident.fault.duration if incident.fault else incident.end
+    """The end of the disturbance itself, without an outage or a steady distortion that followed."""
+    if incident.fault:
+        return _began(incident) + incident.fault.duration
+    if len(incident.states) < 2 or incident.states[-1].condition != "load":
+        return incident.end
+    ends = [event.end for event in incident.events if event.kind in RMS_KINDS]
+    return min(max(incident.states[-1].start, incident.start, *ends), incident.end)
 
 
 def _sees_beginning(sighting: Sighting) -> bool:
@@ -388,7 +395,9 @@ def _channel_sets(sighting: Sighting, recording: Recording) -> list[_ChannelSet]
 def _voltage_set(circuit: Circuit, sighting: Sighting, recording: Recording) -> _ChannelSet:
     gains = common_gains(circuit)
     scales = circuit.to_volts * gains / gains[0]
-    unit = recording.details[circuit.rows[0]].unit if circuit.to_volts == 1 else "V"
+    first = recording.details[circuit.rows[0]]
+    is_in_volts = stated_volts(first) if first.unit else circuit.to_volts != 1
+    unit = "V" if is_in_volts else first.unit
     nominal = circuit.nominal[0] * circuit.to_volts
     found = _ChannelSet("voltage", circuit.voltages, circuit.phases, scales.tolist(), unit, nominal=nominal)
     if len(circuit.voltages) < len(PHASES) and not is_open_delta(circuit):
