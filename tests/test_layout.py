@@ -12,7 +12,7 @@ LAYERS = [
     "errors",
     "_kernels",
     "_utils",
-    "recording circuit event",
+    "recording circuit event line",
     "incident",
     "io dsp",
     "survey measure features",

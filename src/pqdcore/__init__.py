@@ -8,12 +8,14 @@ from pqdcore.analysis.recorders import analyze_joined
 from pqdcore.analysis.stream import Stream
 from pqdcore.analysis.whole import analyze
 from pqdcore.detect.criteria import Thresholds
+from pqdcore.diagnose.location import is_on_line, locate
 from pqdcore.errors import PQDError
 from pqdcore.event import Event, Notice
 from pqdcore.features.ambiguity import ambiguity_plane, ambiguity_points
 from pqdcore.features.wavelet import wavelet_features
 from pqdcore.incident import Incident
 from pqdcore.io import open_recordings, read
+from pqdcore.line import Line, Location
 from pqdcore.measure.values import Measurements
 from pqdcore.model import Model, from_estimator, load_model
 from pqdcore.model.classification import classify
@@ -28,6 +30,8 @@ __all__ = [
     "Event",
     "Incident",
     "IncidentGroup",
+    "Line",
+    "Location",
     "Measurements",
     "Model",
     "Notice",
@@ -48,8 +52,10 @@ __all__ = [
     "evaluate",
     "from_estimator",
     "group_incidents",
+    "is_on_line",
     "learn",
     "load_model",
+    "locate",
     "open_recordings",
     "read",
     "read_trends",

@@ -170,3 +170,13 @@ def clock_seconds(start_time: datetime | None) -> float:
     if start_time is None:
         return 0.0
     return (start_time if start_time.tzinfo else start_time.replace(tzinfo=UTC)).timestamp()
+
+
+def clock_offset_in_words(seconds: float) -> str:
+    """Such as "3 h ahead" or "0.81 s behind"."""
+    hours, rest = divmod(abs(seconds), 3600)
+    minutes, rest = divmod(rest, 60)
+    parts = [
+        f"{size:g} {unit}" for size, unit in ((hours, "h"), (minutes, "min"), (round(rest, 6), "s")) if size
+    ]
+    return " ".join([*parts, "ahead" if seconds > 0 else "behind"])

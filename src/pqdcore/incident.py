@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pqdcore._utils import json_types
 from pqdcore.event import Event, in_order, time_after
+from pqdcore.line import FaultCycles, LineEnd, Location
 from pqdcore.recording import StatusChange
 
 Cause = Literal[
@@ -70,6 +71,8 @@ class Fault:
     relay_time, breaker_time
         The seconds from the onset to the trip command, and from that to the end of the fault. They need a
         status channel that is named as a trip.
+    cycles
+        What `locate` needs. It is None without three voltages and three currents.
     """
 
     depth: float
@@ -83,6 +86,7 @@ class Fault:
     dead_time: float | None = None
     relay_time: float | None = None
     breaker_time: float | None = None
+    cycles: FaultCycles | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -210,6 +214,10 @@ class Incident:
         For each of the channels, the factor from its phasors to primary volts to earth or primary amperes.
     loads
         The current of each bay before it and after it, in the same unit as a fault's.
+    line_end
+        For a fault that was seen by the bay of a site file's line: which end of it that is.
+    location
+        Where on that line it is, as this end alone shows it.
     """
 
     start: float
@@ -231,6 +239,8 @@ class Incident:
     bay: str | None = None
     to_primary: tuple[float, ...] = field(default=(), repr=False)
     loads: dict[str, tuple[float, float]] = field(default_factory=dict, hash=False, repr=False)
+    line_end: LineEnd | None = field(default=None, compare=False, repr=False)
+    location: Location | None = None
 
     @property
     def end(self) -> float:

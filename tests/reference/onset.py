@@ -40,3 +40,16 @@ def low_orders(changes, start, period, cycles):
     n = np.arange(int(cycles * period + 0.5))
     windowed = changes[:, start + n] * (1 - np.cos(2 * np.pi * n / len(n)))
     return abs(windowed @ np.exp(2j * np.pi / period * np.outer(n, [1, 2, 3, 4]))) * np.sqrt(2) / len(n)
+
+
+def fitted_phasors(x, starts, count, period):
+    slopes = np.gradient(x, axis=1) / np.sin(2 * np.pi / period)
+    found = []
+    for start in starts:
+        n = np.arange(start, start + count)
+        basis = np.sqrt(2) * np.column_stack(
+            [np.cos(2 * np.pi * n / period), -np.sin(2 * np.pi * n / period)]
+        )
+        own, slope = ([1, 1j] @ np.linalg.lstsq(basis, some[:, n].T)[0] for some in (x, slopes))
+        found.append([own, slope / 1j])
+    return np.array(found)

@@ -180,3 +180,47 @@ def low_orders(const double[:, ::1] changes, Py_ssize_t start, double period, Py
         [hypot(sums[c][order][0], sums[c][order][1]) for order in range(ORDERS)]
         for c in range(changes.shape[0])
     ]
+
+
+def fitted_phasors(const double[:, ::1] x, list starts, Py_ssize_t count, double period):
+    """(starts, 2, channels): the RMS phasor of the sine that best fits `count` samples from each start.
+
+    The second is that of the slope, scaled so that it equals the first for a pure sine. Angles count from
+    sample 0.
+    """
+    cdef Py_ssize_t window, c, n, start
+    cdef double step = 2 * M_PI / period
+    cdef double cosine, sine, cc, cs, ss, slope, scale
+    if count < 2 or not period > 2:
+        raise ValueError("a sine needs more samples")
+    result = np.zeros((len(starts), 2, x.shape[0], 2))
+    cdef double[:, :, :, ::1] sums = result
+    for window, start in enumerate(starts):
+        if not 1 <= start <= x.shape[1] - count - 1:
+            raise ValueError("a window lies outside the samples")
+        cc = cs = ss = 0
+        for n in range(start, start + count):
+            cosine = cos(step * n)
+            sine = -sin(step * n)
+            cc += cosine * cosine
+            cs += cosine * sine
+            ss += sine * sine
+            for c in range(x.shape[0]):
+                slope = x[c, n + 1] - x[c, n - 1]
+                sums[window, 0, c, 0] += cosine * x[c, n]
+                sums[window, 0, c, 1] += sine * x[c, n]
+                sums[window, 1, c, 0] += cosine * slope
+                sums[window, 1, c, 1] += sine * slope
+        # These solve the two normal equations. A sine's slope leads it by a quarter turn, which is undone.
+        for c in range(x.shape[0]):
+            scale = 1 / (sqrt(2) * (cc * ss - cs * cs))
+            cosine = sums[window, 0, c, 0]
+            sine = sums[window, 0, c, 1]
+            sums[window, 0, c, 0] = scale * (ss * cosine - cs * sine)
+            sums[window, 0, c, 1] = scale * (cc * sine - cs * cosine)
+            scale /= 2 * sin(step)
+            cosine = sums[window, 1, c, 0]
+            sine = sums[window, 1, c, 1]
+            sums[window, 1, c, 0] = scale * (cc * sine - cs * cosine)
+            sums[window, 1, c, 1] = scale * (cs * sine - ss * cosine)
+    return result.view(complex)[..., 0]

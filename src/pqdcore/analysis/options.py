@@ -23,7 +23,7 @@ from pqdcore.detect.detector import Detector
 from pqdcore.detect.rms import RmsDetector
 from pqdcore.detect.waveform import WaveformDetector
 from pqdcore.errors import PQDError
-from pqdcore.event import SHAPE_KINDS
+from pqdcore.event import SHAPE_KINDS, time_after
 from pqdcore.io import PathLike
 from pqdcore.measure.base import require_carrier
 from pqdcore.measure.flicker import require_lamp
@@ -74,6 +74,8 @@ class Options:
     workers: int
     wiring: StatedWiring = NOTHING_STATED
     """Only a site file gives it."""
+    clock_offset: float = 0.0
+    """The seconds that a site file has taken off the recording's own clock."""
 
     @classmethod
     def of(cls, **given: Unpack[Keywords]) -> "Options":
@@ -124,7 +126,12 @@ class Options:
             lacking["wiring"] = StatedWiring.of(stated)
         if site_thresholds and not isinstance(self.own_thresholds, Thresholds):
             lacking["own_thresholds"] = as_thresholds(site_thresholds | dict(self.own_thresholds or {}))
-        return replace(self, start_time=self.start_time or recording.start_time, **lacking)
+        start_time = self.start_time or recording.start_time
+        offset = self.site.clock_offset(recording.name, recording.station)
+        if offset and start_time and not self.start_time:
+            start_time = time_after(start_time, -offset.total_seconds())
+            lacking["clock_offset"] = offset.total_seconds()
+        return replace(self, start_time=start_time, **lacking)
 
     def settings(self, fs: float, frequency: float) -> Settings:
         """What the detectors need, once the rate and the nominal frequency are known."""

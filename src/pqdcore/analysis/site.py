@@ -1,27 +1,46 @@
-"""A site file: nominals, channels, wiring, thresholds and columns for the files of an archive, in TOML."""
+"""A site file: the options, wiring, clocks and lines for the files of an archive, in TOML."""
 
 import os
+import re
 import tomllib
 import unicodedata
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pqdcore._utils.checks import checked_nominal, require_positive
+from pqdcore.circuit import Bay
 from pqdcore.detect.criteria import as_thresholds
 from pqdcore.errors import PQDError, some
+from pqdcore.event import clock_offset_in_words
+from pqdcore.line import Line, LineEnd
 from pqdcore.measure.base import require_carrier
 from pqdcore.measure.flicker import require_lamp
 from pqdcore.survey.stated import WIRING_KEYS, StatedWiring
 
 SELECTORS = ("station", "path")
 OPTIONS = ("nominal", "frequency", "channels", "thresholds", "lamp", "signalling", *WIRING_KEYS)
-TREND_OPTIONS = ("columns",)
+OTHER_KEYS = ("clock_offset", "columns")
+LINE_KEYS = ("name", "length_km", "z1", "z0", "b1", "ends")
+END_KEYS = (*SELECTORS, "bay", "name")
+CLOCK_OFFSET = re.compile(r"([-+]?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
 MAX_NAMED_ENTRIES = 10  # A note that lists more would bury the others.
 
 Entry = dict[str, Any]
+
+
+class StatedEnd(NamedTuple):
+    """One end of a line, and the pattern of its bay. That is empty if the site file names none."""
+
+    end: LineEnd
+    bay: str
+
+    def is_of(self, bay: Bay) -> bool:
+        return any(_fits(name, self.bay or "*") for name in (bay.name, *bay.channels))
 
 
 @dataclass(frozen=True)
@@ -36,6 +55,10 @@ class Site:
     def has_thresholds(self) -> bool:
         return any("thresholds" in entry for entry in self.entries)
 
+    @property
+    def has_lines(self) -> bool:
+        return any("end" in entry for entry in self.entries)
+
     def matching(self, path: str, station: str) -> list[int]:
         """The indices of the entries that apply to one recording."""
         return [index for index, entry in enumerate(self.entries) if _matches(entry, path, station)]
@@ -49,6 +72,16 @@ class Site:
             found |= {name: entry[name] for name in OPTIONS if name in entry}
             found["thresholds"] = thresholds
         return found
+
+    def clock_offset(self, path: str, station: str) -> timedelta:
+        """By how much a recorder's clock is ahead."""
+        stated = [self.entries[index].get("clock_offset") for index in self.matching(path, station)]
+        return next((offset for offset in reversed(stated) if offset is not None), timedelta())
+
+    def line_ends(self, path: str, station: str) -> list[StatedEnd]:
+        """Those at which a recording was made."""
+        entries = (self.entries[index] for index in self.matching(path, station))
+        return [entry["end"] for entry in entries if "end" in entry]
 
     def column(self, path: str, station: str, name: str) -> str:
         """What a trend file's column holds, in words. The last pattern that fits its name counts."""
@@ -77,16 +110,28 @@ def as_site(site: Site | str | os.PathLike[str] | None) -> Site:
         return site or Site()
     try:
         everywhere = _lower(tomllib.loads(Path(site).read_text("utf-8-sig")))
-        entries = everywhere.pop("site", [])
-        if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-            raise PQDError("begin each entry with [[site]], in double brackets")
-        return Site(tuple(_checked(_lower(entry)) for entry in [everywhere, *entries]))
+        entries = _tables(everywhere.pop("site", []), "begin each entry with [[site]], in double brackets")
+        lines = _tables(everywhere.pop("line", []), "begin each line with [[line]], in double brackets")
+        ends = [end for line in lines for end in _ends_of(line)]
+        return Site((*map(_checked, [everywhere, *entries]), *ends))
     except OSError as error:
         raise PQDError(f"cannot read the site file {site}: {error.strerror}; check the path") from error
     except UnicodeError as error:
         raise PQDError(f"the site file {site} is not in UTF-8, as TOML must be; save it so") from error
-    except (TypeError, ValueError) as error:
+    except (OverflowError, TypeError, ValueError) as error:
         raise PQDError(f"the site file {site}: {error}") from error
+
+
+def corrected_clock_note(seconds: float) -> str:
+    return (
+        f"the site file says that its clock is {clock_offset_in_words(seconds)}, so its times are corrected"
+    )
+
+
+def _tables(given: object, remedy: str) -> list[Entry]:
+    if not isinstance(given, list) or not all(isinstance(entry, dict) for entry in given):
+        raise PQDError(remedy)
+    return list(map(_lower, given))
 
 
 def _matches(entry: Entry, path: str, station: str) -> bool:
@@ -122,10 +167,9 @@ def _lower(table: dict[str, Any]) -> dict[str, Any]:
 
 def _checked(entry: Entry) -> Entry:
     """Refuse at once what would otherwise fail on each file of the archive."""
-    if unknown := entry.keys() - {*SELECTORS, *OPTIONS, *TREND_OPTIONS}:
-        raise PQDError(f"{min(unknown)!r} is unknown; give {', '.join(SELECTORS + OPTIONS + TREND_OPTIONS)}")
-    if wrong := [name for name in SELECTORS if not isinstance(entry.get(name, ""), str)]:
-        raise PQDError(f"{wrong[0]} is {entry[wrong[0]]!r}; give text in quotes")
+    _require_keys(entry, SELECTORS + OPTIONS + OTHER_KEYS, SELECTORS)
+    if "clock_offset" in entry:
+        entry = entry | {"clock_offset": _clock_offset(entry["clock_offset"])}
     checked_nominal(entry.get("nominal"))
     as_thresholds(entry.get("thresholds"))
     require_lamp(entry.get("lamp"))
@@ -141,6 +185,53 @@ def _checked(entry: Entry) -> Entry:
         names = given if isinstance(given, list) else str(given).split(",")
         entry = entry | {"channels": [str(name).strip() for name in names]}
     return entry
+
+
+def _require_keys(entry: Entry, known: tuple[str, ...], texts: tuple[str, ...]) -> None:
+    if unknown := entry.keys() - known:
+        raise PQDError(f"{min(unknown)!r} is unknown; give {', '.join(known)}")
+    if wrong := [name for name in texts if not isinstance(entry.get(name, ""), str)]:
+        raise PQDError(f"{wrong[0]} is {entry[wrong[0]]!r}; give text in quotes")
+
+
+def _clock_offset(given: object) -> timedelta:
+    """A bare number is refused, since it could be hours as well as seconds."""
+    match = CLOCK_OFFSET.fullmatch(given.strip()) if isinstance(given, str) else None
+    if not match:
+        raise PQDError(f'clock_offset is {given!r}; give it in quotes, as "+03:00" or "-00:00:00.81"')
+    sign, hours, minutes, seconds = match.groups()
+    offset = timedelta(hours=int(hours), minutes=int(minutes), seconds=float(seconds or 0))
+    return -offset if sign == "-" else offset
+
+
+def _ends_of(stated: Entry) -> list[Entry]:
+    """An entry for each end of a line. It selects recordings as the others do."""
+    _require_keys(stated, LINE_KEYS, ("name",))
+    if lacking := [key for key in ("length_km", "z1", "z0", "ends") if key not in stated]:
+        raise PQDError(f"a line lacks {lacking[0]}; give length_km, z1, z0 and ends")
+    remedy = 'give a line one end or two, as in ends = [{ station = "North" }, { station = "South" }]'
+    ends = _tables(stated["ends"], remedy)
+    if len(ends) not in (1, 2) or not all(end.keys() & SELECTORS for end in ends):
+        raise PQDError(remedy)
+    for end in ends:
+        _require_keys(end, END_KEYS, END_KEYS)
+    names = tuple((end.get("name") or end.get("station") or end["path"]).strip("*/ ") for end in ends)
+    name = stated.get("name") or " to ".join(names)
+    line = Line(stated["length_km"], _ohms(stated["z1"]), _ohms(stated["z0"]), stated.get("b1"), name)
+    return [
+        {key: end[key] for key in SELECTORS if key in end}
+        | {"end": StatedEnd(LineEnd(line, names, number), end.get("bay", ""))}
+        for number, end in enumerate(ends)
+    ]
+
+
+def _ohms(given: Any) -> Any:
+    """From [9.5, 29.1], "9.5 + 29.1j" or "9.5 + j29.1". `Line` refuses whatever else is given."""
+    with suppress(TypeError, ValueError):
+        if isinstance(given, list):
+            return complex(*given)
+        return complex(re.sub(r"j([\d.]+)$", r"\1j", given.replace(" ", "")))
+    return given
 
 
 def _check_columns(columns: object) -> None:

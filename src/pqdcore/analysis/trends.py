@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from pqdcore._utils.checks import Nominal
 from pqdcore.analysis.batch import refusal, require_matched
 from pqdcore.analysis.options import Options
-from pqdcore.analysis.site import Site
+from pqdcore.analysis.site import Site, corrected_clock_note
 from pqdcore.errors import PQDError, Refusal, some
+from pqdcore.event import time_after
 from pqdcore.io import DataFrame, PathLike, frames, open_tables
 from pqdcore.io.columns import Table
 from pqdcore.io.disk import Scratch
@@ -163,6 +164,10 @@ def read_sites(sources: Sequence[Any], options: Options) -> ReadSites:
     for log, values in sites:
         notes = [f"{one.name} is not used: {reason}" for one, reason in strays if one.source == log.source]
         source = log.name if shared[log.source] > 1 else log.source
+        offset = site.clock_offset(log.name, log.table.station).total_seconds()
+        if offset and values.start_time and log.times.has_clock:
+            values = replace(values, start_time=time_after(values.start_time, -offset))
+            notes.append(corrected_clock_note(offset))
         found.append(replace(values, source=source, notes=(*values.notes, *notes)))
     return ReadSites(found, refused, matched)
 

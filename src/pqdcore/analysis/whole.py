@@ -11,8 +11,9 @@ from typing import Protocol
 from pqdcore import io
 from pqdcore._utils.checks import MIN_CYCLES, ChannelChoice, Nominal, checked_channels
 from pqdcore.analysis.engine import BLOCK, Engine
+from pqdcore.analysis.lines import with_lines
 from pqdcore.analysis.options import Options
-from pqdcore.analysis.site import Site
+from pqdcore.analysis.site import Site, corrected_clock_note
 from pqdcore.circuit import Circuit
 from pqdcore.detect.brief import MAX_READING_CYCLES, Reading, brief_kinds, judge
 from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, Settings, Thresholds, visible_kinds
@@ -162,7 +163,7 @@ def analyze_recording(recording: Recording, options: Options, sink: Sink | None 
         if energised:
             run = _Run(recording, options, energised)
             events = run.play(sink)
-    return run.report(events)
+    return with_lines(run.report(events), options.site)
 
 
 class _Run:
@@ -244,6 +245,8 @@ class _Run:
         changes = [change for instrument in instruments for change in instrument.take_changes()]
         used = {signal.name for feed in self._feeds for signal in feed}
         notes = [*recording.notes, *plan.notes, *self._model_notes]
+        if offset := self._options.clock_offset:
+            notes.append(corrected_clock_note(offset))
         return Report(
             source=recording.name,
             station=recording.station,

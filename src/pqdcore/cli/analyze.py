@@ -1,16 +1,19 @@
 """List the incidents and the disturbances in recordings."""
 
 import argparse
+import re
 import sys
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 from pqdcore.analysis.batch import Batch, Result
 from pqdcore.analysis.options import Options
 from pqdcore.cli import inputs, outputs
 from pqdcore.cli.common import complain, uninterrupted
 from pqdcore.cli.progress import Progress
+from pqdcore.incident import Cause
 from pqdcore.report import Refusal
 
 
@@ -22,6 +25,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     results.add_argument(
         "--evidence", action="store_true", help="give the reasons and assumptions for several recordings too"
     )
+    results.add_argument(
+        "--cause", type=_causes, metavar="NAMES", help="keep only the incidents of these, such as fault,motor_start"
+    )
+    results.add_argument("--order", choices=("time", "severity"), default="time", help="of the incidents")
     results.add_argument("--json", action="store_true", help="print one line of JSON for each recording")
     results.add_argument(
         "-o",
@@ -38,12 +45,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
     results.add_argument("--force", action="store_true", help="replace files that exist")
 
 
+def _causes(text: str) -> list[str]:
+    known = get_args(Cause)
+    causes = [re.sub(r"[ -]", "_", name.strip().lower()) for name in text.split(",")]
+    if unknown := [cause for cause in causes if cause not in known]:
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is no cause; choose from {', '.join(known)}")
+    return causes
+
+
 def run(arguments: argparse.Namespace) -> int:
     files = _inputs(arguments)
     refused: list[Refusal] = []
     with ExitStack() as stack:
-        batch = _start(arguments, files, stack)
-        writers = outputs.writers(arguments, len(files) == 1, refused, stack)
+        options = Options.of(**inputs.options(arguments))
+        batch = _start(arguments, options, files, stack)
+        writers = outputs.writers(arguments, len(files) == 1, options.site.has_lines, refused, stack)
         progress = Progress(len(files))
         prints = sys.stdout.isatty() and (arguments.json or arguments.events)
         stack.callback(progress.hide)
@@ -84,6 +100,8 @@ def _inputs(arguments: argparse.Namespace) -> list[str]:
         arguments.refuse("--output takes a name that ends in .csv or .jsonl")
     if arguments.incidents and arguments.incidents.suffix.lower() != ".csv":
         arguments.refuse("--incidents takes a name that ends in .csv; --json holds the incidents too")
+    if arguments.cause and (arguments.json or arguments.events) and not (arguments.incidents or arguments.html):
+        arguments.refuse("--cause is for the list, the table and the page of incidents; --json and --events give all")
     is_picture = plot and plot.suffix.lower() in outputs.PICTURE_SUFFIXES
     if plot and not is_picture and plot.suffix and not plot.is_dir():
         arguments.refuse(
@@ -93,8 +111,7 @@ def _inputs(arguments: argparse.Namespace) -> list[str]:
     return inputs.files(arguments, [path for path in targets if path])
 
 
-def _start(arguments: argparse.Namespace, files: list[str], stack: ExitStack) -> Batch:
-    options = Options.of(**inputs.options(arguments))
+def _start(arguments: argparse.Namespace, options: Options, files: list[str], stack: ExitStack) -> Batch:
     address = arguments.scheduler
     workers = min(len(files), arguments.workers)
     if not address and workers <= 1:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -14,6 +14,7 @@ from pqdcore._utils.files import append_whole, unwritable
 from pqdcore.report import Refusal, Report
 
 if TYPE_CHECKING:
+    from pqdcore.report.result import ReportData
     from pqdcore.report.tables import ReportTable
 
 ReportWriter = Callable[[Report], None]
@@ -24,14 +25,14 @@ LONGEST_NAME = 160  # A picture's name takes so many bytes of its recording's. F
 
 
 def writers(
-    arguments: argparse.Namespace, alone: bool, refused: list[Refusal], stack: ExitStack
+    arguments: argparse.Namespace, alone: bool, has_lines: bool, refused: list[Refusal], stack: ExitStack
 ) -> list[ReportWriter]:
     """`alone` says that there is one file. Each form is imported only if it is asked for."""
     found: list[ReportWriter] = []
     if arguments.plot:
         found.append(_pictures(arguments.plot, alone, arguments.force))
     if arguments.html:
-        found.append(_page(arguments.html, refused, stack))
+        found.append(_page(arguments, refused, stack))
     if path := arguments.output:
         file = stack.enter_context(_created(path, arguments.force))
         if path.suffix.lower() in JSON_SUFFIXES:
@@ -41,17 +42,15 @@ def writers(
 
             found.append(_csv(file, path, EVENT_TABLE))
     if path := arguments.incidents:
-        from pqdcore.report.tables import INCIDENT_TABLE
-
         file = stack.enter_context(_created(path, arguments.force))
-        found.append(_csv(file, path, INCIDENT_TABLE))
+        found.append(_incident_table(file, arguments, has_lines, stack))
     if arguments.json:
         sys.stdout.flush()
         found.append(_json_lines(getattr(sys.stdout.buffer, "raw", sys.stdout.buffer), "the output"))
     elif arguments.events:
         found.append(_event_list())
     elif arguments.evidence or not arguments.output:
-        found.append(_incident_list(arguments.evidence, refused, stack))
+        found.append(_incident_list(arguments, refused, stack))
     return found[::-1]  # The text comes first, so that a picture that fails loses none of it.
 
 
@@ -80,16 +79,16 @@ def _event_list() -> ReportWriter:
     return lambda report: show(report, sys.stdout)
 
 
-def _incident_list(evidence: bool, refused: list[Refusal], stack: ExitStack) -> ReportWriter:
+def _incident_list(arguments: argparse.Namespace, refused: list[Refusal], stack: ExitStack) -> ReportWriter:
     """It is printed as `stack` closes, since any later file may hold another view of an incident."""
     from pqdcore.report.terminal import show_incidents
 
     reports: list[Report] = []
-    stack.callback(show_incidents, reports, sys.stdout, evidence, refused)
+    stack.callback(show_incidents, reports, sys.stdout, arguments.evidence, refused, arguments.cause, arguments.order)
     return reports.append
 
 
-def _page(path: Path, refused: list[Refusal], stack: ExitStack) -> ReportWriter:
+def _page(arguments: argparse.Namespace, refused: list[Refusal], stack: ExitStack) -> ReportWriter:
     """It is written as `stack` closes, after Ctrl-C too."""
     from pqdcore.report.page import write_html
 
@@ -97,10 +96,33 @@ def _page(path: Path, refused: list[Refusal], stack: ExitStack) -> ReportWriter:
 
     def write() -> None:
         if reports or refused:
-            write_html(reports, path, refused)
+            write_html(reports, arguments.html, refused, causes=arguments.cause, order=arguments.order)
 
     stack.callback(write)
     return reports.append
+
+
+def _incident_table(
+    file: BinaryIO, arguments: argparse.Namespace, has_lines: bool, stack: ExitStack
+) -> ReportWriter:
+    """Where a later file may hold a line's other end, or a worse incident, the rows wait until `stack` closes."""
+    from pqdcore.report import listing, severity
+    from pqdcore.report.tables import INCIDENT_TABLE
+
+    causes = listing.checked_causes(arguments.cause)
+    append_whole(file, INCIDENT_TABLE.csv_heading().encode(), arguments.incidents)
+
+    def write(reports: Sequence[ReportData]) -> None:
+        rows = [row for report in reports for row in INCIDENT_TABLE.rows(report) if row.incident.cause in causes]
+        if arguments.order == "severity":
+            rows.sort(key=lambda row: severity.of_incident(row.incident), reverse=True)
+        append_whole(file, INCIDENT_TABLE.csv_rows(rows).encode(), arguments.incidents)
+
+    if not has_lines and arguments.order == "time":
+        return lambda report: write([report])
+    held: list[Report] = []
+    stack.callback(lambda: write(listing.located_together(held)))
+    return held.append
 
 
 def _json_lines(file: BinaryIO, name: Path | str) -> ReportWriter:
@@ -109,7 +131,7 @@ def _json_lines(file: BinaryIO, name: Path | str) -> ReportWriter:
 
 def _csv(file: BinaryIO, name: Path, table: ReportTable[Any]) -> ReportWriter:
     append_whole(file, table.csv_heading().encode(), name)
-    return lambda report: append_whole(file, table.to_csv(report).encode(), name)
+    return lambda report: append_whole(file, table.csv_rows(table.rows(report)).encode(), name)
 
 
 def _pictures(target: Path, alone: bool, force: bool) -> ReportWriter:

@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import permutations
+from typing import NamedTuple
 
 from pqdcore.circuit import RESIDUAL, Bay, Circuit
 from pqdcore.detect.criteria import TRANSIENTS, Thresholds
 from pqdcore.diagnose.elements import direction_of, faulted_phases, spread_phases
 from pqdcore.diagnose.episode import MIN_RISE, OPEN_SHARE, Episode, Stage, creeping, episodes
 from pqdcore.diagnose.exposure import EDGE_ROWS, exposure_of
+from pqdcore.diagnose.fault_cycles import fault_cycles
 from pqdcore.diagnose.states import MIN_CURRENT_STEP
 from pqdcore.diagnose.story import (
     MIN_INRUSH_RESIDUAL_PU,
@@ -37,10 +39,19 @@ _DISTURBED_BY: dict[Cause, Condition] = {
 }
 
 
+class _Place(NamedTuple):
+    began: str | None
+    """The phases on which a fault began. It may have spread to other `phases`."""
+    phases: str | None
+    direction: Direction | None
+    earth: bool | None
+    remarks: list[str]
+
+
 class Diagnosis:
     """What one circuit shows of an incident. Its events may still come in. Times are in seconds."""
 
-    def __init__(self, story: Story, opening: Episode, cycles: Cycles) -> None:
+    def __init__(self, story: Story, opening: Episode, cycles: Cycles, marks: Sequence[Mark]) -> None:
         episode = story.episode
         self.episode = episode
         self.opening = opening
@@ -49,6 +60,7 @@ class Diagnosis:
         self.events: list[Event] = []
         self._story = story
         self._cycles = cycles
+        self._marks = marks
         self._breaker = breaker_story(episode) if self.cause == "fault" else None
         self.may_go_on = episode.ends_disturbed or opening.ends_disturbed
         """Whether the disturbance outlasts the rows. Its end may still tell its cause."""
@@ -77,7 +89,7 @@ class Diagnosis:
             return None
         if slow := creeping(views[0]):
             views.insert(0, slow)
-        return cls(read(views, rings), views[0], cycles)
+        return cls(read(views, rings), views[0], cycles, marks)
 
     def continues(self, earlier: "Diagnosis", change: float) -> bool:
         """Whether it tells the same story as an `earlier` one, and goes on to the time of a later change."""
@@ -103,7 +115,8 @@ class Diagnosis:
         first = min(causing, key=lambda event: event.start, default=None)
         start = min(episode.start, first.start) if first else episode.start
         end = max([self.end, *(event.end for event in self.events)])
-        phases, direction, earth, remarks = self._place()
+        place = self._place()
+        remarks = place.remarks
         if first and start < episode.start - 2 * EDGE_ROWS * trace.half_cycle:
             lead = 1000 * (episode.start - start)
             remarks.append(f"the first {first.kind.replace('_', ' ')} came {lead:.0f} ms earlier")
@@ -114,12 +127,12 @@ class Diagnosis:
             start=start,
             duration=max(end - start, trace.half_cycle),
             cause=self.cause,
-            phases=phases,
-            direction=direction,
+            phases=place.phases,
+            direction=place.direction,
             evidence="; ".join(filter(None, [self._story.finding.evidence, *remarks])),
             events=tuple(in_order(self.events, None)),
             channels=circuit.channels + currents,
-            fault=self._fault(self._breaker, phases, earth, end) if self._breaker else None,
+            fault=self._fault(self._breaker, place, end) if self._breaker else None,
             exposure=exposure_of(episode, start, end),
             phasors=_moments(episode),
             states=_states(episode, self.cause),
@@ -128,31 +141,33 @@ class Diagnosis:
             loads=_loads(circuit, self._cycles),
         )
 
-    def _place(self) -> tuple[str | None, Direction | None, bool | None, list[str]]:
-        """The phases, the direction, whether earth is involved, and the remarks on those."""
+    def _place(self) -> _Place:
         if self._story.finding.place:
-            return *self._story.finding.place, True, []
+            phases, direction = self._story.finding.place
+            return _Place(phases, phases, direction, True, [])
         direction, heading = direction_of(self.episode, self.cause)
         if self.cause != "fault":
-            return None, direction, None, [heading]
+            return _Place(None, None, direction, None, [heading])
         began, earth = faulted_phases(self.episode, self._story.unbalance)
         phases = began and spread_phases(self.episode, began)
-        return phases, direction, earth, [f"it began as {began}" if phases != began else "", heading]
+        spread = f"it began as {began}" if phases != began else ""
+        return _Place(began, phases, direction, earth, [spread, heading])
 
-    def _fault(self, breaker: Breaker, phases: str | None, earth: bool | None, end: float) -> Fault:
+    def _fault(self, breaker: Breaker, place: _Place, end: float) -> Fault:
         episode = self.episode
         bay = episode.trace.bay
-        current = self._fault_current(phases)
+        current = self._fault_current(place.phases)
         return Fault(
             depth=episode.depth,
             duration=max(episode.duration, end - episode.start if episode.outlasts_rows else 0),
-            earth=earth,
+            earth=place.earth,
             current=current * bay.scale if bay and current else None,
             sequence=breaker.sequence,
             current_unit=bay.scaled_unit if bay and current else "",
             onset=episode.start if episode.last and not self._story.finding.is_gradual else None,
             poles=breaker.poles,
             dead_time=breaker.dead_time,
+            cycles=fault_cycles(episode, self._marks, place.began),
         )
 
     def _fault_current(self, phases: str | None) -> float | None:

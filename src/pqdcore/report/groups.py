@@ -1,14 +1,19 @@
 """The same incident as several recorders saw it."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from pqdcore.diagnose.diagnosis import clearest
+from pqdcore.diagnose.location import from_other_end, is_on_line, locate
 from pqdcore.errors import PQDError, Refusal
+from pqdcore.event import time_after
 from pqdcore.incident import Incident
+from pqdcore.line import LineEnd, Location
 from pqdcore.report.result import ReportData
 
 # Some clocks are set by hand, or to the whole second. Two real recorders of the same faults differ by 0.81 s.
@@ -16,6 +21,8 @@ TOLERANCE_SECONDS = 1.0
 # Synchronised recorders place one onset within a few cycles. They are joined first, so that a loose
 # tolerance cannot pair a reclosure on one recorder with the first fault on another.
 SYNCHRONISED_SECONDS = 0.1
+HOUR_SECONDS = 3600
+MAX_ZONE_HOURS = 14  # No local time is further from UTC.
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 PART_OF_FILE = re.compile(r"(.+)#\d+", re.DOTALL)
 
@@ -30,10 +37,13 @@ class IncidentGroup:
         One for each recorder, by clock time.
     sources
         The `Report.source` of each incident.
+    offsets
+        The seconds by which each recorder's clock was taken to be ahead. They are whole hours.
     """
 
     incidents: tuple[Incident, ...]
     sources: tuple[str, ...]
+    offsets: tuple[float, ...] = ()
 
     @property
     def clearest(self) -> Incident:
@@ -43,7 +53,58 @@ class IncidentGroup:
     @property
     def time(self) -> datetime | None:
         """When it began by the earliest clock, or None without a clock."""
-        return self.incidents[0].time
+        time = self.incidents[0].time
+        return time_after(time, -self.offsets[0]) if time and self.offsets else time
+
+    @property
+    def fullest(self) -> Incident:
+        """The view with the longest story of the breakers. Only one end of a line may reclose."""
+        clearest = self.clearest
+        return max(self.incidents, key=lambda one: (_breaker_steps(one), one is clearest))
+
+    @cached_property
+    def places(self) -> list["Place"]:
+        """One for each line of the site file that saw the fault. Those that it is on come first."""
+        by_line: dict[object, dict[int, list[Incident]]] = {}
+        for incident in self.incidents:
+            if end := incident.line_end:
+                by_line.setdefault((end.line, end.names), {}).setdefault(end.number, []).append(incident)
+        places = [_place([clearest(ends[number]) for number in sorted(ends)]) for ends in by_line.values()]
+        return sorted(places, key=_doubt)
+
+    @property
+    def place(self) -> "Place | None":
+        """The likeliest of the `places` that have a distance."""
+        return next((place for place in self.places if place.location), None)
+
+
+class Place(NamedTuple):
+    """What the ends of one line tell of a fault together."""
+
+    end: LineEnd
+    """The end that the distance counts from."""
+    location: Location | None
+    is_on_line: bool | None
+
+    def seen_from(self, end: LineEnd) -> Location | None:
+        return from_other_end(end.line, self.location) if self.location and end != self.end else self.location
+
+
+def _place(views: list[Incident]) -> Place:
+    """`views` are one for each end, in the site file's order."""
+    end = views[0].line_end
+    assert end
+    return Place(end, locate(end.line, *views), is_on_line(end.line, *views))
+
+
+def _doubt(place: Place) -> tuple[bool, float]:
+    """A line that feeds the faulted one may seem to have the fault at its far end."""
+    location = place.location
+    return not place.is_on_line, location.km / place.end.line.length_km if location else 1
+
+
+def _breaker_steps(incident: Incident) -> int:
+    return sum(step != "cleared" for step in incident.fault.sequence) if incident.fault else -1
 
 
 class _View(NamedTuple):
@@ -52,12 +113,16 @@ class _View(NamedTuple):
     source: str
     file: Hashable
     recorder: Hashable
+    offset: float = 0.0
+    """What has been taken off its `seconds`."""
 
 
 def group_incidents(
     reports: Iterable[ReportData | Refusal], tolerance: float = TOLERANCE_SECONDS
 ) -> list[IncidentGroup]:
-    """Join the incidents that several recorders saw at the same clock time.
+    """Join the incidents that several recorders saw at the same time.
+
+    Clocks that differ by whole hours are joined too, where they saw a fault on the same phases.
 
     Parameters
     ----------
@@ -89,18 +154,68 @@ def group_incidents(
         recorder = (report.station, report.channels) if report.station and not part else file
         for incident in report.incidents:
             if incident.time is None:
-                alone.append(IncidentGroup((incident,), (report.source,)))
+                alone.append(IncidentGroup((incident,), (report.source,), (0.0,)))
                 continue
             time = incident.time.replace(tzinfo=incident.time.tzinfo or zone)
             views.append(_View((time - EPOCH).total_seconds(), incident, report.source, file, recorder))
+    groups = _grouped(views, tolerance)
+    if offsets := _whole_hours(groups, min(tolerance, SYNCHRONISED_SECONDS)):
+        views = [view._replace(offset=offsets.get(view.file, 0.0)) for view in views]
+        groups = _grouped([view._replace(seconds=view.seconds - view.offset) for view in views], tolerance)
+    return [*map(_group_of, groups), *alone]
+
+
+def _group_of(views: list[_View]) -> IncidentGroup:
+    return IncidentGroup(
+        tuple(view.incident for view in views),
+        tuple(view.source for view in views),
+        tuple(view.offset for view in views),
+    )
+
+
+def _grouped(views: list[_View], tolerance: float) -> list[list[_View]]:
     groups = [[view] for view in sorted(views, key=lambda view: view.seconds)]
     groups = _joined(groups, min(tolerance, SYNCHRONISED_SECONDS), lambda view: view.file)
-    groups = _joined(groups, tolerance, lambda view: view.recorder)
-    timed = [
-        IncidentGroup(tuple(view.incident for view in group), tuple(view.source for view in group))
-        for group in groups
-    ]
-    return timed + alone
+    return _joined(groups, tolerance, lambda view: view.recorder)
+
+
+def _whole_hours(groups: list[list[_View]], span: float) -> dict[Hashable, float]:
+    """The seconds by which some files' clocks are ahead of the earliest clock that saw the same fault.
+
+    Files that share an incident share their clock, so they move together, with all their incidents.
+    """
+    clocks: dict[Hashable, set[Hashable]] = {}
+    offsets: dict[Hashable, float] = {}
+
+    def unite(files: Iterable[Hashable]) -> None:
+        first, *others = sorted((clocks.setdefault(file, {file}) for file in files), key=len, reverse=True)
+        for other in others:
+            if other is not first:
+                first |= other
+                clocks.update(dict.fromkeys(other, first))
+
+    for group in groups:
+        unite(view.file for view in group)
+    faults = [(view, group) for group in groups for view in group if view.incident.fault]
+    faults.sort(key=lambda pair: pair[0].seconds)
+    times = [view.seconds for view, _ in faults]
+    for later, group in faults:
+        for hours in range(MAX_ZONE_HOURS, 0, -1):
+            time = later.seconds - hours * HOUR_SECONDS
+            for earlier, other in faults[bisect_left(times, time - span) : bisect_right(times, time + span)]:
+                if clocks[later.file] is clocks[earlier.file] or not _agree(later, earlier, group, other):
+                    continue
+                ahead = hours * HOUR_SECONDS + offsets.get(earlier.file, 0) - offsets.get(later.file, 0)
+                offsets |= {file: offsets.get(file, 0) + ahead for file in clocks[later.file]}
+                unite([later.file, earlier.file])
+    return offsets
+
+
+def _agree(one: _View, other: _View, group: list[_View], other_group: list[_View]) -> bool:
+    """Whether two views can be of one fault. A weak end may not show that earth is involved."""
+    phases = {(view.incident.phases or "").rstrip("G") for view in (one, other)}
+    is_other_recorder = {view.recorder for view in group}.isdisjoint(view.recorder for view in other_group)
+    return len(phases) == 1 and all(phases) and is_other_recorder
 
 
 def _joined(groups: list[list[_View]], span: float, owner: Callable[[_View], Hashable]) -> list[list[_View]]:

@@ -102,8 +102,7 @@ class ReportTable(Generic[Row]):
     def csv_heading(self) -> str:
         return csv_lines([[column.name for column in self.columns]])
 
-    def to_csv(self, report: ReportData) -> str:
-        rows = self.rows(report)
+    def csv_rows(self, rows: Sequence[Row]) -> str:
         return csv_lines(zip(*(column.values(rows) for column in self.columns), strict=True))
 
     def to_dataframe(self, reports: Iterable[ReportData]) -> pandas.DataFrame:
@@ -223,6 +222,10 @@ def _of_fault(name: str) -> Callable[[IncidentRow], Any]:
     return lambda row: row.incident.fault and getattr(row.incident.fault, name)
 
 
+def _of_location(name: str) -> Callable[[IncidentRow], Any]:
+    return lambda row: row.incident.location and getattr(row.incident.location, name)
+
+
 def _status_text(row: IncidentRow) -> str:
     return ", ".join(wording.status_change(change, row.incident) for change in row.incident.status)
 
@@ -264,6 +267,12 @@ INCIDENT_TABLE: ReportTable[IncidentRow] = ReportTable(
         Column("fault_dead_time", _of_fault("dead_time"), dtype="float64"),
         Column("fault_relay_time", _of_fault("relay_time"), dtype="float64"),
         Column("fault_breaker_time", _of_fault("breaker_time"), dtype="float64"),
+        Column("line", lambda row: row.incident.line_end and row.incident.line_end.line.name),
+        Column("line_end", lambda row: row.incident.line_end and row.incident.line_end.name),
+        Column("distance_km", _of_location("km"), dtype="float64"),
+        Column("distance_low_km", _of_location("low_km"), dtype="float64"),
+        Column("distance_high_km", _of_location("high_km"), dtype="float64"),
+        Column("distance_method", _of_location("method")),
     ),
 )
 

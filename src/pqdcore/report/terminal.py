@@ -1,8 +1,9 @@
 """Reports, measurements and verdicts on a terminal."""
 
+import re
 import textwrap
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TextIO
 
@@ -15,8 +16,9 @@ from rich.text import Text
 from pqdcore.errors import Refusal
 from pqdcore.incident import Incident
 from pqdcore.measure.summary import QuantityRange, Ranges
-from pqdcore.report import severity, tables, wording
-from pqdcore.report.groups import IncidentGroup, group_incidents
+from pqdcore.report import listing, severity, tables, wording
+from pqdcore.report.groups import IncidentGroup
+from pqdcore.report.listing import Listing, Order
 from pqdcore.report.result import ReportData
 from pqdcore.report.tables import Column, Row
 from pqdcore.report.wording import printable
@@ -92,11 +94,18 @@ def _show_events(report: ReportData, out: Console) -> None:
 # Incidents
 
 TIME_WIDTH = len("08:41:47.669  ")
+MIN_SHARING_RECORDINGS = 3  # From so many on, a note is printed once, with a count.
+FIGURE = re.compile(r"[-+]?\d[\d,.]*")
 MOST_EVENTS = 6  # So many are named under an incident, which is about two lines.
 
 
 def show_incidents(
-    reports: Sequence[ReportData], file: TextIO, evidence: bool = False, refused: Sequence[Refusal] = ()
+    reports: Sequence[ReportData],
+    file: TextIO,
+    evidence: bool = False,
+    refused: Sequence[Refusal] = (),
+    causes: Collection[str] | None = None,
+    order: Order = "time",
 ) -> None:
     """Print the incidents, then the other events. One recording, or `evidence`, adds the grounds for both."""
     if not reports:
@@ -104,27 +113,30 @@ def show_incidents(
     out = console(file, WIDTH)
     alone = len(reports) == 1
     in_full = evidence or alone
-    listed = [severity.without_minor_switchings(report) for report in reports]
-    groups = group_incidents(listed)
-    minor = sum(
-        len(report.incidents) - len(own.incidents) for report, own in zip(reports, listed, strict=True)
-    )
+    listed = Listing.of(reports, causes)
+    stations = {report.source: report.station for report in reports}
     heading = ""
-    for group in groups:
+    for group in listing.in_order(listed.groups, order):
         # Seconds count from the start of one recording, as clock times count from the start of a day.
         title = f"{group.time:%Y-%m-%d %Z}".strip() if group.time else group.sources[0]
         if title != heading:
             heading = title
             _say(out, heading, style="bold")
-        _show_group(out, group, named=bool(group.time) and not alone, in_full=in_full)
-    if minor:
-        _say(out, wording.minor_switchings(minor))
-    elif not groups:
-        out.print("No incidents.")
+        is_named = group.time and not alone
+        recorders = listing.recorder_lines(group, map(stations.__getitem__, group.sources)) if is_named else []
+        _show_group(out, group, recorders, in_full)
+    for line in listed.remarks() or ([] if listed.groups else ["No incidents."]):
+        _say(out, line)
+    shared = _shared_notes(reports, exactly=in_full)
     for report in reports:
-        _show_rest(out, report, in_full)
+        own = replace(report, notes=[note for note in report.notes if _shape(note, in_full) not in shared])
+        _show_rest(out, own, in_full, with_events=not causes)
+    if shared:
+        out.print()
+    for holders in shared.values():
+        _say(out, _counted_note(holders))
     if refused or not alone:
-        counts = f"Incidents: {len(groups):,}; recordings: {len(reports):,}"
+        counts = f"Incidents: {len(listed.groups):,}; recordings: {len(reports):,}"
         if refused:
             counts += f"; refused: {len(refused):,}"
         out.print()
@@ -133,24 +145,42 @@ def show_incidents(
         _say(out, "--evidence adds the reasons and what was assumed; --events lists every event.")
 
 
-def _show_group(out: Console, group: IncidentGroup, named: bool, in_full: bool) -> None:
+def _show_group(out: Console, group: IncidentGroup, recorders: list[str], in_full: bool) -> None:
     incident = group.clearest
     when = f"{group.time:%H:%M:%S.%f}"[:-3] if group.time else f"{incident.start:10.3f} s"
-    headline = wording.headline(incident)
+    headline = wording.headline(listing.as_one(group))
     if len(group.sources) > 1:
         headline += f"; {len(group.sources)} recorders"
     _say(out, headline, f"{when}  ")
-    views = sorted(zip(group.incidents, group.sources, strict=True), key=lambda view: view[0] is not incident)
-    lines = [wording.listed([source for _, source in views])] if named else []
-    lines.append(wording.protection(incident))
+    lines = [*listing.place_lines(group), *recorders, wording.protection(group.fullest)]
     # The recorder with the clearest waveform need not be the one that is wired to the breaker.
-    lines.append(wording.signals(next((view for view, _ in views if view.status), incident)))
+    lines.append(wording.signals(next((one for one in (incident, *group.incidents) if one.status), incident)))
     if in_full and incident.evidence:
         lines.append(f"Evidence: {incident.evidence}")
     if in_full:
         lines.append(_events_of(incident))
     for line in filter(None, lines):
         _say(out, line, " " * TIME_WIDTH, "dim")
+
+
+def _shape(note: str, exactly: bool) -> str:
+    """Notes that differ only in their figures count as one, unless the user has asked for everything."""
+    return note if exactly else FIGURE.sub("0", note)
+
+
+def _shared_notes(reports: Sequence[ReportData], exactly: bool) -> dict[str, dict[str, str]]:
+    """For each shape of note that many recordings have: their sources, each with its own words."""
+    holders: dict[str, dict[str, str]] = defaultdict(dict)
+    for report in reports:
+        for note in report.notes:
+            holders[_shape(note, exactly)].setdefault(report.source, note)
+    return {shape: own for shape, own in holders.items() if len(own) >= MIN_SHARING_RECORDINGS}
+
+
+def _counted_note(holders: dict[str, str]) -> str:
+    source, note = next(iter(holders.items()))
+    example = "such as" if len(set(holders.values())) == 1 else "with the figures of"
+    return f"Note on {len(holders):,} recordings, {example} {source}: {note}"
 
 
 def _events_of(incident: Incident) -> str:
@@ -164,10 +194,10 @@ def _events_of(incident: Incident) -> str:
     return f"Events: {'; '.join(names)}" if names else ""
 
 
-def _show_rest(out: Console, report: ReportData, in_full: bool) -> None:
+def _show_rest(out: Console, report: ReportData, in_full: bool, with_events: bool) -> None:
     """Print what was assumed, or only what is amiss; and the events of no incident."""
     lines = wording.assumptions(report) if in_full else wording.readings(report) + wording.warnings(report)
-    others = severity.outside_incidents(report)
+    others = severity.outside_incidents(report) if with_events else []
     if lines or others:
         out.print()
         _say(out, report.source, style="bold")

@@ -161,7 +161,7 @@ SWITCHING = re.compile(r"trip|trp|(?<!\d)52|breaker|bkr|(?<![a-z])cb|clos|open|\
 
 
 def headline(incident: Incident) -> str:
-    """Such as "fault CAG, downstream; 0.55 pu for 58 ms, then tripped; outside SEMI F47".
+    """Such as "fault CAG, downstream; 0.55 pu for 58 ms, then tripped; 9.54 kA; 65.3 km from North".
 
     A fault has its own depth and duration. Any other cause has what a load saw.
     """
@@ -172,6 +172,7 @@ def headline(incident: Incident) -> str:
         parts.append(_level(incident.fault.depth, incident) + _sequel(incident.fault))
         if incident.fault.earth and _stayed_normal(incident):
             parts.append("line voltages normal")
+        parts += filter(None, [fault_current(incident), distance(incident)])
     else:
         parts.append(_seen_by_load(incident))
     if not incident.exposure.inside_semi_f47:
@@ -182,15 +183,14 @@ def headline(incident: Incident) -> str:
 def protection(incident: Incident) -> str:
     """What a protection engineer notes of a fault.
 
-    Such as "fault current 3.63 kA; cleared in 80 ms (relay 25 ms, breaker 55 ms); pole A opened".
+    Such as "fault current in Line 2; cleared in 80 ms (relay 25 ms, breaker 55 ms); pole A opened".
     """
     fault = incident.fault
     if not fault:
         return ""
     parts = []
-    if fault.current:
-        bay = f"in {incident.bay}" if len(incident.loads) > 1 else ""
-        parts.append(joined(" ", "fault current", _amperes(fault.current, fault.current_unit), bay))
+    if fault.current and len(incident.loads) > 1:
+        parts.append(f"fault current in {incident.bay}")
     shares = {"relay": fault.relay_time, "breaker": fault.breaker_time}
     times = ", ".join(f"{name} {_span(time)}" for name, time in shares.items() if time is not None)
     if fault.poles and fault.onset is not None:
@@ -206,11 +206,35 @@ def protection(incident: Incident) -> str:
     return "; ".join(parts)
 
 
-def _amperes(current: float, unit: str) -> str:
-    if unit == "A" and current >= 1000:
-        return f"{current / 1000:.2f} kA"
-    figure = f"{current:.0f}" if current >= 100 else f"{current:.3g}"
-    return joined(" ", figure, unit)
+def fault_current(incident: Incident) -> str:
+    """Such as "3.63 kA". A figure with no unit needs a word to say what it is."""
+    fault = incident.fault
+    if not (fault and fault.current):
+        return ""
+    if fault.current_unit == "A" and fault.current >= 1000:
+        return f"{fault.current / 1000:.2f} kA"
+    figure = f"{fault.current:.0f}" if fault.current >= 100 else f"{fault.current:.3g}"
+    return f"{figure} {fault.current_unit}" if fault.current_unit else f"current {figure}"
+
+
+def distance(incident: Incident) -> str:
+    """Such as "65.3 km from North"."""
+    if not (incident.location and incident.line_end):
+        return ""
+    return f"{kilometres(incident.location.km)} km from {incident.line_end.name}"
+
+
+def kilometres(km: float) -> str:
+    return f"{km:.1f}" if km >= 1 else f"{km:.2f}"
+
+
+def as_seen(incident: Incident) -> str:
+    """What one of several recorders saw, as in "downstream, 2.28 kA, tripped, reclosed"."""
+    fault = incident.fault
+    if not fault:
+        return joined(", ", cause(incident), incident.direction, f"{incident.exposure.residual:.2f} pu")
+    steps = (step for step in fault.sequence if step != "cleared")
+    return joined(", ", incident.direction, fault_current(incident), f"{fault.depth:.2f} pu", *steps)
 
 
 def minor_switchings(count: int) -> str:

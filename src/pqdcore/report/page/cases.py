@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 from pqdcore.incident import Incident
-from pqdcore.report import severity, wording
-from pqdcore.report.groups import group_incidents
+from pqdcore.report import listing, severity, wording
+from pqdcore.report.groups import IncidentGroup
 from pqdcore.report.result import ReportData
 
 
@@ -29,6 +30,9 @@ class Case:
     """The clearest is first."""
     worst: Sighting
     """Where a load fared worst."""
+    group: IncidentGroup
+    recorders: list[str]
+    """What each station saw, in words."""
 
     @property
     def clearest(self) -> Incident:
@@ -48,23 +52,34 @@ class Case:
     @property
     def remarks(self) -> list[str]:
         """The lines that the viewer shows under its title."""
-        return [grounds(self.clearest)]
+        recorders = self.recorders if len(self.sightings) > 1 else []
+        return [*listing.place_lines(self.group), *recorders, self.grounds]
+
+    @property
+    def grounds(self) -> str:
+        """The fullest story of the protection, and the evidence for the diagnosis."""
+        return wording.joined(" \N{EM DASH} ", wording.protection(self.group.fullest), self.clearest.evidence)
+
+    @cached_property
+    def as_one(self) -> Incident:
+        return listing.as_one(self.group)
 
 
-def cases_of(reports: list[ReportData], folder: str) -> list[Case]:
+def cases_of(groups: list[IncidentGroup], reports: list[ReportData], folder: str) -> list[Case]:
     """The cases by time. Those without a clock come last."""
     # Two reports may have one source, as arrays do, and copies of a report share their incidents.
     owners = {(report.source, id(one)): report for report in reports for one in report.incidents}
     cases = []
-    for number, group in enumerate(group_incidents(reports), 1):
+    for number, group in enumerate(groups, 1):
         clearest = group.clearest
         sightings = [
             Sighting(one, owners[source, id(one)], source.removeprefix(folder))
             for one, source in zip(group.incidents, group.sources, strict=True)
         ]
+        recorders = listing.recorder_lines(group, (one.report.station for one in sightings), folder)
         sightings.sort(key=lambda one: one.incident is not clearest)
         worst = max(sightings, key=lambda one: severity.of_incident(one.incident))
-        cases.append(Case(number, group.time, tuple(sightings), worst))
+        cases.append(Case(number, group.time, tuple(sightings), worst, group, recorders))
     return cases
 
 

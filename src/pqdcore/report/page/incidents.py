@@ -7,9 +7,10 @@ from itertools import accumulate
 from xml.etree.ElementTree import Element
 
 from pqdcore.incident import Exposure
-from pqdcore.report import drawing, wording
+from pqdcore.report import drawing, listing, wording
 from pqdcore.report.drawing import CAUSE_COLOURS
-from pqdcore.report.page.cases import Case, gravest_first, grounds
+from pqdcore.report.listing import Order
+from pqdcore.report.page.cases import Case, gravest_first
 from pqdcore.report.page.markup import WIDTH, Chart, key, note, section, tag, to_html
 from pqdcore.report.page.viewer import viewer_parts
 from pqdcore.report.tables import Column
@@ -46,6 +47,18 @@ def _duration_text(case: Case) -> str:
     return wording.at_least(wording.length(_duration(case)), wording.cut_short(case.clearest))
 
 
+def _current(case: Case) -> float:
+    return (case.clearest.fault and case.clearest.fault.current) or 0
+
+
+def _distance(case: Case) -> float:
+    return case.as_one.location.km if case.as_one.location else -1
+
+
+def _distance_lines(case: Case) -> list[str]:
+    return [*filter(None, [wording.distance(case.as_one)]), *listing.place_lines(case.group)]
+
+
 def _at_load(case: Case) -> str:
     seen = case.worst.incident.exposure
     if seen.highest > wording.HIGHEST_NORMAL_PU:
@@ -60,27 +73,33 @@ def _by_curve(case: Case, inside: Callable[[Exposure], bool]) -> str:
     return "outside" if outside == len(case.sightings) else f"outside at {outside} of {len(case.sightings)}"
 
 
+OPTIONAL_COLUMNS = ("Current", "Distance")  # They are left out where no incident has one.
 CASE_COLUMNS: tuple[Column[Case], ...] = (
     Column("No.", "number", style="incident"),
     Column("Time", "number", _when, style="time"),
     Column("Cause", lambda case: wording.diagnosis(case.clearest)),
+    Column("Current", _current, lambda case: wording.fault_current(case.clearest), style="number", digits=1),
+    Column("Distance", _distance, lambda case: "; ".join(_distance_lines(case))),
     Column("Depth", _depth, lambda case: f"{_depth(case):.2f} pu", style="number", digits=2),
     Column("Duration", _duration, _duration_text, style="number", digits=4),
-    Column("Sequence", lambda case: ", ".join(case.clearest.fault.sequence) if case.clearest.fault else ""),
+    Column("Sequence", lambda case: ", ".join(case.as_one.fault.sequence) if case.as_one.fault else ""),
     Column("At a load", "worst.incident.exposure.residual", _at_load, style="number", digits=2),
     Column("SEMI F47", lambda case: _by_curve(case, lambda seen: seen.inside_semi_f47)),
     Column("ITIC", lambda case: _by_curve(case, lambda seen: seen.inside_itic)),
-    Column("Recorders", lambda case: ", ".join(one.name for one in case.sightings), style="name"),
-    Column("Evidence", lambda case: grounds(case.clearest), style="evidence"),
+    Column("Recorders", lambda case: " \N{MIDDLE DOT} ".join(case.recorders), style="name"),
+    Column("Evidence", "grounds", style="evidence"),
 )
 
 
-def incident_section(cases: list[Case], minor: int) -> Element | None:
-    """The timeline, the table and the viewer. So many `minor` switchings are only counted."""
-    counted = [note(wording.minor_switchings(minor))] if minor else []
+def incident_section(cases: list[Case], remarks: list[str], order: Order) -> Element | None:
+    """The timeline, the table and the viewer. The `remarks` say what is not listed."""
+    counted = list(map(note, remarks))
     if not cases:
-        return section("incidents", "Incidents", *counted) if minor else None
-    table = to_html("incident-table", cases, CASE_COLUMNS, INCIDENT_PAGE_ROWS)
+        return section("incidents", "Incidents", *counted) if counted else None
+    by_group = {id(case.group): case for case in cases}
+    rows = [by_group[id(group)] for group in listing.in_order([case.group for case in cases], order)]
+    columns = [one for one in CASE_COLUMNS if one.name not in OPTIONAL_COLUMNS or any(one.texts(cases))]
+    table = to_html("incident-table", rows, columns, INCIDENT_PAGE_ROWS)
     return section(
         "incidents",
         "Incidents",
