@@ -8,7 +8,7 @@ from pqdcore import analyze, synth
 from pqdcore.incident import Exposure, Fault, Incident, timed
 
 NOON = datetime(2030, 1, 7, 12)
-FAULT = Fault(0.55, 0.058, True, 900.0, ("tripped",))
+FAULT = Fault(0.55, 0.058, True, 900.0, ("tripped",), "A")
 
 
 def exposure(residual=0.0, highest=1.0, seconds=1.0):

@@ -25,6 +25,8 @@ def test_onset_matches_its_twin(period):
         ("energy_flow", (changes[:3], 0 * changes[3:], len(n) - 2, period)),
         ("axis", (changes[:3], begins, 2 * len(n))),
         ("low_orders", (changes, begins, period, 2)),
+        ("fitted_phasors", (x, [1, begins], round(period), period)),
+        ("fitted_phasors", (x, [calm], 3, period)),
     ]:
         found, expected = (getattr(module, name)(*arguments) for module in (onset, onset_twin))
         np.testing.assert_allclose(found, expected, atol=1e-9, err_msg=name)
@@ -43,6 +45,9 @@ def test_onset_refuses_places_outside_the_samples():
         (onset.energy_flow, x[:2], 0, 20),
         (onset.axis, -1, 20),
         (onset.low_orders, 61, 20, 2),
+        (onset.fitted_phasors, [0], 20, 20),
+        (onset.fitted_phasors, [80], 20, 20),
+        (onset.fitted_phasors, [1], 1, 20),
     ]:
         with pytest.raises(ValueError, match=r"cycle|samples|currents|phases"):
             function(x, *arguments)

@@ -194,7 +194,7 @@ def test_a_new_field_with_a_default_needs_no_other_edit(report):
     class Later(Fault):
         current_unit: str = ""
 
-    old = json_types.to_dict(report.incidents[0].fault)
+    old = json_types.to_dict(replace(report.incidents[0].fault, cycles=None))
     assert json_types.to_dict(json_types.from_dict(old, Later)) == old | {"current_unit": ""}
     assert json_types.from_dict(old | {"current_unit": "A"}, Later).current_unit == "A"
     assert json_types.schema_of(Later)["properties"]["current_unit"] == {"type": "string", "default": ""}

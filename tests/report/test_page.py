@@ -253,7 +253,7 @@ def test_the_page_opens_with_one_row_for_an_incident_on_two_recorders(page, sagg
         for row in rows(root, "incident-table")[1:]
     )
     assert (first["Recorders"], first["At a load"], first["ITIC"]) == (
-        "North, b",
+        "North: 0.40 pu \N{MIDDLE DOT} b: 0.80 pu",
         "0.40 pu",
         "outside at 1 of 2",
     )

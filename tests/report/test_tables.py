@@ -32,7 +32,10 @@ COLUMNS = (
 
 def test_one_list_of_columns_serves_every_form():
     table = ReportTable(lambda _: ROWS, COLUMNS)
-    assert table.csv_heading() + table.to_csv(None) == "name,size\r\n'=bay 10\\x1b,0.9\r\n'=bay 9,nan\r\n"
+    assert (
+        table.csv_heading() + table.csv_rows(table.rows(None))
+        == "name,size\r\n'=bay 10\\x1b,0.9\r\n'=bay 9,nan\r\n"
+    )
     frame = table.to_dataframe([None])
     assert (frame["name"][0], frame["size"][0], frame["size"].dtype) == ("=bay 10\x1b", 0.9, "float64")
 
@@ -48,7 +51,7 @@ def test_one_list_of_columns_serves_every_form():
 @pytest.mark.parametrize("table", [tables.EVENT_TABLE, tables.INCIDENT_TABLE])
 def test_a_dataframe_has_the_cells_of_the_csv_and_keeps_its_types_when_empty(report, table):
     frame = table.to_dataframe([report])
-    rows = list(csv.DictReader(io.StringIO(table.csv_heading() + table.to_csv(report))))
+    rows = list(csv.DictReader(io.StringIO(table.csv_heading() + table.csv_rows(table.rows(report)))))
     assert len(rows) == len(frame) > 1
     for name in frame:
         cells = [str(cell) for cell in frame[name].astype(object).where(frame[name].notna(), "")]

@@ -23,11 +23,11 @@ def test_the_terminal_has_a_line_for_each_group_under_its_date():
     lines = shown(report("a", 1, 86400), report("b", 1.01), report("c", 2, clock=None))
     assert lines[:4] == [
         "2030-01-07",
-        f"12:00:01.000  {headline(incident())}; 2 recorders",
-        " " * 14 + "a, b",
-        " " * 14 + "fault current 900",
+        f"12:00:01.000  {headline(incident())}; 2",
+        " " * 14 + "recorders",
+        " " * 14 + "a: downstream, 900 A, 0.55 pu, tripped",
     ]
-    assert (lines[4], lines[8], lines[9][:19]) == ("2030-01-08", "c", "     2.000 s  fault")
+    assert (lines[5], lines[8], lines[9][:19]) == ("2030-01-08", "c", "     2.000 s  fault")
 
 
 def test_a_fault_has_a_line_for_the_protection_engineer():
@@ -90,3 +90,29 @@ def test_long_times_are_in_hours_and_tables_have_no_padding():
     assert "168.0 h at" in "".join(lines)
     assert " 2.0 h " in lines[-1]
     assert lines == [line.rstrip() for line in lines]
+
+
+def test_a_joined_entry_has_each_end_and_the_fullest_story():
+    story = replace(
+        FAULT, current=400.0, sequence=("tripped", "reclosed", "tripped"), poles="ABC", dead_time=1.5
+    )
+    lines = shown(report("a", 1), report("b", incident(1.01, fault=story)))
+    text = " ".join(" ".join(lines).split())
+    assert "58 ms, then tripped, reclosed, tripped; 900 A;" in text
+    assert "a: downstream, 900 A, 0.55 pu, tripped b: downstream, 400 A," in text
+    assert "dead time 1.50 s" in text
+
+
+def test_many_stations_take_few_lines():
+    lines = shown(*(report(name, 1) for name in "abcdef"))
+    assert [line.split()[0] for line in lines[3:8]] == ["a:", "b:", "c:", "d:", "also"]
+
+
+@pytest.mark.parametrize(("count", "evidence", "printed"), [(2, False, 2), (3, False, 1), (3, True, 3)])
+def test_a_note_that_many_recordings_share_is_printed_once(count, evidence, printed):
+    reports = [
+        replace(report(str(n)), notes=[f"{n + 5} values are missing", "no clock"]) for n in range(count)
+    ]
+    text = "\n".join(shown(*reports, evidence=evidence))
+    assert (text.count("values are missing"), text.count("no clock")) == (printed, 2 if count == 2 else 1)
+    assert ("Note on 3 recordings, such as 0: no clock" in text) == (count == 3)

@@ -9,7 +9,11 @@ from pqdcore.report.wording import headline, signals
 
 
 def test_headlines():
-    assert headline(incident()) == "fault CAG, downstream; 0.55 pu for 58 ms, then tripped; outside SEMI F47"
+    assert (
+        headline(incident())
+        == "fault CAG, downstream; 0.55 pu for 58 ms, then tripped; 900 A; outside SEMI F47"
+    )
+    assert "; current 900;" in headline(incident(fault=replace(FAULT, current_unit="")))
     motor = incident(
         cause="motor_start", phases=None, fault=None, duration=2.5, exposure=exposure(0.85, seconds=2.5)
     )

@@ -216,7 +216,7 @@ def _ends_of(stated: Entry) -> list[Entry]:
     for end in ends:
         _require_keys(end, END_KEYS, END_KEYS)
     names = tuple((end.get("name") or end.get("station") or end["path"]).strip("*/ ") for end in ends)
-    name = stated.get("name") or " to ".join(names)
+    name = stated.get("name") or f"line {'-'.join(names)}"
     line = Line(stated["length_km"], _ohms(stated["z1"]), _ohms(stated["z0"]), stated.get("b1"), name)
     return [
         {key: end[key] for key in SELECTORS if key in end}

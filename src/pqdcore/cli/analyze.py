@@ -26,7 +26,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--evidence", action="store_true", help="give the reasons and assumptions for several recordings too"
     )
     results.add_argument(
-        "--cause", type=_causes, metavar="NAMES", help="keep only the incidents of these, such as fault,motor_start"
+        "--cause",
+        type=_causes,
+        metavar="NAMES",
+        help="keep only the incidents of these, such as fault,motor_start",
     )
     results.add_argument("--order", choices=("time", "severity"), default="time", help="of the incidents")
     results.add_argument("--json", action="store_true", help="print one line of JSON for each recording")
@@ -100,8 +103,14 @@ def _inputs(arguments: argparse.Namespace) -> list[str]:
         arguments.refuse("--output takes a name that ends in .csv or .jsonl")
     if arguments.incidents and arguments.incidents.suffix.lower() != ".csv":
         arguments.refuse("--incidents takes a name that ends in .csv; --json holds the incidents too")
-    if arguments.cause and (arguments.json or arguments.events) and not (arguments.incidents or arguments.html):
-        arguments.refuse("--cause is for the list, the table and the page of incidents; --json and --events give all")
+    if (
+        arguments.cause
+        and (arguments.json or arguments.events)
+        and not (arguments.incidents or arguments.html)
+    ):
+        arguments.refuse(
+            "--cause is for the list, the table and the page of incidents; --json and --events give all"
+        )
     is_picture = plot and plot.suffix.lower() in outputs.PICTURE_SUFFIXES
     if plot and not is_picture and plot.suffix and not plot.is_dir():
         arguments.refuse(

@@ -84,7 +84,9 @@ def _incident_list(arguments: argparse.Namespace, refused: list[Refusal], stack:
     from pqdcore.report.terminal import show_incidents
 
     reports: list[Report] = []
-    stack.callback(show_incidents, reports, sys.stdout, arguments.evidence, refused, arguments.cause, arguments.order)
+    stack.callback(
+        show_incidents, reports, sys.stdout, arguments.evidence, refused, arguments.cause, arguments.order
+    )
     return reports.append
 
 
@@ -105,7 +107,7 @@ def _page(arguments: argparse.Namespace, refused: list[Refusal], stack: ExitStac
 def _incident_table(
     file: BinaryIO, arguments: argparse.Namespace, has_lines: bool, stack: ExitStack
 ) -> ReportWriter:
-    """Where a later file may hold a line's other end, or a worse incident, the rows wait until `stack` closes."""
+    """If a later file may hold a line's other end, or a worse incident, rows wait until `stack` closes."""
     from pqdcore.report import listing, severity
     from pqdcore.report.tables import INCIDENT_TABLE
 
@@ -113,7 +115,9 @@ def _incident_table(
     append_whole(file, INCIDENT_TABLE.csv_heading().encode(), arguments.incidents)
 
     def write(reports: Sequence[ReportData]) -> None:
-        rows = [row for report in reports for row in INCIDENT_TABLE.rows(report) if row.incident.cause in causes]
+        rows = [
+            row for report in reports for row in INCIDENT_TABLE.rows(report) if row.incident.cause in causes
+        ]
         if arguments.order == "severity":
             rows.sort(key=lambda row: severity.of_incident(row.incident), reverse=True)
         append_whole(file, INCIDENT_TABLE.csv_rows(rows).encode(), arguments.incidents)

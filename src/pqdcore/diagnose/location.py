@@ -73,6 +73,7 @@ class _End(NamedTuple):
     """It is 0 if it is not known."""
     during: _Sequences
     phase_volts: float
+    is_downstream: bool
 
     @classmethod
     def of(cls, incident: Incident | None) -> "_End | None":
@@ -86,9 +87,8 @@ class _End(NamedTuple):
         before = _Sequences.of((cycles.before or (0j,) * 9,))
         during = _Sequences.of(cycles.during)
         sizes = np.linalg.norm(during.less(before).slopes, axis=1)
-        return cls(
-            cycles, before, during.windows(sizes >= MIN_CURRENT_SHARE * sizes.max()), incident.to_primary[0]
-        )
+        full = during.windows(sizes >= MIN_CURRENT_SHARE * sizes.max())
+        return cls(cycles, before, full, incident.to_primary[0], incident.direction == "downstream")
 
     @property
     def changes(self) -> _Sequences:
@@ -152,12 +152,10 @@ def locate(line: Line, incident: Incident, remote_incident: Incident | None = No
     far = _End.of(remote_incident)
     if near and far and (aligned := _aligned(line, near, far)):
         return _from_two_ends(line, near, *aligned)
-    if near and incident.direction == "downstream" and (found := _from_one_end(line, near)):
+    if near and (found := _from_one_end(line, near)):
         return found
-    if far and remote_incident and remote_incident.direction == "downstream":
-        found = _from_one_end(line, far)
-        return found and from_other_end(line, found)
-    return None
+    found = far and _from_one_end(line, far)
+    return from_other_end(line, found) if found else None
 
 
 def is_on_line(line: Line, incident: Incident, remote_incident: Incident | None = None) -> bool | None:
@@ -263,7 +261,8 @@ def _from_one_end(line: Line, end: _End) -> Location | None:
         ONE_CYCLE_ERROR / cycles.cycles,
         VOLTAGE_ERROR_PU * end.phase_volts / float(abs(changes.slopes * model.ohms @ loop).mean()),
     )
-    return _placed(line, share, doubt, "one end")
+    # Where the diagnosis found no direction, the impedance must show one clearly.
+    return _placed(line, share, doubt, "one end") if end.is_downstream or share > doubt else None
 
 
 def _polarisers(loop: Phasors, faulted: int, end: _End) -> list[Phasors]:

@@ -78,7 +78,11 @@ def as_one(group: IncidentGroup) -> Incident:
 def place_lines(group: IncidentGroup) -> list[str]:
     """Which line a fault is on, and the stretch to search. The lines that it is not on are named together."""
     is_placed = group.place is not None
-    lines = [_on_line(place) for place in group.places if place is group.place or (place.is_on_line and not is_placed)]
+    lines = [
+        _on_line(place)
+        for place in group.places
+        if place is group.place or (place.is_on_line and not is_placed)
+    ]
     if healthy := [place.end.line.name for place in group.places if place.is_on_line is False]:
         lines.append(f"not on {wording.listed(healthy)}")
     return lines
@@ -89,8 +93,14 @@ def _on_line(place: Place) -> str:
     found = place.location
     if not found:
         return f"on {name}, at no known distance"
-    stretch = f"{wording.kilometres(found.low_km)} to {wording.kilometres(found.high_km)} km from {place.end.name}"
-    return f"on {name}, {stretch}, by {found.method}" if place.is_on_line else f"if on {name}: {stretch}, by {found.method}"
+    stretch = (
+        f"{wording.kilometres(found.low_km)} to {wording.kilometres(found.high_km)} km from {place.end.name}"
+    )
+    return (
+        f"on {name}, {stretch}, by {found.method}"
+        if place.is_on_line
+        else f"if on {name}: {stretch}, by {found.method}"
+    )
 
 
 def recorder_lines(group: IncidentGroup, stations: Iterable[str], folder: str = "") -> list[str]:
@@ -115,7 +125,9 @@ def recorder_lines(group: IncidentGroup, stations: Iterable[str], folder: str = 
     others = [number for key in ranked[MOST_STATIONS:] for number in views[key]]
     if others:
         files = wording.listed([group.sources[number].removeprefix(folder) for number in others])
-        shifted = "some clocks are taken to differ by whole hours" if any(offsets[one] for one in others) else ""
+        shifted = (
+            "some clocks are taken to differ by whole hours" if any(offsets[one] for one in others) else ""
+        )
         lines.append(wording.joined(": ", f"also {files}", shifted))
     return lines
 
@@ -129,4 +141,7 @@ def located_together(reports: Sequence[ReportData]) -> list[ReportData]:
         for incident in group.incidents
         if incident.line_end and incident.line_end.is_of_same_line(place.end)
     }
-    return [replace(report, incidents=[located.get(id(one), one) for one in report.incidents]) for report in reports]
+    return [
+        replace(report, incidents=[located.get(id(one), one) for one in report.incidents])
+        for report in reports
+    ]

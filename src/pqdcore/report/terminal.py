@@ -123,7 +123,9 @@ def show_incidents(
             heading = title
             _say(out, heading, style="bold")
         is_named = group.time and not alone
-        recorders = listing.recorder_lines(group, map(stations.__getitem__, group.sources)) if is_named else []
+        recorders = (
+            listing.recorder_lines(group, map(stations.__getitem__, group.sources)) if is_named else []
+        )
         _show_group(out, group, recorders, in_full)
     for line in listed.remarks() or ([] if listed.groups else ["No incidents."]):
         _say(out, line)
@@ -196,7 +198,8 @@ def _events_of(incident: Incident) -> str:
 
 def _show_rest(out: Console, report: ReportData, in_full: bool, with_events: bool) -> None:
     """Print what was assumed, or only what is amiss; and the events of no incident."""
-    lines = wording.assumptions(report) if in_full else wording.readings(report) + wording.warnings(report)
+    readings = wording.readings(report) if with_events else []
+    lines = wording.assumptions(report) if in_full else readings + wording.warnings(report)
     others = severity.outside_incidents(report) if with_events else []
     if lines or others:
         out.print()

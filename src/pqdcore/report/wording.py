@@ -183,14 +183,14 @@ def headline(incident: Incident) -> str:
 def protection(incident: Incident) -> str:
     """What a protection engineer notes of a fault.
 
-    Such as "fault current in Line 2; cleared in 80 ms (relay 25 ms, breaker 55 ms); pole A opened".
+    Such as "fault current 3.63 kA in Line 2; cleared in 80 ms (relay 25 ms, breaker 55 ms); pole A opened".
     """
     fault = incident.fault
     if not fault:
         return ""
     parts = []
     if fault.current and len(incident.loads) > 1:
-        parts.append(f"fault current in {incident.bay}")
+        parts.append(f"fault current {fault_current(incident).removeprefix('current ')} in {incident.bay}")
     shares = {"relay": fault.relay_time, "breaker": fault.breaker_time}
     times = ", ".join(f"{name} {_span(time)}" for name, time in shares.items() if time is not None)
     if fault.poles and fault.onset is not None:

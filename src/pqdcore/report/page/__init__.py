@@ -4,7 +4,7 @@ import base64
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
@@ -12,8 +12,9 @@ from pqdcore import __version__
 from pqdcore._utils.files import replacing
 from pqdcore.errors import Refusal
 from pqdcore.measure.values import Measurements
-from pqdcore.report import measured, severity, wording
+from pqdcore.report import measured, wording
 from pqdcore.report.drawing import kind_colours
+from pqdcore.report.listing import Listing, Order
 from pqdcore.report.page import events, incidents, measurements
 from pqdcore.report.page.cases import cases_of
 from pqdcore.report.page.markup import note, section, swatch, tag, to_html, verbatim
@@ -32,6 +33,9 @@ def write_html(
     path: str | os.PathLike[str],
     refused: Iterable[Refusal] = (),
     assessment: Assessment | None = None,
+    *,
+    causes: Collection[str] | None = None,
+    order: Order = "time",
 ) -> None:
     """Write the page.
 
@@ -46,6 +50,10 @@ def write_html(
     assessment : Assessment, optional
         Of the same reports. It adds the verdict, and gives the limits. Without it, those of EN 50160 are
         drawn for reference.
+    causes : collection of str, optional
+        Keeps only the incidents of these causes, such as ["fault"].
+    order : "time" or "severity"
+        Of the table of incidents.
     """
     style = _asset("page.css")
     script = "\n".join(map(_asset, SCRIPTS))
@@ -61,7 +69,7 @@ def write_html(
         tag("title", TITLE),
         verbatim("style", style),
     )
-    body = tag("body", *_content([*reports, *refused], assessment), verbatim("script", script))
+    body = tag("body", *_content([*reports, *refused], assessment, causes, order), verbatim("script", script))
     page = tostring(tag("html", head, body, lang="en"), "unicode", method="html")
     with replacing(path) as file:
         file.write(f"<!DOCTYPE html>\n{page}\n".encode())
@@ -76,7 +84,10 @@ def _digest(code: str) -> str:
 
 
 def _content(
-    results: list[ReportData | Measurements | Refusal], assessment: Assessment | None
+    results: list[ReportData | Measurements | Refusal],
+    assessment: Assessment | None,
+    causes: Collection[str] | None,
+    order: Order,
 ) -> list[Element]:
     """A section that has nothing to show is None. The names in every section omit the shared folder."""
     reports = [result for result in results if isinstance(result, ReportData)]
@@ -84,16 +95,13 @@ def _content(
     logged = [result for result in results if isinstance(result, Measurements)]
     folder = _shared_folder([result.source for result in results])
     colours = kind_colours(event.kind for report in reports for event in report.events)
-    listed = [severity.without_minor_switchings(report) for report in reports]
-    cases = cases_of(listed, folder)
-    minor = sum(
-        len(report.incidents) - len(own.incidents) for report, own in zip(reports, listed, strict=True)
-    )
+    listed = Listing.of(reports, causes)
+    cases = cases_of(listed.groups, reports, folder)
     dots = events.itic_dots(reports, cases, folder)
     summary = _summary_section(reports, refused, colours, len(cases), sum(not dot.inside for dot in dots))
     parts = [
         measurements.verdict_section(assessment, folder) if assessment else None,
-        incidents.incident_section(cases, minor),
+        incidents.incident_section(cases, listed.remarks(), order),
         summary if reports or not logged else None,  # It counts events, which trend files do not hold.
         *measurements.circuit_sections(measured.circuits([*reports, *logged], assessment), folder),
         events.itic_section(dots) if reports else None,
