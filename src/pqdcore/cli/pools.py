@@ -17,6 +17,7 @@ from pqdcore.cli.common import uninterrupted
 from pqdcore.errors import PQDError
 
 MAX_WINDOWS_WORKERS = 60  # Windows cannot wait on more processes than this.
+FEEDER_SECONDS = 0.5  # It ends at once, unless it is stuck in writing to a worker that was killed.
 
 
 class Processes(Executor):
@@ -40,6 +41,10 @@ class Processes(Executor):
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         with uninterrupted():
             self._pool.shutdown(wait, kill_workers=True)
+            # The thread that feeds the workers frees their semaphores. Cut off at exit, it leaves a warning.
+            for thread in threading.enumerate() if wait else ():
+                if thread.name == "QueueFeederThread":
+                    thread.join(FEEDER_SECONDS)
 
     def _new_pool(self) -> loky.ProcessPoolExecutor:
         # Python's own way to start a process is several times quicker than loky's.
