@@ -265,5 +265,13 @@ def test_an_open_incident_prints_on_one_sheet(opened):
     tab.click("[name=channels]")
     tab.get_by_role("button", name="All", exact=True).click()
     assert sheets(tab, format="Letter") == sheets(tab, format="A4", landscape=True) == 1
-    tab.click("[name=close]")
+    # Nothing is cut off: Letter holds 948 pixels of height within the margins, and A4 holds 688 of width.
+    tab.evaluate("dispatchEvent(new Event('beforeprint'))")
+    tab.emulate_media(media="print")
+    tab.set_viewport_size({"width": 688, "height": 948})
+    last = tab.locator(".caveats").bounding_box()
+    assert 900 < last["y"] + last["height"] <= 948
+    assert last["x"] + last["width"] <= 688
+    assert not tab.is_visible("main")
+    tab.keyboard.press("Escape")
     assert sheets(tab, format="A4") > 2

@@ -22,8 +22,9 @@ function amount(value, ownUnit) {
   if (!Number.isFinite(value)) return "no data";
   const { factor, unit } = prefixed(Math.abs(value), ownUnit);
   const scaled = value / factor;
-  const digits = Math.abs(scaled) < 1 ? 3 : 4;
-  return `${Number(scaled.toPrecision(digits))} ${unit}`.trim();
+  const rounded = Number(scaled.toPrecision(Math.abs(scaled) < 1 ? 3 : 4));
+  const isTiny = rounded !== 0 && Math.abs(rounded) < 0.001;
+  return `${isTiny ? rounded.toExponential(1) : rounded} ${unit}`.trim();
 }
 
 function degrees(angle) {

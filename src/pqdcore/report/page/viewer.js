@@ -157,8 +157,8 @@ function enableViewer(dialog) {
     dialog.style.width = printing ? `${PRINTED_WIDTH}px` : "";
     redraw();
     const fit = (width, height) => Math.min(width / PRINTED_WIDTH, height / dialog.scrollHeight);
-    dialog.style.setProperty("--portrait-zoom", fit(PAPER.short, PAPER.long));
-    dialog.style.setProperty("--landscape-zoom", fit(PAPER.long, PAPER.short));
+    dialog.style.setProperty("--portrait-scale", fit(PAPER.short, PAPER.long));
+    dialog.style.setProperty("--landscape-scale", fit(PAPER.long, PAPER.short));
   }
 
   cursorBoxes.forEach((box, i) => {
