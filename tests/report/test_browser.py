@@ -254,7 +254,7 @@ def test_both_ends_share_one_axis(opened, faults, late, said):
 def test_without_samples_the_phasors_of_the_diagnosis_are_shown(opened, monkeypatch):
     monkeypatch.setattr(viewer, "MOST_WAVEFORMS", 0)
     tab = opened(record())
-    assert readings(tab)["Ia"] == pytest.approx(truth(FAULT)["Ia"], rel=0.02)
+    assert readings(tab)["IA"] == pytest.approx(truth(FAULT)["Ia"], rel=0.02)
     assert "holds no waveform" in tab.inner_text(".caveats")
 
 

@@ -292,7 +292,7 @@ def test_the_viewer_has_the_samples_the_status_and_the_trigger(page):
     assert np.isnan(values).sum() == 1
     assert view["span"] == pytest.approx([0.2, 0.7], abs=0.01)
     assert view["trigger"] == 0.31
-    assert view["status"] == [{"name": "52A", "initial": True, "changes": [0.35, 0.6], "shown": True}]
+    assert view["status"] == [["52A", True, [0.35, 0.6], True]]
 
 
 @pytest.mark.parametrize(("seconds", "thinned"), [(1.6, [False]), (20, [False, True, False])])
@@ -316,8 +316,9 @@ def test_the_viewer_opens_on_a_disturbance_and_not_on_the_distortion_after_it(pa
     report = sagged(0.5, 0.2)
     (incident,) = report.incidents
     harmonics = replace(incident.events[0], kind="harmonics", duration=0.8)
+    elsewhere = replace(incident.events[0], channels=("Other bus",), duration=0.8)
     longer = replace(
-        incident, cause="unknown", fault=None, duration=0.8, events=(*incident.events, harmonics)
+        incident, cause="unknown", fault=None, duration=0.8, events=(*incident.events, harmonics, elsewhere)
     )
     (case,) = json.loads(part(page([replace(report, incidents=[longer])]), "incidents").findtext("script"))[
         "cases"
@@ -330,7 +331,7 @@ def test_the_gravest_incidents_get_the_status_changes(page, sagged, monkeypatch)
     reports = [sagged(depth, status=(StatusChange("Trip", 0.4, True),)) for depth in (0.8, 0.2)]
     mild, grave = views(page(reports))
     assert (mild["status"], mild["omissions"]) == ([], ["Its status changes did not fit in the page."])
-    assert ([channel["changes"] for channel in grave["status"]], grave["omissions"]) == ([[0.4]], [])
+    assert (grave["status"], grave["omissions"]) == ([["Trip", False, [0.4], True]], [])
 
 
 @pytest.mark.parametrize(("channels", "held"), [(7.5, [3, 3, 1]), (6.5, [3, 3]), (4.5, [3, 1])])
@@ -354,6 +355,6 @@ def test_status_channels_from_outside_the_incident_get_what_is_left(page, sagged
         StatusChange(name, at, True) for name, at in (("Early", 0.01), ("Start", 0.4), ("Trip", 0.4))
     )
     (view,) = views(page([sagged(0.5, status=status)]))
-    assert [channel["name"] for channel in view["status"]] == names
-    assert [channel["name"] for channel in view["status"] if channel["shown"]] == ["Trip"]
+    assert [name for name, *_ in view["status"]] == names
+    assert [name for name, *_, shown in view["status"] if shown] == ["Trip"]
     assert len(view["omissions"]) == 3 - most

@@ -179,10 +179,10 @@ function cursorPhasors(recorder, time, colours) {
 }
 
 // Without samples, the phasors of the diagnosis are shown. Both diagrams have the same scales.
-function diagnosedPhasors({ names, voltages, unit, moments }, colours) {
+function diagnosedPhasors({ labels, voltages, unit, moments }, colours) {
   const readings = (phasors) =>
     phasors.map(([size, angle], row) => {
-      const shared = { label: names[row], size, angle: (angle * Math.PI) / 180, hasAngle: true };
+      const shared = { label: labels[row], size, angle: (angle * Math.PI) / 180, hasAngle: true };
       if (row < voltages) return { ...shared, kind: "voltage", unit: "pu", nominal: 1, colour: colours[row] };
       return { ...shared, kind: "current", unit, colour: colours[(row - voltages) % colours.length] };
     });

@@ -192,7 +192,7 @@ function paint(canvas, scene) {
   function drawStatus({ recorder, channel }, top, height) {
     const high = top + 3;
     const low = top + height - 1;
-    const times = [recorder.span[0], ...channel.changes, recorder.span[1]].map((time) => clamp(time, ...recorder.span));
+    const times = [-Infinity, ...channel.changes, Infinity].map((time) => clamp(time, ...recorder.span));
     const corners = [];
     let state = channel.initial;
     background(recorder, top, height);

@@ -14,7 +14,7 @@ async function loadRecorder(view) {
     span: view.span.map(onAxis),
     disturbance: view.disturbance.map(onAxis),
     trigger: view.trigger === null ? null : onAxis(view.trigger),
-    status: view.status.map((channel) => ({ ...channel, changes: channel.changes.map(onAxis) })),
+    status: view.status.map(([name, initial, times, shown]) => ({ name, initial, shown, changes: times.map(onAxis) })),
     points: [],
     sets: [],
   };

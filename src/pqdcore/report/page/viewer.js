@@ -115,12 +115,13 @@ function enableViewer(dialog) {
     for (const { sets, status } of recorders.slice(SHOWN_RECORDERS)) {
       for (const item of [...sets, ...status]) item.shown = false;
     }
-    const span = [Math.min(...recorders.map((one) => one.span[0])), Math.max(...recorders.map((one) => one.span[1]))];
+    const ends = recorders.flatMap((recorder) => recorder.span);
+    const span = [Math.min(...ends), Math.max(...ends)];
     const cursors = [clamp(incident.cursor, ...span), 0];
     Object.assign(scene, { recorders, span, cursors, opening: incident.opening, origin: incident.origin });
     const remarks = [...incident.remarks, incident.alignment];
     if (recorders.length > SHOWN_RECORDERS) {
-      remarks.push(`It opens with ${SHOWN_RECORDERS} of ${recorders.length} recorders. The others are under Channels.`);
+      remarks.push(`It opens with ${SHOWN_RECORDERS} of ${recorders.length} recorders. Channels offers the rest.`);
     }
     const hasTraces = recorders.some(({ sets, status }) => sets.length || status.length);
     if (!hasTraces) remarks.unshift(recorders[0].time);

@@ -120,7 +120,7 @@ def _case_data(case: Case, contents: dict[Sighting, _Content]) -> Json:
     # The cycle that ends at the cursor lies in the middle of the disturbance, or where samples are whole.
     cursor = min(max((own + cycle) / 2, cycle), (EDGE_CYCLES - 1) * cycle)
     return {
-        "title": printable(f"No. {case.number}: {wording.headline(case.clearest)}"),
+        "title": f"No. {case.number}: {wording.headline(case.clearest)}",
         "remarks": [printable(line) for line in case.remarks if line],
         "origin": _origin(reference),
         "alignment": printable(_alignment_text(alignments, reference)),
@@ -135,7 +135,7 @@ def _view_data(sighting: Sighting, zero: float, content: _Content) -> Json:
     report = sighting.report
     return {
         "name": printable(_name(sighting)),
-        "headline": printable(wording.headline(incident)),
+        "headline": wording.headline(incident),
         "time": wording.clock_time(incident.time),
         "frequency": report.frequency,
         "zero": round(zero, 7),
@@ -145,7 +145,7 @@ def _view_data(sighting: Sighting, zero: float, content: _Content) -> Json:
         "status": _status_data(content.status, incident),
         "waveform": content.waveform,
         "diagnosed": None if content.waveform else _diagnosed_phasors(sighting),
-        "omissions": [printable(text) for text in content.omissions],
+        "omissions": content.omissions,
     }
 
 
@@ -160,8 +160,13 @@ def _rounded(times: Iterable[float]) -> list[float]:
 SHOWN_STATUS = 8  # So many status channels fit on a screen with the waveforms. A relay may change a hundred.
 
 
-def _status_data(changes: Sequence[StatusChange], incident: Incident) -> list[Json]:
-    """The channels in the order of their first changes. At first, trips and the earliest others are shown."""
+def _status_data(
+    changes: Sequence[StatusChange], incident: Incident
+) -> list[tuple[str, bool, list[float], bool]]:
+    """Each channel's name, its first state, the times of its changes, and whether it is shown at first.
+
+    Those shown are the trips, and then the channels that changed first.
+    """
     by_name = defaultdict(list)
     for change in changes:
         by_name[change.name].append(change)
@@ -172,12 +177,7 @@ def _status_data(changes: Sequence[StatusChange], incident: Incident) -> list[Js
         distinct.setdefault(tuple((change.start, change.state) for change in by_name[name]), name)
     shown = list(distinct.values())[:SHOWN_STATUS]
     return [
-        {
-            "name": printable(name),
-            "initial": not series[0].state,
-            "changes": [round(change.start, 5) for change in series],
-            "shown": name in shown,
-        }
+        (printable(name), not series[0].state, [round(change.start, 5) for change in series], name in shown)
         for name, series in by_name.items()
     ]
 
@@ -187,17 +187,34 @@ def _diagnosed_phasors(sighting: Sighting) -> Json:
     incident = sighting.incident
     circuit = _circuit_of(sighting)
     voltages = len(circuit.voltages)
-    names = [printable(name) for name in incident.channels]
-    if circuit.connection == Connection.DELTA and voltages == len(PHASES):
-        names[:voltages] = [f"{letter}, as star" for letter in PHASES]
+    labels = [f"V{letter}" for letter in circuit.phases]
+    if circuit.connection == Connection.DELTA:
+        is_as_star = voltages == len(PHASES)
+        labels = [f"{label}, as star" for label in labels] if is_as_star else list(circuit.channels)
+    scales = [1.0] * voltages
+    unit = ""
+    for name in incident.channels[voltages:]:
+        bay = next((one for one in circuit.bays if name in one.channels), None)
+        labels.append(f"I{bay.phases[bay.channels.index(name)]}" if bay else name)
+        scales.append(bay.scale if bay else 1.0)
+        unit = bay.scaled_unit if bay else circuit.current_unit
     known = {when: incident.phasors[when] for when in ("before", "during") if when in incident.phasors}
     reference = next(iter(known.values()), [1])[0]
     turn = cmath.rect(1, -cmath.phase(reference))
     moments = {
-        when: [(float(f"{abs(one):.4g}"), round(math.degrees(cmath.phase(one * turn)))) for one in phasors]
+        when: [_polar(one * scale * turn) for one, scale in zip(phasors, scales, strict=True)]
         for when, phasors in known.items()
     }
-    return {"names": names, "voltages": voltages, "unit": printable(circuit.current_unit), "moments": moments}
+    return {
+        "labels": [printable(label) for label in labels],
+        "voltages": voltages,
+        "unit": printable(unit),
+        "moments": moments,
+    }
+
+
+def _polar(phasor: complex) -> tuple[float, int]:
+    return float(f"{abs(phasor):.4g}"), round(math.degrees(cmath.phase(phasor)))
 
 
 def _circuit_of(sighting: Sighting) -> Circuit:
@@ -241,7 +258,8 @@ def _ended(incident: Incident) -> float:
         return _began(incident) + incident.fault.duration
     if len(incident.states) < 2 or incident.states[-1].condition != "load":
         return incident.end
-    ends = [event.end for event in incident.events if event.kind in RMS_KINDS]
+    own = [event for event in incident.events if set(event.channels) & set(incident.channels)]
+    ends = [event.end for event in own if event.kind in RMS_KINDS]
     return min(max(incident.states[-1].start, incident.start, *ends), incident.end)
 
 
@@ -498,7 +516,7 @@ def _contents(ranked: list[Sighting]) -> dict[Sighting, _Content]:
                 _add_other_status(contents[sighting], sighting, recording, spare)
         except (PQDError, OSError) as error:
             for sighting in sightings:
-                contents[sighting].omissions.append(f"The file could not be read again: {error}")
+                contents[sighting].omissions.append(printable(f"The file could not be read again: {error}"))
     return contents
 
 
