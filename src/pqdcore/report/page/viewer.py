@@ -120,7 +120,7 @@ def _case_data(case: Case, contents: dict[Sighting, _Content]) -> Json:
     # The cycle that ends at the cursor lies in the middle of the disturbance, or where samples are whole.
     cursor = min(max((own + cycle) / 2, cycle), (EDGE_CYCLES - 1) * cycle)
     return {
-        "title": f"No. {case.number}: {wording.headline(case.clearest)}",
+        "title": printable(f"No. {case.number}: {wording.headline(case.as_one)}"),
         "remarks": [printable(line) for line in case.remarks if line],
         "origin": _origin(reference),
         "alignment": printable(_alignment_text(alignments, reference)),
@@ -135,7 +135,7 @@ def _view_data(sighting: Sighting, zero: float, content: _Content) -> Json:
     report = sighting.report
     return {
         "name": printable(_name(sighting)),
-        "headline": wording.headline(incident),
+        "headline": printable(wording.headline(incident)),
         "time": wording.clock_time(incident.time),
         "frequency": report.frequency,
         "zero": round(zero, 7),
