@@ -21,6 +21,8 @@ NOT_ASSESSED = "Not assessed (sample rate too low, or record too short)"
 
 def printable(text: str) -> str:
     """The text with control codes and direction overrides spelt out, so that it cannot steer a display."""
+    if text.isprintable():
+        return text
     hidden = ("Cc", "Cf", "Cs", "Zl", "Zp")
     return "".join(ascii(char)[1:-1] if unicodedata.category(char) in hidden else char for char in text)
 

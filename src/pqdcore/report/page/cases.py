@@ -86,8 +86,3 @@ def cases_of(groups: list[IncidentGroup], reports: list[ReportData], folder: str
 def gravest_first(cases: list[Case]) -> list[Case]:
     """The cases by how badly a load fared."""
     return sorted(cases, key=lambda case: severity.of_incident(case.worst.incident), reverse=True)
-
-
-def grounds(incident: Incident) -> str:
-    """What the protection did, and the evidence for the diagnosis."""
-    return wording.joined(" \N{EM DASH} ", wording.protection(incident), incident.evidence)
