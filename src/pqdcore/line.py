@@ -112,6 +112,8 @@ class FaultCycles:
         The set before the fault. It is empty if the record has none in step with the others.
     during
         A set for every half cycle of the fault's first cycles.
+    skipped
+        The half cycles from the onset to the first of those. A fault may take some to reach its full current.
     cycles
         How many cycles of the fault those cover together.
     shows_earth
@@ -123,5 +125,6 @@ class FaultCycles:
     frequency: float
     before: Phasors
     during: tuple[Phasors, ...]
+    skipped: int
     cycles: float
     shows_earth: bool

@@ -18,7 +18,7 @@ LINE = """
 [[line]]
 length_km = 100
 z1 = "9.5 + j29.1"
-z0 = [24.8, 94.1]
+z0 = "97.31 @ 75.235"
 ends = [{ station = "North" }, { station = "South" }]
 """
 
@@ -112,6 +112,27 @@ def test_a_station_with_two_bays(run, bay, expected):
     assert expected in out if expected else " km" not in out
 
 
+def test_a_reversed_end_is_named_and_the_other_one_is_used(run):
+    network = Network(0.3, load_degrees=20)
+    both_ends(network)
+    save("south.cfg", "South", network.recorded(1) * np.c_[[1, 1, 1, -1, -1, -1]])
+    out = listed(run)
+    assert ("30.0 km from North" in out, "name one end's currents as reversed" in out) == (True, True)
+
+
+def test_the_ends_of_a_line_join_with_loose_clocks_and_one_name(run):
+    both_ends(
+        Network(),
+        site=LINE.replace('station = "North"', 'path = "north.cfg"').replace(
+            'station = "South"', 'path = "south.cfg"'
+        ),
+    )
+    save("south.cfg", "North", Network().recorded(1), 7200.05)
+    assert "by two ends" in listed(run)
+    both_ends(Network(), 7200.9)
+    assert "by two ends" in listed(run)
+
+
 def test_secondary_values_get_a_remedy(run):
     both_ends(Network(volts=63.5))
     assert "a distance needs primary values; give vt_ratio and ct_ratio" in listed(run)
@@ -124,9 +145,13 @@ def test_secondary_values_get_a_remedy(run):
     [
         ("[[line]]", "[line]", "double brackets"),
         ("length_km", "length", "'length' is unknown"),
-        ("z0 = [24.8, 94.1]", "", "lacks z0"),
+        ("z0 = ", "# ", "lacks z0"),
         ("9.5 + j29.1", "9,5 + j29,1", "z1 is '9,5 + j29,1'"),
         ('{ station = "South" }', '{ bay = "L1" }', "one end or two"),
+        ('"9.5 + j29.1"', "[30.6, 71.9]", 'or "30.6 @ 71.9"'),
+        ("9.5 + j29.1", "1 + 4.9j", "0.049 ohms a km"),
+        ("9.5 + j29.1", "1 + 160j", "1.6 ohms a km"),
+        ("length_km", "b1 = 280\nlength_km", "give siemens"),
         ("[[line]]", "clock_offset = 3\n[[line]]", 'as "+03:00"'),
     ],
 )
@@ -159,7 +184,7 @@ def test_causes_and_order(run):
 
 def test_the_two_ends_of_a_measured_reclose(run, public_data):
     Path("site.toml").write_text(
-        "[[line]]\nlength_km = 40.6\nz1 = [4.13, 21.05]\nz0 = [15.13, 57.24]\n"
+        "[[line]]\nlength_km = 40.6\nz1 = '4.13+21.05j'\nz0 = '15.13+57.24j'\n"
         'ends = [{station = "SE_APA"}, {station = "SE_SDI"}]'
     )
     out = " ".join(run("analyze", public_data / "records/reclose_end_*", "--site", "site.toml")[1].split())

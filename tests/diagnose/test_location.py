@@ -114,7 +114,7 @@ def test_voltages_between_lines_show_an_earth_fault_only_from_both_ends(phases, 
 def test_a_far_end_that_does_not_fit_is_not_used():
     network = Network(0.3)
     near = seen(network)
-    for factors in ([0.85] * 3 + [1] * 3, [1] * 3 + [-1] * 3):
+    for factors in ([0.85] * 3 + [1] * 3, [1] * 3 + [-1] * 3, [1] * 3 + [0.005] * 3):
         far = seen(network, 1, change=lambda samples, factors=factors: samples * np.c_[factors])
         found = pqdcore.locate(LINE, near, replace(far, direction=None))
         assert (found.method, round(found.km)) == ("one end", 30)
@@ -122,6 +122,31 @@ def test_a_far_end_that_does_not_fit_is_not_used():
         pqdcore.locate(LINE, near, seen(network, 1, change=lambda samples: 0.95 * samples)).method
         == "two ends"
     )
+
+
+@pytest.mark.parametrize(("start", "rows"), [(0.22, [0, 1, 2]), (0, [1, 2, 0]), (0, [0, 2, 1])])
+def test_a_far_end_with_no_cycle_before_or_other_letters_is_compared_by_size(start, rows):
+    network = Network(0.3, "BG", resistance=10, cycles=10)
+    far = seen(network, 1, change=lambda samples: samples[[*rows, *np.add(rows, 3)]], start=start)
+    found = pqdcore.locate(LINE, seen(network), far)
+    assert (found.method, found.km) == ("two ends", pytest.approx(30, abs=0.5))
+
+
+def test_two_faults_are_not_taken_for_one():
+    assert pqdcore.is_on_line(LINE, seen(Network(0.3)), seen(Network(1.3, "BC"), 1)) is False
+
+
+@pytest.mark.parametrize("share", [0.15, 0.7])
+def test_two_ends_wait_for_a_falling_resistance_to_settle(share):
+    ends = []
+    for end in (0, 1):
+        samples = Network(share, resistance=90, cycles=7).recorded(end)
+        for step, resistance in enumerate((50, 25, 10, 4), 1):
+            samples[:, 640 + 32 * step :] = Network(share, resistance=resistance, cycles=7).recorded(end)[
+                :, 640 + 32 * step :
+            ]
+        ends.append(bench.fault_in(samples, 3200))
+    assert pqdcore.locate(LINE, *ends).km == pytest.approx(100 * share, abs=1)
 
 
 def test_the_far_end_serves_alone_if_the_near_one_has_no_currents():

@@ -18,11 +18,14 @@ def with_lines(report: Report, site: Site) -> Report:
     bays = [bay for circuit in report.circuits for bay in circuit.bays if not bay.is_residual]
     notes = []
     by_bay = {}
+    # A station's lines may be in separate files. So a missing bay matters only if a fault has no line.
+    faulted = {incident.bay for incident in report.incidents if incident.fault}
+    is_unplaced = any(bay.name in faulted and not any(one.is_of(bay) for one in ends) for bay in bays)
     for stated in ends:
         own = [bay for bay in bays if stated.is_of(bay)]
         if len(own) == 1 and (stated.bay or len(ends) == 1):
             by_bay[own[0].name] = stated.end
-        elif own or not any(other.is_of(bay) for other in ends for bay in bays):
+        elif own or is_unplaced or not bays:
             notes.append(_why_no_bay(stated, bays))
     incidents = [_placed(incident, by_bay.get(incident.bay or ""), notes) for incident in report.incidents]
     return replace(report, incidents=incidents, notes=[*report.notes, *dict.fromkeys(notes)])

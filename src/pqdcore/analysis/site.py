@@ -1,5 +1,7 @@
 """A site file: the options, wiring, clocks and lines for the files of an archive, in TOML."""
 
+import cmath
+import math
 import os
 import re
 import tomllib
@@ -28,6 +30,8 @@ OTHER_KEYS = ("clock_offset", "columns")
 LINE_KEYS = ("name", "length_km", "z1", "z0", "b1", "ends")
 END_KEYS = (*SELECTORS, "bay", "name")
 CLOCK_OFFSET = re.compile(r"([-+]?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
+REACTANCE_OHMS_PER_KM = (0.05, 1.5)  # A cable has about 0.1, and an overhead line 0.25 to 0.5.
+MAX_SIEMENS_PER_KM = 5e-4  # A large cable has a third of this.
 MAX_NAMED_ENTRIES = 10  # A note that lists more would bury the others.
 
 Entry = dict[str, Any]
@@ -217,7 +221,8 @@ def _ends_of(stated: Entry) -> list[Entry]:
         _require_keys(end, END_KEYS, END_KEYS)
     names = tuple((end.get("name") or end.get("station") or end["path"]).strip("*/ ") for end in ends)
     name = stated.get("name") or f"line {'-'.join(names)}"
-    line = Line(stated["length_km"], _ohms(stated["z1"]), _ohms(stated["z0"]), stated.get("b1"), name)
+    line = Line(stated["length_km"], _ohms(stated, "z1"), _ohms(stated, "z0"), stated.get("b1"), name)
+    _require_plausible(line)
     return [
         {key: end[key] for key in SELECTORS if key in end}
         | {"end": StatedEnd(LineEnd(line, names, number), end.get("bay", ""))}
@@ -225,13 +230,27 @@ def _ends_of(stated: Entry) -> list[Entry]:
     ]
 
 
-def _ohms(given: Any) -> Any:
-    """From [9.5, 29.1], "9.5 + 29.1j" or "9.5 + j29.1". `Line` refuses whatever else is given."""
-    with suppress(TypeError, ValueError):
-        if isinstance(given, list):
-            return complex(*given)
-        return complex(re.sub(r"j([\d.]+)$", r"\1j", given.replace(" ", "")))
-    return given
+def _ohms(stated: Entry, key: str) -> complex:
+    """A list is refused, since two numbers may be a size and an angle as well as R and X."""
+    text = str(stated[key]).replace(" ", "").removesuffix("\N{DEGREE SIGN}")
+    size, *degrees = re.split("[@\N{ANGLE}]", text)
+    with suppress(ValueError):
+        if degrees:
+            return cmath.rect(float(size), math.radians(float(degrees[0])))
+        return complex(re.sub(r"j([\d.]+)$", r"\1j", text))
+    raise PQDError(f'{key} is {stated[key]!r}; give ohms in quotes, as "9.5 + 29.1j" or "30.6 @ 71.9"')
+
+
+def _require_plausible(line: Line) -> None:
+    """Data sheets give ohms and microsiemens for each km, and relays hold secondary ohms."""
+    low, high = REACTANCE_OHMS_PER_KM
+    if not low <= line.z1.imag / line.length_km <= high:
+        raise PQDError(
+            f"z1 of {line.name} has {line.z1.imag / line.length_km:.2g} ohms a km, which no line has; "
+            "give primary ohms for the whole length"
+        )
+    if (line.b1 or 0) / line.length_km > MAX_SIEMENS_PER_KM:
+        raise PQDError(f"b1 of {line.name} is {line.b1:g}, which no line has; give siemens, as in 0.0002")
 
 
 def _check_columns(columns: object) -> None:

@@ -12,7 +12,7 @@ from pqdcore.diagnose.episode import Episode
 from pqdcore.diagnose.states import Plateau
 from pqdcore.diagnose.trace import Mark, Trace
 from pqdcore.line import FaultCycles
-from pqdcore.measure.sequence import Phasors, sequences
+from pqdcore.measure.sequence import Phasors, Sequences, sequences
 
 MOST_WINDOWS = 8  # They reach nearly five cycles into a fault, by when most have been cleared.
 STEP_CYCLES = 0.5
@@ -21,8 +21,9 @@ SETTLE_SHARE = 0.1  # A fault of under a cycle can spare only this share at each
 MIN_WINDOW_CYCLES = 0.25  # A shorter piece of a sine does not show its size and its angle apart.
 BEFORE_CYCLES = 1.25  # The cycle before a fault begins so long before its onset, which may be found late.
 FREQUENCY_CYCLES = 2  # The frequency is measured over so many cycles before that one.
+MAX_CALM_PU = 0.002  # The sizes of a healthy voltage's sequences move by less in that time.
 # A fault has its full current from this share of its highest, and has ended under the smaller share.
-FULL_SHARE = 0.2
+FULL_SHARE = 0.3
 ENDED_SHARE = 0.2
 
 
@@ -32,8 +33,10 @@ def fault_cycles(episode: Episode, marks: Sequence[Mark], faulted: str | None) -
     if not (trace.bay and trace.phases == len(trace.poles) == 3 and trace.is_trusted):
         return None
     # An earth fault or a tree may draw little for a long time, and then flash over.
-    highest = max(max(state.amps) for state in episode.during)
-    full = next(state for state in episode.during if max(state.amps) >= FULL_SHARE * highest)
+    changes = [_change_of_current(episode, state) for state in episode.during]
+    full = next(
+        state for state, own in zip(episode.during, changes, strict=True) if own >= FULL_SHARE * max(changes)
+    )
     found = _from_samples(episode, marks, full.start * trace.fs) or _from_state(full, trace)
     if not found:
         return None
@@ -44,6 +47,7 @@ def fault_cycles(episode: Episode, marks: Sequence[Mark], faulted: str | None) -
         frequency=trace.fs / found.period,
         before=tuple((found.before * scales).ravel().tolist()),
         during=tuple(map(tuple, (found.during * scales).tolist())),
+        skipped=found.skipped,
         cycles=found.cycles,
         shows_earth=trace.to_earth and trace.has_residual,
     )
@@ -55,6 +59,13 @@ class _Found(NamedTuple):
     during: Phasors
     cycles: float
     period: float
+    skipped: int = 0
+
+
+def _change_of_current(episode: Episode, state: Plateau) -> float:
+    """It is in proportion at both ends of a line, whatever their loads. Sizes hold when angles drift."""
+    pairs = zip(Sequences.of(state.middle[3:]), Sequences.of(episode.load), strict=True)
+    return sum(abs(abs(now) - abs(was)) for now, was in pairs)
 
 
 def _from_samples(episode: Episode, marks: Sequence[Mark], start: float) -> _Found | None:
@@ -66,6 +77,9 @@ def _from_samples(episode: Episode, marks: Sequence[Mark], start: float) -> _Fou
     mark = min(holding, key=lambda mark: abs(mark.start - onset), default=None)
     if not mark or mark.samples is None:
         return None
+    # The windows keep in step with the onset, so that those of two ends can be paired.
+    skipped = int((start - onset) / (STEP_CYCLES * period))
+    start = onset + skipped * STEP_CYCLES * period
     stop = min(_end_of(episode), mark.origin + mark.samples.shape[1] - 2)
     settle = min(SETTLE_CYCLES * period, SETTLE_SHARE * (stop - start))
     count = round(min(period, stop - start - 2 * settle))
@@ -77,11 +91,12 @@ def _from_samples(episode: Episode, marks: Sequence[Mark], start: float) -> _Fou
         return None
     earlier = round(onset - BEFORE_CYCLES * period) - mark.origin
     has_before = episode.last is not None and earlier >= 1
+    before = np.empty((0, 9), complex)
     if has_before:
-        period = _period_before(trace, mark, earlier)
-    before = _fitted(trace, mark, [earlier] if has_before else [], round(period), period)
+        before, period = _before(trace, mark, earlier)
     during = _fitted(trace, mark, starts, count, period)
-    return _Found(before, during, (starts[-1] - starts[0] + count) / period, period) if len(during) else None
+    cycles = (starts[-1] - starts[0] + count) / period
+    return _Found(before, during, cycles, period, skipped) if len(during) else None
 
 
 def _end_of(episode: Episode) -> float:
@@ -96,16 +111,25 @@ def _end_of(episode: Episode) -> float:
     return min(end, episode.onset.place + last + 1) if has_ended else end
 
 
-def _period_before(trace: Trace, mark: Mark, last: int) -> float:
-    """By how the voltages turn up to the cycle that begins at `last`. A fault misleads the meter's own."""
+def _before(trace: Trace, mark: Mark, last: int) -> tuple[Phasors, float]:
+    """The last calm cycle that begins no later than `last`, and the period. A fault misleads the meter's own.
+
+    A weak end may notice a growing fault late, so the cycle before its onset need not be calm.
+    """
+    count = round(trace.period)
     first = max(last - round(FREQUENCY_CYCLES * trace.period), 1)
-    fitted = _fitted(trace, mark, [first, last], round(trace.period), trace.period)
-    if len(fitted) < 2 or last - first < trace.period / 4:
-        return trace.period
-    early, late = sequences(*fitted.T[:3])[1].tolist()
-    if min(abs(early), abs(late)) < trace.thresholds.sag:
-        return trace.period
-    return 1 / (1 / trace.period + cmath.phase(late / early) / math.tau / (last - first))
+    starts = sorted({*range(last, first, -max(count // 2, 1)), first})
+    fitted = _fitted(trace, mark, starts, count, trace.period)
+    if len(fitted) < len(starts):
+        return fitted[-1:], trace.period
+    _, positive, negative = sequences(*fitted.T[:3])
+    has_moved = abs(abs(negative) - abs(negative[0])) + abs(abs(positive) - abs(positive[0])) > MAX_CALM_PU
+    calm = int(np.append(has_moved, True).argmax()) - 1
+    period = trace.period
+    if starts[calm] - first >= period / 4 and abs(positive[0]) > trace.thresholds.sag:
+        turned = cmath.phase(positive[calm] / positive[0]) / math.tau
+        period = 1 / (1 / period + turned / (starts[calm] - first))
+    return _fitted(trace, mark, [starts[calm]], round(period), period), period
 
 
 def _fitted(trace: Trace, mark: Mark, starts: list[int], count: int, period: float) -> Phasors:

@@ -1,12 +1,14 @@
 """The distance to a fault, from one end of its line or from both. Shares are of the line's length."""
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from pqdcore.errors import PQDError
-from pqdcore.incident import Incident
+from pqdcore.incident import Direction, Incident
 from pqdcore.line import FaultCycles, Line, Location, Method
 from pqdcore.measure.meter import Floats
 from pqdcore.measure.sequence import TURN, Phasors, sequences
@@ -17,13 +19,18 @@ TO_PHASES = np.array([[1, 1, 1], [1, 1 / TURN, TURN], [1, TURN, 1 / TURN]])
 
 # A window with less of the greatest change of current is from before the fault grew, or after a pole opened.
 MIN_CURRENT_SHARE = 0.25
-# Later, current transformers saturate, series capacitors swing, and one end opens before the other.
-TWO_END_WINDOWS = 2
+# Two ends use the windows in which the fault has settled: so many in turn, that agree this closely.
+SETTLED_WINDOWS = 3
+MAX_SETTLED_CHANGE = 0.05  # This is a share of the current.
+MAX_SETTLED_SPREAD = 0.01  # This is a share of the line.
+FIRST_WINDOWS = 2  # If it never settles, so many are used. Series capacitors swing ever more after them.
+MAX_TWO_END_DOUBT = 0.25  # Beyond this, the two records are hardly of the same moment, and one end is better.
+MIN_CLOSED_SHARE = 0.02  # An end with less of the other's current, before and in the fault, may be open.
 MIN_POLARISING_SHARE = 0.1  # A sequence with less of the fault current has no angle to go by.
 WAVE_KM_PER_SECOND = 293_000  # This is the speed on an overhead line.
 ZERO_SUSCEPTANCE_SHARE = 0.65  # An overhead line's zero sequence has about this share of the positive's.
 MAX_VOLTAGE_MISMATCH = 0.1  # Two ends that differ by more on the voltage at mid-line are not of this line.
-# What enters a healthy line leaves it. What enters a faulted one from both ends adds up.
+# The sum of the two ends' currents, over their sizes, is under the first for a healthy line.
 MAX_THROUGH_SHARE = 0.3
 MIN_INTERNAL_SHARE = 0.5
 MIN_TELLING_LOAD = 0.05  # A load of under this share of the fault current does not show a polarity.
@@ -39,6 +46,8 @@ IMPEDANCE_ERROR = 0.08
 INFEED_RADIANS = math.radians(8)
 # Capacitor voltage transformers ring after the onset. This is the error if only one cycle shows the fault.
 ONE_CYCLE_ERROR = 0.05
+# Two ends may have their windows half a cycle apart. This share of a change in that time is error.
+UNSTEADY_ERROR = 0.3
 # A change of voltage is measured to about this. It matters where a fault drops little along the line.
 VOLTAGE_ERROR_PU = 0.002
 
@@ -66,14 +75,14 @@ class _Sequences(NamedTuple):
 
 
 class _End(NamedTuple):
-    """What one end saw, in the windows that hold the fault's full current."""
+    """What one end saw."""
 
     cycles: FaultCycles
     before: _Sequences
     """It is 0 if it is not known."""
     during: _Sequences
     phase_volts: float
-    is_downstream: bool
+    direction: Direction | None
 
     @classmethod
     def of(cls, incident: Incident | None) -> "_End | None":
@@ -86,13 +95,21 @@ class _End(NamedTuple):
             return None
         before = _Sequences.of((cycles.before or (0j,) * 9,))
         during = _Sequences.of(cycles.during)
-        sizes = np.linalg.norm(during.less(before).slopes, axis=1)
-        full = during.windows(sizes >= MIN_CURRENT_SHARE * sizes.max())
-        return cls(cycles, before, full, incident.to_primary[0], incident.direction == "downstream")
+        return cls(cycles, before, during, incident.to_primary[0], incident.direction)
 
     @property
     def changes(self) -> _Sequences:
         return self.during.less(self.before)
+
+    @property
+    def sizes(self) -> Floats:
+        """Of the change of current, in each window."""
+        return np.linalg.norm(self.changes.slopes, axis=1)
+
+    @property
+    def is_full(self) -> np.ndarray:
+        """Which windows hold the fault's full current."""
+        return self.sizes >= MIN_CURRENT_SHARE * self.sizes.max()
 
 
 class _Model(NamedTuple):
@@ -122,6 +139,9 @@ class _Model(NamedTuple):
         entering = seen.slopes + 1j * self.reactor * seen.volts
         return entering * np.cos(angle) - 1j * self.siemens * share * seen.volts * np.sinc(angle / np.pi)
 
+    def admittance_at_middle(self, before: _Sequences) -> complex:
+        return self.amps_at(0.5, before).item(POSITIVE) / self.volts_at(0.5, before).item(POSITIVE)
+
 
 def locate(line: Line, incident: Incident, remote_incident: Incident | None = None) -> Location | None:
     """Find the distance to a fault.
@@ -146,16 +166,7 @@ def locate(line: Line, incident: Incident, remote_incident: Incident | None = No
     >>> found = pqdcore.locate(line, report.incidents[0])  # doctest: +SKIP
     >>> print(found.km, found.low_km, found.high_km)  # doctest: +SKIP
     """
-    if is_on_line(line, incident, remote_incident) is False:
-        return None
-    near = _End.of(incident)
-    far = _End.of(remote_incident)
-    if near and far and (aligned := _aligned(line, near, far)):
-        return _from_two_ends(line, near, *aligned)
-    if near and (found := _from_one_end(line, near)):
-        return found
-    found = far and _from_one_end(line, far)
-    return from_other_end(line, found) if found else None
+    return examine(line, incident, remote_incident).location
 
 
 def is_on_line(line: Line, incident: Incident, remote_incident: Incident | None = None) -> bool | None:
@@ -173,24 +184,43 @@ def is_on_line(line: Line, incident: Incident, remote_incident: Incident | None 
         With both ends, it compares their currents, as a differential relay does. With one, it is False for a
         fault behind the recorder, and else None.
     """
+    return examine(line, incident, remote_incident).is_on_line
+
+
+class Examination(NamedTuple):
+    """All that the records of a fault tell about one line."""
+
+    location: Location | None
+    is_on_line: bool | None
+    remark: str = ""
+    """Why two ends could not be used together, if the user can mend that."""
+
+
+def examine(line: Line, incident: Incident, remote_incident: Incident | None = None) -> Examination:
     if not isinstance(line, Line):
         raise PQDError(f"the first argument must be a pqdcore.Line, not a {type(line).__name__}")
     near = _End.of(incident)
     far = _End.of(remote_incident)
-    if near and far and (aligned := _aligned(line, near, far)):
-        model, remote = aligned
-        own, other = (model.amps_at(0.5, one)[:, POSITIVE:] for one in _paired(near.changes, remote))
-        share = np.linalg.norm(own + other) / (np.linalg.norm(own) + np.linalg.norm(other))
-        if not MAX_THROUGH_SHARE <= share <= MIN_INTERNAL_SHARE:
-            return bool(share > MIN_INTERNAL_SHARE)
-    directions = {one.direction for one in (incident, remote_incident) if one and one.fault}
-    if "upstream" in directions:
-        return False
-    return (
-        True
-        if remote_incident and remote_incident.fault and incident.fault and directions == {"downstream"}
-        else None
-    )
+    directions = [one.direction for one in (incident, remote_incident) if one and one.fault]
+    is_on = False if "upstream" in directions else directions == ["downstream"] * 2 or None
+    location = None
+    remark = ""
+    if near and far and _are_of_one_fault(near, far):
+        pair = _Pair.in_step(line, near, far)
+        if pair and pair.has_load_from_both_ends:
+            is_on = None
+            remark = "the load enters the line at both ends; name one end's currents as reversed"
+        elif pair:
+            is_on = is_on if pair.is_internal is None else pair.is_internal
+        elif is_on and len(near.cycles.faulted.rstrip("G")) < 3:
+            pair = _Pair.by_sizes(line, near, far)
+        location = pair.location(line) if pair and is_on is not False and not remark else None
+    if is_on is False:
+        return Examination(None, False)
+    location = location or (near and _from_one_end(line, near))
+    if not location and far and (found := _from_one_end(line, far)):
+        location = from_other_end(line, found)
+    return Examination(location, is_on, remark)
 
 
 def is_secondary(incident: Incident) -> bool:
@@ -230,7 +260,8 @@ def _from_one_end(line: Line, end: _End) -> Location | None:
     loop = np.eye(3)[POSITIVE] if len(columns) == 3 else TO_PHASES[columns[0]] - TO_PHASES[columns[1:]].sum(0)
     model = _Model.of(line, line.b1 or 0)
     # The first window has the most of the onset's ringing.
-    chosen = slice(int(len(end.during.volts) > 2), None)
+    chosen = np.flatnonzero(end.is_full)
+    chosen = chosen[int(len(chosen) > 2) :]
     during = end.during.windows(chosen)
     changes = end.changes.windows(chosen)
 
@@ -262,7 +293,8 @@ def _from_one_end(line: Line, end: _End) -> Location | None:
         VOLTAGE_ERROR_PU * end.phase_volts / float(abs(changes.slopes * model.ohms @ loop).mean()),
     )
     # Where the diagnosis found no direction, the impedance must show one clearly.
-    return _placed(line, share, doubt, "one end") if end.is_downstream or share > doubt else None
+    is_ahead = end.direction == "downstream" or (end.direction is None and share > doubt)
+    return _placed(line, share, doubt, "one end") if is_ahead else None
 
 
 def _polarisers(loop: Phasors, faulted: int, end: _End) -> list[Phasors]:
@@ -279,62 +311,122 @@ def _polarisers(loop: Phasors, faulted: int, end: _End) -> list[Phasors]:
 # From both ends
 
 
-def _aligned(line: Line, near: _End, far: _End) -> tuple[_Model, _Sequences] | None:
-    """The line, and the far end's changes as the near end's clock and transformers would show them.
+def _are_of_one_fault(near: _End, far: _End) -> bool:
+    """The two stations may letter their phases differently, so only their number must agree."""
+    counts = {len(end.cycles.faulted.rstrip("G")) for end in (near, far)}
+    shared = set(near.cycles.faulted) & set(far.cycles.faulted) - {"G"}
+    return len(counts - {0}) < 2 or bool(shared)
 
-    Before the fault, both ends must agree on the voltage at mid-line. None if they cannot be made to.
+
+@dataclass(frozen=True)
+class _Pair:
+    """Both ends, in the windows in which the fault has its full current."""
+
+    model: _Model
+    near: _End
+    far: _End
+    turn: complex | None
+    """It brings the far end to the near end's clock. Without it, only sizes can be compared."""
+
+    @classmethod
+    def by_sizes(cls, line: Line, near: _End, far: _End) -> "_Pair":
+        return cls(_Model.of(line, line.b1 or 0), near, far, None)
+
+    @classmethod
+    def in_step(cls, line: Line, near: _End, far: _End) -> "_Pair | None":
+        """Before the fault, both ends must agree on the voltage at mid-line. None if they cannot."""
+        letters = [set(end.cycles.faulted) - {"G"} for end in (near, far)]
+        is_lettered_alike = letters[0] <= letters[1] or letters[1] <= letters[0]
+        is_lettered_alike &= near.cycles.phases == far.cycles.phases or len(letters[0]) == 3
+        if not (near.cycles.before and far.cycles.before and is_lettered_alike):
+            return None
+        # An overhead line's capacitance follows from its reactance, since waves travel at a known speed.
+        natural = (math.tau * near.cycles.frequency * line.length_km / WAVE_KM_PER_SECOND) ** 2 / line.z1.imag
+        model = _Model.of(line, line.b1 or natural)
+        volts = abs(np.array([model.volts_at(0.5, end.before).item(POSITIVE) for end in (near, far)]))
+        is_live = volts[0] > near.phase_volts / 2
+        if not (is_live and np.ptp(volts) < MAX_VOLTAGE_MISMATCH * volts[0]):
+            return None
+        charging = sum(model.admittance_at_middle(end.before) for end in (near, far)).imag
+        model = model._replace(reactor=float(np.clip(-charging, 0, model.siemens[POSITIVE])) / 2)
+        own, other = (model.volts_at(0.5, end.before).item(POSITIVE) for end in (near, far))
+        # Sizes that differ are as likely the fault of the line's data as of a transformer, so half is mended.
+        return cls(model, near, far, own / other / math.sqrt(abs(own / other)))
+
+    @property
+    def has_load_from_both_ends(self) -> bool:
+        """That shows a reversed current transformer, or the records of two lines."""
+        own, other = (self.model.admittance_at_middle(end.before).real for end in (self.near, self.far))
+        is_telling = (
+            abs(own + other) * self.near.phase_volts > MIN_TELLING_LOAD * abs(self.near.changes.slopes).max()
+        )
+        return bool(is_telling and own * other > 0)
+
+    @cached_property
+    def changes(self) -> tuple[_Sequences, _Sequences]:
+        """Windows are paired by their time from the onset. If none can be, they are paired in turn."""
+        ends = self.near, self.far
+        times = [end.cycles.skipped + np.arange(len(end.sizes)) for end in ends]
+        _, own, other = np.intersect1d(times[0], times[1], return_indices=True)
+        if not len(own):
+            own = other = np.arange(min(map(len, times)))
+        sizes = self.near.sizes[own] + self.far.sizes[other]
+        is_full = sizes >= MIN_CURRENT_SHARE * sizes.max()
+        return self.near.changes.windows(own[is_full]), self.far.changes.windows(other[is_full]).times(
+            self.turn or 1
+        )
+
+    @property
+    def is_internal(self) -> bool | None:
+        """What enters a healthy line leaves it. What enters a faulted one from both ends adds up."""
+        own, other = (self.model.amps_at(0.5, one)[:FIRST_WINDOWS, POSITIVE:] for one in self.changes)
+        share = np.linalg.norm(own + other) / (np.linalg.norm(own) + np.linalg.norm(other))
+        return None if MAX_THROUGH_SHARE <= share <= MIN_INTERNAL_SHARE else bool(share > MIN_INTERNAL_SHARE)
+
+    @property
+    def _may_be_open(self) -> bool:
+        """The voltage at an open end may be the bus's, which tells nothing of the line."""
+        own, other = (max(end.sizes.max(), abs(end.before.amps).max()) for end in (self.near, self.far))
+        return bool(min(own, other) < MIN_CLOSED_SHARE * max(own, other))
+
+    def _misfit(self, shares: Floats) -> np.ndarray:
+        """The zero sequence is left out, since its impedance is the least sure."""
+        own, other = map(self.model.volts_at, (shares, 1 - shares), self.changes)
+        return (own - other)[:, POSITIVE:] if self.turn else (abs(own) - abs(other))[:, NEGATIVE:]
+
+    def location(self, line: Line) -> Location | None:
+        """Both ends must give the same change of voltage at the fault, whatever its resistance."""
+        if self._may_be_open:
+            return None
+        shares = np.full(len(self.changes[0].volts), 0.5)
+        for _ in range(NEWTON_STEPS):
+            here = self._misfit(shares)
+            slope = (self._misfit(shares + SLOPE_STEP) - here) / SLOPE_STEP
+            steepness = np.linalg.norm(slope, axis=1)
+            shares = (shares - (here * slope.conj()).real.sum(axis=1) / steepness**2).clip(-2, 3)
+        sizes = np.array([np.linalg.norm(one.slopes, axis=1) for one in self.changes])
+        chosen = _settled(shares, sizes)
+        growth = np.ptp(sizes[:, chosen], axis=1) / sizes[:, chosen].max(axis=1)
+        doubt = math.hypot(
+            BASE_ERROR,
+            (np.linalg.norm(self._misfit(shares), axis=1) / steepness)[chosen].mean(),
+            np.ptp(shares[chosen]) / 2,
+            UNSTEADY_ERROR * growth.max(),
+            ONE_CYCLE_ERROR / self.near.cycles.cycles,
+            VOLTAGE_ERROR_PU * self.near.phase_volts / steepness[chosen].mean(),
+        )
+        share = float(shares[chosen].mean())
+        return _placed(line, share, doubt, "two ends") if doubt < MAX_TWO_END_DOUBT else None
+
+
+def _settled(shares: Floats, sizes: Floats) -> slice:
+    """The first windows after an arc has burnt in, and current transformers have come out of saturation.
+
+    `sizes` are (2, windows), with the current of each end.
     """
-    if not (near.cycles.before and far.cycles.before and near.cycles.phases == far.cycles.phases):
-        return None
-    # An overhead line's capacitance follows from its reactance, since waves travel on it at a known speed.
-    natural = (math.tau * near.cycles.frequency * line.length_km / WAVE_KM_PER_SECOND) ** 2 / line.z1.imag
-    model = _Model.of(line, line.b1 or natural)
-    volts, far_volts = (model.volts_at(0.5, end.before).item(POSITIVE) for end in (near, far))
-    if not abs(abs(volts) - abs(far_volts)) < MAX_VOLTAGE_MISMATCH * abs(volts):
-        return None
-    if abs(volts) < near.phase_volts / 2:
-        return None  # The line was dead, and has been closed onto the fault.
-    amps = model.amps_at(0.5, near.before).item(POSITIVE) / volts
-    far_amps = model.amps_at(0.5, far.before).item(POSITIVE) / far_volts
-    # A load that enters at both ends shows a reversed current transformer, or the records of two lines.
-    entering = abs((amps + far_amps).real)
-    is_telling = entering * abs(volts) > MIN_TELLING_LOAD * abs(near.changes.slopes).max()
-    if is_telling and entering > abs((amps - far_amps).real):
-        return None
-    reactors = float(np.clip(-(amps + far_amps).imag, 0, model.siemens[POSITIVE]))
-    model = model._replace(reactor=reactors / 2)
-    ratio = model.volts_at(0.5, near.before).item(POSITIVE) / model.volts_at(0.5, far.before).item(POSITIVE)
-    # Two sizes that differ are as likely the fault of the line's data as of a transformer, so half is mended.
-    return model, far.changes.times(ratio / math.sqrt(abs(ratio)))
-
-
-def _paired(near: _Sequences, far: _Sequences) -> tuple[_Sequences, _Sequences]:
-    count = min(len(near.volts), len(far.volts), TWO_END_WINDOWS)
-    return near.windows(slice(count)), far.windows(slice(count))
-
-
-def _from_two_ends(line: Line, near: _End, model: _Model, far: _Sequences) -> Location | None:
-    """Both ends must give the same change of voltage at the fault, whatever its resistance.
-
-    The zero sequence is left out, since its impedance is the least sure.
-    """
-    own, other = _paired(near.changes, far)
-
-    def misfit(share: Floats) -> Phasors:
-        return (model.volts_at(share, own) - model.volts_at(1 - share, other))[:, POSITIVE:]
-
-    shares = np.full(len(own.volts), 0.5)
-    for _ in range(NEWTON_STEPS):
-        here = misfit(shares)
-        slope = (misfit(shares + SLOPE_STEP) - here) / SLOPE_STEP
-        steepness = (abs(slope) ** 2).sum(axis=1)
-        shares = (shares - (here * slope.conj()).real.sum(axis=1) / steepness).clip(-2, 3)
-    unexplained = np.sqrt((abs(misfit(shares)) ** 2).sum(axis=1) / steepness).mean()
-    doubt = math.hypot(
-        BASE_ERROR,
-        unexplained,
-        np.ptp(shares) / 2,
-        ONE_CYCLE_ERROR / near.cycles.cycles,
-        VOLTAGE_ERROR_PU * near.phase_volts / math.sqrt(steepness.mean()),
-    )
-    return _placed(line, float(shares.mean()), doubt, "two ends")
+    for first in range(len(shares) - SETTLED_WINDOWS + 1):
+        run = slice(first, first + SETTLED_WINDOWS)
+        is_steady = (np.ptp(sizes[:, run], axis=1) < MAX_SETTLED_CHANGE * sizes[:, run].max(axis=1)).all()
+        if is_steady and np.ptp(shares[run]) < MAX_SETTLED_SPREAD:
+            return run
+    return slice(FIRST_WINDOWS)

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pqdcore.diagnose.diagnosis import clearest
-from pqdcore.diagnose.location import from_other_end, is_on_line, locate
+from pqdcore.diagnose.location import examine, from_other_end
 from pqdcore.errors import PQDError, Refusal
 from pqdcore.event import time_after
 from pqdcore.incident import Incident
@@ -85,6 +85,7 @@ class Place(NamedTuple):
     """The end that the distance counts from."""
     location: Location | None
     is_on_line: bool | None
+    remark: str
 
     def seen_from(self, end: LineEnd) -> Location | None:
         return from_other_end(end.line, self.location) if self.location and end != self.end else self.location
@@ -94,7 +95,7 @@ def _place(views: list[Incident]) -> Place:
     """`views` are one for each end, in the site file's order."""
     end = views[0].line_end
     assert end
-    return Place(end, locate(end.line, *views), is_on_line(end.line, *views))
+    return Place(end, *examine(end.line, *views))
 
 
 def _doubt(place: Place) -> tuple[bool, float]:
@@ -159,7 +160,7 @@ def group_incidents(
             time = incident.time.replace(tzinfo=incident.time.tzinfo or zone)
             views.append(_View((time - EPOCH).total_seconds(), incident, report.source, file, recorder))
     groups = _grouped(views, tolerance)
-    if offsets := _whole_hours(groups, min(tolerance, SYNCHRONISED_SECONDS)):
+    if offsets := _whole_hours(groups, tolerance):
         views = [view._replace(offset=offsets.get(view.file, 0.0)) for view in views]
         groups = _grouped([view._replace(seconds=view.seconds - view.offset) for view in views], tolerance)
     return [*map(_group_of, groups), *alone]
@@ -179,7 +180,7 @@ def _grouped(views: list[_View], tolerance: float) -> list[list[_View]]:
     return _joined(groups, tolerance, lambda view: view.recorder)
 
 
-def _whole_hours(groups: list[list[_View]], span: float) -> dict[Hashable, float]:
+def _whole_hours(groups: list[list[_View]], tolerance: float) -> dict[Hashable, float]:
     """The seconds by which some files' clocks are ahead of the earliest clock that saw the same fault.
 
     Files that share an incident share their clock, so they move together, with all their incidents.
@@ -202,8 +203,13 @@ def _whole_hours(groups: list[list[_View]], span: float) -> dict[Hashable, float
     for later, group in faults:
         for hours in range(MAX_ZONE_HOURS, 0, -1):
             time = later.seconds - hours * HOUR_SECONDS
-            for earlier, other in faults[bisect_left(times, time - span) : bisect_right(times, time + span)]:
-                if clocks[later.file] is clocks[earlier.file] or not _agree(later, earlier, group, other):
+            near = slice(bisect_left(times, time - tolerance), bisect_right(times, time + tolerance))
+            for earlier, other in faults[near]:
+                # Two ends of one line are known to be neighbours, so their clocks may be as loose as any.
+                is_likely = _are_line_ends(later, earlier) or (
+                    abs(earlier.seconds - time) <= SYNCHRONISED_SECONDS and _are_other_recorders(group, other)
+                )
+                if clocks[later.file] is clocks[earlier.file] or not (is_likely and _agree(later, earlier)):
                     continue
                 ahead = hours * HOUR_SECONDS + offsets.get(earlier.file, 0) - offsets.get(later.file, 0)
                 offsets |= {file: offsets.get(file, 0) + ahead for file in clocks[later.file]}
@@ -211,11 +217,24 @@ def _whole_hours(groups: list[list[_View]], span: float) -> dict[Hashable, float
     return offsets
 
 
-def _agree(one: _View, other: _View, group: list[_View], other_group: list[_View]) -> bool:
-    """Whether two views can be of one fault. A weak end may not show that earth is involved."""
-    phases = {(view.incident.phases or "").rstrip("G") for view in (one, other)}
-    is_other_recorder = {view.recorder for view in group}.isdisjoint(view.recorder for view in other_group)
-    return len(phases) == 1 and all(phases) and is_other_recorder
+def _are_line_ends(one: _View, other: _View) -> bool:
+    end = one.incident.line_end
+    far = other.incident.line_end
+    return bool(end and far and end.is_of_same_line(far) and end != far)
+
+
+def _are_other_recorders(group: list[_View], other: list[_View]) -> bool:
+    return {view.recorder for view in group}.isdisjoint(view.recorder for view in other)
+
+
+def _agree(one: _View, other: _View) -> bool:
+    """Whether two faults began or ended on the same phases. A weak end may not show the earth."""
+    return not _spellings(one.incident).isdisjoint(_spellings(other.incident))
+
+
+def _spellings(incident: Incident) -> set[str]:
+    cycles = incident.fault and incident.fault.cycles
+    return {phases.rstrip("G") for phases in (incident.phases, cycles and cycles.faulted) if phases}
 
 
 def _joined(groups: list[list[_View]], span: float, owner: Callable[[_View], Hashable]) -> list[list[_View]]:

@@ -83,6 +83,7 @@ def place_lines(group: IncidentGroup) -> list[str]:
         for place in group.places
         if place is group.place or (place.is_on_line and not is_placed)
     ]
+    lines += [f"{place.end.line.name}: {place.remark}" for place in group.places if place.remark]
     if healthy := [place.end.line.name for place in group.places if place.is_on_line is False]:
         lines.append(f"not on {wording.listed(healthy)}")
     return lines
