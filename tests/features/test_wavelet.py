@@ -5,7 +5,9 @@ import pytest
 import pywt
 
 from pqdcore.errors import PQDError
-from pqdcore.features.wavelet import wavelet_feature_names, wavelet_features, wavelet_taps
+from pqdcore.features.cycles import rms_extremes
+from pqdcore.features.recipe import Recipe
+from pqdcore.features.wavelet import rms_margins, wavelet_feature_names, wavelet_features, wavelet_taps
 from reference import wavelet as reference
 
 MODES = ["periodization", "symmetric"]
@@ -161,3 +163,49 @@ def test_an_unusable_sample_names_its_window(cpu_level, position, value, cause):
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(PQDError, match=message):
         wavelet_features(**{"windows": noise(64)} | arguments)
+
+
+def stepped(level, first, last):
+    """Ten cycles of 128 samples, at `level` from cycle `first` to `last`."""
+    cycles = np.arange(1280) / 128
+    return np.where((cycles >= first) & (cycles < last), level, 1) * np.sin(2 * np.pi * cycles)
+
+
+def test_the_rms_extremes_are_those_of_every_cycle_around_the_window():
+    windows = noise(5, 256)
+    starts = range(0, 256, 2)
+    levels = [np.sqrt(2 * np.mean(np.roll(windows, -start, axis=1)[:, :32] ** 2, axis=1)) for start in starts]
+    np.testing.assert_allclose(rms_extremes(windows, 32), [np.min(levels, axis=0), np.max(levels, axis=0)])
+
+
+@pytest.mark.parametrize(
+    ("level", "above"),
+    [
+        (0.099, [False, False, False]),
+        (0.101, [True, False, False]),
+        (0.899, [True, False, False]),
+        (0.901, [True, True, False]),
+        (1.099, [True, True, False]),
+        (1.101, [True, True, True]),
+    ],
+)
+def test_each_rms_margin_changes_sign_at_its_limit(level, above):
+    window = stepped(level, 3.3, 4.5)
+    parted_by_the_roll = np.roll(window, -4 * 128)
+    assert (rms_margins(np.array([window, parted_by_the_roll]), 128, 0.01) > 0).tolist() == [above] * 2
+
+
+@pytest.mark.parametrize(
+    ("shape", "cycle"), [((2, 3, 128), 32), ((2, 100), 32), ((2, 120), 24), ((2, 64), 0)]
+)
+def test_the_rms_needs_whole_cycles_of_one_channel(shape, cycle):
+    with pytest.raises(PQDError, match="whole cycles"):
+        rms_extremes(noise(*shape), cycle)
+
+
+def test_the_recipe_with_rms_puts_the_margins_after_the_statistics():
+    windows = noise(3, 256)
+    recipe = Recipe("wavelet_and_rms", 1, {"cycle": 32, "spread": 0.01, "columns": [1, 9]})
+    expected = np.hstack([wavelet_features(windows, columns=[1, 9]), rms_margins(windows, 32, 0.01)])
+    np.testing.assert_array_equal(recipe(windows), expected)
+    assert recipe(windows[:0]).shape == (0, 5)

@@ -1,4 +1,4 @@
-"""A window cycle by cycle: its frames, its departure from a clean wave, and its alignment."""
+"""A window cycle by cycle: its frames, its departure from a clean wave, its alignment and its RMS."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,6 +23,8 @@ MIN_ALIGNED_CYCLES = 3
 MAX_FREQUENCY_ERROR = 0.03  # This is a share of the nominal frequency.
 TOLERANCES_RADIANS = (0.3, 0.1, 0.04)  # A cycle that turns this much more than the rest counts little.
 CLIP_LEVEL = 1e6  # Larger samples are clipped, so that they fit float32.
+
+RMS_STEPS_PER_CYCLE = 16  # The one-cycle RMS is refreshed so often, so that it sees a short event's depth.
 
 _BLOCK_VALUES = 1 << 17
 
@@ -178,3 +180,28 @@ def _places(period_samples: Floats, zero: Floats, length: int, samples_per_cycle
     starts += period_samples * (starts < 0) - period_samples * (starts + span > length - 1)
     columns = np.broadcast_arrays(np.arange(len(period_samples))[:, None], starts, step, 0.0, 1.0)
     return np.stack(columns, axis=-1).reshape(-1, len(columns))
+
+
+def rms_extremes(windows: NDArray[Any], samples_per_cycle: int) -> tuple[Floats, Floats]:
+    """The lowest and the highest one-cycle RMS of aligned windows (n, samples), as a sinusoid's peak.
+
+    A cycle may run from a window's end into its start, because alignment rolls the window.
+    """
+    step, left_over = divmod(samples_per_cycle, RMS_STEPS_PER_CYCLE)
+    if (
+        windows.ndim != 2
+        or step < 1
+        or left_over
+        or not windows.shape[1]
+        or windows.shape[1] % samples_per_cycle
+    ):
+        raise PQDError(
+            f"windows of shape {windows.shape} have no one-cycle RMS at {samples_per_cycle} samples a cycle; "
+            f"give (n, samples) of whole cycles, each a multiple of {RMS_STEPS_PER_CYCLE} samples"
+        )
+    pieces = windows.reshape(len(windows), windows.shape[1] // step, step)
+    energies = np.einsum("wps,wps->wp", pieces, pieces)
+    around = np.hstack([energies, energies[:, :RMS_STEPS_PER_CYCLE]], dtype=np.float64)
+    cycles = _kernels.cycles.correlate(around, np.ones((1, RMS_STEPS_PER_CYCLE)), 0, 1, energies.shape[1])
+    squares = cycles[..., 0] * (2 / samples_per_cycle)
+    return np.sqrt(squares.min(axis=1)), np.sqrt(squares.max(axis=1))

@@ -11,7 +11,7 @@ from pqdcore.errors import PQDError
 from pqdcore.features.ambiguity import ambiguity_features
 from pqdcore.features.cycles import aligned
 from pqdcore.features.general import general_features, waveshape_features
-from pqdcore.features.wavelet import wavelet_rows
+from pqdcore.features.wavelet import wavelet_and_rms_rows, wavelet_rows
 
 
 def _aligned_features(
@@ -29,6 +29,7 @@ EXTRACTORS: dict[tuple[str, int], Callable[..., NDArray[np.floating[Any]]]] = {
     ("general", 1): general_features,
     ("waveshape", 1): waveshape_features,
     ("wavelet", 1): wavelet_rows,
+    ("wavelet_and_rms", 1): wavelet_and_rms_rows,
 }
 
 

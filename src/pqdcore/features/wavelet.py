@@ -13,12 +13,16 @@ from pqdcore._utils.checks import real_array
 from pqdcore._utils.parallel import run_blocks
 from pqdcore.dsp.windows import as_windows
 from pqdcore.errors import PQDError
+from pqdcore.features.cycles import rms_extremes
 
 Mode = Literal["periodization", "symmetric"]
 
 STATISTICS = ("mean", "std", "rms", "kurtosis", "entropy", "skewness", "range")
 MAX_LEVELS = 32
 MAX_TAPS = 1024
+
+RMS_MARGINS = ("interruption_margin", "sag_margin", "swell_margin")
+RMS_LIMITS_PU = (0.1, 0.9, 1.1)  # IEEE 1159 puts the borders of those three events here.
 
 _BLOCK_SAMPLES = 1 << 20  # So many samples are converted at a time.
 _LANE_SAMPLES = 1 << 12  # Longer windows use wide registers only if they can fill more lanes.
@@ -172,6 +176,24 @@ def wavelet_rows(
             channels[:, channel], wavelet, levels, mode, workers, columns=own[mine]
         )
     return out if centres is None and spreads is None else signed_log(out, centres, spreads)
+
+
+def rms_margins(windows: NDArray[Any], cycle: int, spread: float) -> NDArray[np.float64]:
+    """How far the one-cycle RMS of aligned, per-unit windows lies above each of `RMS_LIMITS_PU`.
+
+    The lowest RMS meets the first two limits, and the highest meets the third. The margins go through
+    `signed_log`, so each changes fastest within `spread` per unit of its limit, where the class changes too.
+    """
+    lowest, highest = rms_extremes(windows, cycle)
+    return signed_log(np.column_stack([lowest, lowest, highest]), RMS_LIMITS_PU, [spread] * len(RMS_MARGINS))
+
+
+def wavelet_and_rms_rows(
+    windows: NDArray[Any], workers: int = 1, *, cycle: int, spread: float, **statistics: Any
+) -> NDArray[np.float64]:
+    """`wavelet_rows` with the settings in `statistics`, and then `rms_margins`."""
+    bands = wavelet_rows(windows, workers=workers, **statistics)
+    return np.hstack([bands, rms_margins(windows, cycle, spread)])
 
 
 def signed_log(x: NDArray[Any], centres: ArrayLike | None, spreads: ArrayLike | None) -> NDArray[np.float64]:
