@@ -47,9 +47,9 @@ EPOCHS = 100
 
 
 def wavelet_model(seed: int, per_class: int = 128) -> Model:
-    """The method of `train`. The model takes the bundled one's windows and components, and so its place."""
+    """The method of `train`, with the RMS margins. It takes the bundled model's windows, and so its place."""
     data = _aligned_set(_fifteen_classes(per_class, np.random.default_rng(seed)), CYCLE)
-    return _finished(wavelet.fit(data, seed, 1), data)
+    return _finished(wavelet.fit(data, seed, 1, with_rms=True), data)
 
 
 def ambiguity_model(seed: int, per_class: int = 500) -> Model:

@@ -112,3 +112,13 @@ def test_probabilities_follow_how_often_a_class_is_right(classifier):
     x = rng.normal(size=(3000, 2)) + labels[:, None]
     shares = classifier.fit(x[:1500], labels[:1500]).predict_proba(x[1500:])
     assert shares.max(axis=1).mean() == pytest.approx(classifier.score(x[1500:], labels[1500:]), abs=0.06)
+
+
+def test_retargets_find_a_border_that_far_rows_pull_aside():
+    x = np.append(np.linspace(0, 0.099, 300), np.linspace(0.101, 1, 300))[:, None]
+    labels = x[:, 0] > 0.1
+    helm = HELMClassifier((5,), 4, random_state=0)
+    errors = np.sum(helm.fit(x, labels).predict(x) != labels)
+    assert np.sum(helm.set_params(retargets=50).fit(x, labels).predict(x) != labels) < errors / 2
+    with pytest.raises(PQDError, match="retargets"):
+        helm.set_params(retargets=-1).fit(x, labels)

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 
 from pqdcore import synth
-from pqdcore.learn import HELMClassifier
+from pqdcore.features.cycles import aligned
 from pqdcore.learn.training_set import TrainingSet
-from pqdcore.learn.wavelet import _focus, _nodes_for, fit
+from pqdcore.learn.wavelet import _nodes_for, fit
 
 CLASSES = ["normal", "sag", "harmonics", "sag+harmonics"]
+DEEP = {"sag.magnitude": (0.11, 0.14), "interruption.magnitude": (0.06, 0.09)}
 
 
 def training_set(windows, labels, groups=None, fs=6400):
@@ -74,16 +75,19 @@ def test_finds_the_one_channel_that_matters_beside_a_dead_one():
     assert np.mean(model.predict(windows) == labels) > 0.9
 
 
-def test_a_focused_fit_keeps_every_mistake_and_every_class():
-    x = np.append(np.random.default_rng(0).normal(size=400), [30, 30])[:, None]
-    labels = np.where(x[:, 0] > 0, "high", "low")
-    labels[:3] = "high"
-    labels[-2:] = "rare"
-    helm = HELMClassifier(n_hidden=20, random_state=0).fit(x, labels)
-    kept = _focus(helm, x, labels)
-    assert kept[helm.predict(x) != labels].all()
-    assert set(labels[kept]) == set(labels)
-    assert kept.mean() < 0.6
+def test_the_rms_margins_part_a_deep_sag_from_an_interruption(monkeypatch):
+    monkeypatch.setattr("pqdcore.learn.wavelet.NODE_LIMITS", (100, 100))
+
+    def deep(seed):
+        made = synth.labelled_windows(
+            100, "field", labels=["sag", "interruption"], snr=50, seed=seed, ranges=DEEP
+        )
+        return aligned(made.windows, 128), made.labels
+
+    model = fit(training_set(*deep(0)), seed=0, workers=1, with_rms=True)
+    windows, labels = deep(1)
+    assert model.about["features"][-3:] == ["interruption_margin", "sag_margin", "swell_margin"]
+    assert np.mean(model.predict(windows) == labels) > 0.95
 
 
 def test_the_network_grows_with_the_data_up_to_a_limit():

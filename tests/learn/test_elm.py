@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
+from sklearn.svm import LinearSVC
 
 from pqdcore.learn.elm import (
     _mean_and_covariance,
     fit_encoder,
     fit_readout,
+    fit_retargeted_readout,
     fold,
     random_layer,
     sparse_autoencoder,
@@ -68,3 +70,18 @@ def test_folding_keeps_the_function(rng):
     x = rng.normal(size=(20, 3))
     assert [layer.activation for layer in fold(layers)] == ["tanh", "tanh", "linear"]
     np.testing.assert_allclose(forward(fold(layers), x), forward(layers, x), atol=1e-12)
+
+
+def test_retargeting_goes_from_least_squares_to_the_squared_hinge_loss(rng):
+    x = rng.normal(size=(600, 2))
+    members = (x[:, :1] + 0.5 * rng.normal(size=(600, 1))) > 0.8
+    layers = [random_layer(2, 5, rng, scale=1)]
+    first = fit_retargeted_readout(layers, x, members, alpha=1, passes=0)
+    np.testing.assert_allclose(first.weights, fit_readout(layers, x, members, alpha=1).weights)
+
+    last = fit_retargeted_readout(layers, x, members, alpha=1, passes=300)
+    hidden = forward(layers, x)
+    svm = LinearSVC(C=0.5, intercept_scaling=100, tol=1e-10).fit(hidden, members[:, 0])
+    np.testing.assert_allclose(
+        2 * forward([last], hidden)[:, 0] - 1, svm.decision_function(hidden), atol=0.01
+    )

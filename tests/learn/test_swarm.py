@@ -61,9 +61,20 @@ def test_the_ranking_passes_over_a_feature_that_repeats_a_better_one():
     assert _forward_ranking(x[:1000], labels[:1000], x[1000:], labels[1000:], 2) == [1, 4]
 
 
-def test_keeps_just_the_features_that_matter_whatever_their_units():
+@pytest.mark.parametrize(("start", "always"), [("random", False), ("ranked", True)])
+def test_only_a_ranked_start_gives_every_particle_the_telling_feature(start, always):
+    judge, trials = spy()
+    x, labels = quadrants(columns=63)
+    x[:, 40] += 1000 * labels
+    quick(judge, particles=12, steps=1, start=start, max_rows=80).fit(x, labels)
+    assert {seen.shape[1] for seen, _, _ in trials} >= {6, 24}
+    assert all(seen.max() > 500 for seen, _, _ in trials) == always
+
+
+@pytest.mark.parametrize(("start", "steps"), [("random", 40), ("ranked", 12)])
+def test_keeps_just_the_features_that_matter_whatever_their_units(start, steps):
     x, labels = quadrants()
-    selector = quick(particles=6, steps=12).fit(x * np.logspace(-6, 6, 12), labels)
+    selector = quick(particles=6, steps=steps, start=start).fit(x * np.logspace(-6, 6, 12), labels)
     assert selector.get_support(indices=True).tolist() == [3, 7]
     assert selector.score_ == selector.history_[-1] == selector.history_.max() > 0.9
 
@@ -119,6 +130,7 @@ def test_progress_goes_to_standard_error_only_when_asked(capsys):
     [
         ({"particles": 0}, None, "particles"),
         ({"steps": 1.5}, None, "steps"),
+        ({"start": "best"}, None, "'random' or 'ranked'"),
         ({"workers": 0}, None, "workers"),
         ({"scoring": "best"}, None, "scoring"),
         ({"scoring": lambda *_: np.nan}, None, "finite score"),

@@ -44,6 +44,26 @@ def test_the_published_columns_are_those_of_table_7():
     assert WaveletFeatures.published().fit(noise(1, 1280)).columns_.tolist() == expected
 
 
+@pytest.mark.parametrize(
+    ("name", "count", "first", "last"),
+    [
+        ("20 dB", 19, "D1_mean", "D3_range"),
+        ("30 dB", 19, "D1_mean", "A8_range"),
+        ("40 dB", 13, "D4_mean", "D8_range"),
+        ("50 dB", 17, "D2_mean", "D2_range"),
+    ],
+)
+def test_the_sets_of_table_2_come_by_name(name, count, first, last):
+    names = WaveletFeatures.published(name).fit(noise(1, 1280)).get_feature_names_out()
+    assert (len(set(names)), names[0], names[-1]) == (count, first, last)
+
+
+@pytest.mark.parametrize("name", ["10 dB", 50, ["50 dB"]])
+def test_an_unknown_set_is_refused_with_the_known_names(name):
+    with pytest.raises(PQDError, match="'50 dB', 'measured'"):
+        WaveletFeatures.published(name)
+
+
 def test_works_in_a_searched_pipeline():
     made = synth.labelled_windows(20, "paper", labels=["normal", "swell", "harmonics"], snr=40)
     selector = SwarmSelector(particles=3, steps=2, random_state=0)

@@ -13,6 +13,18 @@ def test_the_wavelet_model_names_the_fifteen_classes_at_any_phase():
     assert np.mean(load_model("dwt-pso-helm").predict(made.windows) == made.labels) > 0.75
 
 
+@pytest.mark.parametrize(("level", "kind"), [(0.08, "interruption"), (0.12, "sag")])
+def test_the_wavelet_model_parts_sags_from_interruptions_at_a_tenth(level, kind):
+    rng = np.random.default_rng(77)
+    cycles = np.arange(1280) / 128
+    start = rng.uniform(0, 6, (100, 1))
+    gain = np.where((cycles >= start) & (cycles < start + 4), level, 1)
+    windows = gain * np.sin(2 * np.pi * cycles + rng.uniform(0, 7, (100, 1))) + rng.normal(
+        0, 0.005, gain.shape
+    )
+    assert np.mean([kind in label for label in load_model("dwt-pso-helm").predict(windows)]) >= 0.97
+
+
 @pytest.mark.parametrize("pickup", [0, 0.02])
 @pytest.mark.parametrize("noise", [0, 0.001, 0.02])
 def test_the_wavelet_model_calls_a_dead_line_an_interruption(noise, pickup):

@@ -21,7 +21,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from pqdcore._utils.parallel import run_blocks
 from pqdcore.errors import PQDError
-from pqdcore.learn.elm import fit_encoder, fit_readout, fold, random_layer, with_peak
+from pqdcore.learn.elm import fit_encoder, fit_readout, fit_retargeted_readout, fold, random_layer, with_peak
 from pqdcore.learn.validation import (
     RandomState,
     as_pqd_error,
@@ -55,6 +55,9 @@ class _RandomLayerClassifier(ClassifierMixin, BaseEstimator):
     def _fit_encoder(self, x: NDArray[Any], rng: np.random.Generator) -> Layer:
         raise NotImplementedError
 
+    def _fit_readout(self, hidden: Sequence[Layer], x: NDArray[Any], targets: NDArray[np.bool_]) -> Layer:
+        return fit_readout(hidden, x, targets, alpha=self.alpha, workers=self.workers)
+
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the labels from the features, and return self.
 
@@ -78,7 +81,7 @@ class _RandomLayerClassifier(ClassifierMixin, BaseEstimator):
         if self.scaling == "peak":
             hidden = (with_peak(hidden[0], x, self.scale, self.workers),)
         targets = indices[:, None] == np.arange(len(classes))
-        self.layers_ = (*hidden, fit_readout(hidden, x, targets, alpha=self.alpha, workers=self.workers))
+        self.layers_ = (*hidden, self._fit_readout(hidden, x, targets))
         some = rng.permutation(len(x))[:CALIBRATION_ROWS]
         self.sharpness_ = _sharpness(forward(self.layers_, x[some], self.workers), targets[some])
         self.classes_: NDArray[Any] = classes
@@ -184,6 +187,9 @@ class HELMClassifier(_RandomLayerClassifier):
         As in `ELMClassifier`, as is `layers_`.
     penalty, iterations
         The L1 weight of each autoencoder, and the FISTA steps that solve it.
+    retargets : int, optional
+        Further fits of the read-out, in which a score above 1 for a row's own class, or below 0 for another,
+        is no error. They sharpen the borders between classes. The paper has none.
     random_state : int, optional
         The seed.
     workers : int
@@ -200,6 +206,7 @@ class HELMClassifier(_RandomLayerClassifier):
         scaling: Scaling = "rms",
         penalty: float = 1e-4,
         iterations: int = 500,
+        retargets: int | None = None,
         random_state: RandomState = None,
         workers: int = 1,
     ) -> None:
@@ -210,6 +217,7 @@ class HELMClassifier(_RandomLayerClassifier):
         self.scaling = scaling
         self.penalty = penalty
         self.iterations = iterations
+        self.retargets = retargets
         self.random_state = random_state
         self.workers = workers
 
@@ -245,6 +253,14 @@ class HELMClassifier(_RandomLayerClassifier):
         if not encoder.weights.any() and np.ptp(x, axis=0).any():
             raise PQDError(f"A penalty of {self.penalty} shrinks every weight to zero. Give a smaller one.")
         return encoder
+
+    def _fit_readout(self, hidden: Sequence[Layer], x: NDArray[Any], targets: NDArray[np.bool_]) -> Layer:
+        if self.retargets is None:
+            return super()._fit_readout(hidden, x, targets)
+        check_count("retargets", self.retargets)
+        return fit_retargeted_readout(
+            hidden, x, targets, alpha=self.alpha, passes=self.retargets, workers=self.workers
+        )
 
 
 class PNNClassifier(ClassifierMixin, BaseEstimator):

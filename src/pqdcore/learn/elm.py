@@ -18,6 +18,7 @@ from pqdcore.features.cycles import Floats
 from pqdcore.model.network import Layer, forward
 
 _BLOCK_ROWS = 2048
+_CACHED_ROWS = 256  # The nodes' outputs for so many rows stay in cache between two products.
 
 _BLOCK_COLUMNS = 64
 _LANCZOS_NODES = 300  # From here on, one eigenvalue alone comes sooner than all of them.
@@ -99,6 +100,55 @@ def fit_readout(
 
     H and T are centred first, so the bias is not penalised.
     """
+    mean, gram, cross = _normal_equations(layers, x, targets, alpha, workers)
+    weights = np.linalg.solve(gram, cross)
+    return Layer(weights, mean[len(gram) :] - mean[: len(gram)] @ weights)
+
+
+def fit_retargeted_readout(
+    layers: Sequence[Layer],
+    x: NDArray[Any],
+    members: NDArray[np.bool_],
+    *,
+    alpha: float,
+    passes: int,
+    workers: int = 1,
+) -> Layer:
+    """`fit_readout` of the classes' `members` (n, classes), fitted again `passes` times with moved targets.
+
+    Least squares counts a score above 1 for a member, or below 0 for another row, as an error, and so spends
+    its nodes on rows far from any border. Each pass takes such a score as its own target. This descends the
+    squared hinge loss, here with Nesterov's momentum, and every pass uses the same Gram matrix.
+    """
+    from scipy.linalg import lu_factor, lu_solve
+
+    mean, gram, cross = _normal_equations(layers, x, members, alpha, workers)
+    centre = mean[: len(gram)]
+    factors = lu_factor(gram)
+    # The last row is the mean score, which is the bias of a read-out of centred nodes.
+    fitted = np.vstack([lu_solve(factors, cross), mean[len(gram) :]])
+    ahead = fitted
+    for number in range(passes):
+        products = np.zeros_like(cross)
+        totals = np.zeros(members.shape[1])
+        for start in range(0, len(x), _CACHED_ROWS):
+            part = slice(start, start + _CACHED_ROWS)
+            hidden = forward(layers, x[part], workers)
+            hidden -= centre
+            scores = hidden @ ahead[:-1] + ahead[-1]
+            targets = np.where(members[part], np.maximum(scores, 1), np.minimum(scores, 0))
+            products += (targets.T @ hidden).T
+            totals += targets.sum(axis=0)
+        latest = np.vstack([lu_solve(factors, products), totals]) / len(x)
+        ahead = latest + number / (number + 3) * (latest - fitted)
+        fitted = latest
+    return Layer(fitted[:-1], fitted[-1] - centre @ fitted[:-1])
+
+
+def _normal_equations(
+    layers: Sequence[Layer], x: NDArray[Any], targets: NDArray[Any], alpha: float, workers: int
+) -> tuple[Floats, Floats, Floats]:
+    """The means of H and then of T; and, centred and divided by the rows, H'H + alpha I and H'T."""
     if targets.ndim != 2 or len(targets) != len(x):
         raise PQDError(
             f"The targets have shape {targets.shape}. Give ({len(x)}, outputs), a row for each of x."
@@ -108,11 +158,9 @@ def fit_readout(
         lambda part: np.hstack([forward(layers, x[part], workers), targets[part]]), len(x)
     )
     gram = covariance[:nodes, :nodes]
-    cross = covariance[:nodes, nodes:]
     # A ridge below the Gram matrix's own rounding error would leave it singular.
     ridge = max(alpha / len(x), np.finfo(float).eps * gram.trace(), np.finfo(float).tiny)
-    weights = np.linalg.solve(gram + ridge * np.eye(nodes), cross)
-    return Layer(weights, mean[nodes:] - mean[:nodes] @ weights)
+    return mean, gram + ridge * np.eye(nodes), covariance[:nodes, nodes:]
 
 
 def fold(layers: Sequence[Layer]) -> tuple[Layer, ...]:

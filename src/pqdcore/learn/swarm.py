@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -28,6 +28,7 @@ from pqdcore.learn.validation import (
 
 Mask = NDArray[np.bool_]
 Fitnesses = NDArray[np.float64]
+Start = Literal["random", "ranked"]
 
 FIRST_SIZES = (6, 24)  # The first particles hold at least and at most so many features.
 MAX_PULL = 4.0  # A particle is pulled towards its own best position and the swarm's by up to this.
@@ -69,7 +70,6 @@ def _fly(
 class SwarmSelector(SelectorMixin, BaseEstimator):
     """Keeps the columns on which `estimator` scores best on held-out rows, as a particle swarm finds them.
 
-    The particles start on the best few features of a quick forward ranking.
     After `fit`: `support_`, its `score_` (the best of many, so optimistic), the best score at each step in
     `history_`, and the count of `evaluations_`.
 
@@ -80,6 +80,9 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
     particles, steps : int
         The masks tried at each step, and the steps. A mask tried before is not fitted again, and a perfect
         score ends the search.
+    start : {"random", "ranked"}
+        The particles start on features drawn at random, as in the paper, or on the best few of a quick
+        forward ranking. The ranked start needs far fewer steps.
     max_rows : int
         Each trial is fitted on at most this many rows and scored on as many others, by cross-validation where
         there are few.
@@ -99,6 +102,7 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
         *,
         particles: int = 12,
         steps: int = 40,
+        start: Start = "random",
         scoring: str | Callable[..., float] | None = None,
         max_rows: int = 1500,
         random_state: RandomState = None,
@@ -108,6 +112,7 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
         self.estimator = estimator
         self.particles = particles
         self.steps = steps
+        self.start = start
         self.scoring = scoring
         self.max_rows = max_rows
         self.random_state = random_state
@@ -128,6 +133,8 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
         """
         for name in ("particles", "steps", "max_rows"):
             check_count(name, getattr(self, name))
+        if self.start not in get_args(Start):
+            raise PQDError(f"start is {self.start!r}. Choose 'random' or 'ranked'.")
         x, labels = training_rows(self, X, y)
         owners = group_numbers(groups, len(x))
         seed = draw_seed(self.random_state)
@@ -144,8 +151,12 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
             run_blocks(try_out, len(new), block=1, workers=self.workers)
             return np.array([known[mask.tobytes()] for mask in masks])
 
-        first_masks = _first_masks(x, labels, *splits[0], self.particles)
-        flight = _fly(fitness, first_masks, np.random.default_rng(seed))
+        rng = np.random.default_rng(seed)
+        if self.start == "ranked":
+            orders = [_ranking(x, labels, *splits[0])] * self.particles
+        else:
+            orders = [rng.permutation(x.shape[1])[: FIRST_SIZES[1]].tolist() for _ in range(self.particles)]
+        flight = _fly(fitness, _first_masks(orders, x.shape[1]), rng)
         history = []
         for _ in self._steps():
             support, best = next(flight)
@@ -219,15 +230,22 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
         return tags
 
 
-def _first_masks(x: NDArray[Any], labels: NDArray[Any], train: Rows, test: Rows, particles: int) -> Mask:
-    """The best few features of a quick ranking, then more and more. A random start needs far more steps."""
+def _first_masks(orders: list[list[int]], columns: int) -> Mask:
+    """Each particle holds the first columns of its own order: a few for the first, then more and more."""
+    most = len(orders[0])
+    fewest = min(FIRST_SIZES[0], math.ceil(most / 4))
+    sizes = np.geomspace(fewest, most, len(orders)).round().astype(int)
+    return np.array(
+        [np.isin(np.arange(columns), own[:size]) for own, size in zip(orders, sizes, strict=True)]
+    )
+
+
+def _ranking(x: NDArray[Any], labels: NDArray[Any], train: Rows, test: Rows) -> list[int]:
+    """The best columns by a quick forward selection, as many as a first particle may hold."""
     scaler = StandardScaler().fit(x[train])
     seen = scaler.transform(x[train])
     unseen = scaler.transform(x[test])
-    order = _forward_ranking(seen, labels[train], unseen, labels[test], FIRST_SIZES[1])
-    fewest = min(FIRST_SIZES[0], math.ceil(len(order) / 4))
-    sizes = np.geomspace(fewest, len(order), particles).round().astype(int)
-    return np.array([np.isin(np.arange(x.shape[1]), order[:size]) for size in sizes])
+    return _forward_ranking(seen, labels[train], unseen, labels[test], FIRST_SIZES[1])
 
 
 def _trial_splits(

@@ -13,8 +13,10 @@ from pqdcore.errors import PQDError
 from pqdcore.features.recipe import Recipe
 from pqdcore.features.wavelet import (
     MAX_LEVELS,
+    RMS_MARGINS,
     Mode,
     checked_columns,
+    rms_margins,
     signed_log,
     wavelet_feature_names,
     wavelet_rows,
@@ -28,11 +30,30 @@ from pqdcore.learn.validation import as_pqd_error, folds, holdout, new_rows
 from pqdcore.model import Model
 from pqdcore.model.network import forward
 
-# These are the columns of the paper's Table 7.
-PUBLISHED_COLUMNS = (
-    "D3_mean", "D7_mean", "D2_std", "D7_std", "D4_rms", "D6_rms", "D6_kurtosis", "D7_kurtosis", "A8_kurtosis",
-    "D2_entropy", "D6_entropy", "D7_entropy", "D8_entropy", "D1_range",
-)  # fmt: skip
+# These are the paper's feature sets: Table 2's for each level of noise, and Table 7's for its measured data.
+# Each statistic lists its bands by the paper's numbers, in which 1 to 8 are D1 to D8, and 9 is A8.
+PUBLISHED_SETS = {
+    "20 dB": {
+        "mean": (1, 3, 4, 6), "std": (1, 4, 6, 7), "rms": (3, 5, 6, 7, 8), "kurtosis": (7,),
+        "entropy": (2, 7), "skewness": (4,), "range": (2, 3),
+    },
+    "30 dB": {
+        "mean": (1, 3), "std": (2, 8, 9), "rms": (1, 8, 9), "kurtosis": (5,), "entropy": (1, 5, 9),
+        "skewness": (9,), "range": (1, 3, 4, 5, 6, 9),
+    },
+    "40 dB": {
+        "mean": (4, 5), "rms": (1, 4, 6, 7, 8, 9), "kurtosis": (4,), "entropy": (8,), "range": (2, 6, 8),
+    },
+    "50 dB": {
+        "mean": (2, 3, 5, 8), "std": (1, 3, 4, 6, 8, 9), "rms": (7, 9), "kurtosis": (5, 7, 8),
+        "entropy": (7,), "range": (2,),
+    },
+    "measured": {
+        "mean": (3, 7), "std": (2, 7), "rms": (4, 6), "kurtosis": (6, 7, 9), "entropy": (2, 6, 7, 8),
+        "range": (1,),
+    },
+}  # fmt: skip
+PUBLISHED_BANDS = ("D1", "D2", "D3", "D4", "D5", "D6", "D7", "D8", "A8")
 
 # These pairs of the H-ELM's scale and alpha are tried. The first smooths the most.
 HELM_SETTINGS = ((0.5, 10.0), (0.8, 1.0), (0.8, 0.1), (0.8, 0.01), (1.2, 0.01))
@@ -42,8 +63,9 @@ WINDOWS_PER_NODE = 12
 NODE_LIMITS = (1000, 3000)  # The last layer has at least and at most so many.
 WINDOWS_PER_SWARM_ROW = 15
 SWARM_ROWS = (1500, 3000)  # With more rows, the swarm keeps features that mend only rare errors.
-CLEAR_MARGIN = 0.5  # A window is easy if its own class scores this much above every other.
-EASY_STRIDE = 4  # Of so many easy windows, a focused fit keeps one.
+SWARM_STEPS = 20  # From a ranked start, later steps gain little.
+RETARGETS = 20  # Later fits of the read-out gain little, and may overfit.
+RMS_SPREAD_PU = 0.01  # Within this of its limit, an RMS margin changes fastest.
 
 
 class WaveletFeatures(TransformerMixin, BaseEstimator):
@@ -77,15 +99,24 @@ class WaveletFeatures(TransformerMixin, BaseEstimator):
         self.workers = workers
 
     @classmethod
-    def published(cls, *, workers: int = 1) -> Self:
-        """The 14 columns of the wavelet paper's Table 7, which it chose for its own measured data.
+    def published(cls, name: str = "measured", *, workers: int = 1) -> Self:
+        """The columns that the wavelet paper chose for one of its own sets of data.
 
         Parameters
         ----------
+        name : {"measured", "50 dB", "40 dB", "30 dB", "20 dB"}
+            The 14 columns of its Table 7, for measured data, or those of its Table 2 for a level of noise.
         workers : int
             Threads.
         """
-        return cls(columns=PUBLISHED_COLUMNS, workers=workers)
+        if not isinstance(name, str) or name not in PUBLISHED_SETS:
+            raise PQDError(f"Unknown set {name!r}. Choose from {', '.join(map(repr, PUBLISHED_SETS))}.")
+        columns = tuple(
+            f"{PUBLISHED_BANDS[band - 1]}_{statistic}"
+            for statistic, bands in PUBLISHED_SETS[name].items()
+            for band in bands
+        )
+        return cls(columns=columns, workers=workers)
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Note the windows' shape.
@@ -204,38 +235,23 @@ def _nodes_for(windows: int) -> int:
     return int(np.clip(windows // WINDOWS_PER_NODE, *NODE_LIMITS))
 
 
-def fit(data: TrainingSet, seed: int, workers: int) -> Model:
-    """Choose features and settings on held-out windows, then train on all of `data`."""
-    levels = _levels(data.fs / data.frequency, data.windows.shape[-1])
+def fit(data: TrainingSet, seed: int, workers: int, *, with_rms: bool = False) -> Model:
+    """Choose features and settings on held-out windows, then train on all of `data`.
+
+    `with_rms` adds `rms_margins` to the swarm's choice, and needs aligned, per-unit windows of one channel.
+    """
+    samples_per_cycle = data.fs / data.frequency
+    levels = _levels(samples_per_cycle, data.windows.shape[-1])
     features = WaveletFeatures(levels=levels, workers=workers)
     raw = features.fit_transform(data.windows)
     scaler = SignedLogScaler().fit(raw)
     x = np.asarray(scaler.transform(raw))
-    columns = np.arange(x.shape[1])
-    if folds(data.labels, data.groups, 2, seed):  # With nothing to hold out, no choice can be judged.
-        swarm_rows = int(np.clip(len(x) // WINDOWS_PER_SWARM_ROW, *SWARM_ROWS))
-        selector = SwarmSelector(max_rows=swarm_rows, random_state=seed, workers=workers)
-        columns = selector.fit(x, data.labels, data.groups).get_support(indices=True)
-    x = x[:, columns]
-
-    train, test = holdout(data.labels, data.groups, 1 / 3, seed)
-    nodes = _nodes_for(len(x))
-    trials = [
-        HELMClassifier(n_hidden=nodes, scale=scale, alpha=alpha, random_state=seed, workers=workers)
-        for scale, alpha in (AMPLE_HELM_SETTINGS if nodes >= AMPLE_NODES else HELM_SETTINGS)
-    ]
-    best = max(
-        trials, key=lambda trial: trial.fit(x[train], data.labels[train]).score(x[test], data.labels[test])
-    )
-    rows = np.arange(len(x))
-    if nodes >= AMPLE_NODES:  # A smaller set has no windows to spare.
-        hard = train[_focus(best, x[train], data.labels[train])]
-        focused = clone(best).fit(x[hard], data.labels[hard])
-        if focused.score(x[test], data.labels[test]) > best.score(x[test], data.labels[test]):
-            rows = rows[_focus(best, x, data.labels)]
-            best = focused
-    held_out = forward(best.layers_, x[test]), data.labels[test]
-    best.fit(x[rows], data.labels[rows])
+    rms_settings: dict[str, Any] = {"cycle": round(samples_per_cycle), "spread": RMS_SPREAD_PU}
+    margins = rms_margins(data.windows, **rms_settings) if with_rms else np.empty((len(x), 0))
+    # The swarm sees the margins, so that it looks for statistics which tell what they do not.
+    chosen = _chosen_columns(np.hstack([x, margins]), data, seed, workers)
+    columns = chosen[chosen < x.shape[1]]
+    helm, held_out = _fitted_helm(np.hstack([x[:, columns], margins]), data, seed, workers)
 
     settings = {
         "wavelet": wavelet_taps(features.wavelet).tolist(),
@@ -245,28 +261,53 @@ def fit(data: TrainingSet, seed: int, workers: int) -> Model:
         "centres": scaler.centres_[columns].tolist(),
         "spreads": scaler.spreads_[columns].tolist(),
     }
+    recipe = Recipe("wavelet", 1, settings)
+    names = features.get_feature_names_out()[columns].tolist()
+    if with_rms:
+        recipe = Recipe("wavelet_and_rms", 1, settings | rms_settings)
+        names += RMS_MARGINS
     about = {
         "method": "dwt-pso-helm",
-        "features": features.get_feature_names_out()[columns].tolist(),
-        "scale": best.scale,
-        "alpha": best.alpha,
+        "features": names,
+        "scale": helm.scale,
+        "alpha": helm.alpha,
+        "retargets": helm.retargets or 0,
         "seed": seed,
     }
-    return freeze(data, Recipe("wavelet", 1, settings), best.layers_, about, held_out=held_out)
+    return freeze(data, recipe, helm.layers_, about, held_out=held_out)
 
 
-def _focus(helm: HELMClassifier, x: NDArray[Any], labels: NDArray[np.str_]) -> NDArray[np.bool_]:
-    """The rows that `helm` finds hard, and a share of each class's easy ones.
+def _chosen_columns(x: NDArray[Any], data: TrainingSet, seed: int, workers: int) -> NDArray[np.intp]:
+    if not folds(data.labels, data.groups, 2, seed):  # With nothing to hold out, no choice can be judged.
+        return np.arange(x.shape[1])
+    rows = int(np.clip(len(x) // WINDOWS_PER_SWARM_ROW, *SWARM_ROWS))
+    selector = SwarmSelector(
+        steps=SWARM_STEPS, start="ranked", max_rows=rows, random_state=seed, workers=workers
+    )
+    return np.flatnonzero(selector.fit(x, data.labels, data.groups).support_)
 
-    Least squares spends its nodes where the rows are, and most rows lie far from any boundary.
-    """
-    scores = forward(helm.layers_, x)
-    own = labels[:, None] == helm.classes_
-    margins = (scores * own).sum(axis=1) - np.where(own, -np.inf, scores).max(axis=1)
-    kept: NDArray[np.bool_] = margins < CLEAR_MARGIN
-    for members in own.T:
-        kept[np.flatnonzero(members & ~kept)[::EASY_STRIDE]] = True
-    return kept
+
+def _fitted_helm(
+    x: NDArray[Any], data: TrainingSet, seed: int, workers: int
+) -> tuple[HELMClassifier, tuple[NDArray[Any], NDArray[np.str_]]]:
+    """The H-ELM of the best settings, fitted on all rows; and the scores and labels that judged them."""
+    train, test = holdout(data.labels, data.groups, 1 / 3, seed)
+
+    def accuracy(trial: HELMClassifier) -> float:
+        return float(trial.fit(x[train], data.labels[train]).score(x[test], data.labels[test]))
+
+    nodes = _nodes_for(len(x))
+    trials = [
+        HELMClassifier(n_hidden=nodes, scale=scale, alpha=alpha, random_state=seed, workers=workers)
+        for scale, alpha in (AMPLE_HELM_SETTINGS if nodes >= AMPLE_NODES else HELM_SETTINGS)
+    ]
+    accuracies = [accuracy(trial) for trial in trials]
+    best = trials[np.argmax(accuracies)]
+    retargeted = clone(best).set_params(retargets=RETARGETS)
+    if accuracy(retargeted) > max(accuracies):
+        best = retargeted
+    held_out = forward(best.layers_, x[test]), data.labels[test]
+    return best.fit(x, data.labels), held_out
 
 
 def _levels(samples_per_cycle: float, samples: int) -> int:
