@@ -47,15 +47,24 @@ class Frames:
         rows = np.ascontiguousarray(windows.reshape(-1, windows.shape[-1]), np.float64)
         width = min(round(samples_per_cycle), rows.shape[1])
         hop = max(1, width // 2)
-        count = (rows.shape[1] - width) // hop + 1
-        basis, to_weights = _basis(samples_per_cycle, width)
-        parts = _kernels.cycles.correlate(rows, basis, 0, hop, count)
+        parts, offset, phasor = _fitted_frames(rows, samples_per_cycle, width, hop)
+        count = phasor.shape[1]
         energy = _kernels.cycles.correlate(rows * rows, np.ones((1, width)), 0, hop, count)[..., 0]
         rest = np.sqrt(np.maximum(energy - (parts * parts).sum(axis=2), 0) * 2 / width)
-        offset, cosine, sine = ((parts * weights).sum(axis=2) for weights in to_weights)
-        phasor = (cosine - 1j * sine) * np.exp(-2j * np.pi * hop * np.arange(count) / samples_per_cycle)
         shape = (*windows.shape[:-1], count)
         return cls(phasor.reshape(shape), offset.reshape(shape), rest.reshape(shape), hop, width)
+
+
+def _fitted_frames(
+    rows: Floats, samples_per_cycle: float, width: int, hop: int
+) -> tuple[Floats, Floats, NDArray[np.complex128]]:
+    """Each frame's parts along `_basis`, its offset and its phasor."""
+    count = (rows.shape[1] - width) // hop + 1
+    basis, to_weights = _basis(samples_per_cycle, width)
+    parts = _kernels.cycles.correlate(rows, basis, 0, hop, count)
+    offset, cosine, sine = ((parts * weights).sum(axis=2) for weights in to_weights)
+    phasor = (cosine - 1j * sine) * np.exp(-2j * np.pi * hop * np.arange(count) / samples_per_cycle)
+    return parts, offset, phasor
 
 
 @lru_cache(maxsize=16)
@@ -143,7 +152,8 @@ def aligned(windows: NDArray[Any], samples_per_cycle: int, workers: int = 1) -> 
     def run(part: slice) -> None:
         if not np.isfinite(windows[part]).all():
             raise PQDError("a window holds NaN or infinity; remove or repair it")
-        rows = np.clip(np.ascontiguousarray(windows[part], np.float64), -CLIP_LEVEL, CLIP_LEVEL)
+        rows = np.array(windows[part], np.float64, order="C")
+        np.clip(rows, -CLIP_LEVEL, CLIP_LEVEL, out=rows)
         places = _places(*_fundamental(rows, samples_per_cycle), length, samples_per_cycle)
         pieces = _kernels.cycles.resample(rows, 0, places, 1, sinc_table(1.0), piece_length)
         out[part] = pieces.reshape(rows.shape)
@@ -154,16 +164,17 @@ def aligned(windows: NDArray[Any], samples_per_cycle: int, workers: int = 1) -> 
 
 def _fundamental(rows: Floats, samples_per_cycle: int) -> tuple[Floats, Floats]:
     """Columns of the samples in each row's actual cycle, and of a sample at which it rises through zero."""
-    frames = Frames.of(rows, samples_per_cycle)
-    steps = frames.phasor[:, 2:] * frames.phasor[:, :-2].conj()
+    hop = samples_per_cycle // 2
+    _, _, phasor = _fitted_frames(rows, samples_per_cycle, samples_per_cycle, hop)
+    steps = phasor[:, 2:] * phasor[:, :-2].conj()
     turns = np.angle(steps)
     turn = np.zeros((len(rows), 1))
     for tolerance in TOLERANCES_RADIANS:  # Phase jumps and the edges of sags also turn the phasor.
         weights = abs(steps) / (1 + ((turns - turn) / tolerance) ** 2) ** 2
         turn = (weights * turns).sum(axis=1, keepdims=True) / (weights.sum(axis=1, keepdims=True) + 1e-9)
     error = np.clip(turn / (2 * np.pi), -MAX_FREQUENCY_ERROR, MAX_FREQUENCY_ERROR)
-    middles = frames.hop * np.arange(frames.phasor.shape[1]) + (samples_per_cycle - 1) / 2
-    steady = frames.phasor * np.exp(-2j * np.pi * error * middles / samples_per_cycle)
+    middles = hop * np.arange(phasor.shape[1]) + (samples_per_cycle - 1) / 2
+    steady = phasor * np.exp(-2j * np.pi * error * middles / samples_per_cycle)
     phase = np.angle(steady.sum(axis=1, keepdims=True))
     period_samples = samples_per_cycle / (1 + error)
     return period_samples, -(phase / (2 * np.pi) + 0.25) * period_samples
