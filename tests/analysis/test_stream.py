@@ -94,7 +94,9 @@ def test_an_event_is_delivered_within_twenty_cycles_of_its_end(seed, nominal):
             wait = VIEW_CYCLES if event.explained_by == "flicker" else 0  # until that flicker is certain
             assert stop / fs - event.end < (20 + wait) / frequency
     if nominal:
-        assert all(samples.shape[1] / fs - event.end < 20 / frequency for event in stream.flush())
+        late = [event for event in stream.flush() if samples.shape[1] / fs - event.end >= 20 / frequency]
+        # A crest or a trough waits for the verdict on its flicker.
+        assert all(event.kind in ("sag", "swell") and event.grades["flicker"] > 0.7 for event in late)
 
 
 def test_an_open_event_can_be_read_without_changing_the_result():

@@ -37,7 +37,7 @@ def finding(start, end, size=0.3, rate=np.nan, excess=0.1, kind="spike"):
     ],
 )
 def test_a_transient_belongs_to_a_step_that_can_account_for_it(before, after, excess, edge):
-    assert side_effects.is_edge(written([before] * 3 + [after] * 3), excess, LIMITS) == edge
+    assert side_effects.is_edge(written([before] * 3 + [after] * 3), 1.75 * PERIOD, excess, 0, LIMITS) == edge
 
 
 SWINGS = 1 + 0.1 * np.sin(0.9 * np.arange(24))
@@ -94,13 +94,6 @@ def test_notches_that_come_with_a_fault_are_its_arcing(level, lead, arcing):
 
 
 @pytest.mark.parametrize(
-    ("end", "size", "ringing"), [(2.1, 0.21, True), (1.9, 0.21, False), (2.1, 0.19, False)]
-)
-def test_notches_may_be_the_swings_of_a_ring(end, size, ringing):
-    assert side_effects.is_ringing(finding(0, end, size), 0, 4 * PERIOD, 0.1) == ringing
-
-
-@pytest.mark.parametrize(
     ("end", "tone", "size", "part"),
     [
         (4.2, 0, 0.39, True),
@@ -114,11 +107,24 @@ def test_a_ring_may_be_part_of_measured_distortion(end, tone, size, part):
     assert side_effects.is_distortion(finding(0, end, 0.1, excess=tone), 0, 3 * PERIOD, size, PERIOD) == part
 
 
+@pytest.mark.parametrize("nearby", [[], [0.3] * 10, [1.6] * 10], ids=["alone", "sag", "swell"])
+@pytest.mark.parametrize(("level", "swing"), [(0.75, True), (0.73, False)])
+def test_a_trough_goes_no_further_than_its_flicker(level, swing, nearby):
+    around = written([1] * 20 + nearby)
+    assert side_effects.is_swing_of(finding(0, 10, 0.2, 0.15), {0: level}, around, LIMITS) == swing
+
+
 @pytest.mark.parametrize(
-    ("swings", "level", "swing"), [(1.55, 0.75, True), (1.45, 0.75, False), (1.55, 0.73, False)]
+    ("start", "end", "part"),
+    [
+        pytest.param(0.18, 0.3, True, id="within ONSET_CYCLES"),
+        pytest.param(0.22, 0.3, False, id="beyond ONSET_CYCLES"),
+        pytest.param(1, 1.55, False, id="within LONE_CYCLES"),
+        pytest.param(1, 1.65, True, id="beyond LONE_CYCLES"),
+    ],
 )
-def test_a_trough_goes_no_further_than_its_flicker(swings, level, swing):
-    assert side_effects.is_swing_of(finding(0, 10, 0.2, swings / 10), {0: level}, written([1] * 20)) == swing
+def test_a_lone_impulse_may_strike_amid_a_ring(start, end, part):
+    assert side_effects.is_part_of_ring(finding(0, 2), start * PERIOD, end * PERIOD, PERIOD) == part
 
 
 @pytest.mark.parametrize(
@@ -129,30 +135,54 @@ def test_a_tall_transient_that_lasts_as_long_explains_a_swell(size, end, energy)
 
 
 def merged(rms, findings, events=()):
-    detector = SimpleNamespace(kinds={k: s.pause_cycles * PERIOD for k, s in SHAPES.items()}, components=())
+    pauses = {kind: shape.pause_cycles * PERIOD for kind, shape in SHAPES.items()}
+    detector = SimpleNamespace(kinds=pauses, components=(), grade_threshold=0.5)
     merge = Merge(circuit(1), Settings(FS, 50, LIMITS, 1), [detector])
     merge.add_cycles(written(rms))
     merge.add(detector, Evidence(list(events), findings))
     return merge.release(np.inf, [])
 
 
+def stepping(after):
+    """The RMS and the phasor of a voltage that steps at 20 cycles."""
+    return [1] * 39 + [(1 + after) / 2] + [after] * 40
+
+
 @pytest.mark.parametrize(
-    ("start", "end", "own"),
+    ("start", "end", "after", "cause"),
     [
-        pytest.param(19, 19.3, False, id="within EDGE_CYCLES"),
-        pytest.param(19, 19.2, True, id="beyond EDGE_CYCLES"),
-        pytest.param(20, 27.9, False, id="within TRAIN_CYCLES"),
-        pytest.param(20, 28.1, True, id="beyond TRAIN_CYCLES"),
+        pytest.param(20.25, 20.5, 0.5, "sag", id="within MIN_ONSET_SHARE"),
+        pytest.param(20.35, 20.5, 0.5, None, id="beyond MIN_ONSET_SHARE"),
+        pytest.param(19.4, 20.5, 0.5, None, id="begun before the step"),
+        pytest.param(20, 27.9, 0.5, "sag", id="within TRAIN_CYCLES"),
+        pytest.param(20, 28.1, 0.5, None, id="beyond TRAIN_CYCLES"),
+        pytest.param(20, 20.5, 1.5, "swell", id="swell"),
+        pytest.param(20, 20.5, 0.02, "interruption", id="interruption"),
     ],
 )
-def test_a_transient_far_from_a_step_or_long_after_it_is_its_own(start, end, own):
-    # The first low cycle has its middle at 20.5.
-    assert len(merged([1] * 40 + [0.5] * 40, [finding(start, end)])) == own
+def test_a_transient_that_a_step_strikes_is_listed_as_its_side_effect(start, end, after, cause):
+    (event,) = merged(stepping(after), [finding(start, end)])
+    assert event.explained_by == cause
+
+
+@pytest.mark.parametrize(("excess", "count"), [(0.04, 0), (0.05, 1)])
+def test_what_hardly_overshoots_an_edge_is_no_transient(excess, count):
+    assert len(merged(stepping(0.5), [finding(20, 20.5, excess=excess)])) == count
+
+
+@pytest.mark.parametrize(("swing", "edge"), [(0.14, True), (0.16, False)])
+def test_the_movement_of_flicker_is_no_step(swing, edge):
+    assert side_effects.is_edge(written(stepping(0.5)), 20 * PERIOD, 0.1, swing, LIMITS) == edge
 
 
 @pytest.mark.parametrize(("after", "cycles", "own"), [(0.7j, 29, False), (0.7j, 31, True), (0.7, 29, True)])
 def test_a_train_of_spikes_that_comes_with_a_jump_of_phase_is_arcing(after, cycles, own):
     assert len(merged([1] * 40 + [after] * 80, [finding(20, 20 + cycles)])) == own
+
+
+@pytest.mark.parametrize(("size", "count"), [(0.95, 0), (1.05, 1)])
+def test_a_tall_spike_amid_arcing_is_kept(size, count):
+    assert len(merged([1] * 40 + [0.7j] * 80, [finding(20, 35, size)])) == count
 
 
 @pytest.mark.parametrize(("level", "cause"), [(0.09, "interruption"), (0.11, None)])
@@ -184,7 +214,9 @@ def findings(x, fs=FS, **grades):
     """With a model that gives every window the same grades."""
     row = [grades.get(kind, 0) for kind in SHAPES]
     model = SimpleNamespace(
-        components=tuple(SHAPES), grades_as_given=lambda x, workers: np.tile(row, (len(x), 1))
+        components=tuple(SHAPES),
+        grade_threshold=0.6,
+        grades_as_given=lambda x, workers: np.tile(row, (len(x), 1)),
     )
     meter = closed_meter(x, fs)
     cycles = meter.measure()
@@ -199,21 +231,13 @@ def verdict(found):
 
 
 @pytest.mark.parametrize(
-    ("grade", "wanted"), [(0.04, "nothing"), (0.06, "holds"), (0.48, "holds"), (0.52, "opens")]
+    ("grade", "wanted"), [(0.04, "nothing"), (0.06, "holds"), (0.58, "holds"), (0.62, "opens")]
 )
 @pytest.mark.parametrize("kind", ["flicker", "notch"])
 def test_a_grade_opens_an_event_or_holds_one(kind, grade, wanted):
     t = time(0.5)
     dent = 0.05 * np.sin(2 * np.pi * 9 * t) if kind == "flicker" else 0.3 * (np.arange(len(t)) % 128 == 25)
     assert verdict(findings(mains(t, 1 - dent), **{kind: grade})) == wanted
-
-
-@pytest.mark.parametrize(("grade", "wanted"), [(0.88, "holds"), (0.92, "opens")])
-def test_a_notch_beside_a_surer_spike_needs_a_high_grade(grade, wanted):
-    t = time(0.5)
-    assert (
-        verdict(findings(mains(t, 1 - 0.3 * (np.arange(len(t)) % 128 == 25)), notch=grade, spike=1)) == wanted
-    )
 
 
 @pytest.mark.parametrize(("thd", "wanted"), [(0.04, "nothing"), (0.063, "holds"), (0.067, "opens")])

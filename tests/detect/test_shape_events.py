@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import pqdcore
-from waves import FS, events, kinds, levels, mains, noisy, ring, time
+from waves import FS, all_events, events, kinds, levels, mains, noisy, ring, time
 
 T = time(2)
 ANGLE = 2 * np.pi * 50 * T + 0.3
@@ -238,3 +238,54 @@ def test_a_lone_spike_is_not_timed_by_the_crests_of_harmonics(shift):
     pulse = 0.4 * (levels(T, (0.603, 0.6038, 2)) - 1)
     (spike,) = [event for event in events(noisy(mains(T, 1) + distortion + pulse)) if event.kind == "spike"]
     assert (spike.start, spike.end) == pytest.approx((0.603, 0.604), abs=0.01)
+
+
+def ringing(t, moments, size=0.5):
+    """Rings of 600 Hz, as RMS per unit."""
+    ages = t - np.reshape(moments, (-1, 1))
+    rings = (ages >= 0) * np.exp(-abs(ages) / 0.005) * np.cos(2 * np.pi * 600 * ages)
+    return -np.sqrt(2) * size * rings.sum(axis=0)
+
+
+@pytest.mark.parametrize("spacing", [0.04, 0.047, 0.06, 0.08])
+def test_rings_a_few_cycles_apart_are_all_reported_and_are_no_notch(spacing):
+    t = time(1.5)
+    moments = 0.505 + spacing * np.arange(6)
+    found = events(noisy(mains(t, 1) + ringing(t, moments), 43))
+    assert [event.kind for event in found] == ["oscillatory_transient"] * 6
+    assert [event.start for event in found] == pytest.approx(moments, abs=0.003)
+
+
+@pytest.mark.parametrize(("moment", "cause"), [(0.705, "sag"), (0.73, None)])
+def test_a_ring_is_the_side_effect_of_a_sag_only_at_its_edge(moment, cause):
+    t = time(1.2)
+    x = mains(t, np.where((t >= 0.505) & (t < 0.705), 0.4, 1)) + ringing(t, moment, 0.4)
+    found = all_events(noisy(x, 43))
+    assert [(event.kind, event.explained_by) for event in found] == [
+        ("sag", None),
+        ("oscillatory_transient", cause),
+    ]
+
+
+@pytest.mark.parametrize("fs", [4000, 6400])
+def test_strong_white_noise_is_no_event(fs):
+    t = time(60, fs)
+    assert not events(noisy(mains(t, 1), 19), fs)
+
+
+@pytest.mark.parametrize("hertz", [183, 417, 733, 1266])
+@pytest.mark.parametrize("start", [0.23, 0.27, 0.31])
+def test_an_interharmonic_that_comes_and_goes_is_no_ring(hertz, start):
+    t = time(1)
+    tone = mains(t, 0.2 * ((t > start) & (t < start + 0.37)), frequency=hertz)
+    assert [event.kind for event in events(noisy(mains(t, 1) + tone, 43))] == ["harmonics"]
+
+
+@pytest.mark.parametrize("every", [2, 3, 4])
+@pytest.mark.parametrize("size", [0.3, 0.8, -0.5])
+def test_pulses_that_skip_cycles_are_reported(size, every):
+    t = time(1)
+    x = mains(t, 1) + np.sqrt(2) * size * ((50 * t - 0.25) % every < 0.03)
+    found = [event for event in events(noisy(x, 43)) if event.kind in ("spike", "notch")]
+    moments = (0.26 + np.arange(12, 48, every)) / 50
+    assert all(any(event.start <= moment <= event.end for event in found) for moment in moments)

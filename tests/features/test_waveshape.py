@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from pqdcore import PQDError, _kernels
-from pqdcore.features.general import waveshape_features
+from pqdcore import PQDError, _kernels, load_model
+from pqdcore.features.general import first_waveshape_features, waveshape_features
 from pqdcore.features.labels import FIFTEEN, NOT_MAINS
 from pqdcore.synth import labelled_windows
 from reference import waveshape as reference
@@ -83,12 +83,15 @@ def test_degenerate_windows_give_finite_features(cpu_level):
 
 @pytest.mark.parametrize(("speed", "start"), [(1, 0.13), (1, 0.37), (0.98, 0), (1.02, 0.6)])
 def test_start_phase_and_frequency_hardly_matter(expected, speed, start):
-    def describe(phase):
+    def steady(phase):
         sine, third, fifth = (np.sin(2 * np.pi * order * phase) for order in (1, 3, 5))
         waves = np.array([sine + 0.02 * fifth, sine + 0.1 * third + 0.08 * fifth, 0.5 * sine, 1.4 * sine])
-        return waveshape_features(waves + 0.003 * np.random.default_rng(0).standard_normal(1280))
+        return waves + 0.003 * np.random.default_rng(0).standard_normal(1280)
 
-    # In units of how much each feature varies among disturbances.
-    moved = abs(describe(speed * T + start) - describe(T)) / expected.std(axis=0)
+    shifted, plain = steady(speed * T + start), steady(T)
+    assert abs(load_model().grades(shifted) - load_model().grades(plain)).max() < 0.05
+    # The later columns describe the highest places of the residual, which in these waves is only noise.
+    moved = abs(first_waveshape_features(shifted) - first_waveshape_features(plain))
+    moved /= expected.std(axis=0)[: moved.shape[1]]
     assert moved.mean(axis=1).max() < 0.1
     assert np.quantile(moved, 0.9, axis=1).max() < 0.3

@@ -50,7 +50,6 @@ def tones(count):
         pytest.param(swing(rate=0.61), swing(rate=0.63), id="most rate"),
         pytest.param(0.66 * swing(), 0.62 * swing(), id="supply"),
         pytest.param(tones(2), tones(4), id="explained"),
-        pytest.param(*(tones(2) * np.where(during(8), level, 1) for level in (0.65, 0.52)), id="fault"),
     ],
 )
 def test_both_sides_of_a_limit(found, missed):

@@ -17,9 +17,16 @@ def test_notches_are_timed_and_measured(share, start):
     assert notches(x)[0, 1:4] == pytest.approx([start, 8, 0.3], abs=0.02)
 
 
-@pytest.mark.parametrize(("share", "wander"), [(0.55, False), (0.45, True)])
-def test_notches_of_unlike_depth_count_as_wandering(share, wander):
-    assert (notches(sine() - 0.3 * pulses() * np.where(T < 2, share, 1))[0, 6] > 0) == wander
+@pytest.mark.parametrize(
+    ("share", "cycles", "wander"), [(0.55, 6, False), (0.45, 6, True), (0.45, 5, False)], ids=str
+)
+def test_notches_count_as_wandering_if_most_are_of_unlike_depth(share, cycles, wander):
+    assert (notches(sine() - 0.3 * pulses() * np.where(cycles > T, share, 1))[0, 6] > 0) == wander
+
+
+@pytest.mark.parametrize(("depth", "count"), [(0.07, 0), (0.16, 1)])
+def test_a_train_stands_clear_of_what_noise_gives_by_chance(depth, count):
+    assert len(notches(sine() - depth * pulses() + noise(19))) == count
 
 
 def test_wandering_notches_are_measured():

@@ -36,7 +36,9 @@ def test_a_large_transient_at_a_step_keeps_its_own_kind(seen):
     assert not (rings[:, EXCESS] > 0.01).any()
     assert spikes[:, SIZE] == pytest.approx([3] * len(STARTS), abs=0.4)
     rings, spikes = findings([sine() * during(s) + 1.5 * ring(s) for s in STARTS], seen)
-    assert not len(spikes)
+    # Where the model saw a spike, a ring's first swing may be offered as one. The merge knows it by its time.
+    assert spikes[:, 1] == pytest.approx(STARTS[spikes[:, 0].astype(int)], abs=0.13)
+    assert "spike" in seen or not len(spikes)
     assert rings[:, EXCESS] == pytest.approx([1.4] * len(STARTS), abs=0.2)
     assert rings[:, RATE] == pytest.approx([14] * len(STARTS), rel=0.02)
 
@@ -54,6 +56,25 @@ def test_the_filling_of_a_short_window_is_not_the_wave_after_a_transient(start, 
     seen = np.ones(1, np.uint8)
     (found,), _ = _kernels.transients.findings(windows, np.array([5.5]), seen, 0 * seen)
     assert (found[EXCESS] > 0.01) == has_excess
+
+
+def test_a_transient_beside_a_step_begins_at_its_own_time():
+    sag = sine() * (1 - 0.5 * during(3.25, 8.25))
+    (found,), _ = findings(sag + 0.4 * ring(3.9), "ring")
+    assert found[1] == pytest.approx(3.9, abs=0.13)
+    _, (found,) = findings(sag + 0.4 * impulse(3.9), "spike")
+    assert found[1] == pytest.approx(3.9, abs=0.13)
+
+
+def test_a_notch_that_is_missing_is_no_spike():
+    assert not kinds(-0.3 * pulses() * ~during(6, 7), "spike")
+
+
+def test_rings_in_every_other_cycle_keep_their_size():
+    rings, _ = findings(
+        sine() + sum(0.5 * ring(start, 12, 0.2) for start in (0.6, 2.6, 4.6, 6.6, 8.6)), "ring"
+    )
+    assert rings[:, SIZE] == pytest.approx([0.5] * 5, abs=0.06)
 
 
 def test_brief_dips_and_a_line_that_rings_down_are_no_transients():
@@ -122,7 +143,27 @@ LIMITS = {
     "noise": (
         lambda size: np.where(pulse(1), size, 0.1 * sine(order=31.5)),
         "ring",
+        {0.52: "spike", 0.46: ""},
+    ),
+    "noise beside a lasting burst": (
+        lambda size: np.where(pulse(1), size, 0.1 * sine(order=31.5) * (1 + pulse(128))),
+        "ring",
         {0.35: "ring", 0.31: ""},
+    ),
+    "wide in noise": (
+        lambda samples: np.where(pulse(samples), 0.38, 0.1 * sine(order=31.5)),
+        "spike",
+        {4: "spike", 2: ""},
+    ),
+    "lasting": (
+        lambda more: np.where(pulse(1), 0.4, 0.1 * sine(order=31.5) * (1 + more * pulse(128))),
+        "ring",
+        {0.8: "ring", 0.55: ""},
+    ),
+    "impulse in a ring": (
+        lambda size: 0.4 * ring(4.3, 14, 0.6) + size * pulse(start=5),
+        "ring spike",
+        {0.6: "ring spike", 0.1: "ring"},
     ),
     "lone": (wandering, "", {5: " ".join(5 * ["spike"]), 6: ""}),
     "gap": (lambda gap: pulse() + pulse(start=4.25 + gap / 8), "", {3: "spike", 4: "spike spike"}),

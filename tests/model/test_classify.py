@@ -15,7 +15,6 @@ from sklearn.svm import SVC
 import own_labels
 import pqdcore
 from pqdcore import PQDError, learn
-from pqdcore.model.frozen import mixture_model
 
 LABELS = ["normal", "sag", "sag+harmonics+oscillatory_transient", "swell+flicker", "interruption"]
 
@@ -174,6 +173,19 @@ def test_a_component_is_named_above_the_models_own_threshold(margin, named):
     assert ("spike" in pqdcore.classify(windows[unsure], model=model)[0]) is named
 
 
-def test_only_the_mixture_model_asks_for_more_than_even_odds():
-    assert pqdcore.load_model().grade_threshold == 0.5
-    assert mixture_model().grade_threshold == 0.75
+def test_the_default_is_the_bundled_model():
+    windows = pqdcore.synth.labelled_windows(20, labels=["sag+spike+notch", "flicker+harmonics+spike"])
+    assert (
+        pqdcore.classify(windows).tolist() == pqdcore.classify(windows, model=pqdcore.load_model()).tolist()
+    )
+
+
+def test_a_threshold_is_kept_in_the_file(tmp_path):
+    replace(pqdcore.load_model(), grade_threshold=0.83).save(tmp_path / "strict.pqm")
+    assert pqdcore.load_model(tmp_path / "strict.pqm").grade_threshold == 0.83
+
+
+@pytest.mark.parametrize("threshold", [0, 1, float("nan")])
+def test_a_threshold_that_is_no_grade_is_refused(threshold):
+    with pytest.raises(pqdcore.PQDError, match="between 0 and 1"):
+        replace(pqdcore.load_model(), grade_threshold=threshold)

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pqdcore import PQDError, load_model
-from pqdcore.features.general import waveshape_features
+from pqdcore.features.general import first_waveshape_features
 from pqdcore.model import frozen
 from pqdcore.model.network import Layer
 from reference import dense
@@ -49,7 +49,7 @@ def test_a_version_1_file_keeps_its_meaning(cpu_level, model):
 
 
 def test_outputs_are_the_layers_on_the_features(model):
-    outputs = dense.forward(model.layers, waveshape_features(WINDOWS))
+    outputs = dense.forward(model.layers, first_waveshape_features(WINDOWS))
     assert list(model.predict(WINDOWS)) == [model.labels[best] for best in outputs[:, :3].argmax(axis=1)]
     assert_allclose(model.grades(WINDOWS), 1 / (1 + np.exp(-outputs[:, 3:])), atol=1e-5)
 

@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pqdcore import load_model
+from pqdcore.dsp.windows import resampled
 from pqdcore.features.recipe import EXTRACTORS
 from pqdcore.model.input_spec import Input, InputSpec
 
@@ -57,6 +58,11 @@ def windows(shape):
     return (waves * [[325], [325], [325], [40]])[:, : np.prod(shape[:-1], dtype=int)].reshape(-1, *shape)
 
 
+def per_unit_windows():
+    """The first phase of the same, at 128 samples a cycle."""
+    return resampled(windows((683,)) / 325, 683 / 1280)[:, :1280]
+
+
 @pytest.mark.parametrize("name", PINNED)
 def test_outputs_are_as_when_it_was_saved(cpu_level, name):
     model = load_model(HERE / f"{name}.pqm")
@@ -69,6 +75,24 @@ def test_outputs_are_as_when_it_was_saved(cpu_level, name):
 def test_opening_loses_nothing(name, tmp_path):
     load_model(HERE / f"{name}.pqm").save(tmp_path / "again")
     assert (tmp_path / "again").read_bytes() == (HERE / f"{name}.pqm").read_bytes()
+
+
+def test_a_file_without_a_threshold_asks_for_even_odds():
+    assert load_model(HERE / "wavelet.pqm").grade_threshold == 0.5
+
+
+def test_the_second_waveshape_features_are_as_when_they_were_saved(cpu_level):
+    model = load_model(HERE / "waveshape_2.pqm")
+    grades = model.grades(per_unit_windows())
+    pinned = [[0.5859, 0.4917], [0.5845, 0.4846], [0.377, 0.4831], [0.4536, 0.5405]]
+    assert_allclose(grades, pinned, atol=2e-3)
+    assert model.grade_threshold == 0.7
+
+
+def test_the_wavelet_features_with_rms_are_as_when_they_were_saved(cpu_level):
+    model = load_model(HERE / "wavelet_and_rms.pqm")
+    pinned = [[0.5609, 0.5755], [0.2318, 0.4057], [0.7155, 0.8515], [0.5077, 0.1586]]
+    assert_allclose(model.grades(per_unit_windows()), pinned, atol=1e-3)
 
 
 def test_the_input_spec_is_as_when_it_was_saved():

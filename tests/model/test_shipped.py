@@ -65,7 +65,7 @@ def test_a_file_of_the_same_name_comes_first_and_a_misspelling_gets_a_hint(tmp_p
 
 
 @pytest.mark.parametrize(
-    ("names", "words"), [([], "then trained by gradient descent"), (["dwt-pso-helm"], "aligned to the")]
+    ("names", "words"), [([], "trained by gradient descent"), (["dwt-pso-helm"], "aligned to the")]
 )
 def test_info_says_what_a_model_is(names, words, capsys):
     assert main(["info", *names]) == 0

@@ -7,7 +7,6 @@ MIN_RATE, MAX_RATE = 0.06, 0.62
 MIN_DEPTH, MAX_DEPTH = 0.01, 0.35
 USUAL_SHARE, STEP_RATIO = 0.75, 2
 MIN_EXPLAINED_SHARE = 0.35
-FAULT_RATIO, FAULT_EXPLAINED_SHARE = 0.55, 0.8
 MIN_SUPPLY_PU = 0.7
 MOVE_SHARE = 0.3
 RIDGE = 0.01
@@ -34,7 +33,6 @@ def findings(envelope, recorded):
         swing = np.hypot(*np.linalg.lstsq(basis[best, first:stop], changes[first:stop])[0])
     depth = np.tanh(swing / (2 * np.sin(np.pi * rate / 2))) * (1 - (rate / 2) ** 2) / np.sinc(rate / 2)
     share = explained[best] / (changes @ changes)
-    needed = FAULT_EXPLAINED_SHARE if envelope.min() < FAULT_RATIO * envelope.max() else MIN_EXPLAINED_SHARE
-    if not (MIN_DEPTH < depth < MAX_DEPTH and share > needed):
+    if not (MIN_DEPTH < depth < MAX_DEPTH and share > MIN_EXPLAINED_SHARE):
         return []
     return [Finding(first / 2, (stop + 1) / 2, depth, share * smooth.mean(), rate)]

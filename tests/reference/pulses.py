@@ -4,17 +4,18 @@ from reference.cyclewise import CYCLE, CYCLES, Finding, carrier, phasors, quanti
 
 MIN_PULSE_PU = 0.045
 PROMINENCE_RATIO, USUAL_SHARE = 4, 0.6
-MEMBER_SHARE = 0.5
+MEMBER_SHARE, NOISE_RATIO = 0.5, 6.8
 TRAIN_CYCLES, SHORT_TRAIN_SHARE = 3, 0.4
 MEDIAN_SAMPLES, CORNER_SAMPLES = 10, 3
-CLEAR_RATIO, WANDER_SHARE, INWARD_SHARE = 6, 0.25, 0.8
+CLEAR_RATIO, WANDER_SHARE, INWARD_SHARE, FIXED_CYCLES = 6, 0.25, 0.8, 5
 INWARD, OUTWARD = -1, 1
 
 
 def notches(window, recorded):
     fixed, loose = train(window, recorded, INWARD, 0), wandering(window, recorded)
-    if loose and loose[0].excess > sum(found.excess for found in fixed):
-        return [found._replace(excess=found.size) for found in loose]
+    members = sum(found.excess for found in fixed)
+    if loose and loose[0].excess > members:
+        return [found._replace(excess=found.size * (members < FIXED_CYCLES)) for found in loose]
     return [found._replace(excess=0) for found in fixed]
 
 
@@ -43,7 +44,14 @@ def train(window, recorded, direction, clearance):
     recurring *= stands_out(recurring, shared(pulses)) | corner
     phase = recurring.argmax()
     heights = pulses.take(range(phase - 1, phase + 2), axis=1, mode="wrap").max(axis=1)
-    return train_of(heights, MEMBER_SHARE, recorded) if recurring[phase] > 0 else []
+    found = train_of(heights, MEMBER_SHARE, recorded) if recurring[phase] > 0 else []
+    near = pulses.take(range(phase - 1, phase + 2), axis=1, mode="wrap")[: int(recorded)]
+    noise = abs(np.diff(distortion[: int(recorded)], axis=0)).mean(axis=1).min() * np.sqrt(np.pi) / 2
+    return [one for one in found if not is_chance(near[int(one.start) : int(one.stop)], noise)]
+
+
+def is_chance(near, noise):
+    return max(near[:, 1].sum(), near.sum() / 2) < NOISE_RATIO * noise * np.sqrt(len(near))
 
 
 def train_of(heights, share, recorded):

@@ -3,13 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from reference.cyclewise import CYCLE, CYCLES, LIVE_PU, Finding, carrier, quantile
 from reference.pulses import INWARD, MIN_PULSE_PU, OUTWARD, train
 
 SLOTS, GAP_SLOTS = 8, 3
 QUIET_SHARE, LOUD_RATIO, TAIL_SHARE, CREST_SHARE = 0.4, 2.2, 0.15, 0.8
-NOISE_RATIO, NOVEL_SHARE, PRESENT_SHARE = 4.6, 0.5, 0.4
+NOISE_RATIO, NOVEL_SHARE, PRESENT_SHARE = 6.8, 0.5, 0.4
+WIDE_NOISE_RATIO, LASTING_RATIO, WIDE_BLOCKS = 4.6, 1.75, 4
 REPEAT_CYCLES, EDGE_CYCLES, REPEAT_SHARE = 3, 3, 0.35
 ARC_CYCLES, ARC_TURNS, LOBE_SHARE = 0.75, 4, 0.3
 WIDTH_SHARE, NARROW_CYCLES, BRIEF_CYCLES = 0.4, 0.1, 2 / CYCLE
@@ -19,6 +21,7 @@ SWING_SHARE, RING_SHARE, SLOW_RING_CYCLES, FAST_RING_CYCLES = 0.12, 0.4, 0.25, 1
 MIN_RING_PU, MIN_BRIEF_PU, MIN_TRAIN_PU = 0.06, 0.1, 0.08
 CROSSING_PU, OVERSHOOT_SHARE = 0.2, 0.5
 MIN_RING_RATE, MIN_SMALL_RING_RATE = 2.5, 3.5
+GAPS, ONSET_SHARE, MIN_CLEAR_SHARE, LOPSIDED_SHARE = (2, 5, 12), 0.3, 0.2, 0.5
 MIN_RATE, PADDED_CYCLES = 2, 20
 
 
@@ -27,6 +30,8 @@ class Burst(NamedTuple):
     form: str | None
     narrow: bool
     rebound: float
+    impulse_onset: float = np.nan
+    is_clear: bool = True
 
     @property
     def swings(self):
@@ -39,25 +44,72 @@ class Burst(NamedTuple):
 
 def findings(window, recorded, ring_seen, spike_seen):
     bursts = list(find_bursts(window, recorded))
-    rings = choose(bursts, "ring", [b for b in bursts if ring_seen and not b.is_impulse])
-    lone = choose(bursts, "impulse", [b for b in bursts if spike_seen and b.narrow and b.form != "ring"])
-    spikes = [b.finding._replace(rate=np.nan) for b in bursts if b in lone or (ring_seen and b.is_impulse)]
+    possible = [b for b in bursts if ring_seen and not b.is_impulse]
+    rings = [b for b in bursts if b.form == "ring" or (b in possible and b.swings)]
+    rings = rings or sorted(possible, key=lambda burst: burst.finding.size)[-1:]
+    spikes = [
+        b.finding._replace(start=b.impulse_onset, rate=np.nan)
+        for b in bursts
+        if b.form == "impulse" or (spike_seen and b.narrow and not b.swings) or (ring_seen and b.is_impulse)
+        if np.isfinite(b.impulse_onset)
+    ]
     if spike_seen:
         plain = window.reshape(CYCLES * CYCLE, -1).mean(axis=1)
         notch = train(plain, recorded, INWARD, CROSSING_PU)
         least = max([MIN_TRAIN_PU, *(s.size for s in spikes), *(OVERSHOOT_SHARE * n.size for n in notch)])
         trains = train(plain, recorded, OUTWARD, CROSSING_PU if notch else 0)
-        spikes = [found._replace(excess=found.size) for found in trains if found.size > least] or spikes
-    return [b.finding for b in rings if b.finding.size > MIN_RING_PU and is_fast(b.finding)], spikes
+        trains = [found._replace(excess=found.size) for found in trains if found.size > least]
+        hidden = hidden_impulse(window, recorded)
+        spikes = trains or spikes + [
+            h for h in hidden if not any(s.start <= h.start < s.stop for s in spikes)
+        ]
+    rings = [b.finding for b in rings if b.is_clear]
+    return [ring for ring in rings if ring.size > MIN_RING_PU and is_fast(ring)], spikes
 
 
 def is_fast(ring):
     return ring.rate > (MIN_RING_RATE if ring.excess > CLEAR_EXCESS_PU else MIN_SMALL_RING_RATE)
 
 
-def choose(bursts, kind, possible):
-    wanted = [b for b in bursts if b.form == kind or (b in possible and b.swings == (kind == "ring"))]
-    return wanted or sorted(possible, key=lambda burst: burst.finding.size)[-1:]
+def noise_of(both, recorded):
+    return both.reshape(2, CYCLES, -1)[:, : int(recorded)].std(axis=2).min()
+
+
+def clearance(aperiodic):
+    """The lopsided and the two-sided clearance of each slot. The first and the last have none."""
+    gaps = np.multiply(GAPS, len(aperiodic) // (CYCLES * CYCLE))
+    beside = [[np.roll(aperiodic, by) for by in (-gap, 0, gap)] for gap in gaps]
+    clear = (aperiodic - np.median(beside, axis=1)).reshape(len(gaps), CYCLES * SLOTS, -1)
+    sides = np.stack([clear, -clear]).max(axis=3, initial=0)
+    sides[..., [0, -1]] = 0
+    opposite = maximum_filter1d(sides, 3)[::-1]
+    return (sides - opposite).max(axis=(0, 1), initial=0), np.minimum(sides, opposite).max(axis=(0, 1))
+
+
+def onset(score, run, size):
+    """NaN where the burst lacks that form."""
+    if run[0] == 0 or run[-1] == len(score) - 1:
+        return run[0] / SLOTS
+    own = score[run[0] : run[-1] + 1]
+    if own.max() <= MIN_CLEAR_SHARE * size:
+        return np.nan
+    return (run[0] + np.argmax(own >= ONSET_SHARE * own.max())) / SLOTS
+
+
+def hidden_impulse(window, recorded):
+    distortion, aperiodic, novel = separate(window)
+    heights, two_sided = clearance(aperiodic)
+    heights *= heights > LOPSIDED_SHARE * np.maximum(two_sided, np.roll(two_sided, -1))
+    heights *= novel.reshape(len(heights), -1).max(axis=1) > NOVEL_SHARE * heights
+    present = np.minimum(abs(aperiodic), abs(distortion)).reshape(len(heights), -1).max(axis=1)
+    heights *= present >= PRESENT_SHARE * heights
+    at = SLOTS // 2 + heights[SLOTS // 2 : int(recorded * SLOTS) - SLOTS // 2].argmax()
+    both = np.stack([aperiodic, distortion])
+    top = abs(both).reshape(2, len(heights), -1).max(axis=2).min(axis=0).max()
+    if heights[at] <= max(MIN_PULSE_PU, NOISE_RATIO * noise_of(both, recorded), TAIL_SHARE * top):
+        return []
+    beyond = excess(window, recorded).reshape(len(heights), -1)[at].max()
+    return [Finding(at / SLOTS, (at + 1) / SLOTS, heights[at], heights[at], np.nan, beyond)]
 
 
 def separate(window):
@@ -68,7 +120,7 @@ def separate(window):
     phasor = np.pad((total[cycle:] - total[:-cycle]) / (cycle / 2), (cycle // 2, cycle // 2 - 1), "edge")
     distortion, scale = window - (phasor * turning).real, np.maximum(abs(phasor), LIVE_PU)
     blocks = (distortion / scale).reshape(CYCLES, CYCLE, -1)
-    aperiodic = distortion - abs(phasor) * np.tile(np.median(blocks, axis=0).ravel(), CYCLES)
+    aperiodic = distortion - abs(phasor) * np.tile(np.clip(0, *np.sort(blocks, axis=0)[4:6]).ravel(), CYCLES)
     novel = np.maximum(beyond_reach(blocks.max(axis=2)), beyond_reach(-blocks.min(axis=2)))
     return distortion, aperiodic, novel.ravel() * scale[:: cycle // CYCLE]
 
@@ -83,7 +135,9 @@ def find_bursts(window, recorded):
     distortion, aperiodic, novel = separate(window)
     both = np.stack([aperiodic, distortion])
     slots = abs(both).reshape(2, CYCLES * SLOTS, -1).max(axis=2).min(axis=0)
-    noise = both.reshape(2, CYCLES, -1)[:, : int(recorded)].std(axis=2).min()
+    noise = noise_of(both, recorded)
+    lopsided, two_sided = clearance(aperiodic)
+    two_sided = np.minimum(two_sided, clearance(distortion)[1])
     quiet = quantile(slots, QUIET_SHARE)
     usual = np.sort(slots.reshape(CYCLES, SLOTS).max(axis=1)[: int(recorded)])[(int(recorded) - 1) // 2]
     floor = max(LOUD_RATIO * quiet, TAIL_SHARE * slots.max(), MIN_PULSE_PU / 2)
@@ -95,17 +149,27 @@ def find_bursts(window, recorded):
         size, present = abs(part).max(), abs(both[:, during]).min(axis=0).max()
         swings = turns(part, LOBE_SHARE * abs(distortion[during]).max())
         arcs = stop - start < ARC_CYCLES and len(swings) >= ARC_TURNS
+        lasts = aperiodic[min(during.start, len(window) - cycle) :][:cycle].std() > LASTING_RATIO * noise
+        inside = stop - start <= 1 and start >= 1 and stop <= CYCLES - 1
+        beside = max(abs(np.roll(distortion, by)[during]).max() for by in (-cycle, cycle))
+        apart = inside and beside < REPEAT_SHARE * size
+        width = WIDE_BLOCKS * cycle // CYCLE
+        wide = abs(np.convolve(part, np.ones(width))[: len(part)]).max() / width > WIDE_NOISE_RATIO * noise
         if (
-            size > max(MIN_PULSE_PU, NOISE_RATIO * noise)
-            and (arcs or novel[int(start * CYCLE) : int(stop * CYCLE)].max() > NOVEL_SHARE * size)
+            size > max(MIN_PULSE_PU, (WIDE_NOISE_RATIO if lasts or wide else NOISE_RATIO) * noise)
+            and (arcs or apart or novel[int(start * CYCLE) : int(stop * CYCLE)].max() > NOVEL_SHARE * size)
             and present >= PRESENT_SHARE * size
             and not ends_a_train(distortion, during, cycle)
         ):
             finding = Finding(start, stop, size, size, np.nan, excess(window, recorded)[during].max())
-            yield describe(part, cycle, finding, present > LONE_RATIO * usual, quiet)
+            ring_onset = onset(two_sided, run, size)
+            finding = finding._replace(start=np.fmax(ring_onset, start))
+            ringing = aperiodic[int(finding.start * cycle) : during.stop]
+            burst = describe(part, ringing, cycle, finding, present > LONE_RATIO * usual, quiet)
+            yield burst._replace(impulse_onset=onset(lopsided, run, size), is_clear=np.isfinite(ring_onset))
 
 
-def describe(part, cycle, finding, lone, quiet):
+def describe(part, ringing, cycle, finding, lone, quiet):
     width = np.count_nonzero(abs(part) > WIDTH_SHARE * finding.size) / cycle
     narrow, rebound = width < NARROW_CYCLES, max(min(part.max(), -part.min()), 0) / finding.size
     large = lone and finding.excess > CLEAR_EXCESS_PU
@@ -116,7 +180,8 @@ def describe(part, cycle, finding, lone, quiet):
         if tried and tall and swings_six_times(fast, period, quiet):
             return Burst(finding._replace(rate=rate(fast, cycle)), "ring", narrow, rebound)
     form = "impulse" if (large or brief) and narrow and rebound < RING_REBOUND else None
-    finding = finding._replace(rate=rate(part, cycle))
+    finding = finding._replace(rate=rate(ringing, cycle))
+    fast = high_pass(ringing, int(period // 2))
     tall = abs(fast).max() > RING_SHARE * finding.size
     if not is_fast(finding) and tall and swings_six_times(fast, period, quiet):
         finding = finding._replace(rate=rate(fast, cycle))

@@ -6,7 +6,7 @@ a sag in the same window does not count as modulation. Rates are in oscillations
 
 import numpy as np
 
-from libc.math cimport INFINITY, M_PI, cos, log, sin, sqrt, tanh
+from libc.math cimport M_PI, cos, log, sin, sqrt, tanh
 
 from pqdcore._kernels.cyclewise cimport LIVE_PU
 from pqdcore._kernels.findings cimport COLUMNS, Finding, require_recorded, store
@@ -22,8 +22,6 @@ cdef double MAX_DEPTH = 0.35  # Deeper swings are sags and swells.
 cdef double USUAL_SHARE = 0.75  # of the changes are no larger than the usual one
 cdef double STEP_RATIO = 2  # to the usual change; a sinusoid's largest change is only 1.1 times that
 cdef double MIN_EXPLAINED_SHARE = 0.35  # of the changes' power; an arc furnace is far from one tone
-cdef double FAULT_RATIO = 0.55  # of the lowest RMS to the highest, which flicker alone seldom goes below
-cdef double FAULT_EXPLAINED_SHARE = 0.8  # In a fault, only a clean tone is flicker.
 cdef double MIN_SUPPLY_PU = 0.7  # A tripped line beats against what its neighbours induce, below this.
 cdef double MOVE_SHARE = 0.3  # of the fitted swing; smaller changes do not show that flicker has begun
 cdef double RIDGE = 0.01  # keeps a fit finite where few changes remain
@@ -120,15 +118,12 @@ cdef Py_ssize_t best_rate(const Changes* changes, Fits* fits) noexcept nogil:
     return best
 
 
-cdef double needed_share(const double* envelope, Py_ssize_t halves) noexcept nogil:
-    """How much of the changes' power the sinusoid must explain."""
-    cdef double least = envelope[0], most = envelope[0]
+cdef bint is_supplied(const double* envelope, Py_ssize_t halves) noexcept nogil:
     cdef Py_ssize_t t
     for t in range(halves):
-        least, most = min(least, envelope[t]), max(most, envelope[t])
-    if most < MIN_SUPPLY_PU:
-        return INFINITY
-    return FAULT_EXPLAINED_SHARE if least < FAULT_RATIO * most else MIN_EXPLAINED_SHARE
+        if envelope[t] >= MIN_SUPPLY_PU:
+            return True
+    return False
 
 
 cdef inline double depth_of(double swing, double rate) noexcept nogil:
@@ -160,7 +155,7 @@ cdef bint measure(const double* envelope, Py_ssize_t halves, Finding* found) noe
         changes.place[first] / 2.0, changes.place[last] / 2.0 + 1, depth,
         share * changes.count / (halves - 1), rate, 0,
     )
-    return MIN_DEPTH < depth < MAX_DEPTH and share > needed_share(envelope, halves)
+    return MIN_DEPTH < depth < MAX_DEPTH and share > MIN_EXPLAINED_SHARE and is_supplied(envelope, halves)
 
 
 def findings(const double[:, ::1] envelopes, const double[::1] recorded):

@@ -19,6 +19,7 @@ from pqdcore._kernels.trains cimport INWARD, Pulses, find_pulses, find_train, ru
 cdef float CLEAR_RATIO = 6  # to the median size in its cycle; noise seldom peaks so high
 cdef float WANDER_SHARE = 0.25  # of the second deepest notch; their depth follows the wave
 cdef float INWARD_SHARE = 0.8  # of the outward peaks, which edges that ring can make as tall as the notch
+cdef float FIXED_CYCLES = 5  # Notches at one phase of so many do not wander, though a sag may hide the rest.
 
 cdef Carrier carrier
 fill_carrier(&carrier)
@@ -60,7 +61,7 @@ cdef Finding measure(const float* window, double recorded, Pulses* pulses) noexc
     if fixed.excess < <int>CYCLES:
         wandering = find_wandering(pulses, recorded)
         if wandering.excess > fixed.excess:
-            wandering.excess = wandering.size
+            wandering.excess = wandering.size if fixed.excess < FIXED_CYCLES else 0
             return wandering
     fixed.excess = 0
     return fixed

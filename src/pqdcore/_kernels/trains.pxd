@@ -1,11 +1,11 @@
 """Pulses that recur each cycle: notches, which point towards zero, and spikes, which point away."""
 
-from libc.math cimport NAN
+from libc.math cimport INFINITY, M_2_SQRTPI, NAN, sqrt
 from libc.string cimport memcpy
 
 from pqdcore._kernels.cyclewise cimport (
-    Carrier, Fundamental, count_under, find_fundamental, lane_max, load, mean_of, peak, quantile, save,
-    shared_cycle, sort_cycles,
+    Carrier, Fundamental, count_under, find_fundamental, lane_max, lane_sum, load, mean_of, peak, quantile,
+    save, shared_cycle, sort_cycles,
 )
 from pqdcore._kernels.findings cimport Finding
 from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, WINDOW, k, size, sort
@@ -19,7 +19,9 @@ cdef extern from * nogil:
     static const float USUAL_SHARE = 0.6f;        /* of a cycle is free of pulses */
     static const float MEMBER_SHARE = 0.5f;       /* of the second tallest pulse; the tallest may be alone */
     static const float SHORT_TRAIN_SHARE = 0.4f;  /* of a short record's cycles make a train */
+    static const float NOISE_RATIO = 6.8f;        /* to the quietest cycle's RMS; hours of noise peak lower */
     """
+    const float NOISE_RATIO
     const float MIN_PULSE_PU
     const float PROMINENCE_RATIO
     const float USUAL_SHARE
@@ -156,6 +158,33 @@ cdef inline Finding train_of(const float* height, float share, Py_ssize_t cycles
     return Finding(first, last + 1, median, median, NAN, members)
 
 
+cdef inline float find_noise(const Pulses* pulses, Py_ssize_t cycles) noexcept nogil:
+    """The deviation of the noise, from the two neighbouring cycles that differ least."""
+    cdef f32v total
+    cdef float least = INFINITY
+    cdef Py_ssize_t c, t
+    for c in range(1, cycles):
+        total = k(0)
+        for t from c * CYCLE <= t < (c + 1) * CYCLE by LANES32:
+            total += size(load(pulses.distortion + t) - load(pulses.distortion + t - CYCLE))
+        least = min(least, lane_sum(total))
+    return least / (<int>CYCLE * M_2_SQRTPI)
+
+
+cdef inline bint is_chance(
+    const Pulses* pulses, Py_ssize_t phase, Py_ssize_t first, Py_ssize_t stop, float noise
+) noexcept nogil:
+    """Whether noise alone could give those cycles their mean at a phase, over one sample and over three."""
+    cdef const float* cycle
+    cdef float narrow = 0, wide = 0, chance = NOISE_RATIO * noise * sqrt(stop - first)
+    cdef Py_ssize_t c
+    for c in range(first, stop):
+        cycle = pulses.chosen + c * CYCLE
+        narrow += cycle[phase]
+        wide += cycle[(phase + CYCLE - 1) % CYCLE] + cycle[phase] + cycle[(phase + 1) % CYCLE]
+    return max(narrow, wide / <float>2) < chance  # Neighbouring samples share some of their noise.
+
+
 cdef inline Finding train_at(const Pulses* pulses, Py_ssize_t phase, Py_ssize_t cycles) noexcept nogil:
     """Of the pulses within a sample of a phase."""
     cdef float height[CYCLES]
@@ -164,7 +193,11 @@ cdef inline Finding train_at(const Pulses* pulses, Py_ssize_t phase, Py_ssize_t 
     for c in range(CYCLES):
         cycle = pulses.chosen + c * CYCLE
         height[c] = max(cycle[(phase + CYCLE - 1) % CYCLE], cycle[phase], cycle[(phase + 1) % CYCLE])
-    return train_of(height, MEMBER_SHARE, cycles)
+    cdef Finding train = train_of(height, MEMBER_SHARE, cycles)
+    cdef Py_ssize_t first = <Py_ssize_t>train.start, stop = min(<Py_ssize_t>train.stop, cycles)
+    if train.size > 0 and is_chance(pulses, phase, first, stop, find_noise(pulses, cycles)):
+        return Finding(0, 0, 0, 0, NAN, 0)
+    return train
 
 
 cdef inline Finding find_train(

@@ -11,8 +11,9 @@ import numpy as np
 
 from libc.math cimport INFINITY, M_PI, NAN, cos, sin, sqrt
 
+from pqdcore._kernels.clearance cimport SLOTS, WINDOW_SLOTS, Clearance, find_clearance
 from pqdcore._kernels.cyclewise cimport (
-    LIVE_PU, Carrier, dot, fill_carrier, lane_max, lane_sum, load, mean_of, peak, quantile, save, sort_cycles,
+    LIVE_PU, Carrier, dot, fill_carrier, lane_max, lane_sum, load, peak, quantile, save, sort_cycles,
 )
 from pqdcore._kernels.findings cimport COLUMNS, Finding, require_recorded, store
 from pqdcore._kernels.fourier cimport Complex
@@ -24,7 +25,7 @@ from pqdcore._kernels.swings cimport (
     smooth,
 )
 from pqdcore._kernels.tile cimport round_up
-from pqdcore._kernels.trains cimport INWARD, MIN_PULSE_PU, OUTWARD, Pulses, find_pulses, find_train
+from pqdcore._kernels.trains cimport INWARD, MIN_PULSE_PU, NOISE_RATIO, OUTWARD, Pulses, find_pulses, find_train
 
 
 # Which slots are loud.
@@ -35,7 +36,8 @@ cdef float MIN_LOUD_PU = MIN_PULSE_PU / 2  # so that even the least transient ha
 cdef float CREST_SHARE = 0.8  # of the window's peak is loud in any noise
 
 # Which bursts are transients.
-cdef float NOISE_RATIO = 4.6  # to the RMS of the quietest cycle; noise seldom peaks higher
+cdef float WIDE_NOISE_RATIO = 4.6  # takes the place of NOISE_RATIO for a burst that is no single sample
+cdef float LASTING_RATIO = 1.75  # to the RMS of the quietest cycle; no peak of noise raises a cycle's so
 cdef float NOVEL_SHARE = 0.5  # of a transient is missing from the other cycles
 cdef float PRESENT_SHARE = 0.4  # of a burst is in the wave itself, not just missing from the shared shape
 cdef float REPEAT_SHARE = 0.35  # A neighbouring cycle that differs by less has the same distortion.
@@ -54,6 +56,10 @@ cdef double FAST_RING_CYCLES = 1.0 / 24  # the longest period that the model may
 cdef float RING_SHARE = 0.4  # of a burst's peak is in its ring; the rest may be a step
 cdef double BRIEF_CYCLES = 2.0 / CYCLE  # The model sees too little of an impulse that is briefer.
 
+cdef float ONSET_SHARE = 0.3  # of a transient's clearance, where it begins; a step before it has less
+cdef float MIN_CLEAR_SHARE = 0.2  # of a burst's peak; what a plain step leaves has less clearance
+cdef float LOPSIDED_SHARE = 0.5  # of two-sided clearance; a ring that dies away is less lopsided
+
 # What is reported.
 cdef float MIN_RING_PU = 0.06  # Ordinary switching of loads leaves smaller rings.
 cdef double MIN_RING_RATE = 2.5  # oscillations a cycle; any slower is inrush's second harmonic, or a step
@@ -64,13 +70,13 @@ cdef float CROSSING_PU = 0.2  # This near zero, a pulse points both ways.
 cdef float OVERSHOOT_SHARE = 0.5  # of a notch's depth; a lower pulse is its overshoot
 
 cdef enum:
-    SLOTS = 8  # a cycle; transients are located to one
-    WINDOW_SLOTS = CYCLES * SLOTS
     GAP_SLOTS = 3  # Loud slots this near are one burst, as the crests of a slow ring are.
     MOST_BURSTS = WINDOW_SLOTS // (GAP_SLOTS + 1)
+    MOST_FOUND = MOST_BURSTS + 1  # An impulse may hide in a burst.
     REPEAT_CYCLES = 3  # What so many cycles have is distortion.
     EDGE_CYCLES = 3  # This near the window's edge, a train may show too few of its pulses.
     ARC_TURNS = 4  # A notch or an impulse makes fewer.
+    WIDE_BLOCKS = 4  # Their mean halves the noise.
     APART_CYCLES = 2  # from a sample to the wave before and after it, so that most rings have died away
 
 
@@ -156,7 +162,8 @@ cdef void remove_shared_shape(Work* work) noexcept nogil:
     cdef Py_ssize_t s, c, t
     for s from 0 <= s < work.cycle by LANES32:
         sort_cycles(work.relative + s, work.cycle, ordered)
-        median = mean_of(ordered + CYCLES // 2 - 1, 2)
+        # Of the two middle values, that nearer zero leaves out a ring that every other cycle has.
+        median = min32(max32(k(0), ordered[CYCLES // 2 - 1]), ordered[CYCLES // 2])
         for c in range(CYCLES):
             t = c * work.cycle + s
             save(work.aperiodic + t, load(work.distortion + t) - median * load(work.level + t))
@@ -203,6 +210,31 @@ cdef void find_novel(Work* work) noexcept nogil:
             work.novel[b] = max(work.high[b] - high[s], low[s] - work.low[b], <float>0)
         for b in range(c * CYCLE, (c + 1) * CYCLE):
             work.novel[b] *= max(work.level[b * block], LIVE_PU)
+
+
+cdef Finding from_onset(const Work* work, Finding burst, Form form) noexcept nogil:
+    """The burst from where it takes that form. Its size is 0 if it never does.
+
+    What a step leaves is loud for half a cycle each way, so a burst may begin before its transient.
+    """
+    cdef Clearance own, whole
+    cdef float* clear = &own.two_sided[0] if form == RING else &own.lopsided[0]
+    cdef Py_ssize_t i, first = <Py_ssize_t>(burst.start * SLOTS), stop = <Py_ssize_t>(burst.stop * SLOTS)
+    cdef float most = 0
+    if first == 0 or stop == WINDOW_SLOTS:  # The clearance at an end of the window is unknown.
+        return burst
+    find_clearance(work.aperiodic, work.cycle, first, stop, &own)
+    if form == RING:  # A long ring leaks into the shared shape, and so into the cycles before it.
+        find_clearance(work.distortion, work.cycle, first, stop, &whole)
+        for i in range(first, stop):
+            clear[i] = min(clear[i], whole.two_sided[i])
+    for i in range(first, stop):
+        most = max(most, clear[i])
+    while clear[first] < ONSET_SHARE * most:
+        first += 1
+    burst.start = <double>first / SLOTS
+    burst.size *= most > MIN_CLEAR_SHARE * burst.size
+    return burst
 
 
 cdef float deviation(const float* x, Py_ssize_t count) noexcept nogil:
@@ -268,11 +300,22 @@ cdef bint ends_a_train(const Work* work, Py_ssize_t start, Py_ssize_t count) noe
     return repeats(work, start, count, 1) or repeats(work, start, count, CYCLES - 1)
 
 
+cdef bint is_apart(const Work* work, Py_ssize_t start, Py_ssize_t count, float height) noexcept nogil:
+    """Whether the cycles before and after are clean there. Distortion would not skip them."""
+    if count > work.cycle or start < work.cycle or start + count > (CYCLES - 1) * work.cycle:
+        return False
+    cdef float before = peak(work.distortion + start - work.cycle, count)
+    cdef float after = peak(work.distortion + start + work.cycle, count)
+    return max(before, after) < REPEAT_SHARE * height
+
+
 cdef bint is_own(const Work* work, Py_ssize_t start, Py_ssize_t count, float height) noexcept nogil:
     """Whether the burst is more than a change in distortion that the other cycles have too."""
     cdef Py_ssize_t block = work.cycle // CYCLE
     cdef float floor = LOBE_SHARE * peak(work.distortion + start, count)
     if peak(work.novel + start // block, count // block) > NOVEL_SHARE * height:
+        return True
+    if is_apart(work, start, count, height):
         return True
     if count >= ARC_CYCLES * work.cycle:
         return False
@@ -330,13 +373,35 @@ cdef void find_form(Work* work, const float* x, Py_ssize_t count, Burst* burst) 
         burst.form = IMPULSE
 
 
+cdef float wide_peak(const float* x, Py_ssize_t count, Py_ssize_t width) noexcept nogil:
+    """The largest magnitude of the mean over `width` samples."""
+    cdef float total = 0, most = 0
+    cdef Py_ssize_t t
+    for t in range(count):
+        total += x[t] - (x[t - width] if t >= width else 0)
+        most = max(most, abs(total))
+    return most / width
+
+
+cdef bint clears_noise(const Work* work, Py_ssize_t start, Py_ssize_t count, float height) noexcept nogil:
+    """A peak of noise is one sample. So a burst that is wider, or that lasts, may be lower."""
+    cdef const float* cycle = work.aperiodic + min(start, (CYCLES - 1) * work.cycle)
+    cdef float least = WIDE_NOISE_RATIO * work.noise
+    if height > NOISE_RATIO * work.noise:
+        return True
+    if height > least and deviation(cycle, work.cycle) > LASTING_RATIO * work.noise:
+        return True
+    return wide_peak(work.aperiodic + start, count, WIDE_BLOCKS * work.cycle // CYCLE) > least
+
+
 cdef void add_burst(Work* work, Py_ssize_t first_slot, Py_ssize_t stop_slot) noexcept nogil:
     """Keep a run of loud slots, if it is a transient."""
     cdef Py_ssize_t slot = work.cycle // SLOTS, start = first_slot * slot, count = stop_slot * slot - start
     cdef float height = peak(work.aperiodic + start, count), present = present_peak(work, start, count)
     cdef Burst* burst = &work.bursts[work.count]
     if (
-        height > max(MIN_PULSE_PU, NOISE_RATIO * work.noise)
+        height > MIN_PULSE_PU
+        and clears_noise(work, start, count, height)
         and is_own(work, start, count, height)
         and present >= PRESENT_SHARE * height
         and not ends_a_train(work, start, count)
@@ -382,15 +447,15 @@ cdef inline bint is_impulse(const Burst* burst) noexcept nogil:
     return burst.form == IMPULSE
 
 
-cdef void choose(const Work* work, Form kind, bint seen, bint* chosen) noexcept nogil:
-    """The bursts of a kind. If the model saw that kind and none has its form, the largest that may be it."""
+cdef void choose_rings(const Work* work, bint seen, bint* chosen) noexcept nogil:
+    """If the model saw a ring and no burst has its form, it is the largest that may be one."""
     cdef const Burst* burst
     cdef Py_ssize_t i, largest = -1
     cdef bint possible, found = False
     for i in range(work.count):
         burst = &work.bursts[i]
-        possible = seen and (not is_impulse(burst) if kind == RING else burst.narrow and burst.form != RING)
-        chosen[i] = burst.form == kind or (possible and swings(burst) == (kind == RING))
+        possible = seen and not is_impulse(burst)
+        chosen[i] = burst.form == RING or (possible and swings(burst))
         found |= chosen[i]
         if possible and (largest < 0 or burst.finding.size >= work.bursts[largest].finding.size):
             largest = i
@@ -417,10 +482,12 @@ cdef Py_ssize_t list_rings(Work* work, bint seen, Finding* found) noexcept nogil
     cdef bint chosen[MOST_BURSTS]
     cdef Py_ssize_t i, count = 0
     cdef Finding ring
-    choose(work, RING, seen, chosen)
+    choose_rings(work, seen, chosen)
     for i in range(work.count):
-        ring = work.bursts[i].finding
-        if chosen[i] and ring.size > MIN_RING_PU:
+        if not chosen[i]:
+            continue
+        ring = from_onset(work, work.bursts[i].finding, RING)
+        if ring.size > MIN_RING_PU:
             if work.bursts[i].form != RING:
                 measure_rate(work, &ring)
             found[count] = ring
@@ -455,25 +522,57 @@ cdef Finding find_spike_train(Work* work, double recorded) noexcept nogil:
     return train
 
 
+cdef Finding find_hidden_impulse(const Work* work) noexcept nogil:
+    """The most lopsided slot that the other cycles lack. It may lie in a ring, or beside a step."""
+    cdef Finding found = Finding(0, 0, 0, 0, NAN, 0)
+    cdef float height, tail = TAIL_SHARE * peak(work.slots, WINDOW_SLOTS)
+    cdef float least = max(MIN_PULSE_PU, NOISE_RATIO * work.noise, tail)
+    cdef Py_ssize_t i, slot = work.cycle // SLOTS, blocks = CYCLE // SLOTS
+    cdef Clearance clear
+    find_clearance(work.aperiodic, work.cycle, 0, work.known // slot, &clear)
+    for i in range(SLOTS // 2, work.known // slot - SLOTS // 2):  # Nearer an end, a step looks the same.
+        height = clear.lopsided[i]
+        if (
+            height > max(least, LOPSIDED_SHARE * max(clear.two_sided[i], clear.two_sided[i + 1]))
+            and peak(work.novel + i * blocks, blocks) > NOVEL_SHARE * height
+            and present_peak(work, i * slot, slot) >= PRESENT_SHARE * height
+        ):
+            least = height
+            found = Finding(
+                <double>i / SLOTS, (i + 1.0) / SLOTS, height, height, NAN, find_excess(work, i * slot, slot)
+            )
+    return found
+
+
 cdef Py_ssize_t list_spikes(
     Work* work, bint seen, bint ring_seen, double recorded, Finding* found
 ) noexcept nogil:
-    cdef bint chosen[MOST_BURSTS]
+    cdef const Burst* burst
     cdef Py_ssize_t i, count = 0
     cdef double tallest = 0
-    cdef Finding train
-    choose(work, IMPULSE, seen, chosen)
+    cdef Finding train, hidden
     for i in range(work.count):
-        if chosen[i] or (ring_seen and is_impulse(&work.bursts[i])):
-            found[count] = work.bursts[i].finding
+        burst = &work.bursts[i]
+        if (
+            burst.form == IMPULSE
+            or (seen and burst.narrow and not swings(burst))
+            or (ring_seen and is_impulse(burst))
+        ):
+            found[count] = from_onset(work, burst.finding, IMPULSE)
             tallest = max(tallest, found[count].size)
-            count += 1
-    if seen:
-        train = find_spike_train(work, recorded)
-        if train.size > tallest:  # The jitter of a train's edges is no lone impulse.
-            found[0] = train
-            return 1
-    return count
+            count += found[count].size > 0
+    if not seen:
+        return count
+    train = find_spike_train(work, recorded)
+    if train.size > tallest:  # The jitter of a train's edges is no lone impulse.
+        found[0] = train
+        return 1
+    hidden = find_hidden_impulse(work)
+    for i in range(count):
+        if found[i].start <= hidden.start < found[i].stop:
+            return count
+    found[count] = hidden
+    return count + (hidden.size > 0)
 
 
 cdef bytearray lay_out(Py_ssize_t cycle):
@@ -508,10 +607,10 @@ def findings(
     if rings_seen.shape[0] != count or spikes_seen.shape[0] != count:
         raise ValueError("rings_seen and spikes_seen need one value for each window")
     require_recorded(recorded, count)
-    tables, storage = np.empty((2, count * MOST_BURSTS, COLUMNS)), lay_out(windows.shape[1] // CYCLES)
+    tables, storage = np.empty((2, count * MOST_FOUND, COLUMNS)), lay_out(windows.shape[1] // CYCLES)
     cdef double[:, ::1] ring_table = tables[0], spike_table = tables[1]
     cdef Work* work = <Work*>aligned(storage)
-    cdef Finding found[MOST_BURSTS]
+    cdef Finding found[MOST_FOUND]
     with nogil:
         for i in range(count):
             work.wave = &windows[i, 0]

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pqdcore.event import Event
 from pqdcore.measure.meter import Cycles, Meter
+from pqdcore.model.frozen import EVEN_GRADE
 
 Floats = NDArray[np.float64]
 
@@ -40,6 +41,8 @@ class Detector(ABC):
     """Those of its findings, each with the longest pause within one event."""
     components: tuple[str, ...] = ()
     """What its grades stand for."""
+    grade_threshold = EVEN_GRADE
+    """A component with a higher grade is present."""
     horizon = math.inf
     """No later finding begins before this place."""
     needed = math.inf

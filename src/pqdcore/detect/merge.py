@@ -28,7 +28,7 @@ from pqdcore.detect.detector import (
 )
 from pqdcore.detect.history import CycleHistory, GradeHistory
 from pqdcore.detect.side_effects import BRIEF_CYCLES, EDGE_CYCLES, TRAIN_CYCLES
-from pqdcore.detect.waveform import OPEN_GRADE, Mask
+from pqdcore.detect.waveform import Mask
 from pqdcore.event import Event, seconds
 from pqdcore.features.labels import WINDOW_CYCLES
 from pqdcore.measure.meter import Cycles
@@ -66,7 +66,9 @@ class Merge:
         self._kinds, self._pauses = list(pauses), np.array(list(pauses.values()), float)
         self._waits = np.maximum(self._pauses, EDGE_CYCLES * settings.period)
         self._pending: dict[str, float] = {}
-        self._components = max((detector.components for detector in detectors), key=len)
+        grader = max(detectors, key=lambda detector: len(detector.components))
+        self._components = grader.components
+        self._grade_threshold = grader.grade_threshold
         self._cycles, self._grades = CycleHistory(), GradeHistory()
         self._waiting: list[Event] = []
         self._episodes = NO_FINDINGS
@@ -215,24 +217,34 @@ class Merge:
         if kind == "flicker":
             return self._is_fault(episode)
         if kind == "notch" and end - start <= VIEW_CYCLES * period:
-            return (
-                side_effects.is_tone(self._found("harmonics", start, end), episode[SIZE])
-                or side_effects.is_ringing(
-                    self._found("oscillatory_transient", start, end), start, end, episode[SIZE]
-                )
-                or side_effects.is_arcing(*self._with_lead(start, end), wander=episode[EXCESS] > 0)
-            )
+            return side_effects.is_arcing(*self._with_lead(start, end), wander=episode[EXCESS] > 0)
         if kind == "spike" and TRAIN_CYCLES * period < end - start <= VIEW_CYCLES * period:
-            return side_effects.is_arcing(*self._with_lead(start, end), wander=False)
+            is_low = episode[SIZE] < side_effects.MAX_ARC_PU
+            return is_low and side_effects.is_arcing(*self._with_lead(start, end), wander=False)
         if kind == "oscillatory_transient":
             harmonics = self._found("harmonics", max(start, end - VIEW_CYCLES * period), end)
             if side_effects.is_distortion(harmonics, start, end, episode[SIZE], period):
                 return True
-        if kind not in TRANSIENTS or end - start > TRAIN_CYCLES * period:
+        if kind == "spike" and end - start <= TRAIN_CYCLES * period:
+            rings = self._found("oscillatory_transient", start, end)
+            if side_effects.is_part_of_ring(rings, start, end, period):
+                return True
+        # What hardly overshoots an edge, or a step within the thresholds, is only the error in finding it.
+        return self._is_edge(episode) and (
+            episode[EXCESS] < getattr(thresholds, kind)
+            or not side_effects.crossed(self._around(start, end), thresholds)
+        )
+
+    def _is_edge(self, episode: list[float]) -> bool:
+        """Whether it is a transient that a step of the voltage accounts for."""
+        start, end, period = episode[OPENED], episode[END], self._settings.period
+        is_measured = self._kinds[int(episode[KIND])] in TRANSIENTS and episode[EXCESS] < math.inf
+        if not is_measured or end - start > TRAIN_CYCLES * period:
             return False
-        if kind == "spike" and len(self._found("oscillatory_transient", start, end)):
-            return True
-        return side_effects.is_edge(self._around(start, end), episode[EXCESS], thresholds)
+        flicker = self._found("flicker", start - period, start + period)
+        swing = math.pi * period * (flicker[:, SIZE] * flicker[:, RATE]).max(initial=0)
+        around = self._around(start, start)
+        return side_effects.is_edge(around, start, episode[EXCESS], swing, self._settings.thresholds)
 
     def _is_fault(self, flicker: list[float]) -> bool:
         """Whether swings of the voltage are those of a fault, a switching or one dip."""
@@ -258,13 +270,15 @@ class Merge:
         levels = {self._names.index(name): event.magnitudes[name] for name in event.channels}
         # The first and the last windows of flicker hold too little of it, so their neighbours count too.
         flicker = self._found("flicker", start - BRIEF_CYCLES * period, self._due(event))
-        if len(flicker) and side_effects.is_swing_of(
-            flicker, levels, self._between(end - WINDOW_CYCLES * period, end + BRIEF_CYCLES * period)
-        ):
-            return replace(event, explained_by="flicker")
+        if len(flicker):
+            around = self._between(end - WINDOW_CYCLES * period, end + BRIEF_CYCLES * period)
+            if side_effects.is_swing_of(flicker, levels, around, self._settings.thresholds):
+                return replace(event, explained_by="flicker")
         for kind in TRANSIENTS if event.kind == "swell" else ["spike"]:  # A ring can only add energy.
             found = self._found(kind, start - period, end)
-            standing = found[[not self._is_side_effect(row) for row in found.tolist()]]
+            standing = found[
+                [not (self._is_side_effect(row) or self._is_edge(row)) for row in found.tolist()]
+            ]
             if side_effects.is_energy_of(standing, levels, start, end, period):
                 return replace(event, explained_by=kind)
         return event
@@ -277,7 +291,10 @@ class Merge:
             self._around(start, end), self._settings.thresholds
         ):
             return replace(event, explained_by="interruption")
-        if event.kind == "harmonics" and event.grades.get("harmonics", 1) <= OPEN_GRADE:
+        if self._is_edge(episode):
+            around = self._around(start, end)
+            return replace(event, explained_by=side_effects.crossed(around, self._settings.thresholds))
+        if event.kind == "harmonics" and event.grades.get("harmonics", 1) <= self._grade_threshold:
             pulses = (kind for kind in ("notch", "spike") if len(self._found(kind, start, end)))
             return replace(event, explained_by=next(pulses, None))
         return event

@@ -1,13 +1,20 @@
 """Which disturbances are side effects of others. Places are in samples, and `period` is a cycle of them."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from pqdcore.detect.criteria import Thresholds
-from pqdcore.detect.detector import CHANNEL, END, EXCESS, RATE, SIZE, START, Floats
+from pqdcore.detect.detector import CHANNEL, END, EXCESS, SIZE, START, Floats
 from pqdcore.measure.meter import ALIGNED, Cycles
 
-EDGE_CYCLES = 1.25  # A transient this near a step of the voltage may belong to the step.
+EDGE_CYCLES = 1.25  # A step of the voltage shows in the RMS within so many cycles.
+ONSET_CYCLES = 0.2  # A spike that begins this near a ring is its first swing.
+LONE_CYCLES = 0.6  # Impulses that go on for longer are several.
 TRAIN_CYCLES = 8  # Transients that go on for longer are no edge.
+# Of a step, on each side of a transient that it strikes. A step a third of a cycle away moves by less.
+MIN_ONSET_SHARE = 0.2
 MIN_STEP_PU = 0.05  # A smaller change is no switching.
 # A network rings by no more than the step that strikes it. The rest allows for the error in both.
 MAX_EDGE_RING = 1.1
@@ -27,26 +34,56 @@ MIN_BURST_SWINGS = 2.5  # and two dips make no more than this.
 FAULT_CYCLES = 150  # Swings inside a sag or swell belong to its cause, unless they last longer.
 MIN_COMMON_SHARE = 0.65  # of one phase's swing is left in the sum of three, unless it is the neutral's
 MIN_FAULT_PU = 0.2  # Notches alone move the RMS by less.
-MIN_RING_RATIO = 2  # to the depth of notches; their own ringing is no taller
-MIN_RING_COVER = 0.5  # of the time that notches last; a briefer ring merely happens among them
-MAX_TONE_RATIO = 1.5  # to an interharmonic; a smaller ring or notch is only its start or its end
+MAX_ARC_PU = 1.0  # An arc cuts off no more than the wave's peak, so a taller spike is no part of its train.
+MAX_TONE_RATIO = 1.5  # to an interharmonic; a smaller ring is only its start or its end
 MAX_CREST_RATIO = 4  # to the THD of brief distortion; its crests and the step of its sag are no taller
 MIN_TRANSIENT_RATIO = 3  # A transient is at least this much taller than the change that it makes to the RMS.
 
 
-def is_edge(around: Cycles, excess: float, thresholds: Thresholds) -> bool:
-    """Whether a transient is no more than the network's answer to a step of the voltage.
+def is_edge(around: Cycles, onset: float, excess: float, swing: float, thresholds: Thresholds) -> bool:
+    """Whether a transient is no more than the network's answer to a step of the voltage at its `onset`.
 
-    `excess` is how far it goes beyond both the wave before and the wave after.
+    `excess` is how far it goes beyond both the wave before and the wave after. Flicker, which is no step,
+    moves the phasor by `swing` in half a cycle.
     """
     if not len(around.table):
         return False
-    phasor, before = around.phasor, around.valid.argmax(axis=0, keepdims=True)
+    phasor = around.phasor
+    before = around.valid.argmax(axis=0, keepdims=True)
     # A collapse of half a cycle moves the phasor by only half its depth.
     fall = np.take_along_axis(around.rms, before, axis=0) - around.half_rms
     step = np.fmax.reduce(np.fmax(abs(phasor - np.take_along_axis(phasor, before, axis=0)), fall), axis=None)
-    share = MAX_EDGE_RING if _crosses(around, thresholds) else MAX_PLAIN_RING
-    return bool(step > MIN_STEP_PU and excess < share * step)
+    share = MAX_EDGE_RING if crossed(around, thresholds) else MAX_PLAIN_RING
+    if not (step > MIN_STEP_PU and excess < share * step):
+        return False
+    cycles = (around.time - onset / around.fs) * around.frequency
+    moved = max(_move_across(phasor, cycles), _move_across(around.half_rms, cycles - 0.25))
+    return bool(moved - swing > MIN_ONSET_SHARE * step)
+
+
+def _move_across(values: NDArray[Any], cycles: Floats) -> float:
+    """How far some phase moves both in the half cycle before a moment and in the one after it.
+
+    `cycles` is the time from that moment to the middle of each value. A step moves a value for as long as it
+    lies among that value's samples, so by as much before it as after it.
+    """
+    most = 0.0
+    for course, times in zip(values.T, cycles.T, strict=True):
+        known = np.isfinite(course)
+        if known.any():
+            path = np.cumsum(abs(np.diff(course[known], prepend=course[known][0])))
+            most = max(most, np.diff(np.interp([-0.5, 0, 0.5], times[known], path)).min())
+    return most
+
+
+def crossed(cycles: Cycles, thresholds: Thresholds) -> str | None:
+    """The gravest kind of event that the RMS of these cycles reaches."""
+    rms = cycles.rms
+    if (rms < thresholds.interruption).all(axis=1).any():
+        return "interruption"
+    if (rms < thresholds.sag).any():
+        return "sag"
+    return "swell" if (rms > thresholds.swell).any() else None
 
 
 def is_dead(around: Cycles, thresholds: Thresholds) -> bool:
@@ -72,7 +109,7 @@ def is_aftermath(
 ) -> bool:
     """Whether a burst of flicker is too brief for a load's, or goes too far from the level before it."""
     rms = view.rms[view.valid[:, channel], channel]
-    lopsided = _crosses(view, thresholds) and (abs(rms - rms[:1]) > MAX_LONE_SWING * depth).any()
+    lopsided = crossed(view, thresholds) and (abs(rms - rms[:1]) > MAX_LONE_SWING * depth).any()
     return bool(lopsided or cycles < MIN_BURST_CYCLES or swings < MIN_BURST_SWINGS)
 
 
@@ -96,30 +133,30 @@ def is_arcing(view: Cycles, lead: float, wander: bool) -> bool:
     return bool(lead > EDGE_CYCLES and (spread > MIN_FAULT_PU).any() and (wander or _jumps(view)))
 
 
-def is_ringing(rings: Floats, start: float, end: float, depth: float) -> bool:
-    """Whether notches are only the inward swings of a far taller ring."""
-    shared = np.minimum(rings[:, END], end) - np.maximum(rings[:, START], start)
-    return bool(((rings[:, SIZE] > MIN_RING_RATIO * depth) & (shared > MIN_RING_COVER * (end - start))).any())
-
-
-def is_tone(harmonics: Floats, size: float) -> bool:
-    """Whether a ring or a notch is no more than the crests of an interharmonic."""
-    return bool((size < MAX_TONE_RATIO * harmonics[:, EXCESS]).any())
+def is_part_of_ring(rings: Floats, start: float, end: float, period: float) -> bool:
+    """Whether a spike is only some swings of the rings that it overlaps. A lone one may strike amid them."""
+    is_lone = end - start < LONE_CYCLES * period
+    return bool(((abs(rings[:, START] - start) < ONSET_CYCLES * period) | (not is_lone)).any())
 
 
 def is_distortion(harmonics: Floats, start: float, end: float, size: float, period: float) -> bool:
     """Whether a ring is only an end of an interharmonic, or the whole of some brief and steady distortion."""
     alike = np.maximum(abs(harmonics[:, START] - start), abs(harmonics[:, END] - end)) < EDGE_CYCLES * period
-    return is_tone(harmonics, size) or bool((size < alike * MAX_CREST_RATIO * harmonics[:, SIZE]).any())
+    is_tone = size < MAX_TONE_RATIO * harmonics[:, EXCESS]
+    return bool((is_tone | (size < alike * MAX_CREST_RATIO * harmonics[:, SIZE])).any())
 
 
-def is_swing_of(flicker: Floats, levels: dict[int, float], around: Cycles) -> bool:
+def is_swing_of(flicker: Floats, levels: dict[int, float], around: Cycles, thresholds: Thresholds) -> bool:
     """Whether the worst level on each channel goes no further than the flicker that was found there."""
     for channel, level in levels.items():
         own = flicker[flicker[:, CHANNEL] == channel]
-        if not len(own) or (own[:, END].max() - own[:, START].min()) * own[:, RATE].max() < MIN_SWINGS:
+        if not len(own):
             return False
-        if abs(level - around.rms[around.valid[:, channel], channel].mean()) > MAX_SWING * own[:, SIZE].max():
+        # A true sag or swell nearby says nothing of the level about which the voltage swings.
+        depth = own[:, SIZE].max()
+        rms = around.rms[:, channel]
+        usual = rms[(rms > thresholds.sag - depth) & (rms < thresholds.swell + depth)]
+        if not len(usual) or abs(level - usual.mean()) > MAX_SWING * depth:
             return False
     return True
 
@@ -139,7 +176,3 @@ def is_energy_of(
 def _jumps(cycles: Cycles) -> bool:
     turns = abs(np.angle(cycles.phasor[1:] * cycles.phasor[:-1].conj()))
     return bool((turns[np.minimum(cycles.rms[1:], cycles.rms[:-1]) > MIN_JUMP_PU] > MAX_JUMP_RADIANS).any())
-
-
-def _crosses(cycles: Cycles, thresholds: Thresholds) -> bool:
-    return bool(((cycles.rms < thresholds.sag) | (cycles.rms > thresholds.swell)).any())

@@ -19,9 +19,9 @@ from pqdcore.model import Model
 
 Mask = NDArray[np.bool_]
 
-OPEN_GRADE = 0.5  # begins an event
-HOLD_GRADE = 0.05  # keeps a lasting one going, so that a borderline level is one event
-SURE_GRADE = 0.9  # Beside one kind of pulse, the other needs this: shoulders and overshoots resemble it.
+# A grade above the model's own threshold begins an event. This one keeps a lasting event going, so that a
+# borderline level is one event.
+HOLD_GRADE = 0.05
 HOLD_THD_SHARE = 0.77  # of the THD that opens an event keeps it going: 5 % by default
 OPEN_TONE_SHARE = 0.7  # of that THD, at which one interharmonic opens an event
 # Of that THD. Less distortion cannot even keep an event going, and needs no spectrum.
@@ -54,7 +54,9 @@ class WaveformDetector(Detector):
 
     def __init__(self, circuit: Circuit, settings: Settings, model: Model | None = None) -> None:
         self._model, self._settings = model, settings
-        self.components = model.components if model else ()
+        if model:
+            self.components = model.components
+            self.grade_threshold = model.grade_threshold
         visible = [kind for kind in visible_kinds(settings.period) if kind in ("harmonics", *self.components)]
         self.kinds = {kind: SHAPES[kind].pause_cycles * settings.period for kind in visible}
         self._gains = np.array([voltage.gain for voltage in circuit.voltages])
@@ -122,27 +124,29 @@ class WaveformDetector(Detector):
                 toned = placed[:, EXCESS] > OPEN_TONE_SHARE * self._limits["harmonics"]
                 placed[toned, OPENED] = placed[toned, START]
                 yield placed
-        spikes, wander = graded["notch"] + graded["spike"] > OPEN_GRADE, np.zeros(len(windows))
+        seen = {kind: grade > self.grade_threshold for kind, grade in graded.items()}
+        spikes = graded["notch"] + graded["spike"] > self.grade_threshold
+        wander = np.zeros(len(windows))
         if np.count_nonzero(chosen := graded["notch"] > HOLD_GRADE):
             found = _kernels.pulses.notches(samples.plain(chosen), recorded[chosen])
             own = np.flatnonzero(chosen)[found[:, FOUND_WINDOW].astype(np.intp)]
             wander[own] = found[:, FOUND_EXCESS]
-            notched = graded["notch"] > np.where(graded["spike"] > SURE_GRADE, SURE_GRADE, OPEN_GRADE)
-            # The model sees that pulses wander, but hardly which way they point. The measurement tells that.
-            yield self._placed("notch", found, windows[chosen], (notched | (spikes & (wander > 0)))[chosen])
-            spikes[own] = graded["spike"][own] > np.where(notched[own], SURE_GRADE, OPEN_GRADE)
+            # Where pulses wander or skip cycles, the model may doubt their way. The measurement tells it.
+            notched = seen["notch"] | (spikes & ((wander > 0) | ~seen["spike"]))
+            yield self._placed("notch", found, windows[chosen], notched[chosen])
+            spikes[own] = seen["spike"][own]
         if np.count_nonzero(chosen := graded["flicker"] > HOLD_GRADE):
             found = _kernels.flicker.findings(windows[chosen, ENVELOPE:], windows[chosen, HALVES] / 2)
-            yield self._placed("flicker", found, windows[chosen], graded["flicker"][chosen] > OPEN_GRADE)
+            yield self._placed("flicker", found, windows[chosen], seen["flicker"][chosen])
         if TRANSIENTS[0] not in self.kinds:
             return
-        rings = graded["oscillatory_transient"] > OPEN_GRADE
+        rings = seen["oscillatory_transient"]
         suspect = rings | spikes | (windows[:, CHANGE] > SUDDEN_PU)
         suspects = (suspect | self._bent(samples, windows) if self._detail > 1 else suspect).nonzero()[0]
         most = max(1, _BATCH_VALUES // (WINDOW * self._detail))
         for rows in (suspects[first : first + most] for first in range(0, len(suspects), most)):
-            seen = rings[rows].view(np.uint8), spikes[rows].view(np.uint8)
-            both = _kernels.transients.findings(samples.cut(rows, self._detail), recorded[rows], *seen)
+            flags = rings[rows].view(np.uint8), spikes[rows].view(np.uint8)
+            both = _kernels.transients.findings(samples.cut(rows, self._detail), recorded[rows], *flags)
             for kind, found in zip(TRANSIENTS, both, strict=True):
                 if kind in self.kinds and len(found):
                     least = MAX_NOTCH_RATIO * wander[rows[found[:, FOUND_WINDOW].astype(np.intp)]]

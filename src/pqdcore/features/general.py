@@ -30,6 +30,8 @@ MOMENTS = 6  # Each quantity is sampled at so many places along the window.
 NO_MAINS_FLAG = 0
 """The column of `waveshape_features` that is 1 where a window plainly holds no mains voltage, and else 0."""
 
+FIRST_WAVESHAPE_COLUMNS = 163
+
 _BLOCK_VALUES = 1 << 18
 _BLOCK_WINDOWS = 512
 
@@ -49,6 +51,11 @@ def waveshape_features(windows: ArrayLike, workers: int = 1) -> NDArray[np.float
 
     run_blocks(describe, len(rows), block=_BLOCK_WINDOWS, workers=workers)
     return out
+
+
+def first_waveshape_features(windows: ArrayLike, workers: int = 1) -> NDArray[np.float32]:
+    """Version 1 of `waveshape_features`, which describes only the strongest disturbance of each sort."""
+    return waveshape_features(windows, workers)[:, :FIRST_WAVESHAPE_COLUMNS]
 
 
 def general_features(
@@ -167,7 +174,8 @@ def _waveshape(wave: NDArray[np.float32]) -> Array:
     """The bundled model's features; for a longer window, their extremes over ten-cycle stretches."""
     wave = prolonged(wave, max(WINDOW, wave.shape[2]), CYCLE)
     starts = np.linspace(0, wave.shape[2] - WINDOW, math.ceil(wave.shape[2] / WINDOW - 0.05)).astype(int)
-    found = [waveshape_features(wave[..., start : start + WINDOW].reshape(-1, WINDOW)) for start in starts]
+    stretches = (wave[..., start : start + WINDOW].reshape(-1, WINDOW) for start in starts)
+    found = [first_waveshape_features(stretch) for stretch in stretches]
     features = found[0] if len(found) == 1 else np.hstack([np.min(found, axis=0), np.max(found, axis=0)])
     return features.reshape(*wave.shape[:2], -1)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pqdcore.errors import PQDError
 from pqdcore.features.ambiguity import ambiguity_features
 from pqdcore.features.cycles import aligned
-from pqdcore.features.general import general_features, waveshape_features
+from pqdcore.features.general import first_waveshape_features, general_features, waveshape_features
 from pqdcore.features.wavelet import wavelet_and_rms_rows, wavelet_rows
 
 
@@ -27,7 +27,8 @@ EXTRACTORS: dict[tuple[str, int], Callable[..., NDArray[np.floating[Any]]]] = {
     ("aligned", 1): _aligned_features,
     ("ambiguity", 1): ambiguity_features,
     ("general", 1): general_features,
-    ("waveshape", 1): waveshape_features,
+    ("waveshape", 1): first_waveshape_features,
+    ("waveshape", 2): waveshape_features,
     ("wavelet", 1): wavelet_rows,
     ("wavelet_and_rms", 1): wavelet_and_rms_rows,
 }

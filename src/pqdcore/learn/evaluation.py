@@ -17,7 +17,7 @@ from pqdcore.learn.training import Trainer, require_learnable
 from pqdcore.learn.training_set import TrainingSet, labels_as_trained, windows_as_trained
 from pqdcore.model import ModelLike
 from pqdcore.model.classification import labels_of
-from pqdcore.model.frozen import mixture_model, model_for
+from pqdcore.model.frozen import model_for
 
 __all__ = ["Evaluation", "cross_validate", "evaluate"]
 
@@ -205,8 +205,6 @@ def evaluate(
     samples_per_cycle = judge.samples_per_cycle if as_fitted or by_recording else data.fs / data.frequency
     rows = data.windows if by_recording else windows_as_trained(judge, data, nominal)
     rows = rows.reshape(len(rows), -1, rows.shape[-1])
-    if mixtures and model is None:
-        judge = mixture_model()
     return _scored(data, labels_of(judge, rows, samples_per_cycle, workers, mixtures=mixtures), by_recording)
 
 

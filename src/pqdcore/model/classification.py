@@ -13,7 +13,7 @@ from pqdcore._utils.parallel import run_blocks
 from pqdcore.dsp.windows import SHORTEST, complete, fitting, prolonged, resampled
 from pqdcore.errors import PQDError
 from pqdcore.features.labels import NORMAL, NOT_MAINS, components_of
-from pqdcore.model.frozen import Model, ModelLike, mixture_model, model_for
+from pqdcore.model.frozen import Model, ModelLike, model_for
 from pqdcore.model.input_spec import InputSpec
 from pqdcore.recording import SYSTEMS
 from pqdcore.survey.excerpts import MAX_VALUE, Excerpts
@@ -54,7 +54,7 @@ def classify(
         which for the bundled one is a nominal peak of 1. If they are plainly in another, the median RMS of
         their first and last cycles serves.
     model : Model, path or fitted scikit-learn classifier, optional
-        By default, a bundled model that is trained on mixtures of up to three components.
+        By default, the bundled model.
     workers : int
         Threads.
 
@@ -78,8 +78,6 @@ def classify(
         frequency = frequency or given.frequency
         given = given.windows
     rows = real_array(given, "windows")
-    if model is None:
-        model = mixture_model()
     model, as_fitted = model_for(model, rows.shape[1:] or rows.shape)
     rows = by_channel(model, rows)
     if as_fitted and nominal is None:

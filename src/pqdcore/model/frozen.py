@@ -9,7 +9,7 @@ import json
 import math
 import os
 import zipfile
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -36,9 +36,8 @@ MAX_UNPACKED_BYTES = 1 << 30
 BUNDLED = Path(__file__).with_name("bundled.pqm")
 # These are the published methods, trained. Each is NAME.pqm, beside the bundled model.
 SHIPPED = ("dwt-pso-helm", "ambiguity-mlp")
-# The mixture model saw more mixtures than there are, so it must be surer. Validation seeds chose this.
-MIXTURE_GRADE_THRESHOLD = 0.75
 
+EVEN_GRADE = 0.5  # A component with this grade is as likely present as not.
 LEAST_PROBABILITY = 1e-12  # This keeps the log-odds finite.
 FEWEST_ASSUMED_SAMPLES_PER_CYCLE = 16  # A row with fewer is likelier to be features than a window.
 
@@ -73,7 +72,7 @@ class Model:
     input_spec
         How recordings are to feed it. Without one, it takes the bundled model's windows and components.
     grade_threshold
-        `pqdcore.classify` names the components with a higher grade. A model file does not keep it.
+        A component with a higher grade is present: `pqdcore.classify` names it, and `analyze` measures it.
     """
 
     labels: tuple[str, ...]
@@ -85,12 +84,15 @@ class Model:
     layers: tuple[Layer, ...] = field(repr=False)
     about: dict[str, Any] = field(default_factory=dict, repr=False)
     input_spec: InputSpec | None = field(default=None, repr=False)
-    grade_threshold: float = field(default=0.5, repr=False)
+    grade_threshold: float = field(default=EVEN_GRADE, repr=False)
 
     def __post_init__(self) -> None:
         # These become plain floats, since JSON cannot hold NumPy's.
         object.__setattr__(self, "fs", require_positive("the model's sample rate", self.fs))
         object.__setattr__(self, "frequency", require_positive("the model's frequency", self.frequency))
+        object.__setattr__(self, "grade_threshold", float(self.grade_threshold))
+        if not 0 < self.grade_threshold < 1:
+            raise PQDError(f"the grade threshold is {self.grade_threshold}; give a grade between 0 and 1")
         check_stack(self.layers)
         if not self.labels or not all(isinstance(name, str) for name in self.labels + self.components):
             raise PQDError("the labels and components must be text")
@@ -199,6 +201,8 @@ class Model:
         plain = ("labels", "components", "shape", "fs", "frequency", "about")
         header = {name: getattr(self, name) for name in plain}
         header |= {"recipe": asdict(self.recipe), "activations": [layer.activation for layer in self.layers]}
+        if self.grade_threshold != EVEN_GRADE:
+            header["grade_threshold"] = self.grade_threshold
         if self.input_spec:
             header["intake"] = asdict(self.input_spec)
         arrays: _Arrays = {}
@@ -360,12 +364,6 @@ def model_for(model: ModelLike, shape: tuple[int, ...]) -> tuple[Model, bool]:
 
 
 @cache
-def mixture_model() -> Model:
-    """The bundled model, trained further on mixtures of up to three components."""
-    return replace(_load(BUNDLED.with_name("mixtures.pqm")), grade_threshold=MIXTURE_GRADE_THRESHOLD)
-
-
-@cache
 def _installed(path: Path) -> Model:
     return _load(path)
 
@@ -383,7 +381,10 @@ def _load(path: Path) -> Model:
         frequency = header["frequency"]
         about = header["about"]
         input_spec = InputSpec.from_dict(header["intake"]) if "intake" in header else None
-        return Model(labels, components, shape, fs, frequency, recipe, tuple(layers), about, input_spec)
+        threshold = header.get("grade_threshold", EVEN_GRADE)
+        return Model(
+            labels, components, shape, fs, frequency, recipe, tuple(layers), about, input_spec, threshold
+        )
     except (LookupError, OverflowError, TypeError, ValueError) as error:
         raise _damaged(path, error) from error
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reference.waveshape import bursts, envelope, levels, lock, periodic, residual
+from reference.waveshape import bursts, envelope, levels, lock, periodic, remainder, residual
 from reference.waveshape.scales import log
 
 
@@ -16,7 +16,8 @@ def _describe(window):
     cycle = periodic.fold(y - offset, amplitude)
     along, across, rest = residual.split(y - offset, cycle)
     spectrogram = bursts.Spectrogram(rest)
-    envelope_columns, swing = envelope.describe(np.hypot(along, across), spectrogram.noise)
+    envelope_columns, fit = envelope.describe(np.hypot(along, across), spectrogram.noise)
+    calm = bursts.calmness(along, across, fit.swing, spectrogram)
     return np.hstack(
         [
             *level_columns,
@@ -24,6 +25,7 @@ def _describe(window):
             *periodic.describe_pulses(cycle, spectrogram.noise),
             *envelope_columns,
             log(abs(across).max(), 0.02),
-            *bursts.describe(rest, spectrogram, bursts.calmness(along, across, swing, spectrogram)),
+            *bursts.describe(rest, spectrogram, calm),
+            *remainder.describe(rest, spectrogram, calm, cycle, fit),
         ]
     )

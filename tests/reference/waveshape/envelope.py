@@ -73,7 +73,7 @@ def _describe_step(fit):
 
 
 def describe(envelope, noise):
-    """The columns, and the best fit's swing."""
+    """The columns, and the best fit."""
     floor = 0.1 * noise + 0.001
     fit, rival = Fit(envelope).step(), Fit(envelope).sinusoid()
     stepped, swung = fit.misfit + floor, rival.misfit + floor
@@ -93,4 +93,4 @@ def describe(envelope, noise):
         log(np.sort(abs(envelope[2:] - envelope[:-2]))[[9, 18, 28, 36]], 0.005),
         margin(np.sort(envelope)[[1, 0, 38]], [0.1, 0.85, 1.15], [0.03, 0.1, 0.1]),
     ]
-    return columns, fit.swing
+    return columns, fit

@@ -44,7 +44,7 @@ def describe_harmonics(cycle):
     ]
 
 
-def _trains(pulses, noise):
+def trains(pulses, noise):
     widths = np.array([[1], [2], [3], [5]])
     sums = np.cumsum([np.roll(pulses, shift) for shift in range(5)], axis=0)[widths[:, 0] - 1]
     extremes = np.column_stack([sums.max(axis=1, initial=0), -sums.min(axis=1, initial=0)])
@@ -60,10 +60,13 @@ def describe_pulses(cycle, noise):
     outward = np.where(cycle.fundamental < 0, -1, 1)
     rest = cycle.without(*range(8))
     pulses = outward * (rest - np.median([np.roll(rest, shift) for shift in range(-8, 9, 2)], axis=0))
+    odd_orders_off = outward * cycle.without(0, 1, 3, 5, 7)
+    return [*trains(odd_orders_off, noise), *trains(pulses, noise), *sparsity(cycle, pulses)]
+
+
+def sparsity(cycle, pulses):
     rms, tallest = np.sqrt(np.mean(pulses**2)) + 0.003, abs(pulses).max()
     return [
-        *_trains(outward * cycle.without(0, 1, 3, 5, 7), noise),
-        *_trains(pulses, noise),
         np.log(rms),
         abs(pulses).mean() / rms,
         tallest / rms,

@@ -2,7 +2,7 @@
 
 from pqdcore._kernels.shape.lanes cimport (
     EIGHTH, FRAMES, QUARTER, QUARTERS, Column, Tables,
-    argmax, k, pick, put, put_log, put_margin, root, size, sort,
+    argmax, k, pick, put, put_log, put_margin, root, size, sort_long,
 )
 from pqdcore._kernels.shape.residual cimport Modulation
 from pqdcore._kernels.simd cimport f32v, if_less32, max32, min32, prefetch
@@ -14,6 +14,10 @@ cdef enum:
     GROUP = 5  # bins summed at once
     GROUPS = 6
     REACH = 12  # zeros before and after the residual
+    EIGHTHS = 80
+    GAPS = 3  # for narrow, middling and wide pulses
+    UP = 0
+    DOWN = 1
 
 
 cdef struct Spectrogram:
@@ -21,6 +25,11 @@ cdef struct Spectrogram:
     f32v total[FRAMES]
     f32v calm[FRAMES]  # near 0 where the fundamental steps
     f32v noise
+
+
+cdef struct Clearance:
+    f32v peak[2][EIGHTHS]  # up and down
+    f32v clear[GAPS][2][EIGHTHS]  # how far a sample stands clear of both its neighbours a gap away
 
 
 cdef inline void transform(
@@ -59,7 +68,7 @@ cdef inline void transform(
                 s.power[frame][first + 2 * j] = real[j] * real[j] + imag[j] * imag[j]
                 total += s.power[frame][first + 2 * j]
         s.total[frame] = root(total * k(1.0 / (BINS - LOWEST)))
-    sort(s.total, ordered, FRAMES)
+    sort_long(s.total, ordered, FRAMES)
     s.noise = ordered[14]
 
 
@@ -97,7 +106,7 @@ cdef inline void describe_band(
             medium = max32(medium, calm[frame])
         for frame in range(FRAMES - 5):
             lasting = max32(lasting, calm[frame] + calm[frame + 3])
-    sort(level, ordered, FRAMES)
+    sort_long(level, ordered, FRAMES)
     usual = root(ordered[17] * k(1.0 / (stop - low)))
     put_log(out, usual, 0.003)
     put_log(out, root(ordered[30] * k(1.0 / (stop - low))), 0.003)
@@ -135,22 +144,41 @@ cdef inline void describe_burst(const Spectrogram* s, const f32v* strength, Colu
             put(out, min32((pick(s.total, FRAMES, at + k(2 * i)) - s.noise) / peak, k(1)))
 
 
-cdef inline f32v standing_out(const f32v* r, Py_ssize_t gap) noexcept nogil:
-    """How far, at most, a sample of this quarter stands clear of both its neighbours `gap` away."""
-    cdef f32v most = k(0)
+cdef inline void find_clear(const f32v* r, Py_ssize_t gap, f32v* up, f32v* down) noexcept nogil:
+    """The clearance of one eighth."""
+    cdef f32v above = k(0), below = k(0)
     cdef Py_ssize_t n
-    for n in range(QUARTER):
-        most = max32(most, max32(r[n] - max32(r[n - gap], r[n + gap]), min32(r[n - gap], r[n + gap]) - r[n]))
-    return most
+    for n in range(EIGHTH):
+        above = max32(above, r[n] - max32(r[n - gap], r[n + gap]))
+        below = max32(below, min32(r[n - gap], r[n + gap]) - r[n])
+    up[0], down[0] = above, below
+
+
+cdef inline void find_clearance(const f32v* residual, Clearance* c) noexcept nogil:
+    cdef const f32v* r
+    cdef f32v up, down
+    cdef Py_ssize_t e, n
+    for e in range(EIGHTHS):
+        r, up, down = residual + e * EIGHTH, k(0), k(0)
+        for n in range(EIGHTH):
+            up, down = max32(up, r[n]), min32(down, r[n])
+        c.peak[UP][e], c.peak[DOWN][e] = up, -down
+        find_clear(r, 2, &c.clear[0][UP][e], &c.clear[0][DOWN][e])
+        find_clear(r, 5, &c.clear[1][UP][e], &c.clear[1][DOWN][e])
+        find_clear(r, REACH, &c.clear[2][UP][e], &c.clear[2][DOWN][e])
+
+
+cdef inline f32v in_quarter(const f32v* eighths, Py_ssize_t q) noexcept nogil:
+    return max32(eighths[2 * q], eighths[2 * q + 1])
 
 
 cdef inline void describe_clearance(
-    const f32v* residual, const Spectrogram* s, Py_ssize_t gap, f32v* clear, f32v* calm, Column* out
+    const Clearance* c, const Spectrogram* s, Py_ssize_t gap, f32v* clear, f32v* calm, Column* out
 ) noexcept nogil:
     """Fills `clear` for each quarter, and `calm` with the same, discounted at steps."""
     cdef Py_ssize_t q
     for q in range(QUARTERS):
-        clear[q] = standing_out(residual + q * QUARTER, gap)
+        clear[q] = max32(in_quarter(c.clear[gap][UP], q), in_quarter(c.clear[gap][DOWN], q))
         calm[q] = clear[q] * min32(s.calm[max(q - 1, 0)], s.calm[min(q, FRAMES - 1)])
     put_log(out, pick(calm, QUARTERS, argmax(calm, QUARTERS)), 0.02)
 
@@ -171,7 +199,7 @@ cdef inline void describe_polarity(
     put_log(out, two_sided - k(2.5) * s.noise, 0.02)
 
 
-cdef inline void describe_impulses(const f32v* residual, const Spectrogram* s, Column* out) noexcept nogil:
+cdef inline void describe_impulses(const Clearance* c, const Spectrogram* s, Column* out) noexcept nogil:
     """An impulse stands clear of both sides, unlike a step, and has no opposite swing, unlike a ring."""
     cdef f32v high[QUARTERS]
     cdef f32v low[QUARTERS]
@@ -179,16 +207,12 @@ cdef inline void describe_impulses(const f32v* residual, const Spectrogram* s, C
     cdef f32v calm[QUARTERS]
     cdef f32v ordered[QUARTERS]
     cdef f32v at, up, down, peak, usual
-    cdef Py_ssize_t q, n
+    cdef Py_ssize_t q, gap
     for q in range(QUARTERS):
-        up, down = k(0), k(0)
-        for n in range(q * QUARTER, (q + 1) * QUARTER):
-            up, down = max32(up, residual[n]), min32(down, residual[n])
-        high[q], low[q] = up, -down
-    describe_clearance(residual, s, 2, clear, calm, out)
-    describe_clearance(residual, s, 5, clear, calm, out)
-    describe_clearance(residual, s, REACH, clear, calm, out)
-    sort(clear, ordered, QUARTERS)
+        high[q], low[q] = in_quarter(c.peak[UP], q), in_quarter(c.peak[DOWN], q)
+    for gap in range(GAPS):
+        describe_clearance(c, s, gap, clear, calm, out)
+    sort_long(clear, ordered, QUARTERS)
     usual = ordered[20]
     put_log(out, ordered[39], 0.02)
     put_log(out, ordered[34], 0.02)
@@ -208,7 +232,7 @@ cdef inline void describe_impulses(const f32v* residual, const Spectrogram* s, C
     put(out, max32(pick(s.total, FRAMES, at), pick(s.total, FRAMES, at - k(1))) / peak)
 
 
-cdef inline void describe_bursts(const f32v* residual, const Spectrogram* s, Column* out) noexcept nogil:
+cdef inline void describe_bursts(const Clearance* c, const Spectrogram* s, Column* out) noexcept nogil:
     cdef f32v excess[FRAMES]
     cdef Py_ssize_t frame
     put_log(out, s.noise, 0.002)
@@ -222,4 +246,4 @@ cdef inline void describe_bursts(const f32v* residual, const Spectrogram* s, Col
     for frame in range(FRAMES):
         excess[frame] *= s.calm[frame]
     describe_burst(s, excess, out)
-    describe_impulses(residual, s, out)
+    describe_impulses(c, s, out)

@@ -1,6 +1,8 @@
 """How well a constant, a step, a sinusoid, and a step times a sinusoid fit the envelope."""
 
-from pqdcore._kernels.shape.lanes cimport FRAMES, Column, clip, k, put, put_log, put_margin, root, size, sort
+from pqdcore._kernels.shape.lanes cimport (
+    FRAMES, Column, clip, k, pick, put, put_log, put_margin, root, size, sort_long,
+)
 from pqdcore._kernels.simd cimport f32v, if_less32, max32, min32
 
 
@@ -32,11 +34,16 @@ cdef inline void measure_misfit(const f32v* envelope, Fit* fit) noexcept nogil:
     fit.misfit = root(total * k(1.0 / FRAMES))
 
 
+cdef inline f32v explained(f32v excess, f32v weight, f32v whole) noexcept nogil:
+    """The power that a level of their own explains in some frames."""
+    return excess * excess / (weight * (whole - weight))
+
+
 cdef inline void find_step(const f32v* envelope, Fit* fit) noexcept nogil:
     """The frames first..stop whose own level explains most, given the swing."""
     cdef f32v sums[FRAMES + 1]
     cdef f32v weights[FRAMES + 1]
-    cdef f32v mean, excess, weight, gain, best = k(-1), row, stop, position
+    cdef f32v mean, before, weight, gain, row, best = k(-1)
     cdef Py_ssize_t i, j
     sums[0], weights[0] = k(0), k(0)
     for i in range(FRAMES):
@@ -47,15 +54,19 @@ cdef inline void find_step(const f32v* envelope, Fit* fit) noexcept nogil:
         sums[i] -= mean * weights[i]
     fit.first, fit.stop = k(1), k(FRAMES)
     for i in range(1, FRAMES):
-        row, stop, position = k(-1), k(0), k(i)
+        row = k(-1)
         for j in range(i + 1, FRAMES + 1):
-            position += k(1)
-            excess, weight = sums[j] - sums[i], weights[j] - weights[i]
-            gain = excess * excess / (weight * (weights[FRAMES] - weight))
-            stop = if_less32(row, gain, position, stop)
-            row = max32(row, gain)
-        fit.first, fit.stop = if_less32(best, row, k(i), fit.first), if_less32(best, row, stop, fit.stop)
+            row = max32(row, explained(sums[j] - sums[i], weights[j] - weights[i], weights[FRAMES]))
+        fit.first = if_less32(best, row, k(i), fit.first)
         best = max32(best, row)
+    # Only the best row needs its place, so the search above keeps none.
+    before, weight = pick(sums, FRAMES, fit.first), pick(weights, FRAMES, fit.first)
+    best = k(-1)
+    for j in range(2, FRAMES + 1):
+        gain = explained(sums[j] - before, weights[j] - weight, weights[FRAMES])
+        gain = if_less32(fit.first, k(j), gain, k(-1))
+        fit.stop = if_less32(best, gain, k(j), fit.stop)
+        best = max32(best, gain)
 
 
 cdef inline void fit_step(const f32v* envelope, Fit* fit) noexcept nogil:
@@ -203,16 +214,16 @@ cdef inline void describe_step(const Fit* fit, Column* out) noexcept nogil:
     put(out, min32(share, k(1) - share) * step / (step + k(0.05)))
 
 
-cdef inline void describe_envelope(const f32v* envelope, f32v noise, f32v* swing, Column* out) noexcept nogil:
-    """Fills swing[FRAMES] with the best fit's modulation."""
-    cdef Fit fit, rival
+cdef inline void describe_envelope(const f32v* envelope, f32v noise, Fit* fit, Column* out) noexcept nogil:
+    """Leaves the best fit in `fit`."""
+    cdef Fit rival
     cdef f32v moves[FRAMES - 2]
     cdef f32v ordered[FRAMES]
     cdef f32v stepped, swung, floor = k(0.1) * noise + k(0.001)
     cdef Py_ssize_t i
-    reset(&fit)
-    fit_step(envelope, &fit)
-    describe_step(&fit, out)
+    reset(fit)
+    fit_step(envelope, fit)
+    describe_step(fit, out)
     stepped = fit.misfit + floor
     reset(&rival)
     fit_swing(envelope, &rival)
@@ -223,13 +234,13 @@ cdef inline void describe_envelope(const f32v* envelope, f32v noise, f32v* swing
 
     # Alternating fits can stall, so one starts from the step and one from the sinusoid.
     for _ in range(2):
-        fit_swing(envelope, &fit)
-        fit_step(envelope, &fit)
+        fit_swing(envelope, fit)
+        fit_step(envelope, fit)
         fit_step(envelope, &rival)
         fit_swing(envelope, &rival)
     fit_step(envelope, &rival)
-    keep_better(&fit, &rival)
-    describe_step(&fit, out)
+    keep_better(fit, &rival)
+    describe_step(fit, out)
     put_log(out, fit.depth, 0.005)
     put_margin(out, fit.depth, 0.06, 0.03)
     put(out, fit.rate * fit.depth / (fit.depth + k(0.02)))
@@ -241,16 +252,14 @@ cdef inline void describe_envelope(const f32v* envelope, f32v noise, f32v* swing
     put(out, (stepped - swung) / (stepped + swung))
     put_margin(out, fit.depth * max32(fit.inner, fit.outer) / (fit.misfit + floor), 4, 2)
 
-    for i in range(FRAMES):
-        swing[i] = fit.swing[i]
     for i in range(FRAMES - 2):
         moves[i] = size(envelope[i + 2] - envelope[i])
-    sort(moves, ordered, FRAMES - 2)
+    sort_long(moves, ordered, FRAMES - 2)
     put_log(out, ordered[9], 0.005)
     put_log(out, ordered[18], 0.005)
     put_log(out, ordered[28], 0.005)
     put_log(out, ordered[36], 0.005)
-    sort(envelope, ordered, FRAMES)
+    sort_long(envelope, ordered, FRAMES)
     put_margin(out, ordered[1], 0.1, 0.03)
     put_margin(out, ordered[0], 0.85, 0.1)
     put_margin(out, ordered[38], 1.15, 0.1)

@@ -44,6 +44,10 @@ cdef inline f32v clip(f32v x, float low, float high) noexcept nogil:
     return min32(max32(x, k(low)), k(high))
 
 
+cdef inline f32v median(f32v a, f32v b, f32v c) noexcept nogil:
+    return min32(max32(a, min32(b, c)), max32(b, c))
+
+
 cdef inline f32v length(f32v x, f32v y) noexcept nogil:
     return root(x * x + y * y)
 
@@ -65,12 +69,32 @@ cdef inline void sort(const f32v* values, f32v* ordered, Py_ssize_t count) noexc
         ordered[i] = rising
 
 
+cdef inline void sort_long(const f32v* values, f32v* ordered, Py_ssize_t count) noexcept nogil:
+    """Batcher's merge exchange, for up to 64 values. From about 20 on, it is quicker than `sort`."""
+    cdef Py_ssize_t block = 32, reach, apart, first, i
+    cdef f32v low, high
+    for i in range(count):
+        ordered[i] = values[i]
+    while block:
+        reach, apart, first = 32, block, 0
+        while apart:
+            i = first
+            while i < count - apart:
+                low, high = ordered[i], ordered[i + apart]
+                ordered[i], ordered[i + apart] = min32(low, high), max32(low, high)
+                i += 1
+                i += (i ^ first) & block  # Every other block of values waits for a later pass.
+            reach, apart, first = reach // 2, reach - block, block
+        block //= 2
+
+
 cdef inline f32v pick(const f32v* values, Py_ssize_t count, f32v index) noexcept nogil:
     """values[index] with a different index in each lane; the nearest end where it lies outside."""
-    cdef f32v found = values[0]
-    cdef Py_ssize_t i
-    for i in range(1, count):
-        found = if_less32(index, k(i - 0.5), found, values[i])
+    cdef f32v found
+    cdef Py_ssize_t which
+    index = clip(index + k(0.5), 0, count - 1)
+    for which in range(LANES32):
+        lane(&found, 0, which)[0] = lane(<f32v*>values, <int>lane(&index, 0, which)[0], which)[0]
     return found
 
 

@@ -2,7 +2,7 @@
 
 from pqdcore._kernels.shape.lanes cimport (
     CYCLE, FRAMES, HALF, QUARTER, QUARTERS, SPANS, Column, Tables,
-    clip, k, length, put, put_log, put_margin, root, size, sort,
+    clip, k, length, put, put_log, put_margin, root, size, sort_long,
 )
 from pqdcore._kernels.simd cimport f32v, if_less32, max32, min32
 
@@ -106,7 +106,7 @@ cdef inline f32v describe_levels(
         distortion[i] = root(max32(power - k(2) * mean[i] * mean[i], k(0))) / max32(amplitude[i], k(0.2))
 
     put(out, foreign(&sums, rms, purity))
-    sort(rms, ordered, SPANS)
+    sort_long(rms, ordered, SPANS)
     put(out, min32(ordered[0], k(3)))
     put(out, min32(ordered[9], k(3)))
     put(out, min32(ordered[18], k(3)))
@@ -118,7 +118,7 @@ cdef inline f32v describe_levels(
     put_margin(out, ordered[36], 0.12, 0.05)
     put_margin(out, ordered[9], 2.4, 0.3)
 
-    sort(amplitude, ordered, SPANS)
+    sort_long(amplitude, ordered, SPANS)
     put_log(out, ordered[0], 0.03)
     put_margin(out, ordered[0], 0.1, 0.015)
     put_margin(out, ordered[0], 0.9, 0.04)
@@ -126,17 +126,17 @@ cdef inline f32v describe_levels(
     put_log(out, ordered[36] - ordered[0], 0.01)
     put_log(out, ordered[27] - ordered[9], 0.01)
 
-    sort(purity, ordered, SPANS)
+    sort_long(purity, ordered, SPANS)
     put(out, ordered[18])
     put_margin(out, ordered[34], 0.8, 0.1)
 
-    sort(distortion, ordered, SPANS)
+    sort_long(distortion, ordered, SPANS)
     put_log(out, ordered[4], 0.02)
     put_log(out, ordered[18], 0.02)
     put_log(out, ordered[26], 0.02)
     put_log(out, ordered[36], 0.02)
 
-    sort(mean, ordered, SPANS)
+    sort_long(mean, ordered, SPANS)
     offset = ordered[18]
     put_log(out, size(offset), 0.03)
     put_log(out, ordered[36] - ordered[0], 0.02)

@@ -2,38 +2,45 @@
 
 from libc.math cimport floorf
 
-from pqdcore._kernels.shape.lanes cimport CYCLE, HALF, WINDOW, Tables, clip, k, lane, length
+from pqdcore._kernels.shape.lanes cimport CYCLE, HALF, WINDOW, Tables, clip, k, length
 from pqdcore._kernels.simd cimport LANES32, f32v, transpose32
 
 
 cdef enum:
     MARGIN = 32  # samples continued beyond each end; a 3 % stretch uses 22
+    STRIDE = MARGIN + WINDOW + MARGIN
     RUN = 16  # outputs that share one whole-sample shift
     HALVES = 20
 
 
-cdef inline float total(f32v x) noexcept nogil:
-    cdef float sum = 0
+cdef inline f32v totals(f32v* registers) noexcept nogil:
+    """The sum of each of LANES32 registers, in a lane of its own. They are left transposed."""
+    cdef f32v sums = k(0)
     cdef Py_ssize_t i
+    transpose32(registers)
     for i in range(LANES32):
-        sum += lane(&x, 0, i)[0]
-    return sum
+        sums += registers[i]
+    return sums
 
 
 cdef inline void half_cycle_sums(
-    const float* x, const Tables* tables, f32v* real, f32v* imag, Py_ssize_t which
+    const float* windows, const Tables* tables, f32v* real, f32v* imag
 ) noexcept nogil:
-    """Correlate each half cycle of one window with the nominal fundamental, into lane `which`."""
-    cdef Py_ssize_t half, i, phase
-    cdef f32v along, across, samples
+    """Correlate each half cycle of each window, which has its margins, with the nominal fundamental."""
+    cdef f32v along[LANES32]
+    cdef f32v across[LANES32]
+    cdef f32v samples
+    cdef Py_ssize_t half, which, i, phase
     for half in range(HALVES):
-        along, across, phase = k(0), k(0), half % 2 * HALF
-        for i in range(HALF // LANES32):
-            samples = (<const f32v*>(x + half * HALF))[i]
-            along += samples * (<const f32v*>(tables.cosine + phase))[i]
-            across -= samples * (<const f32v*>(tables.sine + phase))[i]
-        lane(real, half, which)[0] = total(along) / HALF
-        lane(imag, half, which)[0] = total(across) / HALF
+        phase = half % 2 * HALF
+        for which in range(LANES32):
+            along[which], across[which] = k(0), k(0)
+            for i in range(HALF // LANES32):
+                samples = (<const f32v*>(windows + which * STRIDE + half * HALF))[i]
+                along[which] += samples * (<const f32v*>(tables.cosine + phase))[i]
+                across[which] -= samples * (<const f32v*>(tables.sine + phase))[i]
+        real[half] = totals(&along[0]) / k(HALF)
+        imag[half] = totals(&across[0]) / k(HALF)
 
 
 cdef inline f32v frequency_error(const f32v* real, const f32v* imag) noexcept nogil:
@@ -94,13 +101,13 @@ cdef inline void stretch(float* windows, const float* errors, f32v* locked) noex
     cdef float slopes[LANES32]
     cdef float runs[LANES32][RUN]
     cdef f32v square[LANES32]
-    cdef Py_ssize_t first, which, i, stride = MARGIN + WINDOW + MARGIN
+    cdef Py_ssize_t first, which, i
     for which in range(LANES32):
         slopes[which] = 1 / (1 + errors[which]) - 1
-        continue_ends(windows + which * stride, CYCLE / (1 + errors[which]))
+        continue_ends(windows + which * STRIDE, CYCLE / (1 + errors[which]))
     for first from 0 <= first < WINDOW by RUN:
         for which in range(LANES32):
-            interpolate(windows + which * stride, slopes[which], first, runs[which])
+            interpolate(windows + which * STRIDE, slopes[which], first, runs[which])
         for i from 0 <= i < RUN by LANES32:
             for which in range(LANES32):
                 square[which] = (<const f32v*>(runs[which] + i))[0]

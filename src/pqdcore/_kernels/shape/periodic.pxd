@@ -2,7 +2,7 @@
 
 from pqdcore._kernels.shape.lanes cimport (
     CYCLE, CYCLES, HALF, QUARTER, SPANS, Column, Tables,
-    k, length, put, put_log, put_margin, root, size, sort,
+    k, length, median, put, put_log, put_margin, root, size, sort_long,
 )
 from pqdcore._kernels.simd cimport f32v, if_less32, max32, min32
 
@@ -98,7 +98,7 @@ cdef inline void describe_harmonics(const Template* cycle, Column* out) noexcept
     put_margin(out, band(power, 2, 41, 1), 0.06, 0.015)
     put_margin(out, band(power, 2, 8, 1), 0.06, 0.02)
     # Harmonic distortion is a few tall lines; a pulse is many short ones.
-    sort(power + 2, ordered, 39)
+    sort_long(power + 2, ordered, 39)
     put_log(out, root(ordered[38]), 0.002)
     put_log(out, root(ordered[36]), 0.002)
     put_log(out, root(ordered[33]), 0.002)
@@ -175,6 +175,25 @@ cdef inline void describe_sparsity(const Template* cycle, const f32v* pulses, Co
     put(out, min32(height, k(0.3)) * tallest / (tallest + k(0.05)))  # near a zero, the sign says little
 
 
+cdef inline void take_off_median(const f32v* rest, f32v* sharp) noexcept nogil:
+    """The median of nine samples, two apart. Neighbours share their three sorted triples."""
+    cdef f32v padded[3][WRAP + CYCLE + WRAP]
+    cdef f32v* low = &padded[0][WRAP]
+    cdef f32v* middle = &padded[1][WRAP]
+    cdef f32v* high = &padded[2][WRAP]
+    cdef Py_ssize_t n
+    for n in range(-6, CYCLE + 6):
+        low[n] = min32(rest[n - 2], min32(rest[n], rest[n + 2]))
+        middle[n] = median(rest[n - 2], rest[n], rest[n + 2])
+        high[n] = max32(rest[n - 2], max32(rest[n], rest[n + 2]))
+    for n in range(CYCLE):
+        sharp[n] = rest[n] - median(
+            max32(low[n - 6], max32(low[n], low[n + 6])),
+            median(middle[n - 6], middle[n], middle[n + 6]),
+            min32(high[n - 6], min32(high[n], high[n + 6])),
+        )
+
+
 cdef inline void describe_pulses(
     const Template* cycle, const Tables* tables, f32v noise, Column* out
 ) noexcept nogil:
@@ -182,8 +201,6 @@ cdef inline void describe_pulses(
     cdef f32v* rest = &padded[WRAP]
     cdef f32v sharp[CYCLE]
     cdef f32v pulses[CYCLE + WRAP]
-    cdef f32v near[9]
-    cdef f32v ordered[9]
     cdef Py_ssize_t n, i
     # Each order that is taken off costs a pulse some height, so the first look spares the even ones.
     for n in range(-WRAP, CYCLE + WRAP):
@@ -196,11 +213,7 @@ cdef inline void describe_pulses(
     # The second look is for pulses among harmonics: a running median follows those, but not a pulse.
     for i in range(1, 4):
         take_off(cycle, tables, 2 * i, rest)
-    for n in range(CYCLE):
-        for i in range(9):
-            near[i] = rest[n + 2 * (i - 4)]
-        sort(near, ordered, 9)
-        sharp[n] = rest[n] - ordered[4]
+    take_off_median(rest, sharp)
     turn_outward(cycle, sharp, pulses)
     describe_trains(pulses, noise, out)
     describe_sparsity(cycle, pulses, out)

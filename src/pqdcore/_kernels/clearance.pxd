@@ -1,0 +1,53 @@
+"""How far the samples of a window stand clear of both their neighbours, slot by slot.
+
+An impulse stands clear to one side, a ring to both, and a step to neither. So each shows beside the others.
+"""
+
+from pqdcore._kernels.cyclewise cimport lane_max, load
+from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, k
+from pqdcore._kernels.simd cimport LANES32, f32v, max32, min32
+
+
+cdef enum:
+    SLOTS = 8  # a cycle; transients are located to one
+    WINDOW_SLOTS = CYCLES * SLOTS
+
+
+cdef struct Clearance:
+    float lopsided[WINDOW_SLOTS]
+    float two_sided[WINDOW_SLOTS]
+
+
+cdef inline void add_clearance(
+    const float* x, Py_ssize_t slot, Py_ssize_t gap, Py_ssize_t first, Py_ssize_t stop, Clearance* out
+) noexcept nogil:
+    """For neighbours `gap` samples away. The window's first and last slots lack one, and get none."""
+    cdef float up[WINDOW_SLOTS]
+    cdef float down[WINDOW_SLOTS]
+    cdef f32v before, after, above, below
+    cdef float near_up, near_down
+    cdef Py_ssize_t i, t
+    up[0] = down[0] = up[WINDOW_SLOTS - 1] = down[WINDOW_SLOTS - 1] = 0
+    for i in range(max(first - 1, 1), min(stop + 1, WINDOW_SLOTS - 1)):
+        above, below = k(0), k(0)
+        for t from i * slot <= t < (i + 1) * slot by LANES32:
+            before, after = load(x + t - gap), load(x + t + gap)
+            above = max32(above, load(x + t) - max32(before, after))
+            below = max32(below, min32(before, after) - load(x + t))
+        up[i], down[i] = lane_max(above), lane_max(below)
+    for i in range(max(first, 1), min(stop, WINDOW_SLOTS - 1)):
+        near_up, near_down = max(up[i - 1], up[i], up[i + 1]), max(down[i - 1], down[i], down[i + 1])
+        out.lopsided[i] = max(out.lopsided[i], up[i] - near_down, down[i] - near_up)
+        out.two_sided[i] = max(out.two_sided[i], min(up[i], near_down), min(down[i], near_up))
+
+
+cdef inline void find_clearance(
+    const float* x, Py_ssize_t cycle, Py_ssize_t first, Py_ssize_t stop, Clearance* out
+) noexcept nogil:
+    """Of the slots from `first` to `stop`. No one gap suits every width of impulse and pitch of ring."""
+    cdef Py_ssize_t i, block = cycle // CYCLE
+    for i in range(first, stop):
+        out.lopsided[i] = out.two_sided[i] = 0
+    add_clearance(x, cycle // SLOTS, 2 * block, first, stop, out)
+    add_clearance(x, cycle // SLOTS, 5 * block, first, stop, out)
+    add_clearance(x, cycle // SLOTS, 12 * block, first, stop, out)
