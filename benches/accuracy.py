@@ -155,10 +155,10 @@ def steady_stretches(model):
 
 
 def pairs(model):
-    print("\n# Pairs outside the 15 classes (synthetic, pqdcore.synth's labels): just those two above 0.5")
+    print("\n# Pairs outside the 15 classes (synthetic, pqdcore.synth's labels): just those two are named")
     for preset, labels, snr in (("physical", PAIRS, 40), ("field", OVERLAYS, 40), ("physical", PAIRS, None)):
         made = synth.labelled_windows(300, preset, labels=labels, snr=snr, seed=SEED)
-        agrees = (model.grades(made.windows) > 0.5) == made.present
+        agrees = (model.grades(made.windows) > model.grade_threshold) == made.present
         right = agrees.all(axis=1)
         lenient = (agrees | made.doubtful).all(axis=1)
         print(

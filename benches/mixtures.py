@@ -49,11 +49,11 @@ def is_clear(made):
     return ~np.any([made.doubtful.any(axis=1), *outside], axis=0)
 
 
-def rightly_named(made, fs, frequency, nominal, model=None):
+def rightly_named(made, fs, frequency, nominal):
     windows = (
         resample_poly(made.windows, fs, 128 * frequency, axis=1, padtype="antireflect") * nominal * 2**0.5
     )
-    named = pqdcore.classify(windows, fs=fs, frequency=frequency, nominal=nominal, model=model)
+    named = pqdcore.classify(windows, fs=fs, frequency=frequency, nominal=nominal)
     return np.array(
         [{*components_of(a)} == {*components_of(b)} for a, b in zip(named, made.labels, strict=True)]
     )
@@ -63,12 +63,8 @@ def public(folder):
     other = np.load(folder / "other_generator.npz")
     result = pqdcore.evaluate(other["records"], other["labels"], fs=16000, frequency=50, mixtures=True)
     print(f"\nAnother generator's records of 7.8 cycles at 16 kHz, labelled by its publisher\n{result}")
-    for name, options in (
-        ("load_model()", {"model": pqdcore.load_model(), "mixtures": True}),
-        ("15 classes", {}),
-    ):
-        result = pqdcore.evaluate(other["records"], other["labels"], fs=16000, frequency=50, **options)
-        print(f"The same by {name}: {100 * result.accuracy:.1f} %")
+    result = pqdcore.evaluate(other["records"], other["labels"], fs=16000, frequency=50)
+    print(f"The same, held to the 15 classes: {100 * result.accuracy:.1f} %")
     measured = np.load(folder / "measured_windows.npz")
     named = pqdcore.classify(measured["windows"])
     labels = measured["labels"]
@@ -83,9 +79,9 @@ def main():
     parser.add_argument("--seed", type=int, default=9000)
     parser.add_argument("--per-class", type=int, default=100)
     arguments = parser.parse_args()
-    print("Percent with exactly the right components, at 40 dB. Target: 98 of the clear cases.")
+    print("Percent with exactly the right components, at 40 dB.")
     rates = "".join(f"{f'{fs}/{frequency}':>10}" for fs, frequency, _ in FORMS)
-    print(f"{'Preset':10}{'Parts':>6}{'Clear':>7}{rates}{'All':>7}{'6400/50':>9}  Clear, by load_model()")
+    print(f"{'Preset':10}{'Parts':>6}{'Clear':>7}{rates}{'All':>7}{'6400/50':>9}")
     pulses = []
     for preset in ("field", "physical"):
         for count in range(4):
@@ -96,9 +92,8 @@ def main():
             clear = is_clear(made)
             right = [rightly_named(made, *form) for form in FORMS]
             shares = "".join(f"{100 * own[clear].mean():10.1f}" for own in right)
-            plain = rightly_named(made, *FORMS[0], pqdcore.load_model())[clear].mean()
             whole = f"{len(clear):7}{100 * right[0].mean():9.1f}"
-            print(f"{preset:10}{count:6}{clear.sum():7}{shares}{whole}{100 * plain:9.1f}")
+            print(f"{preset:10}{count:6}{clear.sum():7}{shares}{whole}")
             both = made.present[:, [COMPONENTS.index(kind) for kind in ("spike", "notch")]].all(axis=1)
             if count < 2:
                 continue
