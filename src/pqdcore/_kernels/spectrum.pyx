@@ -181,7 +181,7 @@ cdef inline Complex analyse(
     const Interval* span, Py_ssize_t channel, Py_ssize_t lanes, Py_ssize_t cycles, const double* edges,
     Work* work,
 ) noexcept nogil:
-    """Transform work.grid, fill work.power with each bin's mean square, and return the fundamental's phasor."""
+    """Transform work.grid, fill work.power with each bin's mean square, and give the fundamental's phasor."""
     cdef Py_ssize_t n, k
     cdef double length = span.stop - span.start
     cdef Complex* z = <Complex*>(work.grid + RIM)

@@ -25,7 +25,9 @@ from pqdcore._kernels.swings cimport (
     smooth,
 )
 from pqdcore._kernels.tile cimport round_up
-from pqdcore._kernels.trains cimport INWARD, MIN_PULSE_PU, NOISE_RATIO, OUTWARD, Pulses, find_pulses, find_train
+from pqdcore._kernels.trains cimport (
+    INWARD, MIN_PULSE_PU, NOISE_RATIO, OUTWARD, Pulses, find_pulses, find_train,
+)
 
 
 # Which slots are loud.
