@@ -11,7 +11,7 @@ kernels = [
 ]
 # These have no use for wide registers, so one build serves every level.
 scalar_kernels = [
-  'angles', 'counts', 'exposure', 'frames', 'mains', 'onset', 'plateaus', 'rapid', 'rms',
+  'angles', 'cells', 'exposure', 'frames', 'mains', 'onset', 'plateaus', 'rapid', 'rms',
   'rows', 'slow_flicker', 'states', 'windows',
 ]
 

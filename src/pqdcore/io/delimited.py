@@ -12,7 +12,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, chain, pairwise, repeat, zip_longest
+from itertools import accumulate, chain, compress, pairwise, repeat, zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,14 +37,15 @@ from pqdcore.io.columns import (
     units_flaw,
     without_units,
 )
-from pqdcore.io.disk import DiskArray, File, Floats, Mask, Scratch
+from pqdcore.io.disk import DiskArray, File, Floats, Indices, Mask, Scratch
 from pqdcore.io.formats import MAX_CHANNELS
 from pqdcore.io.text import (
     MAX_HEADER_BYTES,
     PIECE_CHARACTERS,
     SPACES,
     ParsedRows,
-    count_of,
+    any_in_row,
+    count_lines,
     encoding_hint,
     is_comment,
     kind_of,
@@ -171,7 +173,7 @@ class _Sheet:
         for piece in self.pieces():
             if not piece.endswith("\n"):
                 piece += "\n"
-            end = first + count_of("\n", piece)
+            end = first + count_lines(piece)
             if first < start or end > stop:
                 piece = "\n".join([*_lines(piece)[max(start - first, 0) : max(stop - first, 0)], ""])
             if piece:
@@ -194,7 +196,7 @@ def _load(file: File, encoding: str | None, separator: str | None = None) -> _Sh
             held += len(piece)
         elif count % (file.size // PIECE_CHARACTERS // SAMPLED_ROWS + 1) == 0:
             middle += piece[:_SAMPLE_CHARACTERS].split("\n", 4)[:-1]
-        passed += count_of("\n", piece) + (not piece.endswith("\n"))
+        passed += count_lines(piece) + (not piece.endswith("\n"))
         recent.append(piece)
         # A spreadsheet writes empty rows down to its last formatted cell, which may be a million lines on.
         if not count or _CONTENT.search(piece):
@@ -686,6 +688,22 @@ class _Leftovers:
         return [f"{self.count:,} {what} were left out; the first is {self.first}"] if self.count else []
 
 
+class _Piece(NamedTuple):
+    """Which lines of a piece of the text are rows of samples."""
+
+    first: int
+    """Its first line in the sheet."""
+    rows: int
+    kept: bytes
+    """A bit for each line. It is empty where all are rows."""
+
+    def lines(self) -> Indices:
+        """The line of each row, counted from the first."""
+        if not self.kept:
+            return np.arange(self.rows)
+        return np.flatnonzero(np.unpackbits(np.frombuffer(self.kept, np.uint8)))
+
+
 class _Body:
     """The rows of a sheet, parsed a piece at a time into temporary space."""
 
@@ -700,7 +718,7 @@ class _Body:
         self._remarks = _Leftovers()
         self._words = defaultdict[int, StrayWords](StrayWords)
         self._positions = {at: position for position, at in enumerate(layout.marks)}
-        self._piece_rows: list[int] = []
+        self._pieces: list[_Piece] = []
         # Dates and times are nearly always asked for, so their text is kept and not parsed twice.
         self._stamps = Scratch()
         self._stamp_spans = defaultdict[int, list[tuple[int, int]]](list)
@@ -713,8 +731,7 @@ class _Body:
             may_be_cut = False
             self._note_cut(f"{sheet.place(self._stop)} is cut off and was left out")
         blocks = self._blocks(may_be_cut and layout.width - 1 in layout.marks)
-        # The last column holds each row's line in the sheet.
-        self._numbers = DiskArray.of_rows(blocks, len(layout.marks) + 1).transpose(1, 0)
+        self._numbers = DiskArray.of_rows(blocks, len(layout.marks)).transpose(1, 0)
         for line in range(layout.stop, sheet.length):
             self._leave_out(sheet.line(line), line)
         sampled = [sheet.line(layout.start), *sheet.sample, sheet.line(self._stop - 1)]
@@ -731,20 +748,21 @@ class _Body:
         return self._words[at].judged(column) if at in self._words else column
 
     def place(self, row: int) -> str:
-        return self._sheet.place(int(np.asarray(self._numbers[-1][row])))
+        ends = list(accumulate(piece.rows for piece in self._pieces))
+        at = bisect(ends, row)
+        piece = self._pieces[at]
+        return self._sheet.place(piece.first + int(piece.lines()[row - ends[at]]))
 
     def notes(self) -> list[str]:
         lines = self._other_lines.note("line(s) that are no rows of samples")
         return [*self._cut_notes, *lines, *self._remarks.note("remark(s) beyond the last column")]
 
     def _cells(self, at: int) -> Iterator[str]:
-        row = 0
-        pieces = self._sheet.between(self._layout.start, self._stop)
-        for (first, text), count in zip(pieces, self._piece_rows, strict=True):
+        texts = self._sheet.between(self._layout.start, self._stop)
+        for (_, text), piece in zip(texts, self._pieces, strict=True):
             lines = text.split("\n")
-            for line in np.asarray(self._numbers[-1][row : row + count], np.intp).tolist():
-                yield "".join(split(lines[line - first], self._sheet.separator)[at : at + 1])
-            row += count
+            for line in piece.lines().tolist():
+                yield "".join(split(lines[line], self._sheet.separator)[at : at + 1])
 
     def _kept_stamps(self, at: int) -> Iterator[str]:
         pieces = (self._stamps.read(*span).decode().split("\n") for span in self._stamp_spans[at])
@@ -756,22 +774,18 @@ class _Body:
         for first, text in sheet.between(layout.start, self._stop):
             rows = parse_rows(text, sheet.separator, layout.width, layout.marks, layout.stamps)
             kept = self._kept(first, text, rows)
-            block = np.column_stack([rows.numbers, first + np.arange(len(kept))])
-            if not kept.all():
-                block = block[kept]
-            if (
-                last_cell_may_be_cut
-                and self._stop - 1 in block[-1:, -1]
-                and _ends_mid_number(sheet, block[:, -2])
-            ):
-                block[-1, -2] = np.nan
+            is_whole = kept.all()
+            block = rows.numbers if is_whole else rows.numbers[kept]
+            has_last_row = first + len(kept) == self._stop and kept[-1]
+            if last_cell_may_be_cut and has_last_row and _ends_mid_number(sheet, block[:, -1]):
+                block[-1, -1] = np.nan
                 self._note_cut(f"the last number on {sheet.place(self._stop - 1)} is cut off")
             for at, cells in zip(layout.stamps, rows.texts, strict=True):
                 if len(block):
-                    written = "\n".join(cells[kept].tolist()).encode()
+                    written = "\n".join(cells if is_whole else compress(cells, kept)).encode()
                     self._stamp_spans[at].append((self._stamps.size, len(written)))
                     self._stamps.write(written)
-            self._piece_rows.append(len(block))
+            self._pieces.append(_Piece(first, len(block), b"" if is_whole else np.packbits(kept).tobytes()))
             yield block
 
     def _kept(self, first: int, text: str, rows: ParsedRows) -> Mask:
@@ -779,24 +793,21 @@ class _Body:
         separator = self._sheet.separator
         layout = self._layout
         empty = np.isnan(rows.numbers)
-        lacking = empty.any(axis=1) if separator == SPACES else empty.all(axis=1)
-        odd = rows.words.any(axis=1) | rows.overlong | lacking
+        lacking = any_in_row(empty)
+        if separator != SPACES:
+            lacking[lacking] = empty[lacking].all(axis=1)
+        odd = any_in_row(rows.words) | rows.overlong(_BLANK) | lacking
         kept = np.ones(len(odd), bool)
         # A single character is found much faster than two.
         has_comments = any(mark[0] in text and mark in text for mark in ("#", "%", "//", "!"))
         header = "" if layout.numbered_header is None else self._sheet.line(layout.numbered_header)
         has_header = bool(header) and f"\n{header}\n" in f"\n{text}"
-        has_long_lines = separator != SPACES and count_of(separator, text) > len(odd) * (layout.width - 1)
-        if not (has_comments or has_header or has_long_lines or odd.any()):
+        if not (has_comments or has_header or odd.any()):
             return kept
 
         lines = text.split("\n")[:-1]
         if has_comments:
             kept[:] = [not is_comment(line) for line in lines]
-        if separator != SPACES:
-            odd |= [
-                line.rstrip(_BLANK).count(separator) >= layout.width and '"' not in line for line in lines
-            ]
         for row, line in enumerate(lines if has_header else ()):
             if line == header:
                 kept[row] = False

@@ -4,16 +4,16 @@ import csv
 import io
 import math
 import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, Literal, NamedTuple
+from itertools import compress
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from pqdcore._kernels import cells as cell_kernel
 from pqdcore.errors import PQDError
-from pqdcore.io.disk import File, Floats, Mask
+from pqdcore.io.disk import File, Floats, Indices, Mask
 
 MAX_HEADER_BYTES = 1 << 24
 """The longest header or configuration. It is held in memory."""
@@ -135,9 +135,9 @@ def _unbroken(text: str) -> str:
     return "\n".join(lines)
 
 
-def count_of(character: str, text: str) -> int:
-    """As `text.count` for an ASCII character, and several times as fast in a long text."""
-    return int(np.count_nonzero(np.frombuffer(text.encode(errors="replace"), np.uint8) == ord(character)))
+def count_lines(text: str) -> int:
+    """As `text.count` of the line breaks, and many times as fast in a long text."""
+    return cell_kernel.count_lines(text.encode(errors="replace"))
 
 
 def encoding_hint(text: str) -> str:
@@ -270,11 +270,7 @@ def is_comment(line: str) -> bool:
 
 # Rows of numbers
 
-_USUAL_GAPS = ["", "NaN", "nan", "NA", "N/A", "#N/A", "null", "NULL"]
-"""pandas reads these as missing numbers itself, which is faster. It leaves a column of text as it is."""
-_MANY_COLUMNS = 256
-_FEW_ROWS = 256
-"""pandas takes long over each column. With many columns and few rows, it is faster to read row by row."""
+_SKIPPED, _TEXT = range(2)  # These are the columns that have no decimal mark, as in _kernels/cells.pyx.
 
 
 class ParsedRows(NamedTuple):
@@ -284,64 +280,45 @@ class ParsedRows(NamedTuple):
     """(rows, columns of numbers), NaN where there is none."""
     words: Mask
     """Which of those cells hold something that is neither a number nor a mark for missing data."""
-    texts: list[NDArray[Any]]
-    overlong: Mask
-    """Which rows have something in the cell after their last."""
+    texts: list[list[str]]
+    rests: list[str]
+    """What follows the last column, from its separator on. Rows that end alike in turn share one."""
+    rest_of: Indices
+    """Each row's place in `rests`."""
+
+    def overlong(self, blank: str) -> Mask:
+        """Which rows have more than `blank` characters after their last column."""
+        return np.array([bool(rest.strip(blank)) for rest in self.rests])[self.rest_of]
 
 
 def parse_rows(
     text: str, separator: str, width: int, marks: Mapping[int, str], texts: Sequence[int] = ()
 ) -> ParsedRows:
-    """Of whole lines of `width` cells, the columns that have a decimal mark in `marks`, and the `texts`."""
-    if width > _MANY_COLUMNS and count_of("\n", text) < _FEW_ROWS:
-        return _parse_long_rows(text, separator, width, marks, texts)
-    import pandas as pd
+    """Of whole lines of `width` cells, the columns that have a decimal mark in `marks`, and the `texts`.
 
-    decimal = "," if separator != "," and "," in marks.values() else "."
-    as_text = [*texts, *(at for at, mark in marks.items() if mark != decimal)]
-    # With a header and chosen columns, pandas takes lines of any length. It would end a cell at a NUL.
-    header = separator.join(map(str, range(width + 1))) + "\n"
-    data = (header + text.replace("\0", "\ufffd")).encode(errors="replace")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            frame = pd.read_csv(
-                io.BytesIO(data), sep=r"\s+" if separator == SPACES else separator, decimal=decimal,
-                usecols=[*marks, *texts, width], dtype={str(at): object for at in as_text} or None,
-                index_col=False, skip_blank_lines=False, skipinitialspace=True, low_memory=False,
-                keep_default_na=False, na_values={str(at): _USUAL_GAPS for at in (*marks, width)},
-            )  # fmt: skip
-    except (ValueError, OverflowError) as error:
-        raise PQDError("a quote is not closed, or a cell is damaged; correct it") from error
-    if len(frame) != np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")) - 1:
-        raise PQDError("a quote is not closed; correct it")
-    numbers = np.empty((len(marks), len(frame)))
+    Both are in the order of the columns.
+    """
+    columns = bytearray([_SKIPPED] * width)
+    for at, mark in marks.items():
+        columns[at] = ord(mark)
+    for at in texts:
+        columns[at] = _TEXT
+    numbers, places, unread, cells, rests, rest_of = cell_kernel.parse(
+        text.encode(errors="replace"), ord(separator), bytes(columns)
+    )
     words = np.zeros(numbers.shape, bool)
-    for index, (at, mark) in enumerate(marks.items()):
-        cells = frame[str(at)]
-        if cells.dtype.kind in "iuf":
-            numbers[index] = cells.to_numpy()
-            continue
-        codes, distinct = pd.factorize(cells)
-        # An empty cell has the code -1, and so takes the last of these.
-        values, are_words = numbers_in([*map(str, distinct.tolist()), "nan"], mark)
-        numbers[index] = values[codes]
-        words[index] = are_words[codes]
-    columns = [frame[str(at)].to_numpy(object) for at in texts]
-    return ParsedRows(numbers.T, words.T, columns, frame[str(width)].notna().to_numpy())
+    if unread:
+        mark_of = np.array(list(marks.values()))[np.remainder(places, len(marks))]
+        for mark in set(marks.values()):
+            chosen = mark_of == mark
+            values, are_words = numbers_in(list(compress(unread, chosen)), mark)
+            numbers.put(np.compress(chosen, places), np.where(np.isinf(values), np.nan, values))
+            words.put(np.compress(chosen, places), are_words)
+    return ParsedRows(numbers, words, [cells[at :: len(texts)] for at in range(len(texts))], rests, rest_of)
 
 
-def _parse_long_rows(
-    text: str, separator: str, width: int, marks: Mapping[int, str], texts: Sequence[int]
-) -> ParsedRows:
-    lines = text.split("\n")[:-1]
-    cells = np.full((len(lines), width + 1), "", object)
-    for row, line in enumerate(lines):
-        own = split(line, separator)[: width + 1]
-        cells[row, : len(own)] = own
-    numbers = np.empty((len(lines), len(marks)))
-    words = np.empty(numbers.shape, bool)
-    for mark in set(marks.values()):
-        chosen = np.array(list(marks.values())) == mark
-        for row, own in enumerate(cells[:, np.array(list(marks))[chosen]].tolist()):
-            numbers[row, chosen], words[row, chosen] = numbers_in(own, mark)
-    return ParsedRows(numbers, words, [cells[:, at] for at in texts], cells[:, width] != "")
+def any_in_row(cells: Mask) -> Mask:
+    """As `cells.any(axis=1)`, which is slow along short rows."""
+    found = np.zeros(len(cells), bool)
+    found[np.flatnonzero(cells) // max(cells.shape[1], 1)] = True
+    return found

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, pairwise
@@ -13,12 +14,11 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore._kernels import counts
 from pqdcore.errors import PQDError
 from pqdcore.io.axis import RowClock, RowTimes, doubtful, pieces, steps_after
 from pqdcore.io.comtrade.config import VALUE_TYPES, Config, data_with_commas
-from pqdcore.io.disk import File, Floats, Indices, Mask
-from pqdcore.io.text import PADDING, parse_rows, text_pieces
+from pqdcore.io.disk import File, Floats, Indices, Mask, bytes_of
+from pqdcore.io.text import PADDING, ParsedRows, any_in_row, parse_rows, text_pieces
 from pqdcore.recording import LazyStatus, StatusChange, distinct_names
 
 # The changes of the status channels, which are looked for only when they are asked for
@@ -231,99 +231,100 @@ _QUOTED_LINE = re.compile(r'(?m)^"([^"\n]*)"$')
 
 def open_text(data: File, config: Config, encoding: str | None) -> Records:
     values = ("values", float, (len(config.analogs),))
-    status = ("status", "u1", (-(-config.statuses // 8),))
+    status = ("status", "u1", (8 * math.ceil(config.statuses / 64),))  # Whole words keep the values aligned.
     dtype = np.dtype([("number", float), ("stamp", float), values, status])
-    parsed = File.of(data.name, (part.tobytes() for part in _records(data, config, encoding, dtype)))
+    parts = _without_codes(_records(data, config, encoding, dtype), config)
+    parsed = File.of(data.name, map(bytes_of, parts))
     return Records(parsed, config, dtype, parsed.size // dtype.itemsize)
+
+
+def _without_codes(parts: Iterable[NDArray[np.void]], config: Config) -> Iterator[NDArray[np.void]]:
+    """A code for a missing value becomes NaN. In a channel's range it may be a reading, unless it repeats."""
+    highest = np.array([analog.highest for analog in config.analogs])
+    above = np.full((1, len(highest)), np.nan)
+    for records, following in pairwise(chain(filter(len, parts), [None])):
+        assert records is not None
+        values = records["values"]
+        last = values[-1:].copy()
+        if (values >= min(_MISSING_CODES)).any():
+            below = np.full_like(last, np.nan) if following is None else following["values"][:1]
+            around = np.vstack([above, values, below])
+            repeats = (values == around[:-2]) | (values == around[2:])
+            is_beyond = (highest <= values) | np.isinf(highest)
+            values[np.isin(values, _MISSING_CODES) & (repeats | is_beyond)] = np.nan
+        above = last
+        yield records
 
 
 def _records(
     data: File, config: Config, encoding: str | None, dtype: np.dtype[np.void]
 ) -> Iterator[NDArray[np.void]]:
-    """Each piece is judged with the last rows of the one before, so its own last row waits for the next."""
+    """The status cells seldom change, so they are read only from the lines that end unlike the one above."""
     used = 2 + len(config.analogs)
-    held = np.zeros((0, used + config.statuses))
-    for cells in _cells(data, config, encoding):
-        cells = np.vstack([held, cells])
-        states = cells[:, used:]
-        if np.isnan(states).any():  # A cell that is empty, or no number, keeps its state.
-            known = np.where(np.isnan(states), 0, np.arange(len(states))[:, np.newaxis])
-            states[:] = np.take_along_axis(states, np.maximum.accumulate(known), axis=0)
-        yield _packed(cells, config, dtype)[max(len(held) - 1, 0) : -1]
-        held = cells[-2:]
-    yield _packed(held, config, dtype)[-1:]
-
-
-def _packed(cells: Floats, config: Config, dtype: np.dtype[np.void]) -> NDArray[np.void]:
-    records = np.empty(len(cells), dtype)
-    used = 2 + len(config.analogs)
-    records["number"], records["stamp"] = np.where(np.isfinite(cells[:, :2]), cells[:, :2], np.nan).T
-    records["values"] = cells[:, 2:used]
-    records["status"] = np.packbits(cells[:, used:] > 0, 1, "little")
-    highest = np.array([analog.highest for analog in config.analogs])
-    for code in _MISSING_CODES:  # One inside a channel's declared range may be a reading, unless it repeats.
-        found = records["values"] == code
-        if found.any():
-            missing = found & ((highest <= code) | np.isinf(highest))
-            repeats = found[1:] & found[:-1]
-            missing[1:] |= repeats
-            missing[:-1] |= repeats
-            records["values"][missing] = np.nan
-    return records
-
-
-def _cells(data: File, config: Config, encoding: str | None) -> Iterator[Floats]:
     line = 1
-    rows = 0
+    count = 0
+    states = np.zeros((1, config.statuses))
     pieces = filter(None, data_with_commas(text_pieces(data, encoding), data.name))
     for piece, following in pairwise(chain(pieces, [""])):
         text = _QUOTED_LINE.sub(r"\1", piece) if '"' in piece else piece
         if not following:
-            text = _whole_lines(text, config, config.ends[-1] - rows)
-        cells = _parse(text, line, data.name, config)
-        yield cells
-        line = line + piece.count("\n")
-        rows = rows + len(cells)
+            text = _whole_lines(text, config, config.ends[-1] - count)
+        rows = parse_rows(text, ",", used, dict.fromkeys(range(used), "."))
+        status_marks = dict.fromkeys(range(1, 1 + config.statuses), ".")
+        status = parse_rows("\n".join([*rows.rests, ""]), ",", 1 + config.statuses, status_marks)
+        states = _carried_down(status.numbers, states[-1])
+        bits = np.zeros((len(states), dtype["status"].itemsize), np.uint8)
+        bits[:, : math.ceil(config.statuses / 8)] = np.packbits(states > 0, 1, "little")
+        records = np.hstack([rows.numbers, bits.view(float)[rows.rest_of]]).view(dtype)[:, 0]
+        empty = _empty_lines(text, rows, status, line, data.name)
+        yield np.delete(records, empty) if empty else records
+        line += len(records)
+        count += len(records) - len(empty)
+
+
+def _carried_down(states: Floats, above: Floats) -> Floats:
+    """A status cell that is empty, or no number, keeps its state."""
+    states = np.vstack([above, states])
+    known = np.where(np.isnan(states), 0, np.arange(len(states))[:, np.newaxis])
+    return np.take_along_axis(states, np.maximum.accumulate(known), axis=0)[1:]
 
 
 def _whole_lines(text: str, config: Config, lacking: int) -> str:
     """The file's last piece, without a last line that is cut short or only marks the end."""
-    lines = text.split("\n")
-    filled = [at for at, line in enumerate(lines) if line.strip(_BLANK)]
-    if not filled:
+    end = len(text.rstrip(_BLANK + "\n"))
+    if not end:
         return ""
-    *before, last = lines[: filled[-1] + 1]
+    start = text.rfind("\n", 0, end) + 1
+    last, line_break, _ = text[start:].partition("\n")
+    before = text[:start]
     used = 2 + len(config.analogs)
-    fields = lines[filled[-2]].count(",") + 1 if len(filled) > 1 else used
-    complete = last.count(",") + 1 >= min(fields, used + config.statuses)
+    end_above = len(before.rstrip(_BLANK + "\n"))
+    above = before[before.rfind("\n", 0, end_above) + 1 : before.find("\n", end_above)]
+    fields = above.count(",") + 1 if end_above else used
+    if last.count(",") + 1 < min(fields, used + config.statuses):
+        return before
     # A line without its break may be cut mid-number: trust it only if it completes the record.
-    if complete and (filled[-1] < len(lines) - 1 or len(filled) >= lacking):
-        before.append(last.rstrip(PADDING))
-    return "\n".join([*before, ""])
+    if not line_break and sum(bool(line.strip(_BLANK)) for line in text.split("\n")) < lacking:
+        return before
+    return before + last.rstrip(PADDING) + "\n"
 
 
-def _parse(text: str, first: int, name: str, config: Config) -> Floats:
-    """The numbers of the lines that are not empty. Status cells may be left out altogether."""
-    used = 2 + len(config.analogs)
-    declared = used + config.statuses
-    # Nearly all recorders write plain counts, which a kernel reads several times as fast as pandas.
-    length = text.count("\n")
-    if declared * length <= len(text):
-        plain = np.empty((length, declared))
-        if counts.parse(text.encode(errors="replace"), plain) and not np.isnan(plain[:, -1]).any():
-            return plain
-    rows = parse_rows(text, ",", declared, dict.fromkeys(range(declared), "."))
-    garbled = np.asarray(rows.words[:, :used].any(axis=1))
-    odd = np.flatnonzero(garbled | rows.overlong | np.isnan(rows.numbers[:, -1]))
-    if not len(odd):
-        return rows.numbers
+def _empty_lines(text: str, rows: ParsedRows, status: ParsedRows, first: int, name: str) -> list[int]:
+    """Any other line that is no record is refused. Status cells may be left out altogether."""
+    used = rows.numbers.shape[1]
+    declared = used + status.numbers.shape[1]
+    is_short = np.array([0 < rest.count(",") < declared - used for rest in rows.rests])
+    garbled = any_in_row(rows.words)
+    odd = garbled | (is_short | status.overlong(_BLANK))[rows.rest_of] | np.isnan(rows.numbers[:, -1])
+    if not odd.any():
+        return []
     lines = text.split("\n")
-    kept = np.ones(len(garbled), bool)
-    for row in odd.tolist():
+    empty = []
+    for row in np.flatnonzero(odd).tolist():
         cells = lines[row].split(",")
         place = f"line {first + row} of {name}"
         if not lines[row].strip(_BLANK):
-            kept[row] = False
+            empty.append(row)
         elif len(cells) != used and (len(cells) < declared or "".join(cells[declared:]).strip(_BLANK)):
             raise PQDError(
                 f"{place} has {len(cells)} comma-separated field(s), but the configuration declares "
@@ -331,7 +332,7 @@ def _parse(text: str, first: int, name: str, config: Config) -> Floats:
             )
         elif garbled[row]:
             raise PQDError(f"{place} is not all numbers: {lines[row][:80]!r}; correct or delete it")
-    return rows.numbers[kept]
+    return empty
 
 
 # The times of the rows, where the record states its sample rates
