@@ -237,5 +237,8 @@ def fingerprint(recording: Recording) -> str:
     for start in sorted({0, length - count}):
         block = recording.source.block(rows, start, start + count)
         with np.errstate(over="ignore"):  # Machines differ in the last bits of a double, and in those of NaN.
-            checksum = zlib.crc32(np.nan_to_num(block.astype("<f4", order="C")).data, checksum)
+            singles = block.astype("<f4", order="C")
+        if not np.isfinite(singles).all():
+            singles = np.nan_to_num(singles)
+        checksum = zlib.crc32(singles.data, checksum)
     return f"{checksum:08x}"

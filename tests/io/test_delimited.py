@@ -115,6 +115,7 @@ def any_pieces(request, monkeypatch):
     if request.param == "in pieces":
         monkeypatch.setattr(decoding, "PIECE_CHARACTERS", 1500)
         monkeypatch.setattr(delimited, "PIECE_CHARACTERS", 1500)
+        monkeypatch.setattr(delimited, "_MAX_HELD_CHARACTERS", 3000)
         monkeypatch.setattr(delimited, "_TOP_LINES", 200)
         monkeypatch.setattr(disk, "_PIECE_VALUES", 600)
         monkeypatch.setattr(columns, "_PARSED_STAMPS", 150)

@@ -12,12 +12,13 @@ cdef enum:
     SKIPPED = 0
     TEXT = 1
     NO_MARK = 48  # This is the digit 0, which never stands after the last digit.
+    SAFE_LENGTH = 18  # So many digits always fit in 63 bits.
     EXACT_POWER = 22  # A double holds the powers of ten up to this one exactly.
     MAX_POWER = 64  # No instrument writes a power beyond this one, so such a cell is handed back.
 
 
 cdef uint64_t EXACT_DIGITS = 1ULL << 53
-cdef uint64_t MAX_DIGITS = 900_000_000_000_000_000ULL  # One more digit still fits in 63 bits.
+cdef uint64_t FULL_DIGITS = 900_000_000_000_000_000ULL  # Below this, one more digit still fits in 63 bits.
 
 # Each power of ten is the sum of two doubles. The first is the nearest, and the second is what it lacks.
 cdef double POWERS[2 * MAX_POWER + 1]
@@ -66,25 +67,37 @@ cdef inline const char* read_power(const char* at, Py_ssize_t* power) noexcept n
     return digit
 
 
+cdef inline const char* read_digits(const char* at, uint64_t* digits) noexcept nogil:
+    while is_digit(at[0]):
+        digits[0] = 10 * digits[0] + <unsigned char>(at[0] - c'0')
+        at += 1
+    return at
+
+
+cdef uint64_t leading_digits(const char* at, const char* stop, Py_ssize_t* power) noexcept nogil:
+    """As many of a long number's digits as fit. Each that is left out adds to the power."""
+    cdef uint64_t digits = 0
+    while at < stop:
+        if is_digit(at[0]) and digits < FULL_DIGITS:
+            digits = 10 * digits + (at[0] - c'0')
+        elif is_digit(at[0]):
+            power[0] += 1
+        at += 1
+    return digits
+
+
 cdef inline const char* read_number(const char* start, char mark, double* out) noexcept nogil:
     """Gives the character after the number. Where there is none, it gives `start` and the value NaN."""
     cdef const char* first = start + (start[0] == c'-' or start[0] == c'+')
-    cdef const char* at = first
     cdef uint64_t digits = 0
     cdef Py_ssize_t power = 0
-    while is_digit(at[0]):
-        if digits < MAX_DIGITS:
-            digits = 10 * digits + (at[0] - c'0')
-        else:
-            power += 1
-        at += 1
-    if at[0] == mark and (at > first or is_digit(at[1])):
-        at += 1
-        while is_digit(at[0]):
-            if digits < MAX_DIGITS:
-                digits = 10 * digits + (at[0] - c'0')
-                power -= 1
-            at += 1
+    cdef const char* point = read_digits(first, &digits)
+    cdef const char* at = point
+    if point[0] == mark and (point > first or is_digit(point[1])):
+        at = read_digits(point + 1, &digits)
+        power = point + 1 - at
+    if at - first > SAFE_LENGTH:
+        digits = leading_digits(first, at, &power)
     if at > first and c'd' <= at[0] | 32 <= c'e':  # The bit makes a capital letter small.
         at = read_power(at, &power)
     if at == first or not -MAX_POWER <= power <= MAX_POWER:
@@ -173,7 +186,7 @@ def parse(bytes text, char separator, bytes columns):
     cdef Py_ssize_t[::1] rest_of = rest_places
     cdef list places = [], unread = [], texts = [], rests = [""]
     cdef const char* rest = "\n"
-    cdef Py_ssize_t rest_length = 1
+    cdef Py_ssize_t rest_length = 1, rest_place = 0
     cdef const char* end
     cdef char mark
     cdef Cell cell
@@ -201,7 +214,8 @@ def parse(bytes text, char separator, bytes columns):
         if at[0] != rest[0] or rest_length > last - at or (rest_length > 1 and memcmp(at, rest, rest_length)):
             rest = at
             rest_length = <const char*>memchr(at, c'\n', last - at) - at + 1
+            rest_place += 1
             rests.append(text_between(at, at + rest_length - 1))
-        rest_of[row] = len(rests) - 1
+        rest_of[row] = rest_place
         at += rest_length
     return numbers, places, unread, texts, rests, rest_places

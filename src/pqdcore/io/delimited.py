@@ -12,7 +12,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, chain, compress, pairwise, repeat, zip_longest
+from itertools import accumulate, chain, compress, islice, pairwise, repeat, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +44,7 @@ from pqdcore.io.text import (
     PIECE_CHARACTERS,
     SPACES,
     ParsedRows,
+    RowParser,
     any_in_row,
     count_lines,
     encoding_hint,
@@ -51,7 +52,6 @@ from pqdcore.io.text import (
     kind_of,
     marks_of,
     number,
-    parse_rows,
     split,
     text_pieces,
 )
@@ -63,6 +63,7 @@ MAX_HEADING_LINES = 10_000
 _BLANK = ' \t,;|"'
 """A line of only these holds nothing."""
 _OPENING_CHARACTERS = 1 << 15
+_MAX_OPENING_CHARACTERS = 1 << 20
 _MIN_OPENING_LINES = 24
 _MAX_TABLES = 200
 """The file is read again for each. One table for each of 50 orders on three phases fits."""
@@ -85,11 +86,8 @@ def read_tables(
 ) -> list[Table]:
     """The tables that stand below each other, in at most the first `rows` lines. Most files have one."""
     if rows:
-        lines = _lines(next(text_pieces(file, encoding), ""))[:rows]
-        # Titles are short. Of long rows, a few show as much as many.
-        ends = list(accumulate(map(len, lines)))
-        del lines[max(bisect(ends, _OPENING_CHARACTERS), _MIN_OPENING_LINES) :]
-        file = File.of(file.name, ["\n".join([*lines, ""]).encode(errors="replace")])
+        opening = "".join(islice(_opening_lines(file, encoding), rows))
+        file = File.of(file.name, [opening.encode(errors="replace")])
         encoding = "utf-8"
     sheet = _load(file, encoding, separator)
     whole = _table_of(sheet, MAX_CHANNELS)
@@ -107,6 +105,16 @@ def read_tables(
         except PQDError as error:
             tables.append(Table([], notes=[str(error)], title=title))
     return tables
+
+
+def _opening_lines(file: File, encoding: str | None) -> Iterator[str]:
+    """Titles are short, so many of them are taken. Of long rows, a few show as much as many."""
+    size = 0
+    for count, line in enumerate(chain.from_iterable(map(_lines, text_pieces(file, encoding)))):
+        yield line + "\n"
+        size += len(line)
+        if size > (_OPENING_CHARACTERS if count + 1 >= _MIN_OPENING_LINES else _MAX_OPENING_CHARACTERS):
+            return
 
 
 def _table_of(sheet: _Sheet, max_columns: int) -> Table:
@@ -139,6 +147,8 @@ _CONTENT = re.compile(f"[^\n{_BLANK}]")
 _TOP_LINES = MAX_HEADING_LINES + SAMPLED_ROWS
 _SAMPLE_CHARACTERS = 1 << 17
 _SCORED_CHARACTERS = 400
+_MAX_HELD_CHARACTERS = 1 << 21
+"""A text that was split into lines whole, and is no longer than this, is not read a second time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,7 +218,7 @@ def _load(file: File, encoding: str | None, separator: str | None = None) -> _Sh
     bottom = _lines("".join(last)) if length > len(top) else top
     if length > len(top):
         middle += _lines(last[-1])[4:][-SAMPLED_ROWS:]
-    elif held < 2 * PIECE_CHARACTERS:
+    elif held < _MAX_HELD_CHARACTERS:
         pieces = partial(list, ["\n".join(top) + "\n"])
     declared = _DECLARED.fullmatch(top[0])
     if declared:
@@ -771,8 +781,9 @@ class _Body:
     def _blocks(self, last_cell_may_be_cut: bool) -> Iterator[Floats]:
         sheet = self._sheet
         layout = self._layout
+        parser = RowParser(sheet.separator, layout.width, layout.marks, layout.stamps)
         for first, text in sheet.between(layout.start, self._stop):
-            rows = parse_rows(text, sheet.separator, layout.width, layout.marks, layout.stamps)
+            rows = parser.parse(text)
             kept = self._kept(first, text, rows)
             is_whole = kept.all()
             block = rows.numbers if is_whole else rows.numbers[kept]

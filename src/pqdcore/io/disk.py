@@ -53,6 +53,9 @@ class Disk:
             raise ChangedError(f"{self.path} changed while it was being read; try again when it is complete")
         return data
 
+    def view(self, start: int, count: int) -> memoryview:
+        return memoryview(self.read(start, count))
+
 
 class Scratch:
     """Bytes that were unpacked or parsed: in memory while they are few, else in a file that has no name."""
@@ -84,14 +87,15 @@ class Scratch:
         self._held.clear()
 
     def read(self, start: int, count: int) -> bytes:
+        return bytes(self.view(start, count))
+
+    def view(self, start: int, count: int) -> memoryview:
         if self._file is None or not count:
-            return bytes(memoryview(self._held)[start : start + count])
+            return memoryview(self._held).toreadonly()[start : start + count]
         # A map has no position for threads or forked processes to share.
         skip = start % mmap.ALLOCATIONGRANULARITY
-        with mmap.mmap(
-            self._file.fileno(), skip + count, access=mmap.ACCESS_READ, offset=start - skip
-        ) as data:
-            return data[skip:]
+        mapped = mmap.mmap(self._file.fileno(), skip + count, access=mmap.ACCESS_READ, offset=start - skip)
+        return memoryview(mapped)[skip:]
 
 
 def _alone(name: str) -> File | None:
@@ -131,6 +135,11 @@ class File:
         left = self.size - start
         count = left if count is None else min(count, left)
         return self.store.read(self.offset + start, count) if count > 0 and start >= 0 else b""
+
+    def view(self, start: int, count: int) -> memoryview:
+        """As `read`, without a copy where the store has the bytes in memory. The store may no longer grow."""
+        count = min(count, self.size - start)
+        return self.store.view(self.offset + start, count) if count > 0 and start >= 0 else memoryview(b"")
 
     def after(self, start: int) -> File:
         return replace(self, offset=self.offset + start, size=self.size - start)

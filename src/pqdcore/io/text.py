@@ -19,7 +19,8 @@ MAX_HEADER_BYTES = 1 << 24
 """The longest header or configuration. It is held in memory."""
 MAX_LINE_CHARACTERS = 1 << 28
 """The longest line. A channel that runs in a row is one long line."""
-PIECE_CHARACTERS = 1 << 20
+PIECE_CHARACTERS = 1 << 18
+"""The text that is handled at once. With its copies and its numbers, it stays in the processor's cache."""
 PADDING = "\x00\x1a"
 """What some recorders fill the end of a file with."""
 
@@ -291,30 +292,37 @@ class ParsedRows(NamedTuple):
         return np.array([bool(rest.strip(blank)) for rest in self.rests])[self.rest_of]
 
 
-def parse_rows(
-    text: str, separator: str, width: int, marks: Mapping[int, str], texts: Sequence[int] = ()
-) -> ParsedRows:
-    """Of whole lines of `width` cells, the columns that have a decimal mark in `marks`, and the `texts`.
+class RowParser:
+    """Reads lines of `width` cells: the columns that have a decimal mark in `marks`, and the `texts`.
 
     Both are in the order of the columns.
     """
-    columns = bytearray([_SKIPPED] * width)
-    for at, mark in marks.items():
-        columns[at] = ord(mark)
-    for at in texts:
-        columns[at] = _TEXT
-    numbers, places, unread, cells, rests, rest_of = cell_kernel.parse(
-        text.encode(errors="replace"), ord(separator), bytes(columns)
-    )
-    words = np.zeros(numbers.shape, bool)
-    if unread:
-        mark_of = np.array(list(marks.values()))[np.remainder(places, len(marks))]
-        for mark in set(marks.values()):
-            chosen = mark_of == mark
+
+    def __init__(
+        self, separator: str, width: int, marks: Mapping[int, str], texts: Sequence[int] = ()
+    ) -> None:
+        columns = bytearray([_SKIPPED] * width)
+        for at, mark in marks.items():
+            columns[at] = ord(mark)
+        for at in texts:
+            columns[at] = _TEXT
+        self._separator = ord(separator)
+        self._columns = bytes(columns)
+        self._marks = np.array(list(marks.values()))
+        self._text_count = len(texts)
+
+    def parse(self, lines: str) -> ParsedRows:
+        numbers, places, unread, cells, rests, rest_of = cell_kernel.parse(
+            lines.encode(errors="replace"), self._separator, self._columns
+        )
+        words = np.zeros(numbers.shape, bool)
+        for mark in ".," if unread else "":
+            chosen = self._marks.take(np.remainder(places, len(self._marks))) == mark
             values, are_words = numbers_in(list(compress(unread, chosen)), mark)
             numbers.put(np.compress(chosen, places), np.where(np.isinf(values), np.nan, values))
             words.put(np.compress(chosen, places), are_words)
-    return ParsedRows(numbers, words, [cells[at :: len(texts)] for at in range(len(texts))], rests, rest_of)
+        texts = [cells[at :: self._text_count] for at in range(self._text_count)]
+        return ParsedRows(numbers, words, texts, rests, rest_of)
 
 
 def any_in_row(cells: Mask) -> Mask:

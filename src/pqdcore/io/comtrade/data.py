@@ -18,7 +18,7 @@ from pqdcore.errors import PQDError
 from pqdcore.io.axis import RowClock, RowTimes, doubtful, pieces, steps_after
 from pqdcore.io.comtrade.config import VALUE_TYPES, Config, data_with_commas
 from pqdcore.io.disk import File, Floats, Indices, Mask, bytes_of
-from pqdcore.io.text import PADDING, ParsedRows, any_in_row, parse_rows, text_pieces
+from pqdcore.io.text import PADDING, ParsedRows, RowParser, any_in_row, text_pieces
 from pqdcore.recording import LazyStatus, StatusChange, distinct_names
 
 # The changes of the status channels, which are looked for only when they are asked for
@@ -109,7 +109,7 @@ class Records:
 
     def records(self, start: int, stop: int) -> NDArray[np.void]:
         size = self.dtype.itemsize
-        return np.frombuffer(self.data.read(start * size, (stop - start) * size), self.dtype)
+        return np.frombuffer(self.data.view(start * size, (stop - start) * size), self.dtype)
 
     def clocks(self, records: NDArray[np.void]) -> tuple[Floats, Floats]:
         """The sample numbers and the timestamps, NaN where there is none."""
@@ -225,6 +225,7 @@ def open_binary(data: File, config: Config) -> Records:
 
 _MISSING_CODES = (99999, 999999)
 _BLANK = PADDING + ' \t\f,"'
+_FILLED_LINE = re.compile(f"\n[{_BLANK}]*+[^\n]")
 _QUOTED_LINE = re.compile(r'(?m)^"([^"\n]*)"$')
 """A spreadsheet quotes a line that it held in one cell."""
 
@@ -261,6 +262,9 @@ def _records(
 ) -> Iterator[NDArray[np.void]]:
     """The status cells seldom change, so they are read only from the lines that end unlike the one above."""
     used = 2 + len(config.analogs)
+    analog_parser = RowParser(",", used, dict.fromkeys(range(used), "."))
+    # The rest of a line begins with a comma, and so with an empty cell.
+    status_parser = RowParser(",", 1 + config.statuses, dict.fromkeys(range(1, 1 + config.statuses), "."))
     line = 1
     count = 0
     states = np.zeros((1, config.statuses))
@@ -269,9 +273,8 @@ def _records(
         text = _QUOTED_LINE.sub(r"\1", piece) if '"' in piece else piece
         if not following:
             text = _whole_lines(text, config, config.ends[-1] - count)
-        rows = parse_rows(text, ",", used, dict.fromkeys(range(used), "."))
-        status_marks = dict.fromkeys(range(1, 1 + config.statuses), ".")
-        status = parse_rows("\n".join([*rows.rests, ""]), ",", 1 + config.statuses, status_marks)
+        rows = analog_parser.parse(text)
+        status = status_parser.parse("\n".join([*rows.rests, ""]))
         states = _carried_down(status.numbers, states[-1])
         bits = np.zeros((len(states), dtype["status"].itemsize), np.uint8)
         bits[:, : math.ceil(config.statuses / 8)] = np.packbits(states > 0, 1, "little")
@@ -284,9 +287,12 @@ def _records(
 
 def _carried_down(states: Floats, above: Floats) -> Floats:
     """A status cell that is empty, or no number, keeps its state."""
-    states = np.vstack([above, states])
-    known = np.where(np.isnan(states), 0, np.arange(len(states))[:, np.newaxis])
-    return np.take_along_axis(states, np.maximum.accumulate(known), axis=0)[1:]
+    states[0] = np.where(np.isnan(states[0]), above, states[0])
+    unknown = np.isnan(states)
+    if not unknown.any():
+        return states
+    known = np.where(unknown, 0, np.arange(len(states))[:, np.newaxis])
+    return np.take_along_axis(states, np.maximum.accumulate(known), axis=0)
 
 
 def _whole_lines(text: str, config: Config, lacking: int) -> str:
@@ -304,7 +310,7 @@ def _whole_lines(text: str, config: Config, lacking: int) -> str:
     if last.count(",") + 1 < min(fields, used + config.statuses):
         return before
     # A line without its break may be cut mid-number: trust it only if it completes the record.
-    if not line_break and sum(bool(line.strip(_BLANK)) for line in text.split("\n")) < lacking:
+    if not line_break and len(_FILLED_LINE.findall("\n" + text)) < lacking:
         return before
     return before + last.rstrip(PADDING) + "\n"
 
