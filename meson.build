@@ -6,8 +6,8 @@ project(
 
 # Each is src/pqdcore/_kernels/NAME.pyx, built once for every CPU level.
 kernels = [
-  'ambiguity', 'cycles', 'dense', 'fista', 'flicker', 'flickermeter', 'harmonics', 'intervals', 'meter',
-  'pulses', 'spectrum', 'transients', 'wavelet', 'wavelet32', 'waveshape',
+  'ambiguity', 'cycles', 'dense', 'fista', 'flicker', 'flickermeter', 'harmonics', 'intervals',
+  'likeness', 'meter', 'pulses', 'spectrum', 'transients', 'wavelet', 'wavelet32', 'waveshape',
 ]
 # These have no use for wide registers, so one build serves every level.
 scalar_kernels = [

@@ -4,9 +4,11 @@ import math
 import re
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 PHASES = "ABC"
+MAX_PHASES = len(PHASES)
 RESIDUAL = "N"
 
 Terms = tuple[tuple[int, float], ...]
@@ -172,7 +174,7 @@ class Circuit:
         """The converter's DC offset that is taken off each voltage. It is nearly always 0."""
         return tuple(voltage.offset for voltage in self.voltages)
 
-    @property
+    @cached_property
     def nominal(self) -> tuple[float, ...]:
         """The RMS that is 1 per unit on each voltage."""
         return tuple(voltage.nominal or 0.0 for voltage in self.voltages)

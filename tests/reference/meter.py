@@ -184,12 +184,14 @@ def measure(x, scales, leaders, period, tolerance):
                 continue
             wave, past, crest = x[c, places], start - places[0], centre - skew - row % 2 * own / 2 - places[0]
             if c < count:
-                ages = np.arange(len(wave) - 1) - past
+                middle = past + max(own / 2 - 1, 0)
+                half = wave[int(middle) : -1]
+                ages = np.arange(len(half)) - middle % 1
                 if (c, row % 2) in references:
-                    before = np.interp(ages[1:], *references[c, row % 2], right=np.nan)
-                    change = gain * np.nanmax(abs(wave[1:-1] - before))
+                    before = np.interp(ages, *references[c, row % 2], left=np.nan, right=np.nan)
+                    change = gain * np.nanmax(abs(half - before))
                 if change > tolerance:
-                    references[c, row % 2] = ages, wave[:-1]
+                    references[c, row % 2] = ages, half
             values = cycle(gain * (wave - offset), past, own, crest)
             clipped = c < count and is_clipped(gain * (wave[:-1] - offset))
             table.append([start, own, *values, offset, change * (change > tolerance), aligned, clipped])

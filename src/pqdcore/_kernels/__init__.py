@@ -34,8 +34,10 @@ def load(kernel: str, level: str) -> ModuleType:
 
 
 @cache
-def _is_kernel(name: str) -> bool:
-    return find_spec(f"{__name__}.{name}_baseline") is not None
+def _kernel(name: str, level: str) -> ModuleType:
+    if find_spec(f"{__name__}.{name}_baseline") is None:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return load(name, level)
 
 
 if TYPE_CHECKING:
@@ -47,6 +49,7 @@ if TYPE_CHECKING:
     from pqdcore._kernels import flickermeter as flickermeter
     from pqdcore._kernels import harmonics as harmonics
     from pqdcore._kernels import intervals as intervals
+    from pqdcore._kernels import likeness as likeness
     from pqdcore._kernels import meter as meter
     from pqdcore._kernels import pulses as pulses
     from pqdcore._kernels import spectrum as spectrum
@@ -55,6 +58,4 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        if not _is_kernel(name):
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return load(name, LEVEL)
+        return _kernel(name, LEVEL)

@@ -5,19 +5,22 @@ It works through the stream in a fixed order, so any chunking gives the same bit
 
 import numpy as np
 
-from libc.math cimport INFINITY, M_PI, NAN, ceil, cos, fabs, floor, isfinite, isnan, sin, sqrt
-from libc.string cimport memcpy, memmove
+from libc.math cimport INFINITY, M_PI, NAN, ceil, cos, fabs, floor, isfinite, isnan, sin
+from libc.string cimport memcpy, memmove, memset
 
+from pqdcore._kernels.memory cimport aligned, scratch
 from pqdcore._kernels.metering.clock cimport (
     Channel, Median, find_standing_offset, follow_crossings, follow_frequency, learn_offset, probe, wrapped,
 )
 from pqdcore._kernels.metering.cycle cimport FIELDS, Cycle
-from pqdcore._kernels.metering.integrals cimport Integrals, farthest, integrate, integrate_square, turned
+from pqdcore._kernels.metering.integrals cimport MAX_LANES, Batch, Wave, enter, farthest, finish, integrate
 from pqdcore._kernels.metering.recorder cimport (
-    LONE_HOLD_CYCLES, MIN_HELD, SHARED_HOLD_CYCLES, held_for, is_clipped, is_off_centre,
+    LONE_HOLD_CYCLES, MIN_HELD, SHARED_HOLD_CYCLES, first_hold, held_for, is_clipped, is_off_centre,
 )
 from pqdcore._kernels.sums cimport largest_size
 
+# A cycle is summed this many samples short, or rounding could reach one sample beyond the data.
+cdef double HAIR = 1e-4
 # The carrier is made again when the period has moved by this share, which errs by half as much.
 cdef double MAX_CARRIER_ERROR = 5e-5
 
@@ -27,17 +30,21 @@ cdef enum:
     AHEAD = 3  # blocks from the start of the one being timed to the end of its second probe
     BEHIND = 3  # blocks before it that its cycles may reach
     HOLD_TESTS = 16  # in a block
+    SLICE = 1024  # samples of each channel that are checked at a time, while they are in the nearest cache
+    SPARE = 64  # blocks of room beyond those that are needed now: more than the detectors keep
     LONGEST = 2  # blocks that hold a cycle of the lowest frequency, and the samples beside it
 
 
 cdef struct Reference:
-    # The latest cycle that differed from those before it. Rising and falling crossings have one each.
+    # The latest half cycle that differed from those before it. Rising and falling crossings have one each.
     double start
     Py_ssize_t count
 
 
 cdef struct Input:
     Py_ssize_t missing  # samples, up to the latest
+    Py_ssize_t whole_from  # No sample is missing from this place on.
+    bint was_clipped
     double frozen  # the value that it holds, or NaN
     double offset  # as it was given
     Py_ssize_t held  # samples, at the place being tested
@@ -67,6 +74,16 @@ cdef struct State:
     double carrier_period
 
 
+cdef aligned_copy(array):
+    """A register that straddles two cache lines takes twice as long to read."""
+    array = np.asarray(array)
+    storage = scratch(array.nbytes)
+    cdef Py_ssize_t skip = <char*>aligned(storage) - <char*>storage
+    copy = np.ndarray(array.shape, float, storage, skip)
+    copy[...] = array
+    return copy
+
+
 cdef class Meter:
     """Holds the recent samples, and all that it has learnt from them.
 
@@ -94,8 +111,11 @@ cdef class Meter:
         self.state.bridge, self.state.tolerance, self.state.turn = bridge, tolerance, block / period
         self.state.first = self.state.origin = self.state.length = first
         self.memory, self.gaps = bytearray(count * (sizeof(Channel) + sizeof(Input))), []
-        self.taps, self.carrier = np.array(taps), np.zeros((2, LONGEST * block + 2))
-        self.tape, self.references = np.empty((count, 0)), np.zeros((count, 2, LONGEST * block + 2))
+        longest = (LONGEST * block // MAX_LANES + 2) * MAX_LANES
+        self.taps = aligned_copy(taps)
+        self.carrier = aligned_copy(np.zeros((2, longest)))
+        self.tape = np.empty((count, 0))
+        self.references = aligned_copy(np.zeros((count, 2, 2 * longest)))
         for c in range(count):
             self.channels()[c].gain, self.channels()[c].offset = scales[c, 0], scales[c, 1]
             self.channels()[c].skew = scales[c, 2]
@@ -108,12 +128,14 @@ cdef class Meter:
         self.state.lone_hold = max(<Py_ssize_t>(LONE_HOLD_CYCLES * block), <Py_ssize_t>MIN_HELD)
 
     def __getstate__(self):
-        arrays = (self.taps, self.carrier, self.samples, self.references)
+        tape = np.pad(self.samples, ((0, 0), (0, MAX_LANES)))
+        arrays = (self.taps, self.carrier, tape, self.references)
         return (<char*>&self.state)[:sizeof(State)], self.memory, self.gaps, *map(np.array, arrays)
 
     def __setstate__(self, saved):
         cdef bytes state
-        state, self.memory, self.gaps, self.taps, self.carrier, self.tape, self.references = saved
+        state, self.memory, self.gaps, taps, carrier, self.tape, references = saved
+        self.taps, self.carrier, self.references = map(aligned_copy, (taps, carrier, references))
         memcpy(&self.state, <char*>state, min(len(state), <Py_ssize_t>sizeof(State)))
 
     cdef inline Channel* channels(self) noexcept:
@@ -136,29 +158,40 @@ cdef class Meter:
         return max(self.state.first, self.state.length - (0 if self.state.closed else unsure))
 
     @property
+    def clipped(self):
+        return {c for c in range(self.state.voltages) if self.inputs()[c].was_clipped}
+
+    @property
     def samples(self):
         return np.asarray(self.tape.base)[:, : self.state.length - self.state.origin]
 
     def append(self, const double[:, :] x):
         """Keep more samples. Those that are not finite are missing. Returns the highest voltage, per unit."""
-        cdef Py_ssize_t c, n, count = x.shape[1], filled = self.state.length - self.state.origin
-        cdef double* row
-        cdef double peak = 0, own
+        cdef Py_ssize_t first, count = x.shape[1], filled = self.state.length - self.state.origin
+        cdef double peak = 0
         if x.shape[0] != self.state.channels or self.state.closed:
             raise ValueError("the samples do not fit the meter")
-        if filled + count > self.tape.shape[1]:
-            larger = np.empty((x.shape[0], filled + count + 16 * self.state.block))
+        if filled + count + MAX_LANES > self.tape.shape[1]:
+            larger = np.empty((x.shape[0], filled + count + SPARE * self.state.block))
             larger[:, :filled] = self.samples
             self.tape = larger
-        for c in range(x.shape[0] if count else 0):
+        for first from 0 <= first < count by SLICE:
+            peak = max(peak, self.add(x, first, min(count - first, <Py_ssize_t>SLICE)))
+        return peak
+
+    cdef inline double add(self, const double[:, :] x, Py_ssize_t first, Py_ssize_t count) except -1:
+        cdef Py_ssize_t c, n, filled = self.state.length - self.state.origin
+        cdef double* row
+        cdef double own, peak = 0
+        for c in range(x.shape[0]):
             row = &self.tape[c, filled]
             if x.strides[1] == sizeof(double):
-                memcpy(row, &x[c, 0], count * sizeof(double))
+                memcpy(row, &x[c, first], count * sizeof(double))
             else:
                 for n in range(count):
-                    row[n] = x[c, n]
+                    row[n] = x[c, first + n]
         self.thaw(self.state.length, self.state.length + count)
-        for c in range(x.shape[0] if count else 0):
+        for c in range(x.shape[0]):
             row = &self.tape[c, filled]
             own = largest_size(row, count)
             if self.inputs()[c].missing or isnan(own):
@@ -176,9 +209,12 @@ cdef class Meter:
         cdef Py_ssize_t lowest = max(start, state.first + reach + 1 + state.block)
         cdef bint shared, lone
         lowest += (state.stride - (lowest - state.first) % state.stride) % state.stride
+        cdef Py_ssize_t suspect = stop
         for c in range(state.channels):
             self.drop(c, start, stop)
-        for place from lowest <= place < stop by state.stride:
+        for c in range(state.voltages if lowest < stop else 0):
+            suspect = lowest + first_hold(self.at(c, lowest), suspect - lowest, state.stride, state.shared_hold)
+        for place from suspect <= place < stop by state.stride:
             shortest, longest = reach + 1, 0
             for c in range(state.voltages):
                 inputs[c].held = held_for(self.at(c, place), reach + 1)
@@ -227,6 +263,7 @@ cdef class Meter:
         cdef Input* input = self.inputs() + c
         cdef Py_ssize_t n, i, span, place
         cdef double turn = 2 * M_PI / self.state.block, most = 0
+        input.whole_from = self.state.length + count
         for n in range(count):
             if not isfinite(x[n]):
                 x[n] = NAN
@@ -251,12 +288,12 @@ cdef class Meter:
                 self.gaps.append((end - self.inputs()[c].missing, end, c))
 
     def forget(self, double place):
-        """Drop the samples before `place`, as far as the meter itself has no use for them."""
+        """The samples before `place` may be dropped, as far as the meter itself has no use for them."""
         cdef State* state = &self.state
         cdef Py_ssize_t c, needed = state.first + (state.timed - BEHIND) * state.block
         cdef Py_ssize_t surplus = <Py_ssize_t>max(min(place, <double>needed), 0.0) - state.origin
         cdef Py_ssize_t kept = state.length - state.origin - surplus
-        if surplus > 0 and kept > 0:
+        if surplus > kept > 0:  # A stream asks after every few cycles, and moving them so often is slow.
             for c in range(state.channels):
                 memmove(&self.tape[c, 0], &self.tape[c, surplus], kept * sizeof(double))
             state.origin += surplus
@@ -275,6 +312,8 @@ cdef class Meter:
         cdef Input* inputs = self.inputs()
         cdef Py_ssize_t c
         cdef double centre
+        cdef Batch batch
+        memset(&batch, 0, sizeof(Batch))
         with nogil:
             if blocks and not state.opened:
                 self.open(channels, min(probed, <Py_ssize_t>OPENING))
@@ -285,17 +324,18 @@ cdef class Meter:
                     centre = state.block * (state.timed + (0.5 * state.row - state.clock) / state.turn)
                     self.tune()
                     for c in range(state.channels):
-                        self.take(channels, inputs + c, c, state.first + centre, <Cycle*>&out[count, c, 0])
+                        self.take(channels, inputs, c, state.first + centre, <Cycle*>&out[count, c, 0], &batch)
                     state.row += 1
                     count += 1
                 state.clock += state.turn
                 state.timed += 1
+            finish(&batch)
         return result[:count]
 
     cdef inline const double* at(self, Py_ssize_t c, Py_ssize_t place) noexcept nogil:
         return &self.tape[c, place - self.state.origin]
 
-    cdef void look(self, Channel* channels, Py_ssize_t block, bint in_turn) noexcept nogil:
+    cdef inline void look(self, Channel* channels, Py_ssize_t block, bint in_turn) noexcept nogil:
         """Probe each voltage at a block and at the next. `in_turn`: the last look was one block earlier."""
         cdef Py_ssize_t c, size = self.state.block, place = self.state.first + block * size
         cdef const double* taps = &self.taps[0, 0]
@@ -337,7 +377,7 @@ cdef class Meter:
         state.row = <Py_ssize_t>ceil(2 * state.clock) - 1
         state.opened = True
 
-    cdef void follow(self, Channel* channels) noexcept nogil:
+    cdef inline void follow(self, Channel* channels) noexcept nogil:
         cdef State* state = &self.state
         cdef Py_ssize_t c
         self.look(channels, state.timed, state.timed > 0)
@@ -347,7 +387,7 @@ cdef class Meter:
         for c in range(state.voltages):
             follow_crossings(channels + c, state.clock + state.turn, state.turn)
 
-    cdef void tune(self) noexcept nogil:
+    cdef inline void tune(self) noexcept nogil:
         """Keep the carrier at the clock's frequency."""
         cdef double period = self.state.block / self.state.turn, cosine, sine
         cdef Py_ssize_t n
@@ -358,20 +398,35 @@ cdef class Meter:
                 self.carrier[0, n + 1] = self.carrier[0, n] * cosine - self.carrier[1, n] * sine
                 self.carrier[1, n + 1] = self.carrier[1, n] * cosine + self.carrier[0, n] * sine
 
-    cdef void take(
-        self, const Channel* channels, Input* input, Py_ssize_t c, double centre, Cycle* out
+    cdef inline void take(
+        self, const Channel* channels, Input* inputs, Py_ssize_t c, double centre, Cycle* out, Batch* batch
     ) noexcept nogil:
         """A channel's cycle around its zero crossing nearest `centre`. A current takes its leader's."""
         cdef double period = self.state.block / self.state.turn
-        cdef double start = centre + (channels[input.leader].shift - 0.5) * period
+        cdef double start = centre + (channels[inputs[c].leader].shift - 0.5) * period
         out[0] = Cycle(start, period, NAN, NAN, NAN, NAN, NAN, NAN, channels[c].offset, INFINITY, 1, 0)
-        if not self.sum(channels + c, c, centre, out):
-            out.start, out.aligned = self.slid(c, start, period), 0
-            if not self.sum(channels + c, c, centre, out):
-                out.start = start
+        if not self.has_cycle(inputs, c, start, period):
+            out.aligned = 0
+            start = self.slid(c, start, period)
+            if not self.has_cycle(inputs, c, start, period):
                 return
+            out.start = start
+        self.sum(channels + c, c, centre, out, batch)
+        inputs[c].was_clipped |= out.clipped > 0
         if c < self.state.voltages:
-            self.compare(c, input.references + (self.state.row & 1), channels[c].gain, out)
+            self.compare(c, inputs[c].references + (self.state.row & 1), channels[c].gain, out)
+
+    cdef inline bint has_cycle(
+        self, const Input* inputs, Py_ssize_t c, double start, double period
+    ) noexcept nogil:
+        """Whether all its samples are there."""
+        if not self.state.origin <= start < self.state.length:
+            return False
+        cdef Py_ssize_t first = <Py_ssize_t>start
+        cdef Py_ssize_t count = <Py_ssize_t>ceil(start - first + period - HAIR) + 1
+        if first + count > self.state.length:
+            return False
+        return first >= inputs[c].whole_from or not isnan(largest_size(self.at(c, first), count))
 
     cdef double slid(self, Py_ssize_t c, double start, double period) noexcept nogil:
         """Move a cycle that overhangs an end of the data by less than half, so that no sample goes unused."""
@@ -387,47 +442,41 @@ cdef class Meter:
     cdef inline bint has(self, Py_ssize_t c, Py_ssize_t place) noexcept nogil:
         return self.state.origin <= place < self.state.length and not isnan(self.at(c, place)[0])
 
-    cdef bint sum(self, const Channel* channel, Py_ssize_t c, double centre, Cycle* out) noexcept nogil:
-        """Fill in the measurements from out.start on. Returns whether the samples are there."""
-        if not self.state.origin <= out.start < self.state.length:
-            return False
+    cdef inline void sum(
+        self, const Channel* channel, Py_ssize_t c, double centre, Cycle* out, Batch* batch
+    ) noexcept nogil:
+        """Measure the cycle that begins at out.start."""
         cdef Py_ssize_t first = <Py_ssize_t>out.start
-        # A hair short, or rounding could reach one sample beyond the data.
-        cdef double past = out.start - first, stop = past + out.period - 1e-4
-        if first + stop > self.state.length - 1:
-            return False
-        cdef const double* x = self.at(c, first)
-        cdef const double* cosine = &self.carrier[0, 0]
-        cdef const double* sine = &self.carrier[1, 0]
-        cdef Integrals whole = integrate(x, out.offset, cosine, sine, past, stop)
-        if isnan(whole.square):
-            return False
-        cdef double half = integrate_square(x, out.offset, past, (past + stop) / 2), along, across
-        cdef double scale = 2 * channel.gain / (stop - past), mean = scale * whole.plain
-        turned(0.5 * (self.state.row & 1) + (first + channel.skew - centre) / out.period, &along, &across)
-        cdef double square = max(channel.gain * scale * whole.square, 0.0)
-        out.rms, out.half = sqrt(square), sqrt(max(2 * channel.gain * scale * half, 0.0))
-        out.real = scale * (whole.cosine * along - whole.sine * across)
-        out.imag = -scale * (whole.sine * along + whole.cosine * across)
-        out.distortion = sqrt(max(square - out.real * out.real - out.imag * out.imag - mean * mean / 2, 0.0))
-        out.peak = channel.gain * whole.peak
-        out.clipped = c < self.state.voltages and is_clipped(
-            x, <Py_ssize_t>stop + 1, out.offset, whole.peak, channel.gain
-        )
-        return True
+        cdef double past = out.start - first
+        cdef double stop = past + out.period - HAIR
+        cdef double angle = 0.5 * (self.state.row & 1) + (first + channel.skew - centre) / out.period
+        cdef Wave wave = Wave(self.at(c, first), out.offset, &self.carrier[0, 0], &self.carrier[1, 0])
+        enter(batch, out, integrate(wave, past, stop), channel.gain, stop - past, angle)
+        if c < self.state.voltages:
+            out.clipped = is_clipped(wave.x, <Py_ssize_t>stop + 1, out.offset, channel.gain)
 
-    cdef void compare(self, Py_ssize_t c, Reference* reference, double gain, Cycle* out) noexcept nogil:
-        """Find how far the cycle is from its reference. If it has changed, it becomes the reference."""
-        cdef Py_ssize_t first = <Py_ssize_t>out.start
-        cdef Py_ssize_t count = <Py_ssize_t>(out.start - first + out.period - 1e-4) + 1
+    cdef inline void compare(self, Py_ssize_t c, Reference* reference, double gain, Cycle* out) noexcept nogil:
+        """Find how far the cycle's second half is from its reference. If it has changed, it takes its place.
+
+        The stretch begins a sample early, so that none is passed over between two halves.
+        """
+        cdef double start = out.start + max(out.period / 2 - 1, 0.0)
+        cdef Py_ssize_t first = <Py_ssize_t>start
+        cdef Py_ssize_t count = <Py_ssize_t>(out.start - first + out.period - HAIR) + 1
         cdef double* kept = &self.references[c, self.state.row & 1, 0]
-        cdef double past = reference.start - (out.start - first) + 1
-        cdef Py_ssize_t skip = <Py_ssize_t>past, shared = min(count - 1, reference.count - skip - 1)
+        cdef double* steps = kept + self.references.shape[2] // 2
+        cdef const double* x = self.at(c, first)
+        cdef double past = reference.start - (start - first)
+        cdef Py_ssize_t n, skip = past < 0  # So many of the samples lie before the reference's first.
+        cdef Py_ssize_t shared = min(count - skip, reference.count - 1)
         if shared > 0:
-            out.change = gain * farthest(self.at(c, first + 1), kept + skip, past - skip, shared)
+            out.change = gain * farthest(x + skip, kept, steps, past + skip, shared)
         if out.change > self.state.tolerance:
-            reference.start, reference.count = out.start - first, count
-            memcpy(kept, self.at(c, first), count * sizeof(double))
+            reference.start = start - first
+            reference.count = count
+            for n in range(count - 1):
+                kept[n] = x[n]
+                steps[n] = x[n + 1] - x[n]
         else:
             out.change = 0
 
@@ -435,7 +484,11 @@ cdef class Meter:
 def largest(const double[:, :] x):
     """The largest |x|, or NaN if any is not finite."""
     cdef double found = 0, own
-    cdef Py_ssize_t c, n, run = x.shape[1] if x.strides[1] == sizeof(double) else 1
+    cdef Py_ssize_t c, n, count = x.shape[0] * x.shape[1], size = sizeof(double)
+    # A table's values lie moment by moment, without gaps.
+    if count and x.strides[0] == size and x.strides[1] == x.shape[0] * size:
+        return largest_size(&x[0, 0], count)
+    cdef Py_ssize_t run = x.shape[1] if x.strides[1] == size else 1
     for c in range(x.shape[0] if x.shape[1] else 0):
         for n from 0 <= n < x.shape[1] by run:
             own = largest_size(&x[c, n], run)

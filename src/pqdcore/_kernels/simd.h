@@ -83,6 +83,12 @@ static inline f32v pqd_max32(f32v a, f32v b) { return pqd_if_less32(b, a, a, b);
 PQD_ROOT(64, double, sqrt)
 PQD_ROOT(32, float, sqrtf)
 
+/* 0, 1, 2 and so on, along the lanes. */
+static inline f64v pqd_lane_numbers64(void) {
+    static const double numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    return *(const f64v *)numbers;
+}
+
 /* Transpose a square of registers. Zipping its halves together once for each bit of an index does that. */
 #if defined(PQD_BYTES) && (defined(__clang__) || __GNUC__ >= 12)
 #define PQD_ZIP2(i, n) i, i + n

@@ -35,6 +35,7 @@ cdef extern from "simd.h" nogil:
     f32v max32 "pqd_max32"(f32v a, f32v b)
     f64v root64 "pqd_root64"(f64v x)
     f32v root32 "pqd_root32"(f32v x)
+    f64v lane_numbers64 "pqd_lane_numbers64"()
     void transpose64 "pqd_transpose64"(f64v* rows)
     void transpose32 "pqd_transpose32"(f32v* rows)
     void totals32 "pqd_totals32"(const f32v* registers, float* out)
@@ -54,6 +55,11 @@ cdef inline f64v load64(const double* values) noexcept nogil:
 
 cdef inline f32v load32(const float* values) noexcept nogil:
     return hold32((<const f32v*>values)[0])
+
+
+cdef inline f64v size64(f64v x) noexcept nogil:
+    """|x|, by clearing the sign's bit."""
+    return real64(bits64(x) & 0x7FFFFFFFFFFFFFFFULL)
 
 
 cdef inline vec spread(const vec* values, Py_ssize_t i) noexcept nogil:

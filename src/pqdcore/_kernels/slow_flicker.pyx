@@ -6,10 +6,10 @@ quickly, at an even pace and between the same two levels are flicker.
 
 import numpy as np
 
+from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from libc.math cimport INFINITY
 
 from pqdcore._kernels.findings cimport PLACED_COLUMNS, Placed
-from pqdcore._kernels.memory cimport aligned, scratch
 from pqdcore._kernels.metering.cycle cimport MAX_PHASES, Cycle, end_of, is_valid, require_cycles
 
 
@@ -155,8 +155,9 @@ def follow(bytearray memory, const double[:, :, ::1] cycles, Py_ssize_t phases, 
     require_cycles(cycles, phases)
     if len(memory) != MAX_PHASES * sizeof(Trace):
         raise ValueError("this is no state of the slow flicker kernel")
-    storage = scratch(phases * cycles.shape[0] * sizeof(Placed))
-    cdef Placed* rows = <Placed*>aligned(storage)
+    cdef Py_ssize_t room = phases * cycles.shape[0] * sizeof(Placed)
+    cdef bytearray storage = PyByteArray_FromStringAndSize(NULL, room)  # This is not zeroed, which saves time.
+    cdef Placed* rows = <Placed*><char*>storage
     cdef Found found = Found(rows, 0)
     cdef double pending = INFINITY
     cdef const Cycle* cycle

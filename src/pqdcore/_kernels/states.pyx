@@ -3,7 +3,7 @@
 One test finds a change, both while a stream is watched and when an incident is cut into its states.
 """
 
-from libc.math cimport INFINITY, atan2, fabs
+from libc.math cimport INFINITY, atan2, fabs, sqrt
 
 from pqdcore._kernels.memory cimport aligned, scratch
 from pqdcore._kernels.metering.cycle cimport MAX_PHASES, Cycle, is_valid, require_cycles
@@ -42,7 +42,7 @@ cdef struct Gauge:
     double residual  # the size of the phasors' sum, as it has lately been
 
 
-cdef Phasor turn_since(const Gauge* voltages, const Phasor* now, Py_ssize_t back) noexcept nogil:
+cdef inline Phasor turn_since(const Gauge* voltages, const Phasor* now, Py_ssize_t back) noexcept nogil:
     """The unit phasor by which the voltages have turned together, in so many half cycles.
 
     An error of frequency turns every channel alike, and that is no change.
@@ -57,9 +57,9 @@ cdef Phasor turn_since(const Gauge* voltages, const Phasor* now, Py_ssize_t back
     return Phasor(turn.real / size, turn.imag / size) if size > 0 else Phasor(1, 0)
 
 
-cdef inline double moved(Phasor now, Phasor old, Phasor turn) noexcept nogil:
+cdef inline double moved_square(Phasor now, Phasor old, Phasor turn) noexcept nogil:
     old = Phasor(old.real * turn.real - old.imag * turn.imag, old.real * turn.imag + old.imag * turn.real)
-    return distance(now, old)
+    return (now.real - old.real) ** 2 + (now.imag - old.imag) ** 2
 
 
 cdef bint changes(
@@ -75,9 +75,10 @@ cdef bint changes(
         gauge.levels[c // MAX_PHASES] = level
     cdef double most = 0, floor = step * max(level, gauge.levels[oldest], gauge.levels[middle])
     for c in range(MAX_PHASES):
-        most = max(most, moved(now[c], gauge.recent[middle][c], turns[0]))
-        most = max(most, moved(now[c], gauge.recent[oldest][c], turns[1]))
+        most = max(most, moved_square(now[c], gauge.recent[middle][c], turns[0]))
+        most = max(most, moved_square(now[c], gauge.recent[oldest][c], turns[1]))
         gauge.recent[oldest][c] = now[c]
+    most = sqrt(most)
     cdef double limit = max(floor, NOISE_RATIO * gauge.noise)
     gauge.noise += NOISE_RATE * ((min(most, limit) if floor else most) - gauge.noise)
     gauge.noise = min(gauge.noise, MAX_NOISE_DROP * most)

@@ -2,7 +2,7 @@
 
 from libc.math cimport fabs
 
-from pqdcore._kernels.simd cimport LANES64, f64v, max64, splat64
+from pqdcore._kernels.simd cimport LANES64, f64v, max64, size64, splat64
 
 
 cdef inline f64v at(const double* values, Py_ssize_t n) noexcept nogil:
@@ -42,6 +42,19 @@ cdef inline double dot(const double* a, const double* b, Py_ssize_t count) noexc
     return rest + total(even + odd)
 
 
+cdef inline void two_dots(
+    const double* x, const double* a, const double* b, Py_ssize_t count, double* with_a, double* with_b
+) noexcept nogil:
+    """As `dot` with each of two rows, in one pass."""
+    cdef f64v a_even = splat64(0), a_odd = a_even, b_even = a_even, b_odd = a_even
+    cdef Py_ssize_t n, whole = count - count % LANES64
+    for n from 0 <= n < whole by LANES64:
+        a_even, a_odd = a_odd + at(x, n) * at(a, n), a_even
+        b_even, b_odd = b_odd + at(x, n) * at(b, n), b_even
+    with_a[0] = dot(x + whole, a + whole, count - whole) + total(a_even + a_odd)
+    with_b[0] = dot(x + whole, b + whole, count - whole) + total(b_even + b_odd)
+
+
 cdef inline double centred_dot(
     const double* a, double a_offset, const double* b, double b_offset, Py_ssize_t count
 ) noexcept nogil:
@@ -62,7 +75,7 @@ cdef inline double largest_size(const double* x, Py_ssize_t count) noexcept nogi
     cdef Py_ssize_t n, whole = count - count % LANES64
     for n from 0 <= n < whole by LANES64:
         values = at(x, n)
-        most = max64(most, max64(values, -values))
+        most = max64(most, size64(values))
         poison += values - values
     found, spoilt = highest(most), total(poison)
     for n in range(whole, count):

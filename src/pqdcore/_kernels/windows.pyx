@@ -87,7 +87,7 @@ cdef inline void remember(Run* run, const Cycle* cycle) noexcept nogil:
     if not run.count:
         run.start, run.half_count, run.next, run.changed, run.graded = cycle.start, 0, 0, 0, 0
     if cycle.change:
-        run.changed = run.count
+        run.changed = run.count + 1  # The half that changed is also the first of the next cycle.
     run.cycles[run.count % KEPT] = cycle[0]
     run.distortions[run.count % KEPT] = cycle.distortion**2 / (fundamental_square(cycle) + 1e-30)
     run.count += 1

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pqdcore import _kernels
 from pqdcore.errors import PQDError
 
 Nominal = ArrayLike | Mapping[str, float]
@@ -19,6 +20,7 @@ ChannelChoice = str | int | np.integer[Any] | Iterable[str | int | np.integer[An
 MIN_CYCLES = 2.5  # in a record, for RMS events
 MIN_SAMPLES_PER_CYCLE = 4
 MAX_SAMPLES_PER_CYCLE = 2_000_000
+_CHECKED_VALUES = 1 << 18  # So many samples of another type are converted at a time.
 MAX_PER_UNIT = 1e6
 
 
@@ -109,18 +111,31 @@ def as_channels(samples: ArrayLike) -> NDArray[np.number]:
         raise PQDError(f"samples must be real numbers, not {array.dtype}; convert them first")
     if array.ndim > 2:
         raise PQDError(f"samples have shape {array.shape}; give (samples,) or (channels, samples)")
-    return np.atleast_2d(array)
+    return array if array.ndim == 2 else array.reshape(1, -1)
 
 
-def require_finite(samples: NDArray[np.number], offset: int = 0) -> None:
-    """Refuse NaN and infinity in (channels, samples) that begin at sample `offset`."""
-    if not (finite := np.isfinite(samples)).all():
-        sample, row = np.argwhere(~finite.T)[0]
-        what = "NaN" if np.isnan(samples[row, sample]) else "infinite"
-        raise PQDError(
-            f"sample {offset + sample} of channel {row + 1} is {what}; repair it, or mark missing data "
-            "as a gap with Stream.gap or with NaN in a Recording"
-        )
+def as_doubles(samples: NDArray[np.number]) -> NDArray[np.float64]:
+    """As the kernels take them, without a copy where they already are."""
+    fit = samples.dtype == np.float64 and samples.flags.aligned
+    return samples if fit else samples.astype(np.float64)  # type: ignore[return-value]
+
+
+def finite_peak(samples: NDArray[np.number], position: int = 0) -> float:
+    """The largest size among (channels, samples) that begin at `position`. NaN and infinity are refused."""
+    peak = 0.0
+    size = _CHECKED_VALUES // max(len(samples), 1) + 1
+    for start in range(0, samples.shape[1], size):
+        block = as_doubles(samples[:, start : start + size])
+        own = _kernels.meter.largest(block)
+        if math.isnan(own):
+            sample, row = np.argwhere(~np.isfinite(block.T))[0]
+            what = "NaN" if np.isnan(block[row, sample]) else "infinite"
+            raise PQDError(
+                f"sample {position + start + sample} of channel {row + 1} is {what}; repair it, or mark "
+                "missing data as a gap with Stream.gap or with NaN in a Recording"
+            )
+        peak = max(peak, own)
+    return peak
 
 
 def require_positive(what: str, value: object) -> float:

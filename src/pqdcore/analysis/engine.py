@@ -7,8 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore import _kernels
-from pqdcore._utils.checks import require_finite
+from pqdcore._utils.checks import as_doubles
 from pqdcore.circuit import Circuit
 from pqdcore.detect.criteria import Settings
 from pqdcore.detect.detector import Detector
@@ -51,13 +50,13 @@ class Engine:
         self._ready: list[Event] = []
         self._incidents: list[Incident] = []
         self._gaps: list[tuple[int, int, int]] = []
-        self._clipped = np.zeros(len(circuit.signals), bool)
+        self._clipped: set[int] = set()
         self._begin_run(position)
 
     @property
     def clipped(self) -> list[str]:
         """The voltages whose crests the recorder has cut off."""
-        return [signal.name for signal, hit in zip(self.circuit.signals, self._clipped, strict=True) if hit]
+        return [self.circuit.signals[channel].name for channel in sorted(self._clipped | self._meter.clipped)]
 
     @property
     def gaps(self) -> list[Gap]:
@@ -101,6 +100,7 @@ class Engine:
         self._meter.close()
         self.advance()
         self._gaps += self._meter.gaps
+        self._clipped |= self._meter.clipped
         ready, self._ready = self._ready, []
         return ready
 
@@ -131,9 +131,6 @@ class Engine:
         merge = self._merge
         cycles = meter.measure()
         merge.add_cycles(cycles)
-        clipped = cycles.clipped
-        if clipped.any():
-            self._clipped |= clipped.any(axis=0)
         horizon = needed = due = math.inf
         marks: list[float] = []
         ended: list[Event] = []
@@ -160,20 +157,3 @@ class Engine:
 
 def _spans(events: list[Event]) -> list[Span]:
     return [(event.start, event.end) for event in events]
-
-
-def as_doubles(samples: NDArray[np.number]) -> NDArray[np.float64]:
-    """As the kernels take them, without a copy where they already are."""
-    fit = samples.dtype == np.float64 and samples.flags.aligned
-    return samples if fit else samples.astype(np.float64)  # type: ignore[return-value]
-
-
-def finite_peak(samples: NDArray[np.number], position: int = 0) -> float:
-    """The largest size among samples that begin at `position`. NaN and infinity are refused."""
-    peak = 0.0
-    for start in range(0, samples.shape[1], BLOCK):
-        block = as_doubles(samples[:, start : start + BLOCK])
-        if math.isnan(own := _kernels.meter.largest(block)):
-            require_finite(block, position + start)
-        peak = max(peak, own)
-    return peak

@@ -13,10 +13,11 @@ from pqdcore._utils.checks import (
     Nominal,
     as_channels,
     check_rate,
+    finite_peak,
     require_plausible,
 )
 from pqdcore.analysis.calibration import Calibration
-from pqdcore.analysis.engine import Engine, finite_peak
+from pqdcore.analysis.engine import Engine
 from pqdcore.analysis.options import Options
 from pqdcore.circuit import Circuit
 from pqdcore.detect.criteria import Thresholds, visible_kinds

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from pqdcore import _kernels
 from pqdcore._kernels import slow_flicker
 from pqdcore._kernels import windows as window_kernel
-from pqdcore.circuit import Circuit
+from pqdcore.circuit import MAX_PHASES, Circuit
 from pqdcore.detect.criteria import MIN_SHAPE_CYCLES, SHAPES, TRANSIENTS, Settings, visible_kinds
 from pqdcore.detect.detector import EXCESS, KIND, OPENED, START, Detector, Evidence, Floats
 from pqdcore.dsp.windows import complete, reach, sinc_table
 from pqdcore.features.labels import CYCLE, WINDOW, WINDOW_CYCLES
-from pqdcore.measure.meter import LAG_CYCLES, Cycles, Meter
+from pqdcore.measure.meter import CHANGE_PU, LAG_CYCLES, Cycles, Meter
 from pqdcore.model import Model
 
 Mask = NDArray[np.bool_]
@@ -22,6 +22,8 @@ Mask = NDArray[np.bool_]
 # A grade above the model's own threshold begins an event. This one keeps a lasting event going, so that a
 # borderline level is one event.
 HOLD_GRADE = 0.05
+# A window that is alike may be graded across the threshold, if a grade lies between these.
+DOUBTFUL_GRADES = (0.35, 0.95)
 HOLD_THD_SHARE = 0.77  # of the THD that opens an event keeps it going: 5 % by default
 OPEN_TONE_SHARE = 0.7  # of that THD, at which one interharmonic opens an event
 # Of that THD. Less distortion cannot even keep an event going, and needs no spectrum.
@@ -53,7 +55,8 @@ class WaveformDetector(Detector):
     """Judges windows of ten cycles on each phase. Without a model, it only measures THD."""
 
     def __init__(self, circuit: Circuit, settings: Settings, model: Model | None = None) -> None:
-        self._model, self._settings = model, settings
+        self._settings = settings
+        self._grader = _Grader(model, settings.workers) if model else None
         if model:
             self.components = model.components
             self.grade_threshold = model.grade_threshold
@@ -100,11 +103,12 @@ class WaveformDetector(Detector):
 
     def _grade(self, samples: "_WindowSamples", windows: Floats) -> Floats:
         fresh = windows[:, FRESH] > 0
-        if not (self._model and np.count_nonzero(fresh)):
-            return self._standing[windows[:, CHANNEL].astype(np.intp)]
-        new = self._model.grades_as_given(samples.plain(fresh), self._settings.workers)
+        channels = windows[:, CHANNEL].astype(np.intp)
+        if not (self._grader and np.count_nonzero(fresh)):
+            return self._standing[channels]
+        new = self._grader.grade(samples.plain(fresh), channels[fresh])
         grades = np.concatenate([self._standing, new])[windows[:, SOURCE].astype(np.intp)]
-        self._standing[windows[:, CHANNEL].astype(np.intp)] = grades
+        self._standing[channels] = grades
         self._calm = not (self._standing[:, self._measured] > HOLD_GRADE).any()
         return grades
 
@@ -171,6 +175,35 @@ class WaveformDetector(Detector):
         return window_kernel.place(
             found, windows, number, kind in TRANSIENTS, kind == "spike", least, opening.view(np.uint8)
         )
+
+
+class _Grader:
+    """Runs the model on windows, but not on those that only repeat one of which it was sure."""
+
+    def __init__(self, model: Model, workers: int) -> None:
+        self._model = model
+        self._workers = workers
+        self._patterns = _kernels.likeness.new_state()
+        self._latest = np.zeros((MAX_PHASES, len(model.components)))
+
+    def grade(self, windows: NDArray[np.float32], channels: NDArray[np.intp]) -> Floats:
+        sources = _kernels.likeness.sources(self._patterns, windows, channels, CHANGE_PU)
+        repeats = sources != np.arange(MAX_PHASES, MAX_PHASES + len(windows))
+        if not np.count_nonzero(repeats):
+            grades = self._model.grades_as_given(windows, self._workers)
+            self._latest[channels] = grades
+            return grades
+        grades = np.concatenate([self._latest, np.empty((len(windows), self._latest.shape[1]))])
+        self._fill(grades[MAX_PHASES:], windows, ~repeats)
+        grades = grades[sources]
+        self._latest[channels] = grades
+        is_doubtful = ((grades > DOUBTFUL_GRADES[0]) & (grades < DOUBTFUL_GRADES[1])).any(axis=1)
+        self._fill(grades, windows, repeats & is_doubtful)
+        return grades
+
+    def _fill(self, grades: Floats, windows: NDArray[np.float32], chosen: Mask) -> None:
+        if np.count_nonzero(chosen):
+            grades[chosen] = self._model.grades_as_given(windows[chosen], self._workers)
 
 
 class _WindowSamples:

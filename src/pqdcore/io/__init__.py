@@ -24,7 +24,7 @@ from pqdcore._utils.checks import (
     ChannelChoice,
     as_channels,
     checked_channels,
-    require_finite,
+    finite_peak,
     require_positive,
 )
 from pqdcore.errors import PQDError
@@ -41,7 +41,6 @@ __all__ = ["SUFFIXES", "as_recording", "open_recordings", "read"]
 
 MAX_LOADED_VALUES = 1 << 31
 """The most channels times samples that `read` holds in memory."""
-_CHECKED_VALUES = 1 << 17
 _TABLE_MARKS = ("columns", "coords", "to_frame")
 """A frame, a type of xarray and a series each have one of these attributes."""
 
@@ -76,9 +75,7 @@ def as_recording(
         raise PQDError("an array does not say its sample rate; give it in hertz, as in fs=6400")
     names = _as_names(chosen, len(samples))
     recording = Recording.from_array(samples, fs, names)
-    size = _CHECKED_VALUES // max(len(samples), 1) + 1
-    for start in range(0, samples.shape[1], size):
-        require_finite(samples[:, start : start + size], start)
+    finite_peak(samples)
     return recording, None if names else chosen
 
 

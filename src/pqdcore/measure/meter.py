@@ -130,6 +130,11 @@ class Meter:
         """The start, the stop and the channel of each that has ended."""
         return self._kernel.gaps
 
+    @property
+    def clipped(self) -> set[int]:
+        """The voltages that have had a clipped cycle."""
+        return self._kernel.clipped
+
     def append(self, samples: Floats) -> None:
         require_plausible(self._kernel.append(samples))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pqdcore._kernels import angles
 from pqdcore._utils.checks import MIN_CYCLES, Nominal, check_rate, nominal_of, require_positive
-from pqdcore.circuit import Circuit, Signal
+from pqdcore.circuit import MAX_PHASES, Circuit, Signal
 from pqdcore.errors import PQDError
 from pqdcore.recording import SYSTEMS, ArraySource, Channel, Recording
 from pqdcore.survey.bays import with_bays
@@ -45,7 +45,6 @@ from pqdcore.survey.profile import Profile, Waves
 from pqdcore.survey.sets import NO_MAINS, Sets, group, voltage_sets
 from pqdcore.survey.stated import NOTHING_STATED, StatedWiring
 
-MAX_PHASES = 3
 MIN_RECORD_CYCLES = 0.95  # One nominal cycle of a slow supply passes; less does not show the wave's RMS.
 BRIEF_CYCLES = 2.4  # In fewer cycles of 50 Hz, the frequency is fitted together with the harmonics.
 MAX_DEAD_PU = 0.25  # A record without mains that is mostly above this is no outage, but some other signal.

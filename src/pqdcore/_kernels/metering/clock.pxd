@@ -7,8 +7,8 @@ while the wave is disturbed.
 
 from libc.math cimport M_PI, atan2, fabs, rint, sqrt
 
-from pqdcore._kernels.metering.integrals cimport integrate
-from pqdcore._kernels.sums cimport dot
+from pqdcore._kernels.metering.integrals cimport cycle_mean
+from pqdcore._kernels.sums cimport two_dots
 
 
 cdef extern from *:
@@ -87,7 +87,8 @@ cdef inline double median_with(Median* median, double value) noexcept nogil:
 
 cdef inline Probe probe(const double* x, const double* taps, Py_ssize_t width, double gain) noexcept nogil:
     """`taps` has a row of `width` for the real part, then one for the imaginary part."""
-    cdef double real = dot(x, taps, width), imag = dot(x, taps + width, width)
+    cdef double real, imag
+    two_dots(x, taps, taps + width, width, &real, &imag)
     return Probe(gain * sqrt(real * real + imag * imag), atan2(imag, real) / (2 * M_PI))
 
 
@@ -124,10 +125,6 @@ cdef inline bint follow_crossings(Channel* channel, double clock, double turn) n
     if fabs(channel.shift) > MAX_SHIFT_CYCLES:
         channel.shift = wrapped(channel.shift, 0.5)
     return True
-
-
-cdef inline double cycle_mean(const double* x, double period) noexcept nogil:
-    return integrate(x, 0, x, x, 0, period).plain / period
 
 
 cdef inline void learn_offset(

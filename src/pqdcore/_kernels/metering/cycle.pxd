@@ -14,7 +14,7 @@ cdef struct Cycle:
     double peak
     double distortion  # the RMS of what is neither fundamental nor DC
     double offset  # the converter's, in the samples' unit
-    double change  # the most that a sample differs from the reference cycle, or 0 within the tolerance
+    double change  # the most that its second half differs from the reference, or 0 within the tolerance
     double aligned  # 1 if it starts at a zero crossing, and 0 if an end of the data has moved it
     double clipped
 

@@ -2,9 +2,6 @@
 
 from libc.math cimport fabs
 
-from pqdcore._kernels.simd cimport LANES64, f64v, if_less64, splat64
-from pqdcore._kernels.sums cimport at, total
-
 
 cdef extern from *:
     """
@@ -34,6 +31,17 @@ cdef inline Py_ssize_t held_for(const double* last, Py_ssize_t most) noexcept no
     return count
 
 
+cdef inline Py_ssize_t first_hold(
+    const double* x, Py_ssize_t count, Py_ssize_t stride, Py_ssize_t least
+) noexcept nogil:
+    """The first sample, of those a `stride` apart, that equals the `least` before it. Else `count`."""
+    cdef Py_ssize_t n
+    for n from 0 <= n < count by stride:
+        if x[n] == x[n - least] and held_for(x + n, least) == least:
+            return n
+    return count
+
+
 cdef inline bint is_off_centre(
     const double* first, Py_ssize_t cycle, double offset, double gain
 ) noexcept nogil:
@@ -45,22 +53,26 @@ cdef inline bint is_off_centre(
     return gain * min(fabs(first[0] - mean), fabs(first[0] - offset)) > MIN_FROZEN_PU
 
 
-cdef inline bint is_clipped(
-    const double* x, Py_ssize_t count, double offset, double peak, double gain
-) noexcept nogil:
-    """Whether a cycle holds its highest or its lowest value for long. A true crest is round, or noisy."""
-    cdef f64v moving = splat64(0), step
-    cdef Py_ssize_t n, run = 0, whole = (count - 1) - (count - 1) % LANES64
-    cdef double least = max(MIN_CLIPPED_CYCLES * count, <double>MIN_HELD), high = x[0], low = x[0]
-    for n from 0 <= n < whole by LANES64:
-        step = at(x, n + 1) - at(x, n)
-        moving += if_less64(splat64(0), step * step, splat64(1), splat64(0))
-    if count - total(moving) < least or gain * peak < MIN_CLIPPED_PU:  # nearly always
+cdef inline bint is_long_crest(const double* x, Py_ssize_t count, Py_ssize_t n, double least) noexcept nogil:
+    """Whether sample n lies among `least` equal ones, and is the cycle's highest or its lowest."""
+    cdef Py_ssize_t i, last = n
+    while last + 1 < count and x[last + 1] == x[n]:
+        last += 1
+    if 1 + held_for(x + last, last) < least:
         return False
-    for n in range(count):
-        high, low = max(high, x[n]), min(low, x[n])
-    for n in range(count):
-        run = run + 1 if n and x[n] == x[n - 1] else 1
-        if run >= least and (x[n] == high or x[n] == low) and gain * fabs(x[n] - offset) >= MIN_CLIPPED_PU:
-            return True
+    cdef double high = x[0], low = x[0]
+    for i in range(count):
+        high = max(high, x[i])
+        low = min(low, x[i])
+    return x[n] == high or x[n] == low
+
+
+cdef inline bint is_clipped(const double* x, Py_ssize_t count, double offset, double gain) noexcept nogil:
+    """Whether a cycle holds its highest or its lowest value for long. A true crest is round, or noisy."""
+    cdef double least = max(MIN_CLIPPED_CYCLES * count, <double>MIN_HELD)
+    cdef Py_ssize_t n, stride = <Py_ssize_t>least - 1  # A hold that long covers one of the tested pairs.
+    for n from 0 <= n < count - 1 by stride:
+        if x[n] == x[n + 1] and gain * fabs(x[n] - offset) >= MIN_CLIPPED_PU:
+            if is_long_crest(x, count, n, least):
+                return True
     return False
