@@ -8,10 +8,12 @@ from pqdcore import _kernels
 
 
 @pytest.fixture(params=_kernels.LEVELS)
-def cpu_level(request, monkeypatch):
+def cpu_level(request):
     """Run the test once on each build of the kernels that this machine can run."""
-    monkeypatch.setattr(_kernels, "LEVEL", request.param)
-    return request.param
+    usual = _kernels.LEVEL
+    _kernels.use(request.param)
+    yield request.param
+    _kernels.use(usual)
 
 
 AWKWARD = {

@@ -28,8 +28,8 @@ def test_the_fixture_switches_builds(cpu_level):
     assert _kernels.dense.__name__.endswith(cpu_level)
 
 
-def test_a_level_that_cannot_run_is_refused(monkeypatch):
-    monkeypatch.setattr(_kernels, "LEVEL", "avx1024")
+def test_a_level_that_cannot_run_is_refused(cpu_level):
+    _kernels.use("avx1024")
     with pytest.raises(PQDError, match=r"PQDCORE_CPU.*baseline"):
         _ = _kernels.dense
 

@@ -1,7 +1,7 @@
 """The compiled kernels, and the choice among their builds.
 
 `_kernels.NAME` is NAME.pyx as built for `LEVEL`, loaded on first use. Look it up at each call, not at
-import: the tests change `LEVEL`. The scalar kernels have one build, and are imported as any module is.
+import: the tests `use` each level. The scalar kernels have one build, and are imported as any module is.
 """
 
 import os
@@ -33,11 +33,14 @@ def load(kernel: str, level: str) -> ModuleType:
     return import_module(f"{__name__}.{kernel}_{level}")
 
 
-@cache
-def _kernel(name: str, level: str) -> ModuleType:
-    if find_spec(f"{__name__}.{name}_baseline") is None:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return load(name, level)
+_in_use: set[str] = set()
+
+
+def use(level: str) -> None:
+    """Take the builds of another CPU level from here on."""
+    globals()["LEVEL"] = level
+    while _in_use:
+        del globals()[_in_use.pop()]
 
 
 if TYPE_CHECKING:
@@ -58,4 +61,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        return _kernel(name, LEVEL)
+        if find_spec(f"{__name__}.{name}_baseline") is None:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        kernel = globals()[name] = load(name, LEVEL)  # It is then found at once.
+        _in_use.add(name)
+        return kernel

@@ -11,13 +11,14 @@ from libc.math cimport isnan
 from libc.string cimport memcpy
 
 from pqdcore._kernels.memory cimport aligned, scratch
-from pqdcore._kernels.simd cimport LANES32, f32v, splat32, totals32
+from pqdcore._kernels.simd cimport LANES32, f32v, load32, splat32, totals32
 from pqdcore._kernels.sums cimport dot
 
 
 cdef enum:
     RUN = 64  # outputs resampled at a time
     STRIP = 16  # Taps come in multiples of this, which fill any register.
+    STRIPS = RUN // STRIP
     SHARP_REACH = 3  # samples beyond its ends that `resample_sharp` may read
 
 
@@ -81,37 +82,38 @@ cdef inline void resample_run(
     memcpy(out, totals, count * sizeof(float))
 
 
-cdef inline void shift_strip(
-    const float* x, double first, double last, const float* table, int phases, float* out
-) noexcept nogil:
-    """STRIP outputs that lie from `first` to `last` past successive samples, with one output in each lane.
-
-    They are nearly the same filter, so each is a blend of the two outer ones.
-    """
-    cdef const float* early = table + STRIP * <int>(first * phases + 0.5)
-    cdef const float* late = table + STRIP * <int>(last * phases + 0.5)
-    cdef f32v samples, start, end
-    cdef Py_ssize_t n, j
-    for n from 0 <= n < STRIP by LANES32:
-        start, end = splat32(0), splat32(0)
-        for j in range(STRIP):
-            samples = (<const f32v*>(x + n + j))[0]
-            start += early[j] * samples
-            end += late[j] * samples
-        (<f32v*>(out + n))[0] = start + (<const f32v*>(BLEND + n))[0] * (end - start)
-
-
 cdef inline bint shift_run(
     const float* x, double offset, double step, int first, const float* table, int phases, float* out
 ) noexcept nogil:
-    """As `resample_run`, but faster, if the step is so near 1 that no sample is skipped or repeated."""
+    """As `resample_run`, but faster, if the step is so near 1 that no sample is skipped or repeated.
+
+    The outputs of a strip have nearly the same filter, so each is a blend of the two outer ones. Each has a
+    lane, and the strips are summed side by side.
+    """
     cdef double start = offset + first * step, drift = step - 1
-    cdef Py_ssize_t n, whole = <Py_ssize_t>start
+    cdef Py_ssize_t n, j, strip, whole = <Py_ssize_t>start
     start -= whole
     if not (abs(drift) * <int>STRIP < MAX_DRIFT_SAMPLES and 0 <= start + (RUN - 1) * drift <= 1):
         return False
-    for n from 0 <= n < RUN by STRIP:
-        shift_strip(x + whole + n, start + n * drift, start + (n + STRIP - 1) * drift, table, phases, out + n)
+    cdef const float* early[STRIPS]
+    cdef const float* late[STRIPS]
+    cdef f32v starts[STRIPS]
+    cdef f32v ends[STRIPS]
+    cdef f32v samples, blend
+    for strip in range(STRIPS):
+        early[strip] = table + STRIP * <int>((start + strip * STRIP * drift) * phases + 0.5)
+        late[strip] = table + STRIP * <int>((start + (strip * STRIP + STRIP - 1) * drift) * phases + 0.5)
+    for n from 0 <= n < STRIP by LANES32:
+        for strip in range(STRIPS):
+            starts[strip] = ends[strip] = splat32(0)
+        for j in range(STRIP):
+            for strip in range(STRIPS):
+                samples = load32(x + whole + strip * STRIP + n + j)
+                starts[strip] += early[strip][j] * samples
+                ends[strip] += late[strip][j] * samples
+        blend = load32(BLEND + n)
+        for strip in range(STRIPS):
+            (<f32v*>(out + strip * STRIP + n))[0] = starts[strip] + blend * (ends[strip] - starts[strip])
     return True
 
 

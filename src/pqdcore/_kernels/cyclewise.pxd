@@ -6,8 +6,8 @@ Lengths are multiples of 16 samples, which fill any register.
 
 from libc.math cimport M_PI, cos, sin, sqrt
 
-from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, k, size, sort
-from pqdcore._kernels.simd cimport LANES32, f32v, if_less32, max32
+from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, k, size
+from pqdcore._kernels.simd cimport LANES32, f32v, if_less32, max32, min32
 
 
 cdef extern from * nogil:
@@ -45,19 +45,26 @@ cdef inline void save(float* values, f32v lanes) noexcept nogil:
 
 
 cdef inline float lane_sum(f32v x) noexcept nogil:
-    cdef float total = 0
-    cdef Py_ssize_t i
-    for i in range(LANES32):
-        total += (<float*>&x)[i]
-    return total
+    """It folds the register in half, again and again, so that few sums wait for each other."""
+    cdef float part[16]
+    cdef Py_ssize_t i, width = LANES32
+    save(part, x)
+    while width > 1:
+        width //= 2
+        for i in range(width):
+            part[i] += part[i + width]
+    return part[0]
 
 
 cdef inline float lane_max(f32v x) noexcept nogil:
-    cdef float most = (<float*>&x)[0]
-    cdef Py_ssize_t i
-    for i in range(1, LANES32):
-        most = max(most, (<float*>&x)[i])
-    return most
+    cdef float part[16]
+    cdef Py_ssize_t i, width = LANES32
+    save(part, x)
+    while width > 1:
+        width //= 2
+        for i in range(width):
+            part[i] = max(part[i], part[i + width])
+    return part[0]
 
 
 cdef inline float dot(const float* a, const float* b, Py_ssize_t count) noexcept nogil:
@@ -104,13 +111,25 @@ cdef inline float quantile(const float* x, Py_ssize_t count, float share) noexce
     return lane_max(found)
 
 
+cdef inline void order(f32v* pair) noexcept nogil:
+    cdef f32v lower = min32(pair[0], pair[1])
+    pair[1] = max32(pair[0], pair[1])
+    pair[0] = lower
+
+
 cdef inline void sort_cycles(const float* first, Py_ssize_t cycle, f32v* ordered) noexcept nogil:
     """The ten values at each of a register's phases, from the lowest."""
     cdef f32v values[CYCLES]
-    cdef Py_ssize_t c
+    cdef Py_ssize_t c, _
     for c in range(CYCLES):
         values[c] = load(first + c * cycle)
-    sort(values, ordered, CYCLES)
+    for _ in range(CYCLES // 2):  # The odd and the even neighbours take turns, and all stay in registers.
+        for c in range(CYCLES // 2):
+            order(values + 2 * c)
+        for c in range(CYCLES // 2 - 1):
+            order(values + 2 * c + 1)
+    for c in range(CYCLES):
+        ordered[c] = values[c]
 
 
 cdef inline f32v mean_of(const f32v* values, Py_ssize_t count) noexcept nogil:

@@ -6,14 +6,17 @@ measure/flicker.py designs its filters.
 import numpy as np
 
 from libc.math cimport NAN, isnan
+from libc.string cimport memcpy
 
-from pqdcore._kernels.simd cimport LANES64, f64v, max64, min64, splat64
+from pqdcore._kernels.simd cimport LANES64, f64v, hold64, max64, min64, splat64
+from pqdcore._kernels.sums cimport into_lanes
 
 cdef double MIN_LEVEL = 1e-4  # a mean square, per unit; a dead line's noise is not scaled up to a supply
 
 
 cdef enum:
     SECTIONS = 6
+    TOGETHER = 3  # sections that share a loop
     SLOTS = 8  # phases, in whole registers of any width
     RUN = 256  # steps put into lanes at a time
     # The rows of the state, after two for each section:
@@ -37,45 +40,83 @@ def new_state(levels):
     return state
 
 
-cdef inline void advance(
-    f64v* state, const f64v* squares, Py_ssize_t count, const double* sections, Rates rates
-) noexcept nogil:
-    cdef f64v own[ROWS]
-    cdef f64v value, filtered, fade
-    cdef Py_ssize_t n, j
-    cdef const double* section
-    for j in range(ROWS):
-        own[j] = state[j * (SLOTS // LANES64)]
+cdef inline f64v* row_of(f64v* state, Py_ssize_t row) noexcept nogil:
+    return state + row * (SLOTS // LANES64)
+
+
+cdef inline void demodulate(f64v* state, f64v* values, Py_ssize_t count, Rates rates) noexcept nogil:
+    """Turn mean squares into their departure from the level."""
+    cdef f64v level = row_of(state, LEVEL)[0], fade = row_of(state, FADE)[0]
+    cdef Py_ssize_t n
     for n in range(count):
-        own[<int>LEVEL] += rates.level * (squares[n] - own[<int>LEVEL])
+        level = (1 - rates.level) * level + hold64(rates.level * values[n])
         # The carrier is faded in, or its sudden start would ring the filters for seconds.
-        own[<int>FADE] = fade = min64(own[<int>FADE] + rates.fade, splat64(1))
-        value = squares[n] / max64(own[<int>LEVEL], splat64(MIN_LEVEL)) - 1.0
-        value = value * fade * fade * (3.0 - 2.0 * fade)
-        for j in range(SECTIONS):
-            section = sections + 5 * j
-            filtered = section[0] * value + own[2 * j]
-            own[2 * j] = section[1] * value + own[2 * j + 1] - section[3] * filtered
-            own[2 * j + 1] = section[2] * value - section[4] * filtered
-            value = filtered
-        own[<int>SENSATION] += rates.sensation * (value * value - own[<int>SENSATION])
-    for j in range(ROWS):
-        state[j * (SLOTS // LANES64)] = own[j]
+        fade = min64(fade + rates.fade, splat64(1))
+        values[n] = (values[n] / max64(level, splat64(MIN_LEVEL)) - 1.0) * (fade * fade * (3.0 - 2.0 * fade))
+    row_of(state, LEVEL)[0] = level
+    row_of(state, FADE)[0] = fade
 
 
-cdef inline bint load(
-    const double* x, double offset, double scale, Py_ssize_t step, Py_ssize_t count, double* squares
-) noexcept nogil:
-    """The mean square of each step's samples, into one lane. Returns whether none is missing."""
-    cdef double square, total = 0
-    cdef Py_ssize_t n, i
+cdef inline void weigh(f64v* state, f64v* values, Py_ssize_t count, const double* sections) noexcept nogil:
+    """Pass the values through TOGETHER sections, whose rows the `state` begins with."""
+    cdef f64v own[2 * TOGETHER]
+    cdef double terms[TOGETHER][5]
+    cdef f64v value, filtered
+    cdef Py_ssize_t n, j
+    memcpy(terms, sections, sizeof(terms))
+    for j in range(2 * TOGETHER):
+        own[j] = row_of(state, j)[0]
     for n in range(count):
-        square = 0
-        for i in range(n * step, (n + 1) * step):
-            square += (x[i] - offset) * (x[i] - offset)
-        squares[n * LANES64] = scale * square
-        total += square
-    return not isnan(total)
+        value = values[n]
+        for j in range(TOGETHER):
+            filtered = terms[j][0] * value + own[2 * j]
+            own[2 * j] = terms[j][1] * value + own[2 * j + 1] - terms[j][3] * filtered
+            own[2 * j + 1] = terms[j][2] * value - terms[j][4] * filtered
+            value = filtered
+        values[n] = value
+    for j in range(2 * TOGETHER):
+        row_of(state, j)[0] = own[j]
+
+
+cdef inline void advance(
+    f64v* state, f64v* values, Py_ssize_t count, const double* sections, Rates rates
+) noexcept nogil:
+    """The blocks of the meter take the values in turn. In one loop, each step would wait for the last."""
+    cdef f64v sensation = row_of(state, SENSATION)[0]
+    cdef Py_ssize_t n, first
+    demodulate(state, values, count, rates)
+    for first from 0 <= first < SECTIONS by TOGETHER:
+        weigh(row_of(state, 2 * first), values, count, sections + 5 * first)
+    for n in range(count):
+        sensation = (1 - rates.sensation) * sensation + hold64(rates.sensation * values[n] * values[n])
+    row_of(state, SENSATION)[0] = sensation
+
+
+cdef inline f64v load(
+    const double* x, Py_ssize_t stride, Py_ssize_t phases, const double* scales, Py_ssize_t step,
+    Py_ssize_t count, f64v* squares,
+) noexcept nogil:
+    """The mean square of each step's samples. Returns their sum, which is NaN where a sample is missing."""
+    cdef f64v samples[RUN]
+    cdef f64v offsets_and_gains[2]
+    into_lanes(scales, 2, phases, 2, offsets_and_gains)
+    cdef f64v offset = offsets_and_gains[0]
+    cdef f64v scale = offsets_and_gains[1] * offsets_and_gains[1] * (2.0 / step)
+    cdef f64v square = splat64(0), total = splat64(0)
+    cdef Py_ssize_t first, n, length, left = step
+    for first from 0 <= first < count * step by RUN:
+        length = min(count * step - first, <Py_ssize_t>RUN)
+        into_lanes(x + first, stride, phases, length, samples)
+        for n in range(length):
+            square += (samples[n] - offset) * (samples[n] - offset)
+            left -= 1
+            if not left:
+                squares[0] = scale * square
+                squares += 1
+                total += square
+                square = splat64(0)
+                left = step
+    return total
 
 
 def follow(
@@ -98,24 +139,22 @@ def follow(
     if out.shape[0] and x.strides[1] != sizeof(double):
         raise ValueError("the rows must be contiguous")
     cdef f64v squares[RUN]
-    cdef bint whole[SLOTS]
-    cdef double* lane
-    for n in range(steps):
-        squares[n] = splat64(1)
+    cdef f64v total
+    cdef Py_ssize_t lanes, stride = x.strides[0] // <Py_ssize_t>sizeof(double)
+    cdef double totals[SLOTS]
     with nogil:
         for k in range(out.shape[0]):
             for first from 0 <= first < phases by LANES64:
-                for c in range(first, min(first + LANES64, phases)):
-                    lane = <double*>squares + c - first
-                    whole[c] = load(
-                        &x[c, k * step * steps], scales[c, 0], 2 * scales[c, 1] ** 2 / step, step, steps, lane
-                    )
-                    if not whole[c]:  # It starts again, and keeps only its level.
+                lanes = min(phases - first, <Py_ssize_t>LANES64)
+                total = load(&x[first, k * step * steps], stride, lanes, &scales[first, 0], step, steps, squares)
+                (<f64v*>(totals + first))[0] = total
+                for c in range(first, first + LANES64):
+                    if isnan(totals[c]):  # It starts again, and keeps only its level.
                         for n in range(steps):
-                            lane[n * LANES64] = state[<int>LEVEL, c]
+                            (<double*>(squares + n))[c - first] = state[<int>LEVEL, c]
                         for j in range(ROWS):
                             state[j, c] = state[j, c] if j == LEVEL else 0
                 advance(<f64v*>&state[0, first], squares, steps, &sections[0, 0], rates)
             for c in range(phases):
-                out[k, c] = state[<int>SENSATION, c] if whole[c] else NAN
+                out[k, c] = NAN if isnan(totals[c]) else state[<int>SENSATION, c]
     return result

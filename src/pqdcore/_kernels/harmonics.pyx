@@ -15,7 +15,7 @@ from pqdcore._kernels.cyclewise cimport (
 from pqdcore._kernels.findings cimport COLUMNS, Finding, require_recorded, store
 from pqdcore._kernels.fourier cimport Complex
 from pqdcore._kernels.memory cimport aligned, scratch
-from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, HALF, WINDOW, k
+from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, HALF, QUARTER, WINDOW, k
 from pqdcore._kernels.simd cimport LANES32, f32v
 from pqdcore._kernels.tile cimport TILE_ROWS, TILE_VECS, multiply_tile
 from pqdcore._kernels.tones cimport Tone, ToneTables, fill_tone_tables, find_tone
@@ -36,13 +36,14 @@ cdef float ACTIVE_SHARE = 0.6  # of the steady THD, which a cycle has if over a 
 cdef enum:
     STEADY_CYCLES = 3  # Two may be the edges of a sag.
     HIGHEST_ORDER = 40
-    ORDERS = 64  # room for the orders from 2 up, in whole tiles
-    SPECTRUM = 2 * ORDERS  # cosine parts, then sine parts
+    PARTS = 4  # the cosines of the even and of the odd orders, and then their sines
+    ORDERS = 32  # room for those of one part, in whole tiles
+    SPECTRUM = PARTS * ORDERS
     ROWS = CYCLES + 2  # the cycles, and two rows for the side bins
 
 
 cdef struct Tables:
-    float basis[2][HALF * ORDERS]  # cosines and sines, as the panels of `multiply_tile`
+    float basis[PARTS][QUARTER * ORDERS]  # as the panels of `multiply_tile`
     float slow[2][WINDOW]  # a cosine and a sine with one period in the window
     Carrier carrier
     ToneTables tones
@@ -52,7 +53,7 @@ cdef struct Work:
     Complex spectrum[WINDOW]
     float least  # THD
     float sides[2][CYCLE]
-    float folded[2][ROWS][HALF]
+    float folded[PARTS][ROWS][QUARTER]
     float spectra[ROWS][SPECTRUM]
     float thd[CYCLES]  # of each cycle; 0 if it is not supplied
     Fundamental wave
@@ -69,17 +70,19 @@ cdef Tables* tables = <Tables*>aligned(table_storage)
 
 
 cdef void fill_tables() noexcept:
-    cdef Py_ssize_t column, s, place, width = TILE_VECS * LANES32
+    cdef Py_ssize_t order, column, s, place, width = TILE_VECS * LANES32
     cdef double angle
     fill_carrier(&tables.carrier)
     fill_tone_tables(&tables.tones)
     for s in range(WINDOW):
         tables.slow[0][s], tables.slow[1][s] = cos(2 * M_PI * s / WINDOW), sin(2 * M_PI * s / WINDOW)
-    for column in range(HIGHEST_ORDER - 1):
-        for s in range(HALF):
-            angle = 2 * M_PI * (column + 2) * (s + 0.5) / CYCLE
-            place = (column // width * HALF + s) * width + column % width
-            tables.basis[0][place], tables.basis[1][place] = cos(angle) / HALF, sin(angle) / HALF
+    for order in range(2, HIGHEST_ORDER + 1):
+        column = order // 2 - 1
+        for s in range(QUARTER):
+            angle = 2 * M_PI * order * (s + 0.5) / CYCLE
+            place = (column // width * QUARTER + s) * width + column % width
+            tables.basis[order % 2][place] = cos(angle) / HALF
+            tables.basis[2 + order % 2][place] = sin(angle) / HALF
 
 
 fill_tables()
@@ -98,23 +101,30 @@ cdef void fold_sides(const float* window, Work* work) noexcept nogil:
 
 
 cdef void find_spectra(const float* window, Work* work) noexcept nogil:
-    """Cosines see only the even part of a cycle, and sines the odd part, which halves the work."""
+    """Each part sees the four quarters of a cycle alike, but for their signs. So it needs only one."""
     cdef f32v zeros[TILE_VECS]
     cdef const float* cycle
+    cdef float first, second, third, fourth
     cdef Py_ssize_t row, s, part, panel, width = TILE_VECS * LANES32
     for s in range(TILE_VECS):
         zeros[s] = k(0)
     for row in range(ROWS):
         cycle = window + row * CYCLE if row < CYCLES else &work.sides[row - CYCLES][0]
-        for s in range(HALF):
-            work.folded[0][row][s] = cycle[s] + cycle[CYCLE - 1 - s]
-            work.folded[1][row][s] = cycle[s] - cycle[CYCLE - 1 - s]
-    for part in range(2):
-        for panel in range((HIGHEST_ORDER - 2) // width + 1):
+        for s in range(QUARTER):
+            first = cycle[s]
+            second = cycle[HALF - 1 - s]
+            third = cycle[HALF + s]
+            fourth = cycle[CYCLE - 1 - s]
+            work.folded[0][row][s] = (first + fourth) + (second + third)
+            work.folded[1][row][s] = (first + fourth) - (second + third)
+            work.folded[2][row][s] = (first - fourth) - (second - third)
+            work.folded[3][row][s] = (first - fourth) + (second - third)
+    for part in range(PARTS):
+        for panel in range((HIGHEST_ORDER // 2 - 1) // width + 1):
             for row from 0 <= row < ROWS by TILE_ROWS:
                 multiply_tile(
-                    <f32v*>work.folded[part][row], HALF // LANES32,
-                    <f32v*>&tables.basis[part][panel * width * HALF], HALF, &zeros[0], 0,
+                    <f32v*>work.folded[part][row], QUARTER // LANES32,
+                    <f32v*>&tables.basis[part][panel * width * QUARTER], QUARTER, &zeros[0], 0,
                     <f32v*>&work.spectra[row][part * ORDERS + panel * width], SPECTRUM // LANES32,
                 )
 

@@ -21,6 +21,10 @@ from pqdcore._kernels.simd cimport LANES32, f32v, if_less32, max32, min32, total
 cdef float MIN_EDGE_PU = 0.06
 # A resampled edge rings by this share of its bend, and by more or less as it falls between two samples.
 cdef float RINGING_SHARE = 0.15
+# The level may move by this much, which is under half of the shallowest flicker that is reported.
+cdef float LEVEL_MARGIN_PU = 0.004
+# It may also move by this share of its swing, since twenty half cycles may miss the crest of a swing.
+cdef float SWING_SHARE = 0.1
 
 
 cdef enum:
@@ -116,6 +120,7 @@ cdef void add_margins(Outline* outline, float tolerance) noexcept nogil:
     cdef const float* low = wrapped(outline.low, storage[0])
     cdef const float* high = wrapped(outline.high, storage[1])
     cdef f32v bend, margin, lowest, highest
+    cdef float slack
     cdef Py_ssize_t s, near
     for s from 0 <= s < CYCLE by LANES32:
         bend = max32(bend_at(low + s), bend_at(high + s))
@@ -131,8 +136,10 @@ cdef void add_margins(Outline* outline, float tolerance) noexcept nogil:
         save(outline.floor + s, if_less32(k(0), load(edges + s), lowest, load(low + s)) - margin)
         save(outline.ceiling + s, if_less32(k(0), load(edges + s), highest, load(high + s)) + margin)
     for s in range(LEVEL, COLUMNS):
-        outline.floor[s] = outline.low[s] - tolerance
-        outline.ceiling[s] = outline.high[s] + tolerance
+        slack = LEVEL_MARGIN_PU if s == LEVEL else tolerance
+        slack += SWING_SHARE * (outline.high[s] - outline.low[s])
+        outline.floor[s] = outline.low[s] - slack
+        outline.ceiling[s] = outline.high[s] + slack
 
 
 cdef inline bint lies_within(const Outline* inner, const Outline* outer) noexcept nogil:

@@ -16,7 +16,14 @@ cdef struct Limits:
     double swell
 
 
+cdef struct Spread:
+    double mean
+    double lowest
+    double highest
+
+
 cdef struct State:
+    Spread spreads[MAX_PHASES]  # of the values
     double values[MAX_PHASES][MOST_VALUES]
     double times[MOST_VALUES]
     Py_ssize_t count  # since the last gap
@@ -29,43 +36,39 @@ cdef struct State:
     double greatest[MAX_PHASES]
 
 
-cdef struct Spread:
-    double mean
-    double lowest
-    double highest
-
-
 def new_state():
     return bytearray(sizeof(State))
 
 
-cdef inline Spread spread_of(const double* values, Py_ssize_t count) noexcept:
-    """`count` is a multiple of 4: four running results at a time need not wait for each other."""
-    cdef Spread parts[4]
-    cdef Py_ssize_t n, j
-    for j in range(4):
-        parts[j] = Spread(0, values[j], values[j])
-    for n in range(0, count, 4):
-        for j in range(4):
-            parts[j] = widened(parts[j], Spread(values[n + j], values[n + j], values[n + j]))
-    parts[0] = widened(widened(parts[0], parts[1]), widened(parts[2], parts[3]))
-    parts[0].mean /= count
-    return parts[0]
-
-
-cdef inline Spread widened(Spread a, Spread b) noexcept:
-    return Spread(a.mean + b.mean, min(a.lowest, b.lowest), max(a.highest, b.highest))
+cdef inline void add(double* values, Py_ssize_t count, Py_ssize_t size, double new, Spread* spread) noexcept:
+    """Put a value in place of the oldest. All are read again only when that one was an extreme."""
+    cdef Py_ssize_t n, place = count % size
+    cdef double old = values[place]
+    cdef bint was_extreme = (old == spread.lowest and new > old) or (old == spread.highest and new < old)
+    values[place] = new
+    if count < size - 1:
+        return
+    if was_extreme or place == size - 1:  # This also keeps rounding from building up in the mean.
+        spread[0] = Spread(0, new, new)
+        for n in range(size):
+            spread.mean += values[n]
+            spread.lowest = min(spread.lowest, values[n])
+            spread.highest = max(spread.highest, values[n])
+        spread.mean /= size
+    else:
+        spread.mean += (new - old) / size
+        spread.lowest = min(spread.lowest, new)
+        spread.highest = max(spread.highest, new)
 
 
 cdef int judge(
     State* state, const Cycle* row, Py_ssize_t phases, Py_ssize_t size, Limits limits, list found
 ) except -1:
     cdef double band = limits.rapid_change - (limits.rapid_hysteresis if state.changing else 0)
-    cdef Spread spreads[MAX_PHASES]
+    cdef const Spread* spreads = state.spreads
     cdef bint steady = True, beyond = False
     cdef Py_ssize_t c
     for c in range(phases):
-        spreads[c] = spread_of(state.values[c], size)
         steady &= max(spreads[c].highest - spreads[c].mean, spreads[c].mean - spreads[c].lowest) <= band
         beyond |= spreads[c].lowest < limits.sag or spreads[c].highest > limits.swell
     if state.steady and not steady:
@@ -95,7 +98,7 @@ def follow(
     The voltage is steady while its last `size` values lie near their mean. A gap ends a change unreported.
     """
     require_cycles(cycles, phases)
-    if len(memory) != sizeof(State) or size % 4 or not 0 < size <= MOST_VALUES:
+    if len(memory) != sizeof(State) or not 0 < size <= MOST_VALUES:
         raise ValueError("this is no state of the rapid-change kernel, or no size for it")
     cdef State* state = <State*><char*>memory
     cdef const Cycle* row
@@ -105,7 +108,7 @@ def follow(
         row = <const Cycle*>&cycles[k, 0, 0]
         state.times[state.count % size] = row.start + row.period / 2
         for c in range(phases):
-            state.values[c][state.count % size] = row[c].rms
+            add(state.values[c], state.count, size, row[c].rms, state.spreads + c)
         state.count += 1
         for c in range(phases):
             if not is_valid(row + c):

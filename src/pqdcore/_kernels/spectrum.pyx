@@ -13,7 +13,7 @@ from libc.string cimport memset
 from pqdcore._kernels.fourier cimport Complex, Root, find_places, transform
 from pqdcore._kernels.memory cimport aligned, scratch
 from pqdcore._kernels.simd cimport LANES64, f64v, splat64
-from pqdcore._kernels.sums cimport centred_dot
+from pqdcore._kernels.sums cimport at, centred_dot, into_lanes
 
 
 cdef enum:
@@ -21,7 +21,6 @@ cdef enum:
     GRID = 2 * POINTS
     TAPS = 6  # With that grid, aliases stay under 1e-4 up to that bin.
     PHASES = 128  # between two points of the grid, for which taps are stored
-    RIM = 4  # points beyond each end of the grid, for the kernel
     ORDERS = 50
     MOST_CYCLES = 12
     BINS = 710  # A carrier of 3 kHz needs these on the slowest supply, 15 % under its nominal frequency.
@@ -42,8 +41,10 @@ cdef struct Tables:
 
 
 cdef struct Work:
-    f64v grid[RIM + GRID + RIM]
+    f64v grid[GRID]
     f64v lanes[RUN]
+    double taps[RUN][8]
+    int points[RUN]
     f64v power[BINS]
 
 
@@ -115,36 +116,63 @@ cdef inline double mean_product(
 
 cdef inline void load(
     const Interval* span, Py_ssize_t channel, Py_ssize_t lanes, Py_ssize_t first, Py_ssize_t count,
-    const double* edges, double* out,
+    const double* edges, f64v* out,
 ) noexcept nogil:
     """Weighted samples from `first` on, with a channel in each lane."""
     cdef Py_ssize_t c, n, inner = span.first + 2 * SOFT - first, outer = span.end - 2 * SOFT - first
-    cdef const double* x
+    cdef Py_ssize_t start = min(max(inner, 0), count), stop = min(max(outer, start), count)
+    cdef f64v offsets
+    into_lanes(span.offsets + channel, 1, lanes, 1, &offsets)
+    into_lanes(span.x + channel * span.stride + first + start, span.stride, lanes, stop - start, out + start)
+    for n in range(start, stop):
+        out[n] -= offsets
     for c in range(lanes):
-        x = span.x + (channel + c) * span.stride + first
-        for n in range(min(inner, count)):
-            out[n * LANES64 + c] = edges[2 * SOFT - inner + n] * sample(span, channel + c, first + n)
-        for n in range(max(inner, 0), min(outer, count)):
-            out[n * LANES64 + c] = x[n] - span.offsets[channel + c]
-        for n in range(max(outer, 0), count):
-            out[n * LANES64 + c] = edges[2 * SOFT + n - outer] * sample(span, channel + c, first + n)
+        for n in range(start):
+            (<double*>(out + n))[c] = edges[2 * SOFT - inner + n] * sample(span, channel + c, first + n)
+        for n in range(stop, count):
+            (<double*>(out + n))[c] = edges[2 * SOFT + n - outer] * sample(span, channel + c, first + n)
 
 
-cdef inline void spread(const Interval* span, Py_ssize_t first, Py_ssize_t count, Work* work) noexcept nogil:
-    cdef double pitch = <int>GRID / (span.stop - span.start), place, past
-    cdef double taps[8]
-    cdef Py_ssize_t n, j, point, phase
-    cdef f64v* cells
+cdef inline void find_taps(
+    const Interval* span, Py_ssize_t first, Py_ssize_t count, Work* work
+) noexcept nogil:
+    """For each sample, the first point of the grid that it reaches, and its weight on each of its points."""
+    cdef double pitch = <int>(GRID * PHASES) / (span.stop - span.start)
+    cdef double place, start = (first - span.start) * pitch + <int>(GRID * PHASES)
+    cdef double pasts[RUN]
+    cdef int phases[RUN]  # These count from the start of the grid.
+    cdef const double* taps
+    cdef int n, j
+    for n in range(RUN):
+        place = start + n * pitch
+        phases[n] = <int>place
+        pasts[n] = place - phases[n]
+        work.points[n] = phases[n] // PHASES - (TAPS // 2 - 1)
     for n in range(count):
-        place = (first + n - span.start) * pitch + <int>GRID
-        point = <Py_ssize_t>place
-        past = (place - point) * <int>PHASES
-        phase = <Py_ssize_t>past
-        for j in range(8):
-            taps[j] = (phase + 1 - past) * tables.taps[phase][j] + (past - phase) * tables.taps[phase + 1][j]
-        cells = work.grid + RIM + point % GRID - (TAPS // 2 - 1)
+        taps = tables.taps[<unsigned int>phases[n] % PHASES]
+        for j from 0 <= j < TAPS by LANES64:
+            (<f64v*>&work.taps[n][j])[0] = at(taps, j) + pasts[n] * (at(taps + 8, j) - at(taps, j))
+
+
+cdef inline void spread(Work* work, Py_ssize_t count) noexcept nogil:
+    """The points that a sample reaches are summed in registers, and join the grid as the samples pass on."""
+    cdef f64v cells[TAPS]
+    cdef Py_ssize_t n, j, point = work.points[0]
+    cdef size_t place = point % GRID
+    for j in range(TAPS):
+        cells[j] = splat64(0)
+    for n in range(count):
+        while point < work.points[n]:
+            work.grid[place] += cells[0]
+            for j in range(TAPS - 1):
+                cells[j] = cells[j + 1]
+            cells[TAPS - 1] = splat64(0)
+            point += 1
+            place = place + 1 if place + 1 < GRID else 0
         for j in range(TAPS):
-            cells[j] += taps[j] * work.lanes[n]
+            cells[j] += work.taps[n][j] * work.lanes[n]
+    for j in range(TAPS):
+        work.grid[(place + j) % GRID] += cells[j]
 
 
 cdef inline Complex bin_at(const Complex* z, Py_ssize_t k) noexcept nogil:
@@ -182,17 +210,16 @@ cdef inline Complex analyse(
     Work* work,
 ) noexcept nogil:
     """Transform work.grid, fill work.power with each bin's mean square, and give the fundamental's phasor."""
-    cdef Py_ssize_t n, k
+    cdef Py_ssize_t n, k, count
     cdef double length = span.stop - span.start
-    cdef Complex* z = <Complex*>(work.grid + RIM)
+    cdef Complex* z = <Complex*>work.grid
     cdef Complex value
     memset(work.grid, 0, sizeof(work.grid))
     for n from span.first <= n < span.end by RUN:
-        load(span, channel, lanes, n, min(span.end - n, <Py_ssize_t>RUN), edges, <double*>work.lanes)
-        spread(span, n, min(span.end - n, <Py_ssize_t>RUN), work)
-    for n in range(RIM):
-        work.grid[GRID + n] += work.grid[n]
-        work.grid[RIM + n] += work.grid[RIM + GRID + n]
+        count = min(span.end - n, <Py_ssize_t>RUN)
+        load(span, channel, lanes, n, count, edges, work.lanes)
+        find_taps(span, n, count, work)
+        spread(work, count)
     transform(z, POINTS, tables.roots)
     for k in range(ORDERS * cycles + 2):
         work.power[k] = mean_square(z, k, length)
@@ -283,7 +310,7 @@ def measure(
                 if c < signalling.shape[1]:
                     length = span.stop - span.start
                     put(
-                        carrier_square(<Complex*>(work.grid + RIM), carrier * length, length),
+                        carrier_square(<Complex*>work.grid, carrier * length, length),
                         min(lanes, signalling.shape[1] - c), &signalling[k, c],
                         signalling.strides[1] // sizeof(double),
                     )

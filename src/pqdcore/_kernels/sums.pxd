@@ -2,11 +2,28 @@
 
 from libc.math cimport fabs
 
-from pqdcore._kernels.simd cimport LANES64, f64v, max64, size64, splat64
+from pqdcore._kernels.simd cimport LANES64, f64v, max64, size64, splat64, transpose64
 
 
 cdef inline f64v at(const double* values, Py_ssize_t n) noexcept nogil:
     return (<const f64v*>(values + n))[0]
+
+
+cdef inline void into_lanes(
+    const double* x, Py_ssize_t stride, Py_ssize_t rows, Py_ssize_t count, f64v* out
+) noexcept nogil:
+    """A register for each sample of some rows, with a row in each lane. Spare lanes repeat the last row."""
+    cdef f64v square[8]
+    cdef Py_ssize_t n, lane, whole = count & -LANES64
+    for n from 0 <= n < whole by LANES64:
+        for lane in range(LANES64):
+            square[lane] = at(x + min(lane, rows - 1) * stride, n)
+        transpose64(square)
+        for lane in range(LANES64):
+            out[n + lane] = square[lane]
+    for n in range(whole, count):
+        for lane in range(LANES64):
+            (<double*>(out + n))[lane] = x[min(lane, rows - 1) * stride + n]
 
 
 cdef inline double total(f64v lanes) noexcept nogil:

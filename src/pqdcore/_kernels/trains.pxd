@@ -4,8 +4,8 @@ from libc.math cimport INFINITY, M_2_SQRTPI, NAN, sqrt
 from libc.string cimport memcpy
 
 from pqdcore._kernels.cyclewise cimport (
-    Carrier, Fundamental, count_under, find_fundamental, lane_max, lane_sum, load, mean_of, peak, quantile,
-    save, shared_cycle, sort_cycles,
+    Carrier, Fundamental, count_under, find_fundamental, lane_max, lane_sum, load, mean_of, order, peak,
+    quantile, save, shared_cycle, sort_cycles,
 )
 from pqdcore._kernels.findings cimport Finding
 from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, WINDOW, k, size, sort
@@ -54,15 +54,17 @@ cdef inline void wrap(const float* cycle, float* wrapped) noexcept nogil:
 
 cdef inline void running_median(float* cycle) noexcept nogil:
     cdef float wrapped[CYCLE + 2 * MEDIAN_SAMPLES]
-    cdef f32v near[2 * MEDIAN_SAMPLES + 1]
-    cdef f32v ordered[2 * MEDIAN_SAMPLES + 1]
-    cdef Py_ssize_t s, j
+    cdef f32v lowest[MEDIAN_SAMPLES + 2]  # These are in order. The last takes each new value.
+    cdef Py_ssize_t s, j, i
     wrap(cycle, wrapped)
     for s from 0 <= s < CYCLE by LANES32:
+        for i in range(MEDIAN_SAMPLES + 1):
+            lowest[i] = k(INFINITY)
         for j in range(2 * MEDIAN_SAMPLES + 1):
-            near[j] = load(wrapped + s + j)
-        sort(near, ordered, 2 * MEDIAN_SAMPLES + 1)
-        save(cycle + s, ordered[<Py_ssize_t>MEDIAN_SAMPLES])
+            lowest[MEDIAN_SAMPLES + 1] = load(wrapped + s + j)
+            for i in range(MEDIAN_SAMPLES, -1, -1):
+                order(lowest + i)
+        save(cycle + s, lowest[<Py_ssize_t>MEDIAN_SAMPLES])
 
 
 cdef inline float find_corners(const float* distortion, float* corner) noexcept nogil:

@@ -243,7 +243,8 @@ def _without_codes(parts: Iterable[NDArray[np.void]], config: Config) -> Iterato
     """A code for a missing value becomes NaN. In a channel's range it may be a reading, unless it repeats."""
     highest = np.array([analog.highest for analog in config.analogs])
     above = np.full((1, len(highest)), np.nan)
-    for records, following in pairwise(chain(filter(len, parts), [None])):
+    filled = (part for part in parts if len(part))
+    for records, following in pairwise(chain(filled, [None])):
         assert records is not None
         values = records["values"]
         last = values[-1:].copy()
