@@ -139,15 +139,15 @@ def follow(
     if out.shape[0] and x.strides[1] != sizeof(double):
         raise ValueError("the rows must be contiguous")
     cdef f64v squares[RUN]
-    cdef f64v total
     cdef Py_ssize_t lanes, stride = x.strides[0] // <Py_ssize_t>sizeof(double)
     cdef double totals[SLOTS]
     with nogil:
         for k in range(out.shape[0]):
             for first from 0 <= first < phases by LANES64:
                 lanes = min(phases - first, <Py_ssize_t>LANES64)
-                total = load(&x[first, k * step * steps], stride, lanes, &scales[first, 0], step, steps, squares)
-                (<f64v*>(totals + first))[0] = total
+                (<f64v*>(totals + first))[0] = load(
+                    &x[first, k * step * steps], stride, lanes, &scales[first, 0], step, steps, squares
+                )
                 for c in range(first, first + LANES64):
                     if isnan(totals[c]):  # It starts again, and keeps only its level.
                         for n in range(steps):

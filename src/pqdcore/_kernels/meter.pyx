@@ -213,7 +213,8 @@ cdef class Meter:
         for c in range(state.channels):
             self.drop(c, start, stop)
         for c in range(state.voltages if lowest < stop else 0):
-            suspect = lowest + first_hold(self.at(c, lowest), suspect - lowest, state.stride, state.shared_hold)
+            n = first_hold(self.at(c, lowest), suspect - lowest, state.stride, state.shared_hold)
+            suspect = lowest + n
         for place from suspect <= place < stop by state.stride:
             shortest, longest = reach + 1, 0
             for c in range(state.voltages):
@@ -312,6 +313,7 @@ cdef class Meter:
         cdef Input* inputs = self.inputs()
         cdef Py_ssize_t c
         cdef double centre
+        cdef Cycle* cycle
         cdef Batch batch
         memset(&batch, 0, sizeof(Batch))
         with nogil:
@@ -324,7 +326,8 @@ cdef class Meter:
                     centre = state.block * (state.timed + (0.5 * state.row - state.clock) / state.turn)
                     self.tune()
                     for c in range(state.channels):
-                        self.take(channels, inputs, c, state.first + centre, <Cycle*>&out[count, c, 0], &batch)
+                        cycle = <Cycle*>&out[count, c, 0]
+                        self.take(channels, inputs, c, state.first + centre, cycle, &batch)
                     state.row += 1
                     count += 1
                 state.clock += state.turn
@@ -456,7 +459,7 @@ cdef class Meter:
             out.clipped = is_clipped(wave.x, <Py_ssize_t>stop + 1, out.offset, channel.gain)
 
     cdef inline void compare(self, Py_ssize_t c, Reference* reference, double gain, Cycle* out) noexcept nogil:
-        """Find how far the cycle's second half is from its reference. If it has changed, it takes its place.
+        """Find how far the cycle's second half is from its reference. A changed one replaces that.
 
         The stretch begins a sample early, so that none is passed over between two halves.
         """

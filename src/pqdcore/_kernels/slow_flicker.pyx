@@ -156,7 +156,7 @@ def follow(bytearray memory, const double[:, :, ::1] cycles, Py_ssize_t phases, 
     if len(memory) != MAX_PHASES * sizeof(Trace):
         raise ValueError("this is no state of the slow flicker kernel")
     cdef Py_ssize_t room = phases * cycles.shape[0] * sizeof(Placed)
-    cdef bytearray storage = PyByteArray_FromStringAndSize(NULL, room)  # This is not zeroed, which saves time.
+    cdef bytearray storage = PyByteArray_FromStringAndSize(NULL, room)  # Zeroing it would be slow.
     cdef Placed* rows = <Placed*><char*>storage
     cdef Found found = Found(rows, 0)
     cdef double pending = INFINITY

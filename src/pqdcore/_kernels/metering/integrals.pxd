@@ -64,7 +64,7 @@ cdef inline Py_ssize_t add_whole(Integrals* sums, Wave wave, Py_ssize_t n, Py_ss
 
 
 cdef inline Integrals integrate(Wave wave, double start, double stop) noexcept nogil:
-    """From `start`, which is under 1, to `stop`: all that lies before the stop, less that before the start."""
+    """From `start`, which is under 1, to `stop`: all before the stop, less all before the start."""
     cdef Integrals sums = Integrals(splat64(0), splat64(0), splat64(0), splat64(0), splat64(0), splat64(0))
     cdef double middle = (start + stop) / 2
     cdef Py_ssize_t n, pause, last = <Py_ssize_t>ceil(stop)
