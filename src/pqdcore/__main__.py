@@ -2,7 +2,7 @@
 
 import sys
 
-from pqdcore.cli import main
+from pqdcore.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run())

@@ -13,7 +13,7 @@ from pqdcore.report import tables
 from pqdcore.report.page.markup import to_html
 from pqdcore.report.tables import CHECK_COLUMNS, Column, ReportTable, text_rows
 from pqdcore.report.terminal import to_terminal
-from pqdcore.standards import Check
+from pqdcore.standards.judging import Check
 
 
 def test_a_value_that_fails_does_not_read_as_its_limit():

@@ -4,7 +4,6 @@ import cmath
 import math
 import os
 import re
-import tomllib
 import unicodedata
 from collections.abc import Collection
 from contextlib import suppress
@@ -112,6 +111,8 @@ def as_site(site: Site | str | os.PathLike[str] | None) -> Site:
     """What a `site=` option stands for."""
     if site is None or isinstance(site, Site):
         return site or Site()
+    import tomllib  # Most runs have no site file.
+
     try:
         everywhere = _lower(tomllib.loads(Path(site).read_text("utf-8-sig")))
         entries = _tables(everywhere.pop("site", []), "begin each entry with [[site]], in double brackets")

@@ -24,7 +24,7 @@ from pqdcore.measure.summary import Ranges, Summary
 from pqdcore.measure.values import Interval, Measurements, aggregated
 from pqdcore.recording import Recording
 from pqdcore.report import Refusal, Report
-from pqdcore.standards import STANDARDS, Assessment, assess
+from pqdcore.standards.assessment import STANDARDS, Assessment, assess
 
 if TYPE_CHECKING:
     from pqdcore.trends.uses import LoggedMeasurements

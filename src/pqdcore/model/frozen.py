@@ -10,7 +10,6 @@ import math
 import os
 import zipfile
 from dataclasses import asdict, dataclass, field
-from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -334,6 +333,8 @@ def load_model(path: str | os.PathLike[str] | None = None) -> Model:
         return _installed(BUNDLED)
     if path in SHIPPED and not Path(path).is_file():
         return _installed(BUNDLED.with_name(f"{path}.pqm"))
+    from difflib import get_close_matches
+
     meant = get_close_matches(path, SHIPPED, 1) if isinstance(path, str) else []
     if meant and not Path(path).exists():
         raise PQDError(f"cannot open the model {path}: no such file; check the path, or give {meant[0]}")

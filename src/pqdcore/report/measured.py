@@ -14,8 +14,9 @@ from pqdcore.measure.values import ORDERS, THD_ORDERS, Mask, Measurements, aggre
 from pqdcore.report import drawing
 from pqdcore.report.drawing import MIN_GAP_SECONDS, Polyline, Steps, merged
 from pqdcore.report.result import ReportData
-from pqdcore.standards import Assessment, Check, assess, ieee519
-from pqdcore.standards.judging import within
+from pqdcore.standards import ieee519
+from pqdcore.standards.assessment import Assessment, assess
+from pqdcore.standards.judging import Check, within
 from pqdcore.standards.sites import CircuitTimeline
 
 OneOrMoreReports = ReportData | Measurements | Iterable[ReportData | Measurements | Refusal]

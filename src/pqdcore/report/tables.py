@@ -19,7 +19,8 @@ from pqdcore.event import Event, in_one_zone
 from pqdcore.incident import Incident
 from pqdcore.report import severity, wording
 from pqdcore.report.result import ReportData
-from pqdcore.standards import Assessment, Check
+from pqdcore.standards.assessment import Assessment
+from pqdcore.standards.judging import Check
 
 if TYPE_CHECKING:
     import pandas

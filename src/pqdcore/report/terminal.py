@@ -22,7 +22,8 @@ from pqdcore.report.listing import Listing, Order
 from pqdcore.report.result import ReportData
 from pqdcore.report.tables import Column, Row
 from pqdcore.report.wording import printable
-from pqdcore.standards import Assessment, Check
+from pqdcore.standards.assessment import Assessment
+from pqdcore.standards.judging import Check
 
 WIDTH = 100  # Prose wraps here, even on a wider terminal.
 PIPE_WIDTH = 1000  # For a pipe, the lines of a table do not wrap.

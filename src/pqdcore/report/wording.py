@@ -1,9 +1,12 @@
 """Reports, incidents and verdicts as short phrases, which the terminal, the page and the plots share."""
 
+from __future__ import annotations
+
 import re
 import unicodedata
 from collections import Counter
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from pqdcore.circuit import Bay
 from pqdcore.detect.criteria import TRANSIENTS
@@ -11,7 +14,10 @@ from pqdcore.event import RMS_KINDS, Event, time_after
 from pqdcore.incident import Fault, Incident
 from pqdcore.recording import StatusChange
 from pqdcore.report.result import ReportData
-from pqdcore.standards import Assessment, Check
+
+if TYPE_CHECKING:
+    from pqdcore.standards.assessment import Assessment
+    from pqdcore.standards.judging import Check
 
 MOST_LISTED = 6
 ALMOST_A_SECOND = 0.9995  # From here on, a time in milliseconds would read as 1000.

@@ -313,7 +313,10 @@ def _neighbours(channels: Sequence[Channel], row: int, free: list[int], size: in
 
 QUANTITY_AND_PHASE = re.compile(
     r"(?:phase|fase|фаза):?[ _]?(?:[abcnавс]|l?[123])\b|[abc]相"  # noqa: RUF001
-    rf"|(?<![^\W_\u4e00-\u9fff])3?[uvi]_?(?:{RESIDUAL_MARK}|l?[abcrstuvwyавс1-4])(?![^\W\d_\u4e00-\u9fff])",  # noqa: RUF001
+    # A Chinese character ends a word too. To ignore the case of so many would take long to compile.
+    r"|(?-i:(?<![^\W_\u4e00-\u9fff]))"
+    rf"3?[uvi]_?(?:{RESIDUAL_MARK}|l?[abcrstuvwyавс1-4])"  # noqa: RUF001
+    r"(?-i:(?![^\W\d_\u4e00-\u9fff]))",
     re.IGNORECASE,
 )
 

@@ -20,7 +20,7 @@ from pqdcore.report.page.cases import cases_of
 from pqdcore.report.page.markup import note, section, swatch, tag, to_html, verbatim
 from pqdcore.report.result import ReportData
 from pqdcore.report.tables import Column, count_column
-from pqdcore.standards import Assessment
+from pqdcore.standards.assessment import Assessment
 
 __all__ = ["write_html"]
 

@@ -12,7 +12,7 @@ from pqdcore.report.measured import HarmonicBars, JudgedCircuit, Trend, Trends
 from pqdcore.report.page.markup import WIDTH, Chart, key, note, plain_table, section, tag, to_html
 from pqdcore.report.result import ReportData
 from pqdcore.report.tables import Column
-from pqdcore.standards import Assessment
+from pqdcore.standards.assessment import Assessment
 
 RESULT_CLASSES = {False: "failed", None: "unjudged", True: "passed"}
 MOST_CIRCUITS = 6

@@ -28,7 +28,7 @@ from pqdcore.report.measured import (
 )
 from pqdcore.report.plots.canvas import Place, Target, finish, key_below, legend, legible, panels, tidy
 from pqdcore.report.result import ReportData
-from pqdcore.standards import Assessment
+from pqdcore.standards.assessment import Assessment
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
