@@ -213,6 +213,8 @@ class Recording:
 
 
 def distinct_names(names: Sequence[str]) -> tuple[str, ...]:
+    if all(names) and len(set(names)) == len(names):
+        return tuple(names)
     uses = Counter(names)
     return tuple(
         name if name and uses[name] == 1 else f"{name} #{number}".strip()

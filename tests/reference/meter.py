@@ -184,12 +184,13 @@ def measure(x, scales, leaders, period, tolerance):
                 continue
             wave, past, crest = x[c, places], start - places[0], centre - skew - row % 2 * own / 2 - places[0]
             if c < count:
-                middle = past + max(own / 2 - 1, 0)
-                half = wave[int(middle) : -1]
+                middle = max(wanted + own / 2 - 1, start)
+                half = x[c, int(middle) : int(min(wanted, start) + own - 1e-4) + 1]
                 ages = np.arange(len(half)) - middle % 1
                 if (c, row % 2) in references:
                     before = np.interp(ages, *references[c, row % 2], left=np.nan, right=np.nan)
-                    change = gain * np.nanmax(abs(half - before))
+                    if np.isnan(before).sum() <= min(3, len(half) - 1):
+                        change = gain * np.nanmax(abs(half - before))
                 if change > tolerance:
                     references[c, row % 2] = ages, half
             values = cycle(gain * (wave - offset), past, own, crest)

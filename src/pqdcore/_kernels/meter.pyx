@@ -30,6 +30,7 @@ cdef enum:
     AHEAD = 3  # blocks from the start of the one being timed to the end of its second probe
     BEHIND = 3  # blocks before it that its cycles may reach
     HOLD_TESTS = 16  # in a block
+    MAX_UNSHARED = 3  # A half cycle with more samples beyond its reference counts as changed.
     SLICE = 1024  # samples of each channel that are checked at a time, while they are in the nearest cache
     SPARE = 64  # blocks of room beyond those that are needed now: more than the detectors keep
     LONGEST = 2  # blocks that hold a cycle of the lowest frequency, and the samples beside it
@@ -406,18 +407,18 @@ cdef class Meter:
     ) noexcept nogil:
         """A channel's cycle around its zero crossing nearest `centre`. A current takes its leader's."""
         cdef double period = self.state.block / self.state.turn
-        cdef double start = centre + (channels[inputs[c].leader].shift - 0.5) * period
+        cdef double moved, start = centre + (channels[inputs[c].leader].shift - 0.5) * period
         out[0] = Cycle(start, period, NAN, NAN, NAN, NAN, NAN, NAN, channels[c].offset, INFINITY, 1, 0)
         if not self.has_cycle(inputs, c, start, period):
             out.aligned = 0
-            start = self.slid(c, start, period)
-            if not self.has_cycle(inputs, c, start, period):
+            moved = self.slid(c, start, period)
+            if not self.has_cycle(inputs, c, moved, period):
                 return
-            out.start = start
+            out.start = moved
         self.sum(channels + c, c, centre, out, batch)
         inputs[c].was_clipped |= out.clipped > 0
         if c < self.state.voltages:
-            self.compare(c, inputs[c].references + (self.state.row & 1), channels[c].gain, out)
+            self.compare(c, inputs[c].references + (self.state.row & 1), channels[c].gain, start, out)
 
     cdef inline bint has_cycle(
         self, const Input* inputs, Py_ssize_t c, double start, double period
@@ -458,21 +459,24 @@ cdef class Meter:
         if c < self.state.voltages:
             out.clipped = is_clipped(wave.x, <Py_ssize_t>stop + 1, out.offset, channel.gain)
 
-    cdef inline void compare(self, Py_ssize_t c, Reference* reference, double gain, Cycle* out) noexcept nogil:
+    cdef inline void compare(
+        self, Py_ssize_t c, Reference* reference, double gain, double crossing, Cycle* out
+    ) noexcept nogil:
         """Find how far the cycle's second half is from its reference. A changed one replaces that.
 
-        The stretch begins a sample early, so that none is passed over between two halves.
+        The half is counted from the zero `crossing`, even where an end of the data has moved the cycle. It
+        begins a sample early, so that none is passed over between two halves.
         """
-        cdef double start = out.start + max(out.period / 2 - 1, 0.0)
+        cdef double start = max(crossing + out.period / 2 - 1, out.start)
         cdef Py_ssize_t first = <Py_ssize_t>start
-        cdef Py_ssize_t count = <Py_ssize_t>(out.start - first + out.period - HAIR) + 1
+        cdef Py_ssize_t count = <Py_ssize_t>(min(crossing, out.start) - first + out.period - HAIR) + 1
         cdef double* kept = &self.references[c, self.state.row & 1, 0]
         cdef double* steps = kept + self.references.shape[2] // 2
         cdef const double* x = self.at(c, first)
         cdef double past = reference.start - (start - first)
         cdef Py_ssize_t n, skip = past < 0  # So many of the samples lie before the reference's first.
         cdef Py_ssize_t shared = min(count - skip, reference.count - 1)
-        if shared > 0:
+        if shared > 0 and count - shared <= MAX_UNSHARED:
             out.change = gain * farthest(x + skip, kept, steps, past + skip, shared)
         if out.change > self.state.tolerance:
             reference.start = start - first

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from numbers import Real
 from typing import NamedTuple
 
@@ -134,6 +135,7 @@ RATE_TOLERANCE = 0.03  # A recorder that follows the frequency may fall this far
 LONG_CATEGORIES = {"sag": "undervoltage", "swell": "overvoltage", "interruption": "sustained"}
 
 
+@lru_cache(maxsize=64)
 def visible_kinds(samples_per_cycle: float) -> tuple[str, ...]:
     """The kinds of wave shape that a sample rate can show."""
     enough = samples_per_cycle / (1 - RATE_TOLERANCE)

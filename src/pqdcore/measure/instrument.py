@@ -49,7 +49,7 @@ class Request:
 
 
 def require_interval(interval: Interval | None) -> Interval | None:
-    if interval not in (None, *get_args(Interval)):
+    if interval is not None and interval not in get_args(Interval):
         raise PQDError(f"interval is {interval!r}; choose from {', '.join(get_args(Interval))}")
     return interval
 

@@ -333,11 +333,11 @@ def load_model(path: str | os.PathLike[str] | None = None) -> Model:
         return _installed(BUNDLED)
     if path in SHIPPED and not Path(path).is_file():
         return _installed(BUNDLED.with_name(f"{path}.pqm"))
-    from difflib import get_close_matches
+    if isinstance(path, str) and not Path(path).exists():
+        from difflib import get_close_matches
 
-    meant = get_close_matches(path, SHIPPED, 1) if isinstance(path, str) else []
-    if meant and not Path(path).exists():
-        raise PQDError(f"cannot open the model {path}: no such file; check the path, or give {meant[0]}")
+        if meant := get_close_matches(path, SHIPPED, 1):
+            raise PQDError(f"cannot open the model {path}: no such file; check the path, or give {meant[0]}")
     return _load(Path(path))
 
 
@@ -345,7 +345,7 @@ def as_model(model: ModelLike) -> Model:
     """What a `model=` option stands for: a Model, a fitted classifier, or what `load_model` takes."""
     if isinstance(model, Model):
         return model
-    if isinstance(model, str | os.PathLike | None):
+    if model is None or isinstance(model, str | os.PathLike):
         return load_model(model)
     return from_estimator(model)
 
