@@ -87,7 +87,7 @@ def pytest_terminal_summary(terminalreporter, config):
     if results := config.stash[RESULTS]:
         terminalreporter.section(f"best time beside the peer's, CPU level {_kernels.LEVEL}")
     for name, (ours, peer) in results.items():
-        line = f"{name:<56}{ours * 1e3:10.3f} ms{peer * 1e3:10.3f} ms{peer / ours:8.2f}x"
+        line = f"{name:<48}{ours * 1e3:10.3f} ms{peer * 1e3:10.3f} ms{peer / ours:8.2f}x"
         if name in config.stash[SAVED]:
             line += f"  was {config.stash[SAVED][name]:.2f}x" + "  SLOWER" * (name in regressions(config))
         terminalreporter.line(line)

@@ -35,7 +35,9 @@ MULTIPLICATIONS = {
     "dense.forward": lambda stack, x, out: len(x) * sum(layer[0].nbytes for layer in stack) / 8,
     "fista.iterate": lambda step, offset, threshold, iterations, out: len(step) * offset.size * iterations,
     "flickermeter.follow": lambda state, x, scales, sections, rates, step, steps: x.size * (1 + 36 / step),
-    "meter.append": lambda self, x: 17 * x.size,
+    "harmonics.findings": lambda windows, *_: 38_000 * len(windows) / 2,
+    "likeness.sources": lambda state, windows, *_: 4 * windows.size / 2,
+    "meter.append": lambda self, x: 11 * x.size,
     "spectrum.measure": lambda x, origin, bounds, *_: 23_000 * len(x) * len(bounds),
     "wavelet.band_statistics": lambda windows, *_: 24 * windows.size,
     "wavelet32.band_statistics": lambda windows, *_: 21 * windows.size / 2,
@@ -81,9 +83,14 @@ def jobs():
     ]
 
 
-def run_jobs():
+def size_of(value):
+    return len(value) if isinstance(value, bytes) else getattr(value, "nbytes", 0)
+
+
+def run_jobs(work=None):
     """For each kernel: its seconds, its multiplications, and the bytes of its arguments and results."""
-    work, seconds, multiplications, moved = jobs(), Counter(), Counter(), Counter()
+    work = work or jobs()
+    seconds, multiplications, moved = Counter(), Counter(), Counter()
 
     def timed(kernel, name, function):
         def call(*arguments):
@@ -91,7 +98,7 @@ def run_jobs():
             result = function(*arguments)
             seconds[kernel] += perf_counter() - start
             multiplications[kernel] += MULTIPLICATIONS.get(f"{kernel}.{name}", lambda *_: 0)(*arguments)
-            moved[kernel] += sum(getattr(one, "nbytes", 0) for one in (*arguments, result))
+            moved[kernel] += sum(map(size_of, (*arguments, result)))
             return result
 
         return call

@@ -21,6 +21,25 @@ def noisy_sines(count):
     return np.sin(phase) + rng.normal(0, 0.01, phase.shape)
 
 
+def pqopen_rms(volts, fs):
+    """Urms(1/2) of each phase, from blocks of one second. It neither finds events nor classifies."""
+    from daqopen.channelbuffer import AcqBuffer
+    from pqopen.powersystem import PowerSystem
+
+    buffers = [AcqBuffer(size=10 * fs) for _ in volts]
+    system = PowerSystem(zcd_channel=buffers[0], input_samplerate=fs)
+    for buffer in buffers:
+        system.add_phase(u_channel=buffer)
+    traces = []
+    for start in range(0, volts.shape[1], fs):
+        for buffer, phase in zip(buffers, volts, strict=True):
+            buffer.put_data(phase[start : start + fs])
+        system.process()
+        outputs = (system.output_channels[f"U{phase}_1p_hp_rms"] for phase in (1, 2, 3))
+        traces += [output.read_data_by_acq_sidx(start, start + fs)[0] for output in outputs]
+    return np.concatenate(traces)
+
+
 class PQOpen:
     """pqopen-lib with harmonics, power and, if asked, flicker."""
 

@@ -1,7 +1,6 @@
 """Reading a COMTRADE pair into memory, against the `comtrade` package, by default and in its NumPy mode."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from pqdcore.io import read
@@ -37,11 +36,3 @@ def test_read(versus, tmp_path, peer, kind, analogs, statuses):
     path = synthetic_pair(tmp_path, kind, analogs, statuses)
     options = {"use_numpy_arrays": peer == "numpy", "use_double_precision": True}
     versus(lambda: read(path).samples, lambda: comtrade.load(path, **options).analog, rounds=8)
-
-
-def test_read_csv(versus, tmp_path):
-    """The peer parses a clean table whole, and checks neither its rows nor its times."""
-    times = np.arange(640_000) / 6400
-    table = np.c_[times, 325 * np.sin(100 * np.pi * times[:, np.newaxis] - [0, 2.1, 4.2])]
-    np.savetxt(path := tmp_path / "a.csv", table, "%.8f,%.3f,%.3f,%.3f", header="t (s),Va,Vb,Vc", comments="")
-    versus(lambda: read(path).samples, lambda: pd.read_csv(path).to_numpy().T[1:], rounds=5)
