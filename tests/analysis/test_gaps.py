@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import pqdcore
-from pqdcore.analysis.engine import BLOCK
+from pqdcore._utils.checks import BLOCK
 from waves import FS, levels, mains, noisy, time
 
 

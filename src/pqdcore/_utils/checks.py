@@ -20,7 +20,10 @@ ChannelChoice = str | int | np.integer[Any] | Iterable[str | int | np.integer[An
 MIN_CYCLES = 2.5  # in a record, for RMS events
 MIN_SAMPLES_PER_CYCLE = 4
 MAX_SAMPLES_PER_CYCLE = 2_000_000
-_CHECKED_VALUES = 1 << 18  # So many samples of another type are converted at a time.
+# So many samples of a channel are worked at a time. They repay Python's share, and still fit in the cache.
+BLOCK = 1 << 16
+MAX_BLOCK_VALUES = 1 << 20  # With very many channels, a block is shorter.
+_DOUBLE = np.dtype(np.float64)
 MAX_PER_UNIT = 1e6
 
 
@@ -116,25 +119,32 @@ def as_channels(samples: ArrayLike) -> NDArray[np.number]:
 
 def as_doubles(samples: NDArray[np.number]) -> NDArray[np.float64]:
     """As the kernels take them, without a copy where they already are."""
-    fit = samples.dtype == np.float64 and samples.flags.aligned
+    fit = samples.dtype == _DOUBLE and samples.flags.aligned
     return samples if fit else samples.astype(np.float64)  # type: ignore[return-value]
+
+
+def in_blocks(samples: NDArray[np.number]) -> Iterable[NDArray[np.float64]]:
+    """(channels, samples) as doubles, a block at a time."""
+    if samples.size <= BLOCK:
+        return (as_doubles(samples),)
+    size = min(BLOCK, MAX_BLOCK_VALUES // len(samples) + 1)
+    return (as_doubles(samples[:, start : start + size]) for start in range(0, samples.shape[1], size))
 
 
 def finite_peak(samples: NDArray[np.number], position: int = 0) -> float:
     """The largest size among (channels, samples) that begin at `position`. NaN and infinity are refused."""
     peak = 0.0
-    size = _CHECKED_VALUES // max(len(samples), 1) + 1
-    for start in range(0, samples.shape[1], size):
-        block = as_doubles(samples[:, start : start + size])
+    for block in in_blocks(samples):
         own = _kernels.meter.largest(block)
         if math.isnan(own):
             sample, row = np.argwhere(~np.isfinite(block.T))[0]
             what = "NaN" if np.isnan(block[row, sample]) else "infinite"
             raise PQDError(
-                f"sample {position + start + sample} of channel {row + 1} is {what}; repair it, or mark "
-                "missing data as a gap with Stream.gap or with NaN in a Recording"
+                f"sample {position + sample} of channel {row + 1} is {what}; repair it, or mark missing data "
+                "as a gap with Stream.gap or with NaN in a Recording"
             )
         peak = max(peak, own)
+        position += block.shape[1]
     return peak
 
 

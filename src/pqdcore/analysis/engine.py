@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore._utils.checks import as_doubles
+from pqdcore._utils.checks import as_doubles, in_blocks
 from pqdcore.circuit import Circuit
 from pqdcore.detect.criteria import Settings
 from pqdcore.detect.detector import Detector
@@ -18,9 +18,6 @@ from pqdcore.incident import Incident
 from pqdcore.measure.flags import Span
 from pqdcore.measure.instrument import Instrument, Request
 from pqdcore.measure.meter import LAG_CYCLES, Meter
-
-# So many samples of a channel are worked at a time. They repay Python's share, and still fit in the cache.
-BLOCK = 1 << 16
 
 
 class Engine:
@@ -69,8 +66,8 @@ class Engine:
 
     def push(self, samples: NDArray[np.number]) -> list[Event]:
         """Take a row for each of the circuit's signals. Returns the events that have ended."""
-        for start in range(0, samples.shape[1], BLOCK):
-            self._meter.append(as_doubles(samples[:, start : start + BLOCK]))
+        for block in in_blocks(samples):
+            self._meter.append(block)
             if self._meter.length >= self._due:
                 self.advance()
         ready, self._ready = self._ready, []

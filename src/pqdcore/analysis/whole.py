@@ -9,8 +9,8 @@ from itertools import pairwise
 from typing import Protocol
 
 from pqdcore import io
-from pqdcore._utils.checks import MIN_CYCLES, ChannelChoice, Nominal, checked_channels
-from pqdcore.analysis.engine import BLOCK, Engine
+from pqdcore._utils.checks import BLOCK, MIN_CYCLES, ChannelChoice, Nominal, checked_channels
+from pqdcore.analysis.engine import Engine
 from pqdcore.analysis.lines import with_lines
 from pqdcore.analysis.options import Options
 from pqdcore.analysis.site import Site, corrected_clock_note

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from numbers import Real
 from typing import NamedTuple
 
@@ -86,7 +86,7 @@ class Settings:
         check_rate(self.fs, self.frequency)
         require_workers(self.workers)
 
-    @property
+    @cached_property
     def period(self) -> float:
         """Samples in a nominal cycle."""
         return self.fs / self.frequency

@@ -28,7 +28,7 @@ class CycleHistory:
         return Cycles(np.concatenate(parts) if len(parts) > 1 else parts[0], self._parts[0].fs)
 
     def forget(self, place: float) -> None:
-        while len(self._parts) > 1 and self._parts[1].table[0, 0, START] < place:
+        while len(self._parts) > 1 and self._parts[1].table.item(0, 0, START) < place:
             self._parts.popleft()
 
 
@@ -55,7 +55,7 @@ class GradeHistory:
     def forget(self, place: float, marks: list[float]) -> None:
         """Of the windows that end before `place`, keep what events that begin or end at `marks` can ask."""
         oldest = self._oldest = min([place, *marks])
-        while self._parts and self._parts[0][0][-1, 2] < oldest and self._parts[0][0][:, 2].max() < oldest:
+        while self._parts and _end_before(self._parts[0][0], oldest):
             self._parts.popleft()
         if oldest == place or sum(len(windows) for windows, _ in self._parts) <= MOST_WINDOWS:
             return
@@ -76,3 +76,8 @@ class GradeHistory:
             wanted = windows[:, 2] >= min(self._oldest, windows[-1, 2])  # or the one part would only grow
             self._parts = deque([(windows[wanted], grades[wanted])])
         return self._parts[0]
+
+
+def _end_before(windows: Floats, place: float) -> bool:
+    """The last window nearly always tells. For a stream's few, a list is quicker than NumPy."""
+    return windows.item(-1, 2) < place and max(windows[:, 2].tolist()) < place

@@ -64,6 +64,7 @@ class WaveformDetector(Detector):
         self.kinds = {kind: SHAPES[kind].pause_cycles * settings.period for kind in visible}
         self._gains = np.array([voltage.gain for voltage in circuit.voltages])
         self._step = settings.period / CYCLE
+        self._lead = WINDOW_CYCLES * settings.period + reach(self._step)
         self._detail = max(1, math.ceil(self._step - SPARE_STEPS))
         self._state, self._turns = window_kernel.new_state(), slow_flicker.new_state()
         self._limits = vars(settings.thresholds)
@@ -76,7 +77,7 @@ class WaveformDetector(Detector):
         period, evidence = self._settings.period, Evidence()
         windows, fresh, horizon = window_kernel.plan(self._state, cycles.table, self._gains, MIN_SHAPE_CYCLES)
         self.horizon = max(horizon, meter.first)
-        self.needed = self.horizon - WINDOW_CYCLES * period - reach(self._step)
+        self.needed = self.horizon - self._lead
         self.due = self.horizon + (WINDOW_CYCLES + LAG_CYCLES) * period
         if "flicker" in self.kinds:
             self._follow_flicker(cycles, evidence)
