@@ -31,7 +31,7 @@ def with_room_for(size, *arguments):
     """Run the command where no file may grow past `size` bytes. It writes small groups and blocks."""
     resource = pytest.importorskip("resource")
     code = (
-        "import sys, matplotlib.font_manager, resource, pqdcore.cli;"
+        "import sys, matplotlib.font_manager, resource, pqdcore.analysis.whole, pqdcore.cli.sink;"
         f"pqdcore.cli.sink.GROUP_ROWS = 20; pqdcore.analysis.whole.BLOCK = {FS};"
         f"resource.setrlimit({resource.RLIMIT_FSIZE}, ({size}, {size}));"
         "sys.exit(pqdcore.cli.main(sys.argv[1:]))"

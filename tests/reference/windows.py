@@ -39,7 +39,7 @@ def windows_of(run, channel, gain):
         start = max(run[0, START], min(np.inf if last else since, end - 1280 * step))
         stop = min(start + 1280 * step, end)
         recorded = np.floor((stop - start) / step + 1e-6) / 128
-        if fresh := number == 0 or run[max(graded - 1, 0) : count, CHANGE].any():
+        if fresh := graded == 0 or run[graded - 1 : count, CHANGE].any():
             graded = count - len(own)
         change = np.nan_to_num(own[:, CHANGE], posinf=0).max()
         shares = own[:, DISTORTION] ** 2 / (own[:, REAL] ** 2 + own[:, IMAG] ** 2 + 1e-30)

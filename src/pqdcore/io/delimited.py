@@ -807,7 +807,8 @@ class _Body:
         lacking = any_in_row(empty)
         if separator != SPACES:
             lacking[lacking] = empty[lacking].all(axis=1)
-        odd = any_in_row(rows.words) | rows.overlong(_BLANK) | lacking
+        is_long = np.array([bool(rest.strip(_BLANK)) for rest in rows.rests])[rows.rest_of]
+        odd = any_in_row(rows.words) | is_long | lacking
         kept = np.ones(len(odd), bool)
         # A single character is found much faster than two.
         has_comments = any(mark[0] in text and mark in text for mark in ("#", "%", "//", "!"))

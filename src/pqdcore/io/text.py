@@ -230,11 +230,8 @@ def number(cell: str, mark: str) -> float | None:
     return math.nan if _MISSING.fullmatch(cell) else None
 
 
-def numbers_in(cells: Sequence[str], mark: str) -> tuple[Floats, Mask]:
-    """The value of each cell or NaN, and which cells are neither a number nor a mark for missing data."""
-    if mark == ".":
-        with suppress(ValueError):
-            return np.array(cells, float), np.zeros(len(cells), bool)
+def _numbers_in(cells: Sequence[str], mark: str) -> tuple[Floats, Mask]:
+    """As `numbers_in`, for the cells that are no plain numbers."""
     known = {cell: number(bare(cell), mark) for cell in set(cells)}
     values = [known[cell] for cell in cells]
     return np.array(values, float), np.array([value is None for value in values], bool)
@@ -287,10 +284,6 @@ class ParsedRows(NamedTuple):
     rest_of: Indices
     """Each row's place in `rests`."""
 
-    def overlong(self, blank: str) -> Mask:
-        """Which rows have more than `blank` characters after their last column."""
-        return np.array([bool(rest.strip(blank)) for rest in self.rests])[self.rest_of]
-
 
 class RowParser:
     """Reads lines of `width` cells: the columns that have a decimal mark in `marks`, and the `texts`.
@@ -318,11 +311,20 @@ class RowParser:
         words = np.zeros(numbers.shape, bool)
         for mark in ".," if unread else "":
             chosen = self._marks.take(np.remainder(places, len(self._marks))) == mark
-            values, are_words = numbers_in(list(compress(unread, chosen)), mark)
+            values, are_words = _numbers_in(list(compress(unread, chosen)), mark)
             numbers.put(np.compress(chosen, places), np.where(np.isinf(values), np.nan, values))
             words.put(np.compress(chosen, places), are_words)
         texts = [cells[at :: self._text_count] for at in range(self._text_count)]
         return ParsedRows(numbers, words, texts, rests, rest_of)
+
+
+def numbers_in(cells: Sequence[str], mark: str) -> tuple[Floats, Mask]:
+    """The value of each cell or NaN, and which cells are neither a number nor a mark for missing data."""
+    lines = "\n".join(cells) + "\n"
+    if count_lines(lines) != len(cells):  # A cell holds a line break.
+        return _numbers_in(cells, mark)
+    rows = RowParser("\n", 1, {0: mark}).parse(lines)
+    return rows.numbers[:, 0], rows.words[:, 0]
 
 
 def any_in_row(cells: Mask) -> Mask:

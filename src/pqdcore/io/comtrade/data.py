@@ -264,8 +264,8 @@ def _records(
     """The status cells seldom change, so they are read only from the lines that end unlike the one above."""
     used = 2 + len(config.analogs)
     analog_parser = RowParser(",", used, dict.fromkeys(range(used), "."))
-    # The rest of a line begins with a comma, and so with an empty cell.
-    status_parser = RowParser(",", 1 + config.statuses, dict.fromkeys(range(1, 1 + config.statuses), "."))
+    # The rest of a line opens with an empty cell. A cell after the last status shows that it is too long.
+    status_parser = RowParser(",", 2 + config.statuses, dict.fromkeys(range(1, 2 + config.statuses), "."))
     line = 1
     count = 0
     states = np.zeros((1, config.statuses))
@@ -276,7 +276,7 @@ def _records(
             text = _whole_lines(text, config, config.ends[-1] - count)
         rows = analog_parser.parse(text)
         status = status_parser.parse("\n".join([*rows.rests, ""]))
-        states = _carried_down(status.numbers, states[-1])
+        states = _carried_down(status.numbers[:, :-1], states[-1])
         bits = np.zeros((len(states), dtype["status"].itemsize), np.uint8)
         bits[:, : math.ceil(config.statuses / 8)] = np.packbits(states > 0, 1, "little")
         records = np.hstack([rows.numbers, bits.view(float)[rows.rest_of]]).view(dtype)[:, 0]
@@ -319,10 +319,11 @@ def _whole_lines(text: str, config: Config, lacking: int) -> str:
 def _empty_lines(text: str, rows: ParsedRows, status: ParsedRows, first: int, name: str) -> list[int]:
     """Any other line that is no record is refused. Status cells may be left out altogether."""
     used = rows.numbers.shape[1]
-    declared = used + status.numbers.shape[1]
+    declared = used + status.numbers.shape[1] - 1
     is_short = np.array([0 < rest.count(",") < declared - used for rest in rows.rests])
+    is_long = status.words[:, -1] | ~np.isnan(status.numbers[:, -1])
     garbled = any_in_row(rows.words)
-    odd = garbled | (is_short | status.overlong(_BLANK))[rows.rest_of] | np.isnan(rows.numbers[:, -1])
+    odd = garbled | (is_short | is_long)[rows.rest_of] | np.isnan(rows.numbers[:, -1])
     if not odd.any():
         return []
     lines = text.split("\n")
