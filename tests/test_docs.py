@@ -1,23 +1,14 @@
-"""Every Python block and every `pqdcore` command in the manual runs, page by page, in an empty folder."""
+"""Every example in the manual runs, page by page, in an empty folder, and prints what the page shows."""
 
-import glob
+import doctest
 import re
 import runpy
-import shlex
-from pathlib import Path
 
 import pytest
 
-from pqdcore.cli import main
+from manual import PAGES, ROOT, run_examples
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def commands(block):
-    for line in re.split(r"\n|&&", block):
-        if (words := shlex.split(line, comments=True))[:1] == ["pqdcore"]:
-            yield [path for word in words[1:] for path in sorted(glob.glob(word)) or [word]]
+LOOSE = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
 def anchors(page):
@@ -28,13 +19,8 @@ def anchors(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {"__name__": "example"}
-    for language, block in re.findall(r"```(\w+)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
-        if language == "python":
-            exec(compile(block, page.name, "exec"), names)
-        elif language == "sh":
-            for arguments in commands(block):
-                assert main(arguments) == 0, arguments
+    for shown, printed in run_examples(page):
+        assert doctest.OutputChecker().check_output(shown, printed, LOOSE), printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -47,15 +33,14 @@ def test_the_links_lead_somewhere(page):
 
 def test_the_index_lists_every_page():
     index = PAGES[0].read_text(encoding="utf-8").partition("## Manual")[2]
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in index] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in index] == []
 
 
-def test_the_readme_shows_what_its_first_command_prints(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    command, printed = re.findall(r"```\w+\n(.*?)```", PAGES[0].read_text(encoding="utf-8"), re.DOTALL)[:2]
-    for arguments in commands(command):
-        main(arguments)
-    assert capsys.readouterr().out == printed
+@pytest.mark.parametrize("guide", sorted(ROOT.glob("docs/guides/*.md")), ids=lambda page: page.name)
+def test_a_guide_has_real_output_and_a_picture(guide):
+    text = guide.read_text(encoding="utf-8")
+    assert "```output" in text
+    assert "![" in text
 
 
 def test_the_acquisition_example_tells_its_story(capsys):

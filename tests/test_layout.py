@@ -10,7 +10,7 @@ import pqdcore
 # Each may import only from the lines above it.
 LAYERS = [
     "errors",
-    "_kernels",
+    "_kernels stream",
     "_utils",
     "recording circuit event line",
     "incident",

@@ -1,4 +1,34 @@
-"""Find and classify power-quality disturbances in voltage waveforms."""
+"""Find, measure and classify power-quality disturbances in voltage recordings.
+
+Analyse recordings
+    analyze             One file, array or table gives a Report, with its Events and Incidents.
+    analyze_all         Many files, each on its own. A bad one gives a Refusal.
+    analyze_joined      The consecutive files of one recorder, as one recording
+    Stream              Samples as they arrive. A Notice tells when an event starts.
+    Thresholds          What counts as an event. EventKind lists the kinds.
+    read                A file as a Recording. open_recordings leaves the samples on disk.
+
+Explain faults
+    group_incidents     The views of several recorders, each as an IncidentGroup
+    locate              A fault's Location on a Line. is_on_line tells whether it lies there.
+
+Judge a supply
+    read_trends         An analyser's 10-minute values, as Measurements
+    assess              An Assessment by EN 50160 or IEEE 519
+
+Classify windows
+    classify            The label of each window, at any sample rate
+    load_model          The bundled Model, a published method, or your own
+    train               A Model from labelled windows. from_estimator wraps a classifier of scikit-learn.
+    evaluate            A model's scores. cross_validate gives those of a method.
+    wavelet_features    The features of the wavelet method
+    ambiguity_plane     Those of the ambiguity method. ambiguity_points computes only some.
+    learn               The parts of both methods, as estimators of scikit-learn
+    synth               Synthetic windows, recordings and faults
+
+Bad input raises PQDError, whose message names the cause and the remedy. Each name has its own help, as in
+help(pqdcore.analyze). For the command line, run: pqdcore --help
+"""
 
 from importlib import import_module
 from importlib.util import find_spec
@@ -8,6 +38,7 @@ __version__ = "0.3.0"
 __all__ = [
     "Assessment",
     "Event",
+    "EventKind",
     "Incident",
     "IncidentGroup",
     "Line",
@@ -56,6 +87,7 @@ _HOMES = {
     "locate": "diagnose.location",
     "PQDError": "errors",
     "Event": "event",
+    "EventKind": "event",
     "Notice": "event",
     "ambiguity_plane": "features.ambiguity",
     "ambiguity_points": "features.ambiguity",
@@ -92,7 +124,7 @@ if TYPE_CHECKING:
     from pqdcore.detect.criteria import Thresholds
     from pqdcore.diagnose.location import is_on_line, locate
     from pqdcore.errors import PQDError
-    from pqdcore.event import Event, Notice
+    from pqdcore.event import Event, EventKind, Notice
     from pqdcore.features.ambiguity import ambiguity_plane, ambiguity_points
     from pqdcore.features.wavelet import wavelet_features
     from pqdcore.incident import Incident

@@ -6,7 +6,12 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from pqdcore._utils import json_types
+from pqdcore._utils.display import Section
 
+EventKind = Literal[
+    "sag", "swell", "interruption", "harmonics", "oscillatory_transient", "spike", "flicker", "notch"
+]
+"""The kinds of event. A model that you train adds its own labels to them."""
 RMS_KINDS = ("sag", "swell", "interruption")
 SHAPE_KINDS = ("harmonics", "oscillatory_transient", "spike", "flicker", "notch")
 TICKS_PER_SECOND = 2**30
@@ -14,12 +19,12 @@ TICKS_PER_SECOND = 2**30
 
 @dataclass(frozen=True)
 class Event:
-    """A disturbance on one set of phases. Times are seconds from the first sample; sizes are per unit.
+    """A disturbance on one circuit. Times are seconds from the first sample; sizes are per unit.
 
     Attributes
     ----------
     kind
-        Such as "sag" or "harmonics".
+        One of the eight in `EventKind`, or a label of a model that you have trained.
     start
         In seconds from the first sample.
     duration
@@ -46,7 +51,7 @@ class Event:
         The kind whose side effect it is, such as "flicker" for a sag that is one of its troughs.
     """
 
-    kind: str
+    kind: EventKind | str
     start: float
     duration: float
     channels: tuple[str, ...]
@@ -58,7 +63,7 @@ class Event:
     details: dict[str, float] = field(default_factory=dict, hash=False)
     time: datetime | None = None
     inside_itic: bool | None = None
-    explained_by: str | None = None
+    explained_by: EventKind | str | None = None
 
     @property
     def end(self) -> float:
@@ -130,6 +135,21 @@ class Notice:
     id: int
     state: Literal["started", "delivered", "withdrawn"]
     event: Event
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as JSON types."""
+        return json_types.to_dict(self)
+
+
+def events_section(events: Sequence[Event]) -> Section:
+    """The events, for the summary of a result."""
+
+    def row(event: Event) -> tuple[str, ...]:
+        kind = f"{event.kind} (from {event.explained_by})" if event.explained_by else event.kind
+        figures = (f"{figure:.3f}" for figure in (event.start, event.duration, event.magnitude))
+        return kind, *figures, ", ".join(event.channels)
+
+    return Section.of("Events", ("Kind", "Start (s)", "Duration (s)", "Magnitude", "Channels"), events, row)
 
 
 def seconds(place: float, fs: float) -> float:

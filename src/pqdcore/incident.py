@@ -7,7 +7,8 @@ from datetime import datetime
 from typing import Any, Literal
 
 from pqdcore._utils import json_types
-from pqdcore.event import Event, in_order, time_after
+from pqdcore._utils.display import Section, Shown
+from pqdcore.event import Event, events_section, in_order, time_after
 from pqdcore.line import FaultCycles, LineEnd, Location
 from pqdcore.recording import StatusChange
 
@@ -171,8 +172,8 @@ def stays_above(seconds_below: Sequence[float], curve: Curve) -> bool:
     return True
 
 
-@dataclass(frozen=True)
-class Incident:
+@dataclass(frozen=True, repr=False)
+class Incident(Shown):
     """The events of one cause, across phases and circuits. Times are seconds from the first sample.
 
     Attributes
@@ -231,15 +232,15 @@ class Incident:
     fault: Fault | None
     exposure: Exposure
     # Phasors come back from JSON right only to rounding, so `==` leaves them out.
-    phasors: dict[str, tuple[complex, ...]] = field(compare=False, repr=False)
+    phasors: dict[str, tuple[complex, ...]] = field(compare=False)
     status: tuple[StatusChange, ...] = ()
     time: datetime | None = None
     trigger: float | None = None
-    states: tuple[State, ...] = field(default=(), repr=False)
+    states: tuple[State, ...] = ()
     bay: str | None = None
-    to_primary: tuple[float, ...] = field(default=(), repr=False)
-    loads: dict[str, tuple[float, float]] = field(default_factory=dict, hash=False, repr=False)
-    line_end: LineEnd | None = field(default=None, compare=False, repr=False)
+    to_primary: tuple[float, ...] = ()
+    loads: dict[str, tuple[float, float]] = field(default_factory=dict, hash=False)
+    line_end: LineEnd | None = field(default=None, compare=False)
     location: Location | None = None
 
     @property
@@ -249,6 +250,24 @@ class Incident:
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON types. A phasor is its size and its angle in degrees."""
         return json_types.to_dict(self)
+
+    def _headline(self) -> str:
+        diagnosis = " ".join(filter(None, [self.cause, self.phases, self.direction]))
+        return f"Incident at {self.start:.3f} s: {diagnosis}"
+
+    def _sections(self) -> list[Section]:
+        facts = {
+            "Time": self.time.isoformat(" ", "milliseconds") if self.time else None,
+            "Duration": f"{self.duration:.3f} s",
+            "A load saw": f"{self.exposure.residual:.2f} to {self.exposure.highest:.2f} pu",
+        }
+        if fault := self.fault:
+            facts["Fault"] = ", ".join([f"{fault.depth:.2f} pu for {fault.duration:.3f} s", *fault.sequence])
+            facts["Current"] = f"{fault.current:.5g} {fault.current_unit}" if fault.current else None
+        if self.location:
+            facts["Distance"] = f"{self.location.km:.1f} km"
+        facts["Evidence"] = self.evidence
+        return [Section.of_facts(facts), events_section(self.events)]
 
 
 def timed(incidents: Iterable[Incident], start_time: datetime | None) -> list[Incident]:

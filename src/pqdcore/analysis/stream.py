@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+import pqdcore
 from pqdcore._utils.checks import (
     Nominal,
     as_channels,
@@ -16,6 +18,7 @@ from pqdcore._utils.checks import (
     finite_peak,
     require_plausible,
 )
+from pqdcore._utils.display import Section, Shown
 from pqdcore.analysis.calibration import Calibration
 from pqdcore.analysis.engine import Engine
 from pqdcore.analysis.options import Options
@@ -30,15 +33,16 @@ from pqdcore.measure.instrument import Instrument
 from pqdcore.measure.values import Interval, Measurements
 from pqdcore.model import Model, ModelLike, wiring
 from pqdcore.recording import SYSTEMS, default_names
+from pqdcore.stream import restored
 from pqdcore.survey import survey_labels
 
 
-class Stream:
+class Stream(Shown):
     """Analyses one circuit, a chunk at a time, in constant memory: up to three voltages, and any currents.
 
     Any chunking gives the events that `analyze` gives for the whole record with the same `frequency` and
     `nominal`. Streams share nothing, but one stream serves one thread at a time. Measurements, incidents and
-    notices wait until they are taken.
+    notices wait until they are taken. A pickled stream loads only in the version that pickled it.
 
     Parameters
     ----------
@@ -245,6 +249,24 @@ class Stream:
         missing = round(duration * self.fs)
         self._position += missing
         return self._deliver(self._engine.skip(missing)) if self._engine else []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restored, (pqdcore.__version__, type(self)), vars(self)
+
+    def _headline(self) -> str:
+        return f"Stream at {self._fs:g} Hz: {self._position / self._fs:,.3f} s so far"
+
+    def _sections(self) -> list[Section]:
+        """It leaves out the open events, since asking for them makes the stream work."""
+        nominal = ", ".join(f"{name} {rms:.4g}" for name, rms in (self.nominal or {}).items())
+        facts = {
+            "Channels": ", ".join(self._channels),
+            "Frequency": f"{self.frequency:g} Hz" if self.frequency else "not yet learnt",
+            "Nominal": nominal or "not yet learnt",
+            "Interval": self._options.interval,
+            "Left out": ", ".join(self._left_out),
+        }
+        return [Section.of_facts(facts)]
 
     def _deliver(self, events: list[Event]) -> list[Event]:
         events = in_order(events, self._options.start_time)

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from pqdcore._utils.display import printable
 from pqdcore.detect.criteria import as_thresholds
 from pqdcore.errors import PQDError
-from pqdcore.report.wording import printable
 
 
 def complain(message: str) -> None:

@@ -3,8 +3,8 @@
 import argparse
 
 from pqdcore import __version__, _kernels
+from pqdcore._utils.display import printable
 from pqdcore.model import load_model
-from pqdcore.report.wording import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

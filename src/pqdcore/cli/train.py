@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
+from pqdcore._utils.display import printable
 from pqdcore._utils.files import require_writable
 from pqdcore.cli.common import add_workers, given, names, positive, seed
 from pqdcore.errors import PQDError
 from pqdcore.features.labels import METHODS
-from pqdcore.report.wording import printable
 
 READING = ("labels", "fs", "frequency", "nominal", "channels", "workers")
 TRAINING = ("method", "seed", "normal", "cycles", "augment")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pqdcore._utils.display import printable
 from pqdcore.errors import PQDError
 from pqdcore.features.labels import Method, components_of
 from pqdcore.learn import validation
@@ -136,22 +137,17 @@ class Evaluation:
         sections = {"Class": [*self.classes.items(), ("Mean of classes", self.macro)]}
         if any(len(components_of(label)) > 1 for label in self.labels):
             sections["Component"] = list(self.components.items())
-        width = max(len(_escaped(name)) for rows in sections.values() for name, _ in rows)
+        width = max(len(printable(name)) for rows in sections.values() for name, _ in rows)
         lines = [f"Accuracy: {100 * self.accuracy:.1f} % of {len(self.truth):,} {self.unit}"]
         for title, rows in sections.items():
             lines += ["", f"{title:{width}}{'Precision':>11}{'Recall':>11}{'F1':>11}{'Count':>9}"]
             for name, score in rows:
                 shares = "".join(f"{100 * share:9.1f} %" for share in score[:3])
-                lines.append(f"{_escaped(name):{width}}{shares}{score.support:9,}")
+                lines.append(f"{printable(name):{width}}{shares}{score.support:9,}")
         return "\n".join(lines)
 
     def __repr__(self) -> str:
         return self.table()
-
-
-def _escaped(label: str) -> str:
-    """The label with its control characters spelt out. One from a file may hold some."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in label)
 
 
 def evaluate(

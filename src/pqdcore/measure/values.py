@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
 from itertools import accumulate, pairwise
@@ -12,8 +13,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pqdcore import _kernels
+from pqdcore._utils import json_types
 from pqdcore._utils.checks import require_module, require_positive
+from pqdcore._utils.display import Section, Shown, counted
 from pqdcore.circuit import Circuit, Connection
+from pqdcore.errors import some
 from pqdcore.event import clock_seconds, time_after
 from pqdcore.measure.meter import Floats
 
@@ -75,6 +79,16 @@ class MeasuredQuantity(NamedTuple):
         if self.per == "circuit":
             return found[:, None]
         return found[:, : len(self.channels(values.circuit))]
+
+    def ranges(self, values: Measurements) -> Iterator[tuple[str, ...]]:
+        """Its title, channels, and lowest, median and highest value. Currents have a row of their own."""
+        names = self.channels(values.circuit)
+        phases = len(values.circuit.voltages) if self.per == "channel" else len(names)
+        for part in slice(phases), slice(phases, None):
+            own = self.factor * self.read(values)[:, part]
+            if np.isfinite(own).any():
+                figures = np.percentile(own[np.isfinite(own)], [0, 50, 100])
+                yield self.title, some(names[part], 3), *(f"{figure:{self.form}}" for figure in figures)
 
 
 # The stored table, the files, the DataFrame and the summary all follow this list, in its order. To add a
@@ -229,8 +243,8 @@ class ThreeSeconds:
         return np.concatenate([self._overrunning.flush(), self._current.flush()])
 
 
-@dataclass(frozen=True, eq=False)
-class Measurements:
+@dataclass(frozen=True, eq=False, repr=False)
+class Measurements(Shown):
     """One circuit's values for each interval, as IEC 61000-4-30 defines them.
 
     Arrays have the intervals on the first axis. Channels are the voltages, then the currents. Magnitudes are
@@ -266,12 +280,12 @@ class Measurements:
     interval: Interval
     start_time: datetime | None
     lamp: int
-    table: Floats = field(repr=False)
+    table: Floats
     nominal_frequency: float = 50.0
     source: str = ""
     station: str = ""
-    notes: tuple[str, ...] = field(default=(), repr=False)
-    ten_seconds: Floats | None = field(default=None, repr=False)
+    notes: tuple[str, ...] = ()
+    ten_seconds: Floats | None = None
     carrier: float | None = None
 
     def __len__(self) -> int:
@@ -555,6 +569,24 @@ class Measurements:
     def to_dataframe(self) -> pandas.DataFrame:
         """One row for each interval, with the columns of `to_columns`."""
         return require_module("pandas", "a DataFrame").DataFrame(self.to_columns())
+
+    def to_dict(self) -> dict[str, Any]:
+        """The `interval`, and a list for each of `to_columns`, as JSON types. NaN becomes None."""
+        lists = {name: np.asarray(own).tolist() for name, own in self.to_columns().items()}
+        return json_types.to_dict({"interval": self.interval, **lists}, nan_as_none=True)
+
+    def _headline(self) -> str:
+        intervals = counted(len(self), f"{self.interval} interval")
+        return f"Measurements of {', '.join(self.channels)}: {intervals}, {self.flagged.sum():,} flagged"
+
+    def _sections(self) -> list[Section]:
+        rows: list[Sequence[str]] = []
+        for quantity in QUANTITIES:
+            if quantity.title and quantity.is_in(self):
+                rows += quantity.ranges(self)
+        began = time_after(self.start_time, self.start[0]) if self.start_time and len(self) else None
+        facts = {"Source": self.source, "From": began.isoformat(" ", "seconds") if began else None}
+        return [Section.of_facts(facts), Section("", ("Quantity", "Of", "Lowest", "Median", "Highest"), rows)]
 
     def _squares(self, name: str) -> Floats:
         values = self.column(name)

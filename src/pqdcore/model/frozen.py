@@ -18,9 +18,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pqdcore._utils.checks import real_array, require_positive
+from pqdcore._utils.display import Section, Shown, counted
 from pqdcore._utils.files import replacing
 from pqdcore._utils.parallel import run_blocks
-from pqdcore.errors import PQDError
+from pqdcore.errors import PQDError, some
 from pqdcore.features.labels import FIFTEEN, NORMAL_NAMES, WINDOW_CYCLES, components_of
 from pqdcore.features.recipe import Recipe
 from pqdcore.model.input_spec import Input, InputSpec
@@ -44,8 +45,8 @@ _BLOCK_VALUES = 1 << 19  # So many samples go through the features and the layer
 _Arrays = dict[str, NDArray[np.floating[Any]]]
 
 
-@dataclass(frozen=True, eq=False)
-class Model:
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Shown):
     """Classifies windows of `shape`, sampled at `fs` on a system of `frequency` hertz.
 
     The last layer gives a score for each of `labels`, then the log-odds of each of `components`.
@@ -79,11 +80,11 @@ class Model:
     shape: tuple[int, ...]
     fs: float
     frequency: float
-    recipe: Recipe = field(repr=False)
-    layers: tuple[Layer, ...] = field(repr=False)
-    about: dict[str, Any] = field(default_factory=dict, repr=False)
-    input_spec: InputSpec | None = field(default=None, repr=False)
-    grade_threshold: float = field(default=EVEN_GRADE, repr=False)
+    recipe: Recipe
+    layers: tuple[Layer, ...]
+    about: dict[str, Any] = field(default_factory=dict)
+    input_spec: InputSpec | None = None
+    grade_threshold: float = EVEN_GRADE
 
     def __post_init__(self) -> None:
         # These become plain floats, since JSON cannot hold NumPy's.
@@ -208,6 +209,19 @@ class Model:
         for number, layer in enumerate(self.layers):
             arrays |= {f"weights{number}": layer.weights, f"bias{number}": layer.bias}
         _write_archive(path, header, arrays)
+
+    def _headline(self) -> str:
+        return f"Model with {counted(len(self.labels), 'label')}, for windows of shape {self.shape}"
+
+    def _sections(self) -> list[Section]:
+        facts = {
+            "Rate": f"{self.fs:g} Hz, or {self.samples_per_cycle:g} samples a cycle",
+            "Features": f"{self.layers[0].inputs} ({self.recipe.innermost.name})" if self.layers else None,
+            "Layers": ", ".join(f"{layer.outputs} {layer.activation}" for layer in self.layers),
+            "Labels": some(self.labels, 8),
+            "Components": some(self.components, 8),
+        }
+        return [Section.of_facts(facts)]
 
     def _in_own_unit(self, windows: ArrayLike, nominal: float | None) -> NDArray[Any]:
         rows = self._checked(windows)
@@ -390,7 +404,7 @@ def _load(path: Path) -> Model:
         raise _damaged(path, error) from error
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class _EstimatorModel(Model):
     """It asks `estimator` where a frozen model runs its features and layers. `from_estimator` makes one."""
 

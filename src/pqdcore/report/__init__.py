@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
+from pqdcore._utils.display import Section, Shown, counted
 from pqdcore.detect.brief import Reading
 from pqdcore.errors import Refusal
-from pqdcore.event import Gap
+from pqdcore.event import Gap, events_section
+from pqdcore.incident import Incident
 from pqdcore.report.result import ReportData, json_schema
 from pqdcore.standards.indices import swell_table
 
@@ -21,7 +23,7 @@ __all__ = ["Gap", "Reading", "Refusal", "Report", "json_schema", "swell_table"]
 
 
 # The tables and the plots read a `ReportData`. If it had these methods, imports would run in a circle.
-class Report(ReportData):
+class Report(Shown, ReportData):
     __doc__ = ReportData.__doc__
 
     def to_dataframe(self) -> pandas.DataFrame:
@@ -62,3 +64,19 @@ class Report(ReportData):
         from pqdcore.report import plots
 
         return plots.recording(self, path, start=start, stop=stop, ax=ax)
+
+    def _headline(self) -> str:
+        counts = f"{counted(len(self.incidents), 'incident')}, {counted(len(self.events), 'event')}"
+        return f"Report of {self.source}: {counts}"
+
+    def _sections(self) -> list[Section]:
+        from pqdcore.report import wording
+
+        def row(incident: Incident) -> tuple[str, str]:
+            return f"{incident.start:.3f}", wording.headline(incident)
+
+        return [
+            Section.of("", (), wording.assumptions(self), lambda line: [line]),
+            Section.of("Incidents", ("Start (s)", "Diagnosis"), self.incidents, row),
+            events_section(self.events),
+        ]

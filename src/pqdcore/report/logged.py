@@ -5,10 +5,10 @@ from typing import TextIO
 
 from rich.text import Text
 
+from pqdcore._utils.display import printable
 from pqdcore.measure.summary import Ranges
 from pqdcore.report import wording
 from pqdcore.report.terminal import RANGE_COLUMNS, WIDTH, console, to_terminal
-from pqdcore.report.wording import printable
 from pqdcore.trends.uses import LoggedMeasurements
 
 

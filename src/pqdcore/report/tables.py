@@ -15,6 +15,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
 
 from pqdcore._utils.checks import require_module
+from pqdcore._utils.display import printable
 from pqdcore.event import Event, in_one_zone
 from pqdcore.incident import Incident
 from pqdcore.report import severity, wording
@@ -84,7 +85,7 @@ def csv_lines(table: Iterable[Iterable[Any]]) -> str:
     """One line for each row, with no text that a spreadsheet would run."""
     text = io.StringIO()
     csv.writer(text).writerows(
-        [FORMULA.sub(r"\1'", wording.printable(cell)) if isinstance(cell, str) else cell for cell in row]
+        [FORMULA.sub(r"\1'", printable(cell)) if isinstance(cell, str) else cell for cell in row]
         for row in table
     )
     return text.getvalue()

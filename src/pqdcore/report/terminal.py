@@ -13,6 +13,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from pqdcore._utils.display import printable
 from pqdcore.errors import Refusal
 from pqdcore.incident import Incident
 from pqdcore.measure.summary import QuantityRange, Ranges
@@ -21,7 +22,6 @@ from pqdcore.report.groups import IncidentGroup
 from pqdcore.report.listing import Listing, Order
 from pqdcore.report.result import ReportData
 from pqdcore.report.tables import Column, Row
-from pqdcore.report.wording import printable
 from pqdcore.standards.assessment import Assessment
 from pqdcore.standards.judging import Check
 

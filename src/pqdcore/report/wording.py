@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections import Counter
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -23,14 +22,6 @@ MOST_LISTED = 6
 ALMOST_A_SECOND = 0.9995  # From here on, a time in milliseconds would read as 1000.
 LONG_SECONDS = 120  # Nobody counts more in seconds.
 NOT_ASSESSED = "Not assessed (sample rate too low, or record too short)"
-
-
-def printable(text: str) -> str:
-    """The text with control codes and direction overrides spelt out, so that it cannot steer a display."""
-    if text.isprintable():
-        return text
-    hidden = ("Cc", "Cf", "Cs", "Zl", "Zp")
-    return "".join(ascii(char)[1:-1] if unicodedata.category(char) in hidden else char for char in text)
 
 
 def joined(separator: str, *parts: str | None) -> str:

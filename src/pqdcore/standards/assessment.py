@@ -9,6 +9,7 @@ import numpy as np
 
 from pqdcore._utils import json_types
 from pqdcore._utils.checks import require_positive
+from pqdcore._utils.display import Section, Shown
 from pqdcore.circuit import Connection
 from pqdcore.errors import PQDError, Refusal, some
 from pqdcore.measure.values import Measurements, slots_of
@@ -26,8 +27,8 @@ UNJOINED = (
 )
 
 
-@dataclass(frozen=True)
-class Assessment:
+@dataclass(frozen=True, repr=False)
+class Assessment(Shown):
     """The checks of one standard. It follows the standard's definitions, and is no certificate.
 
     Attributes
@@ -54,10 +55,10 @@ class Assessment:
     checks: list[Check]
     duration: float
     notes: list[str]
-    timelines: list[CircuitTimeline] = field(repr=False, compare=False)
+    timelines: list[CircuitTimeline] = field(compare=False)
     indicative: bool = True
     source: str = ""
-    parts: tuple["Assessment", ...] = field(default=(), repr=False)
+    parts: tuple["Assessment", ...] = ()
 
     @property
     def sites(self) -> tuple["Assessment", ...]:
@@ -91,6 +92,25 @@ class Assessment:
         ]
         found = {name: getattr(self, name) for name in facts}
         return json_types.to_dict(found) | {"checks": checks} | json_types.to_dict({"sites": sites})
+
+    def _headline(self) -> str:
+        return f"Assessment by {self.standard}: {self.verdict}"
+
+    def _sections(self) -> list[Section]:
+        def row(check: Check) -> tuple[str, ...]:
+            result = {False: "failed", None: "not judged", True: "passed"}[check.passed]
+            value = "" if check.passed is None else f"{check.value:.4g}"
+            return check.name, result, value, f"{check.limit:.4g}", check.channel
+
+        # Those that fail come first, then those without data, and then those nearest to their limits.
+        checks = sorted(self.checks, key=lambda check: 0 if check.passed is None else check.margin)
+        facts = {"Sites": some([site.source for site in self.sites], 3)}
+        facts["Measured"] = f"{self.duration / 3600:.4g} h"
+        return [
+            Section.of_facts(facts),
+            Section.of("Checks", ("Name", "Result", "Value", "Limit", "Channel"), checks, row),
+            Section.of("Notes", (), self.notes, lambda note: [note]),
+        ]
 
 
 def assess(

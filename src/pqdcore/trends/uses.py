@@ -36,7 +36,7 @@ class ColumnUse(NamedTuple):
     reason: str = ""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class LoggedMeasurements(Measurements):
     """`Measurements` from trend files. `uses` has a `ColumnUse` for each of the files' columns."""
 

@@ -10,9 +10,9 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pqdcore._utils.display import printable
 from pqdcore.measure.meter import Floats
 from pqdcore.report.tables import CellStyle, Column, Row, text_rows
-from pqdcore.report.wording import printable
 
 
 def tag(name: str, /, *children: Element | str | None, **attributes: str | float | None) -> Element:

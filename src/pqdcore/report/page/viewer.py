@@ -13,6 +13,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from pqdcore._utils.display import printable
 from pqdcore.circuit import PHASES, Bay, Circuit, Connection, PhaseOrder, Signal, is_open_delta, sides_of
 from pqdcore.diagnose.status import TRIP_NAME
 from pqdcore.errors import PQDError
@@ -26,7 +27,6 @@ from pqdcore.report import drawing, wording
 from pqdcore.report.groups import SYNCHRONISED_SECONDS, TOLERANCE_SECONDS
 from pqdcore.report.page.cases import Case, Sighting, gravest_first
 from pqdcore.report.page.markup import data, note, tag
-from pqdcore.report.wording import printable
 from pqdcore.survey.names import stated_volts
 
 Json = dict[str, Any]

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, Union, cast
 import numpy as np
 
 from pqdcore._utils.checks import require_module
+from pqdcore._utils.display import printable
 from pqdcore._utils.files import replacing
 from pqdcore.errors import PQDError
-from pqdcore.report.wording import printable
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
