@@ -34,7 +34,7 @@ class Event:
     magnitude
         The worst RMS of a sag, swell or interruption; THD for harmonics; else the disturbance's size.
     truncated
-        It touches an end of the record, or a gap, so it may have lasted longer.
+        It touches an end of the recording, or a gap, so it may have lasted longer.
     category
         Its IEEE 1159 category.
     magnitudes
@@ -42,7 +42,7 @@ class Event:
     grades
         The model's highest grade for each component while it lasted.
     details
-        Further measurements: a ring's `frequency` or flicker's `rate`, in hertz; an RMS event's `peak`.
+        Further measurements: a transient's `frequency` or flicker's `rate`, in hertz; a sag's `peak`.
     time
         When it began, where the recording has a start time.
     inside_itic

@@ -58,13 +58,13 @@ class Fault:
         The highest RMS of the fundamental on any phase. It is in primary amperes if the file gives the
         current's unit, and else as recorded.
     sequence
-        What followed, in order: "cleared", "tripped", "reclosed" or "transferred". It is empty if the record
-        ends first.
+        What followed, in order: "cleared", "tripped", "reclosed" or "transferred". It is empty if the
+        recording ends first.
     current_unit
         "A" for primary amperes. Otherwise it is the file's own unit, which may be empty.
     onset
-        When the fault itself began, in seconds from the first sample. None if the record opens inside it, or
-        if it built up gradually.
+        When the fault itself began, in seconds from the first sample. None if the recording opens inside it,
+        or if it built up gradually.
     poles
         Those that opened at the first trip, such as "A" or "ABC".
     dead_time
@@ -125,7 +125,7 @@ class Exposure:
     dip_type
         Bollen's letter, from A to G.
     characteristic, phase_jump
-        The size of the dip's characteristic voltage, and its angle in degrees.
+        The size of the sag's characteristic voltage, and its angle in degrees.
     point_on_wave
         The angle of the most disturbed voltage at the onset, in degrees from its rising zero crossing.
     sag_energy
@@ -199,8 +199,8 @@ class Incident(Shown):
     exposure
         What a load saw.
     phasors
-        Each channel's fundamental "before", "during" and "after", as far as the record holds them. Voltages
-        are per unit, and currents are RMS in their own unit.
+        Each channel's fundamental "before", "during" and "after", as far as the recording holds them.
+        Voltages are per unit, and currents are RMS in their own unit.
     status
         The status changes from just before it to a few seconds after it.
     time

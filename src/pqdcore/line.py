@@ -109,7 +109,7 @@ class FaultCycles:
     frequency
         The supply's, in hertz.
     before
-        The set before the fault. It is empty if the record has none in step with the others.
+        The set before the fault. It is empty if the recording has none in step with the others.
     during
         A set for every half cycle of the fault's first cycles.
     skipped

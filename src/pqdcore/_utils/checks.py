@@ -17,19 +17,20 @@ from pqdcore.errors import PQDError
 Nominal = ArrayLike | Mapping[str, float]
 ChannelChoice = str | int | np.integer[Any] | Iterable[str | int | np.integer[Any]]
 
-MIN_CYCLES = 2.5  # in a record, for RMS events
-MIN_SAMPLES_PER_CYCLE = 4
-MAX_SAMPLES_PER_CYCLE = 2_000_000
+MIN_CYCLES = 2.5  # A shorter recording has too few RMS values to show where a sag begins.
+MIN_SAMPLES_PER_CYCLE = 4  # Fewer samples do not give a cycle's RMS.
+MAX_SAMPLES_PER_CYCLE = 2_000_000  # This is 100 MHz at 50 Hz. The meter holds some tens of cycles in memory.
+RATE_SLACK = 0.95  # A recorder that follows the frequency may sample this much slower than its nominal rate.
 # So many samples of a channel are worked at a time. They repay Python's share, and still fit in the cache.
 BLOCK = 1 << 16
 MAX_BLOCK_VALUES = 1 << 20  # With very many channels, a block is shorter.
 _DOUBLE = np.dtype(np.float64)
-MAX_PER_UNIT = 1e6
+MAX_PER_UNIT = 1e6  # No voltage is so far above its nominal. It shows a wrong unit.
 
 
 def check_rate(fs: float, frequency: float) -> None:
     per_cycle = require_positive("the sample rate", fs) / require_positive("the frequency", frequency)
-    if not 0.95 * MIN_SAMPLES_PER_CYCLE <= per_cycle <= MAX_SAMPLES_PER_CYCLE:
+    if not RATE_SLACK * MIN_SAMPLES_PER_CYCLE <= per_cycle <= MAX_SAMPLES_PER_CYCLE:
         remedy = "Check the sample rate"
         if per_cycle < 1:
             remedy += ", or if these are stored RMS values, give the file to pqdcore measure"

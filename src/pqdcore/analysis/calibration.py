@@ -90,11 +90,13 @@ class Calibration:
         return [self._whole(event) for event in self._engine.open_events()] if self._engine else []
 
     def _begin_run(self) -> None:
-        self._origin = self._replayed_from = self._position
+        self._origin = self._position
+        self._replayed_from = self._position
         self._kept: list[NDArray[np.float64]] = []
         self._delivered: list[Event] = []
         self._repeats: list[Event] = []
-        self._on_trial = self._leapt = False
+        self._on_trial = False
+        self._leapt = False
         self._due = self._position + (round(REVIEW_SECONDS * self._fs) if self._engine else 2 * self._step)
 
     def _watch(self, samples: NDArray[np.number]) -> None:

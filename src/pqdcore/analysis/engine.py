@@ -80,9 +80,9 @@ class Engine:
         return events
 
     def finish(self, last: NDArray[np.number] | None = None) -> list[Event]:
-        """End the record, and close the intervals under way. Samples pushed later begin a new one.
+        """End the recording, and close the intervals under way. Samples pushed later begin a new one.
 
-        A file gives its `last` block, after which nothing is pushed. That saves a short record half its work.
+        A file gives its `last` block, after which nothing is pushed. That halves the work on a short one.
         """
         if last is None:
             events = self.skip(0)
@@ -128,7 +128,9 @@ class Engine:
         merge = self._merge
         cycles = meter.measure()
         merge.add_cycles(cycles)
-        horizon = needed = due = math.inf
+        horizon = math.inf
+        needed = math.inf
+        due = math.inf
         marks: list[float] = []
         ended: list[Event] = []
         for detector in self._detectors:

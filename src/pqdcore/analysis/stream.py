@@ -40,7 +40,7 @@ from pqdcore.survey import survey_labels
 class Stream(Shown):
     """Analyses one circuit, a chunk at a time, in constant memory: up to three voltages, and any currents.
 
-    Any chunking gives the events that `analyze` gives for the whole record with the same `frequency` and
+    Any chunking gives the events that `analyze` gives for the whole recording with the same `frequency` and
     `nominal`. Streams share nothing, but one stream serves one thread at a time. Measurements, incidents and
     notices wait until they are taken. A pickled stream loads only in the version that pickled it.
 
@@ -181,10 +181,10 @@ class Stream(Shown):
         engine = self._engine or self._open(default_names(len(samples)))
         self._position += samples.shape[1]
         events = engine.push(samples if self._rows is None else samples[self._rows])
-        return events and self._deliver(events)
+        return self._deliver(events) if events else []
 
     def flush(self) -> list[Event]:
-        """End the record. Returns the events that remain. Samples pushed later begin a new run."""
+        """End the recording. Returns the events that remain. Samples pushed later begin a new run."""
         return self._deliver(self._engine.finish()) if self._engine else []
 
     def take_notices(self) -> list[Notice]:

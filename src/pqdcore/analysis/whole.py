@@ -271,7 +271,7 @@ class _Run:
         )
 
     def _judge_whole(self) -> tuple[list[Reading], list[Event]]:
-        """The readings of a short record, and the events of one that is too short for the engine."""
+        """The readings of a short recording, and the events of one that is too short for the engine."""
         source = self._recording.source
         clipped = {name for engine in self._engines for name in engine.clipped}
         readings: list[Reading] = []
