@@ -56,3 +56,18 @@ def test_flicker_severity_belongs_to_its_own_interval(interval, names):
     assert {name for name in ("pst", "plt") if f"Va {name}" in found.to_columns()} == names
     assert {"pst", "plt"} & set(ranges_of(found)) == names
     assert np.isfinite(ranges_of(found)["rms"]["mean"])
+
+
+@pytest.mark.parametrize(("method", "lowest"), [("harmonic", 0), ("distortion", 2)])
+def test_an_order_that_is_not_measured_is_refused(method, lowest):
+    report = pqdcore.analyze(mains(time(1), 1), fs=FS, nominal=1, interval="base")
+    read = getattr(report.measurements[0], method)
+    assert np.isfinite([read(lowest), read(np.int64(50))]).all()
+    for order in (lowest - 1, 51, 2.5):
+        with pytest.raises(pqdcore.PQDError, match=f"from {lowest} to 50"):
+            read(order)
+
+
+def test_every_property_has_a_docstring():
+    properties = {name: own for name, own in vars(Measurements).items() if isinstance(own, property)}
+    assert [name for name, own in properties.items() if not own.__doc__] == []

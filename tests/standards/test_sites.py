@@ -103,7 +103,7 @@ def test_each_site_has_its_own_verdict_and_notes_in_every_output(tmp_path):
 def test_a_stray_file_neither_fails_a_good_week_nor_goes_unsaid():
     assessment = pqdcore.assess([values(), values(12, unbalance=0.03, hours=15 * 24)])
     assert assessment.verdict == "compliant"
-    assert any(note.startswith("passed, but 2.0 h of the record lie in no week") for note in assessment.notes)
+    assert any(note.startswith("passed, but 2.0 h of the values lie in no week") for note in assessment.notes)
 
 
 def files(folder, *parts):

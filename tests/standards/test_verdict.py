@@ -370,7 +370,8 @@ def test_an_order_beyond_the_rate_has_not_passed():
     [
         ({"standard": "x"}, "choose from"),
         ({"il": 5}, "leave them out"),
-        ({"standard": "ieee519", "il": 5}, "isc"),
+        ({"standard": "ieee519", "il": 5}, "both isc and il"),
+        ({"standard": "ieee519", "isc": 5}, "both isc and il"),
     ],
 )
 def test_wrong_options_are_refused(options, words):
@@ -520,3 +521,10 @@ def test_unnamed_voltages_may_be_between_lines(volts, names, level):
     wave = volts * 2**0.5 * np.sin(2 * np.pi * (np.arange(3200) / 32 - np.arange(3)[:, None] / 3))
     report = pqdcore.analyze(wave, fs=1600, nominal=volts, channels=names, interval="10min")
     assert pqdcore.assess(report).standard.endswith(level)
+
+
+@pytest.mark.parametrize("standard", ["en50160", "ieee519"])
+@pytest.mark.parametrize(("volts", "count"), [(LV, 0), (MV, 1)])
+def test_an_assumed_lamp_is_noted_once(standard, volts, count):
+    notes = pqdcore.assess(second(volts, 0), standard).notes
+    assert sum("lamp" in note for note in notes) == count

@@ -39,7 +39,7 @@ def read_trends(
     site: Site | PathLike | None = None,
     encoding: str | None = None,
 ) -> list[LoggedMeasurements]:
-    """The 10-minute values that an analyser has stored, for `assess`.
+    """Read an analyser's trend files as 10-minute values, which `assess` can judge.
 
     Parameters
     ----------
@@ -77,9 +77,10 @@ def read_trends(
     # In a folder, the last run's output may lie beside the files that it was made from.
     chosen = [*named, *(found.trends or found.own), *found.unreadable]
     read = read_sites([*chosen, *tables], options)
+    if not read.sites and read.refused:
+        raise PQDError(f"{read.refused[0].source}: {read.refused[0].reason}")
     if not read.sites:
-        causes = [f"{one.source}: {one.reason}" for one in read.refused[:1]]
-        raise PQDError("".join(causes) or "no file holds trends; for waveforms, use pqdcore.analyze_joined")
+        raise PQDError("no file holds trends; for waveforms, use pqdcore.analyze_joined")
     notes = [f"{one.source} was refused: {one.reason}" for one in read.refused]
     if passed_over := [file for file in found.waveforms if file not in chosen]:
         notes.append(f"not read, as no trend was found in it: {some(passed_over, MAX_NAMED_FILES)}")
@@ -103,7 +104,7 @@ class SortedFiles:
 
 
 def sort_files(files: Sequence[str], encoding: str | None) -> SortedFiles:
-    """By their first rows."""
+    """Tell trend files from waveforms, by their first rows."""
     found = SortedFiles()
     for file in files:
         try:
@@ -117,7 +118,8 @@ def sort_files(files: Sequence[str], encoding: str | None) -> SortedFiles:
             found.own.append(file)
         else:
             found.trends.append(file)
-            found.waveforms += [file] if table.has_captures else []
+            if table.has_captures:
+                found.waveforms.append(file)
     return found
 
 
@@ -157,9 +159,9 @@ def read_sites(sources: Sequence[Any], options: Options) -> ReadSites:
             strays.append((own[0], str(error)))
         except Exception as error:
             refused.append(refusal(own[0].name, error))
-    read = {log.source for log in logs} - {log.source for log, _ in strays} | {log.source for log, _ in sites}
-    refused += [Refusal(log.name, reason) for log, reason in strays if log.source not in read]
     shared = Counter(log.source for log, _ in sites)
+    # A sheet with no voltage becomes a note, if another sheet of its file makes a site.
+    refused += [Refusal(log.name, reason) for log, reason in strays if log.source not in shared]
     found = []
     for log, values in sites:
         notes = [f"{one.name} is not used: {reason}" for one, reason in strays if one.source == log.source]

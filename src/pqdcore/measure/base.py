@@ -17,10 +17,10 @@ from pqdcore.measure.meter import OFFSET, PERIOD, Cycles, Floats, Meter
 from pqdcore.measure.sequence import Phasors, sequences
 from pqdcore.measure.values import MIN_LIVE_PU, ORDERS, Mask, Measurements, columns, new_rows, ratio
 
-MAX_BASE_CYCLES = 12
-# From the voltages AB, BC and CA to those of A, B and C against their star point.
+MAX_BASE_CYCLES = 12  # A base interval has 10 cycles at 50 Hz, and 12 at 60 Hz.
+# This turns the voltages AB, BC and CA into those of A, B and C against their star point.
 TO_STAR = np.array([[1, 0, -1], [-1, 1, 0], [0, -1, 1]]) / 3
-UNKNOWN: Terms = ((0, math.nan),)
+UNKNOWN: Terms = ((0, math.nan),)  # This sum of signals is always NaN.
 
 # A current has no nominal, so it flows if its fundamental stands out of its own noise. The noise is read
 # between these orders: near enough to be of the same kind, and clear of what a changing load leaks.
@@ -154,6 +154,7 @@ class Gauge:
         """(n, currents): the mean square that the subgroup of a fundamental must exceed."""
         between = interharmonics.reshape(len(squares), -1, ORDERS)[:, self._phases :, NOISE_ORDERS]
         is_shown = between >= 0
+        # A harmonic subgroup has three bins, and the rest of each order's bins lie between two of them.
         bins = (self._cycles - 3) * np.maximum(is_shown.sum(axis=2), 1)
         noise = 3 * np.where(is_shown, between, 0).sum(axis=2) / bins
         return np.maximum(
@@ -194,8 +195,9 @@ def _voltage_unbalance(circuit: Circuit, phasors: Phasors) -> tuple[Floats | flo
 
 
 def _current_unbalance(phasors: Phasors, is_supplied: Mask) -> tuple[Floats, Floats]:
-    """Likewise, from (n, 2, bays, 3): the voltages, and the currents.
+    """The negative and the zero sequence of each bay over the positive.
 
+    `phasors` is (intervals, 2, bays, 3), and holds the voltages and then the currents.
     Where the voltages show no rotation, the larger sequence of the currents is the positive.
     """
     (_, zero), (with_order, forward), (against_order, backward) = (

@@ -8,7 +8,7 @@ import numpy as np
 from pqdcore.measure.meter import PERIOD, START, Cycles, Floats
 from pqdcore.measure.values import SLACK_SECONDS, Mask, Measurements
 
-MAX_DIP_SECONDS = 60  # A longer sag or swell is the level of the supply.
+MAX_SAG_SECONDS = 60  # A longer sag or swell is the level of the supply.
 
 Span = tuple[float, float]
 """A start and an end, in seconds."""
@@ -47,9 +47,9 @@ class Flagger:
             self._follow_outages(cycles)
 
     def _follow_outages(self, cycles: Cycles) -> None:
-        """From when all phases are low until one is back.
+        """Find the outages, which last from when all phases are low until one is back.
 
-        An event would not do: that of a tripped line is dated back once the line has rung down.
+        Events cannot serve here. The event of a tripped line is dated back once its voltage has decayed.
         """
         rms = cycles.rms[:, : self._phases]
         limit = self._limits["interruption"]
@@ -72,14 +72,15 @@ class Flagger:
         first, last = _touching(self._ended + self._going_on, start, stop)
         disturbed = ~np.isnan(first)
         is_opening = start < self._began + SLACK_SECONDS
-        interrupted = lasting = disturbed
         if disturbed.any() or missing.any():
             # Missing samples may hide the start of a disturbance, or a part of it.
             since = self._troubled_since(np.fmin(first, np.where(missing, start, np.nan)), is_opening[0])
-            lasting = np.minimum(stop, last) - since > MAX_DIP_SECONDS
+            lasting = np.minimum(stop, last) - since > MAX_SAG_SECONDS
             is_out = ~np.isnan(_touching(self._outages, start, stop)[0])
             interrupted = disturbed & (is_out | (dead == 1).all(axis=1))
         else:
+            lasting = np.zeros(len(start), bool)
+            interrupted = np.zeros(len(start), bool)
             self._since = math.nan
         # The first interval after a gap in a stream only borders on it, but belongs with it.
         values.column("flagged")[:, 0] = missing | disturbed | (is_opening & self._follows_gap)

@@ -20,7 +20,7 @@ class Lamp(NamedTuple):
     zero: float
     poles: tuple[float, float]
     unit_depth: float
-    """Peak to peak, of the modulation at UNIT_HERTZ whose highest Pinst is 1."""
+    """A modulation at UNIT_HERTZ with this depth, peak to peak, has a highest Pinst of 1."""
 
 
 class LampChoice(NamedTuple):
@@ -34,17 +34,19 @@ LAMPS = {
     230: Lamp(4.05981, 9.15494, 2.27979, (1.22535, 21.9), 0.00250),
     120: Lamp(4.167375, 9.077169, 2.939902, (1.394468, 17.31512), 0.00321),
 }
-LAMP_VOLTS = {120: (90, 160), 230: (160, 300)}  # the supplies, phase to neutral, that each lamp is made for
+# Each lamp is made for supplies in this range of volts, from phase to neutral.
+LAMP_VOLTS = {120: (90, 160), 230: (160, 300)}
+# The standard sets the next five. The eye is most sensitive at UNIT_HERTZ.
 UNIT_HERTZ = 8.8
 LEVEL_SECONDS = 27.3
 HIGH_PASS_HERTZ = 0.05
 LOW_PASS_HERTZ = {50: 35, 60: 42}
 SENSATION_SECONDS = 0.3
-FADE_SECONDS = 1.0
+FADE_SECONDS = 1.0  # The input fades in over this time, so that its start does not read as flicker.
 STEP_HERTZ = 3200  # The squared wave is averaged down to this; the filters pass a hundredth of it.
-PINST_HERTZ = 100
+PINST_HERTZ = 100  # Pinst is sampled at about this rate.
 MIN_SAMPLES_PER_CYCLE = 8  # With fewer, the squared wave's ripple folds into the lamp's band.
-OPENING_VALUES = 4  # of Urms(1/2) set the level; the first may not be valid
+OPENING_VALUES = 4  # So many values of Urms(1/2) set the opening level, since the first may not be valid.
 MIN_OPENING_PU = 0.1  # A line that opens below this is dead, and its supply is expected at the nominal.
 # Pst² is a weighted sum of means of the levels that Pinst exceeds for some percentages of the time.
 PST_TERMS = (
@@ -75,8 +77,9 @@ def choose_lamp(circuit: Circuit, frequency: float, given: int | None) -> LampCh
 
 
 def pst(pinst: Floats) -> Floats:
-    """Of (values, phases). It is NaN for a phase with no values."""
-    ordered, counts = np.sort(pinst.T), np.count_nonzero(~np.isnan(pinst), axis=0)
+    """The Pst of each phase, from Pinst of shape (values, phases). It is NaN for a phase with no values."""
+    ordered = np.sort(pinst.T)
+    counts = np.count_nonzero(~np.isnan(pinst), axis=0)
     if not ordered.size:
         return np.full(pinst.shape[1], np.nan)
     percents = np.concatenate([percents for _, percents in PST_TERMS])
@@ -100,13 +103,14 @@ class Flickermeter:
         }
         self._scales = np.array([(voltage.offset, voltage.gain) for voltage in circuit.voltages])
         self._state: Floats | None = None
-        self._shown = fs / frequency >= MIN_SAMPLES_PER_CYCLE
+        self._is_rate_enough = fs / frequency >= MIN_SAMPLES_PER_CYCLE
         self.position = first
         """Where the samples of the next value begin."""
 
     def push(self, meter: Meter, cycles: Cycles) -> tuple[Floats, Floats]:
         """The places of the new values of Pinst, and the (values, phases) themselves."""
-        phases, hop = len(self._scales), self._step * self._steps
+        phases = len(self._scales)
+        hop = self._step * self._steps
         if self._state is None and len(cycles.table):
             opening = np.fmax.reduce(cycles.rms[:OPENING_VALUES, :phases])
             self._scales[:, 0] = cycles.table[0, :phases, OFFSET]
@@ -119,7 +123,7 @@ class Flickermeter:
         )
         places = self.position + hop * np.arange(0.5, len(values))
         self.position += hop * len(values)
-        return places, values if self._shown else values * np.nan
+        return places, values if self._is_rate_enough else values * np.nan
 
 
 @lru_cache(maxsize=16)
@@ -151,5 +155,6 @@ def _bilinear(top: tuple[float, ...], bottom: tuple[float, ...], exact: float, r
     warp = exact / math.tan(math.pi * exact / rate)
     second_order = [[warp**2, -2 * warp**2, warp**2], [warp, 0, -warp], [1, 2, 1]]
     powers = np.array(second_order if bottom[0] else [[0, 0, 0], [warp, -warp, 0], [1, 1, 0]])
-    b, a = np.dot(top, powers), np.dot(bottom, powers)
+    b = np.dot(top, powers)
+    a = np.dot(bottom, powers)
     return np.concatenate([b, a[1:]]) / a[0]

@@ -31,8 +31,8 @@ from pqdcore.measure.values import (
     new_rows,
 )
 
-STEADY_INTERVALS = 5  # A voltage is steady by its last second.
-BATCH_SECONDS = 30  # of base values are worked out together, which shares the cost of each NumPy call
+STEADY_INTERVALS = 5  # A rapid change is measured against the mean of so many base intervals, or one second.
+BATCH_SECONDS = 30  # Base values are worked out in such batches, to share the cost of each NumPy call.
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Request:
     summary: bool = True
     """Whether to keep what a verdict needs, which grows by about 1 MB a day."""
     carrier: float | None = None
-    """Of mains signalling, in hertz."""
+    """The frequency of mains signalling, in hertz."""
 
 
 def require_interval(interval: Interval | None) -> Interval | None:
@@ -69,7 +69,7 @@ class Instrument:
         self._clock = clock_seconds(request.start_time) % DAY_SECONDS
         self.lamp = flicker.choose_lamp(circuit, frequency, request.lamp)
         carrier = require_carrier(request.carrier, fs)
-        self._none = Measurements(
+        self._empty = Measurements(
             circuit,
             "base",
             request.start_time,
@@ -85,7 +85,7 @@ class Instrument:
         self._two_hours = Aggregator(circuit)
         self._ready: list[Measurements] = []
         self._changes: list[RapidChange] = []
-        self._latest = self._none
+        self._latest = self._empty
         self._waiting: list[Transformed] = []
         self._pinst: list[tuple[Floats, Floats]] = []
         self._seconds = np.empty((0, 4))
@@ -106,7 +106,7 @@ class Instrument:
             self._hand_over("3s", self._three_seconds.flush())
         self._next = float(position)
         self._flickermeter = flicker.Flickermeter(
-            self._none.circuit, self._fs, self._frequency, self._none.lamp, position
+            self._empty.circuit, self._fs, self._frequency, self._empty.lamp, position
         )
         self._rapid = rapid.new_state()
 
@@ -129,23 +129,25 @@ class Instrument:
     def take(self) -> Measurements:
         """The intervals that have closed since the last call."""
         self._work_out()
-        ready, self._ready = self._ready, []
+        ready = self._ready
+        self._ready = []
         return self._joined(self._request.interval, ready)
 
     def take_changes(self) -> list[RapidChange]:
-        changes, self._changes = self._changes, []
+        changes = self._changes
+        self._changes = []
         return changes
 
     def summary(self) -> Summary:
-        return Summary(self._joined("10min", self._kept), dict(self._days), self.lamp.source)
+        return Summary(self._joined("10min", self._kept), dict(self._days))
 
     def _joined(self, interval: Interval, parts: list[Measurements]) -> Measurements:
-        table = np.concatenate([self._none.table, *(part.table for part in parts)])
+        table = np.concatenate([self._empty.table, *(part.table for part in parts)])
         ten_seconds = None
         if interval == "10min":
             carried = [part.ten_seconds for part in parts if part.ten_seconds is not None]
             ten_seconds = np.concatenate([np.empty((0, 4)), *carried])
-        return replace(self._none, interval=interval, table=table, ten_seconds=ten_seconds)
+        return replace(self._empty, interval=interval, table=table, ten_seconds=ten_seconds)
 
     def push(self, meter: Meter, cycles: Cycles, ended: list[Span], going_on: list[Span]) -> None:
         """`ended` are the RMS events that these cycles end, and `going_on` those that remain."""
@@ -174,7 +176,7 @@ class Instrument:
         found = Transformed(*map(np.concatenate, zip(*self._waiting, strict=True)))
         self._waiting = []
         self._gauge.fill(found)
-        values = replace(self._none, table=found.rows)
+        values = replace(self._empty, table=found.rows)
         self._flagger.flag(values)
         self._fill_pinst(values, found.bounds)
         self._latest = replace(values, table=values.table[-1:].copy())
@@ -195,12 +197,15 @@ class Instrument:
         return np.floor((times + self._clock + SLACK_SECONDS) / length)
 
     def _follow_changes(self, cycles: Cycles) -> None:
-        names, began = [voltage.name for voltage in self._none.circuit.voltages], self._request.start_time
+        names = [voltage.name for voltage in self._empty.circuit.voltages]
+        began = self._request.start_time
         size = 2 * STEADY_INTERVALS * self._cycles
         for first, last, greatest, lasting in rapid.follow(
             self._rapid, cycles.table, len(names), size, self._limits
         ):
-            start, end, most = seconds(first, self._fs), seconds(last, self._fs), max(greatest)
+            start = seconds(first, self._fs)
+            end = seconds(last, self._fs)
+            most = max(greatest)
             least = min(most, self._limits["rapid_change"])
             channels = tuple(name for name, own in zip(names, greatest, strict=True) if own >= least)
             time = time_after(began, start) if began else None
@@ -233,7 +238,7 @@ class Instrument:
     def _close_ten_minutes(self, rows: Floats) -> None:
         if not len(rows):
             return
-        values = replace(self._none, table=rows)
+        values = replace(self._empty, table=rows)
         slots = self._slots(values.start, SECONDS["10min"])
         places, pinst = map(np.concatenate, zip(*self._pinst, strict=True))
         own = self._slots(places / self._fs, SECONDS["10min"])
@@ -267,12 +272,13 @@ class Instrument:
 
     def _hand_over(self, interval: Interval, rows: Floats, ten_seconds: Floats | None = None) -> None:
         is_asked = interval == self._request.interval
-        if not (len(rows) and (is_asked or (self._request.summary and interval in ("3s", "10min")))):
+        is_judged = self._request.summary and interval in ("3s", "10min")
+        if not len(rows) or not (is_asked or is_judged):
             return
-        values = replace(self._none, interval=interval, table=rows, ten_seconds=ten_seconds)
+        values = replace(self._empty, interval=interval, table=rows, ten_seconds=ten_seconds)
         if is_asked:
             self._ready.append(values)
-        if self._request.summary and interval == "10min":
+        if is_judged and interval == "10min":
             self._kept.append(values)
-        elif self._request.summary and interval == "3s":
+        elif is_judged:
             self._days = with_days(self._days, values)

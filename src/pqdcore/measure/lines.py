@@ -13,16 +13,17 @@ from pqdcore.measure.sequence import Phasors
 from pqdcore.recording import Source
 
 OTHER_UNIT_RATIO = 100  # Phases whose levels differ by more are in different units, such as V and kV.
+# Any one of three line voltages may be wired the other way round.
 POLARITIES = np.array([[1.0, 1, 1], [1, 1, -1], [1, -1, 1], [-1, 1, 1]])
 # No swell takes a line voltage so high, but a reversed transformer makes the third of an open delta 1.73.
 MAX_THIRD_PU = 1.3
 MIN_HEALTHY_PU = 0.8  # From here up, a reversed transformer takes the third voltage beyond that limit.
 POLARITY_SECONDS = 1.0  # The polarity of an open delta is looked for in blocks of this length.
-NODES = range(-3, 5)  # the samples around a place from which its value is interpolated
+NODES = range(-3, 5)  # A value between two samples is interpolated from these samples around it.
 
 
 def common_gains(circuit: Circuit) -> Floats:
-    """What brings the voltages to one scale. Each phase's own estimate would hide the unbalance."""
+    """The gains that bring the voltages to one scale. Each phase's own estimate would hide the unbalance."""
     gains = np.array([voltage.gain for voltage in circuit.voltages])
     scaled = circuit.is_declared or gains.max() > OTHER_UNIT_RATIO * gains.min()
     return gains if scaled else np.ones_like(gains)
@@ -116,7 +117,7 @@ class LineSource:
         return voltages, block[len(voltages) :]
 
     def _closed(self, nominal: float, step: int) -> tuple[Floats, list[str]]:
-        """(3, 2): the weights of an open delta's voltages in AB, BC and CA. Also the names of those."""
+        """(3, 2): the weights of an open delta's voltages in AB, BC and CA; and the names of the three."""
         first, second = sides_of(self._recorded)
         signs = np.array([first.sign, second.sign])
         for start in range(0, self.length, step):
@@ -130,7 +131,8 @@ class LineSource:
                 break
         weights = np.tile(-signs.astype(float), (3, 1))
         weights[[first.number, second.number]] = np.diag(signs)
-        names = [("+" if signs[0] == signs[1] else "-").join(self._recorded.channels)] * 3
+        operator = "+" if signs[0] == signs[1] else "-"
+        names = [operator.join(self._recorded.channels)] * 3
         names[first.number], names[second.number] = self._recorded.channels
         return weights, names
 

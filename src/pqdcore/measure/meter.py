@@ -20,8 +20,9 @@ MIN_BRIDGED_SAMPLES_PER_CYCLE = 7  # With fewer, even one missing sample is too 
 # A cycle that stays this near its reference has not changed. Two such cycles differ by less than the smallest
 # transient, notch or flicker that is reported.
 CHANGE_PU = 0.015
-LAG_CYCLES = 4.5  # from the arrival of a sample until all its cycles are measured
+LAG_CYCLES = 4.5  # All the cycles of a sample are measured this long after it arrives.
 
+# These are the columns of `Cycles.table`.
 START, PERIOD, RMS, HALF, REAL, IMAG, PEAK, DISTORTION, OFFSET, CHANGE, ALIGNED, CLIPPED = range(12)
 
 
@@ -38,7 +39,7 @@ class Cycles:
 
     @property
     def time(self) -> Floats:
-        """Its middle, in seconds from the first sample."""
+        """The middle of each cycle, in seconds from the first sample."""
         return (self.table[..., START] + self.table[..., PERIOD] / 2) / self.fs
 
     @property
@@ -51,7 +52,7 @@ class Cycles:
 
     @property
     def half_rms(self) -> Floats:
-        """Of its first half."""
+        """The RMS of the cycle's first half."""
         return self.table[..., HALF]
 
     @property
@@ -88,7 +89,9 @@ class Meter:
 
     def __init__(self, circuit: Circuit, fs: float, frequency: float, first: int = 0) -> None:
         period = fs / frequency
-        bridge = max(int(MAX_BRIDGE_CYCLES * period), period > MIN_BRIDGED_SAMPLES_PER_CYCLE)
+        bridge = int(MAX_BRIDGE_CYCLES * period)
+        if period > MIN_BRIDGED_SAMPLES_PER_CYCLE:
+            bridge = max(bridge, 1)
         scales = [
             (1 / (math.sqrt(2) * (one.nominal or 1)), one.offset, one.skew * fs) for one in circuit.signals
         ]
@@ -109,7 +112,7 @@ class Meter:
 
     @property
     def samples(self) -> Floats:
-        """Those that are kept, as recorded, from the place `origin` up to `length`."""
+        """The samples that are kept, as recorded, from the place `origin` up to `length`."""
         return self._kernel.samples
 
     @property
@@ -127,7 +130,7 @@ class Meter:
 
     @property
     def gaps(self) -> list[tuple[int, int, int]]:
-        """The start, the stop and the channel of each that has ended."""
+        """The start, the stop and the channel of each gap that has ended."""
         return self._kernel.gaps
 
     @property

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Phasors = NDArray[np.complex128]
 Phasor = TypeVar("Phasor", complex, Phasors)
 
-TURN = complex(-0.5, 0.75**0.5)
+TURN = complex(-0.5, 0.75**0.5)  # This is the operator a, which turns a phasor by 120 degrees.
 
 
 def sequences(a: Phasor, b: Phasor, c: Phasor) -> tuple[Phasor, Phasor, Phasor]:
@@ -24,7 +24,7 @@ class Sequences(NamedTuple):
 
     @classmethod
     def of(cls, phasors: Sequence[complex]) -> "Sequences":
-        """Of three phases. Fewer count as a positive sequence of the largest."""
+        """The components of three phases. With fewer, the largest phasor is the positive sequence."""
         if len(phasors) < 3:
             return cls(0, max(phasors, key=abs, default=0), 0)
         return cls(*sequences(*phasors))

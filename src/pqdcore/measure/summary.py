@@ -24,13 +24,12 @@ from pqdcore.measure.values import (
 )
 from pqdcore.recording import Recording
 
-FREQUENCY_SECONDS = 10
+FREQUENCY_SECONDS = 10  # Class A measures the frequency over this time.
 HIGHEST_SHARE = 0.01  # IEEE 519 asks for each day's 99th percentile of the 3-second values.
 # Twice that share of a day is kept, which allows for a fast supply and for ties.
 HIGHEST_KEPT = 2 * round(HIGHEST_SHARE * DAY_SECONDS / 3)
-MIN_STEADY_SHARE = (
-    0.99  # A value lies wholly in one sag if it does for this share, as a gap may interrupt it.
-)
+# A value that is disturbed for this share lies wholly in one sag. It is under 1, as a gap may break the sag.
+MIN_STEADY_SHARE = 0.99
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +59,11 @@ class Summary:
     """The values that the standards judge, whatever interval was asked for."""
 
     ten_minutes: Measurements
-    """With the frequency of every 10 seconds."""
+    """They carry the frequency of every 10 seconds."""
     days: dict[int, Day]
-    """By their number since 1970, or since the first sample if there is no clock."""
-    lamp_source: str
+    """The key is the day's number since 1970, or since the first sample if there is no clock."""
     between_lines: "Callable[[Recording], Summary] | None" = None
-    """Of three voltages to earth, or two between lines: measures the recording again, as all three lines."""
+    """It measures the recording again as three voltages between lines, if they can be computed."""
 
 
 def distortion_levels(values: Measurements) -> Floats:
@@ -95,26 +93,29 @@ def with_days(days: dict[int, Day], three_seconds: Measurements) -> dict[int, Da
 def summary_of(values: Measurements) -> Summary:
     """What a verdict can take from values of 10 minutes or less, such as a stream's or an analyser's."""
     if values.interval == "10min":
-        return Summary(values, {}, "")
+        return Summary(values, {})
     three_seconds = values if values.interval == "3s" else aggregated(values, "3s", 3)
     ten_minutes = aggregated(values, "10min")
     if values.interval == "base":
         ten_seconds = aggregated(values, "base", FREQUENCY_SECONDS)
         figures = ten_seconds.start, ten_seconds.duration, ten_seconds.frequency, ten_seconds.flagged
         ten_minutes = replace(ten_minutes, ten_seconds=np.column_stack(figures))
-    return Summary(ten_minutes, with_days({}, three_seconds), "")
+    return Summary(ten_minutes, with_days({}, three_seconds))
 
 
 def shows_level(values: Measurements) -> Mask:
     """Which values show the supply's magnitude: the undisturbed, and those of a lasting sag or swell.
 
-    Without the second, a supply that is always too low would have nothing held against it.
+    Without the lasting ones, a supply that is always too low would have nothing held against it.
     """
     return ~values.interrupted & ((values.disturbed == 0) | values.lasting)
 
 
 def is_steady(values: Measurements) -> Mask:
-    """Which of those hold no edge of a sag or swell either. An edge reads as flicker and as harmonics."""
+    """Which values show the level, and hold no edge of a sag or swell.
+
+    An edge would read as flicker and as harmonics.
+    """
     return shows_level(values) & ((values.disturbed == 0) | (values.disturbed > MIN_STEADY_SHARE))
 
 
@@ -199,5 +200,5 @@ class Ranges:
 
 
 def _weighted_sums(table: Floats, weights: Floats) -> Floats:
-    """Down each column. NaN is passed over."""
+    """The weighted sum of each column. NaN is passed over."""
     return weights @ np.where(np.isnan(table), 0, table)

@@ -17,7 +17,7 @@ from pqdcore._utils import json_types
 from pqdcore._utils.checks import require_module, require_positive
 from pqdcore._utils.display import Section, Shown, counted
 from pqdcore.circuit import Circuit, Connection
-from pqdcore.errors import some
+from pqdcore.errors import PQDError, some
 from pqdcore.event import clock_seconds, time_after
 from pqdcore.measure.meter import Floats
 
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 Interval = Literal["base", "3s", "10min", "2h"]
 Mask = NDArray[np.bool_]
 
-ORDERS = 50
-THD_ORDERS = 40  # EN 50160 takes the THD so far. IEEE 519 takes every order.
+ORDERS = 50  # Class A measures the harmonics up to this order.
+THD_ORDERS = 40  # EN 50160 sums the THD up to this order. IEEE 519 takes every order.
 BASE_PER_3S = 15
 SECONDS = {"10min": 600, "2h": 7200}
 DAY_SECONDS = 86_400
@@ -247,9 +247,12 @@ class ThreeSeconds:
 class Measurements(Shown):
     """One circuit's values for each interval, as IEC 61000-4-30 defines them.
 
-    Arrays have the intervals on the first axis. Channels are the voltages, then the currents. Magnitudes are
-    RMS in the samples' unit, and THD, unbalance and deviation are ratios. What cannot be measured is NaN,
-    and so is every ratio of a channel that is dead throughout the interval.
+    Each quantity is an array with the intervals on its first axis. The channels are the voltages, and then
+    the currents of each bay. Magnitudes are RMS values in the samples' unit. Ratios are not percentages:
+    0.02 is 2 %. A value that cannot be measured is NaN. So is each ratio of a channel that is `dead` for
+    the whole interval.
+
+    An index selects intervals, as in `values[~values.flagged]`.
 
     Attributes
     ----------
@@ -258,20 +261,22 @@ class Measurements(Shown):
     interval
         "base", "3s", "10min" or "2h".
     start_time
-        Of the first sample.
+        The time from which `start` counts, or None if there is no clock.
     lamp
         The volts of the lamp that flicker is weighted for.
     table
-        Laid out by `columns`. Magnitudes are squared and Pst is cubed, so that an aggregate is a mean.
+        The stored values, with a row for each interval. Read them through the properties: here magnitudes
+        are squared and Pst is cubed, so that an aggregate is a mean.
     nominal_frequency
-        In hertz.
+        The frequency of the system, in hertz.
     source, station
-        The file that the values were read from, and the station that it names. Those of a report are empty.
+        The file that the values were read from, and the station that it names. In a report, both are empty.
     notes
         What was assumed or left out in reading them.
     ten_seconds
-        (n, 4), the frequency of every 10 seconds in these intervals: each value's start, its seconds, its
-        hertz, and 1 if it is flagged. Measured 10-minute values have it, and so do some files.
+        The frequency of every 10 seconds, which the verdict judges. Each row holds a start and a duration in
+        seconds, the hertz, and 1 if the value is flagged. Only 10-minute values have it, if they come from
+        waveforms or from a trend file with such values. Otherwise it is None.
     carrier
         The hertz at which mains signalling was measured, if it was.
     """
@@ -302,252 +307,370 @@ class Measurements(Shown):
         return replace(chosen, ten_seconds=self.ten_seconds[begun > ended])
 
     def column(self, name: str) -> Floats:
-        """A view of the table.
+        """A view of one stored column of `table`.
 
         Parameters
         ----------
         name : str
-            One of `columns`, such as "rms".
+            The name of the column, such as "rms".
         """
         return self.table[:, columns(self.circuit)[name]]
 
     @property
     def channels(self) -> tuple[str, ...]:
+        """The names of the voltages, and then of the currents."""
         return tuple(signal.name for signal in self.circuit.signals)
 
     @property
     def start(self) -> Floats:
-        """Seconds from the first sample."""
+        """When each interval starts, in seconds from the first sample. Shape (intervals,)."""
         return self.column("start")[:, 0]
 
     @property
     def duration(self) -> Floats:
-        """The seconds that were measured."""
+        """The seconds that were measured in each interval. Shape (intervals,)."""
         return (self.column("count") * self.column("length"))[:, 0]
 
     @property
     def flagged(self) -> Mask:
-        """Whether a sag, a swell, an interruption or a gap touches it."""
+        """Whether a sag, a swell, an interruption or a gap touches the interval.
+
+        Shape (intervals,). The first interval after a gap is flagged too. `disturbed`, `lasting`,
+        `interrupted` and `missing` give the reason.
+        """
         return self.column("flagged")[:, 0] > 0
 
     @property
     def disturbed(self) -> Floats:
-        """The share of its base intervals that a sag, a swell or an interruption touches."""
+        """The share of the base intervals that a sag, a swell or an interruption touches.
+
+        Shape (intervals,). Base intervals with missing samples do not count. It is NaN if there are no
+        others.
+        """
         return self.column("disturbed")[:, 0]
 
     @property
     def lasting(self) -> Mask:
-        """Whether it holds a disturbance that has gone on for over a minute, or since the record began."""
+        """Whether the interval holds a disturbance that has gone on for over a minute.
+
+        Shape (intervals,). A disturbance that is there when the recording begins is lasting too. The minute
+        counts from the last base interval within the limits, so it runs on through a gap. The first minute
+        of a long sag is not lasting.
+        """
         return self.column("lasting")[:, 0] > 0
 
     @property
     def interrupted(self) -> Mask:
-        """Whether an interruption touches it."""
+        """Whether an interruption touches the interval.
+
+        Shape (intervals,). It counts from when all phases are below the `interruption` threshold, until one
+        is back by the hysteresis.
+        """
         return self.column("interrupted")[:, 0] > 0
 
     @property
     def missing(self) -> Floats:
-        """The share of its duration in which a voltage lacks samples."""
+        """The share of `duration` in which a voltage lacks samples.
+
+        Shape (intervals,). A gap between two files shortens `duration` instead.
+        """
         return self.column("missing")[:, 0]
 
     @property
     def dead(self) -> Floats:
-        """The share of its time in which each voltage is dead, or each current does not flow."""
+        """The share of the interval in which a voltage is dead, or a current does not flow.
+
+        Shape (intervals, channels). A voltage is dead if its fundamental is under 5 % of the nominal. A
+        current is dead if its fundamental is lost in its own noise, or is under 0.1 % of its RMS.
+        """
         return self.column("dead")
 
     @property
     def partial(self) -> Mask:
-        """Whether an end of the record, or a gap in a stream, has cut it short."""
+        """Whether a gap, or an end of the recording, has cut the interval short. Shape (intervals,)."""
         if self.interval in SECONDS:
             return self.duration < MIN_WHOLE_SHARE * SECONDS[self.interval]
         return self.column("count")[:, 0] < (BASE_PER_3S if self.interval == "3s" else 1)
 
     @property
     def frequency(self) -> Floats:
-        """Its whole cycles over their duration, in hertz."""
+        """The number of whole cycles over their duration, in hertz. Shape (intervals,)."""
         return 1 / self.column("cycle_seconds")[:, 0]
 
     @property
     def frequency_min(self) -> Floats:
-        """That of its lowest base interval."""
+        """The lowest frequency of any base interval, in hertz. Shape (intervals,)."""
         return -self.column("frequency_min")[:, 0]
 
     @property
     def frequency_max(self) -> Floats:
+        """The highest frequency of any base interval, in hertz. Shape (intervals,)."""
         return self.column("frequency_max")[:, 0]
 
     @property
     def rms(self) -> Floats:
+        """The true RMS, with the harmonics, in the samples' unit. Shape (intervals, channels)."""
         return np.sqrt(self.column("rms"))
 
     @property
     def rms_min(self) -> Floats:
-        """That of its lowest base interval."""
+        """The lowest RMS of any base interval, in the samples' unit.
+
+        Shape (intervals, channels); NaN for currents.
+        """
         return self._with_currents(-self.column("rms_min"))
 
     @property
     def rms_max(self) -> Floats:
+        """The highest RMS of any base interval, in the samples' unit.
+
+        Shape (intervals, channels); NaN for currents.
+        """
         return self._with_currents(self.column("rms_max"))
 
     @property
     def harmonics(self) -> Floats:
-        """(n, channels, 51): the subgroups by order. Order 0 is DC."""
+        """The RMS of the harmonic subgroups of orders 0 to 50, in the samples' unit.
+
+        Shape (intervals, channels, 51). A subgroup is the harmonic's spectral line with its two neighbours.
+        Order 0 is DC, without the recorder's standing offset. An order that the sample rate cannot show is
+        NaN.
+        """
         return np.sqrt(self._squares("harmonics"))
 
     @property
     def interharmonics(self) -> Floats:
-        """(n, channels, 50): the centred subgroup above each order."""
+        """The RMS of the centred subgroup above each of orders 0 to 49, in the samples' unit.
+
+        Shape (intervals, channels, 50).
+        """
         return np.sqrt(self._squares("interharmonics"))
 
     def distortion(self, orders: int = THD_ORDERS) -> Floats:
-        """The RMS of the harmonic subgroups, in the samples' unit, as far as the sample rate shows them.
+        """The RMS of all the harmonic subgroups from order 2 on, in the samples' unit.
+
+        Shape (intervals, channels). Orders that the sample rate cannot show are left out.
 
         Parameters
         ----------
         orders : int
-            The highest order; the lowest is 2.
+            The highest order, from 2 to 50.
         """
+        _require_order(orders, lowest=2)
         squares = self._squares("harmonics")[..., 2 : orders + 1]
         return np.sqrt(squares[..., 0] + np.add.reduce(squares[..., 1:], 2, where=squares[..., 1:] > 0))
 
     def harmonic(self, order: int) -> Floats:
-        """(n, channels): one order of `harmonics`, without the memory that all of them take.
+        """One order of `harmonics`, without the memory that all of them take.
+
+        Shape (intervals, channels).
 
         Parameters
         ----------
         order : int
             From 0 to 50.
         """
+        _require_order(order, lowest=0)
         return np.sqrt(self._squares("harmonics")[..., order])
 
     @property
     def fundamental(self) -> Floats:
-        """Order 1, for a ratio to be taken to. It is NaN where the channel is dead throughout."""
+        """The RMS of order 1, in the samples' unit. Divide a harmonic by it to get a ratio.
+
+        Shape (intervals, channels). It is NaN where the channel is dead for the whole interval.
+        """
         return np.where(self._is_dead(), np.nan, self.harmonic(1))
 
     @property
     def thd(self) -> Floats:
-        """The distortion to order 40, over the fundamental; or else the THD that an analyser states."""
+        """The total harmonic distortion: orders 2 to 40, as a ratio to the fundamental.
+
+        Shape (intervals, channels). If a trend file states the THD, that value is used.
+        """
         stated = np.sqrt(self.column("stated_thd"))
         found = np.where(np.isnan(stated), ratio(self.distortion(), self.harmonic(1)), stated)
         return np.where(self._is_dead(), np.nan, found)
 
     def tdd(self, load_current: float) -> Floats:
-        """(n, currents): the distortion to order 50, as a ratio to the maximum demand current.
+        """The total demand distortion: orders 2 to 50, as a ratio to the maximum demand current.
+
+        Shape (intervals, currents).
 
         Parameters
         ----------
-        load_current
-            That current's RMS, in the samples' unit.
+        load_current : float
+            The RMS of the maximum demand current, in the samples' unit.
         """
         currents = self.distortion(ORDERS)[:, len(self.circuit.voltages) :]
         return currents / require_positive("the load current", load_current)
 
     @property
     def unbalance(self) -> Floats:
-        """The negative sequence of three voltages over the positive. Two line voltages give the third."""
+        """The negative sequence of the voltages, as a ratio to the positive sequence.
+
+        Shape (intervals,). It needs three voltages, or two between lines.
+        """
         return self._of_live_supply(np.sqrt(self.column("unbalance")[:, 0]))
 
     @property
     def zero_unbalance(self) -> Floats:
-        """The zero sequence over the positive. Line voltages have none to show."""
+        """The zero sequence of the voltages, as a ratio to the positive sequence.
+
+        Shape (intervals,). It is NaN for voltages between lines, which show no zero sequence.
+        """
         return self._of_live_supply(np.sqrt(self.column("zero_unbalance")[:, 0]))
 
     @property
     def current_unbalance(self) -> Floats:
-        """(n, bays): the negative sequence over the positive, which turns as the voltages do."""
+        """The negative sequence of each bay's currents, as a ratio to the positive sequence.
+
+        Shape (intervals, bays). The positive sequence turns as the voltages do, so two swapped current
+        transformers read far over 1. If the voltages show no rotation, the larger sequence is the positive.
+        The ratio is NaN if the positive sequence is under 1 % of the others.
+        """
         return np.sqrt(self.column("current_unbalance"))
 
     @property
     def current_zero_unbalance(self) -> Floats:
-        """(n, bays): the zero sequence over the positive. Two current transformers have none to show."""
+        """The zero sequence of each bay's currents, as a ratio to the positive sequence.
+
+        Shape (intervals, bays). It is NaN for a bay with only two currents.
+        """
         return np.sqrt(self.column("current_zero_unbalance"))
 
     @property
     def signalling(self) -> Floats:
-        """The RMS of mains signalling, at the `carrier`."""
+        """The RMS of mains signalling at the `carrier`, in the samples' unit.
+
+        Shape (intervals, channels); NaN for currents. It is the carrier's spectral line. If the carrier lies
+        between two lines, it is the root sum of squares of the four nearest. Without a carrier it is NaN.
+        """
         return self._with_currents(np.sqrt(self.column("signalling")))
 
     @property
     def signalling_max(self) -> Floats:
-        """That of its highest base interval. It shows a telegram that is short beside the interval."""
+        """The highest `signalling` of any base interval. It shows a short telegram.
+
+        Shape (intervals, channels); NaN for currents.
+        """
         return self._with_currents(self.column("signalling_max"))
 
     @property
     def pinst(self) -> Floats:
-        """The highest instantaneous flicker."""
+        """The highest instantaneous flicker. A value of 1 is just visible.
+
+        Shape (intervals, channels); NaN for currents.
+        """
         return self._with_currents(self.column("pinst"))
 
     @property
     def pst(self) -> Floats:
-        """The short-term flicker severity of 10 minutes. For two hours it is their cubic mean, Plt."""
+        """The short-term flicker severity, of 10 minutes.
+
+        Shape (intervals, channels); NaN for currents. It is NaN for shorter intervals. For 2-hour intervals
+        it equals `plt`.
+        """
         return self._with_currents(np.cbrt(self.column("pst")))
 
     @property
     def plt(self) -> Floats:
-        """The long-term flicker severity. Only 2-hour values have one, unless an analyser states it."""
+        """The long-term flicker severity, of two hours.
+
+        Shape (intervals, channels); NaN for currents. Only 2-hour intervals have it, unless a trend file
+        states it.
+        """
         stated = self._with_currents(np.cbrt(self.column("stated_plt")))
         return np.where(np.isnan(self.pst), stated, self.pst) if self.interval == "2h" else stated
 
     @property
     def underdeviation(self) -> Floats:
+        """How far the RMS was below the nominal, as a ratio to the nominal.
+
+        Shape (intervals, channels); NaN for currents.
+        """
         return self._with_currents(1 - np.sqrt(self.column("under")))
 
     @property
     def overdeviation(self) -> Floats:
+        """How far the RMS was above the nominal, as a ratio to the nominal.
+
+        Shape (intervals, channels); NaN for currents.
+        """
         return self._with_currents(np.sqrt(self.column("over")) - 1)
 
     @property
     def active_power(self) -> Floats:
-        """(n, currents): each with the voltage of its phase, in the product of the samples' units.
+        """The mean of voltage times current (P), in the product of the samples' units.
 
-        Line voltages count from their star point. A residual current has no power.
+        Shape (intervals, currents). Each current is taken with the voltage of its own phase. Voltages
+        between lines are first converted to voltages against their star point. A residual current has no
+        power.
         """
         return self.column("active")
 
     @property
     def reactive_power(self) -> Floats:
-        """The reactive power of the fundamental. It is positive where the current lags."""
+        """The reactive power of the fundamental (Q1), in the product of the samples' units.
+
+        Shape (intervals, currents). It is positive where the current lags.
+        """
         return self.column("reactive")
 
     @property
     def apparent_power(self) -> Floats:
+        """RMS voltage times RMS current (S), in the product of the samples' units.
+
+        Shape (intervals, currents).
+        """
         return self.column("apparent")
 
     @property
     def total_active_power(self) -> Floats:
-        """(n, bays): over all phases. Of two currents on three phases, the third is minus their sum."""
+        """The sum of `active_power` over the phases of each bay.
+
+        Shape (intervals, bays). Of two currents on three phases, the third is taken as minus their sum.
+        """
         return self.column("total_active")
 
     @property
     def total_reactive_power(self) -> Floats:
+        """The sum of `reactive_power` over the phases of each bay. Shape (intervals, bays)."""
         return self.column("total_reactive")
 
     @property
     def total_apparent_power(self) -> Floats:
-        """The sum over the phases, which IEEE 1459 calls the arithmetic apparent power."""
+        """The sum of `apparent_power` over the phases of each bay.
+
+        Shape (intervals, bays). IEEE 1459 calls it the arithmetic apparent power (SA).
+        """
         return self.column("total_apparent")
 
     @property
     def power_factor(self) -> Floats:
-        """(n, currents): the active power over the apparent power. It has the sign of the active power."""
+        """The active power over the apparent power (PF).
+
+        Shape (intervals, currents). It has the sign of the active power.
+        """
         return np.where(self._is_idle(), np.nan, ratio(self.active_power, self.apparent_power))
 
     @property
     def displacement_factor(self) -> Floats:
-        """The power factor of the fundamental alone, or cos phi. It has the sign of its active power."""
+        """The power factor of the fundamental alone (PF1), or cos phi.
+
+        Shape (intervals, currents). It has the sign of the fundamental's active power.
+        """
         return np.where(
             self._is_idle(), np.nan, _cosine(self.column("fundamental_active"), self.reactive_power)
         )
 
     @property
     def total_power_factor(self) -> Floats:
-        """(n, bays): the total active power over the total apparent power."""
+        """The total active power over the total apparent power (PFA). Shape (intervals, bays)."""
         return self._of_live_bays(ratio(self.total_active_power, self.total_apparent_power))
 
     @property
     def total_displacement_factor(self) -> Floats:
-        """(n, bays): the cosine of the angle of the fundamental's total power."""
+        """Cos phi of the fundamental's total active and reactive power. Shape (intervals, bays)."""
         return self._of_live_bays(_cosine(self.column("total_fundamental_active"), self.total_reactive_power))
 
     def to_columns(self) -> dict[str, Any]:
@@ -590,11 +713,12 @@ class Measurements(Shown):
 
     def _squares(self, name: str) -> Floats:
         values = self.column(name)
-        shape = len(values), len(self.channels), ORDERS + (name == "harmonics")
+        orders = ORDERS + 1 if name == "harmonics" else ORDERS
+        shape = len(values), len(self.channels), orders
         return values.reshape(shape) if values.shape[1] else np.broadcast_to(np.nan, shape)
 
     def _is_dead(self) -> Mask:
-        """(n, channels): throughout the interval. Where an analyser does not say, the RMS tells."""
+        """Which channels are dead for the whole interval. If an analyser does not say, the RMS tells."""
         share = self.dead
         is_unknown = np.isnan(share)
         if not is_unknown.any():
@@ -603,7 +727,7 @@ class Measurements(Shown):
         return np.where(is_unknown, self.column("rms") < floors, share == 1)
 
     def _is_idle(self) -> Mask:
-        """(n, currents): whether it does not flow, or the voltage of its phase is dead."""
+        """Which currents do not flow, or have a dead voltage on their phase."""
         is_dead = self._is_dead()
         phases = len(self.circuit.voltages)
         if self.circuit.connection == Connection.DELTA:
@@ -642,6 +766,11 @@ def slots_of(values: Measurements, seconds: float) -> Floats:
 def ratio(top: Floats, bottom: Floats) -> Floats:
     """NaN where there is nothing to divide by, as on a dead line."""
     return top / np.where(bottom > 0, bottom, np.nan)
+
+
+def _require_order(order: int, lowest: int) -> None:
+    if not isinstance(order, int | np.integer) or not lowest <= order <= ORDERS:
+        raise PQDError(f"the harmonic order is {order!r}; give a whole number from {lowest} to {ORDERS}")
 
 
 def _cosine(active: Floats, reactive: Floats) -> Floats:

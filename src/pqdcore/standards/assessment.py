@@ -29,26 +29,26 @@ UNJOINED = (
 
 @dataclass(frozen=True, repr=False)
 class Assessment(Shown):
-    """The checks of one standard. It follows the standard's definitions, and is no certificate.
+    """The verdict of one standard, with its checks. It follows the standard, but is not a certificate.
 
     Attributes
     ----------
     standard
-        Its name and edition.
+        The name and the edition, such as "EN 50160:2010, LV".
     checks
-        Each limit, with its outcome.
+        A `Check` for each limit, of all the sites.
     duration
-        The seconds for which a live supply was measured, at the site with the fewest.
+        The seconds for which a live supply was measured, at the site with the shortest time.
     notes
         What was assumed, left out or could not be judged.
     timelines
         The values behind the checks, for each site.
     indicative
-        Whether a record is shorter than the week that the standard asks for.
+        Whether the values span less than the week that the standard asks for.
     source
-        The site's name, if it is of one site.
+        The site's name, if there is only one site.
     parts
-        The assessment of each site, if it is of several.
+        The assessment of each site, if there are several. `sites` gives them in either case.
     """
 
     standard: str
@@ -67,7 +67,7 @@ class Assessment(Shown):
 
     @property
     def passed(self) -> bool | None:
-        """False if any check fails. Else None if any has too little data."""
+        """False if any check fails, None if none fails but one has too little data, and else True."""
         results = {check.passed for check in self.checks}
         if False in results:
             return False
@@ -75,14 +75,18 @@ class Assessment(Shown):
 
     @property
     def verdict(self) -> str:
-        """Only a whole week in which every check passes is "compliant"."""
+        """The outcome in words: "compliant", "not compliant" or "incomplete".
+
+        For less than a week it is "indicative: within the limits", "indicative: outside the limits" or
+        "indicative: incomplete".
+        """
         if self.indicative:
             outcomes = {True: "within the limits", False: "outside the limits", None: "incomplete"}
             return f"indicative: {outcomes[self.passed]}"
         return {True: "compliant", False: "not compliant", None: "incomplete"}[self.passed]
 
     def to_dict(self) -> dict[str, Any]:
-        """Ready for `json.dumps`."""
+        """The verdict, the notes, the checks and the sites, ready for `json.dumps`."""
         facts = ("standard", "verdict", "indicative", "passed", "duration", "notes")
         checks = [check.to_dict() for check in self.checks]
         sites = [
@@ -102,7 +106,7 @@ class Assessment(Shown):
             value = "" if check.passed is None else f"{check.value:.4g}"
             return check.name, result, value, f"{check.limit:.4g}", check.channel
 
-        # Those that fail come first, then those without data, and then those nearest to their limits.
+        # Checks that fail come first, then those without data, and then those nearest to their limits.
         checks = sorted(self.checks, key=lambda check: 0 if check.passed is None else check.margin)
         facts = {"Sites": some([site.source for site in self.sites], 3)}
         facts["Measured"] = f"{self.duration / 3600:.4g} h"
@@ -137,6 +141,11 @@ def assess(
         EN 50160 judges MV and HV between lines, so three voltages to earth are read again and measured so.
         True judges them to earth, and needs no samples.
 
+    Returns
+    -------
+    Assessment
+        The verdict of the worst site. Its `sites` has the assessment of each.
+
     Examples
     --------
     >>> report = pqdcore.analyze(pqdcore.synth.recording([], duration=70), nominal=230, interval="10min")
@@ -148,6 +157,8 @@ def assess(
     if isc is not None or il is not None:
         if standard != "ieee519":
             raise PQDError("isc and il are for the currents of ieee519; leave them out")
+        if isc is None or il is None:
+            raise PQDError("give both isc and il, since the limits of the currents depend on their ratio")
         isc = require_positive("isc", isc)
         il = require_positive("il", il)
     results = list(_flattened(reports))
@@ -181,7 +192,7 @@ def _judged(
     if standard == "ieee519":
         found = list(ieee519.checks(line, isc, il, notes))
     else:
-        level = en50160.LEVELS.get(standard.partition("-")[2]) or en50160.level_of(line, notes)
+        level = en50160.LEVELS.get(standard.partition("-")[2]) or en50160.choose_level(line, notes)
         if (level.between_lines or line.recorded.connection == Connection.DELTA) and not as_recorded:
             line = line.between_lines()
         found = list(en50160.checks(line, level, notes))
@@ -193,7 +204,10 @@ def _judged(
 
 
 def _together(sites: list[Assessment], refusals: list[str]) -> Assessment:
-    """A note that not every site has names its own. One site that is not compliant settles the verdict."""
+    """The verdict on several sites. One site that is not compliant settles it.
+
+    A note that only some sites have begins with the name of its site.
+    """
     edition = sites[0].standard.partition(", ")[0]
     levels = " and ".join(dict.fromkeys(site.standard.partition(", ")[2] for site in sites))
     shared = set(sites[0].notes).intersection(*(site.notes for site in sites))
@@ -217,7 +231,7 @@ def _unjudged_notes(checks: list[Check]) -> list[str]:
             reasons[f"not judged, as {_why_undecided(check)}"][check.name] = None
         elif check.passed and check.unjudged:
             hours = f"{check.unjudged / 3600:,.1f} h"
-            reasons[f"passed, but {hours} of the record lie in no week with enough values"][check.name] = None
+            reasons[f"passed, but {hours} of the values lie in no week with enough values"][check.name] = None
     return [f"{reason}: {some(list(names), MAX_NAMED_CHECKS)}" for reason, names in reasons.items()]
 
 
@@ -250,6 +264,8 @@ def _value_notes(line: CircuitTimeline) -> list[str]:
     ]
     if line.is_unjoined:
         notes.append(UNJOINED)
-    elif absent := int(np.ptp(slots) + 1 - distinct) if len(slots) else 0:
-        notes.append(f"{absent:,} 10-minute intervals within the record have no value")
+    elif len(slots):
+        absent = int(np.ptp(slots) + 1 - distinct)
+        if absent:
+            notes.append(f"{absent:,} 10-minute intervals between the first and the last have no value")
     return notes

@@ -21,8 +21,10 @@ class Magnitude(NamedTuple):
 
     share: float
     band: float
+    """That share of a week's values must lie within this ratio of the nominal."""
     above: float
     below: float
+    """No value may be further above, or below, than these ratios."""
     each_side: bool
     """Whether the share holds for the values above the band, and again for those below it."""
 
@@ -32,9 +34,9 @@ class Level(NamedTuple):
 
     name: str
     highest_volts: float
-    """Between lines."""
+    """The highest nominal between lines."""
     between_lines: bool
-    """Whether it is judged so, and not from phase to neutral."""
+    """Whether the level is judged between lines, and not from phase to neutral."""
     magnitude: Magnitude | None
     thd: float | None
     percent_by_order: dict[int, float]
@@ -42,7 +44,7 @@ class Level(NamedTuple):
 
 
 EDITION = "EN 50160:2010"
-BAND = 0.10
+BAND = 0.10  # The voltage should stay within this ratio of the nominal.
 PERCENT_BY_ORDER = dict.fromkeys(range(6, 25, 2), 0.5) | {
     2: 2, 3: 5, 4: 1, 5: 6, 7: 5, 9: 1.5, 11: 3.5, 13: 3, 15: 0.5, 17: 2, 19: 1.5, 21: 0.5, 23: 1.5, 25: 1.5,
 }  # fmt: skip
@@ -59,6 +61,7 @@ LEVELS = {
     "hv": Level("HV", 150e3, True, None, None, HV_PERCENT_BY_ORDER, HV_NOTE),
 }
 NOMINAL_HERTZ = 50
+# The frequency must stay within its band for this share of the time, and always within the other two limits.
 FREQUENCY_SHARE = 0.995
 FREQUENCY_BAND = 0.01
 FREQUENCY_ABOVE = 0.04
@@ -69,10 +72,10 @@ UNBALANCE = 0.02
 MIN_FLICKER_SECONDS = 60  # Less shows little but the start of the flickermeter.
 MIN_PLT_SHARE = 0.5  # A Plt is taken from the Pst that count, if they fill this share of its two hours.
 # A whole 10-second value holds this share of its time, as a base interval at each end is left out.
-MIN_WHOLE_SHARE = 0.9
+MIN_TEN_SECOND_SHARE = 0.9
 
 
-def level_of(timeline: CircuitTimeline, notes: list[str]) -> Level:
+def choose_level(timeline: CircuitTimeline, notes: list[str]) -> Level:
     """The level for a `timeline`'s nominal voltage. What is assumed is added to `notes`."""
     volts = line_volts(timeline.recorded, timeline.ten_minutes.nominal_frequency, notes)
     if SECONDARY_VOLTS[0] <= volts <= SECONDARY_VOLTS[1]:
@@ -82,12 +85,9 @@ def level_of(timeline: CircuitTimeline, notes: list[str]) -> Level:
         )
         return LEVELS["mv"]
     circuit = timeline.recorded
-    named = any(phase_of(Channel(name)) for name in circuit.channels)
-    if (
-        not named
-        and circuit.connection == Connection.STAR
-        and volts / 3**0.5 <= LEVELS["mv"].highest_volts < volts
-    ):
+    names_phases = any(phase_of(Channel(name)) for name in circuit.channels)
+    may_be_lines = circuit.connection == Connection.STAR and not names_phases
+    if may_be_lines and volts / 3**0.5 <= LEVELS["mv"].highest_volts < volts:
         notes.append(
             f"no name says that {volts / 3**0.5 / 1e3:.3g} kV is to earth, and between lines it is MV; "
             "for HV, give --standard en50160-hv"
@@ -132,8 +132,6 @@ def checks(timeline: CircuitTimeline, level: Level, notes: list[str]) -> Iterato
 
     statistic = f"{100 * SHARE:g} % of 2-hour values in a week"
     yield check_of("flicker Plt", _plt_statistics(timeline), names, PLT, statistic)
-    if timeline.lamp_source.startswith("assumed"):
-        notes.append(f"flicker is weighted for the {values.lamp} V lamp, {timeline.lamp_source}; give --lamp")
     if phases == 3 or circuit.connection == Connection.DELTA or not np.isnan(values.unbalance).all():
         yield weekly("unbalance", values.unbalance[:, None], UNBALANCE)
     else:
@@ -216,8 +214,11 @@ def _plt(timeline: CircuitTimeline, phase: int, slots: Floats, rows: np.ndarray)
     weights = timeline.seconds * (timeline.is_steady & ~np.isnan(cubes))
     seconds = summed(weights)
     plt = np.cbrt(ratio(summed(weights * np.nan_to_num(cubes)), seconds))
-    is_whole = seconds >= MIN_PLT_SHARE * SECONDS["2h"] - 1
-    plt[~is_whole if is_whole.any() else seconds < MIN_FLICKER_SECONDS] = np.nan
+    # Six intervals may add up to just under an hour, so a second is allowed for.
+    is_enough = seconds >= MIN_PLT_SHARE * SECONDS["2h"] - 1
+    if not is_enough.any():
+        is_enough = seconds >= MIN_FLICKER_SECONDS
+    plt[~is_enough] = np.nan
 
     stated = values.plt[:, phase]
     latest = np.full(len(slots), np.nan)
@@ -232,7 +233,8 @@ def _plt(timeline: CircuitTimeline, phase: int, slots: Floats, rows: np.ndarray)
 def _frequency_checks(timeline: CircuitTimeline, notes: list[str]) -> Iterator[Check]:
     """A 10-minute value with no 10-second ones can pass only by its lowest and highest.
 
-    Those fail a limit that always holds. Only its mean can fail the limit for a share of the time.
+    The lowest and the highest can also fail a limit that always holds.
+    Only the mean can fail the limit for a share of the time.
     """
     values = timeline.ten_minutes
     start, seconds, hertz, flagged = timeline.frequencies.T
@@ -240,7 +242,7 @@ def _frequency_checks(timeline: CircuitTimeline, notes: list[str]) -> Iterator[C
     has_fine = np.bincount(rows, minlength=len(values))[: len(values)] > 0
     is_lasting = np.append(timeline.shows_level & values.lasting, False)[rows]
     counted = ((flagged == 0) | is_lasting) & ~np.isnan(hertz)
-    whole = counted & (seconds > MIN_WHOLE_SHARE * FREQUENCY_SECONDS)
+    whole = counted & (seconds > MIN_TEN_SECOND_SHARE * FREQUENCY_SECONDS)
     fine = whole if whole.any() else counted
     coarse = timeline.shows_level & ~has_fine & ~np.isnan(values.frequency)
 
@@ -258,13 +260,13 @@ def _frequency_checks(timeline: CircuitTimeline, notes: list[str]) -> Iterator[C
     expected = WEEK_SECONDS / FREQUENCY_SECONDS if timeline.weeks.is_week and not is_enough else 0
 
     def check(name: str, least: Floats, most: Floats, limit: float, share: float) -> Check:
+        """The true deviation of each value lies between its `least` and its `most`."""
         shown = _weighted_within(least, weights, share, expected)
         bound = _weighted_within(most, weights, share, 0)
-        found = (
-            Statistic(bound, coverage, is_enough)
-            if bound <= limit and not shown > limit
-            else Statistic(shown, coverage, False)
-        )
+        if bound <= limit and not shown > limit:
+            found = Statistic(bound, coverage, is_enough)
+        else:
+            found = Statistic(shown, coverage, is_enough=False)
         statistic = f"{100 * share:g} % of 10-second values" if share < 1 else "every 10-second value"
         return check_of(name, [found], values.circuit.channels, limit, statistic)
 

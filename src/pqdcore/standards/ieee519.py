@@ -35,7 +35,7 @@ CURRENT: dict[float, dict[float, tuple[float, ...]]] = {
         math.inf: (3, 1.5, 1.15, 0.45, 0.22, 3.75),
     },
 }
-HALVED_ORDERS = (2, 4, 6)
+HALVED_ORDERS = (2, 4, 6)  # These orders of a current have half the limit of their band.
 VALUE_SECONDS = 3
 DAILY = "99 % of 3-second values in a day"
 # Each statistic has its share of the week, or None for the daily one, and its multiple of the limit.
@@ -60,7 +60,7 @@ def checks(
         )
     daily, coverage, is_enough = _worst_day(timeline)
 
-    def of(
+    def checks_of(
         total: str,
         single: str,
         rows: list[int],
@@ -68,6 +68,7 @@ def checks(
         scale: float,
         statistics: tuple[tuple[float | None, float], ...],
     ) -> Iterator[Check]:
+        """`total` and `single` name the checks. `limits` has the total's percent, then each order's."""
         channels = tuple(values.channels[row] for row in rows)
         for share, multiple in statistics:
             statistic = DAILY if share is None else f"{100 * share:g} % of 10-minute values in a week"
@@ -85,7 +86,7 @@ def checks(
                 )
 
     single, total = next(limits for most, limits in VOLTAGE.items() if volts <= most)
-    yield from of(
+    yield from checks_of(
         "THD",
         "harmonic",
         list(range(phases)),
@@ -101,7 +102,7 @@ def checks(
                 f"Isc and IL are taken to be those of {bay.name}, whose highest current is nearest IL; "
                 "to judge another bay, choose its currents and voltages with --channels"
             )
-        yield from of(
+        yield from checks_of(
             "TDD",
             "current harmonic",
             circuit.columns_of(bay),
@@ -126,6 +127,7 @@ def level_of(values: Measurements, order: int | None) -> Floats:
     if order:
         return levels
     stated = np.where(np.isnan(values.column("stated_thd")), np.nan, values.thd)
+    # A current's THD times its fundamental is in its own unit. The RMS and the THD give that fundamental.
     stated[:, phases:] *= values.rms[:, phases:] / np.hypot(1, stated[:, phases:])
     return np.fmax(levels, stated)
 
@@ -133,8 +135,8 @@ def level_of(values: Measurements, order: int | None) -> Floats:
 def _worst_day(timeline: CircuitTimeline) -> tuple[Floats, float, bool]:
     """(channels, 50): the levels of the worst day. Also their coverage, and whether that is enough.
 
-    A day with too few values shows only what no missing value could undo. A record under a week that has
-    no full day is taken as one.
+    A day with too few values shows only what no missing value could undo. Values that span less than a
+    week, and fill no day, are taken as one day.
     """
     full = DAY_SECONDS // VALUE_SECONDS
     days = list(timeline.days.values())

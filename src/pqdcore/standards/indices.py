@@ -52,7 +52,7 @@ class SagTable(VoltageTable):
         It has the kind and the magnitudes of its deepest part.
         """
         found: list[Event] = []
-        # For a channel and a time, this holds the index of the dip that ends there.
+        # For a channel and a time, this holds the index of the sag that ends there.
         ending: dict[tuple[str, float], int] = {}
         for event in sorted(events, key=lambda event: event.start):
             if event.inside_itic is None or event.kind == "swell":
@@ -102,11 +102,11 @@ swell_table = SwellTable(
 )
 
 
-def _prolonged(dip: Event, sequel: Event) -> Event:
-    """A dip with the event that follows it at once."""
-    deepest = min(dip, sequel, key=lambda part: (part.kind != "interruption", part.magnitude))
-    lowest = min(dip.magnitude, sequel.magnitude)
-    return replace(deepest, start=dip.start, duration=sequel.end - dip.start, magnitude=lowest)
+def _prolonged(sag: Event, sequel: Event) -> Event:
+    """A sag with the event that follows it at once."""
+    deepest = min(sag, sequel, key=lambda part: (part.kind != "interruption", part.magnitude))
+    lowest = min(sag.magnitude, sequel.magnitude)
+    return replace(deepest, start=sag.start, duration=sequel.end - sag.start, magnitude=lowest)
 
 
 def sarfi_indices(exposure: Exposure) -> set[str]:

@@ -11,10 +11,10 @@ from pqdcore.measure.meter import Floats
 from pqdcore.measure.values import DAY_SECONDS, Mask
 
 WEEK_SECONDS = 7 * DAY_SECONDS
-# No source says how much of a week may be missing. Most limits may be passed for 5 % of it, so if more than
-# that is missing, the missing values alone could fail the supply.
+# No source says how much of a week may be missing. Most limits may be exceeded for 5 % of it, so if more
+# than that is missing, the missing values alone could fail the supply.
 MIN_COVERAGE = 0.95
-# A shorter record may lack as much time as a week may, but it must have values for this share of its own.
+# A shorter period may lack as much time as a week may, but it must have values for this share of its own.
 MIN_SHORT_COVERAGE = 0.5
 # This share of a week counts as a whole one, since the first and the last interval may be partial.
 MIN_PERIOD_SHARE = 0.999
@@ -23,27 +23,44 @@ ROUNDING_SHARE = 1e-6  # A value that was stored in single precision is off by l
 
 @dataclass(frozen=True)
 class Check:
-    """A statistic against its limit. Both are ratios, except that Plt has no unit."""
+    """One statistic against one limit of a standard.
+
+    Attributes
+    ----------
+    name
+        What is judged, such as "magnitude" or "harmonic 5".
+    value
+        The statistic of the worst channel, in the worst week or day. It is a ratio, so 0.02 is 2 %; only Plt
+        is a plain number. It is NaN where there is too little data.
+    limit
+        The highest value that passes.
+    statistic
+        How the value is taken, such as "95 % of 10-minute values in a week".
+    channel
+        The worst channel. It names all of them if the check is undecided, or is of the whole circuit.
+    source
+        The name of the site.
+    order
+        The order of a harmonic, or else None.
+    coverage
+        The share of a week that has values which count: in the fullest week, and on the emptiest channel.
+    unjudged
+        The seconds that lie in no week with enough values. It is 0 if the values span less than a week.
+    """
 
     name: str
     value: float
-    """On the worst channel, in the worst week or day. It is NaN where there is too little data."""
     limit: float
-    """The most that is allowed."""
     statistic: str
-    """How the value is taken, in words."""
     channel: str
     source: str = ""
     order: int | None = None
-    """Of a harmonic."""
     coverage: float = 0.0
-    """The share of a week that has values which count: in the fullest week, and on the emptiest channel."""
     unjudged: float = 0.0
-    """The seconds of a record of a week or more that lie in no week with enough values."""
 
     @property
     def passed(self) -> bool | None:
-        """None where there is too little data."""
+        """Whether the value is within the limit. It is None where there is too little data."""
         return None if math.isnan(self.value) else self.value <= self.limit
 
     @property
@@ -82,7 +99,7 @@ def check_of(
     """
     levels = np.nan_to_num([one.level for one in found], nan=-np.inf, neginf=-np.inf)
     # An analyser often stores the limit itself, such as 0.5 %, and our own rounding must not fail that.
-    levels[np.isclose(levels, limit, ROUNDING_SHARE, 0)] = limit
+    levels[np.isclose(levels, limit, rtol=ROUNDING_SHARE, atol=0)] = limit
     worst = int(levels.argmax())
     is_decided = levels[worst] > limit or all(one.is_enough and not math.isnan(one.level) for one in found)
     channel = channels[worst] if is_decided and len(found) == len(channels) else ", ".join(channels)
@@ -109,10 +126,10 @@ def allowed_above(share: float, count: Any) -> Any:
 
 
 class Weeks:
-    """Every week of a record, from each of its intervals on. A shorter record is one period.
+    """The weeks that begin at each interval of a site. Values that span less than a week are one period.
 
     `slots` are the rising numbers of the values' intervals, which last `step` seconds. One may repeat.
-    The record lasts `span` seconds.
+    The values span `span` seconds.
     """
 
     def __init__(self, slots: Floats, step: float, span: float) -> None:
@@ -138,7 +155,7 @@ class Weeks:
         return _sums(np.maximum.reduceat(seconds, self._firsts).clip(max=self._step), self._slots)
 
     def coverage(self, seconds: Floats) -> tuple[float, bool]:
-        """That of the fullest week, and whether it is enough."""
+        """The coverage of the fullest week, and whether it is enough."""
         return self.coverage_of(float(self.seconds_in(seconds).max()))
 
     def coverage_of(self, seconds: float) -> tuple[float, bool]:
@@ -170,7 +187,7 @@ class Weeks:
         return level if level > -math.inf else math.nan
 
     def _seconds_outside(self, weeks: Mask) -> float:
-        """Those of the intervals that lie in none of some weeks."""
+        """The seconds of the intervals that lie in none of the `weeks`."""
         size = len(self._firsts) + 1
         first, stop = self._slots[:, weeks]
         depths = (np.bincount(first, minlength=size) - np.bincount(stop, minlength=size)).cumsum()
@@ -178,6 +195,6 @@ class Weeks:
 
 
 def _sums(values: np.ndarray, bounds: np.ndarray) -> Floats:
-    """Over each stretch of the values. `bounds` is (2, stretches): the first of each, and its stop."""
+    """The sum of each stretch of the values. `bounds` is (2, stretches): the starts, and the stops."""
     totals = np.concatenate([[0], values.cumsum()])
     return totals[bounds[1]] - totals[bounds[0]]

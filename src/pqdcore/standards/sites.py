@@ -88,7 +88,7 @@ class CircuitTimeline:
 
     source: str
     ten_minutes: Measurements
-    """All of them, flagged or not, by their start. Times count from the earliest stretch's first sample."""
+    """All the values, flagged or not, in order. Times count from the earliest stretch's first sample."""
     days: dict[int, Day]
     stretches: list[Stretch] = field(repr=False)
     """What it was joined from, as recorded."""
@@ -97,10 +97,6 @@ class CircuitTimeline:
     def recorded(self) -> Circuit:
         """The circuit as the files hold it, even if the values are computed between lines."""
         return self.stretches[0].values.circuit
-
-    @property
-    def lamp_source(self) -> str:
-        return self.stretches[0].summary.lamp_source
 
     @property
     def frequencies(self) -> Floats:
@@ -143,7 +139,7 @@ class CircuitTimeline:
 
     @cached_property
     def is_whole(self) -> Mask:
-        """Partial values count only in a record too short for others, and not if it is only cut up."""
+        """Partial values count only if there are no whole ones, and not in files that are unjoined."""
         whole = self.seconds >= MIN_COVERAGE * TEN_MINUTES
         return whole if whole.any() or self.is_unjoined else self.seconds > 0
 
@@ -225,7 +221,7 @@ def _stretches(results: Iterable[MeasuredReport | Measurements]) -> Iterator[Str
             fine[_identity(result), result.interval, result.start_time].append(result)
     for parts in fine.values():
         table = np.concatenate([part.table for part in parts])
-        # Where the times begin again, another record begins.
+        # Where the times begin again, another recording begins.
         for own in np.split(table, 1 + np.flatnonzero(np.diff(replace(parts[0], table=table).start) <= 0)):
             yield Stretch(summary_of(replace(parts[0], table=own)))
 
@@ -254,7 +250,8 @@ def _on_one_clock(stretches: list[Stretch]) -> list[Stretch]:
         shifted = [one._replace(shift=clock_seconds(one.values.start_time) - zero) for one in stretches]
         return sorted(shifted, key=lambda one: one.shift + one.values.start[:1].sum())
     shifted = []
-    shift = reached = 0.0
+    shift = 0.0
+    reached = 0.0
     for stretch in stretches:
         if shift + stretch.values.start.min(initial=np.inf) < reached - SAME_TIME_SECONDS:
             shift = np.ceil((reached - SAME_TIME_SECONDS) / TEN_MINUTES) * TEN_MINUTES or TEN_MINUTES
@@ -294,11 +291,12 @@ def _overlap(earlier: Sequence[Stretch], stretch: Stretch) -> tuple[Mask, Mask]:
     copies = np.zeros(len(stretch.values), bool)
     rivals = np.zeros(len(stretch.values), bool)
     start, stop = stretch.times
-    for other in earlier if len(start) else ():
-        if (
-            not len(other.values)
-            or other.shift + other.values.column("stop")[-1, 0] < start[0] + SLACK_SECONDS
-        ):
+    if not len(start):
+        return copies, rivals
+    for other in earlier:
+        if not len(other.values):
+            continue
+        if other.shift + other.values.column("stop")[-1, 0] < start[0] + SLACK_SECONDS:
             continue
         other_start, other_stop = other.times
         # An hour that repeats has two values for each interval.
@@ -307,7 +305,11 @@ def _overlap(earlier: Sequence[Stretch], stretch: Stretch) -> tuple[Mask, Mask]:
             apart = np.maximum(abs(other_start[rows] - start), abs(other_stop[rows] - stop))
             is_whole = np.minimum(stop - start, (other_stop - other_start)[rows]) > MIN_COVERAGE * TEN_MINUTES
             is_alike = np.isclose(
-                _marks(other.values)[rows], _marks(stretch.values), SAME_VALUE_SHARE, 0, True
+                _marks(other.values)[rows],
+                _marks(stretch.values),
+                rtol=SAME_VALUE_SHARE,
+                atol=0,
+                equal_nan=True,
             )
             copies |= (apart < SAME_TIME_SECONDS) & is_alike.all(axis=1)
             rivals |= apart <= np.where(is_whole, TEN_MINUTES / 2, SAME_TIME_SECONDS)
@@ -381,8 +383,10 @@ def _days_of(stretches: list[Stretch], kept: list[Mask]) -> dict[int, Day]:
     elapsed = 0.0
     for stretch, rows in zip(stretches, kept, strict=True):
         offset = 0 if stretch.values.start_time or not stretch.shift else int(elapsed // DAY_SECONDS)
-        for number, day in stretch.summary.days.items() if rows.any() else ():
-            days[number + offset] = days[number + offset].joined(day) if number + offset in days else day
+        if rows.any():
+            for number, day in stretch.summary.days.items():
+                key = number + offset
+                days[key] = days[key].joined(day) if key in days else day
         elapsed += stretch.values.duration.sum()
     return days
 

@@ -67,9 +67,8 @@ class _Site:
         self._by_place = defaultdict(list)
         for offer in sorted(self._offers, key=self._rank):
             meaning = offer.meaning
-            self._by_place[
-                meaning.quantity, meaning.signal, meaning.phase, meaning.bay, meaning.order
-            ].append(offer)
+            key = meaning.quantity, meaning.signal, meaning.phase, meaning.bay, meaning.order
+            self._by_place[key].append(offer)
         self._ratio_size = self._size_of_bare_ratios()
         self._rows = self._timed_rows()
 
@@ -160,7 +159,7 @@ class _Site:
         return RATIO["%"]
 
     def _scale(self, meaning: Meaning) -> float:
-        """From a column's unit to the table's."""
+        """The factor from a column's unit to the table's."""
         volts = self._wiring.circuit.to_volts
         if meaning.unit in VOLTS:
             return VOLTS[meaning.unit] / volts
@@ -240,8 +239,9 @@ class _Site:
         }
         for stored in QUANTITIES:
             quantity = TREND_QUANTITIES.get(stored.name)
-            for at, place in enumerate(places[stored.per]) if quantity else ():
-                assert quantity
+            if not quantity:
+                continue
+            for at, place in enumerate(places[stored.per]):
                 holder = place if stored.per in ("circuit", "bay") else self._holder(quantity, place)
                 found = self._gathered(self._own_offers(quantity.name, holder), place.name)
                 sign = -1 if quantity.statistic == "min" else 1
@@ -274,7 +274,9 @@ class _Site:
         """Fill (rows, orders). A share of the fundamental becomes a magnitude once that is known."""
         bare_are_shares = self._are_bare_harmonics_shares(holder, rms, thd_squared)
         are_shares = np.zeros(squares.shape, bool)
-        sums = np.zeros((2, len(squares)))
+        # These sum the squares of the orders from 2 on, by how the file gives them.
+        sum_of_magnitudes = np.zeros(len(squares))
+        sum_of_shares = np.zeros(len(squares))
         for order in range(1, ORDERS + 1):
             for offer in self._own_offers("harmonics", holder, order):
                 unit = offer.meaning.unit
@@ -287,13 +289,17 @@ class _Site:
                 fills = np.isnan(squares[:, order]) & ~np.isnan(found)
                 squares[fills, order] = found[fills]
                 are_shares[fills, order] = is_share
-                sums[int(is_share), fills] += found[fills] * (order > 1)
-        by_sums = (rms**2 - sums[0]).clip(0) / (1 + sums[1])
+                if is_share:
+                    sum_of_shares[fills] += found[fills]
+                elif order > 1:
+                    sum_of_magnitudes[fills] += found[fills]
+        # The fundamental is order 1, or else the RMS without its distortion, or else the nominal.
+        by_sums = (rms**2 - sum_of_magnitudes).clip(0) / (1 + sum_of_shares)
         fundamental = np.where(np.isnan(thd_squared), by_sums, rms**2 / (1 + thd_squared))
         fundamental = np.where(np.isnan(squares[:, 1]), fundamental, squares[:, 1])
         # Shares stay right against any fundamental. Magnitudes need a nominal that is declared.
         needs_nominal = np.isnan(fundamental) & (
-            are_shares.any(axis=1) | (sums[0] > 0) & self._wiring.circuit.is_declared
+            are_shares.any(axis=1) | ((sum_of_magnitudes > 0) & self._wiring.circuit.is_declared)
         )
         fundamental[needs_nominal] = nominal**2
         squares[:, 1] = fundamental
@@ -332,8 +338,10 @@ class _Site:
                 own = [one.raw() for one in self._flag_offers() if one.log is offer.log]
                 flags = np.fmax.reduce(own)[~np.isnan(offer.raw())] if own else None
                 parts.append(self._rows.ten_seconds(hertz, flags, flagged) - [zero, 0, 0, 0])
-        joined = np.concatenate(parts) if parts else None
-        return None if joined is None else joined[joined[:, 0].argsort(kind="stable")]
+        if not parts:
+            return None
+        joined = np.concatenate(parts)
+        return joined[joined[:, 0].argsort(kind="stable")]
 
     # Which values count
 
@@ -342,7 +350,7 @@ class _Site:
         return [one for one in found if not self._is_of_other_kind(one.log)] or found
 
     def _marks(self, quantities: Sequence[str], is_mean: bool = False) -> Floats:
-        """NaN for a row whose log has no such column."""
+        """The highest mark of each row. It is NaN for a row whose log has no such column."""
         found = np.full(len(self._rows), np.nan)
         for offer in self._flag_offers(quantities):
             offer.channels = ("",)
@@ -360,7 +368,7 @@ class _Site:
             values.column(name)[:, 0] = np.nan_to_num(found)
 
     def _lowest_mean(self, place: Place) -> Floats:
-        """Of the values that each row is aggregated from."""
+        """The lowest of the RMS values that each row is aggregated from."""
         found = np.full(len(self._rows), np.nan)
         for offer in self._own_offers("rms", place):
             found = np.fmin(found, self._rows.lowest(offer.timed(self._scale(offer.meaning)), False))
@@ -384,11 +392,8 @@ class _Site:
             if offer.channels or offer.log.log.is_own:
                 continue
             reason = offer.reason
-            if (
-                reason == DOUBLED
-                and (meaning.phase or meaning.signal == "current")
-                and meaning[1:3] not in places
-            ):
+            needs_channel = meaning.phase or meaning.signal == "current"
+            if reason == DOUBLED and needs_channel and (meaning.signal, meaning.phase) not in places:
                 is_other_kind = (
                     meaning.signal == "voltage" and (meaning.phase in LINES) != self._wiring.are_lines
                 )

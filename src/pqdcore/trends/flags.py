@@ -7,11 +7,9 @@ The verdict must, so that is inferred from the RMS values.
 import numpy as np
 
 from pqdcore.io.disk import Floats, Mask
-from pqdcore.measure.values import Measurements
+from pqdcore.measure.values import MIN_LIVE_PU, Measurements
 from pqdcore.standards.en50160 import BAND
 from pqdcore.trends.rows import Rows
-
-INTERRUPTION_PU = 0.05  # EN 50160 calls less an interruption, if all the phases have it.
 
 
 def inferred_states(
@@ -46,7 +44,7 @@ def inferred_states(
             "or its highest over 110 %"
         )
     for voltage, highest in zip(values.circuit.voltages, np.fmax.reduce(means), strict=True):
-        if highest < INTERRUPTION_PU and not is_dead.all():
+        if highest < MIN_LIVE_PU and not is_dead.all():
             notes.append(
                 f"{voltage.name} never has a voltage; if it was not connected, "
                 'name its columns "unused" in the site file'
@@ -66,5 +64,5 @@ def inferred_states(
 
 
 def _is_interruption(per_unit: Floats) -> Mask:
-    """Whether every phase that has a value is that low."""
-    return np.fmax.reduce(per_unit, axis=1) < INTERRUPTION_PU
+    """Whether every phase that has a value is dead, which EN 50160 calls an interruption."""
+    return np.fmax.reduce(per_unit, axis=1) < MIN_LIVE_PU

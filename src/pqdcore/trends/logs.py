@@ -13,10 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pqdcore.errors import PQDError, some
-from pqdcore.io.columns import (
-    Table,
-    TableColumn,
-)
+from pqdcore.io.columns import Table, TableColumn
 from pqdcore.io.disk import Floats, Indices, Mask, Scratch, Vector, bytes_of, piece_rows
 from pqdcore.standards.sites import MAX_REPEATED_SECONDS, folder_of, sorted_by_series
 from pqdcore.trends.meanings import (
@@ -43,8 +40,8 @@ from pqdcore.trends.tables import (
     times_of,
     wide_tables,
 )
+from pqdcore.trends.uses import MAX_NAMED_COLUMNS
 
-MAX_NAMED_COLUMNS = 8
 _EVENT_MARK = re.compile(r"[' ]*(Ef?|E[ /]+Ef)[' ]*")
 
 
@@ -52,7 +49,7 @@ class LogColumn(NamedTuple):
     name: str
     meaning: Meaning
     place: int
-    """Among the columns that are stored."""
+    """Its index among the columns that are stored."""
     nominal: float | None = None
 
 
@@ -208,7 +205,10 @@ def _named(
 
 
 def _headings_of(column: TableColumn) -> tuple[str, ...]:
-    """With the unit that its cells carry. Sonel's analysers mark an event by an E in a column named so."""
+    """A column's headings, with the unit that its cells carry.
+
+    Sonel's analysers mark an event by an E, in a column that is named E.
+    """
     *upper, lowest = column.headings or (column.name,)
     if _EVENT_MARK.fullmatch(lowest) and all(
         map(_EVENT_MARK.fullmatch, filter(None, column.as_text().sample))
@@ -280,7 +280,7 @@ def continued(logs: Sequence[Log]) -> Log:
 
 # Sites
 
-SAME_VALUE_SHARE = 1e-3  # Two sheets may round one value differently.
+SHEET_ROUNDING_SHARE = 1e-3  # Two sheets may round one value differently, by up to this share.
 MAX_LEVEL_RATIO = 2.2  # One site's voltages differ by less: by the root of three, and by their tolerance.
 
 
@@ -365,7 +365,7 @@ def _agree(one: Log, other: Log) -> bool:
     shared = [(columns[meaning], own) for meaning, own in other.voltages().items() if meaning in columns]
     if shared:
         pairs = ((one.read(first), other.read(second)) for first, second in shared)
-        return not any(_are_rivals(one, other, *pair, SAME_VALUE_SHARE) for pair in pairs)
+        return not any(_are_rivals(one, other, *pair, SHEET_ROUNDING_SHARE) for pair in pairs)
     if is_one_file or not (one.rms and other.rms):
         return _are_of_one_level(one, other)
     # Two files with voltages are of one site only if each has other phases.
@@ -396,7 +396,7 @@ def _are_of_one_level(one: Log, other: Log) -> bool:
 
 
 def start_of(seconds: float, log: Log) -> datetime:
-    """A time of a log that has a clock."""
+    """The date and time of a stamp, in a log that has a clock."""
     try:
         moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)
         return moment.astimezone(log.times.zone) if log.times.zone else moment.replace(tzinfo=None)

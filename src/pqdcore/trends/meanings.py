@@ -1,6 +1,6 @@
 """What each column of a table is taken for: by its headings, its sheet's name and its neighbours.
 
-A column that is in doubt is left out. A wrong guess could pass a bad supply, and a lacking one cannot.
+A column that is in doubt is left out. A wrong guess could pass a bad supply, and a missing column cannot.
 """
 
 import re
@@ -171,7 +171,8 @@ class Clues:
                     clues.label.append(word.value)  # It is as in "Bus B U L1".
                 elif phase:
                     clues.phases.add(phase)
-                    clues.against |= {"neutral"} if word.value[1:] in ("n", "e", "g") else set()
+                    if word.value[1:] in ("n", "e", "g"):
+                        clues.against.add("neutral")
                 else:
                     open_letters.append(word.value)
         # The letters of the signal are taken first, since an A depends on them.
@@ -182,14 +183,13 @@ class Clues:
     def _add_letter(self, letter: str) -> None:
         is_voltage = "voltage" in self.signals or bool(self.units & VOLTS.keys())
         has_phase = bool(self.phases or self.numbers)
+        leads_later_number = any(one.after == Word("letter", letter) for one in self.numbers[1:])
         if letter in ("u", "v"):
             self.signals.add("voltage")
             self.letter = self.letter or letter
         elif letter == "i":
             self.signals.add("current")
-        elif (
-            letter == "a" and is_voltage and any(one.after == Word("letter", "a") for one in self.numbers[1:])
-        ):
+        elif letter == "a" and is_voltage and leads_later_number:
             self.topics.add("harmonic")  # It stands for the Spanish "armónico", as in "U1 a5".
         elif letter in ("a", "an") and not has_phase and (is_voltage or self.topics & {"pst", "plt"}):
             self.phases.add("A")
@@ -236,9 +236,8 @@ class Clues:
             return "+".join(sorted(phases)), [one.value for one in numbers]
         likely = [one for one in numbers if one.value in _PHASE_NUMBERS]
         if self.topic == "harmonic":
-            likely = [one for one in likely if _leads_to_phase(one.after)] or _unlike_an_order(
-                likely, numbers
-            )
+            marked = [one for one in likely if _leads_to_phase(one.after)]
+            likely = marked or _unlike_an_order(likely, numbers)
         if not likely:
             return "", [one.value for one in numbers]
         numbers.remove(likely[0])
@@ -336,14 +335,14 @@ class Clues:
             return Meaning(reason=NOT_READ)
         symbol = self.letter + ("l" if marks.WITH_L in self.marks else "")
         return Meaning(
-            quantity.name,
-            signal,
-            "" if phase == "total" or topic == "frequency" else phase,
-            order,
-            unit,
-            symbol if signal == "voltage" and (self.numbers or marks.WITH_L in self.marks) else "",
-            marks.SECOND_BEST in self.marks or (self.against == {"lines"} and not phase),
-            (*self.label, *map(str, numbers)),
+            quantity=quantity.name,
+            signal=signal,
+            phase="" if phase == "total" or topic == "frequency" else phase,
+            order=order,
+            unit=unit,
+            symbol=symbol if signal == "voltage" and (self.numbers or marks.WITH_L in self.marks) else "",
+            is_second_best=marks.SECOND_BEST in self.marks or (self.against == {"lines"} and not phase),
+            label=(*self.label, *map(str, numbers)),
         )
 
 
@@ -373,15 +372,11 @@ def _unlike_an_order(likely: list[_Number], numbers: list[_Number]) -> list[_Num
 
 def _quantity_of(topic: str, signal: str, statistic: str, phase: str) -> TrendQuantity | None:
     topics = (f"total {topic}", topic) if phase in ("", "total") else (topic,)
-    return next(
-        (
-            quantity
-            for own in topics
-            for quantity in TREND_QUANTITIES.values()
-            if (quantity.topic, quantity.statistic) == (own, statistic) and signal in ("", *quantity.signals)
-        ),
-        None,
-    )
+    for own in topics:
+        for quantity in TREND_QUANTITIES.values():
+            if (quantity.topic, quantity.statistic) == (own, statistic) and signal in ("", *quantity.signals):
+                return quantity
+    return None
 
 
 def _fits(quantity: TrendQuantity, phase: str, order: int, unit: str, found: set[Word]) -> bool:
@@ -424,8 +419,9 @@ def meanings_of(
 ) -> tuple[tuple[str, ...], tuple[Meaning, ...]]:
     """The name and the meaning of each column of values. Daily files repeat their headings.
 
-    As many rows of headings count as tell the most columns apart. The `titles` name the sheet, and `stated`
-    is what the site file says of each column, if it says anything.
+    The lowest row of headings is tried alone, and then with each row above it. The reading that tells the
+    most columns apart is kept. The `titles` name the sheet. `stated` is what the site file says of each
+    column, if it says anything.
     """
     rows = [list(row) for row in zip(*headings, strict=True)]
     readings = []

@@ -51,9 +51,13 @@ class TimedLog:
         rows = np.flatnonzero(~np.isnan(log.digests))
         stamps = log.times.stamps[rows]
         lengths = None if log.times.lengths is None else np.nan_to_num(log.times.lengths[rows])
-        self.step = log.step if lengths is None or np.ptp(stamps) else float(lengths.max()) or log.step
+        self.step = log.step
+        if lengths is not None and not np.ptp(stamps):
+            # A single time shows no step, but its interval has a length.
+            self.step = float(lengths.max()) or log.step
         if not log.is_own:
             stamps = _on_grid(stamps, self.step)
+        # One complex number holds a row's time and its digest, so that equal rows can be found.
         firsts = np.sort(np.unique(stamps + 1j * log.digests[rows], return_index=True)[1])
         self.copies = len(rows) - len(firsts)
         order = firsts[stamps[firsts].argsort(kind="stable")]
@@ -91,8 +95,10 @@ class TimedLog:
         if step < TEN_MINUTES and 2 * len(stamps) <= len(values) + 1 and not self.log.is_own:
             own = step_of(stamps)
             step = own if step < own <= TEN_MINUTES else step
-        has_lengths = self._lengths is not None and step == self.step
-        seconds = self._lengths[known] if has_lengths else np.full(len(stamps), step)  # type: ignore[index]
+        if self._lengths is not None and step == self.step:
+            seconds = self._lengths[known]
+        else:
+            seconds = np.full(len(stamps), step)
         start = stamps if self.role == "start" else stamps - seconds
         return Timed(values[known], start, seconds, self._repeat[known], step)
 
@@ -101,7 +107,7 @@ class TimedLog:
 
 
 def _on_grid(stamps: Floats, step: float) -> Floats:
-    """Without the jitter of the analyser's clock, which would move a value into the next interval."""
+    """The times without their jitter, which could move a value into the next interval."""
     turn = np.exp(2j * np.pi * (stamps % step) / step).mean()
     shift = np.angle(turn) / (2 * np.pi) * step
     for zero in (0.0, round(shift)):
@@ -149,7 +155,7 @@ class Rows:
         return (at, timed) if has_row.all() else (at[has_row], timed.where(has_row))
 
     def mean(self, timed: Timed, exponent: int = 1) -> Floats:
-        """By the mean of that power: 2 gives the RMS."""
+        """Each row's mean of the values, taken to the `exponent`. An exponent of 2 gives the RMS."""
         at, timed = self._placed(timed)
         seconds = _sums(at, timed.seconds, len(self))
         if len(at) == np.count_nonzero(seconds):

@@ -23,12 +23,7 @@ from pqdcore.io.columns import (
 )
 from pqdcore.io.disk import Floats, Indices, Vector
 from pqdcore.measure.values import DAY_SECONDS, SECONDS
-from pqdcore.trends.meanings import (
-    FLAGS,
-    TIME_ROLES,
-    Clues,
-    is_own,
-)
+from pqdcore.trends.meanings import FLAGS, TIME_ROLES, Clues, is_own
 from pqdcore.trends.words import words_in
 
 TEN_MINUTES = SECONDS["10min"]
@@ -53,9 +48,9 @@ _DATE_NAME = re.compile(r"(?i)dat[aeu]|fecha|stamp|дата|日期")
 _OFFSET = re.compile(r"\b(?:UTC|GMT) ?(?:([-+±])(\d\d?)(?::?([0-5]\d))?)?|(?<=[a-z_])UTC")
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 _UNIX_SECONDS = (6e8, 4.2e9)  # These are the years from about 1989 to 2100.
-_MIN_COUNTED_STEP = (
-    10  # A bare count of seconds is a trend's only in such steps. A waveform may have 0, 1, 2.
-)
+# A bare count is a trend's time only in steps of so many seconds. A waveform may count its rows as 0, 1, 2.
+_MIN_COUNTED_STEP = 10
+_MAX_OFFSET_HOURS = 14  # No time zone is further from UTC.
 
 
 class RowStamps(NamedTuple):
@@ -123,27 +118,29 @@ def _written_times(table: Table, chosen: list[TableColumn]) -> RowStamps | None:
     if not origin:
         return RowStamps(seconds, stamps.columns, has_clock=False, notes=stamps.notes)
     zone = stamps.zone
-    if not zone and (zone := _zone_named_by(stamps.columns[-1])):
-        origin = origin.replace(tzinfo=zone)
-    month_first = (
-        (stamps.likely_origins[1] - stamps.likely_origins[0]) if stamps.likely_origins else timedelta()
-    )
+    if not zone:
+        zone = _zone_named_by(stamps.columns[-1])
+        if zone:
+            origin = origin.replace(tzinfo=zone)
+    month_first = timedelta()
+    if stamps.likely_origins:
+        month_first = stamps.likely_origins[1] - stamps.likely_origins[0]
     return RowStamps(
         seconds + clock_seconds(origin), stamps.columns, zone=zone, month_first=month_first.total_seconds()
     )
 
 
 def _zone_named_by(column: TableColumn) -> tzinfo | None:
-    """As in "Time (UTC+1)"."""
+    """The zone in a heading such as "Time (UTC+1)"."""
     match = _OFFSET.search(" ".join([column.name, *column.headings[-1:]]))
-    if not match or int(match[2] or 0) > 14:
+    if not match or int(match[2] or 0) > _MAX_OFFSET_HOURS:
         return None
     offset = timedelta(hours=int(match[2] or 0), minutes=int(match[3] or 0))
     return timezone(-offset if match[1] == "-" else offset)
 
 
 def _calendar_times(table: Table) -> RowStamps | None:
-    """From a column each for the year, the month, the day, the hour, the minute and perhaps the second."""
+    """The times from columns named year, month, day, hour, minute and perhaps second."""
     named = {column.name.lower(): column for column in table.columns if column.holds("iuf")}
     parts = {name: named[name] for name in _CALENDAR if name in named}
     if not parts.keys() >= set(_CALENDAR[:-1]):
@@ -194,6 +191,7 @@ def step_of(stamps: Floats) -> float:
     steps = np.diff(np.unique(stamps))
     if not len(steps):
         return 0.0
+    # Holes only lengthen steps, so the usual step is near the lower quartile.
     short = np.quantile(steps, 0.25, method="lower")
     step = float(np.median(steps[(steps >= short / 1.5) & (steps <= short * 1.5)]))
     round_step = TEN_MINUTES / round(TEN_MINUTES / step) if step < TEN_MINUTES else 60 * round(step / 60)
@@ -248,7 +246,7 @@ _UNIT_NAME = re.compile(r"(?i)units?|einheit|unit[eéà]|unidade?|jednostka|ед
 _VALUE_NAME = re.compile(
     r"(?i)_?(value|(mess)?wert|valor|valeur|valore|warto[sś][cć]|reading|значение|数?值)"
 )
-_MAX_SERIES = 10_000
+_MAX_SERIES = 10_000  # With more, a column of remarks has been taken to name the quantities.
 
 
 def _key_columns(table: Table, times: RowStamps) -> list[TableColumn]:
@@ -337,7 +335,7 @@ _EVENTS = re.compile(r"(?i)[eé]v[eé]n|ereignis|zdarzen|событи|事件|ala
 
 
 def lists_events(table: Table, times: RowStamps) -> bool:
-    """Whether its rows are dips and the like. Taken for a trend, each would seem to last for minutes."""
+    """Whether its rows are sags and the like. Taken for a trend, each would seem to last for minutes."""
     names = [column.name for column in table.columns]
     is_named_so = _EVENTS.search(table.title) or re.search(_DURATION, " ".join(names), re.IGNORECASE)
     if not is_named_so or is_own(names):

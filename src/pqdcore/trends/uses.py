@@ -18,13 +18,13 @@ class ColumnUse(NamedTuple):
     Attributes
     ----------
     column
-        Its name in the file, after that of its sheet if the file has several.
+        The column's name in the file. The sheet's name comes first, if the file has several sheets.
     quantity
         The property of `Measurements` that it fills, such as "rms_min". It is empty if it is not used.
     channel
-        Empty for a quantity of the whole circuit.
+        The channel that it fills. It is empty for a quantity of the whole circuit.
     order
-        That of a harmonic, or else 0.
+        The order of a harmonic, or else 0.
     reason
         Why it is not used.
     """
@@ -43,7 +43,7 @@ class LoggedMeasurements(Measurements):
     uses: tuple[ColumnUse, ...] = field(default=(), repr=False)
 
     def to_columns(self) -> dict[str, Any]:
-        """With the analyser's own Plt, which measured 10-minute values lack."""
+        """The columns of `Measurements.to_columns`, and the analyser's own Plt."""
         plt = zip(self.circuit.channels, self.plt.T, strict=False)
         return super().to_columns() | {f"{channel} plt": own for channel, own in plt}
 
@@ -63,14 +63,14 @@ class LoggedMeasurements(Measurements):
         return json_types.to_dict(facts)
 
     def describe_nominal(self) -> str:
+        """The nominal voltage and frequency in words, such as "230 V (given), 50 Hz"."""
         circuit = self.circuit
         levels = ", ".join(dict.fromkeys(f"{nominal:.6g}" for nominal in circuit.nominal))
-        return (
-            f"{levels} {circuit.unit}".strip() + f" ({circuit.nominal_source}), {self.nominal_frequency:g} Hz"
-        )
+        nominal = f"{levels} {circuit.unit}".strip()
+        return f"{nominal} ({circuit.nominal_source}), {self.nominal_frequency:g} Hz"
 
     def describe_columns(self) -> list[tuple[str, str]]:
-        """A few lines for people: what some columns were taken for, and their names."""
+        """A pair for each group of columns: what they were taken for, and their names."""
         groups = defaultdict(list)
         for use in self.uses:
             groups[use.quantity, use.channel if use.order else "", use.reason].append(use)

@@ -18,13 +18,7 @@ from pqdcore.standards.en50160 import LEVELS
 from pqdcore.standards.level import SECONDARY_VOLTS
 from pqdcore.survey.standard import is_standard_between_lines, with_likely_unit
 from pqdcore.trends.logs import MAX_LEVEL_RATIO, Log, LogColumn
-from pqdcore.trends.meanings import (
-    LINES,
-    NO_SIGNAL,
-    TREND_QUANTITIES,
-    VOLTS,
-    Meaning,
-)
+from pqdcore.trends.meanings import LINES, NO_SIGNAL, TREND_QUANTITIES, VOLTS, Meaning
 from pqdcore.trends.rows import Timed, TimedLog
 from pqdcore.trends.uses import MAX_NAMED_COLUMNS
 
@@ -65,7 +59,7 @@ class Offer:
     column: LogColumn
     meaning: Meaning
     channels: tuple[str, ...] | None = None
-    """Those that it is used for, once it is."""
+    """The channels that it is used for. It is None until it is used."""
     reason: str = DOUBLED
 
     def raw(self) -> Floats:
@@ -140,17 +134,15 @@ class LoggedWiring:
         """The voltages of the kind that the level is judged on, and the currents."""
         rms = self.having("rms")
         of_channels = [one for one in self._offers if _is_of_a_voltage(one.meaning)]
-        phased = [one for one in rms if one.meaning.phase] or [
-            one for one in of_channels if one.meaning.phase and not rms
-        ]
+        phased = [one for one in rms or of_channels if one.meaning.phase]
         leading = self._connected(phased) or rms or of_channels
         if not leading:
             raise NoVoltageError(self._why_no_voltage())
-        kinds = {
-            are_lines: own
-            for are_lines in (False, True)
-            if (own := [one for one in leading if (one.meaning.phase in LINES) == are_lines])
-        }
+        kinds = {}
+        for are_lines in (False, True):
+            own = [one for one in leading if (one.meaning.phase in LINES) == are_lines]
+            if own:
+                kinds[are_lines] = own
         levels = {are_lines: self._level(own) if rms else 0.0 for are_lines, own in kinds.items()}
         first = next(iter(kinds))
         self._unit = self._voltage_unit(kinds[first][0], levels[first])
@@ -192,7 +184,10 @@ class LoggedWiring:
         return [one for one in offers if one.meaning.phase in live]
 
     def _with_lost_phase(self, offers: list[Offer]) -> list[Meaning]:
-        """A phase that lacks only its RMS stays, as does a third with no values. Two were not wired."""
+        """The voltages, with any phase that lacks its RMS.
+
+        One phase with no values stays, so that its checks cannot pass. Two such phases were not connected.
+        """
         kind = LINES if self.are_lines else tuple(PHASES)
         meanings = [offer.meaning for offer in offers]
         if not any(meaning.phase for meaning in meanings):
@@ -227,7 +222,7 @@ class LoggedWiring:
         return unit
 
     def _kind_to_judge(self, kinds: dict[bool, list[Offer]], levels: dict[bool, float]) -> bool:
-        """True for those between lines. A kind that lacks phases gives way to one that has them."""
+        """Whether to judge the voltages between lines. The kind with more phases goes first."""
         counts = {are_lines: len({one.meaning.phase for one in own}) for are_lines, own in kinds.items()}
         if len(set(counts.values())) > 1 or len(kinds) == 1:
             return max(counts, key=counts.__getitem__)
@@ -244,9 +239,9 @@ class LoggedWiring:
                 given = self._converted(float(np.asarray(given).item()), levels)
             return nominal_of([place.name for place in self.voltages], given).tolist(), "given"
         count = len(self.voltages)
-        if declared := next(
-            filter(None, (one.column.nominal for one in offers if one.meaning.is_voltage_rms)), 0
-        ):
+        stated = (one.column.nominal for one in offers if one.meaning.is_voltage_rms)
+        declared = next(filter(None, stated), 0)
+        if declared:
             # Meters declare the network's voltage for channels to neutral too.
             options = (declared, declared / ROOT_THREE, declared * ROOT_THREE)
             if fitting := [one for one in options if not level or _is_near(level, one)]:
@@ -269,10 +264,7 @@ class LoggedWiring:
             level = f"{live[are_lines]:.5g} {self._unit}".strip()
             self._notes.append(f"the nominal of {given:g} is far from the usual {level}; check --nominal")
         if are_lines != self.are_lines:
-            pairs = ((low, high) if self.are_lines else (high, low) for low, high in ROUNDED_PAIRS)
-            nominal = dict[float, float](pairs).get(
-                nominal, nominal * ROOT_THREE ** (1 if self.are_lines else -1)
-            )
+            nominal = _between_lines(nominal) if self.are_lines else _to_neutral(nominal)
         if nominal != given:
             names = ", ".join(place.name for place in self.voltages)
             self._notes.append(f"the nominal of {given:g} is taken as {nominal:.5g} for {names}")
@@ -307,6 +299,14 @@ class LoggedWiring:
         return [place for place in places if place.phase] or places
 
 
+def _between_lines(to_neutral: float) -> float:
+    return next((high for low, high in ROUNDED_PAIRS if low == to_neutral), to_neutral * ROOT_THREE)
+
+
+def _to_neutral(between_lines: float) -> float:
+    return next((low for low, high in ROUNDED_PAIRS if high == between_lines), between_lines / ROOT_THREE)
+
+
 def _is_of_a_voltage(meaning: Meaning) -> bool:
     return meaning.signal == "voltage" and not meaning.quantity.startswith("frequency")
 
@@ -330,5 +330,5 @@ def usual(columns: Iterable[Floats]) -> float:
     return float(np.median(values[values >= LIVE_SHARE * np.quantile(values, 0.99)]))
 
 
-def _is_near(level: float, other: float, tolerance: float = KIND_TOLERANCE) -> bool:
-    return abs(level - other) < tolerance * other
+def _is_near(level: float, other: float) -> bool:
+    return abs(level - other) < KIND_TOLERANCE * other

@@ -42,9 +42,9 @@ VOCABULARY: dict[Word, str] = {
         r"amps?|amperes?|currents?|curr|strome?s?|stroom|courants?|corri?entes?|correnti|intensi(dad|te)"
         r"|pr[ao]?u?d[uy]?|akim|ток[аи]?|[电電]流|전류"
     ),
-    Word(
-        "topic", "rms"
-    ): r"t?rms|eff|effe[ck]tiv(e|wert)?|eff?ica[cz]e?|скз|деиств\w*|有效值|实效值|実効値|方均根值?",
+    Word("topic", "rms"): (
+        r"t?rms|eff|effe[ck]tiv(e|wert)?|eff?ica[cz]e?|скз|деиств\w*|有效值|实效值|実効値|方均根值?"
+    ),
     Word("topic", "thd"): (
         r"thd[fg]?|tdh|dht|dat|dtt|dth|klirrfaktor|总谐波畸变率?|谐波总畸变率?|总?畸变率|総合高調波歪み?率"
     ),
@@ -90,9 +90,9 @@ VOCABULARY: dict[Word, str] = {
     Word("statistic", "max"): (
         r"ma(x|ks|ss)(i|[iy]mum|[iy]mal\w{0,4}|im[ao])?|high(est)?|макс(имум|имальное)?|最大值?"
     ),
-    Word(
-        "phase", "total"
-    ): r"tot(al|ale)?|(over)?all|sum(me|a)?|gesamt|celkom|σ|∑|iii|sys(tem)?|сумм\w*|总|三相",
+    Word("phase", "total"): (
+        r"tot(al|ale)?|(over)?all|sum(me|a)?|gesamt|celkom|σ|∑|iii|sys(tem)?|сумм\w*|总|三相"
+    ),
     Word("against", "neutral"): r"neutr(al|e|o)|ground|earth|pe|ng",
     Word("against", "star"): r"ln|pn|фазное",
     Word("against", "lines"): r"ll|pp|verkettete?|composee|concatenat[ae]|линеиное|线",
@@ -205,8 +205,8 @@ _KNOWN_WORDS = {f"w{at}": word for at, word in enumerate(VOCABULARY)}
 _PHASE_LETTERS = r"ab|bc|ca|ac|rs|st|tr|ry|yb|br|[abc][neg]?|[rsty]n?|[nz]|ne"
 _SYMBOL = re.compile(rf"({_PHASE_LETTERS}|\w)|([uvia])(h)?({_PHASE_LETTERS})?|([abc]|ab|bc|ca)([uvi])")
 """The letters that may stand between known words, as in "Uab", "Vh" and "AVrms"."""
-_LOOK_ALIKES = str.maketrans("авс", "abc")
-_LONGEST_RUN = 40
+_LOOK_ALIKES = str.maketrans("авс", "abc")  # In capitals, these Cyrillic letters look like A, B and C.
+_LONGEST_RUN = 40  # A longer run of letters is no heading, and would be slow to part.
 
 
 @lru_cache(maxsize=8192)
@@ -271,8 +271,10 @@ def _parted(run: str, after_symbol: bool = False) -> tuple[Word, ...] | None:
         known = _KNOWN.fullmatch(run[:end])
         if known and (rest := _parted(run[end:])) is not None:
             return _KNOWN_WORDS[known.lastgroup or ""], *rest
+    if after_symbol:
+        return None
     # The shortest symbol is tried first, or "uthd" would be read as "ut" and "hd".
-    for end in () if after_symbol else range(1, len(run) + 1):
+    for end in range(1, len(run) + 1):
         symbol = _SYMBOL.fullmatch(run[:end].translate(_LOOK_ALIKES))
         if symbol and (rest := _parted(run[end:], after_symbol=True)) is not None:
             return *(Word("letter", letters) for letters in symbol.groups() if letters), *rest
