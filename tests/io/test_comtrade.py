@@ -455,3 +455,19 @@ def test_a_long_run_of_digits_is_refused_quickly(record):
     with pytest.raises(PQDError):
         read(made.pair(data=(b"1;" + b"1" * 65_000 + b"\n") * 3))
     assert time.process_time() - began < 10
+
+
+@pytest.mark.parametrize("filler", [b"\r\n", b",\r\n"])
+def test_empty_lines_among_many_channels_take_little_memory(record, filler):
+    made = record(kind="ASCII", names=[f"U{number}" for number in range(2000)])
+    made.counts = np.arange(2000 * 4).reshape(2000, 4)
+    path = made.pair(data=made.data().replace(b"\n3,", b"\n" + filler * 5000 + b"3,"))
+    tracemalloc.start()
+    samples = read(path).samples
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_allclose(samples, made.volts)
+    assert peak < 30e6  # A row for every line would take 80 MB.
+    path = made.pair(data=made.data().replace(b"\n3,", b"\n" + filler * 5000 + b"3,x"))
+    with pytest.raises(PQDError, match="line 5003 of"):
+        read(path)

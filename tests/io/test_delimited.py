@@ -599,3 +599,24 @@ def test_the_rows_do_not_drown_the_words_of_the_header(load, head, encoding):
 def test_a_code_page_that_shows_only_in_the_rows(load):
     text = "t;Ua;Ub\n" + rows("{t:.8f};{a:,};{b:,}").translate(str.maketrans(".,", ",\xa0"))
     np.testing.assert_array_equal(load(text, "cp1252").samples, V)
+
+
+def test_empty_lines_in_a_wide_table_take_little_memory(tmp_path):
+    lines = [f"{row},{'x' if row % 2 else 'y'}{',1' * 98}\n" for row in range(12_000)]
+    lines[11_500] = "\n" * 200_000 + lines[11_500]
+    (tmp_path / "t.csv").write_text("".join(lines))
+    tracemalloc.start()
+    table = delimited.read_table(disk.File.at(tmp_path / "t.csv"), None)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 60e6  # A row for every line would take 160 MB.
+    np.testing.assert_array_equal(table.columns[0].values, np.arange(12_000))
+    assert "".join(table.columns[1].cells.read()) == "yx" * 6000
+    assert table.place(11_500) == "line 211501"
+
+
+@pytest.mark.parametrize(("surplus", "firsts"), [(0, [0]), (1, [0, 512])])
+def test_text_is_split_only_beyond_the_limit_on_cells(surplus, firsts):
+    text = "1\n" * (512 + surplus)
+    parts = dict(decoding.bounded_parts(text, decoding.MAX_PARSED_CELLS // 512))
+    assert (list(parts), "".join(parts.values())) == (firsts, text)

@@ -46,6 +46,7 @@ from pqdcore.io.text import (
     ParsedRows,
     RowParser,
     any_in_row,
+    bounded_parts,
     count_lines,
     encoding_hint,
     is_comment,
@@ -767,9 +768,14 @@ class _Body:
         lines = self._other_lines.note("line(s) that are no rows of samples")
         return [*self._cut_notes, *lines, *self._remarks.note("remark(s) beyond the last column")]
 
+    def _texts(self) -> Iterator[tuple[int, str]]:
+        """The text of the rows in pieces, each with the number of its first line."""
+        for first, text in self._sheet.between(self._layout.start, self._stop):
+            for offset, part in bounded_parts(text, self._layout.width):
+                yield first + offset, part
+
     def _cells(self, at: int) -> Iterator[str]:
-        texts = self._sheet.between(self._layout.start, self._stop)
-        for (_, text), piece in zip(texts, self._pieces, strict=True):
+        for (_, text), piece in zip(self._texts(), self._pieces, strict=True):
             lines = text.split("\n")
             for line in piece.lines().tolist():
                 yield "".join(split(lines[line], self._sheet.separator)[at : at + 1])
@@ -782,7 +788,7 @@ class _Body:
         sheet = self._sheet
         layout = self._layout
         parser = RowParser(sheet.separator, layout.width, layout.marks, layout.stamps)
-        for first, text in sheet.between(layout.start, self._stop):
+        for first, text in self._texts():
             rows = parser.parse(text)
             kept = self._kept(first, text, rows)
             is_whole = kept.all()

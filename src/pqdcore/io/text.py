@@ -268,7 +268,28 @@ def is_comment(line: str) -> bool:
 
 # Rows of numbers
 
-_SKIPPED, _TEXT = range(2)  # These are the columns that have no decimal mark, as in _kernels/cells.pyx.
+# These mark the columns that have no decimal mark, as in _kernels/cells.pyx.
+_SKIPPED = 0
+_TEXT = 1
+MAX_PARSED_CELLS = 2 * PIECE_CHARACTERS
+"""The most cells that are parsed at once. A piece of full lines has fewer, as each cell takes a character."""
+
+
+def bounded_parts(text: str, width: int) -> Iterator[tuple[int, str]]:
+    """The lines in parts that a `RowParser` of this width can hold, each with the index of its first line.
+
+    An empty line costs the parser as much as a full one. So a text of many empty or short lines is split, and
+    the parts that have only empty lines are skipped.
+    """
+    if count_lines(text) * width <= MAX_PARSED_CELLS:
+        yield 0, text
+        return
+    lines = text.split("\n")[:-1]
+    size = max(MAX_PARSED_CELLS // width, 1)
+    for start in range(0, len(lines), size):
+        part = lines[start : start + size]
+        if any(part):
+            yield start, "\n".join([*part, ""])
 
 
 class ParsedRows(NamedTuple):

@@ -18,7 +18,15 @@ from pqdcore.errors import PQDError
 from pqdcore.io.axis import RowClock, RowTimes, doubtful, pieces, steps_after
 from pqdcore.io.comtrade.config import VALUE_TYPES, Config, data_with_commas
 from pqdcore.io.disk import File, Floats, Indices, Mask, bytes_of
-from pqdcore.io.text import PADDING, ParsedRows, RowParser, any_in_row, text_pieces
+from pqdcore.io.text import (
+    PADDING,
+    ParsedRows,
+    RowParser,
+    any_in_row,
+    bounded_parts,
+    count_lines,
+    text_pieces,
+)
 from pqdcore.recording import LazyStatus, StatusChange, distinct_names
 
 # The changes of the status channels, which are looked for only when they are asked for
@@ -274,16 +282,17 @@ def _records(
         text = _QUOTED_LINE.sub(r"\1", piece) if '"' in piece else piece
         if not following:
             text = _whole_lines(text, config, config.ends[-1] - count)
-        rows = analog_parser.parse(text)
-        status = status_parser.parse("\n".join([*rows.rests, ""]))
-        states = _carried_down(status.numbers[:, :-1], states[-1])
-        bits = np.zeros((len(states), dtype["status"].itemsize), np.uint8)
-        bits[:, : math.ceil(config.statuses / 8)] = np.packbits(states > 0, 1, "little")
-        records = np.hstack([rows.numbers, bits.view(float)[rows.rest_of]]).view(dtype)[:, 0]
-        empty = _empty_lines(text, rows, status, line, data.name)
-        yield np.delete(records, empty) if empty else records
-        line += len(records)
-        count += len(records) - len(empty)
+        for offset, part in bounded_parts(text, used + config.statuses):
+            rows = analog_parser.parse(part)
+            status = status_parser.parse("\n".join([*rows.rests, ""]))
+            states = _carried_down(status.numbers[:, :-1], states[-1])
+            bits = np.zeros((len(states), dtype["status"].itemsize), np.uint8)
+            bits[:, : math.ceil(config.statuses / 8)] = np.packbits(states > 0, 1, "little")
+            records = np.hstack([rows.numbers, bits.view(float)[rows.rest_of]]).view(dtype)[:, 0]
+            empty = _empty_lines(part, rows, status, line + offset, data.name)
+            yield np.delete(records, empty) if empty else records
+            count += len(records) - len(empty)
+        line += count_lines(text)
 
 
 def _carried_down(states: Floats, above: Floats) -> Floats:
