@@ -12,13 +12,13 @@ from pqdcore.dsp.windows import as_windows
 from pqdcore.errors import PQDError
 
 HALF_WIDTH = 10  # The filter reaches this far to each side, in samples of the result.
-MAX_FACTOR = 1 << 16
+MAX_FACTOR = 1 << 16  # The filter's length grows with the factor, so this bounds its memory.
 
 _BLOCK_SAMPLES = 1 << 17
 
 
 def decimate(windows: ArrayLike, factor: int = 8, workers: int = 1) -> NDArray[np.float64]:
-    """Samples 0, factor, 2 factor... of windows (..., samples), less what those could not hold.
+    """Low-pass filter windows of (..., samples), and keep samples 0, factor, 2 factor and so on.
 
     The filter is a Hamming-windowed sinc without delay, at half gain at the new Nyquist frequency. Each end
     is extended by turning the wave about its last point, which adds neither a step nor a kink.
@@ -26,11 +26,11 @@ def decimate(windows: ArrayLike, factor: int = 8, workers: int = 1) -> NDArray[n
     Parameters
     ----------
     windows : array of (..., samples)
-        In any unit.
+        The windows, in any unit.
     factor : int
         One sample in this many is kept.
     workers : int
-        Threads.
+        The number of threads.
     """
     samples = as_windows(windows)
     length = samples.shape[-1]

@@ -21,7 +21,8 @@ TAP_POSITIONS = 512  # Taps are stored for so many positions between two samples
 HOPS = 5  # So many sliding windows begin within the length of one.
 SHORTEST = 0.5  # A run shorter than this share of a window would be more filling than signal.
 
-_BATCH_VALUES = 1 << 20
+_KAISER_BETA = 7  # This damps the stop band by about 70 dB.
+_BATCH_VALUES = 1 << 20  # So many samples of windows are cut at once.
 
 
 def as_windows(windows: ArrayLike) -> NDArray[Any]:
@@ -50,7 +51,7 @@ def sinc_table(step: float) -> NDArray[np.float32]:
     half = _half_width(step)
     phases = math.ceil(TAP_POSITIONS / stretch)
     lag = np.arange(1 - half, half + 1) - np.arange(phases + 1)[:, None] / phases
-    taps = np.sinc(lag / stretch) * np.i0(7 * np.sqrt(1 - (lag / half) ** 2))
+    taps = np.sinc(lag / stretch) * np.i0(_KAISER_BETA * np.sqrt(1 - (lag / half) ** 2))
     padding = reach(step) - half  # The kernel takes whole registers.
     return np.pad(taps / taps.sum(axis=1, keepdims=True), ((0, 0), (padding, padding))).astype(np.float32)
 
@@ -124,7 +125,7 @@ class Cutter:
         self._origin = first
         self.first = first
         self.span = length * step
-        """A window, in the run's samples."""
+        """The length of a window, in the run's samples."""
         self.hop = max(1, round(self.span / HOPS))
         self.next = first
         """Where the next regular window begins."""

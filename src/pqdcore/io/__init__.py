@@ -109,14 +109,15 @@ def _as_names(chosen: list[str | int] | None, rows: int) -> list[str] | None:
 def open_recordings(
     path: Location, *, fs: float | None = None, encoding: str | None = None
 ) -> list[Recording]:
-    """The recordings in a file. Samples stay on disk until a block of them is asked for.
+    """Open every recording in a file, and leave the samples on disk.
 
-    Where there are several, they are named PATH#1, PATH#2 and so on.
+    Use it for a file that is too long for memory, or that holds several recordings, as PQDIF files and zips
+    may. Several recordings are named PATH#1, PATH#2 and so on.
 
     Parameters
     ----------
     path
-        A file in one of the formats of the manual: its path, or an open binary file.
+        A path, or a file that is open in binary mode. The format is found from the content and the name.
     fs
         The sample rate in hertz, for a file that gives no times.
     encoding
@@ -154,9 +155,8 @@ def _on_disk(path: Path) -> File:
     if path.is_dir():
         raise PQDError(f"{path} is a folder; analyse it with pqdcore.analyze_all")
     if not path.is_file():
-        raise PQDError(
-            f"{'not a regular file' if path.exists() else 'no such file'}; give the path of a recording"
-        )
+        cause = "not a regular file" if path.exists() else "no such file"
+        raise PQDError(f"{cause}; give the path of a recording")
     return File.at(path)
 
 
@@ -200,12 +200,15 @@ def reopen(
 
 
 def read(path: Location, *, fs: float | None = None, encoding: str | None = None) -> Recording:
-    """The recording in a file, held in memory. The samples are in the file's units.
+    """Read a file's one recording into memory.
+
+    The samples are in the file's own units, and missing ones are NaN. The recording's `notes` say what was
+    repaired, assumed or left out. For a file with several recordings, use `open_recordings`.
 
     Parameters
     ----------
     path
-        A file in one of the formats of the manual: its path, or an open binary file.
+        A path, or a file that is open in binary mode. The format is found from the content and the name.
     fs
         The sample rate in hertz, for a file that gives no times.
     encoding

@@ -11,10 +11,12 @@ from pqdcore.io.disk import DiskArray, File, Vector, VectorSource, vectors_of
 from pqdcore.io.formats import require_few
 from pqdcore.recording import Channel, Recording
 
-_PL4 = struct.Struct("<48xIII20x")  # Twice the channels, then where the rows begin and end, counted from 1.
-_LABEL = struct.Struct("3xc6s6s")  # A channel's kind and its two nodes.
+_PL4 = struct.Struct("<48xIII20x")
+"""The header holds twice the number of channels, then where the rows begin and end, counted from 1."""
+_LABEL = struct.Struct("3xc6s6s")  # A label holds a channel's kind and its two nodes.
 _KINDS = {b"4": "v", b"8": "v", b"9": "i"}
-_MAT = struct.Struct("<5I")  # A variable's type, rows, columns, whether it is complex, and its name's size.
+_MAT = struct.Struct("<5I")
+"""A variable opens with its type, its rows, its columns, whether it is complex, and the size of its name."""
 _MAT_TYPE = 110  # SciPy refuses it, as the format reserves the hundreds.
 _FLOAT = np.dtype("<f4")
 
@@ -24,7 +26,8 @@ _Contents = tuple[list[Vector], list[Channel], int, list[str]]
 
 def open_file(file: File, fs: float | None, encoding: str | None) -> list[Recording]:
     """The one recording of a run."""
-    vectors, details, absent, notes = (_mat if file.read(0, 4) == b"n\0\0\0" else _pl4)(file)
+    is_mat = file.read(0, 4) == b"n\0\0\0"
+    vectors, details, absent, notes = _mat(file) if is_mat else _pl4(file)
     if not details or len(vectors[0]) < 2:
         raise PQDError("the file holds no waveform, or is cut short; run the case or copy the file again")
     stored = VectorSource(tuple(vectors[1:]), len(vectors[0]))
@@ -42,7 +45,7 @@ def _pl4(file: File) -> _Contents:
     require_few(count)
     details = []
     for code, *ends in _LABEL.iter_unpack(file.read(_PL4.size, count * _LABEL.size)):
-        names = [name for end in ends if (name := end.decode("latin-1").replace(" ", ""))]
+        names = list(filter(None, (node.decode("latin-1").replace(" ", "") for node in ends)))
         kind = _KINDS.get(code, "")
         details.append(_channel(f"{kind}:{'-'.join(names)}".removeprefix(":"), kind, names))
     # ATP leaves the rows of an earlier, longer run after the end. A run that was stopped states no end.

@@ -37,14 +37,14 @@ def spare_samples(rows: int, channels: int) -> int:
 # The times of the rows, as a few straight lines
 
 SLOWEST_WAVEFORM = 350.0
-"""In hertz. Recorders store RMS summaries at one to four values a cycle, and waveforms at eight or more."""
+"""The lowest rate of a waveform, in hertz. Recorders store RMS summaries at one to four values a cycle."""
 _SUMMARY_RATIO = 1.25
 """How many times slower than the waveform a stretch must be to count as a summary of it."""
 
 _CONTEXT = 8
 """Rows on either side of a step that help to judge it."""
 _LONGEST_STEP = 1e9
-"""In periods. A longer jump would leave the times after it too few digits."""
+"""A jump of more periods than this would leave the times after it too few digits."""
 
 
 def pieces(
@@ -129,7 +129,8 @@ class RowTimes:
         if not jumps.any():
             self.add_steady(piece.stop - piece.start, period)
             return
-        steps, periods = np.full((2, len(jumps) + 1), period)
+        periods = np.full(len(jumps) + 1, period)
+        steps = periods.copy()
         steps[:-1][jumps] = np.maximum(leaps, 2 * period)
         self.add_steps(steps, periods, np.append(jumps, False), piece, 1e-3 * period)
 
@@ -162,7 +163,7 @@ def _sampling_periods(steps: Floats, tick: float) -> tuple[Floats, float]:
     """The period around each step, unmoved by lone jumps, and how far rounding and jitter move a step."""
     forward = steps > 0
     known = steps[forward]
-    if np.count_nonzero(steps == 0) > 0.2 * len(known):  # The clock ticks more slowly than the rows come.
+    if np.count_nonzero(steps == 0) > _COARSE_SHARE * len(known):
         tick = float(np.median(known))
         return np.full_like(steps, steps[(steps >= 0) & (steps < 2.5 * tick)].mean()), tick
     if np.ptp(known) <= 2.5 * tick:
@@ -248,12 +249,13 @@ _MAX_RATE_CHANGES = 8
 _COARSE_SHARE = 0.2
 """If a larger share of the steps is zero, the clock ticks more slowly than the rows come."""
 _PROBES = 500
+"""So many times show the digits to which all are rounded."""
 _EXACT_SHARE = 1e-6
 """Steps that differ by less than this share of a step need no fitted line."""
 
 
 def timeline_of(times: Vector, stored: Source, channels: int) -> RowTimes | None:
-    """None for a solver's uneven steps, which show in the wave of the first `channels`."""
+    """The rows' times as straight lines, or None if the first `channels` show a solver's uneven steps."""
     timeline = RowTimes()
     raw = replace(times, gain=1.0, offset=0.0)
     length = stored.length
@@ -293,9 +295,8 @@ def typical_step(times: Vector) -> float:
 
 
 def _mean_step(steps: Floats) -> float:
-    return float(
-        steps[(steps >= 0) & (steps <= 2.5 * np.percentile(steps[steps > 0], 90, method="lower"))].mean()
-    )
+    longest = 2.5 * np.percentile(steps[steps > 0], 90, method="lower")
+    return float(steps[(steps >= 0) & (steps <= longest)].mean())
 
 
 def _rounding(times: Floats) -> float:
@@ -324,9 +325,9 @@ def _jumps(steps: Floats, tick: float) -> tuple[Mask, float]:
     usual = float(np.median(steps[steps > 0]))
     rough = _mean_step(steps)
     if np.mean(np.abs(steps - usual) < 1e-3 * usual) > 0.98 and steps.min() > 0.999 * usual:
-        tick = min(tick, float(np.ptp(steps[steps < 1.4 * usual])))  # Short times, but exact.
+        tick = min(tick, float(np.ptp(steps[steps < 1.4 * usual])))  # The times are short but exact.
     elif np.mean(steps == 0) > _COARSE_SHARE and usual > 1.5 * tick:
-        tick = 1.2 * usual  # A computer's clock, which ticks less often than its digits.
+        tick = 1.2 * usual  # A computer's clock ticks less often than its last digit.
     return steps > max(1.5 * min(rough, usual), rough + 1.01 * tick), tick
 
 
@@ -345,10 +346,9 @@ def _straight(times: Floats, tick: float, jumps: Mask) -> tuple[float, Floats] |
     sizes = np.diff(firsts, append=len(times))
     # However coarse a clock is, the moment at which it ticks over is known to half a row.
     rows = np.flatnonzero((times[1:] > times[:-1]) & ~jumps)
-    across, moments = (
-        _less_run_means(values, np.unique(rows.searchsorted(firsts)))
-        for values in (rows.astype(np.float64), (times[rows] + times[rows + 1]) / 2)
-    )
+    run_starts = np.unique(rows.searchsorted(firsts))
+    across = _less_run_means(rows.astype(np.float64), run_starts)
+    moments = _less_run_means((times[rows] + times[rows + 1]) / 2, run_starts)
     if not across.any():
         return None
     period = float(np.sum(across * moments) / np.sum(across**2))
@@ -382,7 +382,9 @@ def _solver_steps(steps: Floats, tick: float, values: Floats) -> bool:
     middle = values[:, at]
     after = values[:, at + 1]
     shares = steps[at - 1] / (steps[at - 1] + steps[at])
-    timed, even = (np.abs(before + share * (after - before) - middle) for share in (shares, 0.5))
+    # Each sample is compared with the line between its neighbours: at its stated time, and halfway.
+    timed = np.abs(before + shares * (after - before) - middle)
+    even = np.abs(before + 0.5 * (after - before) - middle)
     return bool(np.count_nonzero(timed < even) >= np.count_nonzero(timed > even))
 
 
@@ -395,7 +397,9 @@ _MAX_WANDER = 0.05
 _NODES = 6
 """Rows behind an interpolated sample. Unlike a filter, a short polynomial does not ring at gaps."""
 _SINGLE_PRECISION = 1e-7
-_CHUNK = 1 << 13
+"""A rate that was stored in 32 bits may be off by this share."""
+_INTERPOLATED_ROWS = 1 << 13
+"""So many samples are interpolated at once."""
 
 
 class Grid(NamedTuple):
@@ -455,7 +459,8 @@ def _even_grid(stored: Source, channels: int, timeline: RowTimes, absent: int, r
         notes.insert(0, f"{held}; the rest is a gap")
     spare = spare_samples(stored.length, channels)
     _, rows, seconds = runs.spans()
-    fs = mean_rate = float(rows.sum() / seconds.sum()) if len(rows) else 1 / timeline.period
+    mean_rate = float(rows.sum() / seconds.sum()) if len(rows) else 1 / timeline.period
+    fs = mean_rate
     resample = not _nearly_even(runs, fs, timeline.tolerance)
     regular = np.abs(seconds * fs - rows) <= _MAX_WANDER * rows + 2 * timeline.tolerance * fs
     if resample:
@@ -491,9 +496,8 @@ def _even_grid(stored: Source, channels: int, timeline: RowTimes, absent: int, r
             f"times from {places[cut[0]] / fs:.6g} s on are too early"
         )
     length = int(gaps.sum() + counts.sum())
-    return Grid(
-        GridSource(stored, length, runs, places, counts, origins, fs if resample else None), fs, notes
-    )
+    source = GridSource(stored, length, runs, places, counts, origins, fs if resample else None)
+    return Grid(source, fs, notes)
 
 
 def _settled(fs: float, timeline: RowTimes, stated: list[float]) -> float:
@@ -576,8 +580,8 @@ class GridSource:
         for run in range(max(begun_before - 1, 0), begun_by_stop):
             place = int(self.places[run])
             end = min(stop, place + int(self.counts[run]))
-            for low in range(max(start, place), end, _CHUNK):
-                high = min(low + _CHUNK, end)
+            for low in range(max(start, place), end, _INTERPOLATED_ROWS):
+                high = min(low + _INTERPOLATED_ROWS, end)
                 block[:, low - start : high - start] = self._within(rows, run, low - place, high - place)
         return block
 
@@ -671,7 +675,7 @@ class _SplineSource:
 
 
 def _splined(stored: Source, channels: int, times: Vector) -> Grid:
-    """At the median step. A step far longer than the others is a gap."""
+    """Resample at the median step. A step far longer than the others is a gap."""
     times = replace(times, offset=times.offset - float(times.read(slice(1))[0]))
     starts = range(0, stored.length - 1, PIECE_ROWS)
     parts = [slice(start, min(start + PIECE_ROWS + 1, stored.length)) for start in starts]
@@ -758,11 +762,9 @@ def _interpolated(part: Placed, start: float, fs: float, length: int) -> Source:
     return GridSource(source, length, runs, place, count, place.astype(np.float64), None if on_grid else fs)
 
 
-__all__ = ["Grid", "NoRateError", "Placed", "on_one_grid", "time_axis"]
-
 # What the readers call
 
-_SAME_RATE = 1e-3
+_SAME_RATE = 1e-3  # A given rate within this share of the file's own is the same rate.
 
 
 class NoRateError(PQDError):
@@ -784,7 +786,7 @@ def time_axis(
     `stated`, else the user's `fs`. `absent` rows are missing from the end of a file that was cut short.
     """
     rates = [rate for rate in (*stated, fs) if rate]
-    timeline = timeline_of(clock, stored, channels) if isinstance(clock, Vector) else clock or RowTimes()
+    timeline = timeline_of(clock, stored, channels) if isinstance(clock, Vector) else (clock or RowTimes())
     notes = []
     if timeline is None:
         assert isinstance(clock, Vector)

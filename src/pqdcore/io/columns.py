@@ -140,7 +140,7 @@ def table_of(
 
 
 def column_of(name: str, array: StoredArray, unit: str = "", zone: tzinfo | None = None) -> TableColumn:
-    """From a vector of any type. Booleans count as text."""
+    """The column of a vector of any type. Booleans count as text."""
     if array.dtype.kind in "iufMm":
         return TableColumn(name, array, unit, zone=zone)
     if array.dtype.kind not in "OSUTb":  # Complex numbers, for one, are no readings.
@@ -162,7 +162,7 @@ def index_column(index: TableColumn, is_whole: bool = False) -> list[TableColumn
 
 
 def zone_named(name: str | None) -> tzinfo | None:
-    """From a name such as "Europe/Oslo", or one that ends in an offset such as "+01:00"."""
+    """The zone of a name such as "Europe/Oslo", or of one that ends in an offset such as "+01:00"."""
     if not name:
         return None
     from zoneinfo import ZoneInfo
@@ -215,7 +215,7 @@ def cells_of(array: StoredArray) -> Cells:
 
 
 def cells_in_batches(batches: Callable[[], Iterable[Any]], length: int) -> Cells:
-    """From batches of rows that can only be decoded in turn. There are `length` rows in all."""
+    """The cells of batches of rows that can only be decoded in turn. There are `length` rows in all."""
     sample = []
     for batch in batches():
         sample += _sampled(batch, length)
@@ -489,14 +489,14 @@ class Stamps(NamedTuple):
     """The moment from which the seconds count, if that is certain. It is in UTC if there is a zone."""
     zone: tzinfo | None
     columns: list[TableColumn]
-    """Those that spell the times."""
+    """The columns that spell the times."""
     notes: list[str]
     likely_origins: tuple[datetime, ...] = ()
     """Where the date is in doubt: the origin if the day comes first, and if the month does."""
 
 
 def stamps_of(table: Table) -> Stamps | None:
-    """From the finest column of times, and from a column of dates if those have none."""
+    """The rows' times, from the finest column of times. A column of dates may give them their date."""
     texts = {}
     samples = {}
     for column in table.columns:
@@ -519,7 +519,9 @@ def stamps_of(table: Table) -> Stamps | None:
     if time.holds("M"):
         return _typed_stamps(time, samples[time][0]["date"])
     is_dated = any(match["date"] for match in samples[time])
-    parts = {} if is_dated else {date: _carried_down(_without_midnight(texts[date])) for date in dates[:1]}
+    parts = {}
+    if dates and not is_dated:
+        parts[dates[0]] = _carried_down(_without_midnight(texts[dates[0]]))
     parts[time] = texts[time]
     for half in table.columns[table.columns.index(time) + 1 :][:1]:
         if half in texts and any(cell in HALVES for cell in texts[half].sample[:1]):
@@ -622,7 +624,7 @@ class _StampParser:
     """Reads dates and times as seconds from the midnight before the first. One cell shows their format."""
 
     order: str = "dmy"
-    """That of the day, the month and the year, where a date does not show it."""
+    """The order of the day, the month and the year, where a date does not show it."""
     zero: datetime = _NO_DAY
     midnight: datetime | None = None
     """The same moment, if it is certain."""
@@ -645,7 +647,7 @@ class _StampParser:
         readings = {order: days for order in ("dmy", "mdy", "ymd") if (days := _days(dates, order))}
         if not readings:
             raise PQDError(f"the dates from {dates[0]!r} on are not all valid; write YYYY-MM-DD")
-        # A record that passes midnight goes on the next day, not the next month. It may lack some days.
+        # Rows that pass midnight go on the next day, not the next month. Some days may be missing.
         longest = timedelta(_MAX_SPAN_TO_DAYS * (len(dates) - 1) + 1)
         close = {key: days for key, days in readings.items() if max(days) - min(days) < longest}
         # A year of two digits comes first only if nothing else fits.
@@ -726,7 +728,8 @@ class _StampParser:
             elapsed += 60 * int(match["minute"])
             del codes["minute"]
         text = match[0]
-        for group in sorted(filter(match.group, codes), key=match.start, reverse=True):  # So the places hold.
+        # The last group is replaced first, so that the places of the others hold.
+        for group in sorted(filter(match.group, codes), key=match.start, reverse=True):
             text = text[: match.start(group)] + codes[group] + text[match.end(group) :]
         return text, elapsed
 

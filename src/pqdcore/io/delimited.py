@@ -64,8 +64,9 @@ MAX_HEADING_LINES = 10_000
 _BLANK = ' \t,;|"'
 """A line of only these holds nothing."""
 _OPENING_CHARACTERS = 1 << 15
-_MAX_OPENING_CHARACTERS = 1 << 20
 _MIN_OPENING_LINES = 24
+_MAX_OPENING_CHARACTERS = 1 << 20
+"""A file's opening ends once it has both sizes above, or else this one."""
 _MAX_TABLES = 200
 """The file is read again for each. One table for each of 50 orders on three phases fits."""
 
@@ -114,7 +115,8 @@ def _opening_lines(file: File, encoding: str | None) -> Iterator[str]:
     for count, line in enumerate(chain.from_iterable(map(_lines, text_pieces(file, encoding)))):
         yield line + "\n"
         size += len(line)
-        if size > (_OPENING_CHARACTERS if count + 1 >= _MIN_OPENING_LINES else _MAX_OPENING_CHARACTERS):
+        is_enough = size > _OPENING_CHARACTERS and count + 1 >= _MIN_OPENING_LINES
+        if is_enough or size > _MAX_OPENING_CHARACTERS:
             return
 
 
@@ -165,9 +167,9 @@ class _Sheet:
     ends_cleanly: bool
     """Whether the last line has its line break, and so cannot have been cut off."""
     titles: int | None = None
-    """Where the channels were in rows: the lines above them. The file's columns are then the other lines."""
+    """The number of title lines, if the sheet was turned. Each other line is then a column of the file."""
     units: tuple[str, ...] = ()
-    """Each column's, where they stood in the cells."""
+    """The unit of each column, if the units stood in the cells."""
 
     def line(self, line: int) -> str:
         return self.top[line] if line < len(self.top) else self.bottom[line - self.length]
@@ -243,7 +245,7 @@ def _is_filled(line: str) -> bool:
 
 
 def _below_titles(lines: list[str]) -> list[str]:
-    """From the first three in a row that are mostly digits, since titles may outnumber the samples."""
+    """The lines from the first three in a row that are mostly digits. Titles may outnumber the samples."""
     openings = (line[:80].replace(" ", "") for line in lines)
     dense = [2 * sum(map(str.isdigit, text)) > len(text) for text in openings]
     return next((lines[at:] for at in range(len(lines) - 2) if all(dense[at : at + 3])), lines)
@@ -261,7 +263,7 @@ def _sample(lines: list[str], headings: int = 100) -> list[str]:
 
 
 def _lines_with_units(lines: list[str]) -> list[str]:
-    """Those with a number in volts or seconds, if most have one. A lone A may be a phase."""
+    """The lines with a number in volts or seconds, if most have one. A lone A may be a phase."""
     found = [
         line
         for line in lines
@@ -346,6 +348,9 @@ _SIDE_ROWS = 32
 """Tektronix puts its settings beside the first samples: a label, a value and a unit on each of some rows."""
 _MIN_NUMBERED_COLUMNS = 8
 """So many numbers that rise evenly along a line are no samples. They number the columns."""
+_MAX_CELLS_A_CHARACTER = 8
+_SPARE_CELLS = 1 << 22
+"""Short lines are filled up to the table's width. These limits keep a small file from making a huge table."""
 
 
 @dataclass(frozen=True)
@@ -369,7 +374,7 @@ class _RowLayout:
     """The lines above the start that look like rows of samples."""
 
     def kinds(self, cells: list[str]) -> list[str]:
-        """Those of the cells where numbers or times belong."""
+        """The kind of each cell where a number or a time belongs."""
         return [kind_of(cells[at]) for at in sorted([*self.filled, *self.stamps[:1]]) if at < len(cells)]
 
     def is_row(self, cells: list[str], *, garbled: bool = False) -> bool:
@@ -404,7 +409,7 @@ def _find_layout(sheet: _Sheet, max_columns: int) -> _RowLayout:
     widths = sorted(map(len, rows))
     narrowest = widths[len(widths) // 10]
     width = widths[len(widths) * 9 // 10]
-    if width * len(sheet.top) > 8 * sum(map(len, sheet.top)) + (1 << 22):
+    if width * len(sheet.top) > _MAX_CELLS_A_CHARACTER * sum(map(len, sheet.top)) + _SPARE_CELLS:
         raise PQDError(f"most lines have far fewer than the {width} cells of others; keep only the table")
 
     top = [split(line, sheet.separator) for line in sheet.top[:4] if _SIDE_LABEL in line]
@@ -463,9 +468,8 @@ def _with_start(sheet: _Sheet, layout: _RowLayout) -> _RowLayout:
         raise _no_first_row(sheet)
     for line in range(found[0] - 1, -1 if header is None else header, -1):
         cells = sheet.cells(line)
-        is_like_a_row = (
-            layout.is_mostly_numbers(cells) if len(cells) >= layout.narrowest else layout.is_row(cells)
-        )
+        is_full = len(cells) >= layout.narrowest
+        is_like_a_row = layout.is_mostly_numbers(cells) if is_full else layout.is_row(cells)
         if not _is_filled(sheet.line(line)) or not is_like_a_row or _is_name_row(cells):
             break
         lost.append(line)
@@ -507,9 +511,8 @@ def _last_row(sheet: _Sheet, layout: _RowLayout) -> int:
         if _is_filled(sheet.line(line)):
             cells = sheet.cells(line)
             is_whole = sheet.ends_cleanly or line < sheet.length - 1
-            is_row = layout.is_row(cells, garbled=is_whole) and (
-                len(cells) >= layout.narrowest or not is_whole
-            )
+            is_short = is_whole and len(cells) < layout.narrowest
+            is_row = not is_short and layout.is_row(cells, garbled=is_whole)
             if is_row and not _is_summary(sheet, layout.start, line):
                 return line
     return highest
@@ -540,7 +543,9 @@ _PERIOD = re.compile(
     rf"|\bx?increment|time ?step){_VALUE}",
     re.IGNORECASE,
 )
+_RATE_PREFIXES = {"k": 1e3, "m": 1e6, "g": 1e9}
 _NEAREST_ROWS = 4
+"""The names and the units are looked for in so many rows above the samples."""
 _HEADING_ROWS = 6
 """A title, the place, the quantity, the phase, the statistic and the unit may each have a row."""
 
@@ -557,17 +562,18 @@ def _read_headings(sheet: _Sheet, layout: _RowLayout) -> tuple[list[tuple[str, s
         _refuse_split_numbers(sheet, layout, len(rows[-1]))
     for side in layout.sides:
         lines = range(layout.start, min(layout.start + _SIDE_ROWS, layout.stop, len(sheet.top)))
-        pairs = [pair for line in lines if len(pair := sheet.cells(line)[side : side + 2]) == 2]
+        beside_samples = (sheet.cells(line)[side : side + 2] for line in lines)
+        pairs = [pair for pair in beside_samples if len(pair) == 2]
         settings = {pair[0]: pair[1] for pair in pairs}
         beside = slice(side + _SIDE_WIDTH, side + _SIDE_WIDTH + 2)
         names[beside] = "Time", settings.get("Source", "")
         units[beside] = "s", settings.get("Vertical Units", "")
         rows += pairs
+    row_units = [unit if kind_of(unit) == "text" else "" for unit in units]
+    cell_units = chain(sheet.units, repeat(""))
     labels = [
-        (name, in_cells or own or (in_row if kind_of(in_row) == "text" else ""))
-        for (name, own), in_row, in_cells in zip(
-            split_labels(names), units, chain(sheet.units, repeat("")), strict=False
-        )
+        (name, in_cells or in_name or in_row)
+        for (name, in_name), in_row, in_cells in zip(split_labels(names), row_units, cell_units, strict=False)
     ]
     return labels[: layout.width], _stated_rate(rows)
 
@@ -671,7 +677,7 @@ def _stated_rate(rows: list[list[str]]) -> float | None:
                 value = float(digits.replace(",", "."))
             elif len(marks) == 2 and value < 100:  # 6.400 Hz is 6400 Hz: no waveform is sampled at 6.4.
                 value = float(re.sub(r"[.,](?=\d{3}$)", "", digits).replace(",", "."))
-            rate = value * (1e3 ** ("kmg".index(prefix[1]) + 1) if prefix else 1)
+            rate = value * _RATE_PREFIXES[prefix[1]] if prefix else value
         if MIN_RATE <= rate <= MAX_RATE:
             return float(f"{rate:.12g}")
     return None
@@ -746,9 +752,8 @@ class _Body:
         for line in range(layout.stop, sheet.length):
             self._leave_out(sheet.line(line), line)
         sampled = [sheet.line(layout.start), *sheet.sample, sheet.line(self._stop - 1)]
-        self._samples = list(
-            zip(*(_padded(split(one, sheet.separator), layout.width) for one in sampled), strict=True)
-        )
+        sampled_rows = [_padded(split(line, sheet.separator), layout.width) for line in sampled]
+        self._samples = list(zip(*sampled_rows, strict=True))
 
     def column(self, at: int, name: str, unit: str) -> TableColumn:
         read = partial(self._kept_stamps if at in self._layout.stamps else self._cells, at)
@@ -811,7 +816,7 @@ class _Body:
         layout = self._layout
         empty = np.isnan(rows.numbers)
         lacking = any_in_row(empty)
-        if separator != SPACES:
+        if separator != SPACES:  # Only between spaces does an empty cell shift the others.
             lacking[lacking] = empty[lacking].all(axis=1)
         is_long = np.array([bool(rest.strip(_BLANK)) for rest in rows.rests])[rows.rest_of]
         odd = any_in_row(rows.words) | is_long | lacking
@@ -869,13 +874,14 @@ class _Body:
         return True
 
     def _leave_out(self, text: str, line: int) -> None:
-        if _is_filled(text):
-            self._other_lines.add(text, self._sheet.place(line))
-            if (
-                not self.lost_row
-                and sum(bool(marks_of(cell)) for cell in split(text, self._sheet.separator)) > 1
-            ):
-                self.lost_row = f"{self._sheet.place(line)} is unlike the other rows"
+        if not _is_filled(text):
+            return
+        self._other_lines.add(text, self._sheet.place(line))
+        if self.lost_row:
+            return
+        numbers = list(filter(marks_of, split(text, self._sheet.separator)))
+        if len(numbers) > 1:
+            self.lost_row = f"{self._sheet.place(line)} is unlike the other rows"
 
     def _note_cut(self, note: str) -> None:
         self._cut_notes.append(note)

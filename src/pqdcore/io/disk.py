@@ -19,6 +19,7 @@ from numpy.typing import DTypeLike, NDArray
 from pqdcore.errors import PQDError
 
 MAX_SCRATCH_MEMORY_BYTES = 1 << 23
+"""Unpacked or parsed data beyond this size goes to a temporary file."""
 _WINDOW_BYTES = 1 << 22
 """The most that is read at once for an array."""
 _PAGE_BYTES = 1 << 16
@@ -107,7 +108,7 @@ class File:
     """What every reader is given: `size` bytes from `offset` in a store."""
 
     name: str
-    """Without its folder."""
+    """The name has no folder."""
     store: Disk | Scratch
     size: int
     offset: int = 0
@@ -212,7 +213,8 @@ class DiskArray:
         return self.shape[0]
 
     def transpose(self, *axes: int) -> DiskArray:
-        shape, strides = (tuple(sizes[axis] for axis in axes) for sizes in (self.shape, self.strides))
+        shape = tuple(self.shape[axis] for axis in axes)
+        strides = tuple(self.strides[axis] for axis in axes)
         return replace(self, shape=shape, strides=strides)
 
     def __getitem__(self, key: int | slice | str) -> DiskArray:

@@ -83,7 +83,7 @@ def _matches(pattern: str) -> Iterator[str]:
 
 
 def _distinct(names: list[str]) -> list[str]:
-    """The first name of each record, whichever of its files and links the names give."""
+    """The first name of each recording, whichever of its files and links the names give."""
     given = {os.path.abspath(name): name for name in reversed(names)}
     first: dict[str, str] = {}
     for path in one_per_record(map(os.path.abspath, names), os.path.exists):

@@ -123,14 +123,17 @@ def format_of(file: File) -> Format:
 
 
 def _describes(name: str, exists: Callable[[str], bool]) -> bool:
-    """COMTRADE has an .inf of its own, which describes no data file."""
+    """Whether this description exists. An .inf beside a .cfg is COMTRADE's, and describes no data file."""
     stem, suffix = os.path.splitext(name)
-    cfg, own = (exists(stem + one) or exists(stem + one.upper()) for one in (".cfg", suffix))
-    return own and (suffix == ".cfg" or not cfg)
+
+    def has(ending: str) -> bool:
+        return exists(stem + ending) or exists(stem + ending.upper())
+
+    return has(suffix) and (suffix == ".cfg" or not has(".cfg"))
 
 
 def one_per_record(names: Iterable[str], exists: Callable[[str], bool]) -> list[str]:
-    """Of the files that share a description, such as a .cfg and its .dat, one stands for the record."""
+    """Of the files that share a description, such as a .cfg and its .dat, one stands for them all."""
     records: dict[object, str] = {}
     described = [(name, without_gz(name)) for name in names]
     listed = {plain.casefold(): name for name, plain in described}
@@ -198,7 +201,7 @@ def _is_current(channel: Channel) -> bool:
 
 
 def _joined(voltages: Recording, currents: Recording, name: str) -> Recording:
-    from pqdcore.io.axis import Grid, Placed, on_one_grid  # An array needs none of the readers.
+    from pqdcore.io.axis import Grid, Placed, on_one_grid  # Imported late, to start up faster.
 
     parts = [
         Placed(Grid(one.source, one.fs, list(one.notes)), len(one.details), 0) for one in (voltages, currents)

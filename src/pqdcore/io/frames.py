@@ -82,7 +82,7 @@ def _of_index(index: Any) -> list[TableColumn]:
 
 
 def _of_vector(name: str, values: Any) -> TableColumn:
-    """From a series or an index of pandas, a series of another library, an array or a list."""
+    """The column of a series or an index of pandas, a series of another library, an array or a list."""
     if hasattr(type(values), "to_frame") and not hasattr(type(values), "array"):
         return replace(_of_frame(values)[0], name=name)
     array, zone = _of_pandas(values) if hasattr(type(values), "array") else _of_array(name, values)

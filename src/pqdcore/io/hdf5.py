@@ -69,10 +69,10 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
     return gather(parts, "")
 
 
-def load_variables(file: File, encoding: str | None = None) -> dict[str, Any]:
+def load_variables(file: File) -> dict[str, Any]:
     """Groups and structs as dictionaries, and cells as lists. An attribute is under "owner.name"."""
     with unpacking("the file"), h5py.File(_Screened(file)) as root:
-        return _Walk(file, encoding or "utf-8").value(root) or {}
+        return _Walk(file, "utf-8").value(root) or {}
 
 
 class _Screened(io.BufferedReader):
@@ -370,7 +370,7 @@ def _frame_columns(walk: _Walk, group: Any) -> list[TableColumn]:
 
 
 _StoredFrame = tuple[list[TableColumn], list[TableColumn], list[str]]
-"""The levels of the index, the columns, and the names of those in their order."""
+"""The levels of the index, the columns, and the columns' names in their order."""
 
 
 def _fixed_layout(walk: _Walk, group: Any) -> _StoredFrame:
@@ -474,7 +474,7 @@ def _typed(name: str, values: StoredArray, kind: str, zone: tzinfo | None) -> Ta
 
 
 def _zone(literals: list[Any]) -> tzinfo:
-    """From the pickle of a zone: its name, or the days and seconds of its offset. The times are in UTC."""
+    """The zone whose pickle spells these: its name, or the days and seconds of its offset."""
     match [literal for literal in literals if literal != "_unpickle"]:
         case [str(name), *_]:
             return zone_named(name.removeprefix("dateutil/")) or UTC
@@ -496,7 +496,7 @@ def _pickled_cells(walk: _Walk, node: Any, rows: int, width: int) -> NDArray[Any
 
 
 def _literals(node: Any, name: str) -> list[Any]:
-    """Those of an attribute that PyTables pickled."""
+    """The texts and numbers of an attribute that PyTables pickled."""
     is_bytes = name in node.attrs and node.attrs.get_id(name).dtype.kind == "S"
     return _literals_in(bytes(node.attrs[name])) if is_bytes else []
 

@@ -22,15 +22,13 @@ from pqdcore.recording import SYSTEMS, LazyStatus, Recording, Source, StatusChan
 MAX_JITTER_CYCLES = 1  # IEC 61000-4-30 asks no more of a recorder's clock.
 COMPARED_VALUES = 1 << 18  # So many values of an overlap are compared at a time.
 ALIGNING_SAMPLES = 64  # So many show by how much the clocks of two copies differ.
-SAME_SAMPLE_SHARE = (
-    1e-3  # Two copies of a sample differ by less than this share of the peak, even in 12 bits.
-)
+SAME_SAMPLE_SHARE = 1e-3  # Even in 12 bits, two copies of a sample differ by less of the peak than this.
 MAX_NAMED_FILES = 3  # A note that lists more would bury the others.
 
 
 @dataclass
 class Opener:
-    """Opens files, and keeps only the last: a text file's samples are all in memory."""
+    """Opens files, and keeps only the last, since an open file may hold memory or temporary space."""
 
     fs: float | None = None
     encoding: str | None = None
@@ -39,8 +37,10 @@ class Opener:
     def __call__(self, path: str) -> list[Recording]:
         last = self._last
         if last[0] != path:
+            # The old file is let go first, so that two are never held at once.
             self._last = last = ("", [])
-            self._last = last = path, io.open_recordings(path, fs=self.fs, encoding=self.encoding)
+            last = path, io.open_recordings(path, fs=self.fs, encoding=self.encoding)
+            self._last = last
         return last[1]
 
     def __reduce__(self) -> tuple[type["Opener"], tuple[float | None, str | None]]:
@@ -90,7 +90,8 @@ class JoinedSource:
         for piece in self.pieces[bisect_right(self.pieces, start, key=lambda piece: piece.stop) :]:
             if piece.start >= stop:
                 break
-            first, last = max(start, piece.start), min(stop, piece.stop)
+            first = max(start, piece.start)
+            last = min(stop, piece.stop)
             shift = piece.source.length - piece.stop
             block[:, first - start : last - start] = piece.source.block(rows, first + shift, last + shift)
         return block
@@ -110,9 +111,8 @@ class JoinedStatus(LazyStatus):
                 break
             if isinstance(source, FileSource):
                 shift = (last - source.length) / self.fs
-                for change in source.opened().status_between(
-                    max(start, first / self.fs) - shift, stop - shift
-                ):
+                earliest = max(start, first / self.fs)
+                for change in source.opened().status_between(earliest - shift, stop - shift):
                     yield replace(change, start=change.start + shift)
 
 
@@ -122,12 +122,15 @@ def runs(source: Source) -> list[tuple[int, int]]:
         return [(0, source.length)]
     found: list[tuple[int, int]] = []
     for start, stop, _ in source.pieces:
-        found.append((found.pop()[0] if found and found[-1][1] == start else start, stop))
+        if found and found[-1][1] == start:
+            found[-1] = found[-1][0], stop
+        else:
+            found.append((start, stop))
     return found
 
 
 def without_holes(recording: Recording, places: Sequence[int]) -> tuple[Recording, list[int]]:
-    """What a survey looks at, so that no excerpt is lost in a hole; and where some places lie in it."""
+    """The recording with its holes closed, and where the `places` then lie. A survey reads it so."""
     if not isinstance(recording.source, JoinedSource):
         return recording, list(places)
     pieces = recording.source.pieces
@@ -204,23 +207,21 @@ def _agree(earlier: Recording, later: Recording) -> bool:
     )
     rows = range(len(earlier.details))
     size = min(COMPARED_VALUES // len(rows) + 1, stop - jitter)
+    opening = one.block(rows, offset, offset + size + 2 * jitter)
+    peaks = np.fmax.reduce(abs(opening), axis=1, keepdims=True)
 
     def is_same(shift: int, start: int, end: int) -> bool:
         own = other.block(rows, start, end)
-        tolerance = SAME_SAMPLE_SHARE * peaks
-        return not (
-            abs(one.block(rows, start + offset + shift, end + offset + shift) - own) > tolerance
-        ).any()
+        copy = one.block(rows, start + offset + shift, end + offset + shift)
+        return not (abs(copy - own) > SAME_SAMPLE_SHARE * peaks).any()
 
-    opening = one.block(rows, offset, offset + size + 2 * jitter)
-    peaks = np.fmax.reduce(abs(opening), axis=1, keepdims=True)
     sample = other.block(rows, jitter, jitter + min(size, ALIGNING_SAMPLES))
     places = np.lib.stride_tricks.sliding_window_view(opening, sample.shape[1], axis=1)[:, : 2 * jitter + 1]
     misfits = sum(
         np.nansum(abs(own - row), axis=1) / (peak or 1)
         for own, row, peak in zip(places, sample, np.nan_to_num(peaks[:, 0]), strict=True)
     )
-    # A steady wave fits as well a cycle later, so the clock's own word is tried first.
+    # A steady wave fits as well a cycle later, so the files' own start times are tried first.
     shifts = dict.fromkeys([0, int(np.argmin(misfits)) - jitter])
     starts = range(jitter, stop, size)
     return any(all(is_same(shift, start, min(start + size, stop)) for start in starts) for shift in shifts)
@@ -233,11 +234,14 @@ def join(parts: Sequence[Recording]) -> Recording:
     parts = sorted(parts, key=_place_in_time)
     first = parts[0]
     jitter = MAX_JITTER_CYCLES * first.fs / (first.frequency or min(SYSTEMS))
-    pieces, overlapping = [Piece(0, first.source.length, first.source)], []
-    ended, drift = first.source.length, 0  # `ended` is by the clock of the last piece's own file.
+    pieces = [Piece(0, first.source.length, first.source)]
+    overlapping = []
+    ended = first.source.length  # This is where the last piece ends by the clock of its own file.
+    drift = 0
     for part in parts[1:]:
         clocked = round((clock_seconds(part.start_time) - clock_seconds(first.start_time)) * first.fs)
-        reached, length = pieces[-1].stop, part.source.length
+        reached = pieces[-1].stop
+        length = part.source.length
         if min(abs(clocked - ended), abs(clocked - reached)) < jitter:
             start = reached
         elif clocked > ended:
@@ -247,7 +251,8 @@ def join(parts: Sequence[Recording]) -> Recording:
             overlapping.append(part.name)
         if start + length > reached:
             pieces.append(Piece(max(start, reached), start + length, part.source))
-            ended, drift = clocked + length, max(drift, abs(start - clocked))
+            ended = clocked + length
+            drift = max(drift, abs(start - clocked))
     notes = [f"{len(parts):,} recordings are joined into one timeline", *_notes_of(parts)]
     if overlapping:
         notes.append(f"what earlier files already hold is left out of {some(overlapping, MAX_NAMED_FILES)}")

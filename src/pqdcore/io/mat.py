@@ -72,8 +72,8 @@ _UINT8_CLASS = 9
 _NUMERIC = range(6, 16)
 _OBJECT = 17
 _COMPLEX_OR_LOGICAL = 0x0A00
-_MAX_DEPTH = 32
-_MAX_ARRAYS = 200_000
+_MAX_DEPTH = 32  # The readers recurse once for each level of cells and structs.
+_MAX_ARRAYS = 200_000  # Each array takes memory and time, even if it is empty.
 
 _Bytes = bytes | memoryview
 

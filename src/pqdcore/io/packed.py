@@ -13,11 +13,18 @@ from pqdcore.errors import PQDError
 from pqdcore.io.disk import DiskArray, File, Scratch, bytes_of
 
 MAX_MEMBERS = 10_000
+"""The most files in an archive."""
 MAX_UNPACKED_BYTES = 1 << 35
-"""These are the limits of an archive, which is unpacked into temporary space."""
+"""The most that a file may unpack to in temporary space."""
+_MAX_HELD_BYTES = 1 << 31
+"""The most that a file may unpack to in memory."""
+_MAX_PACKING_RATIO = 400
+"""An exactly periodic wave packs about 200 to 1, and a zip bomb about 1000 to 1."""
+_FREE_BYTES = 1 << 28
+"""Any file may unpack to this size, however small it is."""
 PIECE_BYTES = 1 << 20
-_PIECE = 1 << 12
-"""Packed bytes unpacked at once while measuring. They come to about 4 MiB at most."""
+_MEASURED_BYTES = 1 << 12
+"""A stream is measured in pieces of so many packed bytes. Each unpacks to about 4 MiB at most."""
 
 
 class LimitError(PQDError):
@@ -27,9 +34,9 @@ class LimitError(PQDError):
 class Allowance:
     """The bytes that one file may unpack to. By default they must fit in memory."""
 
-    def __init__(self, file_size: int, most: int = 1 << 31) -> None:
-        # An exactly periodic wave packs about 200 to 1, and a bomb about 1000 to 1.
-        self.total = self.left = min(max(1 << 28, 400 * file_size), most)
+    def __init__(self, file_size: int, most: int = _MAX_HELD_BYTES) -> None:
+        self.total = min(max(_FREE_BYTES, _MAX_PACKING_RATIO * file_size), most)
+        self.left = self.total
 
     def spend(self, size: int) -> None:
         self.left -= size
@@ -43,8 +50,8 @@ class Allowance:
         """Unpack a zlib stream. Raises `zlib.error` if it is damaged."""
         stream = zlib.decompressobj()
         before = self.left
-        for start in range(0, len(packed), _PIECE):
-            self.spend(len(stream.decompress(packed[start : start + _PIECE])))
+        for start in range(0, len(packed), _MEASURED_BYTES):
+            self.spend(len(stream.decompress(packed[start : start + _MEASURED_BYTES])))
             if stream.eof:
                 break
         return zlib.decompress(packed, bufsize=before - self.left + 1)

@@ -22,7 +22,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.io.axis import MAX_RATE, MIN_RATE, Grid, Placed, RowTimes, on_one_grid, spare_samples, time_axis
+from pqdcore.io.axis import (
+    DAY,
+    MAX_RATE,
+    MIN_RATE,
+    Grid,
+    Placed,
+    RowTimes,
+    on_one_grid,
+    spare_samples,
+    time_axis,
+)
 from pqdcore.io.columns import Table, TableColumn
 from pqdcore.io.disk import ChangedError, File, Vector, VectorSource
 from pqdcore.io.formats import require_few
@@ -286,7 +296,7 @@ def _sums_up(data: bytes, checksum: int) -> bool:
 
 _SCALED = 2
 _INCREMENT = 4
-_MAX_SHARES = 16
+_MAX_SHARES = 16  # A longer chain of series that share their values is taken for a loop.
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -307,9 +317,9 @@ class _Waveform(NamedTuple):
     units: int
     times: _Series
     nominal: float
-    """As declared: RMS or peak, on either side of the transducer."""
+    """The declared value. It may be RMS or peak, and on either side of the transducer."""
     ratio: float
-    """Of the transducer, if it has been applied to the values."""
+    """The transducer's ratio, if it has been applied to the values."""
 
 
 class _MonitorSettings:
@@ -365,7 +375,10 @@ class _Observation:
         return _Waveform(definition, vector, units, times, values.nominal, ratio)
 
     def corrected(self, channel: _Collection, values: _Series) -> tuple[Vector, float]:
-        """The values as the settings correct them, and the transducer's ratio that is part of that."""
+        """The values as the settings correct them, and the transducer's ratio that is part of that.
+
+        The calibration's ratio is taken to come before its offset. No known file uses both.
+        """
         corrections = self.settings.corrections if self.settings else {}
         gain, offset, ratio = corrections.get(channel.integer(Tag.DEFINITION_INDEX), (1.0, 0.0, 1.0))
         vector = Vector(values.stored, values.scale * gain * ratio, (values.offset * gain + offset) * ratio)
@@ -423,7 +436,6 @@ def _pick(items: list[_Collection], index: int, what: str) -> _Collection:
 
 _CYCLES = 3
 _VOLTS = 6
-_DAY = 86_400
 _MAX_RATES = 10_000
 
 
@@ -485,7 +497,7 @@ def _part(
 
 
 def _stepped(times: _Series, length: int) -> tuple[RowTimes, float, int]:
-    """From the number of rates, then a count and a step for each. Also gives the start and the count."""
+    """The times, their start and their count. The series holds the number of rates, then counts and steps."""
     numbers = Vector(times.stored).read(slice(2 * _MAX_RATES + 1))
     if len(numbers) < 3 or not 1 <= numbers[0] <= len(numbers) // 2 or np.isnan(numbers).any():
         raise PQDError("a time series has no valid rates")
@@ -502,12 +514,12 @@ def _stepped(times: _Series, length: int) -> tuple[RowTimes, float, int]:
 
 
 def _listed(times: _Series, zero: datetime | None) -> tuple[Vector, float, int]:
-    """From one time a sample, relative or absolute."""
+    """The times, their start and their count. The series holds each sample's time, relative or absolute."""
     vector = Vector(times.stored, times.scale, times.offset)
     if times.stored.dtype == _TIMESTAMP and len(times.stored):
         days = times.stored["days"].astype(np.float64)
         midnight = _moment(int(days[0]), 0)
-        seconds = (days - days[0]) * _DAY + Vector(times.stored["seconds"]).read(slice(None))
+        seconds = (days - days[0]) * DAY + Vector(times.stored["seconds"]).read(slice(None))
         vector = Vector(seconds, offset=(midnight - zero).total_seconds() if midnight and zero else 0.0)
     return vector, float(vector.read(slice(1)).sum()), len(vector)
 
@@ -556,7 +568,7 @@ def _rms_nominals(waveforms: Sequence[_Waveform]) -> dict[tuple[float, float], f
     """The RMS that each declared nominal and transducer ratio stands for.
 
     A file does not say whether its nominal is RMS or peak, nor on which side of the transducer. The usual
-    level of all the waveforms that declare it decides, so one record's dip cannot.
+    level of all the waveforms that declare it decides, so that a sag in one of them cannot.
     """
     levels: dict[tuple[float, float], list[float]] = {}
     for waveform in waveforms:
@@ -672,9 +684,9 @@ def _losses(damage: str, is_all_lost: bool) -> list[str]:
 def _in_effect(settings: list[_MonitorSettings], when: datetime | None) -> _MonitorSettings | None:
     """The settings that took effect last before `when`, or else the latest in the file."""
     begun = [each for each in reversed(settings) if when and each.effective and each.effective <= when]
-    return max(
-        begun, key=lambda each: each.effective or datetime.min, default=settings[-1] if settings else None
-    )
+    if begun:
+        return max(begun, key=lambda each: each.effective or datetime.min)
+    return settings[-1] if settings else None
 
 
 def _captures(observation: _Observation, allowance: Allowance, fs: float | None) -> Iterator[_ObservedPart]:
@@ -759,7 +771,7 @@ _PHASE_WORDS = {0: "", 1: "AN", 2: "BN", 3: "CN", 5: "AB", 6: "BC", 7: "CA", 13:
 _INTERHARMONIC_NAME = re.compile(r"(?i)\bIHD?\b|inter")
 """Some meters tag their interharmonics as harmonics."""
 _TRANSFORMED_UNITS = range(6, 11)
-"""From volts to vars. A ratio or a frequency is the same on both sides of a transducer."""
+"""These run from volts to vars. A ratio or a frequency is the same on both sides of a transducer."""
 _MIN_TREND_SECONDS = 0.15
 """A log with shorter steps is the RMS of one event. The shortest trends are of 10 or 12 cycles."""
 _MAX_LOG_SECONDS = 1e10
@@ -826,10 +838,8 @@ class _Trends:
                 times = _log_times(stored, len(values.stored), zero)
             if len(times) != len(values.stored):
                 raise PQDError(f"a trend has {len(values.stored):,} values but {len(times):,} times")
-            if (
-                len(times) > 1
-                and np.median(abs(np.diff(times))) / np.timedelta64(1, "s") < _MIN_TREND_SECONDS
-            ):
+            steps = abs(np.diff(times))
+            if len(steps) and np.median(steps) / np.timedelta64(1, "s") < _MIN_TREND_SECONDS:
                 break
             vector, ratio = observation.corrected(channel, values)
             if values.units not in _TRANSFORMED_UNITS:

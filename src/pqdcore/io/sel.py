@@ -19,7 +19,8 @@ from pqdcore.recording import Channel, Recording
 MAX_BYTES = 1 << 23
 """A report is parsed in memory. Relays keep a few seconds, in a few megabytes at most."""
 
-_ALTERNATING = re.compile(r"(?i)3?[IV](?!DC|BAT)")  # Stored over the root of 2, so that a crest reads as RMS.
+_ALTERNATING = re.compile(r"(?i)3?[IV](?!DC|BAT)")
+"""The relay stores these channels divided by the root of 2, so that a crest reads as the RMS."""
 _FACTS = ("FREQ", "NFREQ", "SAM/CYC_A", "NUM_OF_CYC")
 _NAME = r'\b{} *:?= ?"?([^"\n]{{0,80}}?)(?= +\w+ *:?=|  |["\n])'
 
@@ -30,12 +31,13 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
         raise PQDError(f"the file is above {MAX_BYTES >> 20} MiB; save each report in a file of its own")
     text = re.sub("[\x02\x03]", "", "".join(text_pieces(file, encoding)))
     reports = re.split(r'(?m)^(?=[ "]*FID[ "]*[,;|\t])', text)
-    found = [(report, mark) for report in reports if (mark := re.search(r'([,;|\t])[ "]*TRIG\b', report))]
+    marks = (re.search(r'([,;|\t])[ "]*TRIG\b', report) for report in reports)
+    found = [(report, mark[1]) for report, mark in zip(reports, marks, strict=True) if mark]
     if not found:
         raise PQDError(
             "found no line of channel names with TRIG; get the report with the relay's CEV command"
         )
-    return [_recording(report, mark[1], fs) for report, mark in found]
+    return [_recording(report, separator, fs) for report, separator in found]
 
 
 def _recording(report: str, separator: str, fs: float | None) -> Recording:
@@ -74,9 +76,10 @@ def _recording(report: str, separator: str, fs: float | None) -> Recording:
         notes.append(f"{sound.count(False):,} row(s) fail their checksum and are left as gaps")
 
     # The relay samples in step with the frequency that it measures.
-    measured, nominal, each, cycles = (_number(facts.get(key, "")) for key in _FACTS)
-    rate = each * next((hertz for hertz in (measured, nominal) if hertz > 0), 0)
-    absent = round(each * cycles) - len(table) if len(table) < each * cycles <= MAX_SAMPLES else 0
+    measured, nominal, samples_per_cycle, cycles = (_number(facts.get(key, "")) for key in _FACTS)
+    rate = samples_per_cycle * next((hertz for hertz in (measured, nominal) if hertz > 0), 0)
+    declared = samples_per_cycle * cycles
+    absent = round(declared) - len(table) if len(table) < declared <= MAX_SAMPLES else 0
     labelled = split_labels(cells[:count])
     gains = [math.sqrt(2) if _ALTERNATING.match(name) else 1.0 for name, _ in labelled]
     stored = VectorSource(tuple(map(Vector, table.T, gains)), len(table))
@@ -125,9 +128,9 @@ def _start_time(facts: dict[str, str], trigger: float | None) -> datetime | None
 
 def _word_bits(names: list[str], words: list[str]) -> tuple[HeldRows, tuple[str, ...]] | None:
     """The first name is the highest bit, and * is a spare one. Fast reports give bits on only some rows."""
-    size = -(-len(names) // 8)
+    size = math.ceil(len(names) / 8)
     used = [at for at, name in enumerate(names) if name != "*"]
-    whole = re.compile(f"[0-9A-Fa-f]{{{-(-len(names) // 4)},}}")
+    whole = re.compile(f"[0-9A-Fa-f]{{{math.ceil(len(names) / 4)},}}")
     rows = [row for row, word in enumerate(words) if whole.fullmatch(word)]
     if not used or not rows:
         return None

@@ -179,7 +179,7 @@ class _Captures:
             yield timing, slice(row, stop)
 
     def _take_statements(self, position: int, row: int) -> bool:
-        """Apply those of the segments up to the one that is being read, and say whether there were any."""
+        """Apply the statements up to the segment that is being read, and say whether there were any."""
         taken = False
         while self._pending and self._pending[0].position < position:
             _, name, value = self._pending.popleft()
@@ -218,9 +218,8 @@ def _timing(properties: dict[str, Any]) -> _Timing:
     start = properties.get("wf_start_time")
     if not isinstance(start, datetime) or start.year <= 1904:
         return _Timing(rate, None)
-    return _Timing(
-        rate, start.replace(tzinfo=UTC) + timedelta(seconds=properties.get("wf_start_offset", 0) * unit)
-    )
+    offset = timedelta(seconds=properties.get("wf_start_offset", 0) * unit)
+    return _Timing(rate, start.replace(tzinfo=UTC) + offset)
 
 
 def _is_spectrum(statements: list[_Statement]) -> bool:

@@ -5,7 +5,7 @@ import io
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import compress
 from typing import Literal, NamedTuple
 
@@ -34,6 +34,7 @@ _OPENING_BYTES = 1 << 16
 _FIRST_ROWS = re.compile(rb'(?:[\r\n]{1,2}[ \t",;|]{0,32}[-+]?\d[^\r\n]*){3}')
 """Three lines in a row that begin with a number. The header ends with them."""
 _MAX_CELL_LINES = 100
+"""A quote that stays open for more lines than this is a stray one, and opens no cell."""
 _OPENS_QUOTE = re.compile(r'(?:^|[,;|\t ])"(?:[^"]|"")*+$')
 _CLOSES_QUOTE = re.compile(r'(?:[^"]|"")*+"(?:[,;|\t ]|$)')
 
@@ -54,7 +55,7 @@ def detect_encoding(header: bytes, what: str) -> str:
 
 
 def header_of(file: File) -> bytes:
-    """The lines down to the first rows of numbers. If those are plain ASCII, the later rows count too."""
+    """The lines down to the first rows of numbers. If they are plain ASCII, the later rows count too."""
     opening = without_padding(file.read(0, _OPENING_BYTES))
     rows = _FIRST_ROWS.search(opening)
     header = opening[: rows.end()] if rows else opening
@@ -211,15 +212,17 @@ def split(line: str, separator: str) -> list[str]:
             return line.split()
         is_padded = " " in line or not line.isascii() or (separator != "\t" and "\t" in line)
         return [cell.strip() for cell in line.split(separator)] if is_padded else line.split(separator)
-    cells = _WORDS.findall(line) if separator == SPACES else line.split(separator)
-    if separator != SPACES:
-        with suppress(csv.Error):
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    if separator == SPACES:
+        return list(map(bare, _WORDS.findall(line)))
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:  # The csv module refuses a very long cell.
+        cells = line.split(separator)
     return list(map(bare, cells))
 
 
 def bare(cell: str) -> str:
-    """Without its padding and quotes, also those of a spreadsheet's ="text"."""
+    """The cell without its padding and quotes, also those of a spreadsheet's ="text"."""
     return cell.removeprefix("=").strip('" \t\xa0')
 
 
@@ -330,12 +333,16 @@ class RowParser:
             lines.encode(errors="replace"), self._separator, self._columns
         )
         words = np.zeros(numbers.shape, bool)
-        for mark in ".," if unread else "":
-            chosen = self._marks.take(np.remainder(places, len(self._marks))) == mark
+        texts = [cells[at :: self._text_count] for at in range(self._text_count)]
+        if not unread:
+            return ParsedRows(numbers, words, texts, rests, rest_of)
+        # The kernel hands back each cell that is no plain number, such as "1,234.5" or "#N/A".
+        unread_marks = self._marks.take(np.remainder(places, len(self._marks)))
+        for mark in ".,":
+            chosen = unread_marks == mark
             values, are_words = _numbers_in(list(compress(unread, chosen)), mark)
             numbers.put(np.compress(chosen, places), np.where(np.isinf(values), np.nan, values))
             words.put(np.compress(chosen, places), are_words)
-        texts = [cells[at :: self._text_count] for at in range(self._text_count)]
         return ParsedRows(numbers, words, texts, rests, rest_of)
 
 

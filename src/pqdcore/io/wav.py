@@ -20,8 +20,9 @@ _EXTENSIBLE = 0xFFFE
 _TYPES = {(_PCM, 1): "u1", (_PCM, 2): "<i2", (_PCM, 3): "<i4", (_PCM, 4): "<i4"}
 _TYPES |= {(_FLOAT, 4): "<f4", (_FLOAT, 8): "<f8"}
 _MAX_CHUNKS = 10_000
+"""A file with more chunks than this before its data is damaged."""
 _MAX_TAIL = 4096
-"""Bytes after the data that pass for a tag or padding."""
+"""Up to so many bytes after the data are taken for a tag or for padding."""
 _DAMAGED = "the WAV header is damaged; export or copy the file again"
 
 

@@ -74,6 +74,7 @@ _COUNTER_NAME = re.compile(
 _WAVE_NAME = re.compile(r"(?:[uvi]|voltage|current)[_ ]?(?:[abc]{1,2}|l?[123])?n?", re.IGNORECASE)
 """A column of such a name is a channel even if it only rises, as a wave does in a fraction of a cycle."""
 _OPENING_ROWS = 48
+"""So many rows show whether the channels take turns in the rows."""
 _MAX_TREND_ROWS_A_SECOND = 7
 """The fastest trends have five values a second."""
 
@@ -226,7 +227,7 @@ def _scan(profiles: list[_ColumnProfile]) -> None:
 
 
 def _roles(profiles: list[_ColumnProfile]) -> dict[_ColumnProfile, _Role]:
-    """The role of each column. Those of a side table have none."""
+    """The role of each column. The columns of a side table have none."""
     roles = {profile: _role_of(profile) for profile in profiles}
     fullest = max((profile.count for profile, role in roles.items() if role == "channel"), default=0)
     named_times = [profile for profile, role in roles.items() if role == "time" and profile.is_named_time]
@@ -528,7 +529,7 @@ class _RowSorter:
             if (steps < 0).any():
                 raise PQDError(
                     f"time steps back on {self.table.place(int(numbers[timed][steps < 0][0]))}; correct it, "
-                    "sort the rows by time, or save each record in a file of its own"
+                    "sort the rows by time, or save each recording in a file of its own"
                 )
             if self.drops_repeats and not steps.all():
                 is_new = (steps != 0) | (np.abs(np.diff(rows, prepend=before)) > 0).any(axis=0)
@@ -561,9 +562,9 @@ def _missing_codes(channels: list[_ColumnProfile]) -> dict[_ColumnProfile, float
         peak = max(-profile.lowest, profile.highest)
         # A code is spelt in the precision in which it is stored.
         precision = np.float32 if profile.values.dtype.itemsize == 4 and profile.column.holds("f") else float
-        if peak >= _LEAST_CODE and _CODE.fullmatch(
-            np.format_float_positional(precision(peak), precision=6, trim="-")
-        ):
+        if peak < _LEAST_CODE:
+            continue
+        if _CODE.fullmatch(np.format_float_positional(precision(peak), precision=6, trim="-")):
             suspects[profile] = peak
     if not suspects:
         return {}

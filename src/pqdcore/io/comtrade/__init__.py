@@ -28,8 +28,9 @@ __all__ = ["open_file", "write"]
 _PIECE_BYTES = 1 << 19
 """The bytes of records that are handled at once. They are few enough to stay in the processor's cache."""
 _OPENING_ROWS = 4096
+"""So many rows show each channel's swing, from which its noise floor is judged."""
 _COUNTED_PIECES = 64
-"""In a longer file, missing values are found only as the samples are read."""
+"""Missing values are counted in a file of up to so many pieces. A longer one is opened unread."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,18 +57,20 @@ class _ScaledSource:
                 np.multiply(records["values"].T[chosen], gains, out=part)
             if offsets.any():
                 part += offsets
-            if self.has_missing and (missing := self.table.missing(records)).any():
-                part[missing.T[chosen]] = np.nan
+            if self.has_missing:
+                missing = self.table.missing(records)
+                if missing.any():
+                    part[missing.T[chosen]] = np.nan
         return block
 
 
 def open_file(file: File, fs: float | None, encoding: str | None) -> list[Recording]:
-    """Open a record by any one of its files."""
+    """Open a recording by any one of its files."""
     text, data = locate(file, encoding)
     config = parse(text)
-    table = open_text(data, config, encoding) if config.encoding == "ASCII" else open_binary(data, config)
+    table = open_text(data, config, encoding) if config.file_type == "ASCII" else open_binary(data, config)
     if not table.length:
-        raise PQDError(f"{data.name} holds no complete sample; export or copy the record again")
+        raise PQDError(f"{data.name} holds no complete sample; export or copy the recording again")
     config = replace(config, ends=_cumulative(config.ends, table.length))
     length, absent, notes = _reconcile(table, config.ends[-1])
     piece = max(_PIECE_BYTES // table.records(0, 1).itemsize, 256)
@@ -151,7 +154,10 @@ _Status = dict[str, Indices]
 
 
 def write(recording: Recording, path: str | os.PathLike[str]) -> Path:
-    """Write the .cfg and .dat of `path`, which names either or neither, and return the path of the .cfg.
+    """Write a recording as a BINARY COMTRADE pair, and return the path of the .cfg.
+
+    The revision is 1999, or 2013 if the start time has a zone. The trigger is written only with a start time.
+    Names are in UTF-8, and a comma in a name becomes a semicolon.
 
     Each channel is rounded to 1/32767 of its own peak. Samples that are not finite become missing values.
     Each status channel that changes is written, and begins in the opposite of its first new state.
@@ -245,7 +251,8 @@ def _configuration(recording: Recording, gains: Floats, multiplier: int, status:
     lines += [f"{number},{_field(name)},,,0" for number, name in enumerate(status, 1)]
     rates = f"{float(recording.fs)!r},{recording.source.length}"
     lines += [f"{recording.frequency or 0:.12g}", "1", rates, *times, "BINARY", str(multiplier)]
-    lines += [f"{zone},{zone}", "0,0"] if zone else []
+    if zone:
+        lines += [f"{zone},{zone}", "0,0"]
     return "".join(f"{line}\r\n" for line in lines)
 
 

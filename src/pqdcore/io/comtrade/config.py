@@ -1,4 +1,4 @@
-"""A record's configuration, which is the .cfg file or the CFG section of a .cff, and its channels."""
+"""The configuration, which is the .cfg file or the CFG section of a .cff, and its channels."""
 
 import math
 import re
@@ -24,7 +24,7 @@ UNSET_CLOCK = datetime(1970, 1, 1)
 _MAX_FIELD = 999_999
 """The standard's bound on the number of status channels; ample for the number of rates too."""
 _LARGEST_FACTOR = 1e100
-"""Keeps a*x+b finite."""
+"""This limit keeps a*x+b finite."""
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _TIME_CODE = re.compile(r"=?([+-]?)(1[0-4]|0?\d)(?:[h:]([0-5]\d)?)?", re.IGNORECASE)
 
@@ -40,12 +40,12 @@ class _Analog:
     gain: float
     offset: float
     skew: float
-    """Seconds."""
+    """The delay of this channel's samples, in seconds."""
     lowest: float
     highest: float
     secondary: float
     ratio: float
-    """Primary over secondary; 1 if not given."""
+    """The primary rating over the secondary one, or 1 if they are not given."""
     is_secondary: bool
 
 
@@ -57,14 +57,14 @@ class Config:
     status_names: tuple[str, ...]
     frequency: float | None
     rates: tuple[float, ...]
-    """Hertz, for each segment. Empty where timestamps are the only clock."""
+    """The rate of each segment, in hertz. There are none where timestamps are the only clock."""
     ends: tuple[int, ...]
     """The last sample number of each segment; the final one is zero if not given."""
     start_time: datetime | None
     trigger: float | None
     """Seconds from the first sample."""
-    encoding: str
-    """ASCII, or a key of VALUE_TYPES."""
+    file_type: str
+    """How the data is stored: ASCII, or a key of VALUE_TYPES."""
     tick: float
     """Seconds in one unit of a timestamp."""
     notes: tuple[str, ...]
@@ -78,7 +78,7 @@ class _Lines:
     """The configuration's lines as fields, with errors that name the line."""
 
     def __init__(self, text: str) -> None:
-        # Not splitlines(), which also splits at characters that a wrongly decoded name may hold.
+        # splitlines() would also split at characters that a wrongly decoded name may hold.
         self._lines = re.split(r"\r*\n|\r", text.rstrip("\x00\x1a \t\r\n"))
         self._number = 0
 
@@ -98,7 +98,8 @@ class _Lines:
 
     def skip_if_empty(self) -> bool:
         empty = self._number < len(self._lines) and not self._lines[self._number].strip()
-        self._number += empty
+        if empty:
+            self._number += 1
         return empty
 
     def peek(self) -> list[str]:
@@ -111,7 +112,7 @@ class _Lines:
         line = self._lines[self._number - 1].strip()[:100]
         return PQDError(
             f"line {self._number} of the configuration is {line!r}; expected {expected}. "
-            "Correct it, or export the record again"
+            "Correct it, or export the recording again"
         )
 
     def number(self, field: str, what: str, low: float, high: float) -> float:
@@ -130,7 +131,7 @@ def parse(text: str) -> Config:
     status_names = tuple(_status_name(lines, statuses) for _ in range(statuses))
     frequency = _frequency(lines)
     rates, ends = _segments(lines)
-    (start, triggered), encoding = _times_and_encoding(lines)
+    (start, triggered), file_type = _times_and_file_type(lines)
     multiplier, *surplus = [*lines.take_optional(), ""]
     time_code = "" if any(surplus) else [*lines.take_optional(), ""][0]
     # Timestamps count nanoseconds where the start time is written to more than six decimals.
@@ -150,8 +151,20 @@ def parse(text: str) -> Config:
             f"the start time {written[:40]!r} is no whole date and time, so events have no clock; "
             "if a spreadsheet saved the .cfg, use the original"
         )
-    timing = frequency, rates, ends, start_time, trigger
-    return Config(title[0], is_1991, analogs, status_names, *timing, encoding, tick, tuple(notes))
+    return Config(
+        station=title[0],
+        is_1991=is_1991,
+        analogs=analogs,
+        status_names=status_names,
+        frequency=frequency,
+        rates=rates,
+        ends=ends,
+        start_time=start_time,
+        trigger=trigger,
+        file_type=file_type,
+        tick=tick,
+        notes=tuple(notes),
+    )
 
 
 def _number(field: str, default: float = math.nan) -> float:
@@ -168,7 +181,7 @@ def _channel_counts(lines: _Lines) -> tuple[int, int]:
         raise lines.error("COMTRADE channel counts such as '8,6A,2D'")
     analogs = int(lines.number(counts.get("A", "0"), "a count of analog channels", 0, MAX_CHANNELS))
     if not analogs:
-        raise PQDError("the record has no analog channel, so no voltage waveform; export the waveforms too")
+        raise PQDError("the file has no analog channel, so no voltage waveform; export the waveforms too")
     return analogs, int(lines.number(counts.get("D", "0"), "a count of status channels", 0, _MAX_FIELD))
 
 
@@ -237,20 +250,20 @@ def _segments(lines: _Lines) -> tuple[tuple[float, ...], tuple[int, ...]]:
     return tuple(rates) if all(rates) else (), tuple(ends)
 
 
-def _times_and_encoding(lines: _Lines) -> tuple[list[list[str]], str]:
+def _times_and_file_type(lines: _Lines) -> tuple[list[list[str]], str]:
     """The fields of the start time and of the trigger time, and the file type that follows them."""
     times: list[list[str]] = []
     for _ in range(3):
         fields = lines.take("the data file type")
-        encoding = fields[0].upper()
-        if encoding in ("ASCII", *VALUE_TYPES):
-            return times if len(times) == 2 else [[], []], encoding
+        file_type = fields[0].upper()
+        if file_type in ("ASCII", *VALUE_TYPES):
+            return times if len(times) == 2 else [[], []], file_type
         times.append(fields)
     raise lines.error("the data file type: ASCII, BINARY, BINARY32 or FLOAT32")
 
 
 def _zone(time_code: str) -> timezone | None:
-    """That of the file's own times. The local code beside it is the site's, which need not be the same."""
+    """The zone of the file's own times. The local code beside it is the site's zone, and may differ."""
     code = _TIME_CODE.fullmatch(time_code)
     if not code:
         return None
@@ -307,7 +320,7 @@ def _separator(text: str) -> str:
 
 
 def data_with_commas(pieces: Iterable[str], file: str) -> Iterator[str]:
-    """Likewise, but refuse counts whose thousands separators would pass for decimal marks."""
+    """Each piece with commas between its fields. Thousands separators would be misread, and are refused."""
     for text in pieces:
         if _separator(text) != ",":
             numbers = _FRACTION.findall(text, 0, _SAMPLED)[:-1]
@@ -327,7 +340,7 @@ _WIDE_SECTION = b"f\0i\0l\0e\0 \0t\0y\0p\0e"
 
 
 def locate(file: File, encoding: str | None) -> tuple[str, File]:
-    """The configuration text and the data, given any one file of a record."""
+    """The configuration text and the data, given any one file of a recording."""
     if suffix_of(file.name) not in (".cfg", ".dat"):
         return _split_combined(file, encoding)
     config = _sibling(file, ".cfg")
@@ -350,12 +363,13 @@ def _sibling(file: File, suffix: str) -> File:
     stem = file.name[:-4]
     own = file.name[-4:]
     name = stem + (suffix.upper() if own.isupper() else suffix)
-    if found := file if own.lower() == suffix else companion(file, name):
+    found = file if own.lower() == suffix else companion(file, name)
+    if found:
         return found
-    raise PQDError(
-        f"its companion {name} is missing; put both files of the COMTRADE pair in one folder"
-        + (", or rename a plain table to .txt" if suffix == ".cfg" else "")
-    )
+    remedy = "put both files of the COMTRADE pair in one folder"
+    if suffix == ".cfg":
+        remedy += ", or rename a plain table to .txt"
+    raise PQDError(f"its companion {name} is missing; {remedy}")
 
 
 def _split_combined(file: File, encoding: str | None) -> tuple[str, File]:
@@ -364,7 +378,8 @@ def _split_combined(file: File, encoding: str | None) -> tuple[str, File]:
         file = File.of(file.name, map(str.encode, text_pieces(file, encoding)))
         encoding = "utf-8"
     head = file.read(0, MAX_HEADER_BYTES)
-    config = previous = None
+    config = None
+    previous = None
     for section in _SECTION.finditer(head):
         if previous is not None and previous[1].lower() == b"cfg":
             config = head[previous.end() : section.start()].rstrip(b"-")
@@ -372,16 +387,18 @@ def _split_combined(file: File, encoding: str | None) -> tuple[str, File]:
             return _decoded(config, encoding, "the CFG section"), file.after(section.end())
         previous = section
     raise PQDError(
-        "found no '--- file type: CFG ---' section followed by a DAT section; export the record again"
+        "found no '--- file type: CFG ---' section followed by a DAT section; export the recording again"
     )
 
 
 # The analog channels, with the level below which each shows only noise
 
 _NOISE_COUNTS = 20
+"""A converter's own noise stays below so many counts."""
 _PICK_UP_VOLTS = 5.0
 """What the secondary of a dead voltage transformer may pick up from its neighbours."""
 _SECONDARY_VOLTS = (50, 250)
+"""The usual ratings of a voltage transformer's secondary lie in this range."""
 _MAX_PHASE_SECONDARY_VOLTS = 80
 """A lower rating, such as 57.7 or 69.3 V, is from a phase to earth."""
 _RANGE_SHARE = 0.03
@@ -390,9 +407,9 @@ _VOLTS = {"v": 1.0, "volt": 1.0, "volts": 1.0, "kv": 1e3, "\u0432": 1.0, "\u043a
 
 
 def describe(config: Config, opening: NDArray[np.number]) -> tuple[Channel, ...]:
-    """`opening` is the first stored (channels, rows) values, before scaling, with zero where missing."""
-    whole = np.full(len(opening), config.encoding != "FLOAT32")
-    if config.encoding == "ASCII":
+    """The channels. `opening` holds the first (channels, rows) values, unscaled, with zero where missing."""
+    whole = np.full(len(opening), config.file_type != "FLOAT32")
+    if config.file_type == "ASCII":
         whole = (opening == np.rint(opening)).all(axis=1)
     swings = (opening.max(axis=1).astype(np.float64) - opening.min(axis=1)) / 2
     peaks: dict[str, float] = {}
@@ -404,7 +421,7 @@ def describe(config: Config, opening: NDArray[np.number]) -> tuple[Channel, ...]
             unit=analog.unit,
             phase=analog.phase,
             circuit=analog.circuit,
-            noise_floor=_noise_floor(analog, counted, peaks[analog.unit], config.encoding == "BINARY"),
+            noise_floor=_noise_floor(analog, counted, peaks[analog.unit], config.file_type == "BINARY"),
             to_primary=analog.ratio if analog.is_secondary else 1.0,
             skew=analog.skew,
             rating=_rating(analog),
@@ -414,7 +431,7 @@ def describe(config: Config, opening: NDArray[np.number]) -> tuple[Channel, ...]
 
 
 def _rating(analog: _Analog) -> float | None:
-    """Between lines. Only a usual secondary voltage shows that these are ratings, and not just a ratio."""
+    """The rated voltage between lines. Without a usual secondary voltage, the fields are only a ratio."""
     secondary = analog.secondary * (1e3 if analog.secondary < 1 else 1)
     if not _SECONDARY_VOLTS[0] <= secondary <= _SECONDARY_VOLTS[1] or analog.ratio == 1:
         return None

@@ -1,4 +1,4 @@
-"""A record's data, binary or ASCII: its values, its status changes and the times of its rows."""
+"""The data file, binary or ASCII: its values, its status changes and the times of its rows."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class _StatusRows(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class HeldRows:
-    """The first row of a record, and those at which a state changes."""
+    """The first row of a recording, and the rows at which a state changes."""
 
     rows: Indices
     bits: _Bits
@@ -70,7 +70,8 @@ class StoredStatus(LazyStatus):
         return distinct_names(self.declared)
 
     def between(self, start: float, stop: float) -> Iterator[StatusChange]:
-        first, end = (bisect_left(range(self.length), time, key=self.clock.seconds) for time in (start, stop))
+        first = bisect_left(range(self.length), start, key=self.clock.seconds)
+        end = bisect_left(range(self.length), stop, key=self.clock.seconds)
         before = None
         for rows, states in self.stored.states(max(first - 1, 0), end):
             for row, bits in zip(rows.tolist(), states, strict=True):
@@ -90,14 +91,15 @@ _STATUS_PIECE_BYTES = 1 << 19
 """The bytes of records that are searched at once. They are few enough to stay in the processor's cache."""
 _NO_STAMP = 0xFFFFFFFF
 _MIN_CODE_RUN = 3
-"""In samples. A live wave passes through -1 in one."""
+"""A live wave passes through -1 in one sample. So many samples of -1 in a row are a code."""
 _QUIET_COUNTS = 20
+"""The noise of a dead line stays within so many counts of zero."""
 _PADDING = (0, 0x1A1A1A1A, 0xFFFFFFFF)
 """The sample number of a record that is nothing but padding bytes."""
 
 
-def record_type(encoding: str, analogs: int, statuses: int) -> np.dtype[np.void]:
-    values = VALUE_TYPES[encoding]
+def record_type(file_type: str, analogs: int, statuses: int) -> np.dtype[np.void]:
+    values = VALUE_TYPES[file_type]
     words = (statuses + 15) // 16
     return np.dtype(
         [("number", "<u4"), ("stamp", "<u4"), ("values", values, (analogs,)), ("status", "<u2", (words,))]
@@ -137,7 +139,7 @@ class Records:
             missing = values == np.iinfo(np.int32).min
         else:
             missing = _find_word(records, np.iinfo(np.int16).min, values.shape[1])
-        if self.config.is_1991 and self.config.encoding == "BINARY":
+        if self.config.is_1991 and self.config.file_type == "BINARY":
             # That revision's code, 0xFFFF, is also the everyday value -1.
             code = values == -1
             missing |= code & np.array([analog.lowest >= 0 for analog in self.config.analogs])
@@ -149,7 +151,8 @@ class Records:
     def states(self, start: int, stop: int) -> Iterator[tuple[Indices, _Bits]]:
         size = self.dtype.itemsize
         width = self.dtype["status"].itemsize
-        whole = np.dtype([("before", f"V{size - width}"), ("status", f"V{width}")])  # Faster than words.
+        # One field of raw bytes is copied faster than an array of words.
+        whole = np.dtype([("before", f"V{size - width}"), ("status", f"V{width}")])
         piece = max(_STATUS_PIECE_BYTES // size, 2)
         for low in range(start, stop, piece):
             records = self.records(low, min(low + piece, stop))
@@ -161,7 +164,8 @@ class Records:
                 states = np.delete(states, padding)
             octets = states.view(np.uint8)
             changed = np.zeros(len(rows), dtype=bool)
-            changed[:1] = changed[np.flatnonzero(octets[width:] != octets[:-width]) // width + 1] = True
+            changed[:1] = True
+            changed[np.flatnonzero(octets[width:] != octets[:-width]) // width + 1] = True
             yield rows[changed], octets.reshape(-1, width)[np.flatnonzero(changed)]
 
     def loaded(self) -> HeldRows:
@@ -183,7 +187,7 @@ class Records:
 
 
 def _runs_amid_a_wave(code: Mask, values: NDArray[np.integer]) -> Mask:
-    """The runs of a code that a live wave cannot make, nor the noise of a dead line around zero."""
+    """The runs of a code between live samples. The noise of a dead line may make such a run by chance."""
     found = np.zeros_like(code)
     lasting = code[_MIN_CODE_RUN - 1 :] & code[: 1 - _MIN_CODE_RUN]
     for column in np.flatnonzero(lasting.any(axis=0)):
@@ -202,7 +206,7 @@ def _is_padding(numbers: NDArray[np.integer]) -> Mask:
 def _find_word(records: NDArray[np.void], word: int, analogs: int) -> Mask:
     """`records["values"] == word`, several times faster for searching the bytes as they lie."""
     rows, columns = np.divmod(np.flatnonzero(records.view("<i2") == word), records.itemsize // 2)
-    columns -= 4  # The words of the sample number and the timestamp.
+    columns -= 4  # The sample number and the timestamp take four words.
     analog = (columns >= 0) & (columns < analogs)
     found = np.zeros((len(records), analogs), dtype=bool)
     found[rows[analog], columns[analog]] = True
@@ -211,7 +215,7 @@ def _find_word(records: NDArray[np.void], word: int, analogs: int) -> Mask:
 
 def open_binary(data: File, config: Config) -> Records:
     """Check that the records have the declared layout, as any other would read as plausible noise."""
-    dtype = record_type(config.encoding, len(config.analogs), config.statuses)
+    dtype = record_type(config.file_type, len(config.analogs), config.statuses)
     size = data.size
     table = Records(data, config, dtype, size // dtype.itemsize)
     numbers = table.records(0, min(table.length, 64))["number"].astype(np.int64)
@@ -222,7 +226,7 @@ def open_binary(data: File, config: Config) -> Records:
         return replace(table, numbered=True)
     if size != config.ends[-1] * dtype.itemsize and np.ptp(numbers) > 0:
         raise PQDError(
-            f"{data.name} does not hold the {config.encoding} records of {len(config.analogs)} analog "
+            f"{data.name} does not hold the {config.file_type} records of {len(config.analogs)} analog "
             f"and {config.statuses} status channels that the configuration declares; "
             "check that the files belong together, and the data file type"
         )
@@ -319,14 +323,14 @@ def _whole_lines(text: str, config: Config, lacking: int) -> str:
     fields = above.count(",") + 1 if end_above else used
     if last.count(",") + 1 < min(fields, used + config.statuses):
         return before
-    # A line without its break may be cut mid-number: trust it only if it completes the record.
+    # A line without its break may be cut mid-number: trust it only if it is the last one declared.
     if not line_break and len(_FILLED_LINE.findall("\n" + text)) < lacking:
         return before
     return before + last.rstrip(PADDING) + "\n"
 
 
 def _empty_lines(text: str, rows: ParsedRows, status: ParsedRows, first: int, name: str) -> list[int]:
-    """Any other line that is no record is refused. Status cells may be left out altogether."""
+    """The empty lines. Any other line that is no record is refused, but status cells may be left out."""
     used = rows.numbers.shape[1]
     declared = used + status.numbers.shape[1] - 1
     is_short = np.array([0 < rest.count(",") < declared - used for rest in rows.rests])
@@ -352,10 +356,10 @@ def _empty_lines(text: str, rows: ParsedRows, status: ParsedRows, first: int, na
     return empty
 
 
-# The times of the rows, where the record states its sample rates
+# The times of the rows, where the configuration states the sample rates
 
 _STRETCH = 8
-"""Pieces that are timed by their first and last record."""
+"""So many pieces in a row are timed by their first and last record alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -419,7 +423,7 @@ class StatedRates:
         period = float(self.periods[0])
         if not (steps > 0).any() or abs(steps - period).max() <= self.tick:
             return []
-        # A mean, as a coarse clock steps by zero or by too much; without the wraps and jumps.
+        # A coarse clock steps by zero or by too much, so this is a mean. It leaves out the wraps and jumps.
         step = float(steps[(steps >= 0) & (steps <= 2.5 * np.median(steps[steps > 0]))].mean())
         if abs(step - period) <= 0.05 * period + self.tick:
             return []
