@@ -46,7 +46,8 @@ HIDDEN_NODES = (159, 95)  # With its veto node, each layer fills whole registers
 FIRST_GAIN = 0.7  # The first weights leave each node in the steep part of its tanh.
 LEAST_SPREAD = 1e-6  # A feature that never varies must not be divided by zero.
 VETO_GAIN = 20.0  # This takes a tanh all the way to 1.
-# The model sees more mixtures than there are, so it must be surer. Validation seeds chose this.
+# Mixtures are commoner in training than in the field, so a grade of 0.5 overstates the odds. This threshold
+# was chosen on validation seeds.
 GRADE_THRESHOLD = 0.7
 SEED = 1
 EPOCHS = 36
@@ -80,7 +81,7 @@ FIELD_SNRS = (None, None, None, 60, 50, 45, 40, 35, 32, 30, 28, 26, 24, 22, 21, 
 MIXTURE_SNRS = (None, 50, 45, 40, 40, 35, 30, 25)
 SHORT_CYCLES = (5.2, 6, 6.8, 7.5, 8.3, 9.1)
 LASTING_KINDS = (*RMS_KINDS, "harmonics", "flicker", "notch")
-LASTING = (NORMAL, *LASTING_KINDS, *(pair for pair in map("+".join, combinations(LASTING_KINDS, 2))))
+LASTING = (NORMAL, *LASTING_KINDS, *("+".join(pair) for pair in combinations(LASTING_KINDS, 2)))
 LASTING_OVERLAYS = tuple(label for label in LASTING if len({*components_of(label)} & {*RMS_KINDS}) < 2)
 STRIKES = (("spike",), ("spike",), (RING,), (RING, "spike"), (RING, RING, RING))
 # At 64 samples a cycle a pulse spans one to three samples, and a spike beside a notch looks like its ringing.
@@ -114,9 +115,9 @@ MIX = (
     *[Subset(FIFTEEN, 512, "field", snr) for snr in 2 * FIELD_SNRS],
     # They also come at exactly nominal phase, frequency and level.
     *[Subset(FIFTEEN, 512, "paper", snr) for snr in (None, 50, 40, 30, 24, 20, 20, 20, 20, 18)],
-    # These records are too short to show flicker. They are completed to a window, as in `analyze`.
+    # These recordings are too short to show flicker. They are completed to a window, as in `analyze`.
     *[Subset((NORMAL, NORMAL, *STEADY_KINDS, NOT_MAINS), 256, cycles=cycles) for cycles in (3, 3.4, 4, 4.7)],
-    # These short records can show every class.
+    # These short recordings can show every class.
     *[Subset((NORMAL, NORMAL, *COMPONENTS, *FIFTEEN[1:]), 192, cycles=cycles) for cycles in SHORT_CYCLES],
     # Without as many pairs, the triples would teach it to expect a third component in every clean mixture.
     *[Subset((*FIFTEEN[1:], *OVERLAYS), 768, snr=snr) for snr in MIXTURE_SNRS[1:]],
@@ -178,7 +179,8 @@ def subset_windows(subset: Subset, rng: np.random.Generator) -> tuple[Array, Mas
             spacing = draw.either(0.5, draw.among(2, 2, 3, 4), draw.between(1.8, 4))
             moments = moments * moments / WINDOW_CYCLES  # An early first strike leaves room for more.
             times = np.where(times < moments, times, moments + (times - moments) % spacing)
-        bandwidth, noise = np.array([[IDEAL_BANDWIDTH], [STRIKE_NOISE_PU]], np.float32)
+        bandwidth = np.array([IDEAL_BANDWIDTH], np.float32)
+        noise = np.array([STRIKE_NOISE_PU], np.float32)
         windows += strike(draw, times, moments, bandwidth, noise)
         present[:, COMPONENTS.index(kind)] = True
         for side_effect, rows in draw.doubts.items():
@@ -221,7 +223,8 @@ def fitting_labels(present: NDArray[np.bool_]) -> NDArray[np.bool_]:
     names = (*COMPONENTS, NOT_MAINS)
     parts = np.array([[name in (label, *components_of(label)) for name in names] for label in LABELS])
     worth = parts @ np.array([3 if name in RMS_KINDS else 1 for name in names])
-    scores = np.where(~present @ parts.T, -1, worth)
+    names_an_absent_part = ~present @ parts.T
+    scores = np.where(names_an_absent_part, -1, worth)
     return np.asarray(scores == scores.max(axis=1, keepdims=True))
 
 
@@ -248,9 +251,14 @@ def _with_veto(layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
     *hidden, readout = layers
     widened = []
     for number, layer in enumerate(hidden):
-        weights = np.pad(layer.weights, ((0, min(number, 1)), (0, 1)))
-        weights[-1 if number else NO_MAINS_FLAG, -1] = VETO_GAIN
+        if number == 0:
+            weights = np.pad(layer.weights, ((0, 0), (0, 1)))
+            weights[NO_MAINS_FLAG, -1] = VETO_GAIN
+        else:  # This node follows the veto node of the layer before.
+            weights = np.pad(layer.weights, ((0, 1), (0, 1)))
+            weights[-1, -1] = VETO_GAIN
         widened.append(Layer(weights, np.append(layer.bias, 0), "tanh"))
+    # The veto must outweigh the most that all the trained nodes can add to an output.
     sway = 2 * (abs(readout.weights).sum(axis=0) + abs(readout.bias)).max()
     verdict = sway * np.array([label == NOT_MAINS for label in LABELS] + [-1] * len(COMPONENTS))
     widened.append(Layer(np.vstack([readout.weights, verdict]), readout.bias))

@@ -11,7 +11,10 @@ Array = NDArray[np.float32]
 Slope = Callable[[Array, NDArray[np.intp]], Array]
 
 BATCH = 512
-WARM_UP_STEPS = 200
+WARM_UP_STEPS = 200  # The learning rate rises from zero over so many steps.
+# Each step moves Adam's running means of the gradient and of its square by these shares.
+MEAN_RATE = 0.1
+SQUARE_RATE = 0.002
 
 
 def fine_tune(
@@ -40,16 +43,17 @@ def fine_tune(
         gradients = _gradients(layers, parameters, signals, error, decay)
         warmth = min(step / WARM_UP_STEPS, 1)
         remaining = 1 - step / (epochs * batches)
-        size = rate * warmth * remaining * (1 - 0.998**step) ** 0.5
+        size = rate * warmth * remaining * (1 - (1 - SQUARE_RATE) ** step) ** 0.5
         for parameter, gradient, mean, square in zip(parameters, gradients, means, squares, strict=True):
-            mean += 0.1 * (gradient - mean)
-            square += 0.002 * (gradient * gradient - square)
+            mean += MEAN_RATE * (gradient - mean)
+            square += SQUARE_RATE * (gradient * gradient - square)
             parameter -= size * mean / (np.sqrt(square) + 1e-8)
     tuned = zip(parameters[::2], parameters[1::2], layers, strict=True)
     return tuple(Layer(weights, bias, layer.activation) for weights, bias, layer in tuned)
 
 
 def softmax(scores: Array) -> Array:
+    """The probabilities of each row's scores. None is so small that it is subnormal, which is slow."""
     odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 

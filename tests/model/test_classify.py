@@ -15,6 +15,7 @@ from sklearn.svm import SVC
 import own_labels
 import pqdcore
 from pqdcore import PQDError, learn
+from pqdcore.model.classification import rate_and_frequency
 
 LABELS = ["normal", "sag", "sag+harmonics+oscillatory_transient", "swell+flicker", "interruption"]
 
@@ -48,6 +49,23 @@ def test_mixtures_are_named_at_any_rate_length_and_scale(fs, frequency, cycles):
 
 def test_the_frequency_and_a_plainly_other_scale_are_found():
     assert pqdcore.classify((9000 * waves(10000, 60, 10)).astype(np.int16), fs=10000).tolist() == NAMED
+
+
+@pytest.mark.parametrize("frequency", [50, 60])
+def test_the_frequency_is_found_at_the_models_own_rate_too(frequency):
+    windows = waves(6400, frequency, 10)
+    assert pqdcore.classify(windows, fs=6400).tolist() == NAMED
+    assert pqdcore.evaluate(windows, NAMED, fs=6400).accuracy == 1
+
+
+@pytest.mark.parametrize(("tone", "frequency"), [(57.5, 50), (58.5, 60), (61.5, 60), (62.5, 50)])
+def test_only_a_wave_near_the_other_system_overrules_the_models_frequency(tone, frequency):
+    assert rate_and_frequency(waves(6400, tone, 10), 6400, None, pqdcore.load_model()) == (6400, frequency)
+
+
+def test_a_model_of_another_system_keeps_its_frequency():
+    railway = replace(pqdcore.load_model(), fs=128 * 16.7, frequency=16.7)
+    assert pqdcore.classify(waves(railway.fs, 16.7, 10), fs=railway.fs, model=railway).tolist() == NAMED
 
 
 @pytest.mark.parametrize("at", np.arange(8, 13, 0.7))

@@ -37,7 +37,7 @@ def ambiguity_plane(x: ArrayLike, workers: int = 1, *, lags: int | None = None) 
     """The ambiguity plane of windows (..., N), as (..., N // 2 + 1 lags, N // 2 + 1 dopplers).
 
     A[lag, doppler] = sum over n of x[n] x[(n + lag) mod N] exp(-2 pi i doppler n / N). For real x, the other
-    three quarters of the plane follow from this one. `lags` keeps only so many of the first lags.
+    three quarters of the plane follow from this one.
 
     Parameters
     ----------
@@ -46,6 +46,7 @@ def ambiguity_plane(x: ArrayLike, workers: int = 1, *, lags: int | None = None) 
     workers : int
         Threads.
     lags : int, optional
+        Computes only so many of the first lags. One call returns at most 2^28 values.
     """
     samples = as_windows(x)
     length = samples.shape[-1]
@@ -132,7 +133,7 @@ def _checked_points(points: ArrayLike, sizes: tuple[int, ...], axes: str) -> NDA
         chosen = chosen.reshape(0, len(sizes))
     if chosen.ndim != 2 or chosen.shape[1] != len(sizes) or chosen.dtype.kind == "b":
         raise PQDError(f"The points are {chosen.dtype} of shape {chosen.shape}. Give rows of ({axes}).")
-    # The usual case avoids a NumPy reduction, which would cost a small call a third as much as its sums.
+    # The usual case avoids a NumPy reduction, which would make a small call a third slower.
     if chosen.dtype == np.intp:
         chosen = chosen.copy()
         if _kernels.ambiguity.all_below(chosen, min(sizes)):
@@ -164,6 +165,7 @@ def _checked_shape(samples: NDArray[Any], lags: int | None, columns: int) -> tup
 
 @lru_cache(maxsize=8)
 def _roots(length: int) -> Floats:
+    """The roots of unity, as pairs of real and imaginary parts."""
     return np.exp(-2j * np.pi / length * np.arange(length)).view(np.float64)
 
 
@@ -174,7 +176,7 @@ def _fill(
     dtype: type[np.generic],
     workers: int,
 ) -> NDArray[Any]:
-    """Have `kernel` write an array of `shape` for each window."""
+    """Have `kernel` write an array of `shape` for each window. It returns a row that it refuses, or -1."""
     rows = samples.reshape(-1, samples.shape[-1])
     out = np.empty((len(rows), *shape), dtype)
     reals = out.view(np.float64)

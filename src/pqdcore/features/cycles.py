@@ -43,7 +43,7 @@ class Frames:
 
     @classmethod
     def of(cls, windows: NDArray[Any], samples_per_cycle: float) -> "Frames":
-        """`samples_per_cycle` need not be whole. A window shorter than a cycle is one frame."""
+        """The frames of windows (..., samples). A window that is shorter than a cycle is one frame."""
         rows = np.ascontiguousarray(windows.reshape(-1, windows.shape[-1]), np.float64)
         width = min(round(samples_per_cycle), rows.shape[1])
         hop = max(1, width // 2)
@@ -77,12 +77,12 @@ def _basis(samples_per_cycle: float, width: int) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True)
 class Deviation:
-    """Arrays of (windows, channels, frames), per unit."""
+    """How far each frame is from healthy voltage. Arrays are (windows, channels, frames), per unit."""
 
     size: Floats
     """How far the cycle is from a clean wave at the nominal level."""
     distortion: Floats
-    """Against the cycle's own fundamental."""
+    """The distortion, as a share of the cycle's own fundamental."""
     change: Floats
     """How far it is from the window's calmest cycle; 0 throughout a steady channel."""
     edges: Floats
@@ -92,7 +92,7 @@ class Deviation:
     def of(
         cls, windows: NDArray[Any], samples_per_cycle: float, peaks: Sequence[float | None]
     ) -> "Deviation":
-        """Of (windows, channels, samples). A channel with no nominal peak is judged by its opening cycle."""
+        """Measure (windows, channels, samples). A channel with no peak is judged by its opening cycle."""
         frames = Frames.of(windows, samples_per_cycle)
         level = abs(frames.phasor)
         known = np.array(peaks, float)[:, None]
@@ -102,7 +102,9 @@ class Deviation:
         rough = frames.distortion / scale
         calm = rough.min(axis=2, keepdims=True)
         change = np.hypot(off - off.min(axis=2, keepdims=True), rough - calm)
-        change *= change.max(axis=2, keepdims=True) > NOTICEABLE + calm * (0.5 + calm)
+        # A channel is steady unless its change stands clear of its own background distortion.
+        is_changing = change.max(axis=2, keepdims=True) > NOTICEABLE + calm * (0.5 + calm)
+        change = np.where(is_changing, change, 0)
         starts = frames.hop * np.arange(level.shape[2])
         edges = np.column_stack([starts, starts + frames.width]) / windows.shape[2]
         return cls(np.hypot(off, rough), rough / np.maximum(level / scale, 0.1), change, edges)
@@ -114,7 +116,7 @@ class Deviation:
 
     @cached_property
     def disturbed(self) -> NDArray[np.bool_]:
-        """Every frame of a steady window counts."""
+        """Whether each frame is part of the disturbance. In a steady window, every frame is."""
         return np.asarray(self.change >= DISTURBED_SHARE * self.measures[:, 0, None, None])
 
     @cached_property
@@ -154,7 +156,8 @@ def aligned(windows: NDArray[Any], samples_per_cycle: int, workers: int = 1) -> 
             raise PQDError("a window holds NaN or infinity; remove or repair it")
         rows = np.array(windows[part], np.float64, order="C")
         np.clip(rows, -CLIP_LEVEL, CLIP_LEVEL, out=rows)
-        places = _places(*_fundamental(rows, samples_per_cycle), length, samples_per_cycle)
+        period_samples, zero = _fundamental(rows, samples_per_cycle)
+        places = _places(period_samples, zero, length, samples_per_cycle)
         pieces = _kernels.cycles.resample(rows, 0, places, 1, sinc_table(1.0), piece_length)
         out[part] = pieces.reshape(rows.shape)
 
@@ -188,7 +191,10 @@ def _places(period_samples: Floats, zero: Floats, length: int, samples_per_cycle
     first = np.round((length / 2 - zero) / span - count / 2)  # The pieces are centred on the window.
     opening = PIECES_PER_CYCLE * np.ceil(first / PIECES_PER_CYCLE)
     starts = zero + span * (first + (opening - first + np.arange(count)) % count)
-    starts += period_samples * (starts < 0) - period_samples * (starts + span > length - 1)
+    # A piece that reaches past an end of the window is taken from one cycle further in.
+    is_early = starts < 0
+    is_late = starts + span > length - 1
+    starts += period_samples * is_early - period_samples * is_late
     columns = np.broadcast_arrays(np.arange(len(period_samples))[:, None], starts, step, 0.0, 1.0)
     return np.stack(columns, axis=-1).reshape(-1, len(columns))
 
@@ -199,18 +205,14 @@ def rms_extremes(windows: NDArray[Any], samples_per_cycle: int) -> tuple[Floats,
     A cycle may run from a window's end into its start, because alignment rolls the window.
     """
     step, left_over = divmod(samples_per_cycle, RMS_STEPS_PER_CYCLE)
-    if (
-        windows.ndim != 2
-        or step < 1
-        or left_over
-        or not windows.shape[1]
-        or windows.shape[1] % samples_per_cycle
-    ):
+    has_whole_steps = step >= 1 and not left_over
+    length = windows.shape[1] if windows.ndim == 2 else 0
+    if not has_whole_steps or not length or length % samples_per_cycle:
         raise PQDError(
             f"windows of shape {windows.shape} have no one-cycle RMS at {samples_per_cycle} samples a cycle; "
             f"give (n, samples) of whole cycles, each a multiple of {RMS_STEPS_PER_CYCLE} samples"
         )
-    pieces = windows.reshape(len(windows), windows.shape[1] // step, step)
+    pieces = windows.reshape(len(windows), length // step, step)
     energies = np.einsum("wps,wps->wp", pieces, pieces)
     around = np.hstack([energies, energies[:, :RMS_STEPS_PER_CYCLE]], dtype=np.float64)
     cycles = _kernels.cycles.correlate(around, np.ones((1, RMS_STEPS_PER_CYCLE)), 0, 1, energies.shape[1])

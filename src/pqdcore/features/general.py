@@ -30,14 +30,28 @@ MOMENTS = 6  # Each quantity is sampled at so many places along the window.
 NO_MAINS_FLAG = 0
 """The column of `waveshape_features` that is 1 where a window plainly holds no mains voltage, and else 0."""
 
-FIRST_WAVESHAPE_COLUMNS = 163
+FIRST_WAVESHAPE_COLUMNS = 163  # Version 1 of the wave-shape features has only these first columns.
+CLIP_PU = 1e3  # Larger samples are clipped, so that a wrong unit cannot overflow the features.
+MAX_CYCLES = 1e6  # Only a damaged model file asks for a longer window.
 
 _BLOCK_VALUES = 1 << 18
 _BLOCK_WINDOWS = 512
 
 
 def waveshape_features(windows: ArrayLike, workers: int = 1) -> NDArray[np.float32]:
-    """Describe (n, 1280) windows by features that ignore start phase and frequency errors up to 3 %."""
+    """Describe (n, 1280) windows by features that ignore start phase and frequency errors up to 3 %.
+
+    Each window is first stretched to exactly ten cycles. Its features then come in six groups:
+
+    - Levels: the one-cycle RMS and fundamental, their extremes, and whether the wave is mains at all.
+    - Harmonics: the spectrum of the typical cycle.
+    - Pulses: narrow pulses in the typical cycle, towards zero or away from it.
+    - Envelope: how well a constant, a step, a sinusoid, and a step with a sinusoid fit the amplitude.
+    - Bursts: the short-time band energy of what is left, against the noise floor and away from steps.
+    - The remainder: what shows once the strongest disturbance is taken away, such as a second transient.
+
+    There are no wavelet statistics among them, because those raised no validation score.
+    """
     rows = real_array(windows, "windows")
     if rows.ndim != 2 or rows.shape[1] != WINDOW:
         raise PQDError(f"The windows have shape {rows.shape}. Give (n, {WINDOW}): 10 cycles of 128 samples.")
@@ -54,7 +68,7 @@ def waveshape_features(windows: ArrayLike, workers: int = 1) -> NDArray[np.float
 
 
 def first_waveshape_features(windows: ArrayLike, workers: int = 1) -> NDArray[np.float32]:
-    """Version 1 of `waveshape_features`, which describes only the strongest disturbance of each sort."""
+    """Version 1 of `waveshape_features`: the first five groups, without the remainder."""
     return waveshape_features(windows, workers)[:, :FIRST_WAVESHAPE_COLUMNS]
 
 
@@ -91,7 +105,7 @@ def feature_parts(
     """
     rows = windows if windows.ndim == 3 else windows[:, None]
     families = {name.removeprefix("sorted ") for name in wanted}
-    if not 0 < cycle < math.inf or rows.shape[2] / cycle > 1e6 or len(peaks) != rows.shape[1]:
+    if not 0 < cycle < math.inf or rows.shape[2] / cycle > MAX_CYCLES or len(peaks) != rows.shape[1]:
         raise PQDError("the features' settings do not fit the windows")
     blocks: dict[int, dict[str, NDArray[np.float32]]] = {}
 
@@ -101,7 +115,7 @@ def feature_parts(
             raise PQDError("a window holds NaN or infinity; remove or repair it")
         blocks[part.start] = _parts(block, cycle, peaks, sets, taps, families)
 
-    if not len(rows):
+    if not len(rows):  # One blank window shows how many columns the empty result has.
         rows = np.zeros((1, *rows.shape[1:]))
     run_blocks(describe, len(rows), block=_BLOCK_VALUES // rows[0].size, workers=workers)
     ordered = [blocks[start] for start in sorted(blocks)]
@@ -116,9 +130,10 @@ def _parts(
     taps: Sequence[Sequence[float]],
     families: set[str],
 ) -> dict[str, NDArray[np.float32]]:
+    """`feature_parts` of one block of (n, channels, samples)."""
     own = _own_peak(windows, samples_per_cycle)
     scale = np.where([peak is None for peak in peaks], own, [peak or 1 for peak in peaks])
-    scaled = np.clip(windows / scale[..., None], -1e3, 1e3)
+    scaled = np.clip(windows / scale[..., None], -CLIP_PU, CLIP_PU)
     found: dict[str, Array] = {"level": np.log(own)[..., None]}
     if "bands" in families:
         bands = _wavelet_bands(scaled, samples_per_cycle, taps)
@@ -145,7 +160,10 @@ def _parts(
 
 
 def _own_peak(windows: NDArray[np.float64], samples_per_cycle: float) -> NDArray[np.float64]:
-    """(n, channels): the opening cycle's level as a sinusoid's peak, unless the channel opens dead."""
+    """(n, channels): the opening cycle's level as a sinusoid's peak.
+
+    If a channel opens dead, a small share of its overall level is used instead.
+    """
     power = windows * windows
     opening = power[..., : max(1, round(samples_per_cycle))].mean(axis=2)
     return np.asarray(np.sqrt(2 * np.maximum(opening, 1e-3 * power.mean(axis=2))) + 1e-30)
@@ -155,10 +173,14 @@ def _wavelet_bands(windows: Array, samples_per_cycle: float, taps: Sequence[Sequ
     """The statistics that do not depend on a wave's sign, on scales that even out their spread."""
     levels = int(np.clip(math.log2(min(windows.shape[2] / 4, 2 * samples_per_cycle)), 1, 12))
     bands = wavelet_features(windows, taps, levels, "symmetric").reshape(*windows.shape[:2], levels + 1, -1)
-    rms, reach, kurtosis, skewness = (
-        bands[..., STATISTICS.index(name)] for name in ("rms", "range", "kurtosis", "skewness")
-    )
-    sizes = [rms + DETAIL_FLOOR, reach + 5 * DETAIL_FLOOR, kurtosis + 1, abs(skewness) + 0.3]
+    statistic = dict(zip(STATISTICS, np.moveaxis(bands, -1, 0), strict=True))
+    # Each has a floor added, so that its logarithm does not magnify noise.
+    sizes = [
+        statistic["rms"] + DETAIL_FLOOR,
+        statistic["range"] + 5 * DETAIL_FLOOR,
+        statistic["kurtosis"] + 1,
+        abs(statistic["skewness"]) + 0.3,
+    ]
     return np.log(np.concatenate(sizes, axis=2))
 
 
@@ -173,7 +195,8 @@ def _spectrum(windows: Array) -> Array:
 def _waveshape(wave: NDArray[np.float32]) -> Array:
     """The bundled model's features; for a longer window, their extremes over ten-cycle stretches."""
     wave = prolonged(wave, max(WINDOW, wave.shape[2]), CYCLE)
-    starts = np.linspace(0, wave.shape[2] - WINDOW, math.ceil(wave.shape[2] / WINDOW - 0.05)).astype(int)
+    count = math.ceil(wave.shape[2] / WINDOW - 0.05)  # Half a cycle left over is not worth another stretch.
+    starts = np.linspace(0, wave.shape[2] - WINDOW, count).astype(int)
     stretches = (wave[..., start : start + WINDOW].reshape(-1, WINDOW) for start in starts)
     found = [first_waveshape_features(stretch) for stretch in stretches]
     features = found[0] if len(found) == 1 else np.hstack([np.min(found, axis=0), np.max(found, axis=0)])
@@ -188,6 +211,8 @@ def _cycle_features(wave: NDArray[np.float32], samples_per_cycle: int) -> Floats
     halves = wave[..., : count * half].reshape(*wave.shape[:-1], count, half)
     changes = halves[..., 2:, :] - halves[..., :-2, :]
     turn = np.angle(frames.phasor[..., 1:] * frames.phasor[..., :-1].conj())
+    # In order: the fundamental, the offset, the distortion, jumps of phase, the crest of each half cycle,
+    # and the size and the steepest step of the change from one cycle to the next.
     courses = (
         abs(frames.phasor),
         abs(frames.offset),
@@ -222,6 +247,7 @@ def _describe_course(course: NDArray[Any]) -> Floats:
     sizes = [ranked, moments, most, stray[..., -1:], jumps.max(axis=-1, keepdims=True)]
     shares = [stray.mean(axis=-1), stray[..., -1], jumps.sum(axis=-1)] / most[..., 0]
     timing = [*shares, away.sum(axis=-1), span]
+    # The small constants keep noise near zero from being magnified. Saved models depend on them.
     return np.concatenate(
         [
             np.log(np.concatenate(sizes, axis=-1) + 3e-3),

@@ -1,7 +1,9 @@
 """The names of disturbances. A label is "normal", a component, or components joined by "+"."""
 
+from collections.abc import Sequence
 from typing import Literal, get_args
 
+from pqdcore.errors import PQDError
 from pqdcore.event import RMS_KINDS, SHAPE_KINDS
 
 NORMAL = "normal"
@@ -33,8 +35,17 @@ WINDOW = CYCLE * WINDOW_CYCLES
 
 
 def components_of(label: str) -> tuple[str, ...]:
-    """The disturbances that a label names. One such as "A+" is no mixture."""
+    """The disturbances that a label names. A label such as "A+" is one name, and not a mixture."""
     if label.lower() in (NORMAL, NOT_MAINS):
         return ()
     parts = tuple(part.strip() for part in label.split("+"))
     return parts if all(parts) else (label,)
+
+
+def normal_labels(classes: Sequence[str], chosen: str | None) -> tuple[str, ...]:
+    """The classes that mean no disturbance: the one that the user has chosen, or those with a usual name."""
+    if chosen is None:
+        return tuple(label for label in classes if label.lower() in NORMAL_NAMES)
+    if chosen not in classes:
+        raise PQDError(f"no window is labelled {chosen!r}; choose the normal one from {', '.join(classes)}")
+    return (chosen,)

@@ -21,8 +21,8 @@ def _aligned_features(
     return Recipe(**recipe)(aligned(windows, cycle, workers), workers)
 
 
-# Each is listed by name and version. A change to what a feature means takes a new version,
-# and the old one stays.
+# Model files name an extractor by its name and version. So a change to what a feature means takes a new
+# version, and the old one stays.
 EXTRACTORS: dict[tuple[str, int], Callable[..., NDArray[np.floating[Any]]]] = {
     ("aligned", 1): _aligned_features,
     ("ambiguity", 1): ambiguity_features,

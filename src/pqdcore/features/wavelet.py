@@ -41,27 +41,30 @@ def wavelet_features(
 ) -> NDArray[Any]:
     """Describe windows (..., samples) by (..., 7 * (levels + 1)) statistics of their wavelet bands.
 
-    The bands run D1, D2, ... and end with the approximation; `wavelet_feature_names` names the columns.
+    The bands run D1, D2, ... and end with the approximation. The statistics of each are its mean, standard
+    deviation, RMS, kurtosis, entropy, skewness and range.
+
     For a band's n coefficients c, with mean m and standard deviation s (over n - 1; 0 if n is 1):
     kurtosis is mean((c - m)^4) / s^4, skewness is mean((c - m)^3) / s^3, and entropy is -sum(c^2 ln c^2).
     Kurtosis and skewness are 0 where s is rounding noise, below 1e-12 of the window's Euclidean norm.
-
-    `wavelet` is a PyWavelets name, or the filters that `wavelet_taps` gives. `mode` extends the window's
-    ends as in PyWavelets. `columns` picks columns by number, and only what they need is computed.
 
     Parameters
     ----------
     windows : array of (..., samples)
         In any unit. Kurtosis and skewness have no unit; the other statistics scale with it.
-    wavelet, mode, columns
-        As above.
+    wavelet : str or array of (2, taps)
+        The name of a discrete wavelet in PyWavelets, or its low-pass and high-pass filters.
     levels : int
-        Band Dk spans fs / 2^(k + 1) to fs / 2^k hertz.
+        The number of detail bands. Band Dk spans fs / 2^(k + 1) to fs / 2^k hertz.
+    mode : {"periodization", "symmetric"}
+        How a window's ends are extended, as in PyWavelets.
     workers : int
         Threads.
+    columns : sequence of int, optional
+        The columns to return. Only what they need is computed.
     dtype : np.float64 or np.float32
-        Of the arithmetic and the result. Single precision is faster, and its rounding noise is 3e-8 of the
-        norm. On windows with any measurement noise, its results are right to 1e-3.
+        The precision of the arithmetic and the result. Single precision is faster, and its rounding noise is
+        3e-8 of the norm. On windows with any measurement noise, its results are right to 1e-3.
     """
     samples = as_windows(windows)
     if mode not in ("periodization", "symmetric"):
@@ -72,9 +75,9 @@ def wavelet_features(
         raise PQDError(f"Unknown dtype {dtype!r}. Choose np.float64 or np.float32.")
     rows = samples.reshape(-1, samples.shape[-1])
     # Each lane of a register takes one window. For a few long ones, wide registers would only waste memory.
-    few = rows.shape[1] > _LANE_SAMPLES * min(len(rows), _MOST_LANES)
-    out = np.empty((len(rows), len(chosen)), np.float64 if few else dtype)
-    level = "baseline" if few else _kernels.LEVEL
+    is_few_and_long = rows.shape[1] > _LANE_SAMPLES * min(len(rows), _MOST_LANES)
+    out = np.empty((len(rows), len(chosen)), np.float64 if is_few_and_long else dtype)
+    level = "baseline" if is_few_and_long else _kernels.LEVEL
     kernel = _kernels.load("wavelet" if out.dtype == np.float64 else "wavelet32", level)
     taps = taps.astype(out.dtype, copy=False)
 

@@ -28,7 +28,7 @@ from pqdcore.features.recipe import Recipe
 from pqdcore.learn.elm import fit_encoder, fold
 from pqdcore.learn.freezing import components, freeze, presence
 from pqdcore.learn.training_set import TrainingSet
-from pqdcore.learn.validation import check_count, new_rows, training_rows
+from pqdcore.learn.validation import check_count, new_windows, training_rows
 from pqdcore.model import Model
 from pqdcore.model.network import Layer
 
@@ -43,8 +43,8 @@ FEWEST_SAMPLED_WINDOWS = 64  # Fewer windows could not show a correlation.
 ROUNDING_NOISE = 1e-12  # This is a share of the plane's peak.
 
 NETWORK_NODES = 32
-PENALTY = 0.3
-ITERATIONS = 300
+PENALTY = 0.3  # This is the L2 penalty on the network's weights.
+ITERATIONS = 300  # L-BFGS takes at most so many steps.
 # Two disturbances are mixed only if the cosine between their footprints on the plane is under this.
 MAX_OVERLAP = 0.5
 
@@ -54,8 +54,8 @@ _BLOCK_VALUES = 1 << 20
 class AmbiguityFeatures(TransformerMixin, BaseEstimator):
     """Learns a modified Fisher kernel from labelled windows. A feature is |A| / N at one of its points.
 
-    After `fit`, `points_` holds rows of (channel, lag, doppler), and `ratios_` the Fisher ratio that won each
-    its place.
+    A is the ambiguity plane of a window that was decimated to N samples. Pairs of classes take turns, the
+    hardest pair first, and each takes the point that best tells its two classes apart.
 
     Parameters
     ----------
@@ -64,9 +64,20 @@ class AmbiguityFeatures(TransformerMixin, BaseEstimator):
     factor : int, optional
         The decimation. By default, the largest that leaves 160 samples.
     max_correlation : float
-        No two points are correlated above it.
+        A point is skipped if its correlation with a chosen point is above this. A small training set may so
+        give fewer than `n_points`.
     workers : int
         Threads.
+
+    Attributes
+    ----------
+    points_ : array of (points, 3)
+        The channel, lag and doppler of each chosen point. Above 511 decimated samples, only the first lags
+        are candidates.
+    ratios_ : array of (points,)
+        The Fisher ratio for which each was chosen.
+    factor_ : int
+        The decimation that was used.
     """
 
     points_: NDArray[np.intp]
@@ -116,17 +127,20 @@ class AmbiguityFeatures(TransformerMixin, BaseEstimator):
         X : array of (n, [channels,] samples)
             Windows, in the shape, rate and unit of `fit`.
         """
-        return ambiguity_features(self._checked(X), self.factor_, self.points_, self.workers)
+        return ambiguity_features(new_windows(self, X), self.factor_, self.points_, self.workers)
 
     def time_frequency(self, X: ArrayLike) -> Floats:
         """Each window's class-dependent picture, as (n, [channels,] N // 2 + 1 frequencies, N times).
+
+        Row k is k cycles a window. The picture shows what the classifier sees. It is not a spectrogram, and
+        may be negative.
 
         Parameters
         ----------
         X : array of (n, [channels,] samples)
             Windows, in the shape, rate and unit of `fit`.
         """
-        x = self._checked(X)
+        x = new_windows(self, X)
         short = decimate(x.reshape(len(x), -1, x.shape[-1]), self.factor_, self.workers)
         pictures = [
             time_frequency(short[:, channel], self.points_[self.points_[:, 0] == channel, 1:], self.workers)
@@ -152,12 +166,6 @@ class AmbiguityFeatures(TransformerMixin, BaseEstimator):
         tags.input_tags.three_d_array = True
         return tags
 
-    def _checked(self, X: ArrayLike) -> NDArray[Any]:
-        x = new_rows(self, X, allow_nd=True)
-        if x.shape[1:] != self.window_shape_:
-            raise PQDError(f"Each window has shape {x.shape[1:]}. Give {self.window_shape_}, as in fit.")
-        return x
-
 
 def _choose_points(
     windows: Floats, classes: NDArray[np.intp], count: int, max_correlation: float, workers: int
@@ -165,7 +173,7 @@ def _choose_points(
     """Up to `count` rows of (channel, lag, doppler) for windows (n, channels, N), and their Fisher ratios.
 
     Pairs of classes take turns, the hardest first, since one pooled ratio would spend every point on the
-    easiest. Each takes its best point among those not yet taken, nor correlated with one that is.
+    easiest. Each takes its best point, but skips any that is correlated with a point already taken.
     """
     half = windows.shape[2] // 2 + 1
     shape = (windows.shape[1], min(half, max(FEWEST_LAGS, MAX_CANDIDATES // half)), half)
@@ -248,7 +256,8 @@ def fit(data: TrainingSet, seed: int, workers: int) -> Model:
 
     # A second network grades each component apart, so that two may both be high. It runs beside the first.
     present = presence(data.labels, names)
-    grader, odds = _network(*_with_mixtures(x, present, data.labels == NORMAL, rng), rng)
+    mixed_x, mixed_present = _with_mixtures(x, present, data.labels == NORMAL, rng)
+    grader, odds = _network(mixed_x, mixed_present, rng)
     both = Layer(np.hstack([hidden.weights, grader.weights]), np.hstack([hidden.bias, grader.bias]), "tanh")
     scores = Layer(np.pad(scores.weights, [(0, NETWORK_NODES), (0, 0)]), scores.bias)
     odds = Layer(np.pad(odds.weights, [(NETWORK_NODES, 0), (0, 0)]), odds.bias)
@@ -260,9 +269,13 @@ def _network(x: Floats, targets: NDArray[Any], rng: np.random.Generator) -> tupl
     if targets.shape[1:] == (1,):
         targets = targets[:, 0]
     network = MLPClassifier(
-        (NETWORK_NODES,), "tanh", solver="lbfgs", alpha=PENALTY, max_iter=ITERATIONS,
+        (NETWORK_NODES,),
+        "tanh",
+        solver="lbfgs",
+        alpha=PENALTY,
+        max_iter=ITERATIONS,
         random_state=int(rng.integers(2**31)),
-    )  # fmt: skip
+    )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Accuracy settles long before the loss does.
         network.fit(x, targets)
@@ -285,8 +298,9 @@ def _with_mixtures(
     moves = x - x[normal].mean(axis=0)
     footprints = normalize(present.T @ moves**2)
     apart = footprints @ footprints.T < MAX_OVERLAP
-    a, b = rng.choice(disturbed, (2, 2 * len(x)))
-    kept = apart[present[a].argmax(axis=1), present[b].argmax(axis=1)]
-    a = a[kept]
-    b = b[kept]
-    return np.vstack([x, x[a] + moves[b]]), np.vstack([present, present[a] | present[b]])
+    first, second = rng.choice(disturbed, (2, 2 * len(x)))
+    kept = apart[present[first].argmax(axis=1), present[second].argmax(axis=1)]
+    first = first[kept]
+    second = second[kept]
+    mixed = x[first] + moves[second]
+    return np.vstack([x, mixed]), np.vstack([present, present[first] | present[second]])

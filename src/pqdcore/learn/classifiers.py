@@ -88,7 +88,9 @@ class _RandomLayerClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: ArrayLike) -> NDArray[np.floating[Any]]:
-        """Scores (n, classes), near 1 for the class and 0 for others; of two, the second less the first.
+        """The scores, as (n, classes). They are near 1 for a row's class, and near 0 for the others.
+
+        With two classes there is one score a row: the second class's less the first's.
 
         Parameters
         ----------
@@ -112,8 +114,8 @@ class _RandomLayerClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """The probability (n, classes) of each of `classes_`.
 
-        It is the softmax of the scores times `sharpness_`. That is fitted on training rows, so a network that
-        overfits is too sure; `sklearn.calibration.CalibratedClassifierCV` mends that.
+        It is the softmax of the scores times `sharpness_`. The sharpness is fitted on training rows, so a
+        network that overfits is too sure. Wrap it in `CalibratedClassifierCV` if that matters.
 
         Parameters
         ----------
@@ -137,7 +139,8 @@ def _sharpness(scores: NDArray[Any], targets: NDArray[np.bool_]) -> float:
 class ELMClassifier(_RandomLayerClassifier):
     """Extreme learning machine: z-scores, a random tanh layer and a ridge read-out.
 
-    After `fit`, `forward(layers_, X)` gives a score for each of `classes_` from the raw features.
+    It is fitted in blocks, so its memory does not grow with the rows. After `fit`, `layers_` holds the
+    network from the raw features to a score for each of `classes_`.
 
     Parameters
     ----------
@@ -360,9 +363,10 @@ class PCASVMClassifier(ClassifierMixin, BaseEstimator):
             The labels.
         """
         x, labels = training_rows(self, X, y)
-        steps = StandardScaler(), PCA(self.n_components, svd_solver="full"), SVC(C=self.C, gamma=self.gamma)
+        pca = PCA(self.n_components, svd_solver="full")
+        svm = SVC(C=self.C, gamma=self.gamma)
         with as_pqd_error():
-            self.pipeline_ = make_pipeline(*steps).fit(x, labels)
+            self.pipeline_ = make_pipeline(StandardScaler(), pca, svm).fit(x, labels)
         self.classes_ = self.pipeline_.classes_
         return self
 
@@ -403,6 +407,7 @@ class AugmentedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     Parameters
     ----------
     estimator : classifier of windows
+        It is cloned, and the fitted clone is `estimator_`.
     per_class, cycle, operations, check
         As for `synth.augment`. `cycle` is in samples.
     random_state : int, RandomState or None
@@ -492,7 +497,7 @@ class AugmentedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
 
 def _splitting_by_group(estimator: BaseEstimator) -> BaseEstimator:
-    """A clone. A search's own default would ignore the groups, and score a window on its altered twin."""
+    """A clone whose searches split by group. By default they would test on altered training windows."""
     copy = clone(estimator)
     for part in (copy, *copy.get_params().values()):
         if isinstance(part, GridSearchCV | RandomizedSearchCV) and isinstance(part.cv, Integral | None):

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.linalg import lu_factor, lu_solve
+from scipy.sparse.linalg import eigsh
 
 from pqdcore import _kernels
 from pqdcore._utils.checks import real_array
@@ -19,9 +21,8 @@ from pqdcore.model.network import Layer, forward
 
 _BLOCK_ROWS = 2048
 _CACHED_ROWS = 256  # The nodes' outputs for so many rows stay in cache between two products.
-
 _BLOCK_COLUMNS = 64
-_LANCZOS_NODES = 300  # From here on, one eigenvalue alone comes sooner than all of them.
+_LANCZOS_NODES = 300  # From this size on, finding one eigenvalue is faster than finding all of them.
 
 
 def _mean_and_covariance(rows: Callable[[slice], NDArray[Any]], count: int) -> tuple[Floats, Floats]:
@@ -120,8 +121,6 @@ def fit_retargeted_readout(
     its nodes on rows far from any border. Each pass takes such a score as its own target. This descends the
     squared hinge loss, here with Nesterov's momentum, and every pass uses the same Gram matrix.
     """
-    from scipy.linalg import lu_factor, lu_solve
-
     mean, gram, cross = _normal_equations(layers, x, members, alpha, workers)
     centre = mean[: len(gram)]
     factors = lu_factor(gram)
@@ -216,8 +215,6 @@ def fista(
 def _largest_eigenvalue(gram: NDArray[np.float64]) -> float:
     if len(gram) < _LANCZOS_NODES or not gram.any():
         return float(np.linalg.eigvalsh(gram).max(initial=0))
-    from scipy.sparse.linalg import eigsh
-
-    # The eigenvalue's error is the square of this tolerance.
     start = np.random.default_rng(0).normal(size=len(gram))
+    # The eigenvalue's error is the square of this tolerance.
     return float(eigsh(gram, 1, which="LA", v0=start, tol=1e-9, return_eigenvectors=False)[0])

@@ -24,7 +24,7 @@ __all__ = ["Evaluation", "cross_validate", "evaluate"]
 
 
 class Score(NamedTuple):
-    """Of one class or component. The first three are shares from 0 to 1, and 0 where nothing was counted."""
+    """The scores of one class or component. Each share runs from 0 to 1, and is 0 if nothing was counted."""
 
     precision: float
     recall: float
@@ -34,7 +34,7 @@ class Score(NamedTuple):
 
     @classmethod
     def of(cls, true: NDArray[np.bool_], predicted: NDArray[np.bool_]) -> "Score":
-        """From which rows have it, and which are said to."""
+        """The scores, given the rows that truly have the class and the rows that are predicted to."""
         hits = int((true & predicted).sum())
         support = int(true.sum())
         claims = int(predicted.sum())
@@ -46,7 +46,9 @@ class Score(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """A true and a predicted label for each window or, of a folder, each recording. It prints as a table.
+    """The true and the predicted labels of some data, with their scores. It prints as a table.
+
+    A folder of recordings has one label for each recording, by a vote of its windows.
 
     Attributes
     ----------
@@ -172,7 +174,8 @@ def evaluate(
     model : Model, path or fitted scikit-learn classifier, optional
         By default, the bundled model.
     fs, frequency : float, optional
-        The sample rate and the system's frequency, in hertz. By default, the file's or else the model's.
+        The sample rate and the power frequency, in hertz. By default they are the file's, or else as in
+        `classify`.
     channels : sequence of str, optional
         The names of the windows' channels, or those to choose from a folder's recordings.
     nominal : float, optional
@@ -188,9 +191,12 @@ def evaluate(
     Evaluation
         Accuracy, precision, recall, F1 and the confusion matrix. It prints as a table.
     """
-    reading: dict[str, Any] = {"fs": fs, "frequency": frequency, "channels": channels, "nominal": nominal}
     by_recording = is_folder(windows)
-    data = gather(windows, labels, model=model_for(model, _shape(windows))[0], **reading)
+    judge, _ = model_for(model, _shape(windows))
+    data = gather(
+        windows, labels, model=judge, fs=fs, frequency=frequency, channels=channels, nominal=nominal
+    )
+    # The shape of a file's windows is known only now, and it decides how a bare classifier is shown them.
     judge, as_fitted = model_for(model, () if by_recording else data.windows.shape[1:])
     data = replace(data, labels=labels_as_trained(judge, data.labels))
     if as_fitted and nominal is None:
@@ -221,9 +227,9 @@ def cross_validate(
     workers: int = 1,
     **options: Any,
 ) -> Evaluation:
-    """Score a method: each window is judged by a model that never saw its group. The options are `train`'s.
+    """Score a method of training: each window is judged by a model that never saw its group.
 
-    All choosing and augmenting happens inside each training part.
+    Features and settings are chosen, and windows are augmented, inside each training part.
 
     Parameters
     ----------
@@ -235,12 +241,14 @@ def cross_validate(
     Returns
     -------
     Evaluation
+        Accuracy, precision, recall, F1 and the confusion matrix. It prints as a table.
     """
     trainer = Trainer(method, seed, normal, augment, workers)
     if not isinstance(folds, int | Integral) or folds < 2:
         raise PQDError(f"folds is {folds!r}; give a whole number, 2 or more")
     data = gather(windows, labels, **options)
-    require_learnable(data, is_folder(windows))
+    by_recording = is_folder(windows)
+    require_learnable(data, by_recording)
     predicted = data.labels.copy()
     unjudged = np.ones(len(data.labels), bool)
     parts = validation.folds(data.labels, data.groups, min(folds, len(predicted)), seed)
@@ -253,10 +261,11 @@ def cross_validate(
         )
     for known, held in parts:
         predicted[held] = trainer.fit(data.rows(known)).classify_as_given(data.windows[held], workers)[0]
-    return _scored(data, predicted, is_folder(windows))
+    return _scored(data, predicted, by_recording)
 
 
 def _scored(data: TrainingSet, predicted: NDArray[np.str_], by_recording: bool) -> Evaluation:
+    """With `by_recording`, the windows of each recording vote. They lie together, in the groups' order."""
     if not by_recording:
         return Evaluation(data.labels, predicted, "windows")
     firsts = np.unique(data.groups, return_index=True)[1]

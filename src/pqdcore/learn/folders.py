@@ -29,13 +29,13 @@ from pqdcore.recording import Recording
 from pqdcore.survey import Selection, survey
 from pqdcore.survey.choice import selected
 
-_MOST_RATE = 256
-"""A window has at most so many samples a cycle."""
+_MOST_SAMPLES_PER_CYCLE = 256  # Faster recordings are brought down to this rate.
 _WHOLE_CYCLES = 20  # Recordings up to this long are one window.
-_MOST_WINDOWS = 8
-"""One recording gives at most so many windows."""
-_BLOCK = 1 << 17
-"""So many samples are read at a time."""
+_MOST_WINDOWS = 8  # One recording gives at most so many, so that a long one does not outweigh the rest.
+# A window is chosen if it lies this far along from the recording's calmest window to its most disturbed.
+_CHOSEN_SHARE = 0.6
+_EDGE_SHARE = 0.1  # A disturbance within this share of a window's end may be cut off, so it counts half.
+_BLOCK_SAMPLES = 1 << 17  # So many are read at a time.
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,7 @@ def training_set(folder: str | os.PathLike[str], options: FolderOptions, cycles:
     elif all(any(len(feed) == 3 for feed in example.feeds) for example in examples):
         examples = [replace(one, feeds=[feed for feed in one.feeds if len(feed) == 3]) for one in examples]
         names = ("Va", "Vb", "Vc")
+    # A channel goes in per unit only if it is a voltage in every recording.
     voltages = [all(example.feeds[0][row].nominal for example in examples) for row in range(len(names) or 1)]
     peaks = tuple(1.0 if voltage else None for voltage in voltages)
 
@@ -80,21 +81,28 @@ def training_set(folder: str | os.PathLike[str], options: FolderOptions, cycles:
             f"cycles is {cycles:g}, and {examples[np.argmin(lengths)].recording.name} lasts "
             f"{min(lengths):.3g}; give 1 to {min(lengths) / SHORTEST:.3g}"
         )
-    cycle = min(_MOST_RATE, *(example.recording.fs / example.frequency for example in examples))
-    length = round(cycles * cycle)
+    samples_per_cycle = min(
+        _MOST_SAMPLES_PER_CYCLE, *(example.recording.fs / example.frequency for example in examples)
+    )
+    length = round(cycles * samples_per_cycle)
     frequency = examples[0].frequency
     found = []
     for example in examples:
         feeds = [_as_voltages(feed, voltages) for feed in example.feeds]
         with naming(example.recording.name):
-            found.append(_chosen_windows(replace(example, feeds=feeds), InputSpec(), peaks, length, cycle))
+            found.append(
+                _chosen_windows(replace(example, feeds=feeds), InputSpec(), peaks, length, samples_per_cycle)
+            )
     shape = (len(peaks), length) if len(peaks) > 1 else (length,)
-    return replace(_joined(examples, found, shape, cycle * frequency, frequency), channels=names, peaks=peaks)
+    return replace(
+        _joined(examples, found, shape, samples_per_cycle * frequency, frequency), channels=names, peaks=peaks
+    )
 
 
 def windows_for(model: Model, folder: str | os.PathLike[str], options: FolderOptions) -> TrainingSet:
     """The same choice of windows, in the shape, rate and scale of a model."""
     input_spec = model.input_spec or InputSpec()
+    length = model.shape[-1]
     examples = []
     found = []
     for label, recording in _recordings(folder, options.fs):
@@ -102,11 +110,10 @@ def windows_for(model: Model, folder: str | os.PathLike[str], options: FolderOpt
             look = partial(survey, frequency=options.frequency, nominal=options.nominal)
             plan, feeds = wire(input_spec, recording, look, options.channels)
             check_feed(model, recording.fs, plan.frequency, recording.duration)
-            examples.append(_Example(label, recording, plan.frequency, feeds))
+            example = _Example(label, recording, plan.frequency, feeds)
+            examples.append(example)
             found.append(
-                _chosen_windows(
-                    examples[-1], input_spec, input_spec.peaks, model.shape[-1], model.fs / model.frequency
-                )
+                _chosen_windows(example, input_spec, input_spec.peaks, length, model.samples_per_cycle)
             )
     return _joined(examples, found, model.shape, model.fs, model.frequency)
 
@@ -135,7 +142,7 @@ def _recordings(folder: str | os.PathLike[str], fs: float | None) -> Iterator[tu
 
 
 def _surveyed(label: str, recording: Recording, options: FolderOptions) -> _Example:
-    """Its sets of phases or, where channels are chosen, those as one set."""
+    """An example with a feed for each circuit's voltages, or one feed of the chosen channels."""
     plan = survey(recording, options.frequency, options.nominal)
     if options.channels is None:
         return _Example(label, recording, plan.frequency, [circuit.voltages for circuit in plan.circuits])
@@ -145,7 +152,7 @@ def _surveyed(label: str, recording: Recording, options: FolderOptions) -> _Exam
 
 
 def _as_voltages(feed: Feed, voltages: list[bool]) -> Feed:
-    """A channel goes in per unit only if it is a voltage in every recording."""
+    """The feed, with no nominal for the channels that are not `voltages`."""
     return tuple(
         one if voltage else replace(one, nominal=None)
         for one, voltage in zip(feed, itertools.cycle(voltages))
@@ -165,40 +172,40 @@ def _joined(
 
 
 def _chosen_windows(
-    example: _Example, input_spec: InputSpec, peaks: Sequence[float | None], length: int, cycle: float
+    example: _Example,
+    input_spec: InputSpec,
+    peaks: Sequence[float | None],
+    length: int,
+    samples_per_cycle: float,
 ) -> NDArray[np.float32]:
     """The windows that show what the recording was kept for, since most of a fault record is healthy.
 
-    Those are the ones far more disturbed than its calmest; in a steady recording, any.
-    The label plays no part.
+    They are the windows that are far more disturbed than its calmest. In a steady recording, any will do.
+    The label plays no part. The recording is read twice, so that only the chosen windows are kept in memory.
     """
 
     def batches() -> Iterator[NDArray[np.float32]]:
         source = example.recording.source
         for feed in example.feeds:
             offsets, gains = input_spec.scales(feed)
-            cutter = Cutter(len(feed), length, example.recording.fs / example.frequency / cycle, cycle)
-            for start in range(0, source.length, _BLOCK):
-                block = source.block(
-                    [signal.row for signal in feed], start, min(start + _BLOCK, source.length)
-                )
+            step = example.recording.fs / example.frequency / samples_per_cycle
+            cutter = Cutter(len(feed), length, step, samples_per_cycle)
+            for start in range(0, source.length, _BLOCK_SAMPLES):
+                stop = min(start + _BLOCK_SAMPLES, source.length)
+                block = source.block([signal.row for signal in feed], start, stop)
                 cut = list(cutter.push(np.ascontiguousarray((block - offsets) * gains)))
-                cut += cutter.finish() if start + _BLOCK >= source.length else ()
+                if stop == source.length:
+                    cut += cutter.finish()
                 for _, windows in cut:
                     rows = windows.reshape(-1, len(peaks), length)
                     yield rows[np.isfinite(rows).all(axis=(1, 2))]
 
-    found = [_scores(rows, cycle, peaks) for rows in batches() if len(rows)]
+    found = [_scores(rows, samples_per_cycle, peaks) for rows in batches() if len(rows)]
     if not found:
         raise PQDError("every window of it has missing data; leave it out, or choose fewer cycles")
-    # The voltages decide, unless they are steady.
-    for scores in np.hstack(found):
-        calmest = scores.min()
-        reach = np.ptp(scores)
-        if stands_out := reach > NOTICEABLE + calmest / 4:
-            break
-    chosen = np.flatnonzero(scores >= calmest + 0.6 * reach * stands_out)
-    wanted = np.zeros(len(scores), bool)
+    scores = np.hstack(found)
+    chosen = _most_disturbed(scores)
+    wanted = np.zeros(scores.shape[1], bool)
     wanted[chosen[np.linspace(0, len(chosen) - 1, _MOST_WINDOWS).round().astype(int)]] = True
     kept = []
     for rows in batches():
@@ -207,9 +214,21 @@ def _chosen_windows(
     return np.concatenate(kept)
 
 
-def _scores(rows: NDArray[np.float32], cycle: float, peaks: Sequence[float | None]) -> NDArray[np.float64]:
-    """(2, windows): how disturbed the voltages are, and how much any channel changes. Edges count half."""
-    deviation = Deviation.of(rows, cycle, peaks)
+def _most_disturbed(scores: NDArray[np.float64]) -> NDArray[np.intp]:
+    """The windows that stand out by the first row of `_scores`, or else by the second. If none do, all."""
+    for row in scores:
+        calmest = row.min()
+        reach = np.ptp(row)
+        if reach > NOTICEABLE + calmest / 4:
+            return np.flatnonzero(row >= calmest + _CHOSEN_SHARE * reach)
+    return np.arange(scores.shape[1])
+
+
+def _scores(
+    rows: NDArray[np.float32], samples_per_cycle: float, peaks: Sequence[float | None]
+) -> NDArray[np.float64]:
+    """(2, windows): how disturbed the voltages are, and how much any channel changes."""
+    deviation = Deviation.of(rows, samples_per_cycle, peaks)
     voltages = deviation.size * np.array([peak is not None for peak in peaks])[:, None]
-    inner = (deviation.edges[:, 0] >= 0.1) & (deviation.edges[:, 1] <= 0.9)
+    inner = (deviation.edges[:, 0] >= _EDGE_SHARE) & (deviation.edges[:, 1] <= 1 - _EDGE_SHARE)
     return np.asarray((np.stack([voltages, deviation.change]) * np.where(inner, 1, 0.5)).max(axis=(2, 3)))

@@ -37,8 +37,8 @@ def freeze(
 ) -> Model:
     """The model of `layers`, which take the recipe's features to a score for each of `np.unique(labels)`.
 
-    Grades are calibrated on `held_out`: the scores and labels of windows that a like network was not trained
-    on. Without it the training windows serve, and grades are surer than they should be.
+    Grades are calibrated on `held_out`: the scores and labels of windows that a similar network was not
+    trained on. Without it the training windows are used, and the grades are too sure.
 
     A method with its own log-odds passes `odds`: a linear layer from the last layer's inputs to each of
     `components(data.labels)`. The last layer must be linear.
@@ -70,6 +70,7 @@ def _calibration(scores: NDArray[Any], present: NDArray[np.bool_]) -> Layer:
     """
     mean = scores.mean(axis=0, dtype=np.float64)
     spread = float((scores - mean).std()) or 1.0
+    # scikit-learn takes no soft targets. So each row is given twice, as present and as absent, with weights.
     twice = np.tile((scores - mean) / spread, (2, 1))
     sides = np.repeat([1, 0], len(scores))
     fits = []

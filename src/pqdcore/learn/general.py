@@ -19,18 +19,23 @@ from pqdcore.learn.elm import fit_readout, fold, random_layer, sparse_autoencode
 from pqdcore.learn.freezing import freeze
 from pqdcore.learn.sources import gather
 from pqdcore.learn.training_set import TrainingSet, find_inputs
-from pqdcore.learn.validation import Rows, as_pqd_error, folds, new_rows
+from pqdcore.learn.validation import Rows, as_pqd_error, folds, new_windows
 from pqdcore.model import Model
 from pqdcore.model.network import Layer, forward
 from pqdcore.recording import Channel
 from pqdcore.survey.names import named_sets
 
-KEPT_FEATURES = 192
+KEPT_FEATURES = 192  # So many of the best-ranked features feed the H-ELM.
 HIDDEN_NODES = 1200
-SCALES = (0.6, 1.3)
-ALPHAS = (30.0, 300.0, 3.0)
+SCALES = (0.6, 1.3)  # These sizes of the tanh nodes' input are tried.
+ALPHAS = (30.0, 300.0, 3.0)  # These ridge penalties are tried. Of equal trials, the first wins.
 TRIAL_FOLDS = 3
 TRIAL_ROWS = 900  # Of a larger set, about so many rows choose the settings.
+RANKING_ROWS = 10 * TRIAL_ROWS  # About so many rank the features for the final model.
+FEWEST_SAMPLED_PER_CLASS = (
+    10  # A sample of the rows keeps so many of a class, however many classes there are.
+)
+PHASE_TOLERANCE_RADIANS = 0.5  # Three phases are a third of a cycle apart, to within this.
 RICHER_ERROR_SHARE = 0.9  # A richer set of features must bring the error below this share of a plainer one's.
 
 
@@ -42,12 +47,12 @@ class GeneralFeatures(TransformerMixin, BaseEstimator):
     fs : float
         The sample rate, in hertz.
     frequency : float, optional
-        The system's frequency, in hertz. By default `fit` finds whether it is 50 or 60.
+        The power frequency, in hertz. By default `fit` finds whether it is 50 or 60.
     nominal : float, optional
         The RMS of healthy voltage, in the windows' unit. By default `fit` looks for a level that the windows
         share. A channel that has none is scaled by each window's first cycle.
     channels : sequence of str, optional
-        Their names, which tell voltages from currents and show the three-phase sets.
+        Their names, which tell voltages from currents and show which channels are three phases.
     families : sequence of str
         Any of "bands" (wavelet and spectral), "cycles" (levels, cycle by cycle), "waveshape" (the bundled
         model's) and "level" (the first cycle's size). "sorted bands" and so on hide which phase is hit.
@@ -58,8 +63,9 @@ class GeneralFeatures(TransformerMixin, BaseEstimator):
     Attributes
     ----------
     window_shape_ : tuple of int
+        The shape of one window.
     settings_ : dict
-        The samples a cycle, nominal peaks and three-phase sets that `fit` found.
+        The samples a cycle, nominal peaks and groups of three phases that `fit` found.
     """
 
     def __init__(
@@ -80,7 +86,7 @@ class GeneralFeatures(TransformerMixin, BaseEstimator):
         self.workers = workers
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
-        """Find the windows' frequency, levels and sets.
+        """Find the windows' frequency, levels and phases.
 
         Parameters
         ----------
@@ -122,11 +128,7 @@ class GeneralFeatures(TransformerMixin, BaseEstimator):
         X : array of (n, [channels,] samples)
             Windows, in the shape, rate and unit of `fit`.
         """
-        windows = new_rows(self, X, allow_nd=True)
-        if windows.shape[1:] != self.window_shape_:
-            raise PQDError(
-                f"Each window has shape {windows.shape[1:]}. Give {self.window_shape_}, as in fit."
-            )
+        windows = new_windows(self, X)
         return general_features(windows, self.workers, parts=list(self.widths_), **self.settings_)
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
@@ -158,9 +160,26 @@ def fit(data: TrainingSet, seed: int, workers: int) -> Model:
     """Choose features and settings by inner cross-validation, then train on all of `data`."""
     settings = _feature_settings(data)
     parts = feature_parts(data.windows, workers, **settings)
-    classes = np.unique(data.labels, return_inverse=True)[1]
-    targets = classes[:, None] == np.arange(classes.max() + 1)
+    classes, targets = _classes_and_targets(data)
+    best, held_out = _best_trial(data, parts, settings, seed)
 
+    x = np.hstack([parts[name] for name in best.parts])
+    sample = _sample(classes, RANKING_ROWS, seed)
+    worth = _worth({"all": x[sample]}, classes[sample], seed)
+    columns, encoder = _encoder(x[sample], worth["all"], seed)
+    hidden = _hidden(encoder, best.scale, seed)
+    readout = fit_readout(hidden, x[:, columns], targets, alpha=best.alpha, workers=workers)
+    recipe = Recipe("general", 1, settings | {"parts": list(best.parts), "columns": columns.tolist()})
+    about = {"method": "helm", "chosen": f"{', '.join(best.parts)}; scale {best.scale}, alpha {best.alpha}"}
+    layers = [layer.astype(np.float32) for layer in (*hidden, readout)]
+    return freeze(data, recipe, layers, about, held_out=held_out)
+
+
+def _best_trial(
+    data: TrainingSet, parts: dict[str, NDArray[np.float32]], settings: dict[str, Any], seed: int
+) -> tuple[_Trial, tuple[Array, NDArray[np.str_]]]:
+    """The trial that does best on held-out rows, with its scores for those rows and their labels."""
+    classes, targets = _classes_and_targets(data)
     sample = _sample(classes, TRIAL_ROWS, seed)
     choices = _choices(parts, settings)
     inner = folds(classes[sample], data.groups[sample], TRIAL_FOLDS, seed)
@@ -176,18 +195,14 @@ def fit(data: TrainingSet, seed: int, workers: int) -> Model:
             for scale, alpha, found in _trials(x, targets[known], ranks, seed):
                 scores.setdefault(_Trial(choice, scale, alpha), []).append(found)
     held = np.concatenate([held for _, held in splits])
-    best = _best({trial: np.vstack(found) for trial, found in scores.items()}, targets[held])
+    best = _least_error({trial: np.vstack(found) for trial, found in scores.items()}, targets[held])
+    return best, (np.vstack(scores[best]), data.labels[held])
 
-    x = np.hstack([parts[name] for name in best.parts])
-    sample = _sample(classes, 10 * TRIAL_ROWS, seed)
-    worth = _worth({"all": x[sample]}, classes[sample], seed)
-    columns, encoder = _encoder(x[sample], worth["all"], seed)
-    hidden = _hidden(encoder, best.scale, seed)
-    readout = fit_readout(hidden, x[:, columns], targets, alpha=best.alpha, workers=workers)
-    recipe = Recipe("general", 1, settings | {"parts": list(best.parts), "columns": columns.tolist()})
-    about = {"method": "helm", "chosen": f"{', '.join(best.parts)}; scale {best.scale}, alpha {best.alpha}"}
-    layers = [layer.astype(np.float32) for layer in (*hidden, readout)]
-    return freeze(data, recipe, layers, about, held_out=(np.vstack(scores[best]), data.labels[held]))
+
+def _classes_and_targets(data: TrainingSet) -> tuple[Rows, NDArray[np.bool_]]:
+    """The class of each window, as a number and as a row with one True."""
+    classes = np.unique(data.labels, return_inverse=True)[1]
+    return classes, classes[:, None] == np.arange(classes.max() + 1)
 
 
 def _feature_settings(data: TrainingSet) -> dict[str, Any]:
@@ -202,7 +217,7 @@ def _feature_settings(data: TrainingSet) -> dict[str, Any]:
 
 
 def _three_phase_sets(windows: Array, data: TrainingSet) -> list[list[int]]:
-    """The sets that the names show, or else neighbours that open a third of a cycle apart."""
+    """Groups of three phases: those that the names show, or else neighbours a third of a cycle apart."""
     count = windows.shape[1]
     samples_per_cycle = data.fs / data.frequency
     named = named_sets([Channel(name) for name in data.channels], range(len(data.channels)))
@@ -214,13 +229,16 @@ def _three_phase_sets(windows: Array, data: TrainingSet) -> list[list[int]]:
         three = phasor[:, first : first + 3]
         apart = np.median(abs(np.angle(three * np.roll(three, 1, axis=1).conj())), axis=0)
         is_free = not sets or first > sets[-1][-1]
-        if is_free and (abs(apart - 2 * np.pi / 3) < 0.5).all():
+        if is_free and (abs(apart - 2 * np.pi / 3) < PHASE_TOLERANCE_RADIANS).all():
             sets.append([first, first + 1, first + 2])
     return sets
 
 
 def _choices(parts: dict[str, NDArray[np.float32]], settings: dict[str, Any]) -> list[tuple[str, ...]]:
-    """Sets of features. The first is blind to which phase is hit, and to the size of what has no nominal."""
+    """The lists of families to try, the plainest first.
+
+    The plainest sees neither which phase is hit, nor the size of a channel that has no nominal.
+    """
     plain = [name for name in FAMILIES if name in parts]
     blind = [f"sorted {name}" for name in plain] if settings["sets"] else plain
     choices = [blind]
@@ -238,7 +256,7 @@ def _sample(classes: Rows, count: int, seed: int) -> Rows:
     if len(classes) <= count:
         return np.arange(len(classes))
     order = np.random.default_rng(seed).permutation(len(classes))
-    most = max(10, count // (classes.max() + 1))
+    most = max(FEWEST_SAMPLED_PER_CLASS, count // (classes.max() + 1))
     return np.sort(np.concatenate([order[classes[order] == one][:most] for one in np.unique(classes)]))
 
 
@@ -281,7 +299,11 @@ def _hidden(encoder: tuple[Layer, Layer], scale: float, seed: int) -> tuple[Laye
 def _trials(
     x: Array, targets: NDArray[np.bool_], worth: Array, seed: int
 ) -> Iterator[tuple[float, float, Array]]:
-    """Scale, alpha and the scores of the rows beyond the targets. Rows are few, so it solves the dual."""
+    """Each scale and alpha, with the scores that it gives the held-out rows.
+
+    The first rows of `x` have `targets`, and the rest are held out. There are fewer rows than nodes, so the
+    ridge regression is solved in its dual form.
+    """
     known = len(targets)
     prior = targets.mean(axis=0)
     columns, encoder = _encoder(x[:known], worth, seed)
@@ -293,7 +315,7 @@ def _trials(
             yield scale, alpha, prior + cross @ np.linalg.solve(gram + alpha * np.eye(known), targets - prior)
 
 
-def _best(scores: dict[_Trial, Array], targets: NDArray[np.bool_]) -> _Trial:
+def _least_error(scores: dict[_Trial, Array], targets: NDArray[np.bool_]) -> _Trial:
     """The trial of least squared error, which is steadier than a count. Each class weighs the same."""
     weights = targets @ (1 / np.maximum(targets.sum(axis=0), 1))
     plainest = next(iter(scores)).parts

@@ -2,7 +2,7 @@
 
 The readers in `io` give the columns or the arrays. This module says which hold the windows and the labels.
 The result is a dictionary with "windows" and "labels", and any of "groups", "channels", "fs" and "frequency".
-That of a table also has "place", which says where a window's row is.
+For a table it also has "place", a function that says where a window's row is.
 """
 
 import os
@@ -29,10 +29,8 @@ from pqdcore.io.text import decode_names, detect_encoding, header_of, marks_of, 
 from pqdcore.learn.training_set import MIN_SAMPLES
 from pqdcore.model.frozen import MAX_WINDOW_VALUES
 
-_SMOOTH = 0.5
-"""Neighbouring samples of a wave correlate better than this, from 7 samples a cycle up."""
-_MAX_OTHER_COLUMNS = 1000
-"""The most columns that a table may have beside the samples of its windows."""
+_SMOOTH = 0.5  # Neighbouring samples of a wave correlate better than this, from 7 samples a cycle up.
+_MAX_OTHER_COLUMNS = 1000  # A table may have so many columns beside the samples of its windows.
 
 _ROLES = {
     "labels": re.compile(r"(class)?labels?|class(es|name|id)?|targets?|category|type|disturbance|y"),
@@ -70,7 +68,7 @@ def read_labelled(
 
 
 def read_frame(frame: Any, label_name: str | None) -> dict[str, Any]:
-    """The same, from a data frame with a row a window."""
+    """As `read_labelled`, for a data frame with a row a window."""
     return _of_table(frames.read_table(frame, with_index=False), label_name, labelled=True)
 
 
@@ -115,7 +113,7 @@ def _plain(name: str) -> str:
 
 
 def _role_of(name: str, label_name: str | None) -> str | None:
-    """The key of what has this name. A `label_name` replaces the usual names of the labels."""
+    """What a column or an array of this name holds. A `label_name` replaces the usual names of the labels."""
     plain = _plain(name)
     if label_name is not None and plain == _plain(label_name):
         return "labels"
@@ -124,7 +122,7 @@ def _role_of(name: str, label_name: str | None) -> str | None:
 
 
 def _refuse_waves_in_columns(matrix: NDArray[Any], what: str, remedy: str) -> None:
-    """Labels that come with the rows, or with the whole matrix, cannot show that it is transposed."""
+    """Refuse a transposed matrix. Only its smoothness can show that, since its labels fit either way."""
     if _smoothness(matrix) < _SMOOTH < _smoothness(matrix.T):
         raise PQDError(f"{what} run down the columns; {remedy}")
 
@@ -156,11 +154,11 @@ def _read_text(file: File, label_name: str | None, labelled: bool) -> dict[str, 
         # The words of this table are its labels. Its header may say nothing of their code page.
         encoding = detect_encoding(header_of(file), file.name)
         if not encoding.startswith("utf") or "\ufffd" in "".join(labels):
-            column = read("latin-1").columns[_find_columns(table, label_name)[1]["labels"]]
+            _, places = _find_columns(table, label_name)
+            column = read("latin-1").columns[places["labels"]]  # Latin-1 keeps every byte as it is.
             stored = [cell.encode("latin-1") for cell in column.as_text().read() if cell]
-            found["labels"] = _in_one_case(
-                list(map(decode_names(stored, None, "a label").__getitem__, stored))
-            )
+            decoded = decode_names(stored, None, "a label")
+            found["labels"] = _in_one_case([decoded[cell] for cell in stored])
     return found
 
 
@@ -192,10 +190,11 @@ def _of_table(table: Table, label_name: str | None, labelled: bool) -> dict[str,
         raise PQDError(f"the labels are missing, as there is no column {wanted}; {_NAME_THE_COLUMN}")
     windows = _samples(replace(table, columns=columns))
     cells = {role: np.array(list(table.columns[at].as_text().read()), object) for role, at in facts.items()}
-    rows = np.flatnonzero(
-        np.any([~np.isnan(windows).all(axis=1), *(own != "" for own in cells.values())], axis=0)
-    )
-    if len(rows) < len(windows):  # The others are empty.
+    is_filled = ~np.isnan(windows).all(axis=1)
+    for own in cells.values():
+        is_filled |= own != ""
+    rows = np.flatnonzero(is_filled)
+    if len(rows) < len(windows):
         windows = windows[rows]
     _refuse_waves_in_columns(windows, "the waves", _LAYOUT)
 
@@ -227,8 +226,10 @@ def _find_columns(table: Table, label_name: str | None) -> tuple[dict[str, list[
     stems = defaultdict(list)
     for at, name in enumerate(names):
         role = _role_of(name, label_name)
-        if by_number and (role == "labels" or str(at + 1) == label_name):
-            role = "labels" if str(at + 1) == label_name else None
+        if by_number and str(at + 1) == label_name:
+            role = "labels"
+        elif by_number and role == "labels":
+            role = None  # The number is a place in the table, and not this column's name.
         if role in facts:
             advice = _NAME_THE_COLUMN if role == "labels" else "remove one"
             raise PQDError(f"both {names[facts[role]]!r} and {name!r} may hold the {role}; {advice}")
@@ -247,7 +248,7 @@ def _find_columns(table: Table, label_name: str | None) -> tuple[dict[str, list[
 
 
 def _in_order(places: list[int], names: Sequence[str]) -> list[int]:
-    """By the whole numbers that end their names, if all have one: sorted as text, s10 comes before s2."""
+    """The columns, sorted by the numbers that end their names. A table may have put s10 before s2."""
     matches = {at: re.fullmatch(r"(?:\D*[^\d.,-])?(\d{1,9})\W?", names[at]) for at in places}
     numbers = {at: int(match[1]) for at, match in matches.items() if match}
     return sorted(places, key=numbers.__getitem__) if len(numbers) == len(places) else places
@@ -305,11 +306,8 @@ def _read_class_tables(files: list[Path]) -> dict[str, Any]:
         return f"{place_in_file(row)} of {file}"
 
     by_row = tables[0].keys() & {"windows", "labels", "groups"}
-    return (
-        tables[0]
-        | {key: np.concatenate([table[key] for table in tables]) for key in by_row}
-        | {"place": place}
-    )
+    joined = {key: np.concatenate([table[key] for table in tables]) for key in by_row}
+    return tables[0] | joined | {"place": place}
 
 
 def _description(table: dict[str, Any]) -> str:
@@ -323,7 +321,8 @@ def _description(table: dict[str, Any]) -> str:
 def _of_arrays(arrays: dict[str, NDArray[Any]], label_name: str | None, labelled: bool) -> dict[str, Any]:
     names = defaultdict(list)
     for name in arrays:
-        if role := _role_of(name, label_name):
+        role = _role_of(name, label_name)
+        if role:
             names[role].append(name)
     found: dict[str, Any] = {}
     for role, own in names.items():
@@ -361,7 +360,8 @@ def _flattened(struct: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
                 inner = {name: np.asarray(value)}
             except ValueError:
                 raise PQDError(f"the parts of {name} differ in size; make the windows equally long") from None
-        if twice := inner.keys() & found.keys():
+        twice = inner.keys() & found.keys()
+        if twice:
             raise PQDError(f"two structs have a field {min(twice)}; save one set of windows in a file")
         found |= {name: array for name, array in inner.items() if array.size}
     return found

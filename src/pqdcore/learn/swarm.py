@@ -36,7 +36,7 @@ FLIPS = 1.0  # On average, a settled particle still sets so many bits a step, an
 FITNESS_FOLDS = 3
 
 DEGREES_OF_FREEDOM = 5  # Within a class, and given the earlier ones, each feature follows such a Student's t.
-LEAST_VARIANCE = 1e-3
+LEAST_VARIANCE = 1e-3  # A feature that is constant within a class must not be divided by zero.
 
 
 def _fly(
@@ -48,18 +48,19 @@ def _fly(
     log-odds that a bit is set.
     """
     bests = masks.copy()
-    records = np.full(len(masks), -np.inf)
+    best_scores = np.full(len(masks), -np.inf)
     velocities = np.where(masks, np.inf, -np.inf)
     while True:
         scores = fitness(masks)
-        better = scores > records
+        better = scores > best_scores
         bests[better] = masks[better]
-        records[better] = scores[better]
-        leader = bests[records.argmax()].copy()
-        yield leader, float(records.max())
+        best_scores[better] = scores[better]
+        leader = bests[best_scores.argmax()].copy()
+        yield leader, float(best_scores.max())
         own, shared = rng.uniform(0, MAX_PULL, (2, *masks.shape))
         here = masks.astype(float)
-        # With one limit, a small subset of many features would gain bits faster than it lost them.
+        # Set bits and clear bits have their own limits of velocity. With one limit for both, a small subset
+        # of many features would gain bits faster than it lost them.
         lowest = -np.log(max((~leader).sum() / FLIPS, 3))
         highest = np.log(max(leader.sum() / FLIPS, 3))
         velocities = np.clip(velocities, lowest, highest) + own * (bests - here) + shared * (leader - here)
@@ -69,9 +70,6 @@ def _fly(
 
 class SwarmSelector(SelectorMixin, BaseEstimator):
     """Keeps the columns on which `estimator` scores best on held-out rows, as a particle swarm finds them.
-
-    After `fit`: `support_`, its `score_` (the best of many, so optimistic), the best score at each step in
-    `history_`, and the count of `evaluations_`.
 
     Parameters
     ----------
@@ -91,7 +89,18 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
     workers : int
         Threads. The result does not depend on them.
     progress : bool
-        Draws a bar on standard error.
+        Whether to draw a progress bar on standard error.
+
+    Attributes
+    ----------
+    support_ : array of bool
+        The mask of the chosen columns.
+    score_ : float
+        Their score. It is the best of many, and so is optimistic.
+    history_ : array
+        The best score so far, at each step.
+    evaluations_ : int
+        How many masks were tried.
     """
 
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -129,7 +138,7 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
         y : array of (n,)
             The labels.
         groups : array of (n,), optional
-            The recording that each row came from. No split parts one.
+            The recording that each row came from. A split keeps the rows of a recording together.
         """
         for name in ("particles", "steps", "max_rows"):
             check_count(name, getattr(self, name))
@@ -196,9 +205,8 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
         for train, test in splits:
             # Only the default SVM is given z-scores.
             scaler = StandardScaler(with_mean=self.estimator is None, with_std=self.estimator is None)
-            parts.append(
-                (scaler.fit_transform(x[train]), labels[train], scaler.transform(x[test]), labels[test])
-            )
+            seen = scaler.fit_transform(x[train])
+            parts.append((seen, labels[train], scaler.transform(x[test]), labels[test]))
 
         def score(mask: Mask) -> float:
             scores = [

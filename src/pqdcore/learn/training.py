@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from pqdcore import synth
 from pqdcore.errors import PQDError
-from pqdcore.features.labels import METHODS, NORMAL_NAMES, Method
+from pqdcore.features.labels import METHODS, Method, normal_labels
 from pqdcore.learn import ambiguity, general, wavelet
 from pqdcore.learn.sources import Source, gather, is_folder
 from pqdcore.learn.training_set import TrainingSet, check_classes, checked_names, find_input_spec, find_inputs
@@ -39,7 +39,7 @@ def train(
     Parameters
     ----------
     windows : array of (n, [channels,] samples), or labelled data
-        That is a set from `synth`, a data frame, a table, an .npz or .mat file, or a folder of classes.
+        Labelled data is a set from `synth`, a data frame, a table, an .npz or .mat file, or a folder.
     labels : array of (n,) or str, optional
         An array needs them. For labelled data, this may name the column or variable that holds them.
     fs : float, optional
@@ -47,38 +47,53 @@ def train(
     frequency : float, optional
         The power frequency, in hertz. By default it is the data's, or 50 or 60 as the windows suggest.
     method : {"helm", "dwt-pso-helm", "ambiguity-mlp"}
+        "helm" suits any windows. The others are the published wavelet and ambiguity methods.
     seed : int
         The same seed gives the same model, whatever `workers`.
     groups : array of (n,), optional
-        The recording that each window came from, so that no validation parts one.
+        The recording that each window came from, so that validation keeps a recording's windows together.
     channels : sequence of str, optional
         Names the windows' channels, or chooses a folder's.
     nominal : float, optional
         The RMS of healthy voltage, in the samples' unit. By default it is found from the data.
     normal : str or int, optional
-        The label that means no disturbance.
+        The label that means no disturbance. By default it is "normal", "healthy", "clean", "ok" or "none".
     cycles : float, optional
         The length of the windows cut from a folder, in cycles.
     augment : bool
-        Brings rare classes up to the largest.
+        Whether to bring rare classes up to the size of the largest, with `synth.augment`.
     workers : int
         Threads.
 
     Returns
     -------
     Model
+        Its labels are text: a model trained on 0, 1 and 2 predicts "0", "1" and "2".
+
+    Notes
+    -----
+    From a folder of recordings, the phase voltages are scaled to per unit and brought to the lowest rate
+    among them, or at most 256 samples a cycle. If most recordings last up to 20 cycles, a window is as long
+    as they are. Otherwise it is ten cycles. Each recording gives up to eight windows, where it is most
+    disturbed.
     """
     trainer = Trainer(method, seed, normal, augment, workers)
     data = gather(
-        windows, labels,
-        fs=fs, frequency=frequency, groups=groups, channels=channels, nominal=nominal, cycles=cycles,
-    )  # fmt: skip
+        windows,
+        labels,
+        fs=fs,
+        frequency=frequency,
+        groups=groups,
+        channels=channels,
+        nominal=nominal,
+        cycles=cycles,
+    )
     require_learnable(data, is_folder(windows))
     return trainer.fit(data)
 
 
 def require_learnable(data: TrainingSet, by_recording: bool) -> None:
-    """Refuse `data` with too few classes or examples: windows or, `by_recording`, recordings."""
+    """Refuse `data` with too few classes or examples. With `by_recording`, an example is a recording."""
     if by_recording:
         check_classes(data.labels[np.unique(data.groups, return_index=True)[1]], "recording")
     else:
@@ -102,9 +117,10 @@ class Trainer:
             raise PQDError(f"the seed is {self.seed!r}; give a whole number from 0 to 2^32 - 1")
 
     def fit(self, data: TrainingSet) -> Model:
-        """Train a model, and record in it how recordings are to feed it."""
+        """Train a model, and store in it what `analyze` needs to feed it from a recording."""
         seed = int(self.seed)
-        normal = self._normal(np.unique(data.labels).tolist())
+        chosen = None if self.normal is None else checked_names([self.normal], 1, "normal labels").item()
+        normal = normal_labels(np.unique(data.labels).tolist(), chosen)
         inputs = find_inputs(data, normal)
         data = replace(data, peaks=tuple(channel.peak for channel in inputs))
         input_spec = find_input_spec(data, inputs, normal)
@@ -118,13 +134,3 @@ class Trainer:
             data = replace(data, windows=more.windows, labels=more.labels, groups=more.groups)
         model = _FITS[self.method](data, seed, self.workers)
         return replace(model, input_spec=input_spec, about=model.about | about)
-
-    def _normal(self, classes: list[str]) -> tuple[str, ...]:
-        if self.normal is None:
-            return tuple(label for label in classes if label.lower() in NORMAL_NAMES)
-        (label,) = checked_names([self.normal], 1, "normal labels").tolist()
-        if label not in classes:
-            raise PQDError(
-                f"no window is labelled {label!r}; choose the normal one from {', '.join(classes)}"
-            )
-        return (label,)

@@ -12,33 +12,34 @@ from pqdcore.errors import PQDError
 from pqdcore.features.cycles import Deviation, Floats
 from pqdcore.io.columns import cell_text
 from pqdcore.model import Model
-from pqdcore.model.classification import by_channel
+from pqdcore.model.classification import by_channel, require_finite
 from pqdcore.model.frozen import MAX_WINDOW_VALUES
 from pqdcore.model.input_spec import Input, InputSpec
 from pqdcore.recording import Channel
-from pqdcore.survey.excerpts import MAX_VALUE
 from pqdcore.survey.names import exclusion
 
 MIN_SAMPLES = 8
 MAX_CHANNELS = 64
 MAX_CLASSES = 200
-_NEAR = 0.12  # Levels this close to the typical one belong to the same nominal.
-_PER_UNIT = np.sqrt([1, 2])
-"""These are the peaks of data in per unit, which has a peak of 1 or an RMS of 1."""
-_CALM = 0.6
-"""A window is calm below this share of the deviation in a class's mildest windows."""
-_BLOCK = 1024
-"""So many windows are measured at a time."""
+
+_SAME_LEVEL = 0.12  # A level within this share of the typical one belongs to the same nominal.
+_NEARLY_ALL = 0.85  # The typical level is a nominal if this share of some class's windows has it.
+_PER_UNIT_PEAKS = np.sqrt([1, 2])  # Data in per unit has a peak of 1, or an RMS of 1.
+_PER_UNIT_TOLERANCE = 0.04  # A typical level within this share of such a peak is taken to be exactly that.
+_CALM_SHARE = 0.6  # A window is calm below this share of the deviation in a class's mildest windows.
+_BLOCK_WINDOWS = 1024  # So many are measured at a time.
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
+    """Checked windows and their labels, whatever they were read from."""
+
     windows: NDArray[np.floating[Any]]
     """(n, samples) or (n, channels, samples), all finite."""
     labels: NDArray[np.str_]
     """Two classes or more. A fold of a small set may have only one window of a class."""
     groups: NDArray[np.intp]
-    """The recording that each window came from. No split may part a group."""
+    """The recording that each window came from. A split keeps each group whole."""
     fs: float
     frequency: float
     channels: tuple[str, ...] = ()
@@ -70,12 +71,7 @@ def checked_windows(
             f"{MAX_WINDOW_VALUES:,} values in a window, with time on the last axis"
         )
     rows = np.ascontiguousarray(rows, np.float32 if rows.dtype == np.float32 else np.float64)
-    flat = rows.reshape(len(rows), -1)
-    sound = np.maximum(flat.max(axis=1), -flat.min(axis=1)) < MAX_VALUE
-    if not sound.all():
-        first = int(sound.argmin())
-        window = f"the window on {place(first)}" if place else f"window {first}"
-        raise PQDError(f"{window} holds NaN, infinity or a value above {MAX_VALUE:g}; remove or repair it")
+    require_finite(rows, place)
     return rows
 
 
@@ -94,7 +90,7 @@ def checked_names(values: ArrayLike | None, count: int, what: str, each: str = "
 
 
 def check_classes(labels: NDArray[np.str_], unit: str) -> None:
-    """`labels` has an entry for each window or recording, as `unit` says."""
+    """Refuse labels that cannot be learnt. There is one for each window or recording, as `unit` says."""
     classes, counts = np.unique(labels, return_counts=True)
     if len(classes) < 2:
         raise PQDError(f"there is only one class, {str(classes[0])!r}; give examples of two or more")
@@ -122,12 +118,16 @@ def find_inputs(data: TrainingSet, normal: Sequence[str]) -> tuple[Input, ...]:
     inputs = []
     for row, level in enumerate(levels):
         name = data.channels[row] if data.channels else ""
-        other = bool(exclusion(Channel(name)))
+        may_be_voltage = not exclusion(Channel(name))
         peak = data.peaks[row] if data.peaks else None
-        if peak is None and not other:
+        if peak is None and may_be_voltage:
             peak = _nominal(level[rows], data.labels[rows], typical[row])
-        low, high = (peak, peak) if peak else (np.quantile(level[:, 0], [0.05, 0.95]) * [1, 1.001]).tolist()
-        inputs.append(Input(name, not other and bool(name or alike), low, high))
+        if peak:
+            low = high = peak
+        else:
+            # The two ends must differ, because equal ends would state a nominal.
+            low, high = (np.quantile(level[:, 0], [0.05, 0.95]) * [1, 1.001]).tolist()
+        inputs.append(Input(name, may_be_voltage and bool(name or alike), low, high))
     return tuple(inputs)
 
 
@@ -135,24 +135,29 @@ def find_input_spec(data: TrainingSet, inputs: tuple[Input, ...], normal: tuple[
     """Where the disturbances of `data` begin and how mild they get, leaving out the `normal` labels."""
     windows = data.windows.reshape(len(data.windows), len(inputs), -1)
     peaks = [channel.peak for channel in inputs]
-    blocks = (windows[start : start + _BLOCK] for start in range(0, len(windows), _BLOCK))
+    blocks = (windows[start : start + _BLOCK_WINDOWS] for start in range(0, len(windows), _BLOCK_WINDOWS))
     found = (Deviation.of(block, data.fs / data.frequency, peaks) for block in blocks)
+    # The columns are each window's greatest change, its greatest size and its onset.
     table = np.vstack([np.column_stack([deviation.measures, deviation.spans[:, 0]]) for deviation in found])
     onsets = table[(table[:, 0] > 0) & ~np.isin(data.labels, normal), 2]
     early, usual, late = np.quantile(onsets, [0.1, 0.5, 0.9]).tolist() if len(onsets) else (0, 0.5, 1)
     floors = {}
     for label in np.setdiff1d(data.labels, normal).tolist():
         change, size = np.quantile(table[data.labels == label, :2], 0.05, axis=0, method="higher").tolist()
-        floors[label] = _CALM * change, _CALM * size
+        floors[label] = _CALM_SHARE * change, _CALM_SHARE * size
     return InputSpec(inputs, normal, (usual, (late - early) / 2), floors)
 
 
 def _nominal(ends: Floats, labels: NDArray[np.str_], typical: float) -> float | None:
     """The typical level, if nearly all windows of some class open or close at it."""
-    near = (abs(ends / typical - 1) < _NEAR).max(axis=1)
-    if typical < 1e-20 or not any(near[labels == label].mean() >= 0.85 for label in np.unique(labels)):
+    near = (abs(ends / typical - 1) < _SAME_LEVEL).max(axis=1)
+    is_dead = typical < 1e-20
+    if is_dead or not any(near[labels == label].mean() >= _NEARLY_ALL for label in np.unique(labels)):
         return None
-    return next((float(unit) for unit in _PER_UNIT if abs(typical / unit - 1) < 0.04), float(typical))
+    for peak in _PER_UNIT_PEAKS:
+        if abs(typical / peak - 1) < _PER_UNIT_TOLERANCE:
+            return float(peak)
+    return float(typical)
 
 
 def windows_as_trained(model: Model, data: TrainingSet, nominal: float | None) -> NDArray[np.floating[Any]]:

@@ -75,6 +75,15 @@ def new_rows(estimator: BaseEstimator, X: ArrayLike, **options: Any) -> NDArray[
         return validate_data(estimator, X, dtype=[np.float64, np.float32], reset=False, **options)
 
 
+def new_windows(transformer: BaseEstimator, X: ArrayLike, **options: Any) -> NDArray[Any]:
+    """Windows checked against the `window_shape_` that the transformer was fitted on."""
+    windows = new_rows(transformer, X, allow_nd=True, **options)
+    fitted_shape = transformer.window_shape_
+    if windows.shape[1:] != fitted_shape:
+        raise PQDError(f"Each window has shape {windows.shape[1:]}. Give {fitted_shape}, as in fit.")
+    return windows
+
+
 def folds(labels: NDArray[Any], groups: NDArray[Any], count: int, seed: int) -> list[tuple[Rows, Rows]]:
     """Up to `count` pairs of training rows and held-out rows. No row is held out twice.
 
@@ -82,11 +91,13 @@ def folds(labels: NDArray[Any], groups: NDArray[Any], count: int, seed: int) -> 
     hold out nothing is left out, and the list may be empty. scikit-learn's splits would refuse a class with
     fewer members than folds, and may leave one out of the training part.
     """
-    classes, members = (np.unique(values, return_inverse=True)[1] for values in (labels, groups))
+    classes = np.unique(labels, return_inverse=True)[1]
+    members = np.unique(groups, return_inverse=True)[1]
     tally = np.zeros((members.max() + 1, classes.max() + 1), np.intp)
     np.add.at(tally, (members, classes), 1)
     place = _deal(tally, count, np.random.default_rng(seed))
     for has in tally.T > 0:
+        # If one fold has all the groups of a class, one of them is never held out.
         if np.ptp(place[has]) == 0:
             place[has.argmax()] = -1
     held = (place[members] == fold for fold in range(count))

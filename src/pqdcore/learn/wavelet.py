@@ -26,7 +26,7 @@ from pqdcore.learn.classifiers import HELMClassifier
 from pqdcore.learn.freezing import freeze
 from pqdcore.learn.swarm import SwarmSelector
 from pqdcore.learn.training_set import TrainingSet
-from pqdcore.learn.validation import as_pqd_error, folds, holdout, new_rows
+from pqdcore.learn.validation import as_pqd_error, folds, holdout, new_rows, new_windows
 from pqdcore.model import Model
 from pqdcore.model.network import forward
 
@@ -79,6 +79,7 @@ class WaveletFeatures(TransformerMixin, BaseEstimator):
     wavelet, levels, mode
         As for `wavelet_features`.
     columns : names, numbers or a mask, optional
+        The columns to compute. By default, all of them.
     workers : int
         Threads.
     """
@@ -135,7 +136,7 @@ class WaveletFeatures(TransformerMixin, BaseEstimator):
             names = [f"ch{channel}_{name}" for channel in range(windows.shape[1]) for name in names]
         self.columns_ = _numbers(self.columns, names)
         self.names_ = np.array(names, object)[self.columns_]
-        self.shape_ = windows.shape[1:]
+        self.window_shape_ = windows.shape[1:]
         self._describe(windows[:1])  # This refuses bad settings now.
         return self
 
@@ -148,12 +149,7 @@ class WaveletFeatures(TransformerMixin, BaseEstimator):
             Windows, in the shape, rate and unit of `fit`.
         """
         # The kernel refuses NaN and infinity itself, which saves a pass over the samples.
-        windows = new_rows(self, X, allow_nd=True, ensure_all_finite=False)
-        if windows.shape[1:] != self.shape_:
-            raise PQDError(
-                f"Each window has shape {windows.shape[1:]}. Give the shape that was fitted, {self.shape_}."
-            )
-        return self._describe(windows)
+        return self._describe(new_windows(self, X, ensure_all_finite=False))
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
         """The columns' names.
@@ -178,7 +174,10 @@ class WaveletFeatures(TransformerMixin, BaseEstimator):
 
 
 class SignedLogScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """asinh((x - median) / median absolute deviation), so that a heavy tail does not flatten the rest."""
+    """Scales each feature as asinh((x - median) / median absolute deviation).
+
+    Kurtosis and entropy have heavy tails, which would flatten the other values in a z-score.
+    """
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Find each column's median and spread.
@@ -208,13 +207,14 @@ class SignedLogScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
 
 def _spread(column: NDArray[np.float64], centre: float) -> float:
-    """Rows that equal the centre but for rounding are left out, since they may be most of them."""
+    """The median distance from the centre. Rows at the centre are left out, since they may be most rows."""
     distances = abs(column - centre)
     apart = distances[distances > 1e-12 * abs(column).max()]
     return float(np.median(apart)) if len(apart) else 1 + abs(centre)
 
 
 def _numbers(columns: Sequence[str] | ArrayLike | None, names: list[str]) -> NDArray[np.intp]:
+    """The numbers of the columns, whether they are given as names, numbers or a mask."""
     chosen = np.arange(len(names)) if columns is None else np.asarray(columns)
     if chosen.dtype == bool and chosen.shape == (len(names),):
         chosen = np.flatnonzero(chosen)

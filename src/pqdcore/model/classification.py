@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from pqdcore._utils.checks import MIN_CYCLES, check_rate, real_array, require_po
 from pqdcore._utils.parallel import run_blocks
 from pqdcore.dsp.windows import SHORTEST, complete, fitting, prolonged, resampled
 from pqdcore.errors import PQDError
+from pqdcore.features.cycles import MAX_FREQUENCY_ERROR
 from pqdcore.features.labels import NORMAL, NOT_MAINS, components_of
 from pqdcore.model.frozen import Model, ModelLike, model_for
 from pqdcore.model.input_spec import InputSpec
@@ -42,17 +44,18 @@ def classify(
     Parameters
     ----------
     windows : array of (n, samples) or (samples,), or a generated set
-        Voltage, 2.5 cycles or more of it. A trained model needs half of its own window, and one of several
-        channels takes (n, channels, samples).
+        Voltage, at least 2.5 cycles long. A trained model needs at least half of its own window. A model of
+        several channels takes (n, channels, samples).
     fs : float, optional
         The sample rate, in hertz. By default it is the model's: 6400 for the bundled one.
     frequency : float, optional
-        The system's frequency, in hertz. The wave may be 3 % off it. By default it is 50 or 60, whichever
-        fits the windows.
+        The power frequency, in hertz. The wave may be 3 % off it. If `fs` is given, the default is 50 or 60,
+        whichever fits the windows. Otherwise it is the model's.
     nominal : float, optional
         The RMS of healthy voltage, in the windows' unit. By default the windows are in the model's unit,
-        which for the bundled one is a nominal peak of 1. If they are plainly in another, the median RMS of
-        their first and last cycles serves.
+        which for the bundled one is a nominal peak of 1. If they are over 3 times that, or under a twentieth
+        of it, the nominal is the median RMS of all their first and last cycles. A label may then depend on
+        the rest of the batch.
     model : Model, path or fitted scikit-learn classifier, optional
         By default, the bundled model.
     workers : int
@@ -63,6 +66,12 @@ def classify(
     array of n labels
         The bundled model gives "normal", "not_mains", or any components joined by "+". Another model gives
         one of its classes.
+
+    Notes
+    -----
+    A window that is shorter than the model's is filled by repeating a cycle. A longer one is cut into
+    overlapping pieces. The bundled model then names every component of any piece, and another model names
+    the disturbed class that most pieces have.
 
     Examples
     --------
@@ -82,10 +91,7 @@ def classify(
     rows = by_channel(model, rows)
     if as_fitted and nominal is None:
         return model.classify_as_given(rows.reshape(-1, *model.shape), workers)[0]
-    fs = model.fs if fs is None else require_positive("the sample rate", fs)
-    if frequency is None:
-        frequency = model.frequency if fs == model.fs or not len(rows) else _system_frequency(rows, fs)
-    check_rate(fs, frequency)
+    fs, frequency = rate_and_frequency(rows, fs, frequency, model)
     samples_per_cycle = model.samples_per_cycle if as_fitted else fs / frequency
     spec = model.input_spec or InputSpec()
     try:
@@ -108,8 +114,8 @@ def labels_of(
     own = model.samples_per_cycle
     step = 1.0 if math.isclose(samples_per_cycle, own) else samples_per_cycle / own
     fewest = SHORTEST * model.shape[-1] / own if model.input_spec else MIN_CYCLES
-    known = rows.shape[-1]
-    cycles = known / samples_per_cycle
+    length = rows.shape[-1]
+    cycles = length / samples_per_cycle
     if cycles < fewest:
         raise PQDError(
             f"the windows last {cycles:.3g} cycles; give at least {fewest:.3g}, with time "
@@ -128,7 +134,7 @@ def labels_of(
         else:
             labels[part] = _mixtures(model, classes, grades.reshape(*classes.shape, -1))
 
-    size = math.prod(model.shape[:-1]) * max(known, fitting(known, step))
+    size = math.prod(model.shape[:-1]) * max(length, fitting(length, step))
     run_blocks(run, len(rows), block=max(1, _BLOCK_VALUES // size), workers=workers)
     return labels.astype(str)
 
@@ -144,18 +150,55 @@ def by_channel(model: Model, rows: NDArray[Any]) -> NDArray[Any]:
     rows = rows.reshape(-1, channels, rows.shape[-1])
     if rows.dtype not in (np.float32, np.float64):
         rows = rows.astype(np.float64)
-    sound = np.maximum(rows.max(axis=(1, 2)), -rows.min(axis=(1, 2))) < MAX_VALUE
-    if not sound.all():
-        raise PQDError(
-            f"window {sound.argmin()} holds NaN, infinity or a value above {MAX_VALUE:g}; remove or repair it"
-        )
+    require_finite(rows)
     return rows
 
 
-def _system_frequency(rows: NDArray[Any], fs: float) -> float:
+def require_finite(windows: NDArray[Any], place: Callable[[int], str] | None = None) -> None:
+    """Refuse a window that holds NaN or a huge value. `place` says where a window is in a table."""
+    axes = tuple(range(1, windows.ndim))
+    is_usable = np.maximum(windows.max(axis=axes), -windows.min(axis=axes)) < MAX_VALUE
+    if not is_usable.all():
+        first = int(is_usable.argmin())
+        window = f"the window on {place(first)}" if place else f"window {first}"
+        raise PQDError(f"{window} holds NaN, infinity or a value above {MAX_VALUE:g}; remove or repair it")
+
+
+def rate_and_frequency(
+    windows: NDArray[Any], fs: float | None, frequency: float | None, model: Model | None
+) -> tuple[float, float]:
+    """The sample rate and the power frequency: as given, or else from the windows and their model."""
+    if fs is not None:
+        fs = require_positive("the sample rate", fs)
+        if frequency is None:
+            frequency = _found_frequency(windows, fs, model)
+    elif model:
+        fs = model.fs
+        if frequency is None:
+            frequency = model.frequency
+    else:
+        raise PQDError(
+            "the windows do not say their sample rate; give it in hertz, as in fs=6400 or --fs 6400"
+        )
+    check_rate(fs, frequency)
+    return fs, float(frequency)
+
+
+def _found_frequency(windows: NDArray[Any], fs: float, model: Model | None) -> float:
+    """50 or 60 Hz. Windows at a model's own rate keep its frequency, unless they show the other system's."""
+    if model and not len(windows):
+        return model.frequency
+    expected = model.frequency if model and fs == model.fs else None
+    if expected and expected not in SYSTEMS:
+        return expected
     check_rate(fs, min(SYSTEMS))
-    some = rows[:: 1 + len(rows) // SURVEYED_WINDOWS].reshape(-1, rows.shape[-1]).astype(np.float64)
-    return system_frequency(mains_frequency(Excerpts([some], fs, whole=False), *SEARCH), None)
+    some = windows[:: 1 + len(windows) // SURVEYED_WINDOWS].reshape(-1, windows.shape[-1]).astype(np.float64)
+    measured = mains_frequency(Excerpts([some], fs, whole=False), *SEARCH)
+    nearest = system_frequency(measured, None)
+    # A tripped line may ring at any frequency, which says nothing of its system.
+    if expected and abs(measured / nearest - 1) > MAX_FREQUENCY_ERROR:
+        return expected
+    return nearest
 
 
 def _typical_rms(rows: NDArray[Any], spec: InputSpec, samples_per_cycle: float) -> float:
@@ -200,10 +243,10 @@ def _mixtures(model: Model, classes: NDArray[np.str_], grades: NDArray[np.float6
         dead = present[..., model.components.index("interruption")]
         beside = np.pad(dead, ((0, 0), (1, 1)))
         present[..., model.components.index("sag")] &= dead | ~(beside[:, :-2] | beside[:, 2:])
-    sets, index = np.unique(present.any(axis=1), axis=0, return_inverse=True)
+    mixtures, index = np.unique(present.any(axis=1), axis=0, return_inverse=True)
     spelling = {frozenset(components_of(label)): label for label in model.labels}
     spelling[frozenset()] = NORMAL
-    found = ([name for name, has in zip(model.components, row, strict=True) if has] for row in sets)
+    found = ([name for name, has in zip(model.components, row, strict=True) if has] for row in mixtures)
     names = np.array([spelling.get(frozenset(parts), "+".join(parts)) for parts in found])[index.ravel()]
-    foreign = (classes == NOT_MAINS).any(axis=1) & (names == NORMAL)
-    return np.where(foreign, NOT_MAINS, names)
+    is_not_mains = (classes == NOT_MAINS).any(axis=1) & (names == NORMAL)
+    return np.where(is_not_mains, NOT_MAINS, names)

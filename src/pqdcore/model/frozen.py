@@ -1,7 +1,7 @@
 """A `Model`, and the ways to get one: from its file, by its name, or from a fitted classifier.
 
-A model is a feature recipe and a stack of dense layers. Its file is a zip of model.json and .npy arrays. That
-holds no code, and every member has a CRC. Nothing here imports scikit-learn.
+A model is a feature recipe and a stack of dense layers. Its file is a zip of model.json and .npy arrays.
+The file holds no code, and every member has a CRC. Nothing here imports scikit-learn.
 """
 
 import io
@@ -22,7 +22,7 @@ from pqdcore._utils.display import Section, Shown, counted
 from pqdcore._utils.files import replacing
 from pqdcore._utils.parallel import run_blocks
 from pqdcore.errors import PQDError, some
-from pqdcore.features.labels import FIFTEEN, NORMAL_NAMES, WINDOW_CYCLES, components_of
+from pqdcore.features.labels import FIFTEEN, WINDOW_CYCLES, components_of, normal_labels
 from pqdcore.features.recipe import Recipe
 from pqdcore.model.input_spec import Input, InputSpec
 from pqdcore.model.network import Layer, check_stack, forward, logistic
@@ -47,9 +47,9 @@ _Arrays = dict[str, NDArray[np.floating[Any]]]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Shown):
-    """Classifies windows of `shape`, sampled at `fs` on a system of `frequency` hertz.
+    """A trained classifier of windows. `load_model`, `train` and `from_estimator` each give one.
 
-    The last layer gives a score for each of `labels`, then the log-odds of each of `components`.
+    Its methods take windows of `shape`, at its own samples a cycle. `pqdcore.classify` takes any others.
 
     Attributes
     ----------
@@ -66,11 +66,13 @@ class Model(Shown):
     recipe
         The features. A model from `from_estimator` has None, and no layers.
     layers
-        The dense layers, in order.
+        The dense layers, in order. The last gives a score for each of `labels`, then the log-odds of each of
+        `components`.
     about
         How it was trained.
     input_spec
-        How recordings are to feed it. Without one, it takes the bundled model's windows and components.
+        The channels, levels and normal labels of its training data. `analyze` needs them to cut like windows
+        from a recording. It is None for a model with the bundled model's windows and components.
     grade_threshold
         A component with a higher grade is present: `pqdcore.classify` names it, and `analyze` measures it.
     """
@@ -119,9 +121,6 @@ class Model(Shown):
     ) -> NDArray[np.str_]:
         """The most likely label of each window.
 
-        `nominal` is the RMS of healthy voltage in the windows, if their unit is not that of training.
-        Without it, a trained model refuses voltages that are plainly in another unit.
-
         Parameters
         ----------
         windows : array of (n, *shape)
@@ -129,14 +128,15 @@ class Model(Shown):
         workers : int
             Threads.
         nominal : float, optional
-            In the windows' unit.
+            The RMS of healthy voltage, in the windows' unit, if that is not the unit of training. Without it,
+            a trained model refuses voltages over 3 times, or under a twentieth of, those of training.
         """
         return self._labels(self._outputs(self._in_own_unit(windows, nominal), workers))
 
     def grades(
         self, windows: ArrayLike, workers: int = 1, *, nominal: float | None = None
     ) -> NDArray[np.float64]:
-        """(n, components): how likely each component is, from 0 to 1, whatever else is present.
+        """How likely each of `components` is in each window, from 0 to 1, as (n, components).
 
         Parameters
         ----------
@@ -193,6 +193,8 @@ class Model(Shown):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file, which `load_model` opens.
 
+        The same model always gives the same bytes. An old file is replaced only once the new one is complete.
+
         Parameters
         ----------
         path : str or path
@@ -225,7 +227,8 @@ class Model(Shown):
 
     def _in_own_unit(self, windows: ArrayLike, nominal: float | None) -> NDArray[Any]:
         rows = self._checked(windows)
-        # With no input spec, only the 15 classes imply a unit. The bundled model has a label for a wrong one.
+        # A model with no input spec is checked only if it has just the 15 classes, and so takes per unit.
+        # The bundled model needs no check, because it labels a wrong unit "not_mains".
         if nominal is None and not self.input_spec and set(self.labels) != set(FIFTEEN):
             return rows
         spec = self.input_spec or InputSpec()
@@ -259,7 +262,7 @@ class Model(Shown):
 
 
 def _write_archive(path: str | os.PathLike[str], header: dict[str, Any], arrays: _Arrays) -> None:
-    """The same contents always give the same bytes."""
+    """Write a model file. It holds no dates, so the same contents always give the same bytes."""
     members = {
         "model.json": json.dumps({"format": FILE_FORMAT, "version": FILE_VERSION} | header, indent=1).encode()
     }
@@ -336,7 +339,7 @@ def load_model(path: str | os.PathLike[str] | None = None) -> Model:
     ----------
     path
         A model file, or the name of a published method: "dwt-pso-helm" or "ambiguity-mlp". By default, the
-        bundled model. A file that has such a name is opened in its place.
+        bundled model. If a file in the current folder has one of those names, that file is opened.
 
     Examples
     --------
@@ -390,15 +393,17 @@ def _load(path: Path) -> Model:
             Layer(arrays[f"weights{number}"], arrays[f"bias{number}"], activation)
             for number, activation in enumerate(header["activations"])
         ]
-        labels, components, shape = (tuple(header[name]) for name in ("labels", "components", "shape"))
-        recipe = Recipe(**header["recipe"])
-        fs = header["fs"]
-        frequency = header["frequency"]
-        about = header["about"]
-        input_spec = InputSpec.from_dict(header["intake"]) if "intake" in header else None
-        threshold = header.get("grade_threshold", EVEN_GRADE)
         return Model(
-            labels, components, shape, fs, frequency, recipe, tuple(layers), about, input_spec, threshold
+            labels=tuple(header["labels"]),
+            components=tuple(header["components"]),
+            shape=tuple(header["shape"]),
+            fs=header["fs"],
+            frequency=header["frequency"],
+            recipe=Recipe(**header["recipe"]),
+            layers=tuple(layers),
+            about=header["about"],
+            input_spec=InputSpec.from_dict(header["intake"]) if "intake" in header else None,
+            grade_threshold=header.get("grade_threshold", EVEN_GRADE),
         )
     except (LookupError, OverflowError, TypeError, ValueError) as error:
         raise _damaged(path, error) from error
@@ -406,7 +411,7 @@ def _load(path: Path) -> Model:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _EstimatorModel(Model):
-    """It asks `estimator` where a frozen model runs its features and layers. `from_estimator` makes one."""
+    """A model that calls a scikit-learn `estimator`, and has no layers. `from_estimator` makes one."""
 
     estimator: Any = field(default=None, repr=False)
 
@@ -437,9 +442,10 @@ def from_estimator(
     normal: str | int | None = None,
     shape: tuple[int, ...] | None = None,
 ) -> Model:
-    """Say what the windows were on which a scikit-learn classifier or pipeline was fitted.
+    """Make a `Model` of a fitted scikit-learn classifier, by describing the windows that it was fitted on.
 
-    A classifier given straight to `model=` gets the defaults.
+    A classifier that is given straight to `model=` gets the defaults below. The exception is `classify` or
+    `evaluate` on windows of the fitted shape, which are passed on as they are.
 
     Parameters
     ----------
@@ -448,7 +454,7 @@ def from_estimator(
     fs : float, optional
         The windows' sample rate, in hertz. By default a window is taken to last ten cycles.
     frequency : float
-        Their system's frequency, in hertz.
+        Their power frequency, in hertz.
     nominal : float, optional
         The RMS of healthy voltage in them. By default the nominal peak is 1.
     normal : str or int, optional
@@ -467,12 +473,7 @@ def from_estimator(
             f"the {type(estimator).__name__} is no fitted classifier with one label a window; fit one first"
         )
     labels = tuple(_text(name) for name in classes.tolist())
-    if normal is None:
-        calm = tuple(name for name in labels if name.lower() in NORMAL_NAMES)
-    elif _text(normal) in labels:
-        calm = (_text(normal),)
-    else:
-        raise PQDError(f"no class is named {normal!r}; choose the normal one from {', '.join(labels)}")
+    calm = normal_labels(labels, None if normal is None else _text(normal))
     assumed = not shape and fs is None
     shape = shape or _fitted_shape(estimator)
     if not shape:
@@ -497,9 +498,8 @@ def from_estimator(
 
 def _fitted_shape(estimator: Any) -> tuple[int, ...]:
     """The shape of one window, as the first step that saw the windows recorded it. Empty if none did."""
-    for name in ("window_shape_", "shape_"):
-        if hasattr(estimator, name):
-            return tuple(getattr(estimator, name))
+    if hasattr(estimator, "window_shape_"):
+        return tuple(estimator.window_shape_)
     inner = [estimator.best_estimator_] if hasattr(estimator, "best_estimator_") else []
     inner += [step for _, step in getattr(estimator, "steps", ()) if step not in (None, "passthrough")]
     if inner:
@@ -512,6 +512,7 @@ def _fitted_shape(estimator: Any) -> tuple[int, ...]:
 
 
 def _text(name: object) -> str:
+    """A class as a label. The class 1.0 is the label "1", as it is in `train`."""
     if isinstance(name, float) and name.is_integer():
         return str(int(name))
     return str(name).strip()

@@ -1,4 +1,4 @@
-"""What a trained model remembers of its windows, so that it can be shown like ones from any recording."""
+"""What a trained model remembers of its windows, so that similar ones can be cut from any recording."""
 
 import math
 from collections.abc import Sequence
@@ -71,21 +71,23 @@ class InputSpec:
 
     @property
     def phases_only(self) -> bool:
-        """Whether a set of phase voltages is all that it needs."""
+        """Whether the model needs only the phase voltages of one circuit."""
         return len(self.inputs) <= 3 and all(channel.voltage for channel in self.inputs)
 
     def takes(self, channels: int) -> bool:
-        """A model of one channel takes any number, each by itself."""
+        """Whether it can judge so many channels. A model of one channel judges any number, one by one."""
         return len(self.inputs) in (1, channels)
 
     def too_calm(self, label: str, change: float, size: float) -> bool:
-        """Whether a window cannot bear out its label. A model with no normal class is held to more."""
+        """Whether a window is far calmer than the training windows that had its label."""
         least_change, least_size = self.floors.get(label, (0, 0))
-        short = change < least_change, size < least_size
-        return all(short) if self.normal else any(short)
+        if self.normal:
+            return change < least_change and size < least_size
+        # A model with no normal class labels even healthy voltage, so its windows must pass both floors.
+        return change < least_change or size < least_size
 
     def gains(self, nominal: ArrayLike) -> NDArray[np.float64]:
-        """From per unit to the windows' scale: of the levels seen, the nearest to each channel's own."""
+        """The gain from per unit to the scale of training: the trained level nearest to each `nominal`."""
         low, high = np.array([(channel.low, channel.high) for channel in self.inputs]).T
         return np.asarray(np.clip(np.sqrt(2) * np.asarray(nominal, float), low, high))
 
@@ -113,7 +115,7 @@ class InputSpec:
             return windows
         frames = Frames.of(some, samples_per_cycle)
         level = abs(frames.phasor)
-        live = abs(frames.phasor) > MIN_LIVE_RATIO * frames.distortion
+        live = level > MIN_LIVE_RATIO * frames.distortion
         for row in np.flatnonzero(voltages).tolist():
             found = level[:, row].max(axis=1)
             channel = self.inputs[row]

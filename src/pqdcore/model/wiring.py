@@ -22,7 +22,10 @@ Feed = tuple[Signal, ...]
 
 SLOWEST_SHARE = 0.4  # A recording needs this share of the model's samples a cycle.
 AMPLE_SAMPLES_PER_CYCLE = 100  # So many serve any model.
+FULL_RATE_SHARE = 0.95  # Below this share of the model's samples a cycle, the report has a note.
+FULL_LENGTH_SHARE = 0.99  # Below this share of the model's window, the report has a note too.
 LEEWAY = 10  # A channel with no nominal may lie outside the levels seen in training by this factor.
+NOMINAL_LEEWAY = 2  # A channel that had one level in all of training may differ from it by this factor.
 
 
 def wire(
@@ -42,6 +45,7 @@ def wire(
         if fitting:
             return plan, [in_order(voltages, names) for voltages in fitting]
     if all(names) and recording.channels == default_names(len(names)) and channels is None:
+        # An array's channels have no names of their own, so they take the model's.
         details = (
             replace(channel, name=name) for channel, name in zip(recording.details, names, strict=True)
         )
@@ -66,9 +70,9 @@ def check_feed(model: Model, fs: float, frequency: float, duration: float = np.i
     if cycles < SHORTEST * window:
         raise PQDError(f"{length}; give at least {SHORTEST * window:.3g}, or train on shorter windows")
     notes = []
-    if has < 0.95 * wants:
+    if has < FULL_RATE_SHARE * wants:
         notes.append(f"{rate}; finer detail is lost on it")
-    if cycles < 0.99 * window:
+    if cycles < FULL_LENGTH_SHARE * window:
         notes.append(f"{length}; its last cycle was repeated")
     return notes
 
@@ -81,7 +85,10 @@ def in_order(voltages: Feed, names: list[str]) -> Feed:
 
 
 def _rows(names: list[str], recording: Recording, channels: Selection | None) -> list[int]:
-    """Those chosen, else those of the same names, else all of them if the model's are unnamed."""
+    """The rows that feed a model whose channels have these `names`.
+
+    They are the chosen `channels`, or else those with the same names. Unnamed channels take every row.
+    """
     known = {name.lower() for name in recording.channels}
     if channels is not None:
         rows = selected(recording, channels)
@@ -116,7 +123,7 @@ def _mixed(input_spec: InputSpec, recording: Recording, plan: Survey, rows: list
             raw[row] = wanted
     if raw:
         peaks = np.sqrt(2) * Profile.of(excerpts(recording, list(raw), plan.frequency), plan.frequency).rms
-        leeway = np.array([2 if wanted.peak else LEEWAY for wanted in raw.values()])
+        leeway = np.array([NOMINAL_LEEWAY if wanted.peak else LEEWAY for wanted in raw.values()])
         above = np.quantile(peaks, 0.1, axis=1) > leeway * [wanted.high for wanted in raw.values()]
         below = peaks.max(axis=1) * leeway < [wanted.low for wanted in raw.values()]
         if above.any() or below.all():

@@ -22,15 +22,14 @@ MAX_NEW_VALUES = 1 << 30
 MOST_CROPPED = 0.3  # A crop takes at most this share of a window.
 # With more than this share of a window's own noise added, a classifier could know a rare class by its noise.
 MOST_NOISE = 0.5
-ATTEMPTS = 8
+ATTEMPTS = 8  # After so many altered windows are rejected, a plain copy is used.
 
-_BATCH = 256
-
-
+# A window's traits are taken in four bands of harmonic orders. The first holds the fundamental.
 BAND_EDGE_ORDERS = (0, 1.8, 5.5, 24, np.inf)
 SLACK = 0.25  # A trait may lie this far past its class's range, in standard deviations of all windows.
 MOST_EXAMPLES = 200  # A window is compared with at most so many of each class.
 
+_BATCH = 256
 _BLOCK_VALUES = 1 << 18
 
 
@@ -45,7 +44,7 @@ class Augmented:
     labels
         One for each window.
     groups
-        A new window is in its source's group, so a split by groups never parts the two.
+        A new window is in its source's group, so a split by groups keeps the two together.
     sources
         The row of the given window that each row is, or was made from.
     rejected
@@ -89,9 +88,10 @@ def augment(
     cycle
         The samples in a mains cycle. By default the strongest frequency is taken.
     operations
-        The alterations to choose from.
+        The alterations to choose from: "crop", "noise" and "reverse".
     check
-        Whether a new window must still look like its class.
+        Whether a new window must still look like its class. A crop can lose the event, and reversal turns a
+        decaying oscillation into a growing one. A window that fails the check is drawn again.
     """
     given, names, owners = _checked(windows, labels, groups)
     _check_options(per_class, cycle, operations)
@@ -104,7 +104,10 @@ def augment(
             f"{sum(lacking):,} new windows would pass the limit of {MAX_NEW_VALUES:,} values; lower per_class"
         )
     # Each member of a class takes its turn, so that none outweighs the rest.
-    turns = [np.resize(rng.permutation(np.flatnonzero(classes == c)), more) for c, more in enumerate(lacking)]
+    turns = []
+    for number, more in enumerate(lacking):
+        members = np.flatnonzero(classes == number)
+        turns.append(np.resize(rng.permutation(members), more))
     sources = np.concatenate([np.arange(len(given)), *turns])
     out = given[sources].astype(np.float32 if given.dtype == np.float32 else np.float64, copy=False)
     rejected = 0
@@ -144,6 +147,7 @@ def _noise_floor(window: Wave) -> Wave:
     """Each channel's white noise, as a standard deviation. Third differences hold little else."""
     if window.shape[-1] < 4:
         return np.zeros((*window.shape[:-1], 1))
+    # A third difference has 20 times the variance, and the median size of Gaussian noise is 0.6745 sigma.
     return np.median(abs(np.diff(window, 3)), axis=-1, keepdims=True) / (0.6745 * 20**0.5)
 
 

@@ -5,7 +5,7 @@ short-circuit current. Time is an angle, in radians of the power frequency.
 """
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from pqdcore._utils.checks import check_rate
 from pqdcore.errors import PQDError
 from pqdcore.recording import ArraySource, Channel, Recording
-from pqdcore.synth.draws import TAU, generator
+from pqdcore.synth.draws import TAU, Floats, generator
 
-Floats = NDArray[np.float64]
 Complexes = NDArray[np.complex128]
 Earthing = Literal["solid", "resistor", "isolated"]
 
@@ -24,7 +23,7 @@ ROTATION = np.exp(-1j * TAU / 3 * np.arange(3))  # Phases A, B and C are in posi
 LV_VOLTS = (120.0, 230.0, 277.0)  # These are to earth.
 # These are to earth, in 6.6, 11, 12.47, 20 and 33 kV systems.
 MV_VOLTS = (3810.0, 6350.0, 7200.0, 11550.0, 19050.0)
-LV_SHARE = 0.3  # The other records are at MV, and split evenly among the three earthings.
+LV_SHARE = 0.3  # The other circuits are at MV, and split evenly among the three earthings.
 SHORT_CIRCUIT_AMPS = (3e3, 20e3)  # This is within the ratings of common switchgear.
 LV_X_OVER_R = (1.5, 5.0)  # The source is a small transformer and cables.
 MV_X_OVER_R = (4.0, 15.0)  # The source is a large transformer and lines.
@@ -84,10 +83,10 @@ class _Supply:
 
 
 def _draw_supply(rng: np.random.Generator, samples_per_cycle: float) -> _Supply:
-    low = rng.random() < LV_SHARE
-    earthings: tuple[Earthing, ...] = ("solid",) if low else ("solid", "resistor", "isolated")
+    is_lv = rng.random() < LV_SHARE
+    earthings: tuple[Earthing, ...] = ("solid",) if is_lv else ("solid", "resistor", "isolated")
     earthing = earthings[rng.integers(len(earthings))]
-    positive = _unit_impedance(_spanning(rng, LV_X_OVER_R if low else MV_X_OVER_R))
+    positive = _unit_impedance(_spanning(rng, LV_X_OVER_R if is_lv else MV_X_OVER_R))
     charging = _spanning(rng, CHARGING_PU)
     conductance = {
         "solid": SOLID_PU,
@@ -101,7 +100,7 @@ def _draw_supply(rng: np.random.Generator, samples_per_cycle: float) -> _Supply:
     emf[:, 0] += rng.uniform(*UNBALANCE) * np.exp(1j * rng.uniform(0, TAU)) * ROTATION.conj()
     sampled = orders < samples_per_cycle / 2
     return _Supply(
-        nominal=float(rng.choice(LV_VOLTS if low else MV_VOLTS)),
+        nominal=float(rng.choice(LV_VOLTS if is_lv else MV_VOLTS)),
         short_circuit_amps=_spanning(rng, SHORT_CIRCUIT_AMPS),
         earthing=earthing,
         positive=positive,
@@ -154,6 +153,7 @@ class _Stage:
         impedance = loops.T @ (supply.impedance + branch.impedance) @ loops
         drive = np.linalg.solve(impedance.imag, loops.T)
 
+        # The state's derivative is system @ state + forcing.
         system = np.zeros((2 * count + 1, 2 * count + 1))
         system[:count, :count] = -np.linalg.solve(impedance.imag, impedance.real)
         system[:count, count:-1] = -branch.capacitive_reactance * drive @ loops
@@ -180,7 +180,8 @@ class _Stage:
 
     def at(self, angle: Floats) -> Floats:
         """(8, samples): the three currents and the neutral voltage, then their derivatives."""
-        steady, modes = (np.vstack([self.loops @ x[: self.count], x[-1:]]) for x in (self.steady, self.modes))
+        steady = self._by_phase(self.steady)
+        modes = self._by_phase(self.modes)
         waves = _sinusoids(np.vstack([steady, 1j * self.orders * steady]), self.orders, angle)
         age = angle - self.start
         for rate, mode in zip(self.rates, modes.T, strict=True):
@@ -188,6 +189,10 @@ class _Stage:
                 alive = np.count_nonzero(-rate.real * age < MODE_LIFE_TIME_CONSTANTS)
                 waves[:, :alive] += np.outer(np.r_[mode, rate * mode], np.exp(rate * age[:alive])).real
         return waves
+
+    def _by_phase(self, state: NDArray[Any]) -> NDArray[Any]:
+        """The rows of the three currents and the neutral voltage, from those of a state."""
+        return np.vstack([self.loops @ state[: self.count], state[-1:]])
 
     def next_zero(self, after: float, poles: list[int]) -> tuple[float, int]:
         """When a current next passes through zero, and on which pole."""
@@ -228,7 +233,7 @@ FAULT_SHARES = {  # Earth faults are the most common, but each kind comes often 
     **dict.fromkeys(("ABG", "BCG", "CAG"), 0.07),
     "ABC": 0.13,
 }
-# The bus keeps this share of the voltage that drives the fault, so there is always a dip.
+# The bus keeps this share of the voltage that drives the fault, so there is always a sag.
 RETAINED_PU = (0.1, 0.8)
 LINE_X_OVER_R = (0.7, 4.0)  # This ranges from cables to overhead lines.
 LINE_ZERO_RATIO = (2.0, 4.0)  # This is Z0/Z1 of a line with an earth return.
@@ -242,7 +247,7 @@ RING_HZ = (300.0, 1200.0)  # A bank rings against the source's inductance.
 RING_DAMPING = (0.05, 0.2)
 BANK_REACTANCE_PU = (0.02, 0.5)  # A line or a reactor lies before the bank.
 
-STEP_PU = (0.03, 0.08)  # Such a step in the bus voltage is a rapid voltage change, but seldom a dip.
+STEP_PU = (0.03, 0.08)  # Such a step in the bus voltage is a rapid voltage change, but seldom a sag.
 LOAD_POWER_FACTOR = (0.7, 0.95)  # The load is a mixed industrial one.
 REACTOR_X_OVER_R = (20.0, 100.0)  # This is a shunt reactor with its leads.
 REACTOR_SHARE = 0.35  # This share of the switchings is of a reactor.
@@ -293,7 +298,7 @@ def _draw_load(rng: np.random.Generator, supply: _Supply) -> _Branch:
     return _Branch(_coupled(impedance, impedance))
 
 
-LOCKED_IMPEDANCE_PU = (2.5, 9.0)  # The bus dips by 10 to 28 %.
+LOCKED_IMPEDANCE_PU = (2.5, 9.0)  # The bus sags by 10 to 28 %.
 LOCKED_POWER_FACTOR = (0.15, 0.4)  # This ranges from large motors to small ones.
 ROTOR_SHARE = 0.5  # The rotor has this share of the resistance at standstill.
 # At this many times the locked impedance, the no-load current is a third of the rated one.
@@ -304,7 +309,7 @@ SLIP_STEPS = 400  # These are enough for a smooth run-up.
 # The run-up stops short by this share of the running slip, since the rest would take forever.
 SETTLED = 0.005
 
-SATURATED_REACTANCE_PU = (1.5, 6.0)  # With this air-cored winding, the first peak dips the bus visibly.
+SATURATED_REACTANCE_PU = (1.5, 6.0)  # With this air-cored winding, the first peak visibly lowers the bus.
 KNEE_PU = (1.1, 1.25)  # Grain-oriented steel saturates at this many times the nominal peak flux.
 RESIDUAL_FLUX_PU = (0.2, 0.8)  # A core keeps this after it is switched off.
 MIN_OFFSET_PU = 0.9  # With less flux offset on the worst limb, a closing draws too little to be seen.
@@ -389,7 +394,7 @@ TAIL_CYCLES = 16.0  # The circuit settles for so long after the last change.
 CLEARING_CYCLES = (2.5, 25.0)  # This ranges from a fast breaker to a time-graded relay.
 DEAD_SECONDS = (0.3, 1.0)  # The line is dead for so long before a fast reclosure.
 RUN_UP_SECONDS = (0.3, 3.0)  # This ranges from a small pump to a large fan.
-INRUSH_SECONDS = 1.5  # By then the dip is over, though a little inrush may remain.
+INRUSH_SECONDS = 1.5  # By then the sag is over, though a little inrush may remain.
 
 STANDING_LOAD_PU = (0.01, 0.05)  # A feeder's load is a few percent of the short-circuit current.
 STANDING_POWER_FACTOR = (0.8, 0.98)  # This ranges from industrial to residential.
@@ -402,7 +407,7 @@ NOISE = (2e-4, 2e-3)  # The noise lies 74 to 54 dB below the nominal voltage or 
 
 @dataclass(frozen=True, eq=False)
 class GeneratedIncident:
-    """A record of one incident, with the truth about it.
+    """A recording of one incident, with the truth about it.
 
     Attributes
     ----------
@@ -419,13 +424,14 @@ class GeneratedIncident:
     cause
         One of `CAUSES`.
     phases
-        Of a fault, such as "AG".
+        The phases of a fault, such as "AG". It is None for the other causes.
     direction
         Where the cause lies, seen from the recorder.
     onset
         Seconds from the first sample.
     sequence
-        How a fault ended. Empty for the other causes.
+        How a fault ended: ("cleared",) if the voltage recovers, ("tripped",) if the recorder loses its
+        supply, and ("tripped", "reclosed") if the supply returns. It is empty for the other causes.
     earthing
         "solid", "resistor" or "isolated".
     """
@@ -443,7 +449,7 @@ class GeneratedIncident:
     earthing: Earthing
 
     def recording(self) -> Recording:
-        """As a recorder that was triggered by it would keep it, with units."""
+        """The samples as a `Recording`, with their units, and with the trigger at the onset."""
         details = tuple(Channel(name, "V" if name[0] == "V" else "A") for name in self.channels)
         return Recording(
             ArraySource(self.samples), self.fs, details, frequency=self.frequency, trigger=self.onset
@@ -453,6 +459,10 @@ class GeneratedIncident:
 def incident(cause: str, seed: int, *, fs: float = 6400, frequency: float | None = None) -> GeneratedIncident:
     """Simulate one incident in a random three-phase circuit.
 
+    The circuit is a source impedance, a bus, and a recorder at the head of a loaded feeder. The incident is
+    on that feeder (downstream) or elsewhere on the bus (upstream), after 10 to 14 clean cycles. The supply
+    is 120 V to 19 kV to earth, with slight harmonics, unbalance, frequency error and noise.
+
     Parameters
     ----------
     cause
@@ -460,7 +470,7 @@ def incident(cause: str, seed: int, *, fs: float = 6400, frequency: float | None
     seed
         It chooses the circuit, the place and size of the incident, and the point on wave.
     fs
-        Samples a second. There is no anti-alias filter, so a ring above half of it folds down.
+        Samples a second. There is no anti-alias filter, so an oscillation above half of it folds down.
     frequency
         The nominal power frequency in hertz. By default the seed chooses 50 or 60.
 
@@ -473,6 +483,7 @@ def incident(cause: str, seed: int, *, fs: float = 6400, frequency: float | None
     if cause not in CAUSES:
         raise PQDError(f"unknown cause {cause!r}; choose from {', '.join(CAUSES)}")
     rng = generator(seed).spawn(len(CAUSES))[CAUSES.index(cause)]
+    # It is drawn even if it is given, so that a seed always gives the same circuit.
     drawn = float(rng.choice((50, 60)))
     if frequency is None:
         frequency = drawn

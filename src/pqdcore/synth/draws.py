@@ -12,11 +12,12 @@ from pqdcore.errors import PQDError
 
 Wave = NDArray[np.floating[Any]]
 """(waveforms, samples), or a (waveforms, 1) column that broadcasts over them. Mostly float32, for speed."""
+Floats = NDArray[np.float64]
 Range = float | tuple[float, float]
 """One value, or the lowest and the highest."""
 
 TAU = 2 * np.pi
-LOWEST_SNR = -100
+LOWEST_SNR = -100  # This is in decibels. Nothing of the wave is left long before it.
 
 
 def generator(seed: int | np.random.Generator) -> np.random.Generator:
@@ -78,7 +79,10 @@ class Sampling:
 
 @dataclass
 class Draws:
-    """Draws for `count` waveforms, and keeps the true parameters of what is made from them."""
+    """Random draws for a batch of `count` waveforms, with the true parameters of what is made from them.
+
+    A seed's windows depend on the order of the draws. The shipped weights were trained on those windows.
+    """
 
     rng: np.random.Generator
     count: int
@@ -108,11 +112,12 @@ class Draws:
         return drawn
 
     def between(self, low: ArrayLike, high: ArrayLike, columns: int = 1) -> Wave:
+        """A uniform draw. Equal ends still use random numbers, so removing such a draw changes the rest."""
         share = self.rng.random((self.count, columns))
         return np.asarray(np.add(low, share * np.subtract(high, low)), np.float32)
 
     def spanning(self, low: ArrayLike, high: ArrayLike) -> Wave:
-        """Even on a log scale."""
+        """A draw that is uniform on a log scale."""
         return np.exp(self.between(np.log(low), np.log(high)))
 
     def angle(self, columns: int = 1) -> Wave:
@@ -129,12 +134,14 @@ class Draws:
         return choose(self.rng.integers(len(options), size=(self.count, 1)), *options)
 
     def either(self, probability: float, then: ArrayLike, otherwise: ArrayLike) -> Wave:
+        """For each waveform, `then` with this probability, and else `otherwise`."""
         return where(self.chance(probability), then, otherwise)
 
     def noise(self, columns: int) -> Wave:
         return self.rng.standard_normal((self.count, columns), np.float32)
 
     def record(self, component: str, **values: ArrayLike) -> None:
+        """Keep these true values, under names such as "sag.magnitude"."""
         for name, value in values.items():
             self.truth[f"{component}.{name}"] = np.broadcast_to(value, (self.count, 1))[:, 0].astype(float)
 

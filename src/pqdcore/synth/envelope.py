@@ -18,6 +18,9 @@ DYING_SAG_PU = (0.125, 0.85)
 DYING_OUTAGE_PU = (0.02, 0.085)
 DYING_HIGHEST_PU = 1.05  # If it were any higher, it could be a swell too.
 
+LONG_CYCLES = 2.5  # A shorter event has no room to drift, fade, restrike or die away.
+OUTSIDE_CYCLES = 5  # An event that meets an end of the window goes on for so long beyond it.
+
 
 @dataclass
 class Change:
@@ -38,9 +41,13 @@ def place(
     room = last - first
     length = draw.either(0.5, draw.between(shortest, room), draw.spanning(shortest, room))
     length = np.minimum(draw.either(0.12, room, length), longest)
-    start = first + draw.among(0, 1, *draw.between(0, 1, 3).T[..., None]) * (room - length)
+    # One stretch in five opens at `first`, one in five closes at `last`, and the rest lie anywhere.
+    anywhere = draw.between(0, 1, 3).T[..., None]
+    start = first + draw.among(0, 1, *anywhere) * (room - length)
     stop = start + length
-    return where(start < 0.01, -5, start), where(stop > cycles - 0.01, cycles + 5, stop)
+    start = where(start < 0.01, -OUTSIDE_CYCLES, start)
+    stop = where(stop > cycles - 0.01, cycles + OUTSIDE_CYCLES, stop)
+    return start, stop
 
 
 def gate(t: Wave, start: Wave, stop: Wave, ramp: Wave | float = 1e-3) -> Wave:
@@ -71,12 +78,12 @@ def fault(
     rough = where(form == INRUSH, draw.between(0, 0.5), draw.either(0.2, draw.between(0, 0.25), 0)) * step
     offset = draw.either(0.25, draw.between(-1, 1) * (0.6 if sag else 1.5), 0) * step
     swing = decay(since / draw.spanning(0.3, 6)) * np.cos(TAU * draw.between(0, 0.5) * since)
-    extra: Wave = rough * depth * (crest - 3 / 16) * draw.sign()
+    extra: Wave = rough * depth * (crest - 3 / 16) * draw.sign()  # The crest's mean is 3/16.
     extra = extra + offset * inside * swing * np.minimum(level + 0.1, 1)
 
     # Only an event that is alone in its window may be a tripped line.
     trip_chance = 0.55 if sag else 0.3
-    tripped = draw.chance(trip_chance if alone else 0) & (stop > cycles) & (last - first > 2.5)
+    tripped = draw.chance(trip_chance if alone else 0) & (stop > cycles) & (last - first > LONG_CYCLES)
     if sag:
         lowest = draw.spanning(*DYING_SAG_PU)
         ringing, possible = _dying(draw, t, start, cycles, lowest)
@@ -89,7 +96,7 @@ def fault(
     depth = where(tripped, inside / (1 - level), depth)
     extra = where(tripped, inside * ringing, extra)
     draw.doubt(~tripped & (rough > 0.08 * level), "harmonics")
-    draw.doubt(~tripped & (form == RESTRIKING) & (last - first > 2.5), "flicker")
+    draw.doubt(~tripped & (form == RESTRIKING) & (last - first > LONG_CYCLES), "flicker")
     draw.doubt(last - first < 1, "spike")
     draw.doubt(abs(offset) > 0.3, "swell", "sag")
     draw.record(kind, start=start, duration=stop - start, magnitude=level)
@@ -97,9 +104,13 @@ def fault(
 
 
 def _level(draw: Draws, sag: bool, length: Wave) -> Wave:
-    mild, worst = (0.88, 0.115) if sag else (1.12, 1.9)
-    # A part of a cycle must go deep to move the one-cycle RMS.
-    mildest = where(length < 1, 0.55 if sag else 1.45, mild)
+    """The level of a sag or a swell, in per unit. An event of under a cycle must go far to move the RMS."""
+    if sag:
+        mildest = where(length < 1, 0.55, 0.88)
+        worst = 0.115
+    else:
+        mildest = where(length < 1, 1.45, 1.12)
+        worst = 1.9
     return np.asarray(mildest + (worst - mildest) * draw.between(0, 1) ** draw.either(0.5, 1, 2))
 
 
@@ -114,7 +125,7 @@ def _course(draw: Draws, t: Wave, first: Wave, last: Wave) -> tuple[NDArray[np.i
     restriking = decay((fraction(since / restrike_cycles) * restrike_cycles - 1) / draw.spanning(0.1, 3))
     form = draw.rng.choice(7, (draw.count, 1), p=(0.42, 0.14, 0.14, 0.08, 0.08, 0.07, 0.07))
     drifting = 1 - draw.between(0, 0.3) * where(draw.chance(0.5), along, 1 - along)
-    shaped = np.where(last - first >= 2.5, form, LEVEL)
+    shaped = np.where(last - first >= LONG_CYCLES, form, LEVEL)
     return form, choose(shaped, 1, drifting, fading, growing, staged, restriking, fading)
 
 
@@ -135,9 +146,8 @@ def _dying(draw: Draws, t: Wave, start: Wave, cycles: float, lowest: Wave) -> tu
     fresh = start > 0
     since = np.maximum(t - first, 0)
     slowing = 1 - draw.either(0.5, 0, draw.between(0, 0.02)) * since
-    modes, beat = _modes(
-        draw, since * slowing, draw.either(0.25, draw.between(0.9, 1), draw.between(0.35, 0.92))
-    )
+    pitch = draw.either(0.25, draw.between(0.9, 1), draw.between(0.35, 0.92))
+    modes, beat = _modes(draw, since * slowing, pitch)
     modes /= 1 + beat
     modes = where(draw.chance(0.2) & fresh, 0.7 * draw.sign() + draw.between(0, 0.3) * modes, modes)
     # One that fills the window must fall clearly, or it would be a steady tone and no mains.
@@ -166,7 +176,7 @@ def outage(draw: Draws, t: Wave, span: tuple[Wave, Wave], cycles: float, alone: 
 
     # What the line holds dies away before the last cycle and a half.
     lifetime = np.maximum(last - first - 1.5, 0.01) / 4 * draw.between(0.1, 1) * where(start < 0, 1.5, 1)
-    slow = draw.chance(0.4) & (last - first > 2.5)
+    slow = draw.chance(0.4) & (last - first > LONG_CYCLES)
     held = slow * where(start < 0, draw.spanning(0.02, 1), draw.either(0.5, 1, draw.between(0.3, 1)))
     fade = held * decay(2 * (since / lifetime / 2) ** draw.between(1, 2))
     turning = draw.chance(0.6)
@@ -183,7 +193,7 @@ def outage(draw: Draws, t: Wave, span: tuple[Wave, Wave], cycles: float, alone: 
 
     lowest = draw.spanning(*DYING_OUTAGE_PU)
     dying, possible = _dying(draw, t, start, cycles, lowest)
-    tripped = draw.chance(0.45 if alone else 0) & (stop > cycles) & (last - first > 2.5) & possible
+    tripped = draw.chance(0.45 if alone else 0) & (stop > cycles) & (last - first > LONG_CYCLES) & possible
     level = where(tripped, lowest, level)
     draw.doubt(swinging | tripped, "sag")
     draw.doubt(slow & (held > 0.08), "sag")
@@ -191,9 +201,8 @@ def outage(draw: Draws, t: Wave, span: tuple[Wave, Wave], cycles: float, alone: 
     gain = 1 + inside * (~tripped * np.maximum(level, turning * fade) - 1)
     # The supply may return out of phase.
     reclosing = draw.either(0.3, draw.between(-0.5, 0.5), 0) * (t > stop - 0.5)
-    return Change(
-        start, stop, 1 - level, gain, shift + reclosing, inside * where(tripped, dying, charge + wander)
-    )
+    extra = inside * where(tripped, dying, charge + wander)
+    return Change(start, stop, 1 - level, gain, shift + reclosing, extra)
 
 
 def flicker(draw: Draws, t: Wave, cycles: float, noise: Wave, mixed: bool) -> Wave:
@@ -212,7 +221,9 @@ def flicker(draw: Draws, t: Wave, cycles: float, noise: Wave, mixed: bool) -> Wa
 
 def part_of_window(draw: Draws, t: Wave, cycles: float, least: float) -> Wave:
     """1 over at least the share `least` of the window."""
-    first, last, shortest = (draw.between(value, value) for value in (0, cycles, least * cycles))
+    first = draw.between(0, 0)
+    last = draw.between(cycles, cycles)
+    shortest = draw.between(least * cycles, least * cycles)
     start, stop = place(draw, first, last, shortest, cycles, cycles)
     return gate(t, start, stop, draw.either(0.6, 1e-3, draw.between(0.1, 1)))
 

@@ -131,7 +131,7 @@ def igual(draw: Draws, components: tuple[str, ...], sampling: Sampling) -> Wave:
     carrier = sine
     if gated or "harmonics" in components:
         carrier = sine + _igual_harmonics(draw, t, (3, 5, 7) if len(components) == 1 else (3, 5))
-    change = np.zeros_like(t)
+    change = np.zeros_like(t)  # This is the step of a sag, swell or interruption, from a gain of 1.
     span = None
     for kind in _LEVELS:
         if kind in components:
@@ -160,7 +160,7 @@ def igual(draw: Draws, components: tuple[str, ...], sampling: Sampling) -> Wave:
 def _igual_harmonics(draw: Draws, t: Wave, orders: tuple[int, ...]) -> Wave:
     sizes = [draw.between(0.05, 0.15) for _ in orders]
     draw.record("harmonics", thd=np.linalg.norm(sizes, axis=0))
-    lines = [size * np.sin(TAU * n * t + draw.angle()) for n, size in zip(orders, sizes, strict=True)]
+    lines = [size * np.sin(TAU * order * t + draw.angle()) for order, size in zip(orders, sizes, strict=True)]
     return np.asarray(sum(lines))
 
 

@@ -127,7 +127,7 @@ _GENERATORS = {
 
 @dataclass(frozen=True, eq=False)
 class LabelledSet:
-    """Synthetic windows with a nominal peak of 1, with the truth about each.
+    """Synthetic windows, with the truth about each.
 
     Attributes
     ----------
@@ -136,9 +136,11 @@ class LabelledSet:
     labels
         One for each window.
     parameters
-        Such as "sag.magnitude", NaN where absent. Times are in cycles, and rates in oscillations a cycle.
+        The true values for each window, by names such as "sag.magnitude". A value is NaN where the window
+        has no such component. Times are in cycles, and rates in oscillations a cycle.
     doubtful
-        (windows, COMPONENTS): a side effect, such as a fault's ringing, that could fairly be called this.
+        (windows, 8 components). It is True where a side effect, such as a fault's ringing, could fairly be
+        called that component although the label does not name it.
     fs
         Samples a second.
     frequency
@@ -197,10 +199,13 @@ def labelled_windows(
     fs
         Samples a second. By default there are 128 a cycle.
     frequency
-        The nominal power frequency, in hertz.
+        The nominal power frequency, in hertz. The classes are defined in cycles, so at 60 Hz oscillations
+        and flicker are 1.2 times as fast.
     ranges
         A number or (lowest, highest) for any name in `LabelledSet.parameters`. Magnitudes are per unit,
-        times in cycles, and rates in oscillations a cycle. "physical" can only narrow its own ranges.
+        times in cycles, and rates in oscillations a cycle. In the equations, a range for a magnitude,
+        duration, width or rate replaces the usual one. Any other range, and every range of "physical", can
+        only be narrowed: a window outside it is drawn again, and 3200 misses in a row are refused.
 
     Examples
     --------
@@ -233,6 +238,16 @@ def seven_classes(
     ranges: Mapping[str, Range] | None = None,
 ) -> LabelledSet:
     """Make labelled windows of the ambiguity method's classes, 5 cycles long.
+
+    The method's source gives no ranges, so these are common ones. Frequencies are for a 50 Hz system.
+
+    - "normal": a sine wave.
+    - "harmonics": the 3rd, 5th and 7th, each of 5 to 15 %.
+    - "capacitor_fast": an oscillation of 0.3 to 0.8 pu at 600 to 750 Hz, with a time constant of 2 to 8 ms.
+    - "capacitor_slow": the same at 300 to 450 Hz, and 8 to 20 ms.
+    - "sag_sudden": 0.1 to 0.9 pu for 1 to 4 cycles.
+    - "sag_gradual": a drop to 0.1 to 0.9 pu, which recovers with a time constant of 1 to 3 cycles.
+    - "swell": 1.1 to 1.8 pu for 1 to 4 cycles.
 
     Parameters
     ----------
@@ -272,6 +287,18 @@ def igual_classes(
     ranges: Mapping[str, Range] | None = None,
 ) -> LabelledSet:
     """Make windows of the 29 classes of Igual and others (2018). The defaults are the authors'.
+
+    The authors round each start and end to a sample, and here they fall anywhere. The ranges are theirs:
+
+    - Sag, swell and interruption: 0.1 to 0.9, 1.1 to 1.8 and 0 to 0.1 pu, from 1 cycle to the window's
+      length less 1.
+    - Harmonics: the 3rd and 5th, and in class 7 the 7th, each of 5 to 15 %.
+    - Flicker: 5 to 10 % at 8 to 25 Hz.
+    - Oscillatory transient: 0.1 to 0.8 pu at 300 to 900 Hz, with a time constant of 8 to 40 ms. It lies
+      inside the sag or swell, except in classes 24 to 27.
+    - Spike: 1 ms of a double exponential, times a "spike.scale" of 0.222 to 1.11. Its peak is 0.05 to
+      0.26 pu.
+    - Notch: 1, 2, 4 or 6 a cycle, 0.1 to 0.4 pu deep and 0.01 to 0.05 cycles wide.
 
     Parameters
     ----------
@@ -418,7 +445,8 @@ def _checked_ranges(ranges: Mapping[str, Range] | None, longest: float) -> dict[
         raise PQDError(f"ranges is {ranges!r}; give a mapping, such as {{'sag.magnitude': (0.5, 0.9)}}")
     checked = {str(name): _ends(name, value) for name, value in (ranges or {}).items()}
     for name, (low, high) in checked.items():
-        least, most = _LIMITS.get(name, (0, longest if name.endswith(".duration") else math.inf))
+        usual_most = longest if name.endswith(".duration") else math.inf
+        least, most = _LIMITS.get(name, (0, usual_most))
         if low < least or high > most:
             raise PQDError(f"{name} is {low:g} to {high:g}; keep it within {least:g} to {most:g}")
         if low == 0 and name.endswith((".duration", ".lifetime", ".width")):

@@ -48,6 +48,7 @@ def recorded_windows(draw: Draws, components: tuple[str, ...], sampling: Samplin
     if "flicker" in components:
         gain = gain * envelope.flicker(draw, t, cycles, noise, mixed=bool(changes))
 
+    # These windows have a lone spike, in place of one in every cycle.
     lone = draw.chance(0.55) & ("spike" in components)
     distortion = _distortion(draw, t, phase, components, cycles, bandwidth, noise, lone, changes)
     # Distortion from upstream shrinks with the voltage; that of local loads stays while they run.
@@ -110,7 +111,8 @@ def _changes(draw: Draws, t: Wave, phase: Wave, components: tuple[str, ...], cyc
             changes.append(envelope.outage(draw, t, span, cycles, alone))
         else:
             longest = cycles if set(components) <= {kind, "harmonics"} else 0.75 * cycles
-            shortest = draw.either(0.15 if alone else 0, 0.55, 1)
+            brief_chance = 0.15 if alone else 0
+            shortest = draw.either(brief_chance, 0.55, 1)
             span = envelope.place(draw, first, last, shortest, longest, cycles)
             changes.append(envelope.fault(draw, t, phase, kind, span, cycles, alone))
     return changes
@@ -135,7 +137,8 @@ def _distortion(
         if kind not in components:
             continue
         partly = draw.chance(0.2) & (cycles > 7) & alone
-        on = where(partly, envelope.part_of_window(draw, t, cycles, 0.3 if kind == "harmonics" else 0.35), 1)
+        least_share = 0.3 if kind == "harmonics" else 0.35
+        on = where(partly, envelope.part_of_window(draw, t, cycles, least_share), 1)
         if kind != "harmonics":
             on = on * ~(lone & (kind == "spike"))
             total += on * waveshapes.pulse_train(draw, kind, phase, bandwidth, noise, alone)
@@ -272,8 +275,11 @@ def not_mains(draw: Draws, samples: int) -> Wave:
     colour = np.arange(1, spectrum.shape[1] + 1) ** -draw.either(0.4, 0, draw.between(0, 1.5))
     noise = np.fft.irfft(spectrum * colour, samples)
     noise /= noise.std(axis=1, keepdims=True)
+    square = np.sign(tone)
+    sawtooth = angle / TAU % 1 * 2 - 1
+    # After the plain shapes come DC with ripple, DC, rectified mains, two tones, a chirp and buried mains.
     shape = draw.among(
-        noise, noise, tone, tone, tone, np.sign(tone), angle / TAU % 1 * 2 - 1,
+        noise, noise, tone, tone, tone, square, sawtooth,
         draw.sign() + draw.either(0.5, 0, draw.between(0, 0.2)) * draw.either(0.5, mains, tone),
         draw.sign() * np.ones_like(t),
         draw.sign() * abs(mains),
@@ -283,5 +289,6 @@ def not_mains(draw: Draws, samples: int) -> Wave:
     )  # fmt: skip
     rms = draw.either(0.7, draw.spanning(0.11, 1.5), draw.spanning(1, 100))
     shape *= rms / np.sqrt((shape**2).mean(axis=1, keepdims=True))
-    shape = draw.either(0.07, mains * draw.spanning(3, 500), shape)
+    unscaled_mains = mains * draw.spanning(3, 500)
+    shape = draw.either(0.07, unscaled_mains, shape)
     return shape + draw.either(0.4, 0, draw.spanning(1e-4, 0.1)) * draw.noise(samples)

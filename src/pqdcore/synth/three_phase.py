@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pqdcore._utils.checks import require_positive
 from pqdcore.errors import PQDError
 from pqdcore.event import RMS_KINDS
 from pqdcore.features.labels import COMPONENTS
 from pqdcore.recording import ArraySource, Channel, Recording
-from pqdcore.synth.draws import TAU, generator, require_snr
-
-Floats = NDArray[np.float64]
+from pqdcore.synth.draws import TAU, Floats, generator, require_snr
 
 PHASE_LETTERS = "ABC"
 MAX_RECORDING_SAMPLES = 50_000_000
-DEFAULT_RATES = {"oscillatory_transient": 650.0, "flicker": 8.8}
+DEFAULT_RATES = {"oscillatory_transient": 650.0, "flicker": 8.8}  # These are in hertz.
+HARMONIC_SIZES = {3: 0.45, 5: 0.75, 7: 0.48}  # The distortion has these orders, in these proportions.
+NOTCH_START_CYCLES = 0.3  # A notch comes so long after each zero crossing.
+NOTCH_WIDTH_CYCLES = 0.025
 
 HEALTHY_ORDERS = np.array([3, 5, 7, 11, 13])
 LOAD_STEP_SECONDS = 5  # On average, a load switches this often.
@@ -40,7 +40,7 @@ class Disturbance:
     phases
         The letters of the phases that it affects.
     rate
-        In hertz, for a ring or flicker.
+        In hertz: 650 by default for an oscillatory transient, and 8.8 for flicker.
     phase_jump
         In degrees, for a sag or swell.
     """
@@ -135,6 +135,7 @@ def recording(
 
 
 def _phase_voltage(t: Floats, phase: Floats, events: list[Disturbance], thd: float, nyquist: float) -> Floats:
+    """One voltage in per unit. `t` is in seconds, `phase` in cycles, and `nyquist` is a harmonic order."""
     gain = np.ones_like(t)
     distortion = np.full_like(t, thd)
     added = np.zeros_like(t)
@@ -153,16 +154,16 @@ def _phase_voltage(t: Floats, phase: Floats, events: list[Disturbance], thd: flo
             added[during] += event.magnitude * np.exp(-2 * since / event.duration) * tone
         elif event.kind == "spike":
             added[during] += event.magnitude
-        else:
-            cutting = (phase[during] - 0.3) % 0.5 < 0.025
+        else:  # The one kind left is the notch.
+            cutting = (phase[during] - NOTCH_START_CYCLES) % 0.5 < NOTCH_WIDTH_CYCLES
             added[during] -= event.magnitude * cutting * np.sign(np.sin(TAU * phase[during]))
-    lines = {order: size for order, size in {3: 0.45, 5: 0.75, 7: 0.48}.items() if order < 0.9 * nyquist}
+    lines = {order: size for order, size in HARMONIC_SIZES.items() if order < 0.9 * nyquist}
     norm = np.linalg.norm(list(lines.values()))
     harmonics = sum(size / norm * np.sin(order * (TAU * phase + 1)) for order, size in lines.items())
     return np.asarray(gain * (np.sin(TAU * phase) + distortion * harmonics) / np.hypot(1, thd) + added)
 
 
-def healthy_mains(seconds: float, fs: float, frequency: float = 50, seed: int = 0) -> NDArray[np.float64]:
+def healthy_mains(seconds: float, fs: float, frequency: float = 50, seed: int = 0) -> Floats:
     """(3, samples) in which nothing should be reported. The nominal RMS is 1.
 
     It has load steps of up to 4 %, wander, 3 to 6 % THD and noise.
@@ -170,7 +171,7 @@ def healthy_mains(seconds: float, fs: float, frequency: float = 50, seed: int = 
     rng = generator(seed)
     t = np.arange(round(seconds * fs)) / fs
 
-    def wander(longest_seconds: float) -> NDArray[np.float64]:
+    def wander(longest_seconds: float) -> Floats:
         """A slow swing between -1 and 1."""
         period_seconds = rng.uniform(longest_seconds / 4, longest_seconds)
         return np.asarray(np.sin(TAU * (t / period_seconds + rng.random())))
@@ -187,7 +188,8 @@ def healthy_mains(seconds: float, fs: float, frequency: float = 50, seed: int = 
     for phase, row in enumerate(out):
         angle = TAU * (cycles - phase / 3)
         distortion = sum(
-            a * np.sin(n * angle + b) for n, a, b in zip(HEALTHY_ORDERS, sizes, shifts, strict=True)
+            size * np.sin(order * angle + shift)
+            for order, size, shift in zip(HEALTHY_ORDERS, sizes, shifts, strict=True)
         )
         row += np.sqrt(2) * level * (np.sin(angle) + thd * distortion)
     return out

@@ -22,6 +22,7 @@ _PULSES = 256  # This is more than a window holds, so that each pulse has a draw
 
 def play(table: Wave, phase: Wave) -> Wave:
     """Each row's table at its own phases, in cycles."""
+    # Whole cycles are added, so that a negative phase is rounded down too.
     index = (phase * _POINTS + 64 * _POINTS).astype(np.intp) & (_POINTS - 1)
     return np.asarray(table, np.float32).take(index + _POINTS * np.arange(len(table))[:, None])
 
@@ -43,6 +44,8 @@ def harmonics(draw: Draws, bandwidth: Wave) -> Wave:
     odd = _ORDERS % 2 == 1
     loose = draw.between(0.15, 1, count)
     resonance = np.round(draw.spanning(2, np.minimum(25, 0.8 * bandwidth)))
+    # In order: low odd orders, odd orders that fall off, a six-pulse converter, a resonance, all low orders,
+    # and a few scattered ones.
     sizes = draw.among(
         loose * odd * (draw.among(5, 7, 7, 9, 13) >= _ORDERS),
         loose * odd * _ORDERS ** -draw.between(1, 2.5),
@@ -80,11 +83,13 @@ def _flat_top(draw: Draws, low: float, high: float) -> _Spectrum:
 
 
 def _unit(spectrum: _Spectrum, bandwidth: Wave | float = np.inf) -> _Spectrum:
+    """The orders that the recorder passes, scaled to a THD of 1."""
     spectrum = spectrum * (0.9 * bandwidth >= _ORDERS)
     return np.asarray(spectrum / (np.linalg.norm(spectrum, axis=1, keepdims=True) + 1e-12))
 
 
 def _table(spectrum: _Spectrum) -> Wave:
+    """One cycle of these harmonics, for `play`."""
     return np.fft.irfft(np.pad(spectrum, ((0, 0), (2, 0))) * (_POINTS / 2), _POINTS).astype(np.float32)
 
 
@@ -133,6 +138,7 @@ def _placed(
 
 
 def _plain(draw: Draws, across: Wave) -> Wave:
+    """A pulse of height 1: a box, a triangle, a bell, a decay, or a box that overshoots."""
     box = across < 1
     ring = decay((across - 1) / draw.between(0.3, 1)) * np.sin(TAU * draw.between(0.5, 1.5) * (across - 1))
     return draw.among(
@@ -149,7 +155,8 @@ def _ringing(draw: Draws, across: Wave, width: Wave, bandwidth: Wave) -> Wave:
     rate = draw.spanning(np.minimum(np.maximum(0.4 / width, 12), 0.7 * bandwidth), 0.9 * bandwidth) * width
     lifetime = draw.spanning(0.4, 3) / rate
     after = np.maximum(across - 1, 0)
-    opening, closing = (decay(age / lifetime) * np.cos(TAU * rate * age) for age in (across, after))
+    opening = decay(across / lifetime) * np.cos(TAU * rate * across)
+    closing = decay(after / lifetime) * np.cos(TAU * rate * after)
     box = across < 1
     share = draw.between(0.3, 1)
     recovery = box + share * ~box * closing
@@ -185,7 +192,7 @@ def impulse(draw: Draws, t: Wave, start: Wave, bandwidth: Wave, noise: Wave) -> 
     across = np.clip((t - start) / width, -1, 20)
     after = np.maximum(across, 0)
     box = (across >= 0) & (across < 1)
-    surge = 1.87 * (np.exp(-after) - decay(5 * after))
+    surge = 1.87 * (np.exp(-after) - decay(5 * after))  # This double exponential peaks at 1.
     shape = draw.among(
         box, surge, (across >= 0) * np.exp(-after), decay(4 * (across - 0.5) ** 2) * (across > -1),
         box * np.minimum(after * draw.between(1.3, 4), 1),
