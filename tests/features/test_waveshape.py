@@ -88,7 +88,8 @@ def test_start_phase_and_frequency_hardly_matter(expected, speed, start):
         waves = np.array([sine + 0.02 * fifth, sine + 0.1 * third + 0.08 * fifth, 0.5 * sine, 1.4 * sine])
         return waves + 0.003 * np.random.default_rng(0).standard_normal(1280)
 
-    shifted, plain = steady(speed * T + start), steady(T)
+    shifted = steady(speed * T + start)
+    plain = steady(T)
     assert abs(load_model().grades(shifted) - load_model().grades(plain)).max() < 0.05
     # The later columns describe the highest places of the residual, which in these waves is only noise.
     moved = abs(first_waveshape_features(shifted) - first_waveshape_features(plain))

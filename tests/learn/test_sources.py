@@ -12,9 +12,11 @@ from pqdcore.learn.labelled import read_labelled
 from pqdcore.learn.sources import gather
 
 MADE = synth.labelled_windows(9, "field", labels=["normal", "sag"], fs=1200, frequency=60)
-X, Y = MADE.windows.astype(float).round(4), MADE.labels
+X = MADE.windows.astype(float).round(4)
+Y = MADE.labels
 FRAME = pd.DataFrame(X).assign(label=Y)
 TEXT = FRAME.to_csv(index=False, lineterminator="\n")
+HEADER, _, BODY = TEXT.partition("\n")
 
 
 def check(source, labels=None, order=slice(None), truth=Y, fs=1200):
@@ -39,17 +41,13 @@ TABLES = {
     "decimal commas": FRAME.to_csv(sep=";", decimal=","),
     "no header": FRAME.to_csv(header=False),
     "spaces": FRAME.to_csv(index=False, sep=" "),
-    "title and gaps": "My windows, 2024\n\n"
-    + TEXT.upper().split("\n")[0]
-    + TEXT[TEXT.index("\n") :].replace("\n", "\r\n,,\r\n"),
+    "title and gaps": "My windows, 2024\n\n" + f"{HEADER.upper()}\n{BODY}".replace("\n", "\r\n,,\r\n"),
     "label first": FRAME[["label", *range(200)]].to_csv(index=False),
     "numbered from one": pd.DataFrame(X, columns=range(1, 201)).assign(label=Y).to_csv(index=False),
     "named by their times": pd.DataFrame(X, columns=np.arange(200) / 1200)
     .assign(label=Y)
     .to_csv(index=False),
-    "two tables in one": TEXT.partition("\n")[0]
-    + "\n"
-    + TEXT.split("\n", 1)[1].replace("\n", "\n" + TEXT.partition("\n")[0] + "\n", 1),
+    "two tables in one": f"{HEADER}\n" + BODY.replace("\n", f"\n{HEADER}\n", 1),
     "dates and remarks": FRAME.assign(
         day=["01/02/2024 10:00:00", "03/07/2024 10:00:00"] * 9, snr="30.5 dB"
     ).to_csv(),
@@ -61,13 +59,15 @@ TABLES = {
 
 @pytest.mark.parametrize("form", TABLES)
 def test_tables(tmp_path, form):
-    (path := tmp_path / "a.csv").write_bytes(TABLES[form].encode())
+    path = tmp_path / "a.csv"
+    path.write_bytes(TABLES[form].encode())
     check(path)
 
 
 def test_numbers_as_labels_need_their_column_named(tmp_path):
     codes = (Y == "sag").astype(int)
-    np.savetxt(path := tmp_path / "a.txt", np.column_stack([X, codes]), fmt="%g")
+    path = tmp_path / "a.txt"
+    np.savetxt(path, np.column_stack([X, codes]), fmt="%g")
     with pytest.raises(PQDError, match="no column of labels"):
         check(path)
     check(path, "201", truth=codes.astype(str))
@@ -92,7 +92,8 @@ def test_channels_in_a_table():
     ids=["word", "no label", "empty cell", "cut short", "a row a sample"],
 )
 def test_bad_tables(tmp_path, text, cause):
-    (path := tmp_path / "a.csv").write_text(text)
+    path = tmp_path / "a.csv"
+    path.write_text(text)
     with pytest.raises(PQDError, match=cause):
         check(path)
 

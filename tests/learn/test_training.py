@@ -45,8 +45,8 @@ def test_grades_follow_the_labels():
 
 def test_odd_length_rate_unit_and_integer_labels():
     options = {"duration": 0.1913, "fs": 2711, "frequency": 60}
-    (x, labels) = own_labels.windows(**options)
-    (unseen, truth) = own_labels.windows(seed=1, **options)
+    x, labels = own_labels.windows(**options)
+    unseen, truth = own_labels.windows(seed=1, **options)
     model = pqdcore.train((9000 * x).astype(np.int16), [len(label) for label in labels], fs=2711)
     assert (model.frequency, model.labels) == (60, ("14", "3", "6"))
     assert pqdcore.evaluate(9000 * unseen, np.char.str_len(truth) * 1.0, model=model).accuracy > 0.94
@@ -174,7 +174,7 @@ def test_measured_feeder_faults(public_data):
 @pytest.mark.parametrize(("scale", "refused"), [(2.5, False), (3.5, True), (1 / 15, False), (1 / 325, True)])
 def test_windows_in_another_unit_are_refused_or_scaled(scale, refused):
     model = own_labels.model()
-    (x, labels) = own_labels.windows()
+    x, labels = own_labels.windows()
     if refused:
         with pytest.raises(PQDError, match="give their nominal"):
             model.predict(scale * x)

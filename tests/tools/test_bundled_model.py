@@ -43,7 +43,7 @@ def test_examples_depend_on_the_seed_and_not_on_the_workers():
     assert alone.present[:, -1].sum() == 40
 
 
-def test_every_lesson_can_be_made():
+def test_every_subset_can_be_made():
     data = examples(tuple(dict.fromkeys(subset._replace(per_class=1) for subset in MIX)), 0, 1)
     assert np.isfinite(data.features).all()
 

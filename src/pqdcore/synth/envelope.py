@@ -45,9 +45,9 @@ def place(
     anywhere = draw.between(0, 1, 3).T[..., None]
     start = first + draw.among(0, 1, *anywhere) * (room - length)
     stop = start + length
-    start = where(start < 0.01, -OUTSIDE_CYCLES, start)
-    stop = where(stop > cycles - 0.01, cycles + OUTSIDE_CYCLES, stop)
-    return start, stop
+    meets_start = start < 0.01
+    meets_end = stop > cycles - 0.01
+    return where(meets_start, -OUTSIDE_CYCLES, start), where(meets_end, cycles + OUTSIDE_CYCLES, stop)
 
 
 def gate(t: Wave, start: Wave, stop: Wave, ramp: Wave | float = 1e-3) -> Wave:
