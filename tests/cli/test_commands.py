@@ -1,10 +1,12 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from pqdcore import _kernels
+from pqdcore import _kernels, synth
+from pqdcore.cli import COMMANDS
 
 
 def test_the_table_says_what_was_assumed_and_found(run):
@@ -78,3 +80,26 @@ def test_names_cannot_steer_the_terminal(run):
     out = run("analyze", "a.cfg")[1]
     assert "\x1b" not in out
     assert r"[red]\x1b[2JVa" in out
+
+
+@pytest.mark.parametrize("form", ["--json", "--events", "--output events.csv"])
+def test_a_cause_that_would_filter_nothing_is_refused(run, form):
+    run("synth", "a.cfg")
+    status, _, err = run("analyze", "a.cfg", "--cause", "fault", *form.split())
+    assert (status, "--cause is for the list" in err) == (2, True)
+    assert run("analyze", "a.cfg", "--cause", "fault", "--incidents", "i.csv", *form.split())[0] == 0
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_option_has_a_help_that_says_more_than_its_default(run, command):
+    status, out, _ = run(command, "--help")
+    entries = re.split(r"\n  (?=-)", out)[1:]
+    assert (status, bool(entries)) == (0, True)
+    for entry in entries:
+        _, *words = re.split(r"\s{2,}", entry.partition("\n\n")[0])
+        assert len(" ".join(words).partition("(default")[0].split()) >= 3, entry
+
+
+def test_the_help_names_every_cause_that_can_be_simulated(run):
+    out = run("synth", "--help")[1]
+    assert [cause for cause in synth.CAUSES if cause not in out] == []

@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from pqdcore import PQDError
-from pqdcore.report import severity
+from pqdcore.report import Refusal, severity
 from pqdcore.report.sarfi import sarfi
 from pqdcore.standards import itic
 
@@ -46,3 +46,7 @@ def test_sags_at_one_site_within_a_minute_count_once_at_their_worst(sagged, apar
 def test_a_negative_span_is_refused():
     with pytest.raises(PQDError, match="0 seconds or more"):
         sarfi([], within=-1)
+
+
+def test_refusals_are_passed_over(sagged):
+    assert sarfi([Refusal("a.cfg", "damaged"), sagged(0.8)])["SARFI-90"] == 1

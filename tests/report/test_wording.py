@@ -5,7 +5,7 @@ import pytest
 from incident_samples import FAULT, exposure, incident
 from pqdcore import Event
 from pqdcore.recording import StatusChange
-from pqdcore.report.wording import headline, signals
+from pqdcore.report.wording import headline, protection, signals
 
 
 def test_headlines():
@@ -41,3 +41,14 @@ def test_signals_prefer_trips_and_breakers():
     assert signals(incident(status=status, trigger=1.004)) == (
         "X on -10 ms, trigger +4 ms, TRIP on +20 ms, 52A off +1.50 s and 1 more"
     )
+
+
+@pytest.mark.parametrize("trip", ["Откл U2", "Auslösung", "87L OPERATE"])
+def test_signals_know_every_trip_that_the_diagnosis_knows(trip):
+    status = tuple(StatusChange(name, 1 + n / 100, True) for n, name in enumerate([*"XYZ", trip]))
+    assert f"{trip} on +30 ms" in signals(incident(status=status))
+
+
+@pytest.mark.parametrize(("poles", "words"), [("A", "pole A"), ("BC", "poles B and C"), ("ABC", "all poles")])
+def test_the_poles_that_opened_are_named(poles, words):
+    assert f"{words} opened" in protection(incident(fault=replace(FAULT, poles=poles)))

@@ -45,10 +45,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         if getattr(sys, name) is None:  # The caller has closed it.
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     parser = argparse.ArgumentParser(
-        prog="pqdcore", description="Find and classify power-quality disturbances."
+        prog="pqdcore",
+        description="Find and classify power-quality disturbances.",
+        epilog="`pqdcore COMMAND --help` lists the options of a command.",
     )
     parser.add_argument("--version", action="version", version=f"pqdcore {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True)
+    commands = parser.add_subparsers(dest="command", required=True, title="commands")
     for name, module in modules.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.set_defaults(refuse=command.error)

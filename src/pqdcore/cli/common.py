@@ -14,6 +14,8 @@ from pqdcore._utils.display import printable
 from pqdcore.detect.criteria import as_thresholds
 from pqdcore.errors import PQDError
 
+MODEL_HELP = "a model file, or the name dwt-pso-helm or ambiguity-mlp (default: the bundled model)"
+
 
 def complain(message: str) -> None:
     print(f"pqdcore: {printable(message)}", file=sys.stderr)
@@ -29,6 +31,7 @@ def uninterrupted() -> Iterator[None]:
     ):
         yield
         return
+    # The first Ctrl-C only puts the default handler back, which shows afterwards that it came.
     signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, default))
     try:
         yield
@@ -41,27 +44,36 @@ def uninterrupted() -> Iterator[None]:
 def add_workers(parser: argparse.ArgumentParser) -> None:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     parser.add_argument(
-        "--workers", type=count, default=cores, metavar="N", help="cores to use; default: all"
+        "--workers", type=count, default=cores, metavar="N", help="how many CPU cores to use (default: all)"
+    )
+
+
+def add_force(options: Any) -> None:
+    options.add_argument(
+        "--force", action="store_true", help="replace files that exist; without it, the command refuses"
     )
 
 
 def positive(text: str) -> float:
     with suppress(ValueError):
-        if 0 < (value := float(text)) < math.inf:
+        value = float(text)
+        if 0 < value < math.inf:
             return value
     raise argparse.ArgumentTypeError(f"{text} is not a finite number above zero, such as 230 or 6.35")
 
 
 def count(text: str) -> int:
-    if (value := int(text)) < 1:
-        raise argparse.ArgumentTypeError(f"{text} is less than 1")
-    return value
+    with suppress(ValueError):
+        if int(text) >= 1:
+            return int(text)
+    raise argparse.ArgumentTypeError(f"{text} is not a whole number of 1 or more")
 
 
 def seed(text: str) -> int:
-    if not 0 <= (value := int(text)) < 2**32:
-        raise argparse.ArgumentTypeError(f"{text} is not between 0 and 2^32")
-    return value
+    with suppress(ValueError):
+        if 0 <= int(text) < 2**32:
+            return int(text)
+    raise argparse.ArgumentTypeError(f"{text} is not a whole number from 0 to 2^32 - 1")
 
 
 def encoding(text: str) -> str:
@@ -81,15 +93,15 @@ def names(text: str) -> list[str]:
 def thresholds(text: str) -> dict[str, float]:
     pairs = [pair.partition("=") for pair in names(text)]
     try:
-        given = {name.strip().lower(): float(value) for name, _, value in pairs}
-        as_thresholds(given)
+        levels = {name.strip().lower(): float(value) for name, _, value in pairs}
+        as_thresholds(levels)
     except PQDError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text} is not in the form sag=0.85,swell=1.15") from None
-    return given
+    return levels
 
 
 def given(arguments: argparse.Namespace, options: tuple[str, ...]) -> dict[str, Any]:
-    """Those of the options that the user gave, with their values."""
+    """The `options` that the user gave, with their values."""
     return {name: getattr(arguments, name) for name in options if getattr(arguments, name) is not None}

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from pqdcore.cli.common import count, given
+from pqdcore.cli.common import MODEL_HELP, count, given
 from pqdcore.cli.train import READING, TRAINING, add_options
 
 if TYPE_CHECKING:
@@ -18,9 +18,14 @@ if TYPE_CHECKING:
 def configure(parser: argparse.ArgumentParser) -> None:
     add_options(parser, "training, with --folds")
     judged = parser.add_mutually_exclusive_group()
-    judged.add_argument("--model", metavar="MODEL", help="a model file, dwt-pso-helm or ambiguity-mlp")
-    judged.add_argument("--folds", type=count, metavar="K", help="cross-validate a method in K folds")
-    parser.add_argument("--json", action="store_true", help="print one line of JSON")
+    judged.add_argument("--model", metavar="MODEL", help=f"the model to score: {MODEL_HELP}")
+    judged.add_argument(
+        "--folds",
+        type=count,
+        metavar="K",
+        help="train and score --method by cross-validation in K folds, in place of scoring a model",
+    )
+    parser.add_argument("--json", action="store_true", help="print the scores as one line of JSON")
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -1,16 +1,15 @@
-"""Show the version, the CPU level in use, and a model."""
+"""Show the version, the CPU level in use, and the facts of a model."""
 
 import argparse
 
 from pqdcore import __version__, _kernels
 from pqdcore._utils.display import printable
+from pqdcore.cli.common import MODEL_HELP
 from pqdcore.model import load_model
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "model", nargs="?", help="a model file, dwt-pso-helm or ambiguity-mlp; by default, the bundled model"
-    )
+    parser.add_argument("model", nargs="?", metavar="MODEL", help=f"the model to describe: {MODEL_HELP}")
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pqdcore._utils.files import require_writable
-from pqdcore.cli.common import add_workers, encoding, names, positive, thresholds
+from pqdcore.cli.common import MODEL_HELP, add_workers, encoding, names, positive, thresholds
 from pqdcore.detect.criteria import Thresholds
 from pqdcore.errors import PQDError
 from pqdcore.io.folders import expand
@@ -16,29 +16,51 @@ OPTIONS = ("fs", "frequency", "nominal", "channels", "encoding", "model", "site"
 
 def add_options(parser: argparse.ArgumentParser, files: str = "recordings") -> None:
     defaults = ", ".join(f"{name}={value:g}" for name, value in vars(Thresholds()).items())
-    parser.add_argument("paths", nargs="+", metavar="PATH", help=f"{files}, folders or patterns")
-    parser.add_argument("--model", metavar="MODEL", help="a model file, dwt-pso-helm or ambiguity-mlp")
     parser.add_argument(
-        "--site", metavar="FILE", help="TOML: nominals, channels and thresholds by station or path"
+        "paths", nargs="+", metavar="PATH", help=f"{files}, folders to search at any depth, or patterns"
+    )
+    parser.add_argument("--model", metavar="MODEL", help=f"the classifier: {MODEL_HELP}")
+    parser.add_argument(
+        "--site",
+        metavar="FILE",
+        help="a TOML site file, with the options and the wiring of each station, and the lines between them",
     )
     parser.add_argument(
         "--thresholds",
         type=thresholds,
         metavar="NAME=VALUE,...",
-        help=f"per unit; the defaults are {defaults}",
+        help=f"the per-unit levels at which events begin (default: {defaults})",
     )
     add_workers(parser)
-    found = parser.add_argument_group("found from the file unless given")
-    found.add_argument("--fs", type=positive, metavar="HZ", help="sample rate")
-    found.add_argument("--frequency", type=positive, metavar="HZ", help="power frequency")
+    found = parser.add_argument_group("what a file may not tell")
+    found.add_argument(
+        "--fs", type=positive, metavar="HZ", help="the sample rate (default: from the file's header or times)"
+    )
+    found.add_argument(
+        "--frequency",
+        type=positive,
+        metavar="HZ",
+        help="the nominal power frequency (default: from the file's header or its waveform)",
+    )
     found.add_argument(
         "--nominal",
         type=positive,
         metavar="RMS",
-        help="nominal voltage in the samples' unit; for phase to neutral, 230 and not 400",
+        help="the RMS voltage that is 1 pu, in the samples' unit; from phase to neutral, give 230 and not "
+        "400 (default: found from the recording)",
     )
-    found.add_argument("--channels", type=names, metavar="A,B,C", help="names, or numbers from 1")
-    found.add_argument("--encoding", type=encoding, metavar="NAME", help="text encoding, such as cp1252")
+    found.add_argument(
+        "--channels",
+        type=names,
+        metavar="A,B,C",
+        help="the channels to analyse, by name or by number from 1 (default: found from the recording)",
+    )
+    found.add_argument(
+        "--encoding",
+        type=encoding,
+        metavar="NAME",
+        help="the encoding of the file's text, such as cp1252 (default: detected)",
+    )
 
 
 def options(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -50,8 +72,9 @@ def files(arguments: argparse.Namespace, targets: list[Path]) -> list[str]:
     written = {os.path.realpath(path) for path in targets}
     if len(written) < len(targets):
         arguments.refuse("the files of results need different names")
-    if written and (both := [path for path in arguments.paths if os.path.realpath(path) in written]):
-        raise PQDError(f"{both[0]} is both read and written; choose another name for the results")
+    for given in arguments.paths if written else ():
+        if os.path.realpath(given) in written:
+            raise PQDError(f"{given} is both read and written; choose another name for the results")
     for path in targets:
         require_writable(path, arguments.force)
     found = expand(arguments.paths)

@@ -16,7 +16,7 @@ from pqdcore.analysis.options import Options
 from pqdcore.analysis.recorders import Recorder, find_recorders
 from pqdcore.analysis.site import Site, as_site
 from pqdcore.cli import inputs
-from pqdcore.cli.common import complain, positive
+from pqdcore.cli.common import add_force, complain, positive
 from pqdcore.cli.sink import VALUE_FILES, OutputNames, TimelineSink, require_parquet
 from pqdcore.io.formats import may_hold_tables
 from pqdcore.measure.flicker import LAMPS
@@ -29,6 +29,7 @@ from pqdcore.standards.assessment import STANDARDS, Assessment, assess
 if TYPE_CHECKING:
     from pqdcore.trends.uses import LoggedMeasurements
 
+MEASURING_OPTIONS = ("interval", "lamp", "signalling", "start_time", "workers")
 WAVEFORM_OPTIONS = ("fs", "channels", "model", "thresholds")
 BLOCK_ROWS = 512  # Each value of a block becomes a Python object on its way to a CSV file.
 
@@ -37,37 +38,66 @@ def configure(parser: argparse.ArgumentParser) -> None:
     inputs.add_options(parser, "recordings, trend files")
     values = parser.add_argument_group("measurements")
     values.add_argument(
-        "--interval", choices=get_args(Interval), default="10min", help="base is 10/12 cycles; default: 10min"
+        "--interval",
+        choices=get_args(Interval),
+        default="10min",
+        help="the time that each value covers; base is 10 cycles at 50 Hz, and 12 at 60 Hz (default: 10min)",
     )
-    values.add_argument("--lamp", type=int, choices=LAMPS, help="volts, for flicker; default: by the nominal")
     values.add_argument(
-        "--signalling", type=positive, metavar="HERTZ", help="measure mains signalling at this carrier"
+        "--lamp",
+        type=int,
+        choices=LAMPS,
+        help="the voltage of the flickermeter's lamp (default: by the nominal voltage)",
+    )
+    values.add_argument(
+        "--signalling",
+        type=positive,
+        metavar="HZ",
+        help="measure mains signalling at this carrier frequency (default: not measured)",
     )
     values.add_argument(
         "--start-time",
         type=_time,
         metavar="TIME",
-        help="of the first sample, such as 2030-01-07T08:00:00; it joins files without a clock",
+        help="the time of the first sample, such as 2030-01-07T08:00:00; it also joins consecutive files "
+        "that have no clock (default: the file's own time)",
     )
     verdict = parser.add_argument_group("the verdict")
-    verdict.add_argument("--standard", choices=STANDARDS, help="plain en50160 goes by the nominal voltage")
-    verdict.add_argument("--isc", type=positive, metavar="A", help="short-circuit current, for ieee519")
-    verdict.add_argument("--il", type=positive, metavar="A", help="maximum demand current, for ieee519")
-    results = parser.add_argument_group("results")
-    results.add_argument("-o", "--output", type=Path, metavar="FILE", help="write values to .csv or .parquet")
-    results.add_argument(
-        "--json", action="store_true", help="print the verdict, or else each summary, as JSON"
+    verdict.add_argument(
+        "--standard",
+        choices=STANDARDS,
+        help="judge the values by this standard; en50160 chooses LV, MV or HV by the nominal voltage "
+        "(default: no verdict)",
     )
-    results.add_argument("--html", type=Path, metavar="FILE", help="write one self-contained page")
-    results.add_argument("--force", action="store_true", help="replace files that exist")
+    verdict.add_argument(
+        "--isc",
+        type=positive,
+        metavar="CURRENT",
+        help="the short-circuit current, in the samples' unit; ieee519 needs it and --il to judge currents",
+    )
+    verdict.add_argument(
+        "--il",
+        type=positive,
+        metavar="CURRENT",
+        help="the maximum demand current, in the samples' unit; ieee519 needs it and --isc to judge currents",
+    )
+    results = parser.add_argument_group("results", "By default, a summary or the verdict is printed.")
+    results.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="write every value to a .csv or .parquet file"
+    )
+    results.add_argument(
+        "--json", action="store_true", help="print the verdict as JSON; without --standard, each summary"
+    )
+    results.add_argument(
+        "--html", type=Path, metavar="FILE", help="write one HTML page with the trends and any verdict"
+    )
+    add_force(results)
 
 
 def run(arguments: argparse.Namespace) -> int:
     _check(arguments)
     files = inputs.files(arguments, [path for path in (arguments.output, arguments.html) if path])
-    own = {
-        name: getattr(arguments, name) for name in ("interval", "lamp", "signalling", "start_time", "workers")
-    }
+    own = {name: getattr(arguments, name) for name in MEASURING_OPTIONS}
     keywords: dict[str, Any] = inputs.options(arguments) | own
     found = _Found(files, files, [], [], as_site(arguments.site))
     # Other files need none of the readers of trends, which take some time to import.
@@ -93,7 +123,9 @@ def run(arguments: argparse.Namespace) -> int:
             complain(f"{outcome.source}: {outcome.reason}")
         elif arguments.standard or arguments.html:
             results.append(outcome)
-    assessment = _judge([*results, *refused], logged, arguments) if arguments.standard and results else None
+    assessment = None
+    if arguments.standard and results:
+        assessment = _judge([*results, *refused], logged, arguments)
     if arguments.html and (results or refused):
         from pqdcore.report.page import write_html
 
@@ -105,7 +137,7 @@ class _Found(NamedTuple):
     """What the files hold."""
 
     files: list[str]
-    """All that are read."""
+    """Every file that is read."""
     waveform_files: list[str]
     logged: list[LoggedMeasurements]
     refused: list[Refusal]
@@ -129,9 +161,8 @@ def _with_trends_read(files: list[str], options: Options, arguments: argparse.Na
     site = replace(options.site, used=frozenset(matched))
     notes = _trend_notes(arguments) + ([] if waveforms else site.notes(()))
     logged = [replace(values, notes=(*values.notes, *notes)) for values in logged]
-    return _Found(
-        trends + waveforms, waveforms, logged, [one for one in refused if one.source not in others], site
-    )
+    refused = [one for one in refused if one.source not in others]
+    return _Found(trends + waveforms, waveforms, logged, refused, site)
 
 
 def _trend_notes(arguments: argparse.Namespace) -> list[str]:
@@ -200,6 +231,7 @@ def _write_between_lines(report: Report, sink: TimelineSink, arguments: argparse
 
 
 def _remembered(measure: Callable[[Recording], Summary]) -> Callable[[Recording], Summary]:
+    """Wrap `measure`, so that it runs only once."""
     found: list[Summary] = []
 
     def once(recording: Recording) -> Summary:
@@ -220,7 +252,7 @@ def _pass_on(values: LoggedMeasurements, sink: TimelineSink, arguments: argparse
         sink.commit()
     (ranges,) = sink.ranges.values()
     if not arguments.json:
-        from pqdcore.report.logged import show_logged
+        from pqdcore.report.terminal import show_logged
 
         is_brief = arguments.standard or arguments.output
         show_logged(values, None if is_brief else ranges, sys.stdout, with_notes=not arguments.standard)

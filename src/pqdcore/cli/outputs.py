@@ -21,13 +21,24 @@ ReportWriter = Callable[[Report], None]
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
-LONGEST_NAME = 160  # A picture's name takes so many bytes of its recording's. File systems allow 255 in all.
+# A picture's name takes up to this many bytes of its recording's name. File systems allow 255 in all.
+MAX_NAME_BYTES = 160
+
+
+def lists_incidents(arguments: argparse.Namespace) -> bool:
+    """Whether the list of incidents is printed."""
+    if arguments.json or arguments.events:
+        return False
+    return arguments.evidence or not arguments.output
 
 
 def writers(
     arguments: argparse.Namespace, alone: bool, has_lines: bool, refused: list[Refusal], stack: ExitStack
 ) -> list[ReportWriter]:
-    """`alone` says that there is one file. Each form is imported only if it is asked for."""
+    """A writer for each form of result that is asked for. Only those forms are imported.
+
+    `alone` says that there is one file, and `has_lines` that the site file describes a line.
+    """
     found: list[ReportWriter] = []
     if arguments.plot:
         found.append(_pictures(arguments.plot, alone, arguments.force))
@@ -49,7 +60,7 @@ def writers(
         found.append(_json_lines(getattr(sys.stdout.buffer, "raw", sys.stdout.buffer), "the output"))
     elif arguments.events:
         found.append(_event_list())
-    elif arguments.evidence or not arguments.output:
+    elif lists_incidents(arguments):
         found.append(_incident_list(arguments, refused, stack))
     return found[::-1]  # The text comes first, so that a picture that fails loses none of it.
 
@@ -139,7 +150,7 @@ def _csv(file: BinaryIO, name: Path, table: ReportTable[Any]) -> ReportWriter:
 
 
 def _pictures(target: Path, alone: bool, force: bool) -> ReportWriter:
-    """`target` itself for a lone recording; else a picture named after each, beside it or inside it."""
+    """A lone recording is drawn to `target`. Several are named after their files, beside it or inside it."""
     from pqdcore.report import plots
 
     plots.require_matplotlib()
@@ -150,7 +161,7 @@ def _pictures(target: Path, alone: bool, force: bool) -> ReportWriter:
         # A source such as meter.pqd#2 is one recording of several, and no file.
         if is_file and alone and source.exists():
             return target
-        name = os.fsencode(source.name)[-LONGEST_NAME:].decode(errors="ignore")
+        name = os.fsencode(source.name)[-MAX_NAME_BYTES:].decode(errors="ignore")
         return target.with_stem(f"{target.stem}-{name}") if is_file else target / f"{name}.png"
 
     def draw(report: Report) -> None:

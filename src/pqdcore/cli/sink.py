@@ -34,7 +34,7 @@ class CsvValues:
         self._path = path
         self._file = path.open("xb", buffering=0)
         self.has_values = False
-        """Whether the file holds any that can be read. A failed write leaves the rows before it whole."""
+        """Whether the file holds values that can be read. A failed write leaves the rows before it whole."""
 
     def write(self, values: Measurements) -> None:
         from pqdcore.report.tables import csv_lines
@@ -44,6 +44,7 @@ class CsvValues:
             return
         columns = _columns_of(values, self._lines)
         cells = [np.asarray(column).tolist() for column in columns.values()]
+        # Only NaN differs from itself.
         rows = [[None if cell != cell else cell for cell in row] for row in zip(*cells, strict=True)]
         append_whole(self._file, csv_lines([columns, *rows] if is_empty else rows).encode(), self._path)
         self.has_values |= bool(rows)
@@ -69,7 +70,7 @@ class ParquetValues:
         self._written_rows = 0
         self._is_broken = False
         self.has_values = False
-        """Whether the file holds any that can be read. That needs the index which `close` writes."""
+        """Whether the file holds values that can be read. That needs the index which `close` writes."""
 
     def write(self, values: Measurements) -> None:
         if len(values) or not (self._waiting or self._writer):
@@ -121,7 +122,7 @@ def require_parquet() -> ModuleType:
 
 
 def _columns_of(values: Measurements, lines: Measurements | None) -> dict[str, Any]:
-    """With the same intervals' values between lines, if a verdict needed those."""
+    """The columns of `values`, and of the same intervals between lines if a verdict needed them."""
     columns = values.to_columns()
     if lines is None:
         return columns
@@ -173,8 +174,9 @@ class _Draft(NamedTuple):
 
 
 class TimelineSink:
-    """A file takes its name only when it is complete, so a failed run harms no earlier result.
+    """Takes the values of one timeline, for its summary and its files.
 
+    A file takes its name only when it is complete, so a failed run harms no earlier result.
     `label` tells the timeline from the others, and is empty if there are none.
     """
 

@@ -7,49 +7,101 @@ from typing import Any
 import numpy as np
 
 from pqdcore._utils.files import replacing
-from pqdcore.cli.common import count, given, names, positive, seed
+from pqdcore.cli.common import add_force, count, given, names, positive, seed
 from pqdcore.errors import PQDError
 
+# These options are passed on to the generators under their own names.
 OF_RECORDINGS = ("duration", "nominal")
 OF_BOTH = ("fs", "frequency", "seed", "snr")
 OF_WINDOWS = ("per_class", "preset", "labels", "cycles")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("output", type=Path, help="a .cfg or .npz file")
-    parser.add_argument("--seed", type=seed, default=0)
     parser.add_argument(
-        "--snr", type=_range, metavar="DB", help="noise below the signal; for a set, also LOW:HIGH"
+        "output", type=Path, metavar="FILE", help="a .cfg file for a recording, or an .npz file for windows"
     )
-    parser.add_argument("--fs", type=positive, metavar="HZ", help="default: 6400, or the classes' own")
-    parser.add_argument("--frequency", type=positive, metavar="HZ", help="default: 50")
-    parser.add_argument("--force", action="store_true", help="replace a file that exists")
-    recording = parser.add_argument_group("a recording")
-    recording.add_argument("--duration", type=positive, metavar="S", help="default: 5")
-    recording.add_argument("--nominal", type=positive, metavar="RMS", help="default: 230")
-    recording.add_argument(
-        "--event", action="append", type=names, metavar="KIND,START,DURATION,MAGNITUDE[,PHASES]",
-        help="such as sag,0.5,0.1,0.6,AB; may be repeated; default: five example events",
-    )  # fmt: skip
-    recording.add_argument(
-        "--incident", metavar="CAUSE",
-        help="such as fault or motor_start: simulate a circuit with currents instead; the seed chooses it",
-    )  # fmt: skip
-    windows = parser.add_argument_group("a labelled set")
-    windows.add_argument("--per-class", type=count, metavar="N", help="default: 100")
-    windows.add_argument(
-        "--classes", type=int, choices=(15, 7, 29),
-        help="15 (default), the ambiguity method's 7, or the 29 of Igual and others",
-    )  # fmt: skip
-    windows.add_argument(
-        "--preset", choices=("physical", "paper", "field"), help="default: physical, or field for 7 classes"
+    parser.add_argument(
+        "--seed", type=seed, default=0, metavar="N", help="the seed of the random numbers (default: 0)"
     )
-    windows.add_argument("--labels", type=names, metavar="A,B+C", help="default: all the classes")
-    windows.add_argument("--cycles", type=positive, metavar="N", help="length of a window; default: 10")
+    parser.add_argument(
+        "--snr",
+        type=_range,
+        metavar="DB",
+        help="the signal-to-noise ratio; windows also take a range, such as 20:50 (default: 60 for a "
+        "recording, a wide range for the physical preset, and no noise for other windows)",
+    )
+    parser.add_argument(
+        "--fs",
+        type=positive,
+        metavar="HZ",
+        help="the sample rate (default: 6400 for a recording; 128 samples a cycle for the 15 classes, "
+        "256 a cycle for the 7, and 16000 Hz for the 29)",
+    )
+    parser.add_argument(
+        "--frequency",
+        type=positive,
+        metavar="HZ",
+        help="the nominal power frequency (default: 50; with --incident, the seed chooses 50 or 60)",
+    )
+    add_force(parser)
+    recording = parser.add_argument_group("a recording (.cfg)")
+    recording.add_argument(
+        "--duration", type=positive, metavar="S", help="the recording's length in seconds (default: 5)"
+    )
+    recording.add_argument(
+        "--nominal", type=positive, metavar="RMS", help="the healthy RMS voltage, in volts (default: 230)"
+    )
+    recording.add_argument(
+        "--event",
+        action="append",
+        type=names,
+        metavar="KIND,START,DURATION,MAGNITUDE[,PHASES]",
+        help="add an event, in seconds and per unit, such as sag,0.5,0.1,0.6,AB; repeat it for more "
+        "(default: five example events)",
+    )
+    recording.add_argument(
+        "--incident",
+        metavar="CAUSE",
+        help="in place of events, simulate the voltages and currents of a fault, motor_start, "
+        "transformer_energizing, capacitor_switching or switching; the seed chooses the circuit",
+    )
+    windows = parser.add_argument_group("labelled windows (.npz)")
     windows.add_argument(
-        "--range", action="append", type=_named_range, metavar="NAME=LOW:HIGH",
-        help="such as sag.magnitude=0.5:0.9; may be repeated",
-    )  # fmt: skip
+        "--per-class", type=count, metavar="N", help="how many windows each class has (default: 100)"
+    )
+    windows.add_argument(
+        "--classes",
+        type=int,
+        choices=(15, 7, 29),
+        help="the set of classes: the bundled model's 15, the ambiguity method's 7, or the 29 of Igual and "
+        "others (default: 15)",
+    )
+    windows.add_argument(
+        "--preset",
+        choices=("physical", "paper", "field"),
+        help="physical models networks and recorders; paper is the textbook equations; field also varies "
+        "their phase, frequency and level (default: physical, or field for the 7 classes)",
+    )
+    windows.add_argument(
+        "--labels",
+        type=names,
+        metavar="A,B+C",
+        help="the classes to make, such as normal,sag,sag+harmonics (default: all of the set)",
+    )
+    windows.add_argument(
+        "--cycles",
+        type=positive,
+        metavar="N",
+        help="a window's length in cycles (default: 10; the 7 classes always have 5)",
+    )
+    windows.add_argument(
+        "--range",
+        action="append",
+        type=_named_range,
+        metavar="NAME=LOW:HIGH",
+        help="draw a parameter from this range, such as sag.magnitude=0.5:0.9; repeat it for more "
+        "(default: the preset's ranges)",
+    )
 
 
 def _range(text: str) -> float | tuple[float, float]:
@@ -104,13 +156,11 @@ def _write_recording(arguments: argparse.Namespace) -> str:
         circuit = synth.incident(arguments.incident, arguments.seed, **given(arguments, ("fs", "frequency")))
         comtrade.write(circuit.recording(), arguments.output)
         return f"a simulated {arguments.incident.replace('_', ' ')}, with voltages and currents"
+    events = []
     try:
-        events = [
-            synth.Disturbance(
-                kind, float(start), float(duration), float(size), "".join(phases).upper() or "ABC"
-            )
-            for kind, start, duration, size, *phases in arguments.event or []
-        ]
+        for kind, start, duration, size, *letters in arguments.event or []:
+            phases = "".join(letters).upper() or "ABC"
+            events.append(synth.Disturbance(kind, float(start), float(duration), float(size), phases))
     except ValueError as error:
         arguments.refuse(f"--event takes KIND,START,DURATION,MAGNITUDE[,PHASES]: {error}")
     made = synth.recording(events or synth.EXAMPLE, **given(arguments, OF_RECORDINGS + OF_BOTH))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pqdcore._utils.display import printable
 from pqdcore._utils.files import require_writable
-from pqdcore.cli.common import add_workers, given, names, positive, seed
+from pqdcore.cli.common import add_force, add_workers, given, names, positive, seed
 from pqdcore.errors import PQDError
 from pqdcore.features.labels import METHODS
 
@@ -16,9 +16,14 @@ TRAINING = ("method", "seed", "normal", "cycles", "augment")
 def configure(parser: argparse.ArgumentParser) -> None:
     add_options(parser, "training")
     parser.add_argument(
-        "-o", "--output", type=Path, default=Path("model.pqm"), metavar="FILE", help="default: model.pqm"
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("model.pqm"),
+        metavar="FILE",
+        help="the model file to write (default: model.pqm)",
     )
-    parser.add_argument("--force", action="store_true", help="replace a file that exists")
+    add_force(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -44,27 +49,58 @@ def add_options(parser: argparse.ArgumentParser, training_title: str) -> None:
     """Add the options that `train` and `evaluate` share."""
     parser.add_argument(
         "data",
-        help="labelled windows in a table, .npz or .mat file, or a folder with a table or sub-folder a class",
+        metavar="DATA",
+        help="labelled windows in a table, an .npz file or a .mat file; or a folder that has a table or a "
+        "sub-folder of recordings for each class",
     )
     add_workers(parser)
-    found = parser.add_argument_group("found from the data unless given")
-    found.add_argument("--label-name", dest="labels", metavar="NAME", help="the column or variable of labels")
-    found.add_argument("--fs", type=positive, metavar="HZ", help="sample rate")
-    found.add_argument("--frequency", type=positive, metavar="HZ", help="power frequency")
+    found = parser.add_argument_group("what the data may not tell")
     found.add_argument(
-        "--nominal", type=positive, metavar="RMS", help="nominal voltage, in the samples' unit"
+        "--label-name",
+        dest="labels",
+        metavar="NAME",
+        help="the column or variable that holds the labels (default: one named label, class or the like)",
+    )
+    found.add_argument("--fs", type=positive, metavar="HZ", help="the sample rate (default: from the data)")
+    found.add_argument(
+        "--frequency",
+        type=positive,
+        metavar="HZ",
+        help="the nominal power frequency (default: the data's own, or 50 or 60 as the windows suggest)",
+    )
+    found.add_argument(
+        "--nominal",
+        type=positive,
+        metavar="RMS",
+        help="the RMS voltage that is 1 pu, in the samples' unit (default: found from the data)",
     )
     found.add_argument(
         "--channels",
         type=names,
         metavar="A,B,C",
-        help="the windows' channels, or those to take from a folder",
+        help="the names of the windows' channels, or the channels to take from a folder's recordings "
+        "(default: from the data)",
     )
     training = parser.add_argument_group(training_title)
-    training.add_argument("--method", choices=METHODS, help="default: helm")
-    training.add_argument("--seed", type=seed, help="default: 0")
-    training.add_argument("--normal", metavar="LABEL", help="the label that means no disturbance")
+    training.add_argument("--method", choices=METHODS, help="the method of training (default: helm)")
     training.add_argument(
-        "--cycles", type=positive, metavar="N", help="length of the windows cut from a folder"
+        "--seed", type=seed, metavar="N", help="the seed of the random numbers (default: 0)"
     )
-    training.add_argument("--augment", action="store_true", default=None, help="balance rare classes")
+    training.add_argument(
+        "--normal",
+        metavar="LABEL",
+        help="the label that means no disturbance (default: normal, healthy, clean, ok or none)",
+    )
+    training.add_argument(
+        "--cycles",
+        type=positive,
+        metavar="N",
+        help="the length in cycles of the windows that are cut from a folder's recordings "
+        "(default: the recordings' length if that is up to 20 cycles, or else 10)",
+    )
+    training.add_argument(
+        "--augment",
+        action="store_true",
+        default=None,
+        help="add varied copies of windows, until each class is as large as the largest",
+    )

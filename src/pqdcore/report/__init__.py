@@ -51,7 +51,7 @@ class Report(Shown, ReportData):
         Parameters
         ----------
         path : path, optional
-            Where to save it too.
+            A .png, .svg or .pdf file to save it in.
         start, stop : float, optional
             The stretch to draw, in seconds from the first sample.
         ax : matplotlib Axes, optional

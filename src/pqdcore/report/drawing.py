@@ -70,7 +70,7 @@ STEP_SECONDS = (
     *(n * HOUR for n in (1, 2, 3, 6, 12)), DAY, 2 * DAY, 7 * DAY,
 )  # fmt: skip
 TIME_UNITS = {"days": DAY, "h": HOUR, "min": MINUTE, "s": 1}
-MOST_TICKS = 10
+MOST_TICKS = 10  # More labels of a time would overlap.
 
 
 def time_ticks(began: datetime | None, start: float, stop: float) -> tuple[str, dict[float, str]]:
@@ -106,7 +106,7 @@ def _tick_label(time: datetime, step: float) -> str:
 
 # Lines to draw, from any stretch of a recording
 
-BLOCK_SAMPLES = 1 << 16
+BLOCK_SAMPLES = 1 << 16  # Samples are read so many at a time, which bounds the memory.
 LEAD_CYCLES = 12  # So many are read on each side of an RMS trace, for the meter to find the frequency.
 # A shorter pause between intervals is no gap, as 10-second values leave out up to two base intervals.
 MIN_GAP_SECONDS = 1.0

@@ -47,7 +47,7 @@ class IncidentGroup:
 
     @property
     def clearest(self) -> Incident:
-        """The view that tells most."""
+        """The incident of the recorder that saw it best. It gives the diagnosis."""
         return clearest(self.incidents)
 
     @property
@@ -58,13 +58,13 @@ class IncidentGroup:
 
     @property
     def fullest(self) -> Incident:
-        """The view with the longest story of the breakers. Only one end of a line may reclose."""
+        """The incident with the most breaker operations. One end of a line may reclose alone."""
         clearest = self.clearest
         return max(self.incidents, key=lambda one: (_breaker_steps(one), one is clearest))
 
     @cached_property
     def places(self) -> list["Place"]:
-        """One for each line of the site file that saw the fault. Those that it is on come first."""
+        """A `Place` for each line of the site file that saw the fault. The faulted line comes first."""
         by_line: dict[object, dict[int, list[Incident]]] = {}
         for incident in self.incidents:
             if end := incident.line_end:
@@ -84,11 +84,17 @@ class Place(NamedTuple):
     end: LineEnd
     """The end that the distance counts from."""
     location: Location | None
+    """None if the distance is unknown, or the fault is not on this line."""
     is_on_line: bool | None
+    """None if the recordings cannot tell."""
     remark: str
+    """What else the user should know of the result. It may be empty."""
 
     def seen_from(self, end: LineEnd) -> Location | None:
-        return from_other_end(end.line, self.location) if self.location and end != self.end else self.location
+        """The location, with its distance counted from `end`."""
+        if self.location and end != self.end:
+            return from_other_end(end.line, self.location)
+        return self.location
 
 
 def _place(views: list[Incident]) -> Place:
@@ -99,7 +105,7 @@ def _place(views: list[Incident]) -> Place:
 
 
 def _doubt(place: Place) -> tuple[bool, float]:
-    """A line that feeds the faulted one may seem to have the fault at its far end."""
+    """A key that sorts the likeliest place first. A line that feeds the faulted one shows it far away."""
     location = place.location
     return not place.is_on_line, location.km / place.end.line.length_km if location else 1
 
@@ -135,8 +141,8 @@ def group_incidents(
     Returns
     -------
     list of IncidentGroup
-        By time. Two incidents of one file never join. Nor do those of two files with the same station and
-        channels, unless they begin together. Incidents without a clock stay alone, and come last.
+        By time. Two incidents of one file never join. Two files with the same station and channels join
+        only where their incidents begin together. Incidents without a clock stay alone, and come last.
 
     Examples
     --------
@@ -151,6 +157,7 @@ def group_incidents(
     alone = []
     for number, report in enumerate(found):
         part = PART_OF_FILE.fullmatch(report.source)
+        # The recordings of one file are named as in meter.pqd#2.
         file = part[1] if part else number
         recorder = (report.station, report.channels) if report.station and not part else file
         for incident in report.incidents:

@@ -16,7 +16,7 @@ from pqdcore.report.result import ReportData
 Order = Literal["time", "severity"]
 CAUSES = get_args(Cause)
 ORDERS = get_args(Order)
-MOST_STATIONS = 4  # A line has two ends. A wide dip may be seen by dozens, and those are only named.
+MOST_STATIONS = 4  # A line has two ends. A wide sag may be seen by dozens, and those are only named.
 
 
 class Listing(NamedTuple):
@@ -44,8 +44,10 @@ class Listing(NamedTuple):
 
 
 def checked_causes(causes: Collection[str] | None) -> Collection[str]:
-    """All of them, if none is given."""
-    chosen = [causes] if isinstance(causes, str) else causes or CAUSES
+    """The `causes`, which must be known ones. If none is given, it returns them all."""
+    if isinstance(causes, str):
+        causes = [causes]
+    chosen = causes or CAUSES
     if unknown := [cause for cause in chosen if cause not in CAUSES]:
         raise PQDError(f"unknown cause {unknown[0]!r}; choose from {', '.join(CAUSES)}")
     return chosen
@@ -94,14 +96,10 @@ def _on_line(place: Place) -> str:
     found = place.location
     if not found:
         return f"on {name}, at no known distance"
-    stretch = (
-        f"{wording.kilometres(found.low_km)} to {wording.kilometres(found.high_km)} km from {place.end.name}"
-    )
-    return (
-        f"on {name}, {stretch}, by {found.method}"
-        if place.is_on_line
-        else f"if on {name}: {stretch}, by {found.method}"
-    )
+    low = wording.kilometres(found.low_km)
+    high = wording.kilometres(found.high_km)
+    stretch = f"{low} to {high} km from {place.end.name}, by {found.method}"
+    return f"on {name}, {stretch}" if place.is_on_line else f"if on {name}: {stretch}"
 
 
 def recorder_lines(group: IncidentGroup, stations: Iterable[str], folder: str = "") -> list[str]:
@@ -121,15 +119,16 @@ def recorder_lines(group: IncidentGroup, stations: Iterable[str], folder: str = 
     for key in ranked[:MOST_STATIONS]:
         files = wording.listed([group.sources[number].removeprefix(folder) for number in views[key]])
         seen = wording.as_seen(best[key]) if len(views) > 1 else ""
-        clock = f"its clock is taken to be {clock_offset_in_words(key[1])}" if key[1] else ""
+        _, offset = key
+        clock = f"its clock is taken to be {clock_offset_in_words(offset)}" if offset else ""
         lines.append(wording.joined(": ", files, wording.joined("; ", seen, clock)))
     others = [number for key in ranked[MOST_STATIONS:] for number in views[key]]
     if others:
         files = wording.listed([group.sources[number].removeprefix(folder) for number in others])
-        shifted = (
-            "some clocks are taken to differ by whole hours" if any(offsets[one] for one in others) else ""
-        )
-        lines.append(wording.joined(": ", f"also {files}", shifted))
+        line = f"also {files}"
+        if any(offsets[number] for number in others):
+            line += ": some clocks are taken to differ by whole hours"
+        lines.append(line)
     return lines
 
 

@@ -96,8 +96,8 @@ def least_margin(found: list[JudgedCircuit], most: int) -> list[JudgedCircuit]:
 
 # Trends
 
-TREND_COLUMNS = 450
-BLOCK_ROWS = 4096
+TREND_COLUMNS = 450  # That is a column for every two pixels of a chart.
+BLOCK_ROWS = 4096  # Values are thinned so many at a time, which bounds the memory.
 PADDING = 0.1  # This share of a scale is added at each end.
 MIN_SCALE = 0.01  # A scale spans this share of its highest value, so that a steady value is drawn flat.
 DETAIL_NAMES = {"base": "10/12-cycle values", "3s": "3-second values"}
@@ -126,7 +126,7 @@ class Trend:
     flagged: Floats
     """(n, 2): starts and stops."""
     scale: tuple[float, float]
-    """It holds the limits and the values that are judged. A dip would flatten them."""
+    """It holds the limits and the values that are judged. A sag would flatten them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,7 +166,7 @@ class _Thinned:
 
 
 def trends_of(circuit: JudgedCircuit) -> Trends:
-    """There are no panels if the record is shorter than one base interval."""
+    """There are no panels if the recording is shorter than one base interval."""
     values = circuit.timeline.ten_minutes
     if not len(values):
         return Trends([], (0, 1), np.empty((0, 2)), "", {}, "")
@@ -228,7 +228,10 @@ def _frequency_trend(circuit: JudgedCircuit, column_seconds: float) -> Trend | N
     interval = "10-second"
     if not len(start):
         coarse = circuit.timeline.ten_minutes
-        start, seconds, hertz, flagged = coarse.start, coarse.duration, coarse.frequency, 1.0 * coarse.flagged
+        start = coarse.start
+        seconds = coarse.duration
+        hertz = coarse.frequency
+        flagged = coarse.flagged.astype(float)
         interval = "10-minute"
     plotted = _Plotted(
         f"Frequency (Hz), {interval} values",
@@ -264,10 +267,10 @@ def _thd(circuit: JudgedCircuit) -> _Plotted:
 
 def _currents_and_power(circuit: JudgedCircuit) -> Iterator[_Plotted]:
     wired = circuit.timeline.ten_minutes.circuit
-    is_one = sum(not bay.is_residual for bay in wired.bays) == 1
+    has_one_bay = sum(not bay.is_residual for bay in wired.bays) == 1
     for number, bay in enumerate(wired.bays):
-        of = "" if is_one and not bay.is_residual else f" of {bay.name}"
-        title = f"RMS current{of} ({bay.unit or 'as recorded'}), 10-minute values"
+        of_bay = "" if has_one_bay and not bay.is_residual else f" of {bay.name}"
+        title = f"RMS current{of_bay} ({bay.unit or 'as recorded'}), 10-minute values"
         yield _Plotted(title, bay.channels, partial(_rms_of, wired.columns_of(bay)))
         to_kilowatts = TO_KILOWATTS.get((wired.unit, bay.unit))
         unit = "kW, kvar, kVA" if to_kilowatts else "voltage times current, as recorded"
@@ -276,7 +279,7 @@ def _currents_and_power(circuit: JudgedCircuit) -> Iterator[_Plotted]:
         if known.any():
             names = tuple(compress(("Active", "Reactive", "Apparent"), known))
             colours = tuple(compress(drawing.POWER_COLOURS, known))
-            title = f"Total power{of} ({unit}), 10-minute values"
+            title = f"Total power{of_bay} ({unit}), 10-minute values"
             yield _Plotted(title, names, partial(totals, chosen=known), colours=colours)
 
 
@@ -285,7 +288,7 @@ def _rms_of(channels: list[int], values: Measurements) -> Floats:
 
 
 def _total_powers(bay: int, scale: float, values: Measurements, chosen: Mask | slice = slice(None)) -> Floats:
-    """Those that are `chosen` of a bay's active, reactive and apparent power."""
+    """The `chosen` columns of a bay's active, reactive and apparent power."""
     powers = (values.total_active_power, values.total_reactive_power, values.total_apparent_power)
     return scale * np.column_stack([power[:, bay] for power in powers])[:, chosen]
 
@@ -327,13 +330,13 @@ def _gaps(circuit: JudgedCircuit, column_seconds: float) -> Floats:
         merged(np.reshape(spans, (-1, 2)), MIN_GAP_SECONDS).ravel()[1:-1].reshape(-1, 2)
         for spans in (np.hstack([values.column("start"), values.column("stop")]), held)
     ]
-    within = [
+    inside = [
         [shift + gap.start, shift + gap.start + gap.duration]
         for shift, report in circuit.parts
         for gap in report.gaps
         if set(gap.channels) & set(circuit.recorded)
     ]
-    return merged(np.concatenate([*between, np.reshape(within, (-1, 2))]), column_seconds)
+    return merged(np.concatenate([*between, np.reshape(inside, (-1, 2))]), column_seconds)
 
 
 def _thinned_in_blocks(shifted: _Shifted, plotted: _Plotted, column_seconds: float) -> _Thinned:
@@ -348,9 +351,8 @@ def _thinned_in_blocks(shifted: _Shifted, plotted: _Plotted, column_seconds: flo
             part = _thinned(start, stop, found, block.flagged, column_seconds)
             if not plotted.from_zero:
                 # A flagged RMS may be a lasting undervoltage, which is judged, and so must be seen.
-                part = replace(
-                    part, unflagged=_extremes(part.unflagged, found[block.lasting & shows_level(block)])
-                )
+                lasting = found[block.lasting & shows_level(block)]
+                part = replace(part, unflagged=_extremes(part.unflagged, lasting))
             parts.append(part)
     return _Thinned(
         Steps.joined([part.steps for part in parts]).thinned(column_seconds),
@@ -384,7 +386,7 @@ def _trend(plotted: _Plotted, layers: list[_Thinned]) -> Trend | None:
     title = plotted.title
     beyond = [value for value in dict.fromkeys(reached.tolist()) if not low <= value <= high]
     if beyond:
-        figures = [f"{value:,.{0 if abs(value) >= 100 else 2}f}" for value in beyond]
+        figures = [f"{value:,.0f}" if abs(value) >= 100 else f"{value:,.2f}" for value in beyond]
         title += f"; off the scale, flagged values reach {' and '.join(figures)}"
     return Trend(
         title,
@@ -410,7 +412,7 @@ def _scale(plotted: _Plotted, values: Floats) -> tuple[float, float]:
 # Harmonic spectra
 
 USUAL_SHARE = 0.95  # Both standards judge harmonics by this share of a week.
-HEADROOM = 1.12
+HEADROOM = 1.12  # The axis reaches this many times the highest bar or limit.
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,37 +43,37 @@ class ReportData:
     fs
         The sample rate, in hertz.
     duration
-        In seconds.
+        The recording's length, in seconds.
     frequency
         The nominal power frequency, in hertz.
     frequency_source
-        One of "given", "declared" and "measured".
+        Where the frequency came from: "given" by you, "declared" by the file, or "measured".
     thresholds
-        Those that were used, per unit.
+        The thresholds that were used, per unit.
     circuits
-        Each set of voltages, with the currents of its bays.
+        Each circuit: its voltages, its nominal, and the currents of its bays.
     left_out
         The reason for each channel that was not analysed.
     not_assessed
-        Kinds that the sample rate, or the record's length, cannot show.
+        The kinds of event that the sample rate is too low for, or the recording too short for.
     gaps
         The stretches of missing data.
     notes
         What was repaired or assumed.
     events
-        By start time.
+        What the voltage did, such as sags, by start time.
     reopen
         Gives the recording again. A file's samples are not kept, so that many reports fit in memory.
     incidents
-        By start time.
+        What happened, such as faults, by start time. Each holds its own events.
     measurements
-        One for each circuit, if an `interval` was asked for.
+        The values of each circuit, if an `interval` was asked for.
     rapid_changes
         The rapid voltage changes, if an `interval` was asked for.
     summaries
         For each circuit, what `assess` judges: the 10-minute values, the 10-second frequencies and more.
     readings
-        The RMS and THD of each voltage, if the record is too short for one measuring interval.
+        The RMS and THD of each voltage, if the recording is too short for one measuring interval.
     fingerprint
         A checksum of some of a file's samples, by which a report from JSON knows that file again.
     """
@@ -119,13 +119,13 @@ class ReportData:
         return json.loads(self.to_json())
 
     def to_json(self) -> str:
-        """`to_dict` as one line of JSON, as `pqdcore analyze --json` prints it."""
+        """The report as one line of JSON, as `pqdcore analyze --json` prints it."""
         stored = {one.name: getattr(self, one.name) for one in fields(self) if one.name not in NOT_IN_JSON}
         return json_types.to_json({"version": JSON_VERSION, **stored})
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        """The report that gave `data`, without its measurements.
+        """Load a report from a dictionary. It has no measurements, since JSON does not store them.
 
         Parameters
         ----------
@@ -158,7 +158,7 @@ class ReportData:
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
-        """As `from_dict`, for JSON text.
+        """Load a report from JSON text. It has no measurements, since JSON does not store them.
 
         Parameters
         ----------

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 
-from pqdcore.errors import PQDError
+from pqdcore.errors import PQDError, Refusal
 from pqdcore.event import clock_seconds, in_one_zone
 from pqdcore.incident import Exposure
 from pqdcore.report.result import ReportData
@@ -12,13 +12,13 @@ from pqdcore.standards.indices import SARFI_NAMES, count_sarfi
 JOIN_SECONDS = 60.0  # The usual choice: a process that one sag has stopped cannot be stopped by the next.
 
 
-def sarfi(reports: Iterable[ReportData], *, within: float = JOIN_SECONDS) -> dict[str, int]:
+def sarfi(reports: Iterable[ReportData | Refusal], *, within: float = JOIN_SECONDS) -> dict[str, int]:
     """Count the incidents below each level and beyond each curve, as a load between lines saw them.
 
     Parameters
     ----------
     reports : iterable of Report
-        Usually of one site. The counts of several stations are added.
+        Usually of one site. The counts of several stations are added. Refusals are passed over.
     within : float
         Incidents at one station that begin up to this many seconds after a counted one count with it.
         Recordings with no station or no clock are counted separately.
@@ -27,7 +27,7 @@ def sarfi(reports: Iterable[ReportData], *, within: float = JOIN_SECONDS) -> dic
     -------
     dict
         "SARFI-90", "SARFI-70", "SARFI-50", "SARFI-10", "SARFI-ITIC" and "SARFI-SEMI". They are counts and
-        not rates, as triggered records do not tell how long a site was watched.
+        not rates, as triggered recordings do not tell how long a site was watched.
 
     Examples
     --------
@@ -37,7 +37,7 @@ def sarfi(reports: Iterable[ReportData], *, within: float = JOIN_SECONDS) -> dic
     if not within >= 0:
         raise PQDError(f"`within` must be 0 seconds or more; got {within}")
     sites: dict[Hashable, list[tuple[float, Exposure]]] = defaultdict(list)
-    found = list(reports)
+    found = [report for report in reports if isinstance(report, ReportData)]
     times = in_one_zone([report.start_time for report in found])
     for number, (report, time) in enumerate(zip(found, times, strict=True)):
         site = report.station if report.station and time else number

@@ -26,9 +26,8 @@ GRAVEST_FIRST = (
     "flicker",
     "notch",
 )
-
-
-MOST_MINOR_SWITCHINGS = 3  # A triggered record has no more, and they are all that it has to tell.
+# A triggered recording seldom has more minor switchings, and they may be all that it shows.
+MOST_MINOR_SWITCHINGS = 3
 
 
 class IticPoint(NamedTuple):
@@ -76,7 +75,7 @@ def itic_point(incident: Incident) -> IticPoint | None:
 
 
 def _sag_point(seen: Exposure) -> IticPoint | None:
-    """It lasts for the time below the first step that it breaks, or else the lowest that it passes."""
+    """Its duration is the time below the first step of the curve that it breaks, or else the lowest step."""
     steps = []
     allowed = 0.0
     for until, level in itic.LOWER:
@@ -85,7 +84,8 @@ def _sag_point(seen: Exposure) -> IticPoint | None:
         allowed = until
     if not steps or seen.residual >= LOWEST_NORMAL_PU:
         return None
-    return IticPoint(max(steps, key=lambda step: step[0])[1], seen.residual)
+    _, seconds = max(steps, key=lambda step: step[0])
+    return IticPoint(seconds, seen.residual)
 
 
 def _swell_point(incident: Incident) -> IticPoint | None:

@@ -32,7 +32,7 @@ CellStyle = Literal["", "number", "number wraps", "name", "time", "prose", "evid
 
 # This finds text that a spreadsheet would run. In many locales, a new cell also begins after a semicolon.
 FORMULA = re.compile(r"""(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])""")
-MOST_LEADING_CHECKS = 25
+MOST_LEADING_CHECKS = 25  # So many rows fit on one screen.
 CLOSEST_HARMONICS = 3  # So many of the harmonics that pass are listed.
 
 
@@ -149,7 +149,7 @@ def _itic_text(row: EventRow) -> str:
 
 
 def _rate(row: EventRow) -> float | None:
-    """A ring's frequency or flicker's rate, in hertz."""
+    """The frequency of an oscillatory transient or an interharmonic, or flicker's rate, in hertz."""
     return row.event.details.get("frequency", row.event.details.get("rate"))
 
 
@@ -319,6 +319,6 @@ def leading_checks(assessment: Assessment) -> list[Check]:
 
 
 def other_checks(assessment: Assessment) -> list[Check]:
-    """Those that `leading_checks` leaves out."""
+    """The checks that `leading_checks` leaves out."""
     shown = set(map(id, leading_checks(assessment)))
     return [check for check in assessment.checks if id(check) not in shown]

@@ -1,11 +1,13 @@
 """Reports, measurements and verdicts on a terminal."""
 
+from __future__ import annotations
+
 import re
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import rich.table
 from rich import box
@@ -24,6 +26,9 @@ from pqdcore.report.result import ReportData
 from pqdcore.report.tables import Column, Row
 from pqdcore.standards.assessment import Assessment
 from pqdcore.standards.judging import Check
+
+if TYPE_CHECKING:
+    from pqdcore.trends.uses import LoggedMeasurements
 
 WIDTH = 100  # Prose wraps here, even on a wider terminal.
 PIPE_WIDTH = 1000  # For a pipe, the lines of a table do not wrap.
@@ -123,12 +128,14 @@ def show_incidents(
         if title != heading:
             heading = title
             _say(out, heading, style="bold")
-        is_named = group.time and not alone
-        recorders = (
-            listing.recorder_lines(group, map(stations.__getitem__, group.sources)) if is_named else []
-        )
+        recorders = []
+        if group.time and not alone:
+            recorders = listing.recorder_lines(group, [stations[source] for source in group.sources])
         _show_group(out, group, recorders, in_full)
-    for line in listed.remarks() or ([] if listed.groups else ["No incidents."]):
+    remarks = listed.remarks()
+    if not (remarks or listed.groups):
+        remarks = ["No incidents."]
+    for line in remarks:
         _say(out, line)
     shared = _shared_notes(reports, exactly=in_full)
     for report in reports:
@@ -157,7 +164,8 @@ def _show_group(out: Console, group: IncidentGroup, recorders: list[str], in_ful
     _say(out, headline, f"{when}  ")
     lines = [*listing.place_lines(group), *recorders, wording.protection(group.fullest)]
     # The recorder with the clearest waveform need not be the one that is wired to the breaker.
-    lines.append(wording.signals(next((one for one in (incident, *group.incidents) if one.status), incident)))
+    with_status = next((one for one in (incident, *group.incidents) if one.status), incident)
+    lines.append(wording.signals(with_status))
     if in_full and incident.evidence:
         lines.append(f"Evidence: {incident.evidence}")
     if in_full:
@@ -198,7 +206,7 @@ def _events_of(incident: Incident) -> str:
 
 
 def _show_rest(out: Console, report: ReportData, in_full: bool, with_events: bool) -> None:
-    """Print what was assumed, or only what is amiss; and the events of no incident."""
+    """Print what was assumed, or only the warnings. Then print the events that belong to no incident."""
     readings = wording.readings(report) if with_events else []
     lines = wording.assumptions(report) if in_full else readings + wording.warnings(report)
     others = severity.outside_incidents(report) if with_events else []
@@ -227,7 +235,7 @@ def _say(out: Console, text: str, lead: str = "", style: str = "") -> None:
 
 # Measurements
 
-MOST_CHANGES = 5
+MOST_CHANGES = 5  # A summary names the largest rapid changes. The page and the JSON have them all.
 
 
 def _figure(row: QuantityRange, value: float) -> str:
@@ -245,12 +253,34 @@ RANGE_COLUMNS: tuple[Column[QuantityRange], ...] = (
 
 def show_basis(report: ReportData, file: TextIO) -> None:
     """Print what was measured, what was assumed, and how many events were found."""
-    out = console(file, WIDTH)
-    out.print(Text(printable(report.source), "bold"))
     counts = Counter(event.kind for event in report.events)
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
     found = f"Events: {kinds or 0}; rapid voltage changes: {len(report.rapid_changes):,}"
-    for line in [*wording.assumptions(report), found]:
+    _show_facts(report.source, [*wording.assumptions(report), found], file)
+
+
+def show_logged(values: LoggedMeasurements, ranges: Ranges | None, file: TextIO, with_notes: bool) -> None:
+    """Print what each column of a trend file was taken for, and any `ranges`. A verdict prints the notes."""
+    start = f" from {wording.clock_time(values.start_time, 'seconds')}" if values.start_time else ""
+    lines = [
+        f"{len(values):,} stored values{start}; flagged: {int(values.flagged.sum()):,}",
+        f"Nominal: {values.describe_nominal()}",
+        *(f"{taken[0].upper()}{taken[1:]}: {names}" for taken, names in values.describe_columns()),
+    ]
+    if with_notes:
+        lines += [f"Note: {note}" for note in values.notes]
+    _show_facts(wording.joined(": ", values.source, values.station), lines, file)
+    rows = ranges.rows() if ranges else []
+    if rows:
+        out = console(file)
+        _print_table(to_terminal(rows, RANGE_COLUMNS, show_edge=False), out)
+        out.print()
+
+
+def _show_facts(title: str, lines: list[str], file: TextIO) -> None:
+    out = console(file, WIDTH)
+    out.print(Text(printable(title), "bold"))
+    for line in lines:
         out.print(textwrap.fill(printable(line), out.width, initial_indent="  ", subsequent_indent="    "))
 
 
@@ -318,7 +348,8 @@ def _chosen(checks: list[Check]) -> tuple[list[Check], list[str]]:
         remarks.append(f"No data for harmonic orders {orders}: they are not recorded, or too few count.")
         undecided_orders = []
     closest = passed_orders[: tables.CLOSEST_HARMONICS]
-    if more := len(passed_orders) - len(closest):
+    more = len(passed_orders) - len(closest)
+    if more:
         remarks.append(f"{more} more checks of harmonics pass with more margin; --json lists them all.")
     return failed + undecided + undecided_orders + passed + closest, remarks
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from pqdcore.circuit import Bay
 from pqdcore.detect.criteria import TRANSIENTS
+from pqdcore.diagnose.status import TRIP_NAME
 from pqdcore.event import RMS_KINDS, Event, time_after
 from pqdcore.incident import Fault, Incident
 from pqdcore.recording import StatusChange
@@ -18,10 +19,11 @@ if TYPE_CHECKING:
     from pqdcore.standards.assessment import Assessment
     from pqdcore.standards.judging import Check
 
-MOST_LISTED = 6
+MOST_LISTED = 6  # So many names fit in about one line.
 ALMOST_A_SECOND = 0.9995  # From here on, a time in milliseconds would read as 1000.
-LONG_SECONDS = 120  # Nobody counts more in seconds.
-NOT_ASSESSED = "Not assessed (sample rate too low, or record too short)"
+LONG_SECONDS = 120  # A longer time is easier to read in minutes.
+LONG_MINUTES = 120  # A longer time is easier to read in hours.
+NOT_ASSESSED = "Not assessed (sample rate too low, or recording too short)"
 
 
 def joined(separator: str, *parts: str | None) -> str:
@@ -54,7 +56,8 @@ def length(duration: float) -> str:
     """A `duration` that may be long, in the unit that suits it."""
     if duration < LONG_SECONDS:
         return seconds(duration)
-    return f"{duration / 60:.1f} min" if duration < 7200 else f"{duration / 3600:,.1f} h"
+    minutes = duration / 60
+    return f"{minutes:.1f} min" if minutes < LONG_MINUTES else f"{duration / 3600:,.1f} h"
 
 
 def clock_time(time: datetime | None, precision: str = "milliseconds") -> str:
@@ -63,7 +66,7 @@ def clock_time(time: datetime | None, precision: str = "milliseconds") -> str:
 
 
 def moment(report: ReportData, start: float) -> str:
-    """Seconds from the first sample; or, late in a long record, the clock time if the `report` has one."""
+    """Seconds from the first sample; or, late in a long recording, the clock time if the `report` has one."""
     if report.start_time and start >= LONG_SECONDS:
         return f"{time_after(report.start_time, start):%Y-%m-%d %H:%M:%S}"
     return f"{start:.3f} s"
@@ -125,7 +128,7 @@ def _bay(bay: Bay) -> str:
 
 
 def readings(report: ReportData) -> list[str]:
-    """The RMS and THD of each voltage, in a record that is too short for a measuring interval."""
+    """The RMS and THD of each voltage, in a recording that is too short for a measuring interval."""
     units = {name: circuit.unit for circuit in report.circuits for name in circuit.channels}
     lines = []
     for reading in report.readings:
@@ -155,7 +158,7 @@ def _rms(rms: float) -> str:
 LOWEST_NORMAL_PU = 0.9
 HIGHEST_NORMAL_PU = 1.1
 MOST_SIGNALS = 3  # With the trigger, they fill about one line.
-# Relays name their trips and breakers so. 52 is the breaker's ANSI number, and the last two are Chinese.
+# Besides `TRIP_NAME`, these words name trips and breakers. 52 is a breaker's ANSI number. Two are Chinese.
 SWITCHING = re.compile(r"trip|trp|(?<!\d)52|breaker|bkr|(?<![a-z])cb|clos|open|\u8df3|\u5408", re.IGNORECASE)
 
 
@@ -196,10 +199,11 @@ def protection(incident: Incident) -> str:
         parts.append(joined(" ", f"cleared in {_span(fault.duration)}", times and f"({times})"))
     elif times:
         parts.append(times)
-    if fault.poles:
-        parts.append(
-            "all poles opened" if fault.poles == "ABC" else f"pole {' and '.join(fault.poles)} opened"
-        )
+    if fault.poles == "ABC":
+        parts.append("all poles opened")
+    elif fault.poles:
+        noun = "pole" if len(fault.poles) == 1 else "poles"
+        parts.append(f"{noun} {' and '.join(fault.poles)} opened")
     if fault.dead_time:
         parts.append(f"dead time {_span(fault.dead_time)}")
     return "; ".join(parts)
@@ -268,13 +272,13 @@ def cut_short(incident: Incident) -> bool:
 
 
 def _own_rms_events(incident: Incident) -> list[Event]:
-    """Those of the circuit that was diagnosed. Another may stay dead for long."""
+    """The RMS events of the circuit that was diagnosed. Another circuit may stay dead for long."""
     return [one for one in incident.events if one.kind in RMS_KINDS and one.channels[0] in incident.channels]
 
 
 def signals(incident: Incident) -> str:
     """Such as "trigger +4 ms, TRIP on +21 ms, 52A off +67 ms". Trips and breakers are preferred."""
-    chosen = sorted(incident.status, key=lambda change: not SWITCHING.search(change.name))[:MOST_SIGNALS]
+    chosen = sorted(incident.status, key=lambda change: not _is_switching(change.name))[:MOST_SIGNALS]
     steps = [(change.start, status_change(change, incident)) for change in chosen]
     if incident.trigger is not None:
         steps.append((incident.trigger, f"trigger {_offset(incident.trigger - incident.start)}"))
@@ -282,6 +286,10 @@ def signals(incident: Incident) -> str:
     if len(incident.status) > MOST_SIGNALS:
         text += f" and {len(incident.status) - MOST_SIGNALS} more"
     return text
+
+
+def _is_switching(name: str) -> bool:
+    return bool(SWITCHING.search(name) or TRIP_NAME.search(name.lower()))
 
 
 def status_change(change: StatusChange, incident: Incident) -> str:
@@ -327,6 +335,7 @@ def _level(per_unit: float, incident: Incident) -> str:
 # Verdicts
 
 NO_VALUE = "\N{EN DASH}"
+MOST_CHECK_DIGITS = 6  # No instrument resolves more decimals of a percent.
 MARGIN_NOTE = (
     "A value is that of the worst channel. The margin is the share of the limit that is left. The coverage "
     "is the share of a week that has values which count."
@@ -377,7 +386,9 @@ def check_value(check: Check) -> str:
         return NO_VALUE
     scale, unit = _check_unit(check)
     value = scale * check.value
-    digits = next((n for n in range(2, 6) if check.passed or round(value, n) > scale * check.limit), 6)
+    digits = 2
+    while not check.passed and digits < MOST_CHECK_DIGITS and round(value, digits) <= scale * check.limit:
+        digits += 1
     return f"{value:.{digits}f}{unit}"
 
 

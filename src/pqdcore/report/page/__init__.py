@@ -37,23 +37,24 @@ def write_html(
     causes: Collection[str] | None = None,
     order: Order = "time",
 ) -> None:
-    """Write the page.
+    """Write one HTML page of the reports. It needs no other file and no network.
 
     Parameters
     ----------
     reports : iterable of Report
-        Refusals may be among them, as an archive yields them, and so may the values of `read_trends`. Those
-        with measurements get trends and spectra.
+        From `analyze` or `analyze_all`. Refusals and the values of `read_trends` may be among them.
+        Measurements are drawn as trends and spectra.
     path : str or path
         The file to write.
     refused : iterable of Refusal, optional
+        More files to list as refused.
     assessment : Assessment, optional
-        Of the same reports. It adds the verdict, and gives the limits. Without it, those of EN 50160 are
-        drawn for reference.
+        From `assess`, of the same reports. It adds the verdict, and gives the limits. Without it, the limits
+        of EN 50160 are drawn for reference.
     causes : collection of str, optional
         Keeps only the incidents of these causes, such as ["fault"].
     order : "time" or "severity"
-        Of the table of incidents.
+        The order of the table of incidents.
     """
     style = _asset("page.css")
     script = "\n".join(map(_asset, SCRIPTS))
@@ -98,7 +99,8 @@ def _content(
     listed = Listing.of(reports, causes)
     cases = cases_of(listed.groups, reports, folder)
     dots = events.itic_dots(reports, cases, folder)
-    summary = _summary_section(reports, refused, colours, len(cases), sum(not dot.inside for dot in dots))
+    outside = sum(not dot.inside for dot in dots)
+    summary = _summary_section(reports, refused, colours, len(cases), outside)
     parts = [
         measurements.verdict_section(assessment, folder) if assessment else None,
         incidents.incident_section(cases, listed.remarks(), order),
@@ -130,7 +132,7 @@ def _content(
 
 
 def _shared_folder(sources: list[str]) -> str:
-    """It is said once, at the top. It is found in the text, since sources need not be absolute paths."""
+    """The folder that all sources share. They are compared as text, since they need not be paths."""
     shared = os.path.commonprefix(sources)  # noqa: RUF071
     return shared[: max(shared.rfind("/"), shared.rfind(os.sep)) + 1]
 
@@ -213,7 +215,7 @@ def _trend_file_section(logged: list[Measurements], folder: str, with_notes: boo
     ]
     parts = []
     for number, values in enumerate(one for one in logged if isinstance(one, LoggedMeasurements)):
-        title = ": ".join(filter(None, (values.source.removeprefix(folder), values.station)))
+        title = wording.joined(": ", values.source.removeprefix(folder), values.station)
         parts += [
             tag("h3", title, class_="circuit"),
             note(f"{len(values):,} values. Nominal: {values.describe_nominal()}."),

@@ -28,14 +28,14 @@ from pqdcore.standards.indices import SARFI_NAMES, TableCell, VoltageTable, sag_
 # The ITIC curve
 
 ITIC_HEIGHT = 400
-HIGHEST_DRAWN_PU = 4.0
+HIGHEST_DRAWN_PU = 4.0  # A higher axis would flatten the sags.
 CROWD = 2000  # With more dots than this, neighbours share one.
 CROWD_PIXELS = 5
 ITIC_NOTE = (
     "Equipment built to the curve should ride through a sag, swell or interruption in the shaded area. "
     "Each dot is an incident as a load saw it: with three phases, between lines. One that left those "
     "voltages between 90 and 110 % has no dot. A sag lasts for its time below the step of the curve that "
-    "decides. A hollow dot was cut short by the record, and may have lasted longer."
+    "decides. A hollow dot was cut short by the recording, and may have lasted longer."
 )
 
 
@@ -132,7 +132,7 @@ SITE_PAGE_ROWS = 24  # That is two years of one site.
 SARFI_NOTE = (
     "SARFI-X (IEEE 1564) counts the sags in which a load saw less than X % for up to 60 s. SARFI-ITIC and "
     "SARFI-SEMI count what lay beyond those curves. Incidents at a site within a minute count once. These "
-    "are counts, not rates: triggered records do not tell how long a site was watched."
+    "are counts, not rates: triggered recordings do not tell how long a site was watched."
 )
 MONTHS_NOTE = "An incident counts once at each site that saw it, in the month of that site's clock."
 
@@ -209,9 +209,9 @@ def _month_rows(cases: list[Case]) -> list[_MonthRow]:
 # The sag table and the swell table of EN 50160
 
 SAGS_NOTE = (
-    "A dip counts once, from the first crossing of the threshold to recovery, at its lowest phase. "
+    "A sag, or dip, counts once, from the first crossing of the threshold to recovery, at its lowest phase. "
     "One in which every phase fell below 5 % is an interruption, and is counted apart, as is a sag "
-    "that fits no cell. An event that the record cut short counts with the duration that was seen."
+    "that fits no cell. An event that the recording cut short counts with the duration that was seen."
 )
 SWELLS_NOTE = (
     "A swell counts once, at its highest phase. Both tables count the voltages as they were recorded, so "
@@ -220,15 +220,14 @@ SWELLS_NOTE = (
 
 
 def sag_section(reports: list[ReportData]) -> Element:
-    counts = Counter(sag_table.place(dip) for report in reports for dip in sag_table.dips(report.events))
+    counts = Counter(sag_table.place(sag) for report in reports for sag in sag_table.dips(report.events))
     return _count_section(sag_table, counts, "Residual voltage u (%)", SAGS_NOTE)
 
 
 def swell_section(reports: list[ReportData]) -> Element:
     swells = swell_table.swells(event for report in reports for event in report.events)
-    return _count_section(
-        swell_table, Counter(map(swell_table.place, swells)), "Swell voltage u (%)", SWELLS_NOTE
-    )
+    counts = Counter(map(swell_table.place, swells))
+    return _count_section(swell_table, counts, "Swell voltage u (%)", SWELLS_NOTE)
 
 
 def _count_section(table: VoltageTable, counts: Counter[TableCell], corner: str, text: str) -> Element:
@@ -251,7 +250,7 @@ def _count_section(table: VoltageTable, counts: Counter[TableCell], corner: str,
 
 # The waveforms of the worst events
 
-MOST_DRAWN = 12
+MOST_DRAWN = 12  # Each drawing may mean that a file is read again.
 PANEL_HEIGHT = 200
 PANEL_CYCLES = 12  # One panel can show so many cycles.
 GALLERY_NOTE = (
@@ -296,7 +295,7 @@ def _card(report: ReportData, event: Event, folder: str, colour: str) -> Element
 
 
 def _panels(event: Event, report: ReportData, has_nominal: bool) -> list[_Panel]:
-    """They are close enough to show a transient, and they show both edges of an event that is long."""
+    """The stretches to draw: close enough to show a transient, and both edges of a long event."""
     start, end = np.clip([event.start, event.end], 0, report.duration).tolist()
     cycle = 1 / report.frequency
     margin = max(3 * cycle, event.duration / 8)
@@ -362,7 +361,7 @@ def _per_unit(samples: Floats, circuit: Circuit | None) -> Floats:
 
 EVENTS_NOTE = (
     "The size of a sag, swell or interruption is its worst one-cycle RMS. Categories follow IEEE 1159. "
-    'A duration marked > was cut short by the record. "Inside at a load" is outside the ITIC curve '
+    'A duration marked > was cut short by the recording. "Inside at a load" is outside the ITIC curve '
     "on a phase, but not between lines."
 )
 

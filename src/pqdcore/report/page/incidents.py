@@ -21,8 +21,8 @@ INCIDENT_PAGE_ROWS = 15  # A row takes several lines, and the rest of the page m
 INCIDENTS_NOTE = (
     "Click a dot or a row to see its waveforms. A fault's depth and duration are those of its lowest phase "
     "until it ended. A load sees the voltage between lines, any outage that followed included, and is judged "
-    "at the recorder where it fared worst. > marks a duration that the record cut short. Causes are "
-    "inferred: check the evidence."
+    "at the recorder where it fared worst. > marks a duration that the recording cut short. Causes "
+    "are inferred: check the evidence."
 )
 
 

@@ -15,7 +15,7 @@ from pqdcore.report.tables import Column
 from pqdcore.standards.assessment import Assessment
 
 RESULT_CLASSES = {False: "failed", None: "unjudged", True: "passed"}
-MOST_CIRCUITS = 6
+MOST_CIRCUITS = 6  # Each circuit takes several screens.
 MOST_NOTES = 12  # The rest are folded.
 TREND_HEIGHT = 170
 SPECTRUM_HEIGHT = 260
@@ -39,17 +39,15 @@ def verdict_section(assessment: Assessment, folder: str) -> Element:
     """The verdict and its leading checks. The table of all the checks is folded."""
     columns = tables.check_columns(assessment, folder)
     leading = tables.leading_checks(assessment)
+    result = RESULT_CLASSES[assessment.passed]
     parts = [
-        tag(
-            "p", wording.verdict_headline(assessment), class_=f"headline {RESULT_CLASSES[assessment.passed]}"
-        ),
+        tag("p", wording.verdict_headline(assessment), class_=f"headline {result}"),
         tag("p", wording.verdict_summary(assessment)),
-        plain_table("verdict-table", leading, columns, [RESULT_CLASSES[check.passed] for check in leading]),
     ]
     if len(assessment.sites) > 1:
-        parts.insert(
-            2, tag("ul", *(tag("li", wording.site_verdict(site, folder)) for site in assessment.sites))
-        )
+        parts.append(tag("ul", *(tag("li", wording.site_verdict(site, folder)) for site in assessment.sites)))
+    results = [RESULT_CLASSES[check.passed] for check in leading]
+    parts.append(plain_table("verdict-table", leading, columns, results))
     if others := tables.other_checks(assessment):
         summary = tag("summary", f"Other checks: {wording.tally(others)}", tag("u", "Show all"))
         parts.append(

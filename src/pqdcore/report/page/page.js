@@ -1,6 +1,7 @@
 "use strict";
 // Sorts, filters and pages the tables. A column holds its texts in rising order and each row's rank.
-const MOST_PRINTED = 2000;
+const MOST_PRINTED = 2000; // More rows would fill scores of sheets, and stall the browser.
+const MOST_UNFILTERED = 10; // A table this short needs no filter.
 
 function make(name, properties) {
   return Object.assign(document.createElement(name), properties);
@@ -21,7 +22,8 @@ function enliven(box) {
   function line(row) {
     const tr = make("tr");
     columns.forEach(({ texts, ranks }, i) => {
-      const [text, cell] = [texts[ranks[row]], make("td", { className: heads[i].className })];
+      const text = texts[ranks[row]];
+      const cell = make("td", { className: heads[i].className });
       const linked = cell.className === "incident";
       cell.append(linked ? make("a", { textContent: text, href: `#incident-${text}` }) : text);
       tr.append(cell);
@@ -57,7 +59,7 @@ function enliven(box) {
     };
   });
   filter.oninput = select;
-  if (order.length > 10) status.before(filter);
+  if (order.length > MOST_UNFILTERED) status.before(filter);
   if (order.length > size) {
     status.after(back, next);
     addEventListener("beforeprint", () => draw(0, MOST_PRINTED));

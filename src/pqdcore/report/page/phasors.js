@@ -188,7 +188,7 @@ function diagnosedPhasors({ labels, voltages, unit, moments }, colours) {
     });
   const peers = Object.values(moments).flatMap(readings);
   return ["before", "during"].map((when) => {
-    if (!moments[when]) return paragraph(`The record holds no steady cycle ${when} the incident.`);
+    if (!moments[when]) return paragraph(`The recording holds no steady cycle ${when} the incident.`);
     return phasorFigure(`Phasors ${when} the incident`, [{ readings: readings(moments[when]) }], peers);
   });
 }

@@ -65,7 +65,7 @@ function chooser(recorder, redraw) {
       status.querySelectorAll("input").forEach((box) => (box.checked = shown));
       redraw();
     };
-    const heading = paragraph(`Status channels that change in the record: ${recorder.status.length} `);
+    const heading = paragraph(`Status channels that change in the recording: ${recorder.status.length} `);
     heading.append(
       make("button", { textContent: "All", onclick: () => setAll(true) }),
       make("button", { textContent: "None", onclick: () => setAll(false) }),

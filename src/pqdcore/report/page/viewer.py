@@ -42,7 +42,7 @@ def viewer_parts(cases: list[Case]) -> list[Element]:
     if held < len(ranked):
         text = (
             f"To keep the page light, it holds the waveforms of the {held:,} most severe of "
-            f"{len(ranked):,} incident records. The others have their phasors."
+            f"{len(ranked):,} views of incidents. The others have their phasors."
         )
         parts.insert(0, note(text))
     return parts
@@ -183,7 +183,7 @@ def _status_data(
 
 
 def _diagnosed_phasors(sighting: Sighting) -> Json:
-    """They stand in for the samples. Angles are from the first voltage at the earliest moment known."""
+    """The phasors that stand in for the samples. Angles count from the first voltage's first one."""
     incident = sighting.incident
     circuit = _circuit_of(sighting)
     voltages = len(circuit.voltages)
@@ -275,7 +275,7 @@ def _origin(reference: Sighting) -> str:
     fault = reference.incident.fault
     if fault and fault.onset is not None:
         return "the fault's onset"
-    return "the incident's start" if _sees_beginning(reference) else "the record's start"
+    return "the incident's start" if _sees_beginning(reference) else "the recording's start"
 
 
 def _span(sighting: Sighting) -> tuple[float, float]:
@@ -289,7 +289,7 @@ def _span(sighting: Sighting) -> tuple[float, float]:
 
 
 def _alignment(sighting: Sighting, reference: Sighting) -> _Alignment:
-    """Of the ways to place a view, the first of those under which most changes coincide."""
+    """Place a view by its beginning, its clock or its end: the first way in which most changes coincide."""
     incident = sighting.incident
     began = _began(incident)
     if sighting is reference:
@@ -472,9 +472,8 @@ def _bay_set(bay: Bay, circuit: Circuit, used: Sequence[str]) -> _ChannelSet:
 MOST_VALUES = 4_000_000  # At up to 1.5 bytes each, a page of so many can still be sent by mail.
 MOST_WAVEFORMS = 400  # Each may mean that a file is read again.
 MOST_STATUS_CHANGES = 50_000  # They take about 1 MB of a page.
-STATUS_REACH_SECONDS = (
-    10  # Status channels are sought so far around the span, as triggered records end by then.
-)
+# Status changes are sought this far around the span, as a triggered recording ends by then.
+STATUS_REACH_SECONDS = 10
 MOST_POINTS = 12_000  # A channel has so many in one incident, which is nearly 2 s at 128 samples a cycle.
 EDGE_CYCLES = 15  # So many cycles at each end of a long incident keep their detail. A breaker takes fewer.
 LEVELS = 8000  # With so many steps on each side of zero, a load of 1 % of the fault current is still smooth.

@@ -133,11 +133,13 @@ def show(*figures: Figure) -> None:
     Parameters
     ----------
     *figures : matplotlib Figure
+        What the functions of `plots` returned. A notebook shows them without this.
     """
     require_matplotlib()
     from matplotlib import pyplot
 
     for figure in figures:
+        # pyplot manages only the figures that it makes, so it is given a "class" that returns this one.
         adopt: Any = lambda *_, made=figure, **__: made  # noqa: E731
         pyplot.figure(FigureClass=adopt)
     pyplot.show()

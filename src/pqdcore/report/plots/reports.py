@@ -44,9 +44,9 @@ WIDTH = 11.0
 
 WAVE_HEIGHT = 0.95
 RMS_HEIGHT = 2.2
-WAVE_COLUMNS = 4000
-MOST_CIRCUITS = 12
-NAME_ROWS = 3
+WAVE_COLUMNS = 4000  # That is several for each pixel, so a thinned wave looks whole.
+MOST_CIRCUITS = 12  # Each takes about five inches.
+NAME_ROWS = 3  # The events' names stand in so many rows above a panel.
 LETTER_SHARE = 0.0068  # One letter of an event's name takes this share of the axes' width.
 
 
@@ -58,7 +58,10 @@ def recording(
     stop: float | None = None,
     ax: Place = None,
 ) -> Figure:
-    """The waveforms and the one-cycle RMS of each set, from `start` to `stop` seconds if given.
+    """Draw the waveforms and the one-cycle RMS of each circuit, with the events marked.
+
+    Up to 12 circuits are drawn, and those with events come first. A long stretch is drawn as the lowest and
+    highest value of 4,000 columns, so no peak is lost. For more detail, give `start` and `stop`.
 
     Parameters
     ----------
@@ -67,7 +70,7 @@ def recording(
     path : str or path, optional
         A .png, .svg or .pdf file to save it in.
     start, stop : float, optional
-        Seconds from the first sample.
+        The stretch to draw, in seconds from the first sample.
     ax : matplotlib Axes, or one for each panel, optional
         Where to draw, in place of a new figure. One subplot is divided among the panels.
 
@@ -114,9 +117,9 @@ def recording(
         _name(axes, mark(axes, circuit.channels), colours)
     for name in others:
         row = source.channels.index(name)
-        _waveform(
-            axes := next(unused), source, row, drawing.waveform(source, [row], start, stop, WAVE_COLUMNS), 0
-        )
+        wave = drawing.waveform(source, [row], start, stop, WAVE_COLUMNS)
+        axes = next(unused)
+        _waveform(axes, source, row, wave, 0)
         _name(axes, mark(axes, [name]), colours)
     if ax is None:
         _caption(figure, report, events)
@@ -141,7 +144,9 @@ def _between(spans: list[EventOrGap], start: float, stop: float) -> list[EventOr
 def _waveform(axes: Axes, source: Recording, row: int, wave: drawing.Polyline, index: int) -> None:
     unit = source.details[row].unit
     axes.plot(wave.times, wave.values[index], color=PHASE_COLOURS[index % len(PHASE_COLOURS)], linewidth=0.7)
-    label = legible(source.channels[row], 22) + (f" ({legible(unit, 10)})" if unit else "")
+    label = legible(source.channels[row], 22)
+    if unit:
+        label += f" ({legible(unit, 10)})"
     axes.set_ylabel(label, rotation=0, ha="right", va="center", fontsize=9)
 
 
@@ -196,7 +201,7 @@ def _caption(figure: Figure, report: ReportData, events: list[Event]) -> None:
     facts = [legible(report.station), report.start_time.isoformat(" ") if report.start_time else ""]
     facts += [f"{report.frequency:g} Hz", f"events: {len(events):,}"]
     if len(report.circuits) > MOST_CIRCUITS:
-        facts.append(f"{MOST_CIRCUITS} of {len(report.circuits)} sets shown")
+        facts.append(f"{MOST_CIRCUITS} of {len(report.circuits)} circuits shown")
     figure.suptitle(f"{legible(report.source, 90)}\n{wording.joined(' · ', *facts)}", fontsize=11)
 
 
@@ -223,7 +228,12 @@ def trends(
     channel: str | None = None,
     ax: Place = None,
 ) -> Figure:
-    """One circuit's measurements over time, with their limits.
+    """Draw one circuit's measurements over time, with their limits.
+
+    The panels are RMS, frequency, unbalance, THD, flicker, and each bay's currents and power. Solid lines are
+    the values that the standards judge. Values of a shorter `interval` are drawn faintly behind them.
+    Voltage limits are drawn only for a nominal that was given or declared. Where values crowd, their lowest
+    and highest are drawn. Times have the UTC offset of the first sample.
 
     Parameters
     ----------
@@ -245,7 +255,7 @@ def trends(
     circuit, title = _chosen(reports, assessment, channel)
     found = trends_of(circuit)
     if not found.panels:
-        raise PQDError("the record is too short for a trend; it needs 10 cycles (12 at 60 Hz)")
+        raise PQDError("the recording is too short for a trend; it needs 10 cycles (12 at 60 Hz)")
     count = len(found.panels)
     figure, column = panels(ax, WIDTH, TREND_HEIGHT * count + 1.2, [1] * count, sharex=True)
     from matplotlib.lines import Line2D
@@ -276,7 +286,10 @@ def spectrum(
     channel: str | None = None,
     ax: Place = None,
 ) -> Figure:
-    """One circuit's harmonics: the 95 % value and the highest 10-minute value of each order, and its limit.
+    """Draw one circuit's harmonics: each order's 95 % value, highest 10-minute value and limit.
+
+    Each order shows its worst channel. Only the values that a verdict counts are drawn, so a recording that
+    is flagged throughout has no spectrum.
 
     Parameters
     ----------
@@ -383,7 +396,9 @@ MOST_NOTE_LETTERS = 400
 
 
 def verdict(assessment: Assessment, path: Target = None, *, ax: Place = None) -> Figure:
-    """The verdict and its table, failures first. Of the harmonics that pass, only the closest are listed.
+    """Draw the verdict and up to 25 checks, with the failures first.
+
+    Of the harmonics that pass, only the closest to their limits are listed.
 
     Parameters
     ----------
@@ -407,9 +422,8 @@ def verdict(assessment: Assessment, path: Target = None, *, ax: Place = None) ->
     sites = assessment.sites if len(assessment.sites) > 1 else ()
     notes = [*map(wording.site_verdict, sites), *(f"Note: {note}." for note in assessment.notes)]
     if len(notes) > MOST_NOTES:
-        notes[MOST_NOTES:] = [
-            f"And {len(notes) - MOST_NOTES:,} more notes, which the page and the JSON hold."
-        ]
+        more = len(notes) - MOST_NOTES
+        notes[MOST_NOTES:] = [f"And {more:,} more notes, which the page and the JSON hold."]
     notes.insert(0, wording.MARGIN_NOTE)
     if others := tables.other_checks(assessment):
         notes.insert(0, f"Other checks: {wording.tally(others)}.")

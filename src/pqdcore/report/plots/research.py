@@ -56,11 +56,12 @@ def wavelet_bands(
     mode: Mode = "periodization",
     ax: Place = None,
 ) -> Figure:
-    """One window, and the part of it that each wavelet band holds. The parts add up to the window.
+    """Draw one window, and the part of it that each wavelet band holds. The parts add up to it.
 
     Parameters
     ----------
     window : array of (samples,)
+        One channel of one window.
     path : str or path, optional
         A .png, .svg or .pdf file to save it in.
     fs : float
@@ -110,7 +111,7 @@ def wavelet_bands(
 def ambiguity(
     window: ArrayLike, kernel: FittedKernel | ModelLike, path: Target = None, *, ax: Place = None
 ) -> Figure:
-    """The ambiguity plane of each channel of one window, with the points that the kernel or model chose.
+    """Draw the ambiguity plane of each channel of one window, with the points that a kernel or model chose.
 
     Parameters
     ----------
@@ -172,7 +173,7 @@ def _chosen(kernel: FittedKernel | ModelLike) -> tuple[int, NDArray[np.intp], tu
 
 
 def grades(windows: ArrayLike, path: Target = None, *, model: ModelLike = None, ax: Place = None) -> Figure:
-    """A model's grade for each component: bars for one window, and a map for several.
+    """Draw a model's grade for each component: bars for one window, and a map for several.
 
     Parameters
     ----------
@@ -211,7 +212,7 @@ def grades(windows: ArrayLike, path: Target = None, *, model: ModelLike = None, 
 
 
 def confusion(evaluation: Evaluated, path: Target = None, *, ax: Place = None) -> Figure:
-    """The confusion matrix: counts, coloured by their share of each true class.
+    """Draw the confusion matrix: counts, coloured by their share of each true class.
 
     Parameters
     ----------
