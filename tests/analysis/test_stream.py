@@ -250,7 +250,7 @@ def test_a_refused_chunk_leaves_the_stream_as_it_was(chunk, message):
         (lambda: Stream(FS, 50, [1, 2], channels=["a", "b", "c"]), "2 nominal voltages"),
         (lambda: Stream(FS, channels=["a", "a"]), "name of its own"),
         (lambda: Stream(FS, workers=0), "workers"),
-        (lambda: Stream(FS).push(np.ones((6, 100))), "a stream for each set"),
+        (lambda: Stream(FS).push(np.ones((6, 100))), "a stream for each circuit"),
         (lambda: Stream(FS).gap(-1), "0 or more"),
     ],
 )

@@ -46,7 +46,7 @@ SWINGS = 1 + 0.1 * np.sin(0.9 * np.arange(24))
 @pytest.mark.parametrize(
     ("begins", "other"),
     [
-        pytest.param((SWINGS, 2.6), (SWINGS, 2.4), id="LEAD_CYCLES"),
+        pytest.param((SWINGS, 2.6), (SWINGS, 2.4), id="BEFORE_FLICKER_CYCLES"),
         pytest.param(*((np.r_[[1] * rows, SWINGS], 0) for rows in (2, 1)), id="STILL_CYCLES"),
         pytest.param(*((np.r_[1, 1 + move, SWINGS], 0) for move in (0.0035, 0.0045)), id="STILL_SHARE"),
         pytest.param(*((np.r_[1, 1, SWINGS, [1] * rows], 0) for rows in (8, 10)), id="MIN_PLATEAU_SHARE"),

@@ -3,6 +3,7 @@ import pytest
 
 import pqdcore
 from feeder import ABC, FS, HEALTHY, NAMES, UNITS, drawing, earth_fault, incidents, only, record, verdict
+from pqdcore.diagnose import story
 from waves import ring
 
 FAULT = record(0.8, (0.3, 0.4, earth_fault(1)))
@@ -190,3 +191,9 @@ def test_an_energised_line_starts_where_it_is_energised(dead):
     assert found.start == pytest.approx(dead, abs=0.02)
     assert found.duration < 0.1
     assert found.exposure.inside_semi_f47
+
+
+@pytest.mark.parametrize(("details", "words"), [({"frequency": 650.2}, " at 650 Hz"), ({}, "")])
+def test_the_evidence_gives_a_transients_frequency_only_if_it_was_measured(details, words):
+    event = pqdcore.Event("oscillatory_transient", 0.1, 0.01, ("Va",), 0.4, False, "", {}, details=details)
+    assert story._ring(event) == f"an oscillatory transient of 0.40 pu{words}"

@@ -47,7 +47,7 @@ def test_only_phase_voltages_are_picked():
     assert plan.left_out == {
         **dict.fromkeys(("VDC", "Va Mag", "Vspare"), "no mains voltage"),
         "3U0": "neutral",
-        "Vsync": "not one of a set of phases",
+        "Vsync": "not a phase of any circuit",
     }
 
 

@@ -1,6 +1,6 @@
-"""A record too short for a measuring interval, judged as a whole.
+"""A recording too short for a measuring interval, judged as a whole.
 
-Under three cycles, no cycle can be compared with another. Such a record is judged against the steady wave
+Under three cycles, no cycle can be compared with another. Such a recording is judged against the steady wave
 that fits it best.
 """
 
@@ -31,20 +31,22 @@ MAX_SPIKE_CYCLES = 1 / 8  # A longer pulse is a change of the wave, too.
 PADDING = 16  # A ring is padded to so many times its length, so that its spectrum shows its frequency.
 ECHO_SHARE = 0.5  # A pulse with an echo this large, half a cycle away, belongs to a converter's steady train.
 ECHO_CYCLES = 1 / 64  # Such an echo may stray by this much.
+QUIET_SHARE = 0.25  # A ring may fill most of a recording, so the noise is that of its quietest quarter.
 
 
 @dataclass(frozen=True)
 class Reading:
-    """The values of one voltage over a record that is too short for a measuring interval.
+    """The values of one voltage over a recording that is too short for a measuring interval.
 
     Attributes
     ----------
     channel
-        Its name.
+        The name of the voltage's channel.
     rms
-        In the samples' unit, without the DC offset.
+        The RMS in the samples' unit, without the DC offset.
     thd
-        As a share of the fundamental. None if the wave cannot show it.
+        The total harmonic distortion, as a ratio: 0.05 is 5 %. It is None if the level steps, the recorder
+        clips, or the sample rate is too low.
     """
 
     channel: str
@@ -88,10 +90,11 @@ def judge(
         if readings:
             return readings, []
     kinds = brief_kinds(settings.period)
-    fits = [
-        _fit(row, voltage, period, settings, () if voltage.name in clipped else kinds)
-        for voltage, row in zip(circuit.voltages, samples, strict=True)
-    ]
+    fits = []
+    for voltage, row in zip(circuit.voltages, samples, strict=True):
+        # A clipped crest would pass for distortion.
+        own_kinds = () if voltage.name in clipped else kinds
+        fits.append(_fit(row, voltage, period, settings, own_kinds))
     events = [*_rms_events(fits, length, settings), *_shape_events(fits, length, settings.fs)]
     return [fit.reading for fit in fits], events
 
@@ -150,7 +153,7 @@ def _fit(
 
 
 def _cycle_rms(wave: Floats, period: float) -> Floats:
-    """Per unit, in the first, the middle and the last cycle."""
+    """The RMS of the first, the middle and the last cycle, per unit."""
     whole = np.pad(wave, (0, max(int(np.ceil(period)) - len(wave), 0)), "edge")
     energy = np.append(0, np.cumsum(whole**2))
     starts = np.linspace(0, max(len(wave) - period, 0), 3)
@@ -162,7 +165,7 @@ def _transients(misfit: Floats, period: float, settings: Settings) -> Iterator[_
     size = abs(misfit)
     limits = vars(settings.thresholds)
     stretches = np.array_split(misfit, round(len(misfit) / (PAUSE_CYCLES * period)))
-    deviation = np.quantile([np.sqrt(np.mean(one**2)) for one in stretches], 0.25)  # A ring may fill most.
+    deviation = np.quantile([np.sqrt(np.mean(one**2)) for one in stretches], QUIET_SHARE)
     # So many samples of noise are likely to reach this high.
     noise = deviation * (1 + np.sqrt(2 * np.log(len(misfit))))
     loud = np.flatnonzero(size > max(noise, EDGE_SHARE * size.max()))

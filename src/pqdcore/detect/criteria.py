@@ -26,15 +26,18 @@ class Thresholds:
     Parameters
     ----------
     sag, swell, interruption : float
-        Per-unit levels of one-cycle RMS.
+        The one-cycle RMS, per unit, at which each of these events begins.
     hysteresis : float
-        Such an event ends this far past the level that began it.
-    harmonics, flicker, notch, spike, oscillatory_transient : float
-        The smallest magnitude that opens an event of that kind: a THD, a depth of modulation, and for the
-        rest a share of the nominal peak.
+        A sag, swell or interruption ends when the RMS has come back this far past its threshold, per unit.
+    harmonics : float
+        The THD at which an event begins, as a ratio: 0.08 is 8 %. The lowest allowed is 0.01.
+    flicker : float
+        The depth of modulation at which an event begins, per unit. The lowest allowed is 0.002.
+    notch, spike, oscillatory_transient : float
+        The smallest size that is an event, as a share of the nominal peak. Each may only be raised.
     rapid_change, rapid_hysteresis : float
-        Per unit. A rapid voltage change begins when the RMS strays this far from its mean of the last second,
-        and ends when it stays within that less the hysteresis.
+        A rapid voltage change begins when the RMS strays by `rapid_change`, per unit, from its mean of the
+        last second. It ends when the RMS stays within `rapid_change - rapid_hysteresis` of that mean.
 
     Examples
     --------
@@ -46,7 +49,7 @@ class Thresholds:
     swell: float = 1.1
     interruption: float = 0.1
     hysteresis: float = 0.02
-    harmonics: float = 0.065  # clear of the 6 % that healthy mains reaches
+    harmonics: float = 0.065  # This is clear of the 6 % that healthy mains reaches.
     flicker: float = 0.01
     notch: float = 0.045
     spike: float = 0.045
@@ -66,7 +69,8 @@ class Thresholds:
                 "give per-unit levels with 0 <= rapid_hysteresis < rapid_change, such as 0.03 and 0.06"
             )
         for kind, lowest in LOWEST_SIZES.items():
-            if not (isinstance(size := getattr(self, kind), float | Real) and float(size) >= lowest):
+            size = getattr(self, kind)
+            if not (isinstance(size, float | Real) and float(size) >= lowest):
                 raise PQDError(
                     f"the threshold for {kind} is {size!r}; give {lowest} or more, per unit, "
                     "since a smaller one cannot be told from healthy mains"
@@ -114,12 +118,13 @@ class Shape(NamedTuple):
     """A kind of disturbance of the wave's shape."""
 
     category: str
-    """In IEEE 1159."""
+    """Its category in IEEE 1159."""
     samples_per_cycle: int
-    """The fewest that can show it."""
+    """The fewest samples in a cycle that can show it."""
     pause_cycles: float
     """Findings no further apart than this are one event."""
     rate_name: str = ""
+    """The key in an event's `details` that holds its rate, if it has one."""
 
 
 SHAPES = {
@@ -132,6 +137,11 @@ SHAPES = {
 TRANSIENTS = ("oscillatory_transient", "spike")
 MIN_SHAPE_CYCLES = 2.9  # It takes three cycles, less a frequency error, to tell which one is unlike the rest.
 RATE_TOLERANCE = 0.03  # A recorder that follows the frequency may fall this far short of its nominal rate.
+
+# IEEE 1159 sorts RMS events by these durations.
+MAX_INSTANTANEOUS_CYCLES = 30
+MAX_MOMENTARY_SECONDS = 3
+MAX_TEMPORARY_SECONDS = 60
 LONG_CATEGORIES = {"sag": "undervoltage", "swell": "overvoltage", "interruption": "sustained"}
 
 
@@ -144,10 +154,10 @@ def visible_kinds(samples_per_cycle: float) -> tuple[str, ...]:
 
 def rms_category(kind: str, duration: float, frequency: float) -> str:
     """The IEEE 1159 category of a sag, swell or interruption that lasts `duration` seconds."""
-    if duration > 60:
+    if duration > MAX_TEMPORARY_SECONDS:
         return LONG_CATEGORIES[kind]
-    if duration > 3:
+    if duration > MAX_MOMENTARY_SECONDS:
         return "temporary"
-    if kind == "interruption" or round(duration * frequency, 1) > 30:
+    if kind == "interruption" or round(duration * frequency, 1) > MAX_INSTANTANEOUS_CYCLES:
         return "momentary"
     return "instantaneous"

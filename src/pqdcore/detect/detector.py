@@ -12,8 +12,12 @@ from pqdcore.measure.meter import Cycles, Meter
 from pqdcore.model.frozen import EVEN_GRADE
 
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
-# The columns of a finding, as in _kernels/findings.pxd. Places are in samples, and the rate is in a sample.
+# These are the columns of a finding, as in _kernels/findings.pxd. Places are in samples, and the rate is in
+# oscillations a sample. OPENED is the start if the finding may open an event, and else infinity. EXCESS is a
+# transient's overshoot, an interharmonic's size, or the depth of notches that wander. It is infinite for a
+# trained model's own label.
 KIND, CHANNEL, START, END, OPENED, TRUNCATED, SIZE, WEIGHT, RATE, EXCESS = range(10)
 NO_FINDINGS = np.empty((0, EXCESS + 1))
 
@@ -23,22 +27,22 @@ class Evidence:
     """What one detector has found in the latest cycles."""
 
     events: list[Event] = field(default_factory=list)
-    """Whole, but for their grades and explanations."""
+    """These events are complete, but for their grades and explanations."""
     findings: list[Floats] = field(default_factory=list)
-    """Stretches of one channel, to be joined into events. Their kinds count the detector's `kinds`."""
+    """Stretches of one channel, to be joined into events. KIND is an index into the detector's `kinds`."""
     grades: list[tuple[Floats, Floats]] = field(default_factory=list)
     """The channel, start and stop of some windows, and their grades."""
     late: list[Floats] = field(default_factory=list)
     """Findings that may begin before the horizon. They are joined too, but explain no other event."""
     pending: dict[str, float] = field(default_factory=dict)
-    """For their kinds, the place before which no later one begins."""
+    """For each kind of late finding, the place before which no further one will begin."""
 
 
 class Detector(ABC):
     """Reads a meter. Places are in samples from the start of the stream."""
 
     kinds: dict[str, float]
-    """Those of its findings, each with the longest pause within one event."""
+    """The kinds that it finds, each with the longest pause within one event."""
     components: tuple[str, ...] = ()
     """What its grades stand for."""
     grade_threshold = EVEN_GRADE
@@ -58,5 +62,5 @@ class Detector(ABC):
         return []
 
     def marks(self) -> list[float]:
-        """The places at which those may turn out to begin or end."""
+        """The places at which the open events may turn out to begin or end."""
         return []

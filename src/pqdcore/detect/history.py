@@ -8,10 +8,15 @@ from pqdcore.detect.detector import Floats
 from pqdcore.measure.meter import START, Cycles
 
 MARGIN_SAMPLES = 0.01  # Windows and events share their edges, and rounding must not make them overlap.
-MOST_WINDOWS = 512  # that are kept one by one under a long event
+MAX_SEPARATE_WINDOWS = 512  # Under a long event, old windows are joined once there are more than this.
+
+# These are the columns that say where a graded window lies.
+SPAN_CHANNEL, SPAN_START, SPAN_STOP = range(3)
 
 
 class CycleHistory:
+    """The meter's recent cycles, in the parts in which they arrived."""
+
     def __init__(self) -> None:
         self._parts: deque[Cycles] = deque()
 
@@ -20,12 +25,13 @@ class CycleHistory:
             self._parts.append(cycles)
 
     def between(self, start: float, stop: float, phases: int) -> Cycles:
-        """Those whose first voltage's cycle begins from `start` to `stop`, in samples."""
-        parts = [
-            part.table[slice(*part.table[:, 0, START].searchsorted([start, stop])), :phases]
-            for part in self._parts
-        ]
-        return Cycles(np.concatenate(parts) if len(parts) > 1 else parts[0], self._parts[0].fs)
+        """The rows whose first voltage's cycle begins from `start` to `stop`, in samples."""
+        tables = []
+        for part in self._parts:
+            first, last = part.table[:, 0, START].searchsorted([start, stop])
+            tables.append(part.table[first:last, :phases])
+        table = np.concatenate(tables) if len(tables) > 1 else tables[0]
+        return Cycles(table, self._parts[0].fs)
 
     def forget(self, place: float) -> None:
         while len(self._parts) > 1 and self._parts[1].table.item(0, 0, START) < place:
@@ -44,28 +50,36 @@ class GradeHistory:
             self._parts.append((windows, grades))
 
     def highest(self, channels: list[int], start: float, stop: float) -> list[float]:
-        """Each component's, among the windows that overlap a stretch of those channels. Empty if none do."""
+        """Each component's highest grade in a stretch of some channels. It is empty if none was graded."""
         if not self._parts:
             return []
         windows, grades = self._joined()
-        chosen = (windows[:, 1] < stop - MARGIN_SAMPLES) & (windows[:, 2] > start + MARGIN_SAMPLES)
-        chosen &= (windows[:, :1] == channels).any(axis=1)
+        chosen = windows[:, SPAN_START] < stop - MARGIN_SAMPLES
+        chosen &= windows[:, SPAN_STOP] > start + MARGIN_SAMPLES
+        chosen &= (windows[:, SPAN_CHANNEL, None] == channels).any(axis=1)
         return grades[chosen].max(axis=0).tolist() if chosen.any() else []
 
     def forget(self, place: float, marks: list[float]) -> None:
-        """Of the windows that end before `place`, keep what events that begin or end at `marks` can ask."""
-        oldest = self._oldest = min([place, *marks])
-        while self._parts and _end_before(self._parts[0][0], oldest):
+        """Forget the windows that end before `place`, but for what open events will ask of them.
+
+        Those events begin and end at the `marks`.
+        """
+        self._oldest = min([place, *marks])
+        while self._parts and _end_before(self._parts[0][0], self._oldest):
             self._parts.popleft()
-        if oldest == place or sum(len(windows) for windows, _ in self._parts) <= MOST_WINDOWS:
-            return
+        if self._oldest < place and sum(len(windows) for windows, _ in self._parts) > MAX_SEPARATE_WINDOWS:
+            self._condense(place, marks)
+
+    def _condense(self, place: float, marks: list[float]) -> None:
+        """Old windows of one channel that lie between the same marks share a row, with the highest grades."""
         windows, grades = self._joined()
-        edges, places, old = np.sort(marks), len(marks) + 1, windows[:, 2] < place
-        begun = edges.searchsorted(windows[:, 1] + MARGIN_SAMPLES, "right")
-        ended = edges.searchsorted(windows[:, 2] - MARGIN_SAMPLES)
-        # Old windows of one channel that lie alike to every mark can share a row.
-        alike = (windows[:, 0] * places + begun) * places + ended
-        keys = np.where(old, alike, np.arange(-len(old), 0))
+        edges = np.sort(marks)
+        marks_before_start = edges.searchsorted(windows[:, SPAN_START] + MARGIN_SAMPLES, "right")
+        marks_before_stop = edges.searchsorted(windows[:, SPAN_STOP] - MARGIN_SAMPLES)
+        base = len(marks) + 1
+        shared_keys = (windows[:, SPAN_CHANNEL] * base + marks_before_start) * base + marks_before_stop
+        own_keys = np.arange(-len(windows), 0)
+        keys = np.where(windows[:, SPAN_STOP] < place, shared_keys, own_keys)
         order = np.argsort(keys, kind="stable")
         firsts = np.flatnonzero(np.diff(keys[order], prepend=np.inf))
         self._parts = deque([(windows[order[firsts]], np.maximum.reduceat(grades[order], firsts))])
@@ -73,11 +87,12 @@ class GradeHistory:
     def _joined(self) -> tuple[Floats, Floats]:
         if len(self._parts) > 1:
             windows, grades = map(np.concatenate, zip(*self._parts, strict=True))
-            wanted = windows[:, 2] >= min(self._oldest, windows[-1, 2])  # or the one part would only grow
+            # `forget` drops only whole parts. So old windows go here, or the joined part would only grow.
+            wanted = windows[:, SPAN_STOP] >= min(self._oldest, windows[-1, SPAN_STOP])
             self._parts = deque([(windows[wanted], grades[wanted])])
         return self._parts[0]
 
 
 def _end_before(windows: Floats, place: float) -> bool:
-    """The last window nearly always tells. For a stream's few, a list is quicker than NumPy."""
-    return windows.item(-1, 2) < place and max(windows[:, 2].tolist()) < place
+    """The last window nearly always tells. For a stream's few windows, a list is quicker than NumPy."""
+    return windows.item(-1, SPAN_STOP) < place and max(windows[:, SPAN_STOP].tolist()) < place

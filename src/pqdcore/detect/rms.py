@@ -36,10 +36,9 @@ class RmsDetector(Detector):
         events = []
         spans = rms_kernel.cut_short(self._state, len(self._names), self._limits)
         for number, start, end, truncated, worst, peak, clipped in spans:
-            goes_on = truncated and end > measured
-            events.append(
-                self._event(number, start, now if goes_on else end, truncated, worst, peak, clipped)
-            )
+            if truncated and end > measured:
+                end = now
+            events.append(self._event(number, start, end, truncated, worst, peak, clipped))
         return events
 
     def marks(self) -> list[float]:

@@ -9,34 +9,56 @@ from pqdcore.detect.criteria import Thresholds
 from pqdcore.detect.detector import CHANNEL, END, EXCESS, SIZE, START, Floats
 from pqdcore.measure.meter import ALIGNED, Cycles
 
+# Transients at a step of the voltage
+
 EDGE_CYCLES = 1.25  # A step of the voltage shows in the RMS within so many cycles.
-ONSET_CYCLES = 0.2  # A spike that begins this near a ring is its first swing.
-LONE_CYCLES = 0.6  # Impulses that go on for longer are several.
-TRAIN_CYCLES = 8  # Transients that go on for longer are no edge.
-# Of a step, on each side of a transient that it strikes. A step a third of a cycle away moves by less.
-MIN_ONSET_SHARE = 0.2
+TRAIN_CYCLES = 8  # Transients that go on for longer are a train, which no single step causes.
 MIN_STEP_PU = 0.05  # A smaller change is no switching.
+# A step that strikes a transient moves the voltage by this share of its size on each side of the onset.
+# A step that is a third of a cycle away moves it by less.
+MIN_ONSET_SHARE = 0.2
 # A network rings by no more than the step that strikes it. The rest allows for the error in both.
 MAX_EDGE_RING = 1.1
-MAX_PLAIN_RING = 0.3  # of a step within the thresholds; that is only the error in finding its edge
-BRIEF_CYCLES = 4.1  # The longest trough or crest of the slowest flicker.
-MAX_SWING = 1.3  # of flicker's depth, which is that of its fundamental
-MIN_SWINGS = 1.5  # Fewer may be the two edges of a sag or swell.
-MAX_LONE_SWING = 1.4  # of flicker's depth; one sag or swell goes twice as far to its own side
-LEAD_CYCLES = 2.5  # A record that opens with so many cycles before the flicker shows its beginning,
-STILL_CYCLES = 2  # and so does one that opens with so many at a steady level.
-STILL_SHARE = 0.04  # of flicker's depth; even at its crest, a swing of 5 Hz moves by more
-MIN_PLATEAU_SHARE = 0.25  # of the time, rectangular flicker is as steady
-MAX_JUMP_RADIANS = 0.3  # in half a cycle; a fault turns the phase, and a fluctuating load hardly does
-MIN_JUMP_PU = 0.6  # At a lower level, the edge of a plain sag seems to turn it too.
-MIN_BURST_CYCLES = 13  # The swings that a fault or a switching leaves die away sooner,
-MIN_BURST_SWINGS = 2.5  # and two dips make no more than this.
+# At a step that crosses no threshold, a transient of under this share of it is an error in finding the step.
+MAX_PLAIN_RING = 0.3
+# `half_rms` is that of a cycle's first half, whose middle lies this far before the middle of the cycle.
+HALF_RMS_LEAD_CYCLES = 0.25
+
+# Flicker, and the swings that look like it
+
+BRIEF_CYCLES = 4.1  # A trough or a crest of the slowest flicker in a window lasts no longer.
+# Flicker's depth is that of its fundamental. A trough or a crest goes up to this many times as far.
+MAX_SWING = 1.3
+# Flicker swings equally to both sides of its mean. A single sag or swell goes twice its depth, to one side.
+MAX_LONE_SWING = 1.4
+MIN_SWINGS = 1.5  # Fewer swings may be the two edges of a sag or swell.
+# A recording shows flicker begin if it has so many cycles before it, or opens with so many steady ones.
+BEFORE_FLICKER_CYCLES = 2.5
+STILL_CYCLES = 2
+# A steady level moves by less than this share of flicker's depth. A swing of 5 Hz moves more at its crest.
+STILL_SHARE = 0.04
+MIN_PLATEAU_SHARE = 0.25  # Rectangular flicker is that steady for at least this share of the time.
+MIN_BURST_CYCLES = 13  # The swings that a fault or a switching leaves die away sooner.
+MIN_BURST_SWINGS = 2.5  # Two sags make no more swings than this.
 FAULT_CYCLES = 150  # Swings inside a sag or swell belong to its cause, unless they last longer.
-MIN_COMMON_SHARE = 0.65  # of one phase's swing is left in the sum of three, unless it is the neutral's
+# Flicker leaves this share of one phase's swing in the sum of three. A swinging neutral cancels in the sum.
+MIN_SUMMED_SHARE = 0.65
+
+# Arcing
+
+# A fault turns the phase by more than this in half a cycle. A fluctuating load hardly turns it.
+MAX_JUMP_RADIANS = 0.3
+MIN_JUMP_PU = 0.6  # At a lower level, the edge of a plain sag seems to turn the phase too.
 MIN_FAULT_PU = 0.2  # Notches alone move the RMS by less.
 MAX_ARC_PU = 1.0  # An arc cuts off no more than the wave's peak, so a taller spike is no part of its train.
-MAX_TONE_RATIO = 1.5  # to an interharmonic; a smaller ring is only its start or its end
-MAX_CREST_RATIO = 4  # to the THD of brief distortion; its crests and the step of its sag are no taller
+
+# Transients among other shapes
+
+ONSET_CYCLES = 0.2  # A spike that begins this near a ring is its first swing.
+LONE_CYCLES = 0.6  # A single spike is over within so many cycles.
+MAX_TONE_RATIO = 1.5  # A ring of under this many times an interharmonic is only its start or its end.
+# The crests of brief distortion, and the step of its sag, are no taller than this many times its THD.
+MAX_CREST_RATIO = 4
 MIN_TRANSIENT_RATIO = 3  # A transient is at least this much taller than the change that it makes to the RMS.
 
 
@@ -52,12 +74,13 @@ def is_edge(around: Cycles, onset: float, excess: float, swing: float, threshold
     before = around.valid.argmax(axis=0, keepdims=True)
     # A collapse of half a cycle moves the phasor by only half its depth.
     fall = np.take_along_axis(around.rms, before, axis=0) - around.half_rms
-    step = np.fmax.reduce(np.fmax(abs(phasor - np.take_along_axis(phasor, before, axis=0)), fall), axis=None)
+    change = abs(phasor - np.take_along_axis(phasor, before, axis=0))
+    step = np.fmax.reduce(np.fmax(change, fall), axis=None)
     share = MAX_EDGE_RING if crossed(around, thresholds) else MAX_PLAIN_RING
     if not (step > MIN_STEP_PU and excess < share * step):
         return False
     cycles = (around.time - onset / around.fs) * around.frequency
-    moved = max(_move_across(phasor, cycles), _move_across(around.half_rms, cycles - 0.25))
+    moved = max(_move_across(phasor, cycles), _move_across(around.half_rms, cycles - HALF_RMS_LEAD_CYCLES))
     return bool(moved - swing > MIN_ONSET_SHARE * step)
 
 
@@ -95,13 +118,16 @@ def shows_onset(view: Cycles, channel: int, lead: float, swings: float, depth: f
     """Whether flicker begins `lead` cycles into a view, after a steady level, or amid a jump of phase."""
     # An end of the data moves the cycles beside it onto each other, which would look steady.
     whole = view.valid[:, channel] & (view.table[:, channel, ALIGNED] > 0)
-    rms, still = view.rms[whole, channel], STILL_SHARE * depth
-    if lead > LEAD_CYCLES or len(rms) < 2 * STILL_CYCLES:
+    rms = view.rms[whole, channel]
+    still = STILL_SHARE * depth
+    if lead > BEFORE_FLICKER_CYCLES or len(rms) < 2 * STILL_CYCLES:
         return True
     steady = int(np.argmax(np.append(abs(rms - rms[0]) > still, True)))
     plateaus = abs(np.diff(rms[steady:])) < still
     rectangular = swings >= MIN_SWINGS and plateaus.sum() > MIN_PLATEAU_SHARE * len(plateaus)
-    return _jumps(view) or ((steady + 1) / 2 >= STILL_CYCLES and not rectangular)
+    # Each row is a cycle long, and begins half a cycle after the last.
+    opens_still = (steady + 1) / 2 >= STILL_CYCLES
+    return _jumps(view) or (opens_still and not rectangular)
 
 
 def is_aftermath(
@@ -124,7 +150,7 @@ def is_neutral_swing(during: Cycles) -> bool:
     moves = np.diff(during.rms[during.valid.all(axis=1)], axis=0)
     if moves.shape[1] < 3 or not len(moves):
         return False
-    return bool(abs(moves.sum(axis=1)).sum() < MIN_COMMON_SHARE * abs(moves).sum(axis=0).max())
+    return bool(abs(moves.sum(axis=1)).sum() < MIN_SUMMED_SHARE * abs(moves).sum(axis=0).max())
 
 
 def is_arcing(view: Cycles, lead: float, wander: bool) -> bool:
@@ -136,14 +162,17 @@ def is_arcing(view: Cycles, lead: float, wander: bool) -> bool:
 def is_part_of_ring(rings: Floats, start: float, end: float, period: float) -> bool:
     """Whether a spike is only some swings of the rings that it overlaps. A lone one may strike amid them."""
     is_lone = end - start < LONE_CYCLES * period
-    return bool(((abs(rings[:, START] - start) < ONSET_CYCLES * period) | (not is_lone)).any())
+    if not is_lone:
+        return len(rings) > 0
+    return bool((abs(rings[:, START] - start) < ONSET_CYCLES * period).any())
 
 
 def is_distortion(harmonics: Floats, start: float, end: float, size: float, period: float) -> bool:
     """Whether a ring is only an end of an interharmonic, or the whole of some brief and steady distortion."""
-    alike = np.maximum(abs(harmonics[:, START] - start), abs(harmonics[:, END] - end)) < EDGE_CYCLES * period
+    apart = np.maximum(abs(harmonics[:, START] - start), abs(harmonics[:, END] - end))
+    is_crests = (apart < EDGE_CYCLES * period) & (size < MAX_CREST_RATIO * harmonics[:, SIZE])
     is_tone = size < MAX_TONE_RATIO * harmonics[:, EXCESS]
-    return bool((is_tone | (size < alike * MAX_CREST_RATIO * harmonics[:, SIZE])).any())
+    return bool((is_tone | is_crests).any())
 
 
 def is_swing_of(flicker: Floats, levels: dict[int, float], around: Cycles, thresholds: Thresholds) -> bool:
@@ -174,5 +203,7 @@ def is_energy_of(
 
 
 def _jumps(cycles: Cycles) -> bool:
+    """Whether the phase of some voltage jumps, as at a fault."""
     turns = abs(np.angle(cycles.phasor[1:] * cycles.phasor[:-1].conj()))
-    return bool((turns[np.minimum(cycles.rms[1:], cycles.rms[:-1]) > MIN_JUMP_PU] > MAX_JUMP_RADIANS).any())
+    is_high = np.minimum(cycles.rms[1:], cycles.rms[:-1]) > MIN_JUMP_PU
+    return bool((turns[is_high] > MAX_JUMP_RADIANS).any())

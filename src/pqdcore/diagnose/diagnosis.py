@@ -87,7 +87,8 @@ class Diagnosis:
         views = [view for view in episodes(trace, marks) if not view.stays_dead]
         if not views:
             return None
-        if slow := creeping(views[0]):
+        slow = creeping(views[0])
+        if slow:
             views.insert(0, slow)
         return cls(read(views, rings), views[0], cycles, marks)
 
@@ -96,9 +97,8 @@ class Diagnosis:
         reaches = self.end > change - 2 * self.episode.trace.half_cycle
         # A line that is switched off changes too, as its arc goes out or its far end opens.
         is_off = self.may_reclose and earlier.episode.stages[-1].condition in ("dead", "pole_open")
-        return (
-            reaches or is_off
-        ) and self.episode.start <= earlier.episode.start + self.episode.trace.half_cycle
+        begins_alike = self.episode.start <= earlier.episode.start + self.episode.trace.half_cycle
+        return begins_alike and (reaches or is_off)
 
     def is_incident(self, crossed: bool) -> bool:
         """Without an event it takes a known cause. `crossed` is whether the voltage crossed a threshold."""
@@ -215,8 +215,13 @@ def _states(episode: Episode, cause: Cause) -> tuple[State, ...]:
     """The state before the onset, and each one after it that lasts."""
     trace = episode.trace
     states: list[State] = []
-    if last := episode.last:
-        before: Condition = "dead" if episode.was_dead else "load" if last is episode.before else "disturbed"
+    last = episode.last
+    if last:
+        before: Condition = "disturbed"
+        if episode.was_dead:
+            before = "dead"
+        elif last is episode.before:
+            before = "load"
         states.append(State(last.start, last.duration, before, "", _by_channel(trace, last.late)))
     lasting = [stage for stage in episode.stages if episode.lasts(stage)]
     if not any(stage.state in episode.during for stage in lasting):
@@ -260,7 +265,7 @@ def clearest(incidents: Iterable[Incident]) -> Incident:
 def _clarity(incident: Incident) -> tuple[float, ...]:
     fault = incident.fault
     is_downstream = incident.direction == "downstream"
-    # A shallow dip may pass for a fault where the current that causes it is not seen.
+    # A shallow sag may pass for a fault where the current that causes it is not seen.
     is_explained = is_downstream and incident.cause not in (*MINOR_CAUSES, "capacitor_switching")
     return (
         fault is not None and (is_downstream or fault.depth < MIN_INRUSH_RESIDUAL_PU),
@@ -305,7 +310,7 @@ def _follows(later: Incident, earlier: Incident) -> bool:
 
 
 def _is_sure_fault(incident: Incident) -> bool:
-    """Motors that speed up again after a transfer make a shallow and balanced dip too."""
+    """Motors that speed up again after a transfer make a shallow and balanced sag too."""
     fault = incident.fault
     return bool(fault and (incident.phases != "ABC" or fault.depth < MIN_MOTOR_RESIDUAL_PU))
 
@@ -325,7 +330,7 @@ def _joined(group: list[Incident]) -> Incident:
 
 
 def _with_transfer(incident: Incident) -> Incident:
-    """Tell of load that has moved between two bays. That brings a dip and inrush, as any switching may."""
+    """Tell of load that has moved between two bays. That brings a sag and inrush, as any switching may."""
     pairs = permutations(incident.loads.items(), 2)
     moves = [(giver, taker) for (giver, old), (taker, new) in pairs if _is_transfer(old, new)]
     if not moves:

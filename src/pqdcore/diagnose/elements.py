@@ -23,6 +23,10 @@ MAX_BALANCED_RATIO = 0.4  # An unbalanced fault changes the other sequences as m
 MIN_EARTH_RATIO = 0.1  # This much zero sequence to the negative is above the errors of three transformers.
 MIN_STRAIGHTNESS = 0.95  # Changes this near one line show it even where the network swings off frequency.
 MIN_ANGLED_STEP_PU = 0.01  # A smaller change of voltage has no angle to go by.
+# A change counts by the square of its size over the least that tells anything. Beyond these ratios its angle
+# gets no surer, so that neither the voltages nor the currents drown the other.
+MAX_VOLTAGE_SURENESS = 10
+MAX_CURRENT_SURENESS = 5
 MIN_SPREAD_SHARE = 0.75  # A phase that a fault spreads to falls nearly as far as the first.
 
 MIN_FLOW = 0.1  # A weaker flow of energy may be the transformers' error.
@@ -57,7 +61,9 @@ def unbalance_of(episode: Episode) -> Unbalance:
     trace = episode.trace
     phasors = episode.opening
     volts = Sequences.of(episode.voltage_steps(phasors))
-    weight = min(abs(volts.positive) / MIN_ANGLED_STEP_PU, 10) ** 2 if trace.phases == 3 else 0.0
+    weight = 0.0
+    if trace.phases == 3:
+        weight = min(abs(volts.positive) / MIN_ANGLED_STEP_PU, MAX_VOLTAGE_SURENESS) ** 2
     ratio = weight * volts.negative / volts.positive if weight else 0j
     residual = 0.0
     amps = Sequences.of(episode.current_steps(phasors))
@@ -65,7 +71,7 @@ def unbalance_of(episode: Episode) -> Unbalance:
         least = MIN_CURRENT_STEP * (episode.load_amps or abs(amps.positive))
         residual = abs(amps.zero) / (abs(amps.negative) + least / 3)
         if (episode.before or episode.is_fed) and trace.is_trusted:
-            own = min(abs(amps.positive) / least, 5) ** 2
+            own = min(abs(amps.positive) / least, MAX_CURRENT_SURENESS) ** 2
             ratio += own * amps.negative / amps.positive
             weight += own
     # A neutral that only returns to its place tells of no earth fault.
@@ -172,7 +178,8 @@ def _of_fault(episode: Episode) -> tuple[Direction | None, str]:
     They do not come first, since series capacitors turn their angles.
     """
     for state, condition, open_poles in episode.stages[: episode.count]:
-        early, late = (abs(Sequences.of(phasors[:3]).zero) for phasors in (state.early, state.late))
+        early = abs(Sequences.of(state.early[:3]).zero)
+        late = abs(Sequences.of(state.late[:3]).zero)
         holds = state.duration > MAX_LULL_SECONDS and late > early - MIN_VOLTAGE_STEP_PU
         if holds and condition == "neutral_shifted" and len(open_poles) == 3:
             return "upstream", "the fault stayed while this bay was open"
@@ -200,18 +207,15 @@ def _by_energy(episode: Episode) -> tuple[Direction | None, str]:
 
 
 def _by_sequences(episode: Episode) -> tuple[Direction | None, str]:
-    """As directional relays do."""
+    """Compare the angles of the negative or the zero sequence, as directional relays do."""
     trace = episode.trace
     volts = Sequences.of(episode.voltage_steps(episode.opening))
     amps = Sequences.of(episode.current_steps(episode.opening))
     # Without a load before, no change can be taken, and the unbalance must stand out from the whole current.
     least = MIN_SEQUENCE_SHARE * episode.load_amps or abs(amps.positive) / 2
     flows = len(trace.poles) == 3 and any(state.flowing for state in episode.during)
-    if (
-        flows
-        and abs(volts.negative) > (MIN_ANGLED_STEP_PU if episode.before else MAX_ADDED_UNBALANCE_PU)
-        and abs(amps.negative) > least
-    ):
+    least_volts = MIN_ANGLED_STEP_PU if episode.before else MAX_ADDED_UNBALANCE_PU
+    if flows and abs(volts.negative) > least_volts and abs(amps.negative) > least:
         lead = math.degrees(cmath.phase(amps.negative / volts.negative))
         if SOURCE_LEAD[0] < lead < SOURCE_LEAD[1]:
             return "downstream", f"the negative-sequence current leads its voltage by {lead:.0f} degrees"

@@ -31,9 +31,7 @@ MIN_RISE = 1.5  # From this many times the load, the current shows a disturbance
 MAX_ADDED_UNBALANCE_PU = 0.03  # No load is allowed to add this much negative sequence.
 MIN_EARTH_SHARE = 0.25  # A path to earth that takes less of the load current cannot be told from unbalance.
 OPEN_SHARE = 0.15  # Less than this share of the load flows only as a line's charging current.
-MAX_STOPPED_SHARE = (
-    0.03  # Beside the other phases, an open pole shows no more than this share of their current.
-)
+MAX_STOPPED_SHARE = 0.03  # An open pole shows no more than this share of the other phases' current.
 MAX_SLIP_RADIANS = 0.06  # This turn in half a cycle is 1 Hz. A tripped line rings further off its supply.
 MAX_LOST_SIGNAL_PU = 0.25  # An open voltage transformer picks up no more than this from its neighbours.
 MAX_FED_BACK_PU = 0.7  # Through its burden, it is fed back to less than this.
@@ -77,9 +75,8 @@ class Episode:
         healthy = [state for state in steady if self.is_healthy(state) and not self.was_dead]
         self.before = healthy[-1] if healthy else None
         """The last state with a healthy supply."""
-        self.supply = (
-            self.before.late[: trace.phases] if self.before else _ideal(later[0].early[: trace.phases])
-        )
+        phases = trace.phases
+        self.supply = self.before.late[:phases] if self.before else _ideal(later[0].early[:phases])
         """The voltages before, or else a healthy supply in step with the voltages during."""
         # A record that opens inside a disturbance may show the load after it.
         after = (state for state in later if state.is_steady and state.flowing and self.is_healthy(state))
@@ -136,9 +133,8 @@ class Episode:
         if not (self.before and self.load_amps and self.trace.has_residual):
             return False
         # The angles may have drifted, so each residual is taken against its own voltage.
-        now, was = (
-            sum(one[3:]) * cmath.rect(1, -cmath.phase(one[0])) for one in (state.late, self.before.late)
-        )
+        now = _turned_residual(state.late)
+        was = _turned_residual(self.before.late)
         return abs(now - was) > MIN_EARTH_SHARE * self.load_amps and abs(now) > abs(was) / 2
 
     def _sizes(self, phasors: Sequence[complex]) -> list[float]:
@@ -176,9 +172,8 @@ class Episode:
         """Whether there is no voltage before it or after it, and no fault on all phases draws current."""
         first = self._states[0]
         if not self.last:
-            return (
-                max(first.levels) < self.trace.thresholds.interruption or self.stages[0].condition == "dead"
-            )
+            is_gone = max(first.levels) < self.trace.thresholds.interruption
+            return is_gone or self.stages[0].condition == "dead"
         is_live = any(self._live_level(state) > MAX_LOST_SIGNAL_PU for state in self._opening_states)
         is_shorted = self.is_fed and first.flowing == set(self.trace.poles)
         return self.was_dead and not (is_live or is_shorted)
@@ -192,13 +187,12 @@ class Episode:
 
         Each phase has cycles of its own, so a neutral that swings seems to add some negative sequence.
         """
+        sag = self.trace.thresholds.sag
         shift = 0.0
         for state in self._states:
             if self.trace.to_earth and state.negative < min(state.zero / 2, 2 * MAX_SPARED_PU):
                 shift = max(shift, state.zero)
-            is_spared = (
-                state.negative < shift / 2 and state.positive > self.trace.thresholds.sag - state.negative
-            )
+            is_spared = state.negative < shift / 2 and state.positive > sag - state.negative
             swings = self.is_unbalanced(state) and state.duration < MAX_LULL_SECONDS
             yield shift > MAX_NEUTRAL_SHIFT_PU and is_spared and (state.zero > MAX_NEUTRAL_SHIFT_PU or swings)
 
@@ -210,10 +204,11 @@ class Episode:
         for state in self._states:
             # Without a load to go by, the highest current so far must do.
             floor = OPEN_SHARE * (self.load_amps or OPEN_SHARE * highest)
-            if not self.is_fed:  # A load draws less in a dip.
+            if not self.is_fed:  # A load draws less in a sag.
                 floor *= min(state.lowest, 1)
             closed = {pole for pole in state.flowing & poles if state.amps[pole] >= floor}
-            if not (self.before or self.was_dead) and (idle := self._idle_pole(state)) is not None:
+            idle = None if self.before or self.was_dead else self._idle_pole(state)
+            if idle is not None:
                 closed -= {idle}
                 carried.add(idle)
             yield carried - closed if closed or not carried else poles
@@ -222,7 +217,7 @@ class Episode:
             carried |= {pole for pole in closed if state.amps[pole] > least}
 
     def _carrying_poles(self) -> set[int]:
-        """Those with a load before, unless the disturbance itself takes most of it from one phase."""
+        """The poles with a load before, unless the disturbance itself takes most of it from one phase."""
         carried = {
             pole for pole in self.trace.poles if abs(self.load[pole]) > 2 * OPEN_SHARE * self.load_amps
         }
@@ -262,14 +257,12 @@ class Episode:
         if self._has_lost_signal(state):
             return "voltage_signal_lost"
         # An earth fault may become a short circuit.
-        if is_shifted and not max(state.amps) > MIN_FAULT_RISE * self._amps > 0:
+        has_flashed_over = max(state.amps) > MIN_FAULT_RISE * self._amps > 0
+        if is_shifted and not has_flashed_over:
             return "neutral_shifted"
         # A bolted fault at a small generator leaves no voltage, and hardly more current than the load.
-        if (
-            is_shifted
-            or (is_felt and self.is_raised(state))
-            or (is_gone and max(state.amps) > self.load_amps > 0)
-        ):
+        is_bolted = is_gone and max(state.amps) > self.load_amps > 0
+        if is_shifted or is_bolted or (is_felt and self.is_raised(state)):
             return "disturbed"
         if is_gone or (rings and (is_open or not state.flowing)):
             return "dead"
@@ -374,7 +367,7 @@ class Episode:
 
     @cached_property
     def last_voltages(self) -> list[complex]:
-        """Those just before the onset, even if they were disturbed already."""
+        """The voltages just before the onset, even if they were disturbed already."""
         return self.last.late[: self.trace.phases] if self.last and not self.was_dead else self.supply
 
     @cached_property
@@ -445,7 +438,13 @@ def _power(voltages: Sequence[complex], currents: Sequence[complex]) -> complex:
     return sum(voltage * current.conjugate() for voltage, current in zip(voltages, currents, strict=False))
 
 
+def _turned_residual(phasors: Sequence[complex]) -> complex:
+    """The sum of the currents, with its angle counted from the first voltage."""
+    return sum(phasors[3:]) * cmath.rect(1, -cmath.phase(phasors[0]))
+
+
 def _ideal(during: list[complex]) -> list[complex]:
+    """Healthy voltages that are in step with some disturbed ones."""
     if len(during) < 3:
         return [cmath.rect(1, cmath.phase(one)) for one in during]
     turned = cmath.rect(1, cmath.phase(Sequences.of(during).positive))

@@ -10,10 +10,10 @@ from pqdcore.incident import LEVEL_STEP_PU, Exposure, stays_above
 from pqdcore.measure.sequence import Sequences
 from pqdcore.standards import itic
 
-# A balanced dip's negative sequence is under this share of the positive's fall. The others have 0.5 or 1.
-MAX_BALANCED_RATIO = 0.15
-MIN_EARTH_RATIO = 0.5  # Types B and E have as much zero sequence as negative, and the others have none.
-# The PN factor of types E to G falls by a third of the dip, and that of the others holds.
+# A balanced sag's negative sequence is under this share of the positive's fall. The others have 0.5 or 1.
+MAX_TYPE_A_RATIO = 0.15
+MIN_ZERO_RATIO = 0.5  # Types B and E have as much zero sequence as negative, and the others have none.
+# The PN factor of types E to G falls by a third of the sag, and that of the others holds.
 MIN_PN_SHARE = 1 / 6
 EDGE_ROWS = 2  # So many half cycles on each side of a change reach into it.
 
@@ -45,14 +45,15 @@ def exposure_of(episode: Episode, start: float, end: float) -> Exposure:
         rows, first, stop, trace.phases, trace.to_earth, half, unseen, bounds
     )
     dip_type, characteristic = _dip_type(episode) if depth < limits.sag else (None, None)
+    phase_jump = None
+    if characteristic and episode.before and abs(characteristic) > limits.interruption:
+        phase_jump = math.degrees(cmath.phase(characteristic))
     return Exposure(
         residual=residual,
         highest=highest,
         dip_type=dip_type,
         characteristic=None if characteristic is None else abs(characteristic),
-        phase_jump=math.degrees(cmath.phase(characteristic))
-        if characteristic and episode.before and abs(characteristic) > limits.interruption
-        else None,
+        phase_jump=phase_jump,
         point_on_wave=episode.onset.point_on_wave,
         sag_energy=sag_energy,
         inside_itic=stays_above(below, itic.LOWER) and (not swelled or highest <= itic.limits(swelled)[1]),
@@ -61,23 +62,26 @@ def exposure_of(episode: Episode, start: float, end: float) -> Exposure:
 
 
 def _dip_type(episode: Episode) -> tuple[str | None, complex]:
-    """Bollen's letter and characteristic voltage, by symmetrical components, early in the dip."""
+    """Bollen's letter and characteristic voltage, by symmetrical components, early in the sag."""
     during = episode.opening[: episode.trace.phases]
     supply = episode.supply
     if len(during) < 3:
         return None, min((now * abs(was) / was for now, was in zip(during, supply, strict=True)), key=abs)
     before = Sequences.of(supply).positive
-    zero, positive, negative = Sequences.of(during)
-    zero, positive, negative = zero / before, positive / before, negative / before
-    if abs(negative) < MAX_BALANCED_RATIO * abs(1 - positive):
-        return "B" if abs(zero) > abs(1 - positive) else "A", positive * abs(before)
+    zero, positive, negative = (one / before for one in Sequences.of(during))
+    if abs(negative) < MAX_TYPE_A_RATIO * abs(1 - positive):
+        # A neutral that only shifts leaves the lines balanced, but one phase falls.
+        letter = "B" if abs(zero) > abs(1 - positive) else "A"
+        return letter, positive * abs(before)
     sector = round(cmath.phase(negative / (1 - positive or 1)) / (math.pi / 3))
     turned = negative * cmath.rect(1, -sector * math.pi / 3)
-    characteristic, factor = positive - turned, positive + turned
-    earthed = abs(zero) > MIN_EARTH_RATIO * abs(negative)
-    both_fall = abs(1 - factor) > MIN_PN_SHARE * abs(1 - characteristic)
-    if sector % 2:
-        letter = "B" if earthed else "F" if both_fall else "D"
+    characteristic = positive - turned
+    pn_factor = positive + turned
+    one_phase_falls = sector % 2 == 1
+    if abs(zero) > MIN_ZERO_RATIO * abs(negative):
+        letter = "B" if one_phase_falls else "E"
+    elif abs(1 - pn_factor) > MIN_PN_SHARE * abs(1 - characteristic):
+        letter = "F" if one_phase_falls else "G"
     else:
-        letter = "E" if earthed else "G" if both_fall else "C"
+        letter = "D" if one_phase_falls else "C"
     return letter, characteristic * abs(before)

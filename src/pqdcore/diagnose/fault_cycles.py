@@ -16,8 +16,8 @@ from pqdcore.measure.sequence import Phasors, Sequences, sequences
 
 MOST_WINDOWS = 8  # They reach nearly five cycles into a fault, by when most have been cleared.
 STEP_CYCLES = 0.5
-SETTLE_CYCLES = 0.25  # The travelling waves of the onset have mostly died away by then.
-SETTLE_SHARE = 0.1  # A fault of under a cycle can spare only this share at each end.
+RINGING_CYCLES = 0.25  # The travelling waves of the onset have mostly died away by then.
+MAX_TRIMMED_SHARE = 0.1  # A fault of under a cycle can spare only this share at each end.
 MIN_WINDOW_CYCLES = 0.25  # A shorter piece of a sine does not show its size and its angle apart.
 BEFORE_CYCLES = 1.25  # The cycle before a fault begins so long before its onset, which may be found late.
 FREQUENCY_CYCLES = 2  # The frequency is measured over so many cycles before that one.
@@ -34,9 +34,8 @@ def fault_cycles(episode: Episode, marks: Sequence[Mark], faulted: str | None) -
         return None
     # An earth fault or a tree may draw little for a long time, and then flash over.
     changes = [_change_of_current(episode, state) for state in episode.during]
-    full = next(
-        state for state, own in zip(episode.during, changes, strict=True) if own >= FULL_SHARE * max(changes)
-    )
+    least = FULL_SHARE * max(changes)
+    full = next(state for state, own in zip(episode.during, changes, strict=True) if own >= least)
     found = _from_samples(episode, marks, full.start * trace.fs) or _from_state(full, trace)
     if not found:
         return None
@@ -55,7 +54,7 @@ def fault_cycles(episode: Episode, marks: Sequence[Mark], faulted: str | None) -
 
 class _Found(NamedTuple):
     before: Phasors
-    """One set, or none."""
+    """It has one row, or none if the cycle before the fault was not recorded."""
     during: Phasors
     cycles: float
     period: float
@@ -81,7 +80,7 @@ def _from_samples(episode: Episode, marks: Sequence[Mark], start: float) -> _Fou
     skipped = int((start - onset) / (STEP_CYCLES * period))
     start = onset + skipped * STEP_CYCLES * period
     stop = min(_end_of(episode), mark.origin + mark.samples.shape[1] - 2)
-    settle = min(SETTLE_CYCLES * period, SETTLE_SHARE * (stop - start))
+    settle = min(RINGING_CYCLES * period, MAX_TRIMMED_SHARE * (stop - start))
     count = round(min(period, stop - start - 2 * settle))
     if count < max(MIN_WINDOW_CYCLES * period, 2):
         return None
@@ -100,7 +99,7 @@ def _from_samples(episode: Episode, marks: Sequence[Mark], start: float) -> _Fou
 
 
 def _end_of(episode: Episode) -> float:
-    """In samples. The states time it only to a cycle, so the samples must tell of a briefer fault."""
+    """Where a fault ends, in samples. The states time that only to a cycle, so a brief one needs samples."""
     end = episode.during[-1].end * episode.trace.fs
     changes = episode.onset.changes
     if changes is None or not episode.is_fed:

@@ -80,7 +80,10 @@ class IncidentFinder:
         found = []
         if self._changes or self._events or self._held:
             self._keep_samples(meter)
-            while self._changes and (complete := self._complete(settled)) is not None:
+            while self._changes:
+                complete = self._complete(settled)
+                if complete is None:
+                    break
                 found += complete
             found += self._tidy(settled)
         first = min(settled, self._changes[0].start) if self._changes else settled
@@ -108,7 +111,7 @@ class IncidentFinder:
             insort(self._changes, change, key=BY_START)
 
     def _keep_samples(self, meter: Meter) -> None:
-        """Copy those around each onset, before they are forgotten."""
+        """Copy the samples around each onset, before they are forgotten."""
         period = self._settings.period
         for change in self._changes:
             if change.is_transient or change.samples is not None:
@@ -137,12 +140,19 @@ class IncidentFinder:
         while diagnosis.may_reclose or diagnosis.may_go_on:
             deadline = self._changes[0].start + OBSERVED_SECONDS * fs
             following = self._changes[count].start if count < len(self._changes) else math.inf
-            more = self._group_after(count) if following < deadline else count
-            if settled <= (self._end_of(more) if more > count else deadline):
+            more = count
+            longer = None
+            if following < deadline:
+                more = self._group_after(count)
+                if settled <= self._end_of(more):
+                    return None
+                longer = self._diagnosed(more, self._end_of(more))
+            elif settled <= deadline:
                 return None
-            longer = self._diagnosed(more, self._end_of(more)) if more > count else None
             if longer and longer.continues(diagnosis, following / fs):
-                count, diagnosis = self._reading = more, longer
+                count = more
+                diagnosis = longer
+                self._reading = count, diagnosis
                 continue
             if diagnosis.may_go_on and self._measured > self._end_of(count):
                 # What has been measured since may still show it dying away.
@@ -208,7 +218,8 @@ class IncidentFinder:
         self._events[: len(taken)] = [event for event in taken if event.end * fs > stop]
         crossed = any(change.beyond for change in changes)
         steps = [change for change in changes if not change.is_transient]
-        self._beyond = steps[-1].beyond if steps else self._beyond
+        if steps:
+            self._beyond = steps[-1].beyond
         self._done = stop - PAUSE_SECONDS * fs
         del self._changes[:count]
         self._reading = None

@@ -35,7 +35,8 @@ MAX_THROUGH_SHARE = 0.3
 MIN_INTERNAL_SHARE = 0.5
 MIN_TELLING_LOAD = 0.05  # A load of under this share of the fault current does not show a polarity.
 NEWTON_STEPS = 4  # The long-line equations are nearly straight, so a few steps are exact.
-SLOPE_STEP = 1e-3
+SLOPE_STEP = 1e-3  # The slope for each step is taken over this share of the line.
+SEARCHED_SHARES = (-2, 3)  # A fault far off the line gets no distance, so a step need not go beyond these.
 
 # The range is the root sum of squares of these errors, and of what the windows and the methods disagree by.
 # Spans, sag and the transformers leave this much doubt anywhere on a line.
@@ -103,7 +104,7 @@ class _End(NamedTuple):
 
     @property
     def sizes(self) -> Floats:
-        """Of the change of current, in each window."""
+        """The size of the change of current, in each window."""
         return np.linalg.norm(self.changes.slopes, axis=1)
 
     @property
@@ -149,16 +150,18 @@ def locate(line: Line, incident: Incident, remote_incident: Incident | None = No
     Parameters
     ----------
     line : Line
+        The length and the impedances of the line.
     incident : Incident
-        The fault as the near end recorded it. Its currents must be positive into the line.
+        The fault as the near end recorded it. It needs three voltages and three currents, in primary values
+        or with their ratios. The currents must be positive into the line.
     remote_incident : Incident, optional
-        The same fault from the far end. The two need no common clock.
+        The same fault from the far end, which gives a closer result. The two ends need no common clock.
 
     Returns
     -------
     Location or None
-        Its distances are from the near end. It is None if the fault is not on the line, or if the records
-        cannot tell where it is. `is_on_line` tells those apart.
+        The distance from the near end, and the range to search. It is None if the fault is not on the line,
+        or if the recordings cannot tell where it is. `is_on_line` tells these two cases apart.
 
     Examples
     --------
@@ -175,14 +178,15 @@ def is_on_line(line: Line, incident: Incident, remote_incident: Incident | None 
     Parameters
     ----------
     line : Line
+        The length and the impedances of the line.
     incident, remote_incident : Incident
         As for `locate`.
 
     Returns
     -------
     bool or None
-        With both ends, it compares their currents, as a differential relay does. With one, it is False for a
-        fault behind the recorder, and else None.
+        None means that the recordings cannot tell. With both ends, their currents are compared, as by a
+        differential relay. With one end, the answer is False for a fault behind the recorder, and else None.
     """
     return examine(line, incident, remote_incident).is_on_line
 
@@ -202,7 +206,11 @@ def examine(line: Line, incident: Incident, remote_incident: Incident | None = N
     near = _End.of(incident)
     far = _End.of(remote_incident)
     directions = [one.direction for one in (incident, remote_incident) if one and one.fault]
-    is_on = False if "upstream" in directions else directions == ["downstream"] * 2 or None
+    is_on = None
+    if "upstream" in directions:
+        is_on = False
+    elif directions == ["downstream", "downstream"]:
+        is_on = True
     location = None
     remark = ""
     if near and far and _are_of_one_fault(near, far):
@@ -217,9 +225,11 @@ def examine(line: Line, incident: Incident, remote_incident: Incident | None = N
         location = pair.location(line) if pair and is_on is not False and not remark else None
     if is_on is False:
         return Examination(None, False)
-    location = location or (near and _from_one_end(line, near))
-    if not location and far and (found := _from_one_end(line, far)):
-        location = from_other_end(line, found)
+    if not location and near:
+        location = _from_one_end(line, near)
+    if not location and far:
+        found = _from_one_end(line, far)
+        location = from_other_end(line, found) if found else None
     return Examination(location, is_on, remark)
 
 
@@ -257,11 +267,11 @@ def _from_one_end(line: Line, end: _End) -> Location | None:
     columns = [cycles.phases.index(letter) for letter in cycles.faulted.rstrip("G")]
     if not columns or (len(columns) == 1 and not cycles.shows_earth):
         return None
-    loop = np.eye(3)[POSITIVE] if len(columns) == 3 else TO_PHASES[columns[0]] - TO_PHASES[columns[1:]].sum(0)
+    loop = _faulted_loop(columns)
     model = _Model.of(line, line.b1 or 0)
-    # The first window has the most of the onset's ringing.
     chosen = np.flatnonzero(end.is_full)
-    chosen = chosen[int(len(chosen) > 2) :]
+    if len(chosen) > 2:
+        chosen = chosen[1:]  # The first window has the most of the onset's ringing.
     during = end.during.windows(chosen)
     changes = end.changes.windows(chosen)
 
@@ -272,7 +282,9 @@ def _from_one_end(line: Line, end: _End) -> Location | None:
         shares = np.full(len(during.volts), 0.5)
         for _ in range(NEWTON_STEPS):
             here = misfit(shares)
-            shares = (shares - SLOPE_STEP * here / (misfit(shares + SLOPE_STEP) - here)).clip(-2, 3)
+            shares = (shares - SLOPE_STEP * here / (misfit(shares + SLOPE_STEP) - here)).clip(
+                *SEARCHED_SHARES
+            )
         return shares
 
     with np.errstate(all="ignore"):
@@ -295,6 +307,15 @@ def _from_one_end(line: Line, end: _End) -> Location | None:
     # Where the diagnosis found no direction, the impedance must show one clearly.
     is_ahead = end.direction == "downstream" or (end.direction is None and share > doubt)
     return _placed(line, share, doubt, "one end") if is_ahead else None
+
+
+def _faulted_loop(columns: list[int]) -> Phasors:
+    """The weight of each sequence in the voltage across a fault on these phases."""
+    if len(columns) == 3:
+        return np.eye(3, dtype=complex)[POSITIVE]
+    if len(columns) == 2:
+        return np.asarray(TO_PHASES[columns[0]] - TO_PHASES[columns[1]])
+    return np.asarray(TO_PHASES[columns[0]])
 
 
 def _polarisers(loop: Phasors, faulted: int, end: _End) -> list[Phasors]:
@@ -357,9 +378,8 @@ class _Pair:
     def has_load_from_both_ends(self) -> bool:
         """That shows a reversed current transformer, or the records of two lines."""
         own, other = (self.model.admittance_at_middle(end.before).real for end in (self.near, self.far))
-        is_telling = (
-            abs(own + other) * self.near.phase_volts > MIN_TELLING_LOAD * abs(self.near.changes.slopes).max()
-        )
+        load = abs(own + other) * self.near.phase_volts
+        is_telling = load > MIN_TELLING_LOAD * abs(self.near.changes.slopes).max()
         return bool(is_telling and own * other > 0)
 
     @cached_property
@@ -372,9 +392,9 @@ class _Pair:
             own = other = np.arange(min(map(len, times)))
         sizes = self.near.sizes[own] + self.far.sizes[other]
         is_full = sizes >= MIN_CURRENT_SHARE * sizes.max()
-        return self.near.changes.windows(own[is_full]), self.far.changes.windows(other[is_full]).times(
-            self.turn or 1
-        )
+        near = self.near.changes.windows(own[is_full])
+        far = self.far.changes.windows(other[is_full])
+        return near, far.times(self.turn or 1)
 
     @property
     def is_internal(self) -> bool | None:
@@ -403,7 +423,7 @@ class _Pair:
             here = self._misfit(shares)
             slope = (self._misfit(shares + SLOPE_STEP) - here) / SLOPE_STEP
             steepness = np.linalg.norm(slope, axis=1)
-            shares = (shares - (here * slope.conj()).real.sum(axis=1) / steepness**2).clip(-2, 3)
+            shares = (shares - (here * slope.conj()).real.sum(axis=1) / steepness**2).clip(*SEARCHED_SHARES)
         sizes = np.array([np.linalg.norm(one.slopes, axis=1) for one in self.changes])
         chosen = _settled(shares, sizes)
         growth = np.ptp(sizes[:, chosen], axis=1) / sizes[:, chosen].max(axis=1)

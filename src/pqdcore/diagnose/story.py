@@ -42,7 +42,7 @@ MIN_PICKED_UP_SHARE = 0.12  # If this much of a surge stays as real power, load 
 MIN_SECOND_HARMONIC = 0.2  # Relays restrain on this share of the change of current.
 MIN_EVEN_VOLTAGE_PU = 0.008  # In healthy mains, orders 2 and 4 together change by less than this.
 MIN_EVEN_SHARE = 0.25  # An edge leaks less than this share of the fundamental's change into them.
-MIN_INRUSH_RESIDUAL_PU = 0.65  # In a deeper dip, even harmonics are a saturated current transformer's.
+MIN_INRUSH_RESIDUAL_PU = 0.65  # In a deeper sag, even harmonics are a saturated current transformer's.
 # Capacitors:
 MIN_CAPACITOR_STEP_PU = 0.001  # Even a small bank raises the voltage by this much.
 
@@ -67,7 +67,7 @@ class Breaker(NamedTuple):
 
     sequence: tuple[str, ...]
     poles: str
-    """Those that opened first."""
+    """The poles that opened first."""
     dead_time: float | None
     end: float
     """The time of the last step, in seconds."""
@@ -129,10 +129,9 @@ def breaker_story(episode: Episode) -> Breaker:
         if not episode.lasts(stage):
             continue
         # An isolated neutral may stay shifted while the bay is open.
-        is_open = stage.condition in SWITCHED_OFF or (
-            bool(stage.open_poles) and stage.condition != "disturbed"
-        )
-        is_open = is_open or (was_open and bool(opened) and opened <= stage.open_poles)
+        has_open_poles = bool(stage.open_poles) and stage.condition != "disturbed"
+        stays_open = was_open and bool(opened) and opened <= stage.open_poles
+        is_open = stage.condition in SWITCHED_OFF or has_open_poles or stays_open
         opened = stage.open_poles if is_open else set()
         if is_open and not poles:
             own = [episode.trace.letters[pole] for pole in stage.open_poles]
@@ -226,9 +225,8 @@ def _path_to_earth(episode: Episode) -> Finding | None:
     place: tuple[str, Direction] = f"{letter}G", "downstream"
     tripped = episode.following in SWITCHED_OFF
     shares = residual[:row] / residual[row]
-    builds_up = (
-        np.count_nonzero((shares > MIN_CURRENT_STEP) & (shares < 1 - MIN_CURRENT_STEP)) >= MIN_BUILD_UP_ROWS
-    )
+    is_partway = (shares > MIN_CURRENT_STEP) & (shares < 1 - MIN_CURRENT_STEP)
+    builds_up = np.count_nonzero(is_partway) >= MIN_BUILD_UP_ROWS
     was = episode.before.distortion[column]
     now = leaking[-1].distortion[column]
     arcs = now**2 - was**2 > (MIN_ARC_DISTORTION * residual[row]) ** 2
@@ -302,11 +300,11 @@ def _picks_up_load(episode: Episode) -> bool:
 def _short_circuit_or_start(episode: Episode, unbalance: Unbalance) -> Finding | None:
     """Both draw a heavy current, and lower the voltage at once. Only a fault is unbalanced."""
     is_balanced = unbalance.is_balanced or _evens_out(episode)
-    # A dip that follows a standing one must add to it.
+    # A sag that follows a standing one must add to it.
     lowered = episode.depth < min(map(abs, episode.last_voltages)) - MIN_VOLTAGE_STEP_PU
     fall = max(abs(was) - abs(now) for now, was in zip(episode.opening, episode.last_voltages, strict=False))
     is_sudden = (fall if is_balanced else episode.step) > MIN_SUDDEN_PU
-    dips = lowered and is_sudden and episode.depth < episode.trace.thresholds.sag
+    sags = lowered and is_sudden and episode.depth < episode.trace.thresholds.sag
     lasts = episode.duration >= MIN_FAULT_SECONDS
     draws = episode.is_fed or (not episode.last and bool(episode.during[0].flowing))
     if not (lasts or draws) and (episode.following in SWITCHED_OFF or episode.was_dead):
@@ -324,16 +322,16 @@ def _short_circuit_or_start(episode: Episode, unbalance: Unbalance) -> Finding |
     )
     if is_balanced:
         turned = is_heavy and moved > MIN_TURNED_PU
-        return _balanced(episode, dips or turned, is_heavy)
+        return _balanced(episode, sags or turned, is_heavy)
 
     unbalances = lasts and any(map(episode.is_unbalanced, episode.during))
     unbalances = unbalances and (lowered or episode.has_stepped(episode.opening))
     is_slight_fault = (unbalances or (is_heavy and _is_brief(episode))) and not episode.is_installation
-    if not (dips or is_slight_fault):
+    if not (sags or is_slight_fault):
         return None
     if episode.is_fed and episode.abruptness < MIN_ABRUPTNESS and _picks_up_load(episode):
         return None
-    return Finding("fault", f"{_dip(episode)}, unbalanced")
+    return Finding("fault", f"{_sag(episode)}, unbalanced")
 
 
 def _evens_out(episode: Episode) -> bool:
@@ -343,21 +341,21 @@ def _evens_out(episode: Episode) -> bool:
     return abs(now.negative) + abs(now.zero) < abs(was.negative) + abs(was.zero) - MIN_VOLTAGE_STEP_PU / 2
 
 
-def _balanced(episode: Episode, dips: bool, is_heavy: bool) -> Finding | None:
+def _balanced(episode: Episode, sags: bool, is_heavy: bool) -> Finding | None:
     """A motor comes up to speed slowly. A breaker ends a fault at once, and soon."""
     lags = not episode.is_fed or episode.lag(episode.opening) > MIN_LAG
     if episode.was_dead and episode.is_fed and lags and episode.following in SWITCHED_OFF:
-        return Finding("fault", f"{_dip(episode)}, until the breaker opened again")
-    if not (dips or (episode.before and episode.is_fed)):
+        return Finding("fault", f"{_sag(episode)}, until the breaker opened again")
+    if not (sags or (episode.before and episode.is_fed)):
         return None
-    evidence = _dip(episode)
+    evidence = _sag(episode)
     if not (episode.last or episode.following):
-        return Finding("unknown", f"the record lies inside it: {evidence}")
+        return Finding("unknown", f"the recording lies inside it: {evidence}")
     # A fault steps the voltage to a level, and a bus that only motors hold up keeps sinking.
     first_fall = 1 - min(map(abs, episode.opening[: episode.trace.phases]))
     if not episode.is_fed and first_fall < MAX_REMAINING * (1 - episode.depth):
         return Finding("unknown", "the voltage ran down, with no fault in sight")
-    if dips and episode.depth < MIN_MOTOR_RESIDUAL_PU:
+    if sags and episode.depth < MIN_MOTOR_RESIDUAL_PU:
         return Finding("fault", evidence)
     if episode.following == "open" and not episode.is_fed:
         return Finding("unknown", f"{evidence}, until this bay was switched off")
@@ -369,12 +367,12 @@ def _balanced(episode: Episode, dips: bool, is_heavy: bool) -> Finding | None:
     may_be_motor = is_slow and not is_abrupt
     if may_be_motor and lags and episode.heights[-1] < MAX_REMAINING * episode.heights.max():
         return Finding("motor_start", f"{evidence}, balanced, and it died away slowly")
-    if episode.is_fed and not (is_abrupt or (dips and lags)) and _picks_up_load(episode):
+    if episode.is_fed and not (is_abrupt or (sags and lags)) and _picks_up_load(episode):
         return None
     is_soon = _is_brief(episode) or (episode.is_fed and episode.following in SWITCHED_OFF)
-    if episode.following and not may_be_motor and (dips or (is_heavy and lags)) and is_soon:
+    if episode.following and not may_be_motor and (sags or (is_heavy and lags)) and is_soon:
         return Finding("fault", f"{evidence}, and it ended at once")
-    if not dips:
+    if not sags:
         return None
     if episode.is_fed and episode.duration < MAX_FAULT_SECONDS / 2:
         return Finding("fault", evidence)
@@ -392,7 +390,7 @@ def _switching(episode: Episode, rings: Sequence[Event]) -> Finding:
         return Finding("switching", "a dead line was energised")
     last = episode.last
     if not last:
-        return Finding("unknown", "the record opens inside it")
+        return Finding("unknown", "the recording opens inside it")
     if episode.following == "dead":
         return Finding("unknown", "the supply was lost, with no fault in sight")
     final = episode.stages[-1].state
@@ -400,9 +398,7 @@ def _switching(episode: Episode, rings: Sequence[Event]) -> Finding:
     rise = _mean_level(episode, settled) - _mean_level(episode, last)
     step = max(abs(now - was) for now, was in zip(settled.early[3:], last.late[3:], strict=True))
     has_stepped = bool(last.flowing or settled.flowing) and step > MIN_CURRENT_STEP * max(last.amps)
-    ring = ""
-    if rings:
-        ring = f"a ring of {rings[0].magnitude:.2f} pu at {rings[0].details.get('frequency', 0):.0f} Hz, and "
+    ring = f"{_ring(rings[0])}, and " if rings else ""
     leads = -math.pi + MIN_LAG < episode.lag(settled.early) < -MIN_LAG
     is_small_rise = MIN_CAPACITOR_STEP_PU < rise < episode.trace.thresholds.swell - 1
     if rings and is_small_rise and (leads or not has_stepped):
@@ -437,7 +433,15 @@ def _lasted(episode: Episode) -> str:
     return f"for {over}{1000 * episode.duration:.0f} ms"
 
 
-def _dip(episode: Episode) -> str:
+def _ring(event: Event) -> str:
+    """A model that the user has trained gives this kind no frequency."""
+    evidence = f"an oscillatory transient of {event.magnitude:.2f} pu"
+    if "frequency" in event.details:
+        evidence += f" at {event.details['frequency']:.0f} Hz"
+    return evidence
+
+
+def _sag(episode: Episode) -> str:
     evidence = f"the voltage fell to {episode.depth:.2f} pu {_lasted(episode)}"
     if episode.trace.poles and (episode.before or episode.was_dead):
         evidence += f", and {_current_went(episode, episode.load_amps, episode.peak_amps)}"

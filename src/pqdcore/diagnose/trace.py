@@ -26,16 +26,14 @@ MIN_WAVE_RATIO = 0.75
 MIN_LOAD_WAVE_RATIO = 2  # One cycle must be this much cleaner before it is taken for a load.
 MAX_IDLE_SHARE = 0.05  # An input that is not wired picks up less than this share of the load.
 MAX_HUM_SHARE = 0.001  # Less than this share of a bay's greatest current is a few steps of its converter.
-MIN_THROUGH_SHARE = (
-    0.75  # A bay whose current changes by this share of the greatest change may carry the same.
-)
+# A bay whose current changes by this share of the greatest change may carry the same current.
+MIN_THROUGH_SHARE = 0.75
 SOURCE_TURN = cmath.rect(1, math.radians(45))  # A source or a load lags by 0 to 90 degrees, so by about this.
-CHARGING_TURN = cmath.rect(
-    1, math.radians(-10)
-)  # A healthy feeder's residual leads by just under 90 degrees.
+# A healthy feeder's residual leads by just under 90 degrees.
+CHARGING_TURN = cmath.rect(1, math.radians(-10))
 MIN_WAVE_ROWS = 5  # Noise may look like a wave by chance, but not for so many half cycles in turn.
 
-# These many cycles of samples are kept before a mark: one to compare with, and one for its noise.
+# So many cycles of samples are kept before a mark: one to compare with, and one for its noise.
 LEAD_CYCLES = 3.5
 FOLLOW_CYCLES = 7
 # A change may begin so long before the cycle that marks it, and so long after that cycle's start.
@@ -44,8 +42,8 @@ LATEST_ONSET_CYCLES = 1.5
 MIN_HEALTHY_CYCLES = 1.25  # A change that shows sooner may have begun in the cycle that it is compared with.
 AXIS_CYCLES = 1.5  # Even the quickest breaker opens later than this.
 # Harmonics are taken over two windows after the onset. An edge or a ring reaches into only one of them.
-WINDOW_CYCLES = 2
-WINDOW_STARTS = (0.5, 2.5)
+HARMONIC_WINDOW_CYCLES = 2
+HARMONIC_WINDOW_STARTS = (0.5, 2.5)
 MIN_SAMPLES_FOR_ORDERS = 7  # With fewer in a cycle, the fifth harmonic folds onto the second.
 
 MIN_LOAD_BALANCE = 0.5  # A load tells its wiring only if its least phase has this share of its greatest.
@@ -184,9 +182,9 @@ class Trace(NamedTuple):
         changes = np.ascontiguousarray(onset.changes)
         cycles = min(seconds * self.fs, changes.shape[1] - 2) / self.period
         return [
-            onset_kernel.low_orders(changes, round(start * self.period), self.period, WINDOW_CYCLES)
-            for start in WINDOW_STARTS
-            if start + WINDOW_CYCLES <= cycles
+            onset_kernel.low_orders(changes, round(start * self.period), self.period, HARMONIC_WINDOW_CYCLES)
+            for start in HARMONIC_WINDOW_STARTS
+            if start + HARMONIC_WINDOW_CYCLES <= cycles
         ]
 
 
@@ -258,9 +256,8 @@ def _feeding_bay(circuit: Circuit, cycles: Cycles) -> Bay | None:
     neutral = voltages.mean(axis=1)
     lines = abs(voltages - np.roll(voltages, 1, axis=1)).min(axis=1) / math.sqrt(3)
     is_shifted = abs(neutral) > MAX_NEUTRAL_SHIFT_PU
-    only_shifts = (
-        phases == 3 and 2 * (is_shifted & (lines > 1 - MAX_NEUTRAL_SHIFT_PU)).sum() > is_shifted.sum()
-    )
+    spares_lines = is_shifted & (lines > 1 - MAX_NEUTRAL_SHIFT_PU)
+    only_shifts = phases == 3 and spares_lines.sum() > is_shifted.sum() / 2
     if only_shifts:
         bays = [_with_residual(bay, circuit) for bay in bays]
         used = {channel for bay in bays for channel in bay.channels}
@@ -279,9 +276,8 @@ def _feeding_bay(circuit: Circuit, cycles: Cycles) -> Bay | None:
         else:
             changes = abs(abs(currents) - abs(currents[0])).max(axis=1)
             own = [circuit.phases.find(letter) for letter in bay.phases]
-            flow = ((currents - currents[0]) * (voltages - voltages[0])[:, own].conj()).sum(
-                axis=1
-            ) * SOURCE_TURN
+            powers = (currents - currents[0]) * (voltages - voltages[0])[:, own].conj()
+            flow = powers.sum(axis=1) * SOURCE_TURN
         row = int(changes.argmax())
         opens = sizes[row:].min() < MAX_IDLE_SHARE * sizes[0]
         return changes[row], opens, flow[row].real < 0, sizes[0]
@@ -292,7 +288,8 @@ def _feeding_bay(circuit: Circuit, cycles: Cycles) -> Bay | None:
     def rank(bay: Bay) -> tuple[float, ...]:
         size, opens, leaves, load = found[bay]
         # With a coil, the faulted feeder's residual need not be the greatest.
-        return size >= MIN_THROUGH_SHARE * greatest or (only_shifts and opens), opens, leaves, -load
+        may_feed = size >= MIN_THROUGH_SHARE * greatest or (only_shifts and opens)
+        return may_feed, opens, leaves, -load
 
     return max(found, key=rank)
 

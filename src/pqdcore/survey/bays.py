@@ -63,9 +63,8 @@ MAX_OFFSET_DRIFT = 0.1  # A converter's offset is the same at both ends of a rec
 # A bus whose changes correlate with a bay's by this much less than another's is not its bus.
 CORRELATION_MARGIN = 0.3
 USUAL_LOAD_ANGLE = np.radians(30)  # A load's current lags by about this.
-MIN_COHERENCE = (
-    0.9  # The powers of three currents at one angle to their voltages add up to this share or more.
-)
+# The powers of three currents at one angle to their voltages add up to this share of their sizes, or more.
+MIN_COHERENCE = 0.9
 
 
 class _Draft(NamedTuple):
@@ -148,7 +147,8 @@ def _by_labels(
         drafts.append(_Draft(tuple(row for _, row in ordered), "".join(sorted(letters))))
     loose = []
     for row in sorted(set(others).difference(*sets)):
-        if letter := phases_of([channels[row]]):
+        letter = phases_of([channels[row]])
+        if letter:
             drafts.append(_Draft((row,), letter))
         else:
             loose.append(row)
@@ -161,9 +161,8 @@ def _no_bays(channels: Sequence[Channel], rows: Sequence[int]) -> dict[int, str]
     names = {channel.name.lower() for channel in channels}
     for row in rows:
         channel = channels[row]
-        if channel.circuit == "differential" or (
-            {"ia", "ial"} <= names and LINE_DIFFERENTIAL.fullmatch(channel.name.lower())
-        ):
+        is_exchanged = {"ia", "ial"} <= names and LINE_DIFFERENTIAL.fullmatch(channel.name.lower())
+        if channel.circuit == "differential" or is_exchanged:
             reasons[row] = COMPUTED
         for pattern, reason in NO_BAY.items():
             # A word that every channel has is the name of the place, or of the recorder.
@@ -287,7 +286,7 @@ def _wired_part(draft: _Draft, idle: dict[int, str], waves: Waves) -> _Draft:
 
 @by_all_labels
 def _named(channels: Sequence[Channel], drafts: tuple[_Draft, ...], taken: tuple[str, ...]) -> list[_Draft]:
-    """Each takes the first of these that no other has: its circuit field, its names' stem, its channels.
+    """A bay takes the first name that no other has: its circuit field, its names' stem, or its channels.
 
     A residual current is called after the phases that share such a name with it.
     """
@@ -296,7 +295,10 @@ def _named(channels: Sequence[Channel], drafts: tuple[_Draft, ...], taken: tuple
     of_phases = Counter(taken)
     of_residuals: Counter[str] = Counter()
     for draft, own in options.items():
-        (of_residuals if draft.phases == RESIDUAL else of_phases).update(own)
+        if draft.phases == RESIDUAL:
+            of_residuals.update(own)
+        else:
+            of_phases.update(own)
     named = []
     for draft, own in options.items():
         fitting = [name for name in own if of_phases[name] == 1]
@@ -363,6 +365,7 @@ def _fitting_places(
     needed = 3 if draft.phases in ("AC", RESIDUAL) else len(draft.rows)
 
     def fit(place: int) -> tuple[int, bool, int, int, int, bool]:
+        """The signs that a circuit is the bay's, from the surest to the weakest."""
         rows, connection = sets[place]
         shared = tokens & _tokens(channels, rows)
         has_field = bool(field) and channels[rows[0]].circuit == field
@@ -423,9 +426,9 @@ def _offset(row: int, waves: Waves) -> float:
     index = waves.rows.index(row)
     first = waves.profile.frames.item(index, 0, MEAN)
     last = waves.profile.frames.item(index, -1, MEAN)
-    if abs(first) <= MAX_OFFSET * waves.profile.levels[index] or abs(last - first) > MAX_OFFSET_DRIFT * abs(
-        first
-    ):
+    if abs(first) <= MAX_OFFSET * waves.profile.levels[index]:
+        return 0.0
+    if abs(last - first) > MAX_OFFSET_DRIFT * abs(first):
         return 0.0
     return first if abs(first) > MAX_OFFSET * waves.profile.rms[index].max() else 0.0
 

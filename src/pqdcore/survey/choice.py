@@ -17,7 +17,7 @@ Selection = str | int | Sequence[str | int]
 
 
 NOT_NAMED = "named as neither a voltage nor a current"
-NO_SET = "not one of a set of phases"
+NO_SET = "not a phase of any circuit"
 
 
 def candidates(recording: Recording, taken: Sequence[int] = ()) -> tuple[list[int], dict[int, str]]:
@@ -32,7 +32,8 @@ def candidates(recording: Recording, taken: Sequence[int] = ()) -> tuple[list[in
 @by_all_labels
 def _candidates(channels: Sequence[Channel], taken: tuple[int, ...]) -> tuple[list[int], dict[int, str]]:
     offered = [row for row in range(len(channels)) if row not in taken]
-    reasons = {row: reason for row in offered if (reason := exclusion(channels[row]))}
+    against = {row: exclusion(channels[row]) for row in offered}
+    reasons = {row: reason for row, reason in against.items() if reason}
     rows = [row for row in offered if row not in reasons]
     declared = [row for row in rows if declares_voltage(channels[row])]
     if not declared:
@@ -51,17 +52,18 @@ def _candidates(channels: Sequence[Channel], taken: tuple[int, ...]) -> tuple[li
 def selected(recording: Recording, channels: Selection) -> list[int]:
     """Rows for names in any letter case, numbers from 1 as text, or row indices from 0 as integers."""
     names = recording.channels
-    known: dict[str | int, int] = {}
-    for spell in (
-        lambda row: row,
-        lambda row: str(row + 1),
-        lambda row: names[row].lower(),
-        names.__getitem__,
-    ):
-        known |= {spell(row): row for row in range(len(names))}
+    # Where two spellings are the same text, the later one wins.
+    known: dict[str | int, int] = {row: row for row in range(len(names))}
+    known |= {str(row + 1): row for row in range(len(names))}
+    known |= {name.lower(): row for row, name in enumerate(names)}
+    known |= {name: row for row, name in enumerate(names)}
+    if isinstance(channels, str | int):
+        channels = [channels]
     rows = []
-    for wanted in [channels] if isinstance(channels, str | int) else channels:
-        row = known.get(wanted, known.get(str(wanted).strip().lower()) if isinstance(wanted, str) else None)
+    for wanted in channels:
+        row = known.get(wanted)
+        if row is None and isinstance(wanted, str):
+            row = known.get(wanted.strip().lower())
         if row is None:
             raise PQDError(f"there is no channel {wanted!r}; choose from {some(names, 30)}")
         rows.append(row)
@@ -95,9 +97,11 @@ def no_voltage(recording: Recording, reasons: dict[int, str]) -> PQDError:
 
 
 def other_frequency(recording: Recording, found: float, systems: Sequence[float]) -> PQDError:
-    rates = " or ".join(
-        f"{float(f'{recording.fs * system / found:.3g}'):.0f} for {system:g} Hz" for system in systems
-    )
+    def likely_rate(system: float) -> float:
+        """The wave's frequency is rough, so the rate is rounded to three figures."""
+        return float(f"{recording.fs * system / found:.3g}")
+
+    rates = " or ".join(f"{likely_rate(system):.0f} for {system:g} Hz" for system in systems)
     return PQDError(
         f"no voltage channel carries a mains waveform: at {recording.fs:g} samples a second, "
         f"the wave runs at about {found:.3g} Hz. "

@@ -14,7 +14,7 @@ OPENING_SECONDS = 1.0
 PIECE_CYCLES = 6  # They are enough for a few steady frames.
 PIECES = 32  # Their median is within a tap step of the record's.
 ENOUGH_SAMPLES_PER_CYCLE = 60  # Faster recordings are thinned.
-MAX_VALUE = 1e30
+MAX_VALUE = 1e30  # No unit makes a voltage this large. Such a sample comes from a wrong scale or format.
 SCAN_VALUES = 1 << 21  # So many are read at a time, when the whole recording must be searched.
 
 
@@ -81,9 +81,8 @@ def liveliest(recording: Recording, rows: Sequence[int], frequency: float) -> li
     where = np.zeros(len(rows), int)
     for start in range(0, length - piece + 1, block):
         stop = min(start + block, length // piece * piece)
-        power = np.nan_to_num(
-            recording.source.block(rows, start, stop).reshape(len(rows), -1, piece).var(axis=2)
-        )
+        pieces = recording.source.block(rows, start, stop).reshape(len(rows), -1, piece)
+        power = np.nan_to_num(pieces.var(axis=2))
         where = np.where(power.max(axis=1) > best, start + piece * power.argmax(axis=1), where)
         best = np.maximum(best, power.max(axis=1))
     return [int(start) for start in where]

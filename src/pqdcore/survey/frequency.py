@@ -12,17 +12,17 @@ from pqdcore.dsp.fundamental import actual_period
 from pqdcore.recording import SYSTEMS, Recording
 from pqdcore.survey.excerpts import SCAN_VALUES, Excerpts
 
-SPAN_SECONDS = 0.1  # in which the frequency is judged
-SEARCH = (40.0, 70.0)
-PULL = (0.75, 1.3)  # of a given frequency: as far as the meter can follow
+SPAN_SECONDS = 0.1  # The frequency is judged in stretches of this length.
+SEARCH = (40.0, 70.0)  # Mains is looked for in this band, in hertz, unless a frequency is given.
+PULL = (0.75, 1.3)  # The meter can follow a wave between these shares of a given frequency.
 MAX_DEVIATION = 0.12  # A wave further from the stated frequency belongs to another system.
 USUAL_HERTZ = 1  # A supply stays this near its system's frequency, and a tripped line's ringing seldom does.
 USUAL_FAVOUR = 2.0  # So a stretch that is this near scores double.
-CLEAN_SHARE = 0.98  # of the energy; a stretch with less in one sinusoid may hold a jump of phase
-GRID_POINTS = 61  # half a hertz apart in the search
-SAMPLES_PER_CYCLE = 12  # to which the wave is thinned
-TONE_SHARE = 0.5  # of the energy; a channel with less in one line has no frequency worth naming
-TONE_BINS = 2  # on each side of a line, over which a Hann window spreads it
+CLEAN_SHARE = 0.98  # A stretch with less of its energy in one sinusoid may hold a jump of phase.
+GRID_POINTS = 61  # So many frequencies are tried. In SEARCH they are half a hertz apart.
+SAMPLES_PER_CYCLE = 12  # The wave is thinned to about this rate, since only its fundamental matters.
+TONE_SHARE = 0.5  # A channel with less of its energy in one line has no frequency worth naming.
+TONE_BINS = 2  # A Hann window spreads a line over so many bins on each side.
 
 
 def mains_frequency(sample: Excerpts, low: float, high: float) -> float:
@@ -40,13 +40,15 @@ def mains_frequency(sample: Excerpts, low: float, high: float) -> float:
 
 def brief_frequency(whole: Excerpts, systems: Sequence[float]) -> float:
     """The frequency near one of the `systems`, in a cycle or two. There, harmonics mislead a plain fit."""
-    rows, band = (
-        np.nan_to_num(whole.joined, posinf=0, neginf=0),
-        (PULL[0] * min(systems), PULL[1] * max(systems)),
-    )
-    cleanest = max(
-        rows, key=lambda row: _clearest(Excerpts([row[None]], whole.fs, True), *band, SPAN_SECONDS)[1]
-    )
+    rows = np.nan_to_num(whole.joined, posinf=0, neginf=0)
+    low = PULL[0] * min(systems)
+    high = PULL[1] * max(systems)
+
+    def purity(row: NDArray[np.float64]) -> float:
+        _, share = _clearest(Excerpts([row[None]], whole.fs, True), low, high, SPAN_SECONDS)
+        return share
+
+    cleanest = max(rows, key=purity)
     return whole.fs / actual_period(cleanest, [whole.fs / system for system in systems])
 
 
@@ -57,8 +59,9 @@ def tone(recording: Recording, rows: Sequence[int]) -> float | None:
     power = abs(np.fft.rfft((x - x.mean(axis=1, keepdims=True)) * np.hanning(x.shape[1]))) ** 2
     bins = np.arange(power.shape[1])
     line = power * (abs(bins - power.argmax(axis=1)[:, None]) <= TONE_BINS)
+    share = line.sum(axis=1) / (power.sum(axis=1) + np.finfo(float).tiny)
     # What makes fewer turns than the line is wide may be a drift or a step.
-    share = line.sum(axis=1) / (power.sum(axis=1) + np.finfo(float).tiny) * (line.argmax(axis=1) >= TONE_BINS)
+    share[line.argmax(axis=1) < TONE_BINS] = 0
     if share.max() <= TONE_SHARE:
         return None
     return float(np.average(bins, weights=line[share.argmax()]) * recording.fs / x.shape[1])
@@ -97,8 +100,7 @@ def _tones(low: float, high: float, fs: float, length: int) -> tuple[NDArray[np.
 def system_frequency(measured: float, declared: float | None) -> float:
     """The declared frequency where the wave agrees with it, else the nearer of 50 and 60 Hz."""
     nearest = min(SYSTEMS, key=lambda system: abs(measured - system))
-    if declared and abs(measured - declared) <= min(
-        abs(measured - nearest) + USUAL_HERTZ / 2, MAX_DEVIATION * declared
-    ):
-        return declared
-    return nearest
+    if not declared:
+        return nearest
+    allowed = min(abs(measured - nearest) + USUAL_HERTZ / 2, MAX_DEVIATION * declared)
+    return declared if abs(measured - declared) <= allowed else nearest

@@ -99,7 +99,10 @@ def _by_labels(read: Callable[[Channel], T]) -> Callable[[Channel], T]:
 
 
 def by_all_labels(read: Callable[..., T]) -> Callable[..., T]:
-    """Likewise for a function of several channels, and of hashable arguments. Its answer must not change."""
+    """Remembers the answer for the labels of several channels, and for other hashable arguments.
+
+    Callers share the answer, so they must not change it.
+    """
 
     @lru_cache(maxsize=512)
     def remembered(labels: tuple[Labels, ...], *others: object) -> T:
@@ -179,7 +182,7 @@ def primary_volts(channel: Channel) -> float:
 
 
 def primary_amperes(channel: Channel) -> float | None:
-    """Likewise for a current. It is None if the labels give neither a unit of current nor a ratio."""
+    """The primary amperes in one stored unit. None if the labels give neither a unit nor a ratio."""
     amperes = stated_amperes(channel)
     if amperes is None and channel.to_primary == 1:
         return None
@@ -238,7 +241,9 @@ def phases_of(channels: Sequence[Channel]) -> str:
     if len(set(letters) - {RESIDUAL}) == len(channels):
         return letters
     names = [channel.name.lower() for channel in channels]
-    for name in names if len(set(names)) == len(names) > 1 else ():
+    if len(names) < 2 or len(set(names)) < len(names):
+        return ""
+    for name in names:
         for _, spelt in _spellings(name):
             if set(names) <= set(spelt):
                 return "".join(PHASES[spelt.index(one)] for one in names)

@@ -29,7 +29,7 @@ from pqdcore.survey.standard import PER_UNIT_LEVELS, TOLERANCE, is_standard, wit
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-EVENT = 0.09  # Levels this close would be no event beside each other.
+MAX_QUIET_STEP = 0.09  # Levels within this share would be no event beside each other.
 MAX_SWELL = 2.5  # A level further below the highest is a fault, or a dead line's pick-up.
 MAX_BALANCED_SWELL = 1.3  # Without an earth fault, a network cannot rise further.
 MAX_UNBALANCE = 0.2  # A circuit whose lowest phase is this share below its highest is faulted.
@@ -83,7 +83,7 @@ def estimate_nominal(profile: Profile, trigger: float | None, is_standard: IsSta
     frames = profile.frames
     level = plateaus.circuit_level(frames)
     plausible = plateaus.plausible_frames(frames, MAX_SWELL, is_standard(level.item(0)))
-    usable, least = plateaus.usable_frames(frames, plausible, EVENT)
+    usable, least = plateaus.usable_frames(frames, plausible, MAX_QUIET_STEP)
     if least <= MAX_UNBALANCE and plateaus.fluctuates(frames):
         reading = _Reference(profile.live.max(axis=0), MEDIAN)
         phasors = profile.phasor[:, reading.frames]
@@ -113,34 +113,35 @@ def _undisturbed(
     opening, height = plateaus.plateau(level, usable, level[first])
     if trigger is not None and profile.time[first] < trigger:
         return _Reference(opening, BEFORE_TRIGGER)
-    recovers = bool(usable[-1] and abs(level[-1] - height) <= EVENT * height)
+    recovers = bool(usable[-1] and abs(level[-1] - height) <= MAX_QUIET_STEP * height)
     if _is_outlasted(height, level, usable, profile):
         lasting = usable & profile.spread
         usual = median(level[lasting].tolist())
         # A sag may last however long. It is one if the opening is the standard voltage, or else comes back.
-        ours = is_standard(height)
-        is_sag = ours if ours != is_standard(usual) else recovers
-        if height <= (1 + EVENT) * usual or not is_sag:
+        opening_is_standard = is_standard(height)
+        is_sag = opening_is_standard if opening_is_standard != is_standard(usual) else recovers
+        if height <= (1 + MAX_QUIET_STEP) * usual or not is_sag:
             return _Reference(lasting, MEDIAN)
         return _Reference(opening, OPENING if recovers else STANDARD)
     if recovers:
         return _Reference(opening, OPENING)
-    apart = usable & (abs(level / height - 1) > EVENT)
+    apart = usable & (abs(level / height - 1) > MAX_QUIET_STEP)
     if not apart.any():
         return _Reference(opening, OPENING)
     # The record ends in another state than it began in, so either may be the event.
     higher = apart & (level > height)
-    later, other = plateaus.plateau(level, apart, level[apart].max() if higher.any() else level[apart][-1])
-    ours = is_standard(height)
-    theirs = is_standard(other)
+    rival = level[apart].max() if higher.any() else level[apart][-1]
+    later, other = plateaus.plateau(level, apart, rival)
+    opening_is_standard = is_standard(height)
+    other_is_standard = is_standard(other)
     if other < height:
-        could_be_swell = theirs and not ours and height < MAX_BALANCED_SWELL * other
+        could_be_swell = other_is_standard and not opening_is_standard and height < MAX_BALANCED_SWELL * other
         if could_be_swell and is_standard(other, EXACT):
             return _Reference(later, STANDARD)
         return _Reference(opening, OPENING, other if could_be_swell else None)
-    if ours != theirs:
-        return _Reference(opening if ours else later, STANDARD)
-    if other < MAX_BALANCED_SWELL * height and (ours or _rings(profile, int(later.argmax()))):
+    if opening_is_standard != other_is_standard:
+        return _Reference(opening if opening_is_standard else later, STANDARD)
+    if other < MAX_BALANCED_SWELL * height and (opening_is_standard or _rings(profile, int(later.argmax()))):
         return _Reference(opening, OPENING, other)
     # Sags are commoner than swells.
     return _Reference(later, HIGHEST, height if other < MAX_BALANCED_SWELL * height else None)
@@ -198,12 +199,14 @@ def _despite_fault(phasors: NDArray[np.complex128]) -> float:
         return float(high)
     between = np.median(abs(phasors - np.roll(phasors, 1, axis=0)), axis=1)
     # However the neutral is earthed, an earth fault spares the voltage between the two other phases.
-    earth_fault = between.min() > (1 - EVENT) * between.max() or middle[0] - low > high - middle[0]
+    earth_fault = between.min() > (1 - MAX_QUIET_STEP) * between.max() or middle[0] - low > high - middle[0]
     spared = between.max() > (1 - MAX_UNBALANCE) * high
     return float(between.max() / np.sqrt(3) if earth_fault and spared else high)
 
 
 AGREEMENT = 0.1  # A voltage further than this from a declared nominal would be an event.
+# A declared nominal stands for a recording that lies wholly between these shares of it. Beyond them, the
+# declaration is more likely to be wrong than the supply.
 MAX_LASTING_SWELL = 1.25
 MIN_LASTING_SAG = 0.7
 MIN_CAPTURED_SAG = 0.25  # A sag that fills a record may be this deep, if it is as short as one capture.
@@ -221,9 +224,12 @@ class Declared(NamedTuple):
 def declared_nominal(channel: Channel, estimate: float, profile: Profile, duration: float) -> Declared | None:
     """What the labels say, if the record bears it out. `estimate` is what the samples alone suggest."""
     lowest = MIN_CAPTURED_SAG if duration <= CAPTURE_SECONDS else MIN_LASTING_SAG
-    if stated := channel.nominal:
+    stated = channel.nominal
+    if stated:
+        # A file may declare the voltage between lines for a channel to earth, or the other way round.
         phase = stated / math.sqrt(3)
-        if level := _agreeing([stated, phase, 3 * phase], estimate, profile, AGREEMENT):
+        level = _agreeing([stated, phase, 3 * phase], estimate, profile, AGREEMENT)
+        if level:
             return Declared(level, DECLARED, True)
         inside = [one for one in (phase, stated) if lowest <= estimate / one < MAX_LASTING_SWELL]
         return Declared(inside[0], DECLARED, False) if inside else None
@@ -235,9 +241,10 @@ def declared_nominal(channel: Channel, estimate: float, profile: Profile, durati
     # Writers give the rating in volts or in kilovolts, whatever the channel's unit.
     rating = channel.rating * 1e3 ** round(math.log(estimate / channel.rating, 1e3))
     options = [rating] if is_line_voltage(channel) else [rating / math.sqrt(3), rating]
-    # A rating is weaker evidence: a network that is run well above it only passes through it in a dip.
+    # A rating is weaker evidence: a network that is run well above it only passes through it in a sag.
     clear = [one for one in options if estimate < (1 + TOLERANCE) * one]
-    if level := _agreeing(clear, estimate, profile, TOLERANCE):
+    level = _agreeing(clear, estimate, profile, TOLERANCE)
+    if level:
         return Declared(level, RATED, True)
     if lowest <= estimate / options[0] < MAX_RATED_SAG:
         return Declared(options[0], RATED, False)
@@ -254,7 +261,8 @@ def _agreeing(options: list[float], estimate: float, profile: Profile, tolerance
         if estimate < MAX_LASTING_SWELL * option and holds(profile.frames, option, tolerance)
     ]
     # An earth fault lifts one or two phases to the line voltage, but never all three.
-    return next(iter(held + fitting if len(profile.levels) == 3 else fitting + held), None)
+    likeliest_first = held + fitting if len(profile.levels) == 3 else fitting + held
+    return likeliest_first[0] if likeliest_first else None
 
 
 MAX_MISFIT = 0.25  # A given nominal this far from the steady voltage is likely in another unit, or a peak.
@@ -372,7 +380,8 @@ def _circuit_of(
                 f"is {typical:.4g}; the nominal is an RMS value in the samples' own unit"
             )
     floor = PICK_UP * max(profile.levels)
-    if lost := [name for name, level in zip(names, profile.levels, strict=True) if level < floor]:
+    lost = [name for name, level in zip(names, profile.levels, strict=True) if level < floor]
+    if lost:
         notes.append(
             f"{', '.join(lost)} is taken as a lost phase; if it is not wired, choose others with --channels"
         )
@@ -430,7 +439,7 @@ def _found(
         if not declared.held:
             notes.append(
                 f"the declared nominal, taken as {declared.level:.4g}, is never held by {names}; "
-                "if the record does not lie inside one event, give the right one with --nominal"
+                "if the recording does not lie inside one event, give the right one with --nominal"
             )
         return [declared.level] * len(estimate.levels), declared.source, True
     if channel.nominal:
@@ -453,4 +462,8 @@ def _is_outrun(channel: Channel, declared: Declared, estimate: Estimate, profile
 
 def _phase_order(profile: Profile) -> PhaseOrder:
     lagging = angles.lag(profile.frames) if len(profile.levels) == 3 else 0
-    return PhaseOrder.ABC if lagging > 0 else PhaseOrder.ACB if lagging < 0 else PhaseOrder.UNKNOWN
+    if lagging > 0:
+        return PhaseOrder.ABC
+    if lagging < 0:
+        return PhaseOrder.ACB
+    return PhaseOrder.UNKNOWN

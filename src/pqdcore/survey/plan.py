@@ -46,18 +46,20 @@ from pqdcore.survey.sets import NO_MAINS, Sets, group, voltage_sets
 from pqdcore.survey.stated import NOTHING_STATED, StatedWiring
 
 MIN_RECORD_CYCLES = 0.95  # One nominal cycle of a slow supply passes; less does not show the wave's RMS.
-BRIEF_CYCLES = 2.4  # In fewer cycles of 50 Hz, the frequency is fitted together with the harmonics.
+FITTED_CYCLES = 2.4  # In fewer cycles of 50 Hz, the frequency is fitted together with the harmonics.
 MAX_DEAD_PU = 0.25  # A record without mains that is mostly above this is no outage, but some other signal.
 MIN_GLIMPSE_PU = 0.05  # A fundamental above this tells the frequency, however briefly it shows.
 
 
 @dataclass(frozen=True)
 class Survey:
+    """What will be analysed, and what had to be assumed for it."""
+
     frequency: float
     frequency_source: str
     circuits: tuple[Circuit, ...]
     left_out: dict[str, str]
-    """The reason for each channel that is not analysed."""
+    """The reason for each channel that is left out."""
     notes: tuple[str, ...]
     measured: float
     """The frequency of the wave itself, in hertz."""
@@ -66,7 +68,7 @@ class Survey:
 
     @property
     def voltages(self) -> dict[int, Signal]:
-        """By row."""
+        """The voltages of all the circuits, by their rows in the recording."""
         return {voltage.row: voltage for circuit in self.circuits for voltage in circuit.voltages}
 
 
@@ -154,12 +156,12 @@ def survey_labels(names: Sequence[str], fs: float, nominal: Nominal | None) -> t
         rows = [row for row in rows if row not in others]
     if len(rows) > MAX_PHASES:
         raise PQDError(
-            f"got {len(rows)} voltages, but a stream takes one set of up to {MAX_PHASES} phases; "
-            "put time on the last axis, name any currents, and make a stream for each set"
+            f"got {len(rows)} voltages, but a stream takes one circuit of up to {MAX_PHASES} phases; "
+            "put time on the last axis, name any currents, and make a stream for each circuit"
         )
-    levels = (
-        [None] * len(rows) if nominal is None else nominal_of([names[row] for row in rows], nominal).tolist()
-    )
+    levels: list[float | None] = [None] * len(rows)
+    if nominal is not None:
+        levels = nominal_of([names[row] for row in rows], nominal).tolist()
     circuit = labelled_circuit(recording, rows, levels, [0.0] * len(rows))
     (circuit,), unused = with_bays([circuit], recording, current_rows, NOTHING_STATED)
     reasons = {row: reason for row, reason in reasons.items() if row not in current_rows} | unused
@@ -197,7 +199,8 @@ def _offered(
         rows = [row for row in chosen if row not in currents]
         # Currents that are chosen beside voltages go with them. Alone, they are analysed as asked.
         if not rows and not stated:
-            rows, currents = currents, []
+            rows = currents
+            currents = []
     if not rows and not stated:
         raise none_labelled(recording, reasons)
     return stated + rows, currents, reasons
@@ -256,7 +259,7 @@ def _require_length(recording: Recording, samples: float, cycles: float) -> None
     if recording.source.length < samples:
         wanted = f"{cycles} cycles" if cycles > 1 else "one cycle"
         raise PQDError(
-            f"the record is too short: {recording.source.length} samples at {recording.fs:g} Hz last "
+            f"the recording is too short: {recording.source.length} samples at {recording.fs:g} Hz last "
             f"{1000 * recording.duration:.3g} ms; give at least {wanted}, and check the sample rate"
         )
 
@@ -274,7 +277,7 @@ def _require_present(whole: Excerpts, duration: float) -> None:
     present = whole.present()
     if present < min(MIN_CYCLES / max(SYSTEMS), duration - 2 / whole.fs):
         raise PQDError(
-            f"the record is too short: all but {1000 * present:.3g} ms is missing; fetch the whole file"
+            f"the recording is too short: all but {1000 * present:.3g} ms is missing; fetch the whole file"
         )
 
 
@@ -284,7 +287,7 @@ def _band(expected: float | None) -> tuple[float, float]:
 
 def _frequency(sample: Excerpts, expected: float | None) -> float:
     systems = [expected] if expected else SYSTEMS
-    is_brief = sample.whole and sample.lengths[0] * min(systems) < BRIEF_CYCLES * sample.fs
+    is_brief = sample.whole and sample.lengths[0] * min(systems) < FITTED_CYCLES * sample.fs
     return brief_frequency(sample, systems) if is_brief else mains_frequency(sample, *_band(expected))
 
 

@@ -1,4 +1,4 @@
-"""The sets of phases that belong together: and which of them are supply voltages."""
+"""Which channels are the phases of one set, and which of those sets are supply voltages."""
 
 import cmath
 import math
@@ -28,6 +28,7 @@ Sets = list[tuple[int, ...]]
 
 PICK_UP = 0.02  # A dead conductor shows up to this share of its live neighbours' voltage.
 MAX_SCATTERED = 8  # Among more channels, three that lie apart too often look like a set by chance.
+MAX_PAIRED = 4  # Two waves are a weak sign of a set, so pairs are sought only among so few channels.
 
 
 def group(channels: Sequence[Channel], profile: Profile, stated: Sets | None = None) -> Sets:
@@ -56,10 +57,11 @@ def group(channels: Sequence[Channel], profile: Profile, stated: Sets | None = N
             if set(found) <= set(free) and all(sign(_aligned(found, channels, profile)) for sign in signs):
                 sets.append(found)
                 free = [row for row in free if row not in found]
-    for pair in combinations(free, 2) if not sets and len(free) <= 4 else ():
-        if set(pair) <= set(free) and angles.two_phases(_aligned(pair, channels, profile)):
-            sets.append(pair)
-            free = [row for row in free if row not in pair]
+    if not sets and len(free) <= MAX_PAIRED:
+        for pair in combinations(free, 2):
+            if set(pair) <= set(free) and angles.two_phases(_aligned(pair, channels, profile)):
+                sets.append(pair)
+                free = [row for row in free if row not in pair]
     return sorted(sets + [(row,) for row in free])
 
 
@@ -109,7 +111,7 @@ CLEAN = 0.99  # This share of a supply voltage's power is the fundamental's, up 
 LIVE_SHARE = 0.5  # A channel's purity counts from this share of its highest level.
 
 NO_MAINS = "no mains voltage"
-NO_SUPPLY = "neither a supply voltage, nor one of a set of currents"
+NO_SUPPLY = "neither a supply voltage, nor a current of any bay"
 
 
 def voltage_sets(
@@ -142,7 +144,9 @@ def voltage_sets(
         kept = voltages
 
     lone = [found for found in kept if len(found) == 1]
-    for found in lone if len(lone) < len(kept) else ():
+    if len(lone) == len(kept):
+        return kept, reasons
+    for found in lone:
         channel = channels[found[0]]
         # Three unlabelled strays may be the voltages, faulted out of shape, beside a tidy set of currents.
         is_stray = declares_voltage(channel) or len(lone) < 3
@@ -179,7 +183,7 @@ SETTLING_FRAMES = 3  # So far into a new level, no frame holds the step itself.
 
 ALIKE = 0.9  # Two transformers on one network read this near equal.
 MAX_EXTRA_DISTORTION = 0.05  # One voltage is no more distorted than another by this share of its RMS.
-MAX_EXTRA_RISE = 1.1  # Nor does it rise further by this factor.
+MAX_EXTRA_RISE = 1.1  # One voltage rises no further than another by this factor.
 MAX_COPY_ERROR = 0.04  # One voltage on two scales keeps its ratio to within this share, in size and in angle.
 MAX_LOAD_ANGLE = math.radians(45)  # A load's current usually lies this near its voltage.
 
@@ -203,13 +207,13 @@ class _Behaviour(NamedTuple):
     phases: int
     opens_dead: bool
     level: float
-    """Its first. For three phases it is the positive sequence, which no unbalance hides."""
+    """Its first level. For three phases it is the positive sequence, which no unbalance hides."""
     rise: float
-    """From its first level to its highest. Three phases count between lines, which an earth fault spares."""
+    """Its highest level over its first. Three phases count between lines, which an earth fault spares."""
     distortion: float
-    """At first, as a share of the RMS."""
+    """Its first distortion, as a share of the RMS."""
     phasor: NDArray[np.complex128]
-    """Of its first phase, against its first level."""
+    """The phasors of its first phase, over its first level."""
 
     @classmethod
     def of(cls, part: Profile) -> "_Behaviour":
@@ -239,9 +243,8 @@ class _Behaviour(NamedTuple):
         """Whether it is nearly as stiff and as clean as the supply, and not at the angle of a load."""
         is_clean = self.distortion <= supply.distortion + MAX_EXTRA_DISTORTION
         is_stiff = self.rise <= MAX_TELLING_RISE * supply.rise
-        return (
-            is_clean and is_stiff and abs(cmath.phase(np.vdot(supply.phasor, self.phasor))) > MAX_LOAD_ANGLE
-        )
+        angle = cmath.phase(np.vdot(supply.phasor, self.phasor))
+        return is_clean and is_stiff and abs(angle) > MAX_LOAD_ANGLE
 
     def is_voltage_beside(self, supply: "_Behaviour") -> bool:
         """Whether it has the supply's level, to earth or between lines, or is its copy on another scale."""

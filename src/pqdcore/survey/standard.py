@@ -15,21 +15,21 @@ TOLERANCE = 0.05  # Networks are run about this near their nominal voltage.
 GUESS_TOLERANCE = 0.02  # Many a level is within 5 % by chance, so only a nearer one tells a unit.
 MAX_KILOVOLTS_ONLY = 40  # No standard voltage is this low in volts.
 
-# Volts between lines, after IEC 60038 and ANSI C84.1, for 50 and for 60 Hz.
+# These follow IEC 60038 and ANSI C84.1, for 50 and for 60 Hz. All but SINGLE_PHASE are between lines.
 LOW_VOLTAGE = {50: (380, 400, 415, 690), 60: (208, 220, 380, 480, 600)}
 SINGLE_PHASE = {50: (220, 230, 240), 60: (120, 127, 220, 240)}
-SECONDARY = (100, 110, 115, 120)  # of voltage transformers
+SECONDARY = (100, 110, 115, 120)  # Voltage transformers give these.
 KILOVOLTS = {
     50: (3.3, 6, 6.6, 10, 11, 15, 20, 22, 33, 35, 66, 110, 132, 150, 220, 275, 330, 400, 500, 750),
     60: (4.16, 12.47, 13.2, 13.8, 24.94, 34.5, 46, 69, 115, 138, 161, 230, 345, 500, 765),
 }
-PER_UNIT_LEVELS = (1, math.sqrt(0.5))  # an RMS of 1, or a peak of 1
+PER_UNIT_LEVELS = (1, math.sqrt(0.5))  # A wave in per unit has an RMS of 1, or a peak of 1.
 
 
 def is_standard(level: float, tolerance: float = TOLERANCE, *, channel: Channel, frequency: float) -> bool:
     """Whether an RMS in the channel's unit is a standard voltage, on either side of its transformer."""
     is_phase = bool(phase_of(channel))
-    levels = _levels(50 if frequency < 55 else 60, not is_phase, is_phase or not is_line_voltage(channel))
+    levels = _levels(_system(frequency), not is_phase, is_phase or not is_line_voltage(channel))
     volts = stated_volts(channel)
     if volts is None and any(abs(level / unit - 1) < tolerance for unit in PER_UNIT_LEVELS):
         return True
@@ -37,7 +37,7 @@ def is_standard(level: float, tolerance: float = TOLERANCE, *, channel: Channel,
 
 
 def is_standard_between_lines(volts: float, frequency: float) -> bool:
-    return _is_near(volts, _levels(50 if frequency < 55 else 60, True, False), GUESS_TOLERANCE)
+    return _is_near(volts, _levels(_system(frequency), True, False), GUESS_TOLERANCE)
 
 
 def with_likely_unit(channel: Channel, rms: NDArray[np.float64], frequency: float) -> Channel:
@@ -63,6 +63,11 @@ def with_likely_unit(channel: Channel, rms: NDArray[np.float64], frequency: floa
     return in_kilovolts if agree and fits else channel
 
 
+def _system(frequency: float) -> int:
+    """The nearer of 50 and 60 Hz."""
+    return 50 if frequency < 55 else 60
+
+
 def _is_near(volts: float, levels: list[float], tolerance: float) -> bool:
     above = bisect(levels, volts, 1, len(levels) - 1)
     return abs(volts / levels[above - 1] - 1) < tolerance or abs(volts / levels[above] - 1) < tolerance
@@ -70,9 +75,14 @@ def _is_near(volts: float, levels: list[float], tolerance: float) -> bool:
 
 @lru_cache
 def _levels(system: int, lines: bool, phase: bool) -> list[float]:
-    """Those between `lines`, those of a `phase` to earth, or both, in rising order."""
+    """The standard volts between `lines`, from a `phase` to earth, or both, in rising order."""
     between = [*LOW_VOLTAGE[system], *SECONDARY, *(1e3 * kilovolts for kilovolts in KILOVOLTS[system])]
     to_earth = [*(volts / math.sqrt(3) for volts in between), *SINGLE_PHASE[system]]
     if system == 60:
         to_earth.append(115)  # In 60 Hz practice, a transformer from phase to earth may also give 115 V.
-    return sorted([*(between if lines else ()), *(to_earth if phase else ())])
+    levels: list[float] = []
+    if lines:
+        levels += between
+    if phase:
+        levels += to_earth
+    return sorted(levels)

@@ -45,7 +45,7 @@ class StatedWiring:
 
     circuits: tuple[StatedCircuit, ...] = ()
     bays: tuple[StatedBay, ...] = ()
-    """Those that share a name are summed."""
+    """Bays that share a name are summed."""
     reversed: Names = ()
     vt_ratio: float | None = None
     ct_ratio: float | None = None
@@ -174,7 +174,8 @@ def _tables(entry: Mapping[str, Any], key: str, known: Names) -> list[dict[str, 
         raise PQDError(f"begin each {key} with [[site.{key}]], in double brackets")
     tables = [{name.lower(): value for name, value in table.items()} for table in tables]
     for table in tables:
-        if unknown := table.keys() - set(known):
+        unknown = table.keys() - set(known)
+        if unknown:
             raise PQDError(f"{min(unknown)!r} is unknown in a {key}; give {', '.join(known)}")
     return tables
 
