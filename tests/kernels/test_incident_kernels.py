@@ -148,3 +148,16 @@ def test_places_outside_the_rows_are_refused():
     ]:
         with pytest.raises(ValueError, match=r"phases|rows|cycles|sets"):
             function(*arguments)
+
+
+def test_currents_make_no_mark_while_the_voltages_are_missing():
+    """A jump of phase just before the gap must not be taken for the turn of the currents within it."""
+    phasors = np.exp(0.5j * (np.arange(30) >= 10))[:, None]
+    table = np.zeros((30, 2, 12))
+    table[..., START] = 64 * np.arange(30)[:, None]
+    table[..., PERIOD] = 128
+    table[..., RMS] = 1
+    table[..., REAL] = phasors.real
+    table[..., IMAG] = phasors.imag
+    table[11:20, 0, RMS:] = np.nan
+    assert states.watch(states.new_watch(2), table, [[0], [1]], STEPS) == []

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 from metering import troubled
 from pqdcore import _kernels
@@ -76,3 +76,37 @@ def test_samples_that_do_not_fit_are_refused():
     meter.close()
     with pytest.raises(ValueError, match="do not fit"):
         meter.append(np.zeros((2, 5)))
+
+
+def measured_with_tail(x, period, tail):
+    """The cycles of a meter that was saved and loaded, and whose spare room holds `tail`."""
+    meter = new_meter(np.array([(1.0, 0, 0)] * len(x)), [0], period)
+    meter.append(x)
+    meter.close()
+    saved = meter.__getstate__()
+    tape = saved[5]
+    tape[:, x.shape[1] :] = tail
+    meter.__setstate__(saved)
+    return meter.measure()
+
+
+@pytest.mark.parametrize("block", [3, 4, 6, 8, 16, 128])
+@pytest.mark.parametrize("frequency", [0.68, 0.7, 0.75, 1, 1.3])
+def test_what_lies_beyond_the_last_sample_changes_nothing(block, frequency):
+    for length in (3 * block, 3 * block + 1, 14 * block + 1):
+        for phase in np.linspace(0, np.pi, 8):
+            wave = np.sin(2 * np.pi * frequency * np.arange(length) / block + phase)
+            x = np.array([wave, wave + 30])
+            assert_array_equal(measured_with_tail(x, block, 30), measured_with_tail(x, block, np.nan))
+
+
+@pytest.mark.parametrize(("gap_end", "is_frozen"), [(288, True), (289, False)])
+@pytest.mark.parametrize("chunk", [1, 50, 1000])
+def test_a_freeze_after_a_bridged_gap_does_not_depend_on_the_chunks(gap_end, is_frozen, chunk):
+    x = np.sin(2 * np.pi * np.arange(1000) / 128)[None]
+    x[0, gap_end - 2 : gap_end] = np.nan
+    x[0, 416:600] = x[0, 416]
+    meter = _kernels.meter.Meter(np.array([(1.0, 0, 0)]), [], 128, probe_taps(128), 0, 4, 0.015)
+    for first in range(0, 1000, chunk):
+        meter.append(x[:, first : first + chunk])
+    assert np.flatnonzero(np.isnan(meter.samples)).tolist() == (list(range(417, 600)) if is_frozen else [])

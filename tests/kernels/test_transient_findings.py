@@ -165,6 +165,12 @@ LIMITS = {
         "ring spike",
         {0.6: "ring spike", 0.1: "ring"},
     ),
+    "lopsided": (
+        lambda size: 0.3 * swings(32) + size * pulse(1, start=4.25 + 66 / 128),
+        "ring spike",
+        {0.34: "ring spike", 0.28: "ring"},
+    ),
+    "clearance": (lambda share: 0.3 * (rebound(share) - pulse(start=4.625)), "ring", {0.2: "ring", 0.15: ""}),
     "lone": (wandering, "", {5: " ".join(5 * ["spike"]), 6: ""}),
     "gap": (lambda gap: pulse() + pulse(start=4.25 + gap / 8), "", {3: "spike", 4: "spike spike"}),
     "tail": (lambda size: 3 * pulse() + size * pulse(start=7.6), "", {0.48: "spike spike", 0.42: "spike"}),
@@ -188,3 +194,9 @@ LIMITS = {
 def test_both_sides_of_a_limit(limit):
     added, seen, expected = LIMITS[limit]
     assert {value: kinds(added(value), seen) for value in expected} == expected
+
+
+@pytest.mark.parametrize(("share", "start"), [(0.26, 4.5), (0.34, 4.25)])
+def test_a_ring_begins_where_it_has_a_share_of_its_full_size(share, start):
+    (found,), _ = findings(sine() + 0.4 * (share * swings(8) + np.roll(swings(8), 32)), "ring")
+    assert found[1] == start

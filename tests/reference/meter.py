@@ -156,7 +156,7 @@ def thawed(x, scales, count, block):
 
 
 def standing_offset(x, given, block, period):
-    if len(x) < 3 * block:
+    if len(x) < max(3 * block, 3 * (block // 2) + np.ceil(period) + 1):
         return given
     means = np.array([mean_between(x[step * (block // 2) :], 0, period) for step in range(4)])
     return means.mean() if (abs(np.diff(means)) < 0.02 * abs(means[:-1])).all() else given

@@ -64,7 +64,7 @@ def moves(cycles, sets, limits):
         busy = False
         for gauge, channels in zip(gauges, sets, strict=True):
             own = (channels + channels[-1:] * 2)[:3]
-            if not valid[own].all():
+            if not (valid[own].all() and valid[sets[0]].all()):
                 gauge.forget()
             elif gauge is gauges[0]:
                 turns = gauge.turns(phasors[own])
@@ -74,8 +74,6 @@ def moves(cycles, sets, limits):
                 changed = gauge.changes(phasors[own], turns, level, limits["current_step"])
                 step = max(limits["current_step"] * level, 4 * gauge.noise) if level else 0
                 busy |= changed | (len(channels) == 3 and gauge.creeps(phasors[own], step, changed))
-            if not gauges[0].phasors:
-                gauge.forget()
         yield busy
 
 

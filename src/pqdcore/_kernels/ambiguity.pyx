@@ -77,7 +77,8 @@ cdef inline void scatter(f64v re, f64v im, Py_ssize_t rows, double* out, Py_ssiz
     cdef Py_ssize_t lane
     for lane in range(LANES64):
         if lane < rows:
-            out[lane * stride], out[lane * stride + 1] = (<double*>&re)[lane], (<double*>&im)[lane]
+            out[lane * stride] = (<double*>&re)[lane]
+            out[lane * stride + 1] = (<double*>&im)[lane]
 
 
 cdef inline void separate(
@@ -87,7 +88,8 @@ cdef inline void separate(
     cdef Complex a, b
     cdef Py_ssize_t doppler, stride = 2 * (n // 2 + 1)
     for doppler in range(n // 2 + 1):
-        a, b = get(z + places[doppler]), get(z + places[n - doppler if doppler else 0])
+        a = get(z + places[doppler])
+        b = get(z + places[n - doppler if doppler else 0])
         scatter(a.re + b.re, a.im - b.im, rows, out + 2 * doppler, stride)
         scatter(a.im + b.im, b.re - a.re, rows - LANES64, out + 2 * doppler + LANES64 * stride, stride)
 
@@ -137,7 +139,9 @@ cdef inline void transform_at(
     cdef f64v first, last, early, late
     cdef Py_ssize_t t, p, u, middle = n // 2 * UNROLL
     for p in range(PAIR):
-        later[p], angles[p], turns[p] = x + points[p][0] * UNROLL, 0, points[p][1] - n
+        later[p] = x + points[p][0] * UNROLL
+        angles[p] = 0
+        turns[p] = points[p][1] - n
         for u in range(UNROLL):
             # Held, or clang may fuse this product for one u and the next product for another.
             sums[p][u].re, sums[p][u].im = hold64(x[u] * later[p][u]), splat64(0)
@@ -148,9 +152,11 @@ cdef inline void transform_at(
             angles[p] += turns[p]
             angles[p] += n & -<Py_ssize_t>(angles[p] < 0)  # The modulus, without a branch to mispredict.
         for u in range(UNROLL):
-            first, last = hold64(x[t * UNROLL + u]), hold64(x[(n - t) * UNROLL + u])
+            first = hold64(x[t * UNROLL + u])
+            last = hold64(x[(n - t) * UNROLL + u])
             for p in range(PAIR):
-                early, late = first * later[p][t * UNROLL + u], last * later[p][(n - t) * UNROLL + u]
+                early = first * later[p][t * UNROLL + u]
+                late = last * later[p][(n - t) * UNROLL + u]
                 sums[p][u].re += roots[angles[p]].re * (early + late)
                 sums[p][u].im += roots[angles[p]].im * (early - late)
     for p in range(PAIR):
@@ -199,7 +205,8 @@ def points(
                 break
             memcpy(x + n * GROUP, x, n // 2 * GROUP * sizeof(double))
             for k from 0 <= k < wanted by PAIR:
-                pair[0], pair[1] = &chosen[k, 0], &chosen[min(k + 1, wanted - 1), 0]
+                pair[0] = &chosen[k, 0]
+                pair[1] = &chosen[min(k + 1, wanted - 1), 0]
                 transform_at(<const f64v*>x, n, <const Root*>&roots[0], pair, sums)
                 for p in range(min(<Py_ssize_t>PAIR, wanted - k)):
                     for i from 0 <= i < present by LANES64:

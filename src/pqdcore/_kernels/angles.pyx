@@ -13,10 +13,10 @@ from pqdcore._kernels.frame cimport (
     require_frames,
 )
 
-cdef double ALIKE = 0.8  # A sound set's sides, and the sizes of two sound phases, are this near equal.
+cdef double ALIKE = 0.8  # A sound circuit's sides, and the sizes of two sound phases, are this near equal.
 cdef double THIRD = 2 * M_PI / 3  # of a turn
 cdef double ANGLE_TOLERANCE = M_PI / 5  # A fault between two phases turns them about this far.
-cdef double MAX_RESIDUAL = 0.1  # of the largest phase: the sum of three that are faulted clear of earth
+cdef double MAX_RESIDUAL = 0.1  # With no fault to earth, three phases sum to under this share of the largest.
 cdef double MIN_PAIR_ANGLE = M_PI / 6  # The sound phases close to 60 degrees when the third is earthed.
 
 
@@ -49,7 +49,9 @@ cdef inline double residual(const Frame* a, const Frame* b, const Frame* c) noex
 def opens_balanced(Frames frames):
     """Whether three channels begin live, of one size, and with a sum of nothing."""
     require_frames(frames, 3, 3)
-    a, b, c = at(frames, 0, 0), at(frames, 1, 0), at(frames, 2, 0)
+    a = at(frames, 0, 0)
+    b = at(frames, 1, 0)
+    c = at(frames, 2, 0)
     cdef double largest = max(size(a), size(b), size(c))
     cdef bint alike = min(size(a), size(b), size(c)) > ALIKE * largest
     return alike and residual(a, b, c) < MAX_RESIDUAL * largest and live_channels(frames, 0) == 3
@@ -62,8 +64,11 @@ def three_phase(Frames frames):
     cdef bint regular, around
     require_frames(frames, 3, 3)
     for k in range(frames.shape[1]):
-        a, b, c = at(frames, 0, k), at(frames, 1, k), at(frames, 2, k)
-        shortest, longest = min(side(a, b), side(b, c), side(c, a)), max(side(a, b), side(b, c), side(c, a))
+        a = at(frames, 0, k)
+        b = at(frames, 1, k)
+        c = at(frames, 2, k)
+        shortest = min(side(a, b), side(b, c), side(c, a))
+        longest = max(side(a, b), side(b, c), side(c, a))
         regular = shortest > ALIKE * longest and longest > ALIKE * highest_rms(frames, k)
         # An earth fault moves the star point as far as a corner, but not beyond.
         around = residual(a, b, c) < sqrt(3) * longest / sqrt(sqrt(ALIKE))
@@ -78,18 +83,22 @@ def spread_evenly(Frames frames):
     cdef double worst
     require_frames(frames, 3, 3)
     for k in range(frames.shape[1]):
-        a, b, c = at(frames, 0, k), at(frames, 1, k), at(frames, 2, k)
+        a = at(frames, 0, k)
+        b = at(frames, 1, k)
+        c = at(frames, 2, k)
         worst = max(fabs(angle(a, b) - THIRD), fabs(angle(b, c) - THIRD), fabs(angle(c, a) - THIRD))
         count += worst < ANGLE_TOLERANCE and live_channels(frames, k) == 3
     return 2 * count > frames.shape[1]
 
 
 def sum_to_zero(Frames frames):
-    """Whether three live channels mostly do."""
+    """Whether three live channels mostly sum to zero."""
     cdef Py_ssize_t k, count = 0
     require_frames(frames, 3, 3)
     for k in range(frames.shape[1]):
-        a, b, c = at(frames, 0, k), at(frames, 1, k), at(frames, 2, k)
+        a = at(frames, 0, k)
+        b = at(frames, 1, k)
+        c = at(frames, 2, k)
         count += residual(a, b, c) < MAX_RESIDUAL * highest_rms(frames, k) and live_channels(frames, k) == 3
     return 2 * count > frames.shape[1]
 
@@ -119,11 +128,13 @@ def two_of_three(Frames frames):
 
 
 def lag(Frames frames):
-    """Above 0 if, over the record, each of three channels lags the one before; below 0 if it leads."""
+    """Above 0 if, over the recording, each of three channels lags the one before; below 0 if it leads."""
     cdef Py_ssize_t k
     cdef double total = 0
     require_frames(frames, 3, 3)
     for k in range(frames.shape[1]):
-        a, b, c = at(frames, 0, k), at(frames, 1, k), at(frames, 2, k)
+        a = at(frames, 0, k)
+        b = at(frames, 1, k)
+        c = at(frames, 2, k)
         total += across(a, b) + across(b, c) + across(c, a)
     return total

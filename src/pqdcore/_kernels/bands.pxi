@@ -71,7 +71,7 @@ cdef inline void filter_and_halve(
     cdef Bank b = bank[0]  # A copy, which the stores below cannot alias.
     for k from 0 <= k < count by UNROLL:
         for u in range(UNROLL):
-            approximation[u], detail[u] = splat(0), splat(0)
+            approximation[u] = detail[u] = splat(0)
         for j in range(b.taps):
             for u in range(UNROLL):
                 values = load(<const real*>(x + 2 * (k + u) + j))
@@ -80,7 +80,8 @@ cdef inline void filter_and_halve(
                 if high:
                     detail[u] += b.high[b.taps - 1 - j] * values
         for u in range(UNROLL):
-            (<vec*>x)[k + u], b.detail[k + u] = approximation[u], detail[u]
+            (<vec*>x)[k + u] = approximation[u]
+            b.detail[k + u] = detail[u]
 
 
 cdef Py_ssize_t split(Bank* bank, Py_ssize_t n, bint low, bint high) noexcept nogil:
@@ -113,12 +114,14 @@ cdef inline void first_pass(
         prefetch(upcoming + i)
         value = load(<const real*>(c + i))
         sums += value
-        lowest, highest = minimum(lowest, value), maximum(highest, value)
+        lowest = minimum(lowest, value)
+        highest = maximum(highest, value)
         if with_entropy:  # Each turn finishes one logarithm and begins the next.
             entropy -= energy * log_finish(reduced, exponent)
             energy = value * value
             reduced = log_reduce(energy, &exponent)
-    out[<int>MEAN], out[<int>RANGE] = sums / splat(n), highest - lowest
+    out[<int>MEAN] = sums / splat(n)
+    out[<int>RANGE] = highest - lowest
     out[<int>ENTROPY] = entropy - energy * log_finish(reduced, exponent)
 
 
@@ -136,9 +139,10 @@ cdef inline void moments(const vec* c, Py_ssize_t n, vec noise, vec* out) noexce
     cdef vec zero = splat(0), bias = zero, count = splat(n)
     cdef vec sums[3]
     cdef Py_ssize_t i
-    sums[0], sums[1], sums[2] = zero, zero, zero
-    for i in range(n if n <= SHORT_BAND else 0):
-        bias += c[i] - mean
+    sums[0] = sums[1] = sums[2] = zero
+    if n <= SHORT_BAND:
+        for i in range(n):
+            bias += c[i] - mean
     bias *= scale / count
     if n & 1:
         add_powers((c[0] - mean) * scale - bias, zero, sums)

@@ -29,14 +29,17 @@ cdef inline void add_clearance(
     cdef Py_ssize_t i, t
     up[0] = down[0] = up[WINDOW_SLOTS - 1] = down[WINDOW_SLOTS - 1] = 0
     for i in range(max(first - 1, 1), min(stop + 1, WINDOW_SLOTS - 1)):
-        above, below = k(0), k(0)
+        above = below = k(0)
         for t from i * slot <= t < (i + 1) * slot by LANES32:
-            before, after = load(x + t - gap), load(x + t + gap)
+            before = load(x + t - gap)
+            after = load(x + t + gap)
             above = max32(above, load(x + t) - max32(before, after))
             below = max32(below, min32(before, after) - load(x + t))
-        up[i], down[i] = lane_max(above), lane_max(below)
+        up[i] = lane_max(above)
+        down[i] = lane_max(below)
     for i in range(max(first, 1), min(stop, WINDOW_SLOTS - 1)):
-        near_up, near_down = max(up[i - 1], up[i], up[i + 1]), max(down[i - 1], down[i], down[i + 1])
+        near_up = max(up[i - 1], up[i], up[i + 1])
+        near_down = max(down[i - 1], down[i], down[i + 1])
         out.lopsided[i] = max(out.lopsided[i], up[i] - near_down, down[i] - near_up)
         out.two_sided[i] = max(out.two_sided[i], min(up[i], near_down), min(down[i], near_up))
 
@@ -44,7 +47,7 @@ cdef inline void add_clearance(
 cdef inline void find_clearance(
     const float* x, Py_ssize_t cycle, Py_ssize_t first, Py_ssize_t stop, Clearance* out
 ) noexcept nogil:
-    """Of the slots from `first` to `stop`. No one gap suits every width of impulse and pitch of ring."""
+    """Fill in the slots from `first` to `stop`. No one gap suits every impulse and every ring."""
     cdef Py_ssize_t i, block = cycle // CYCLE
     for i in range(first, stop):
         out.lopsided[i] = out.two_sided[i] = 0

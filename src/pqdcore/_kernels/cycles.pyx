@@ -71,7 +71,8 @@ cdef inline void resample_run(
         rows[i] = <int>((position - wholes[i]) * phases + 0.5)
     for n in range(count):
         samples = <const f32v*>(x + wholes[n])
-        even, odd = samples[0] * table[rows[n] * vecs], splat32(0)
+        even = samples[0] * table[rows[n] * vecs]
+        odd = splat32(0)
         for j in range(1, vecs):
             even, odd = odd + samples[j] * table[rows[n] * vecs + j], even
         sums[n] = even + odd
@@ -123,7 +124,9 @@ cdef double mirrored(const double* x, Py_ssize_t n, Py_ssize_t low, Py_ssize_t h
     cdef Py_ssize_t end
     while low < high and not low <= n <= high:
         end = low if n < low else high
-        base, sign, n = base + sign * 2 * x[end], -sign, 2 * end - n
+        base += sign * 2 * x[end]
+        sign = -sign
+        n = 2 * end - n
     return base + sign * x[n if low < high else low]
 
 
@@ -182,7 +185,8 @@ def resample(
     with nogil:
         for k in range(places.shape[0]):
             # Counting from the window's own first sample keeps rounding free of the buffer's origin.
-            first, step = <Py_ssize_t>(places[k, 1] - origin), places[k, 2] / factor
+            first = <Py_ssize_t>(places[k, 1] - origin)
+            step = places[k, 2] / factor
             past = places[k, 1] - origin - first
             fetch(
                 &x[<Py_ssize_t>places[k, 0], 0], x.shape[1], first,
@@ -232,8 +236,10 @@ def resample_sharp(
     cdef float* near = <float*>aligned(storage) + <int>SHARP_REACH
     with nogil:
         for k in range(places.shape[0]):
-            first, step = <Py_ssize_t>(places[k, 1] - origin), places[k, 2] / factor
-            past, previous = places[k, 1] - origin - first, 0
+            first = <Py_ssize_t>(places[k, 1] - origin)
+            step = places[k, 2] / factor
+            past = places[k, 1] - origin - first
+            previous = 0
             fetch(
                 &x[<Py_ssize_t>places[k, 0], 0], x.shape[1], first,
                 min(first + <Py_ssize_t>(past + (length - 1) * step), x.shape[1] - 1),
@@ -267,12 +273,14 @@ def sharpest_bends(
         require_inside(places[k, 1] - origin, places[k, 1] - origin + places[k, 2], x.shape[1])
     with nogil:
         for k in range(places.shape[0]):
-            row, start = &x[<Py_ssize_t>places[k, 0], 0], places[k, 1] - origin
+            row = &x[<Py_ssize_t>places[k, 0], 0]
+            start = places[k, 1] - origin
             first = <Py_ssize_t>start + gap
             for part in range(parts):
                 stop = min(<Py_ssize_t>(start + (part + 1) * steps * places[k, 2]), x.shape[1] - gap)
                 most = 0
                 for n in range(first, stop):
                     most = max(most, abs(row[n - gap] - 2 * row[n] + row[n + gap]))  # It passes over NaN.
-                out[k, part], first = most * places[k, 4], max(first, stop)
+                out[k, part] = most * places[k, 4]
+                first = max(first, stop)
     return result

@@ -102,7 +102,8 @@ cdef inline float quantile(const float* x, Py_ssize_t count, float share) noexce
     cdef f32v value, below, found = k(0), rank = k(<int>(share * count))
     cdef Py_ssize_t i, j
     for i in range(count // LANES32):
-        value, below = size(load(x + i * LANES32)), k(0)
+        value = size(load(x + i * LANES32))
+        below = k(0)
         for j in range(0, count, 4):  # Four at a time, as each addition waits for the last.
             below += (under(x[j], value) + under(x[j + 1], value)) + (
                 under(x[j + 2], value) + under(x[j + 3], value)
@@ -152,7 +153,8 @@ cdef inline void shared_cycle(const float* window, float* shared) noexcept nogil
 cdef inline void fill_carrier(Carrier* carrier) noexcept nogil:
     cdef Py_ssize_t s
     for s in range(CYCLE):
-        carrier.cosine[s], carrier.sine[s] = cos(2 * M_PI * s / CYCLE), sin(2 * M_PI * s / CYCLE)
+        carrier.cosine[s] = cos(2 * M_PI * s / CYCLE)
+        carrier.sine[s] = sin(2 * M_PI * s / CYCLE)
 
 
 cdef inline Phasor phasor_of(const float* cycle, const Carrier* carrier) noexcept nogil:

@@ -6,9 +6,9 @@ from pqdcore._kernels.memory cimport aligned, scratch
 from pqdcore._kernels.metering.cycle cimport MAX_PHASES
 from pqdcore._kernels.row cimport Phasor, Row, distance, negative_sequence, rows_of, size_of, zero_sequence
 
-cdef double MAX_NEUTRAL_DRIFT_PU = 0.03  # in half a cycle; a slower one leaves under 1 % in the line voltages
-cdef double MAX_BLUR = 1.0 / 3  # of the neutral's shift may pass for negative sequence; a second fault, 1/2
-cdef double LEVEL_MARGIN = 0.1  # of a step; a voltage at a level is not below it for its noise
+cdef double MAX_NEUTRAL_DRIFT_PU = 0.03  # Less in half a cycle leaves under 1 % in the line voltages.
+cdef double MAX_BLUR = 1.0 / 3  # So much of a neutral shift passes for negative sequence; a fault has 1/2.
+cdef double LEVEL_MARGIN = 0.1  # This share of a step keeps noise from putting a voltage below its own level.
 
 
 cdef struct Limits:
@@ -36,7 +36,8 @@ cdef void between_lines(Seen* seen, const Row* rows, Py_ssize_t count, const Lim
         voltages = <const Phasor*>rows[k].voltages
         for c in range(3):
             seen[k].levels[c] = distance(voltages[c], voltages[(c + 1) % 3]) / sqrt(3)
-        seen[k].zero, seen[k].negative = zero_sequence(voltages), size_of(negative_sequence(voltages))
+        seen[k].zero = zero_sequence(voltages)
+        seen[k].negative = size_of(negative_sequence(voltages))
         shift = size_of(seen[k].zero)
         greatest_shift = max(greatest_shift, shift)
         only_shifts |= shift > limits.neutral_shift and seen[k].negative < limits.spared
@@ -129,8 +130,10 @@ def levels(
             seen[k].lowest = min(seen[k].levels[0], seen[k].levels[1], seen[k].levels[2])
             greatest = max(seen[k].levels[0], seen[k].levels[1], seen[k].levels[2])
         else:
-            seen[k].lowest, greatest = rows[k].lowest, rows[k].greatest
-        residual, highest = min(residual, seen[k].lowest), max(highest, greatest)
+            seen[k].lowest = rows[k].lowest
+            greatest = rows[k].greatest
+        residual = min(residual, seen[k].lowest)
+        highest = max(highest, greatest)
         swelled += greatest > limits.swell
         losses += loss_of(rows + k, phases, limits.sag)
     energy = losses * half_cycle + loss_of(rows + stop - 1, phases, limits.sag) * unseen

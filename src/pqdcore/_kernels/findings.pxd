@@ -30,9 +30,13 @@ cdef struct Placed:
 
 
 cdef inline void store(double[:, ::1] table, Py_ssize_t row, Py_ssize_t window, Finding found) noexcept nogil:
-    table[row, 0], table[row, 1], table[row, 2] = window, found.start, found.stop
-    table[row, 3], table[row, 4] = found.size, found.weight
-    table[row, 5], table[row, 6] = found.rate, found.excess
+    table[row, 0] = window
+    table[row, 1] = found.start
+    table[row, 2] = found.stop
+    table[row, 3] = found.size
+    table[row, 4] = found.weight
+    table[row, 5] = found.rate
+    table[row, 6] = found.excess
 
 
 cdef inline int require_recorded(const double[::1] recorded, Py_ssize_t windows) except -1:

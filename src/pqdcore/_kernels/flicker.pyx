@@ -19,12 +19,12 @@ cdef double MIN_RATE = 0.06  # Any slower, a window holds too little of a swing 
 cdef double MAX_RATE = 0.62  # 31 Hz on 50 Hz mains; the eye hardly sees faster flicker
 cdef double MIN_DEPTH = 0.01  # Healthy mains moves by less.
 cdef double MAX_DEPTH = 0.35  # Deeper swings are sags and swells.
-cdef double USUAL_SHARE = 0.75  # of the changes are no larger than the usual one
-cdef double STEP_RATIO = 2  # to the usual change; a sinusoid's largest change is only 1.1 times that
-cdef double MIN_EXPLAINED_SHARE = 0.35  # of the changes' power; an arc furnace is far from one tone
+cdef double USUAL_SHARE = 0.75  # This share of the changes is no larger than the usual one.
+cdef double STEP_RATIO = 2  # A step is this multiple of the usual change. A sinusoid's reaches only 1.1.
+cdef double MIN_EXPLAINED_SHARE = 0.35  # This share of the power is low, as an arc furnace is no one tone.
 cdef double MIN_SUPPLY_PU = 0.7  # A tripped line beats against what its neighbours induce, below this.
-cdef double MOVE_SHARE = 0.3  # of the fitted swing; smaller changes do not show that flicker has begun
-cdef double RIDGE = 0.01  # keeps a fit finite where few changes remain
+cdef double MOVE_SHARE = 0.3  # A change under this share of the swing does not show that flicker has begun.
+cdef double RIDGE = 0.01  # This keeps a fit finite where few changes remain.
 
 cdef enum:
     HALVES = 20
@@ -58,7 +58,8 @@ cdef void fill_basis() noexcept:
     for t in range(HALVES):
         for r in range(RATES):
             angle = M_PI * (FIRST_RATE + RATE_STEP * r) * t
-            basis.cosine[t][r], basis.sine[t][r] = cos(angle), sin(angle)
+            basis.cosine[t][r] = cos(angle)
+            basis.sine[t][r] = sin(angle)
 
 
 fill_basis()
@@ -85,7 +86,8 @@ cdef void find_changes(const double* envelope, Py_ssize_t halves, Changes* smoot
     smooth.count = 0
     for t in range(halves - 1):
         if abs(changes[t]) < step and min(envelope[t], envelope[t + 1]) > LIVE_PU:
-            smooth.place[smooth.count], smooth.value[smooth.count] = t, changes[t]
+            smooth.place[smooth.count] = t
+            smooth.value[smooth.count] = changes[t]
             smooth.count += 1
 
 
@@ -97,12 +99,18 @@ cdef inline void fit(
     cdef f64v cc = splat64(0), cs = splat64(0), cy = splat64(0), sy = splat64(0)
     cdef Py_ssize_t i
     for i in range(first, stop):
-        c, s = load64(&basis.cosine[changes.place[i]][r]), load64(&basis.sine[changes.place[i]][r])
+        c = load64(&basis.cosine[changes.place[i]][r])
+        s = load64(&basis.sine[changes.place[i]][r])
         y = splat64(changes.value[i])
-        cc, cs, cy, sy = cc + c * c, cs + c * s, cy + c * y, sy + s * y
-    cc, ss = cc + splat64(ridge), splat64(stop - first + ridge) - cc
+        cc += c * c
+        cs += c * s
+        cy += c * y
+        sy += s * y
+    ss = splat64(stop - first + ridge) - cc
+    cc += splat64(ridge)
     inverse = splat64(1) / (cc * ss - cs * cs)
-    a, b = (ss * cy - cs * sy) * inverse, (cc * sy - cs * cy) * inverse
+    a = (ss * cy - cs * sy) * inverse
+    b = (cc * sy - cs * cy) * inverse
     (<f64v*>&fits.explained[r])[0] = a * cy + b * sy
     (<f64v*>&fits.squared_swing[r])[0] = a * a + b * b
 
@@ -114,7 +122,8 @@ cdef Py_ssize_t best_rate(const Changes* changes, Fits* fits) noexcept nogil:
         fit(changes, 0, changes.count, r * LANES64, RIDGE, fits)
     for r in range(RATES):
         if fits.explained[r] > most:
-            best, most = r, fits.explained[r]
+            best = r
+            most = fits.explained[r]
     return best
 
 
@@ -139,11 +148,13 @@ cdef bint measure(const double* envelope, Py_ssize_t halves, Finding* found) noe
     cdef double rate, share, depth, move, power = 0
     find_changes(envelope, halves, &changes)
     best = best_rate(&changes, &fits)
-    rate, move = FIRST_RATE + RATE_STEP * best, MOVE_SHARE * sqrt(fits.squared_swing[best])
+    rate = FIRST_RATE + RATE_STEP * best
+    move = MOVE_SHARE * sqrt(fits.squared_swing[best])
     for i in range(changes.count):
         power += changes.value[i] * changes.value[i]
         if abs(changes.value[i]) > move:
-            first, last = min(first, i), i
+            first = min(first, i)
+            last = i
     if last < 0 or not MIN_RATE < rate < MAX_RATE:
         return False
     share = fits.explained[best] / power

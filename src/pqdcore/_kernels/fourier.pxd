@@ -80,8 +80,8 @@ cdef inline void butterfly4(Complex* z, Py_ssize_t gap, const Root* roots, Py_ss
 
 cdef inline void butterfly5(Complex* z, Py_ssize_t gap, const Root* roots, Py_ssize_t turn) noexcept nogil:
     """`butterfly_odd`, written out."""
-    cdef double cos1 = 0.30901699437494745, sin1 = 0.9510565162951535  # Of a fifth of a turn,
-    cdef double cos2 = -0.8090169943749475, sin2 = 0.5877852522924731  # and of two.
+    cdef double cos1 = 0.30901699437494745, sin1 = 0.9510565162951535  # a fifth of a turn
+    cdef double cos2 = -0.8090169943749475, sin2 = 0.5877852522924731  # two fifths
     cdef Complex a = get(z), b = get(z + gap), c = get(z + 2 * gap)
     cdef Complex d = get(z + 3 * gap), e = get(z + 4 * gap), even, odd
     fold(&b, &e)
@@ -108,13 +108,17 @@ cdef inline void butterfly_odd(
     cdef Py_ssize_t j, q, angle
     even = first
     for j in range(1, radix // 2 + 1):
-        a, b = z[j * gap], z[(radix - j) * gap]
+        a = z[j * gap]
+        b = z[(radix - j) * gap]
         sums[j].re, sums[j].im = a.re + b.re, a.im + b.im
         differences[j].re, differences[j].im = a.re - b.re, a.im - b.im
         even.re, even.im = even.re + sums[j].re, even.im + sums[j].im
     z[0] = even
     for q in range(1, radix // 2 + 1):
-        even, odd.re, odd.im, angle = first, splat64(0), splat64(0), 0
+        even = first
+        odd.re = splat64(0)
+        odd.im = splat64(0)
+        angle = 0
         for j in range(1, radix // 2 + 1):
             angle += q - radix if angle + q >= radix else q
             root = roots[angle * arc]

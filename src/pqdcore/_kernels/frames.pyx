@@ -9,11 +9,11 @@ from pqdcore._kernels.frame cimport Frame, Frames, at, require_frames
 from pqdcore._kernels.simd cimport LANES64, f64v, load64, splat64
 from pqdcore._kernels.sums cimport total
 
-cdef double MIN_PURITY = 0.7  # Less of the fundamental is no mains voltage,
-cdef double CLEAN_PURITY = 0.95  # and noise never reaches this for long.
-cdef Py_ssize_t CLEAN_FRAMES = 3  # in a row, which is long
-cdef double MIN_RIPPLE = 0.15  # of the mean; less is ripple on DC
-cdef double MIN_LIVE_SHARE = 0.3  # of the frames; noise passes for mains in fewer
+cdef double MIN_PURITY = 0.7  # A wave with less of the fundamental is no mains voltage.
+cdef double CLEAN_PURITY = 0.95  # Noise never reaches this for long.
+cdef Py_ssize_t CLEAN_FRAMES = 3  # So many frames in a row are long.
+cdef double MIN_RIPPLE = 0.15  # An RMS under this share of the mean is ripple on DC.
+cdef double MIN_LIVE_SHARE = 0.3  # Noise passes for mains in under this share of the frames.
 
 
 cdef enum:
@@ -29,7 +29,7 @@ cdef inline Frame described(double mean, double square, double real, double imag
 
 
 cdef Frame measured(const double* x, const double* y, const double* taps, Py_ssize_t cycle) noexcept nogil:
-    """Of the cycles x and y. They are weighted and added first, since both meet the same sinusoid."""
+    """The frame of the cycles x and y. They are weighted and added first, since both meet one sinusoid."""
     cdef const double* early = taps + EARLY * cycle
     cdef const double* late = taps + LATE * cycle
     cdef const double* cosine = taps + COSINE * cycle
@@ -37,7 +37,8 @@ cdef Frame measured(const double* x, const double* y, const double* taps, Py_ssi
     cdef f64v means = splat64(0), squares = splat64(0), reals = splat64(0), imags = splat64(0), xs, ys
     cdef Py_ssize_t n, whole = cycle - cycle % LANES64
     for n from 0 <= n < whole by LANES64:
-        xs, ys = load64(early + n) * load64(x + n), load64(late + n) * load64(y + n)
+        xs = load64(early + n) * load64(x + n)
+        ys = load64(late + n) * load64(y + n)
         means += xs + ys
         squares += xs * load64(x + n) + ys * load64(y + n)
         reals += (xs + ys) * load64(cosine + n)
@@ -69,7 +70,8 @@ def measure(const double[:, ::1] x, const double[:, ::1] taps, const Py_ssize_t[
     cdef double[:, :, ::1] frames = result
     with nogil:
         for c in range(x.shape[0]):
-            row, out = &x[c, 0], <Frame*>&frames[c, 0, 0]
+            row = &x[c, 0]
+            out = <Frame*>&frames[c, 0, 0]
             # The two weights add up to a constant, so a cycle taken twice is weighed evenly.
             out[0] = measured(row, row, &taps[0, 0], cycle)
             for k in range(count):

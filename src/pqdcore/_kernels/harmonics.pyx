@@ -21,17 +21,17 @@ from pqdcore._kernels.tile cimport TILE_ROWS, TILE_VECS, multiply_tile
 from pqdcore._kernels.tones cimport Tone, ToneTables, fill_tone_tables, find_tone
 
 
-cdef float CYCLE_SHARE = 0.9  # of the least THD, as one cycle measures less well than ten
-cdef float TONE_SHARE = 0.8  # of the least THD; mains signalling stays below it
-cdef float MAX_NOISE_PU = 0.06  # what noise at 20 dB can put into the subgroups; any more is distortion
-cdef float NOISE_MARGIN = 1.5  # on the expected power of noise, for its scatter from window to window
+cdef float CYCLE_SHARE = 0.9  # One cycle needs only this share of the least THD, as it measures less well.
+cdef float TONE_SHARE = 0.8  # Mains signalling stays below this share of the least THD.
+cdef float MAX_NOISE_PU = 0.06  # Noise at 20 dB can put this much into the subgroups. More is distortion.
+cdef float NOISE_MARGIN = 1.5  # The power of noise may be this multiple of what is expected.
 cdef float UNIFORM_LEVEL_PU = 0.1  # The level of a uniform window varies by less than a sag.
 cdef float UNIFORM_RATIO = 2  # Its THD varies by less than this; wandering notches need the room.
 cdef float STEADY_RATIO = 1.3  # A ring loses more than this in STEADY_CYCLES.
-cdef float TWIN_SHARE = 0.15  # of their distortion, by which two cycles of one shape may differ
-cdef float FLANK_SHARE = 0.4  # of its power in the cycles on both sides makes two cycles nearly three
+cdef float TWIN_SHARE = 0.15  # Two cycles of one shape may differ by this share of their distortion.
+cdef float FLANK_SHARE = 0.4  # With this share of their power beside them, two cycles are nearly three.
 cdef float LEAKAGE_RATIO = 0.5  # A fundamental that changes by x a cycle looks like a THD of up to x / 2.
-cdef float ACTIVE_SHARE = 0.6  # of the steady THD, which a cycle has if over a third of it is distorted
+cdef float ACTIVE_SHARE = 0.6  # A cycle that is a third distorted has this share of the steady THD.
 
 cdef enum:
     STEADY_CYCLES = 3  # Two may be the edges of a sag.
@@ -75,7 +75,8 @@ cdef void fill_tables() noexcept:
     fill_carrier(&tables.carrier)
     fill_tone_tables(&tables.tones)
     for s in range(WINDOW):
-        tables.slow[0][s], tables.slow[1][s] = cos(2 * M_PI * s / WINDOW), sin(2 * M_PI * s / WINDOW)
+        tables.slow[0][s] = cos(2 * M_PI * s / WINDOW)
+        tables.slow[1][s] = sin(2 * M_PI * s / WINDOW)
     for order in range(2, HIGHEST_ORDER + 1):
         column = order // 2 - 1
         for s in range(QUARTER):
@@ -139,7 +140,8 @@ cdef inline float extremes(const float* values, Py_ssize_t count, float* least) 
     cdef Py_ssize_t i
     least[0] = values[0]
     for i in range(1, count):
-        least[0], most = min(least[0], values[i]), max(most, values[i])
+        least[0] = min(least[0], values[i])
+        most = max(most, values[i])
     return most
 
 
@@ -176,13 +178,15 @@ cdef Finding measure_uniform(const float* window, Work* work) noexcept nogil:
         mean.im += work.wave.phasor[c].im / CYCLES
         total += (work.thd[c] * work.wave.level[c]) ** 2 / CYCLES
     centres = power_of_sum(work, weights)
-    harmonics, fundamental = centres, power_of(mean)
+    harmonics = centres
+    fundamental = power_of(mean)
     for part in range(2):
         harmonics += side * power(work.spectra[CYCLES + part])
         fundamental += side * power_of(phasor_of(work.sides[part], &tables.carrier))
     # Noise fills the seven bins between two subgroups as it does the three of a subgroup.
     noise = min(NOISE_MARGIN * max(total - harmonics, <float>0) * 3 / 7, MAX_NOISE_PU * MAX_NOISE_PU)
-    thd, least = sqrt(harmonics / fundamental), TONE_SHARE * work.least
+    thd = sqrt(harmonics / fundamental)
+    least = TONE_SHARE * work.least
     if total - centres > least * least * fundamental / 2:  # A low tone is partly taken for the fundamental.
         tone = find_tone(window, &tables.tones, work.spectrum)
         tone.size /= sqrt(fundamental)
@@ -190,7 +194,8 @@ cdef Finding measure_uniform(const float* window, Work* work) noexcept nogil:
     if tone.size > least:
         thd = sqrt(thd * thd + tone.size * tone.size)
         return Finding(0, CYCLES, thd, thd + 2.0, tone.order, tone.size)
-    thd *= harmonics - noise > work.least * work.least * fundamental
+    if not harmonics - noise > work.least * work.least * fundamental:
+        thd = 0
     return Finding(0, CYCLES, thd, thd + 1.0, NAN, 0)
 
 
@@ -228,9 +233,11 @@ cdef Steady find_steady(const Work* work, Py_ssize_t cycles) noexcept nogil:
                 continue
             leakage = LEAKAGE_RATIO * min(change(&work.wave, c), change(&work.wave, c + count - 2))
             if count == STEADY_CYCLES and least > max(leakage, steady.thd):
-                steady.thd, steady.leakage = least, leakage
+                steady.thd = least
+                steady.leakage = leakage
             elif count == 2 and least > max(leakage, work.least, steady.brief):
-                steady.brief = least if is_brief_run(work, c, cycles) else steady.brief
+                if is_brief_run(work, c, cycles):
+                    steady.brief = least
     return steady
 
 
@@ -266,7 +273,8 @@ cdef bint measure(const float* window, double recorded, Work* work, Finding* fou
     thd = max(shared_thd(work, cycles, steady) if steady.thd > 0 else 0, steady.brief)
     for c in range(CYCLES):
         if work.thd[c] > max(CYCLE_SHARE * work.least, ACTIVE_SHARE * max(steady.thd, steady.brief)):
-            first, last = min(first, c), c
+            first = min(first, c)
+            last = c
     found[0] = Finding(first, last + 1, thd, thd, NAN, 0)
     return thd > 0
 
@@ -279,7 +287,8 @@ def findings(const float[:, ::1] windows, const double[::1] recorded, float leas
     if windows.shape[1] != WINDOW:
         raise ValueError(f"windows must have {WINDOW} samples")
     require_recorded(recorded, windows.shape[0])
-    result, storage = np.empty((windows.shape[0], COLUMNS)), scratch(sizeof(Work))
+    result = np.empty((windows.shape[0], COLUMNS))
+    storage = scratch(sizeof(Work))
     cdef double[:, ::1] table = result
     cdef Work* work = <Work*>aligned(storage)
     cdef Finding found

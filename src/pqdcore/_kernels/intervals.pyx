@@ -45,7 +45,8 @@ cdef inline double slip(const Wave* wave, double first, double second) noexcept 
     cdef Phasor a, b
     cdef Py_ssize_t c
     for c in range(wave.phases):
-        a, b = probe(wave, c, first), probe(wave, c, second)
+        a = probe(wave, c, first)
+        b = probe(wave, c, second)
         if not isnan(a.real + b.real):
             along += b.real * a.real + b.imag * a.imag
             across += b.imag * a.real - b.real * a.imag
@@ -61,7 +62,9 @@ cdef inline double refined(
     """
     cdef double length = guess, room = (1 + MAX_PULL) * guess + wave.width + 2
     cdef double first = min(max(start - wave.width // 2, lowest), highest - room)
-    for _ in range(REFINEMENTS if first >= lowest else 0):
+    if not first >= lowest:
+        return guess
+    for _ in range(REFINEMENTS):
         length -= period * slip(wave, first, first + length)
         if fabs(length / guess - 1) > MAX_PULL:  # a jump of phase, and no frequency
             return guess
@@ -99,10 +102,13 @@ def bounds(
         if stop > end + 1:
             break
         following = tick + between_ticks * (floor((start + slack - tick) / between_ticks) + 1)
-        out[found, 0], out[found, 1], out[found, 2] = start, stop, stop > following - slack
+        out[found, 0] = start
+        out[found, 1] = stop
+        out[found, 2] = stop > following - slack
         for c in range(x.shape[0]):
             out[found, 3 + c] = row[c].offset
-        start, found = following if stop > following - slack else stop, found + 1
+        start = following if stop > following - slack else stop
+        found += 1
     return result[:found], start
 
 
@@ -127,7 +133,8 @@ def accumulate(
     cdef const double* row
     cdef double weight
     for k in range(rows.shape[0]):
-        row, weight = &rows[k, 0], rows[k, 0]
+        row = &rows[k, 0]
+        weight = rows[k, 0]
         if totals[0] and keys[k] != state[2, 0]:
             close(totals, weights, highest, width, &out[count, 0])
             count += 1
@@ -140,7 +147,8 @@ def accumulate(
             for j in range(highest, width):
                 totals[j] += weight * row[j] if row[j] == row[j] else 0
                 weights[j] += weight if row[j] == row[j] else 0
-            totals[0], state[2, 0] = totals[0] + weight, keys[k]
+            totals[0] += weight
+            state[2, 0] = keys[k]
         if totals[0] and closing[k]:
             close(totals, weights, highest, width, &out[count, 0])
             count += 1

@@ -46,7 +46,8 @@ cdef inline Py_ssize_t place_of_highest(const double* values, Py_ssize_t count) 
     cdef double highest = values[0]
     for n in range(1, count):
         if values[n] > highest:
-            highest, place = values[n], n
+            highest = values[n]
+            place = n
     return place
 
 
@@ -67,14 +68,17 @@ def clearest(const double[:, ::1] parts, const double[:, ::1] energy, const doub
     for c in range(channels):
         highest = energy[c, place_of_highest(&energy[c, 0], count)]
         for k in range(count):
-            weight, per_energy = sqrt(energy[c, k] / highest), 1 / energy[c, k]
+            weight = sqrt(energy[c, k] / highest)
+            per_energy = 1 / energy[c, k]
             for tone in range(tones):
                 share = share_of(&parts[c * count + k, 0], tone, per_energy)
                 score[k * tones + tone] += weight * (share * share) * (share * share)
     for k in range(count):
         tone = place_of_highest(score + k * tones, tones)
         if score[k * tones + tone] * favour[tone] > best:
-            best, best_span, best_tone = score[k * tones + tone] * favour[tone], k, tone
+            best = score[k * tones + tone] * favour[tone]
+            best_span = k
+            best_tone = tone
     share = 0
     for c in range(channels):
         share = max(share, share_of(&parts[c * count + best_span, 0], best_tone, 1 / energy[c, best_span]))

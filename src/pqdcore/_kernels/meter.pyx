@@ -10,7 +10,8 @@ from libc.string cimport memcpy, memmove, memset
 
 from pqdcore._kernels.memory cimport aligned, scratch
 from pqdcore._kernels.metering.clock cimport (
-    Channel, Median, find_standing_offset, follow_crossings, follow_frequency, learn_offset, probe, wrapped,
+    Channel, Median, find_standing_offset, follow_crossings, follow_frequency, learn_offset, probe,
+    standing_samples, wrapped,
 )
 from pqdcore._kernels.metering.cycle cimport FIELDS, Cycle
 from pqdcore._kernels.metering.integrals cimport MAX_LANES, Batch, Wave, enter, farthest, finish, integrate
@@ -26,7 +27,7 @@ cdef double MAX_CARRIER_ERROR = 5e-5
 
 
 cdef enum:
-    OPENING = 9  # blocks that are awaited, so that the first is timed as well as the rest
+    OPENING = 9  # The meter waits for so many blocks, so that the first is timed as well as the rest.
     AHEAD = 3  # blocks from the start of the one being timed to the end of its second probe
     BEHIND = 3  # blocks before it that its cycles may reach
     HOLD_TESTS = 16  # in a block
@@ -45,6 +46,7 @@ cdef struct Reference:
 cdef struct Input:
     Py_ssize_t missing  # samples, up to the latest
     Py_ssize_t whole_from  # No sample is missing from this place on.
+    Py_ssize_t gap_end  # the place after its latest gap
     bint was_clipped
     double frozen  # the value that it holds, or NaN
     double offset  # as it was given
@@ -63,7 +65,7 @@ cdef struct State:
     Py_ssize_t lone_hold
     double tolerance  # per unit; a cycle this near its reference has not changed
     Py_ssize_t first  # Places count from the start of the stream, which may be before this run.
-    Py_ssize_t origin  # of the samples that are kept
+    Py_ssize_t origin  # the place of the first sample that is kept
     Py_ssize_t length
     bint opened
     bint closed
@@ -76,7 +78,7 @@ cdef struct State:
 
 
 cdef aligned_copy(array):
-    """A register that straddles two cache lines takes twice as long to read."""
+    """A copy that begins on a cache line. A register that straddles two takes twice as long to read."""
     array = np.asarray(array)
     storage = scratch(array.nbytes)
     cdef Py_ssize_t skip = <char*>aligned(storage) - <char*>storage
@@ -108,19 +110,26 @@ cdef class Meter:
             raise ValueError("the scales or the taps do not fit")
         if not (block >= 3 and fabs(period - block) <= 0.5 and 0 <= bridge < block):
             raise ValueError("the taps must span two cycles of three samples or more")
-        self.state.channels, self.state.voltages, self.state.block = count, voltages, block
-        self.state.bridge, self.state.tolerance, self.state.turn = bridge, tolerance, block / period
+        self.state.channels = count
+        self.state.voltages = voltages
+        self.state.block = block
+        self.state.bridge = bridge
+        self.state.tolerance = tolerance
+        self.state.turn = block / period
         self.state.first = self.state.origin = self.state.length = first
-        self.memory, self.gaps = bytearray(count * (sizeof(Channel) + sizeof(Input))), []
+        self.memory = bytearray(count * (sizeof(Channel) + sizeof(Input)))
+        self.gaps = []
         longest = (LONGEST * block // MAX_LANES + 2) * MAX_LANES
         self.taps = aligned_copy(taps)
         self.carrier = aligned_copy(np.zeros((2, longest)))
         self.tape = np.empty((count, 0))
         self.references = aligned_copy(np.zeros((count, 2, 2 * longest)))
         for c in range(count):
-            self.channels()[c].gain, self.channels()[c].offset = scales[c, 0], scales[c, 1]
+            self.channels()[c].gain = scales[c, 0]
+            self.channels()[c].offset = scales[c, 1]
             self.channels()[c].skew = scales[c, 2]
-            self.inputs()[c].frozen, self.inputs()[c].offset = NAN, scales[c, 1]
+            self.inputs()[c].frozen = NAN
+            self.inputs()[c].offset = scales[c, 1]
             self.inputs()[c].leader = c if c < voltages else leaders[c - voltages]
             if not 0 <= self.inputs()[c].leader < count:
                 raise ValueError("the leaders do not fit the scales")
@@ -213,14 +222,17 @@ cdef class Meter:
         cdef Py_ssize_t suspect = stop
         for c in range(state.channels):
             self.drop(c, start, stop)
-        for c in range(state.voltages if lowest < stop else 0):
-            n = first_hold(self.at(c, lowest), suspect - lowest, state.stride, state.shared_hold)
-            suspect = lowest + n
+        if lowest < stop:
+            for c in range(state.voltages):
+                n = first_hold(self.at(c, lowest), suspect - lowest, state.stride, state.shared_hold)
+                suspect = lowest + n
         for place from suspect <= place < stop by state.stride:
-            shortest, longest = reach + 1, 0
+            shortest = reach + 1
+            longest = 0
             for c in range(state.voltages):
                 inputs[c].held = held_for(self.at(c, place), reach + 1)
-                shortest, longest = min(shortest, inputs[c].held), max(longest, inputs[c].held)
+                shortest = min(shortest, inputs[c].held)
+                longest = max(longest, inputs[c].held)
             if longest < state.shared_hold:
                 continue
             shared = state.voltages > 1 and shortest >= state.shared_hold and longest <= shortest + 1
@@ -238,9 +250,13 @@ cdef class Meter:
     cdef bint froze(self, Py_ssize_t c, Py_ssize_t place, Py_ssize_t least) noexcept:
         """Whether a voltage has just held for `least` samples, off its middle. Older holds are past."""
         cdef Input* input = self.inputs() + c
-        return least <= input.held <= self.state.lone_hold + self.state.stride and is_off_centre(
-            self.at(c, place - input.held), self.state.block, input.offset, self.channels()[c].gain
-        )
+        cdef Py_ssize_t first = place - input.held
+        if not least <= input.held <= self.state.lone_hold + self.state.stride:
+            return False
+        # A cycle with a gap has no middle. Whether the gap has been bridged yet depends on the chunks.
+        if input.gap_end > first - self.state.block:
+            return False
+        return is_off_centre(self.at(c, first), self.state.block, input.offset, self.channels()[c].gain)
 
     cdef bint any_froze(self, Py_ssize_t place) noexcept:
         cdef Py_ssize_t c
@@ -253,7 +269,8 @@ cdef class Meter:
         """Mark the samples that still hold a channel's frozen value."""
         cdef Input* input = self.inputs() + c
         while place < stop and self.at(c, place)[0] == input.frozen:
-            self.tape[c, place - self.state.origin], place = NAN, place + 1
+            self.tape[c, place - self.state.origin] = NAN
+            place += 1
         if place < stop:
             input.frozen = NAN
 
@@ -273,8 +290,10 @@ cdef class Meter:
                 continue
             most = max(most, fabs(x[n]))
             if input.missing:
-                place, span = self.state.length + n, input.missing + 1
+                place = self.state.length + n
+                span = input.missing + 1
                 self.gaps.append((place - input.missing, place, c))
+                input.gap_end = place
                 if input.missing <= self.state.bridge and place - span >= self.state.origin:
                     for i in range(1, span):
                         x[n - i] = x[n - span] * sin(turn * i) + x[n] * sin(turn * (span - i))
@@ -367,7 +386,7 @@ cdef class Meter:
         for block in range(blocks):
             self.look(channels, block, block > 0)
             self.learn_offsets(channels, block)
-        if blocks > 0:
+        if blocks > 0 and standing_samples(state.block, state.turn) <= state.length - state.first:
             for c in range(state.voltages, state.channels):
                 find_standing_offset(channels + c, self.at(c, state.first), state.block, state.turn)
         for block in range(blocks - 1, -1, -1):  # backwards, so that the earliest crossings stand
@@ -396,8 +415,11 @@ cdef class Meter:
         cdef double period = self.state.block / self.state.turn, cosine, sine
         cdef Py_ssize_t n
         if fabs(period - self.state.carrier_period) > MAX_CARRIER_ERROR * period:
-            self.state.carrier_period, cosine, sine = period, cos(2 * M_PI / period), sin(2 * M_PI / period)
-            self.carrier[0, 0], self.carrier[1, 0] = 1, 0
+            self.state.carrier_period = period
+            cosine = cos(2 * M_PI / period)
+            sine = sin(2 * M_PI / period)
+            self.carrier[0, 0] = 1
+            self.carrier[1, 0] = 0
             for n in range(<Py_ssize_t>period + 2):
                 self.carrier[0, n + 1] = self.carrier[0, n] * cosine - self.carrier[1, n] * sine
                 self.carrier[1, n + 1] = self.carrier[1, n] * cosine + self.carrier[0, n] * sine
@@ -496,7 +518,7 @@ def largest(const double[:, :] x):
     if count and x.strides[0] == size and x.strides[1] == x.shape[0] * size:
         return largest_size(&x[0, 0], count)
     cdef Py_ssize_t run = x.shape[1] if x.strides[1] == size else 1
-    for c in range(x.shape[0] if x.shape[1] else 0):
+    for c in range(x.shape[0]):
         for n from 0 <= n < x.shape[1] by run:
             own = largest_size(&x[c, n], run)
             if isnan(own):

@@ -5,8 +5,8 @@ import numpy as np
 from libc.math cimport M_PI, atan2, ceil, cos, fabs, hypot, isnan, rint, sin, sqrt
 from libc.string cimport memset
 
-cdef double ONSET_SHARE = 0.08  # of the greatest change; a fault at a zero crossing reaches it in 5 degrees
-cdef double NOISE_RATIO = 2.5  # to the greatest change in the cycle before
+cdef double ONSET_SHARE = 0.08  # A fault at a zero crossing makes this share of its change in 5 degrees.
+cdef double NOISE_RATIO = 2.5  # An onset exceeds this multiple of the greatest change in the cycle before.
 cdef double ENERGY_CYCLES = 0.25  # Later, a network's own swing may turn the flow round.
 
 
@@ -37,7 +37,8 @@ cdef void add_channel(
     while start < length:
         stop = min(calm + <Py_ssize_t>ceil(cycles * period), length)
         add_changes(out, x, start, stop, cycles * period, weight)
-        start, cycles = stop, cycles + 1
+        start = stop
+        cycles += 1
 
 
 def changes(const double[:, ::1] x, list mixing, Py_ssize_t calm, double period):
@@ -66,7 +67,8 @@ cdef double greatest(const double[:, ::1] x, Py_ssize_t c, Py_ssize_t start, Py_
     cdef Py_ssize_t n
     cdef double even = 0, odd = 0
     for n in range(start, stop, 2):
-        even, odd = max(even, fabs(x[c, n])), max(odd, fabs(x[c, min(n + 1, stop - 1)]))
+        even = max(even, fabs(x[c, n]))
+        odd = max(odd, fabs(x[c, min(n + 1, stop - 1)]))
     return max(even, odd)
 
 
@@ -77,7 +79,8 @@ def first_change(const double[:, ::1] changes, Py_ssize_t calm, Py_ssize_t stop)
     if not 0 <= calm <= stop <= changes.shape[1]:
         raise ValueError("the stretch lies outside the samples")
     for c in range(changes.shape[0]):
-        noise, most = max(noise, greatest(changes, c, 0, calm)), max(most, greatest(changes, c, calm, stop))
+        noise = max(noise, greatest(changes, c, 0, calm))
+        most = max(most, greatest(changes, c, calm, stop))
     for c in range(changes.shape[0]):
         for n in range(calm, first):
             if fabs(changes[c, n]) > max(NOISE_RATIO * noise, ONSET_SHARE * most):
@@ -100,12 +103,14 @@ def point_on_wave(
     for c in range(changes.shape[0]):
         size = greatest(changes, c, onset, min(onset + cycle, changes.shape[1]))
         if size > most:
-            worst, most = c, size
+            worst = c
+            most = size
     if len(mixing[worst]) > x.shape[0]:
         raise ValueError("there are more weights than channels of samples")
     for c, weight in enumerate(mixing[worst]):
         own_re, own_im = phasor_after(&x[c, onset - cycle], cycle, 2 * M_PI / period)
-        real, imag = real + weight * own_re, imag + weight * own_im
+        real += weight * own_re
+        imag += weight * own_im
     return None if isnan(real) else (atan2(imag, real) * 180 / M_PI + 450) % 360
 
 
@@ -150,7 +155,8 @@ def axis(const double[:, ::1] changes, Py_ssize_t start, Py_ssize_t stop):
     for n in range(start, min(stop, changes.shape[1])):
         alpha = (2 * changes[0, n] - changes[1, n] - changes[2, n]) / 3
         beta = (changes[1, n] - changes[2, n]) / sqrt(3)
-        real, imag = real + alpha * alpha - beta * beta, imag - 2 * alpha * beta
+        real = real + alpha * alpha - beta * beta
+        imag -= 2 * alpha * beta
         total += alpha * alpha + beta * beta
     return complex(real / total, imag / total) if total > 0 else 0j
 
@@ -168,7 +174,8 @@ def low_orders(const double[:, ::1] changes, Py_ssize_t start, double period, Py
     cdef double slow_re = cos(2 * M_PI / count), slow_im = sin(2 * M_PI / count), hann_re = 1, hann_im = 0
     cdef double own_re, own_im
     for n in range(start, start + count):
-        own_re, own_im = (1 - hann_re) * sqrt(2) / count, 0
+        own_re = (1 - hann_re) * sqrt(2) / count
+        own_im = 0
         for order in range(ORDERS):
             own_re, own_im = own_re * re - own_im * im, own_re * im + own_im * re
             for c in range(changes.shape[0]):

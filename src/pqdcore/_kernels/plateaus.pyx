@@ -18,11 +18,11 @@ from pqdcore._kernels.memory cimport aligned, scratch
 
 cdef double PLATEAU = 0.04  # Levels this close are one.
 cdef double MAX_RESONANCE = 4  # With series capacitors, a fault may lift a standard voltage this far.
-cdef double MAX_FLUCTUATION = 0.25  # of the median level
+cdef double MAX_FLUCTUATION = 0.25  # A fluctuation stays within this share of the median level.
 cdef double MIN_SWINGS_PER_FRAME = 1.0 / 40  # Slower swings are plateaus.
 cdef Py_ssize_t MIN_SWINGING_FRAMES = 9  # Fewer hold one event at most.
 cdef Py_ssize_t MIN_OPENING_FRAMES = 3  # The crest of a fluctuation is not steady for so long.
-cdef double MAX_STEADY_SHARE = 0.7  # of a fluctuating voltage
+cdef double MAX_STEADY_SHARE = 0.7  # A fluctuating voltage is steady for under this share of its frames.
 
 ctypedef const unsigned char[::1] Mask
 
@@ -32,7 +32,9 @@ cdef double ranked(double* values, Py_ssize_t count, Py_ssize_t rank) noexcept:
     cdef Py_ssize_t low = 0, high = count - 1, i, j
     cdef double pivot
     while low < high:
-        pivot, i, j = values[rank], low, high
+        pivot = values[rank]
+        i = low
+        j = high
         while i <= j:
             while values[i] < pivot:
                 i += 1
@@ -40,17 +42,23 @@ cdef double ranked(double* values, Py_ssize_t count, Py_ssize_t rank) noexcept:
                 j -= 1
             if i <= j:
                 values[i], values[j] = values[j], values[i]
-                i, j = i + 1, j - 1
-        low, high = i if j < rank else low, j if rank < i else high
+                i += 1
+                j -= 1
+        if j < rank:
+            low = i
+        if rank < i:
+            high = j
     return values[rank]
 
 
 cdef double median_of(double* values, Py_ssize_t count) noexcept:
-    return (ranked(values, count, (count - 1) // 2) + ranked(values, count, count // 2)) / 2 if count else NAN
+    if not count:
+        return NAN
+    return (ranked(values, count, (count - 1) // 2) + ranked(values, count, count // 2)) / 2
 
 
 cdef double median_among(const double* values, Py_ssize_t step, Mask chosen) except? -1:
-    """Of values that lie `step` apart."""
+    """The median of the chosen values, which lie `step` apart."""
     cdef bytearray storage = scratch(chosen.shape[0] * sizeof(double))
     cdef double* kept = <double*>aligned(storage)
     cdef Py_ssize_t k, count = 0
@@ -115,7 +123,7 @@ def plausible_frames(Frames frames, double max_swell, bint opens_standard):
 
 
 cdef double keep_best_balanced(Frames frames, unsigned char[::1] chosen) noexcept:
-    """Gives the least unbalance."""
+    """Leave only the best balanced frames chosen. Gives the least unbalance."""
     cdef Py_ssize_t k
     cdef double least = INFINITY
     for k in range(frames.shape[1]):
@@ -200,7 +208,8 @@ def fluctuates(Frames frames):
     for k in range(frames.shape[1]):
         if live_channels(frames, k):
             level[count] = copy[count] = level_at(frames, k)
-            count, steady = count + 1, steady + is_steady(frames, k)
+            count += 1
+            steady += is_steady(frames, k)
             opens_steady |= steady == count == MIN_OPENING_FRAMES
     if count < MIN_SWINGING_FRAMES or <double>steady / count >= MAX_STEADY_SHARE:
         return False

@@ -16,9 +16,9 @@ from pqdcore._kernels.simd cimport LANES32, f32v, if_less32, max32
 from pqdcore._kernels.trains cimport INWARD, Pulses, find_pulses, find_train, running_median, train_of
 
 
-cdef float CLEAR_RATIO = 6  # to the median size in its cycle; noise seldom peaks so high
-cdef float WANDER_SHARE = 0.25  # of the second deepest notch; their depth follows the wave
-cdef float INWARD_SHARE = 0.8  # of the outward peaks, which edges that ring can make as tall as the notch
+cdef float CLEAR_RATIO = 6  # Noise seldom peaks at this multiple of the median size in its cycle.
+cdef float WANDER_SHARE = 0.25  # Wandering notches follow the wave, down to this share of the second deepest.
+cdef float INWARD_SHARE = 0.8  # A notch needs only this share of the outward peaks, since its edges ring.
 cdef float FIXED_CYCLES = 5  # Notches at one phase of so many do not wander, though a sag may hide the rest.
 
 cdef Carrier carrier
@@ -26,7 +26,7 @@ fill_carrier(&carrier)
 
 
 cdef Finding find_wandering(Pulses* pulses, double recorded) noexcept nogil:
-    """Of the deepest notch in each cycle. Most cycles with a clear pulse must have it inwards."""
+    """The train of each cycle's deepest notch. Most cycles with a clear pulse must have it inwards."""
     cdef float depth[CYCLES]
     cdef float height[CYCLES]
     cdef float smooth[CYCLE]
@@ -37,18 +37,21 @@ cdef Finding find_wandering(Pulses* pulses, double recorded) noexcept nogil:
         for s from 0 <= s < CYCLE by LANES32:
             save(smooth + s, load(pulses.distortion + c * CYCLE + s))
         running_median(smooth)
-        down, up = k(0), k(0)
+        down = up = k(0)
         for s from 0 <= s < CYCLE by LANES32:
             t = c * CYCLE + s
             pulse = load(pulses.distortion + t) - load(smooth + s)
             pulse = if_less32(load(pulses.fundamental + t), k(0), pulse, -pulse)
             save(smooth + s, pulse)
-            down, up = max32(down, pulse), max32(up, -pulse)
-        depth[c], height[c] = lane_max(down), lane_max(up)
+            down = max32(down, pulse)
+            up = max32(up, -pulse)
+        depth[c] = lane_max(down)
+        height[c] = lane_max(up)
         quiet = count_under(smooth, CYCLE, max(depth[c], height[c]) / CLEAR_RATIO)
         if not pulses.supplied[c] or quiet < CYCLE // 2:
             depth[c] = height[c] = 0
-        inwards, outwards = inwards + (depth[c] > INWARD_SHARE * height[c]), outwards + (height[c] > 0)
+        inwards += depth[c] > INWARD_SHARE * height[c]
+        outwards += height[c] > 0
     cdef Finding train = train_of(depth, WANDER_SHARE, <Py_ssize_t>recorded)
     return train if 2 * inwards > outwards else Finding(0, 0, 0, 0, NAN, 0)
 
@@ -75,7 +78,8 @@ def notches(const float[:, ::1] windows, const double[::1] recorded):
     if windows.shape[1] != WINDOW:
         raise ValueError(f"windows must have {WINDOW} samples")
     require_recorded(recorded, windows.shape[0])
-    result, storage = np.empty((windows.shape[0], COLUMNS)), scratch(sizeof(Pulses))
+    result = np.empty((windows.shape[0], COLUMNS))
+    storage = scratch(sizeof(Pulses))
     cdef double[:, ::1] table = result
     cdef Pulses* pulses = <Pulses*>aligned(storage)
     cdef Finding found

@@ -72,11 +72,15 @@ cdef int judge(
         steady &= max(spreads[c].highest - spreads[c].mean, spreads[c].mean - spreads[c].lowest) <= band
         beyond |= spreads[c].lowest < limits.sag or spreads[c].highest > limits.swell
     if state.steady and not steady:
-        state.changing, state.spoilt, state.held, state.start = True, False, size, row.start + row.period / 2
+        state.changing = True
+        state.spoilt = False
+        state.held = size
+        state.start = row.start + row.period / 2
         state.greatest[:] = [0, 0, 0]
     state.steady = steady and state.held <= 0
     if state.changing:
-        state.spoilt, state.held = state.spoilt or beyond, state.held - 1
+        state.spoilt |= beyond
+        state.held -= 1
         for c in range(phases):
             state.greatest[c] = max(state.greatest[c], fabs(row[c].rms - state.before[c]))
     if state.changing and state.steady:
@@ -85,8 +89,9 @@ cdef int judge(
             greatest = [state.greatest[c] for c in range(phases)]
             lasting = [spreads[c].mean - state.before[c] for c in range(phases)]
             found.append((state.start, max(state.start, state.times[state.count % size]), greatest, lasting))
-    for c in range(phases if state.steady else 0):
-        state.before[c] = spreads[c].mean
+    if state.steady:
+        for c in range(phases):
+            state.before[c] = spreads[c].mean
     return 0
 
 

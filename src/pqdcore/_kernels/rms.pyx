@@ -54,8 +54,8 @@ cdef struct State:
     bint dead  # All phases are below the interruption threshold.
     Py_ssize_t rows  # of the sag
     Py_ssize_t holds[MAX_PHASES]
-    bint supplied  # The sag has shown power-frequency voltage,
-    double supplied_to  # up to here.
+    bint supplied  # The sag has shown power-frequency voltage.
+    double supplied_to  # where that voltage last showed
     Span unsure  # the sag's values since then
 
 
@@ -110,7 +110,10 @@ cdef inline void absorb(Span* span, const Span* other) noexcept:
 
 cdef inline Span span_from(double start, double peak) noexcept:
     cdef Span span
-    span.open, span.truncated, span.start, span.peak = True, False, start, peak
+    span.open = True
+    span.truncated = False
+    span.start = start
+    span.peak = peak
     span.clipped = False
     span.worst[:] = [NAN, NAN, NAN]
     return span
@@ -137,7 +140,8 @@ cdef Span crossing(const Row* row, double limit, double sign) noexcept:
             before = row.last[c].half if is_valid(row.last + c) else cycle.half
             taken = depth_into(cycle, before * before, second_half_square(row.next + c), sign)
         else:
-            taken, span.truncated = cycle.period, True
+            taken = cycle.period
+            span.truncated = True
         span.start = min(span.start, cycle.start + (cycle.period - taken))
     return span
 
@@ -153,7 +157,8 @@ cdef double recovery(const Row* row, Span* span, double limit, double sign) noex
             inside = row.older[c].half * row.older[c].half
             end = fmax(end, cycle.start + depth_into(cycle, second_half_square(row.now + c), inside, sign))
         elif beyond(cycle.rms, limit, sign):
-            cut, span.truncated = fmax(cut, end_of(cycle)), True
+            cut = fmax(cut, end_of(cycle))
+            span.truncated = True
     span.peak = fmax(span.peak, peak_of(row.now, row.phases))
     if cut > span.start:  # However brief that makes it, it does not outlast its samples.
         return fmax(end, cut)
@@ -207,14 +212,18 @@ cdef bint is_dead(const State* state, const Row* row) noexcept:
 cdef bint is_low(const State* state, const Row* row) noexcept:
     """Whether a dip goes on. Only power-frequency voltage ends an outage."""
     cdef Py_ssize_t c
-    for c in range(row.phases if state.outage.open else 0):
-        if is_valid(row.now + c) and not is_mains(row.now + c, row.limits.interruption):
-            return True
+    if state.outage.open:
+        for c in range(row.phases):
+            if is_valid(row.now + c) and not is_mains(row.now + c, row.limits.interruption):
+                return True
     return any_beyond(row, row.limits.sag + row.limits.hysteresis, -1)
 
 
 cdef void begin_sag(State* state, Span span) noexcept:
-    state.sag, state.unsure, state.rows, state.supplied = span, span_from(span.start, 0), 0, False
+    state.sag = span
+    state.unsure = span_from(span.start, 0)
+    state.rows = 0
+    state.supplied = False
     state.holds[:] = [0, 0, 0]
 
 
@@ -240,7 +249,8 @@ cdef int extend_sag(State* state, const Row* row, list events) except -1:
         note(&state.unsure, row.last, row.phases, -1)
     absorb(&state.sag, &state.unsure)
     state.sag.peak = fmax(state.sag.peak, peak_of(row.now, row.phases))
-    state.supplied, state.supplied_to = True, row.now.start + row.now.period
+    state.supplied = True
+    state.supplied_to = row.now.start + row.now.period
     state.unsure = span_from(state.supplied_to, 0)
     return 0
 
@@ -304,12 +314,15 @@ cdef inline Cycle missing(const Cycle* like) noexcept:
 cdef int step(State* state, const Cycle* newest, Py_ssize_t phases, Limits limits, list events) except -1:
     cdef Row row = Row(&state.older[0], &state.last[0], &state.now[0], newest, phases, limits)
     cdef Py_ssize_t c
-    for c in range(0 if state.begun else phases):
-        state.older[c] = state.last[c] = state.now[c] = missing(newest + c)
+    if not state.begun:
+        for c in range(phases):
+            state.older[c] = state.last[c] = state.now[c] = missing(newest + c)
     follow_dip(state, &row, events)
     follow_swell(state, &row, events)
     for c in range(phases):
-        state.older[c], state.last[c], state.now[c] = state.last[c], state.now[c], newest[c]
+        state.older[c] = state.last[c]
+        state.last[c] = state.now[c]
+        state.now[c] = newest[c]
     state.begun = True
     return 0
 

@@ -13,13 +13,13 @@ from pqdcore._kernels.findings cimport PLACED_COLUMNS, Placed
 from pqdcore._kernels.metering.cycle cimport MAX_PHASES, Cycle, end_of, is_valid, require_cycles
 
 
-cdef double MAX_EDGE_CYCLES = 15  # for the second half of an edge; the eye does not see a slower drift
+cdef double MAX_EDGE_CYCLES = 15  # An edge's second half lasts at most this. The eye sees no slower drift.
 cdef double MIN_PERIOD_CYCLES = 3.5  # The one-cycle RMS shows little of a faster swing.
-cdef double MAX_PERIOD_CYCLES = 255  # 0.2 Hz on 50 Hz mains; any slower are loads that switch
+cdef double MAX_PERIOD_CYCLES = 255  # This is 0.2 Hz on 50 Hz mains. Slower swings are loads that switch.
 cdef double MIN_STREAK_CYCLES = 40  # Noise may keep an even pace for a few edges, but not for so long.
 cdef double FINE_PERIOD_CYCLES = 7  # From here on, this measures better than a window does.
-cdef double PACE_RATIO = 1.3  # of the longest period to the shortest; they are timed to half a cycle
-cdef double SWING_RATIO = 1.3  # of the largest swing to the smallest; unrelated loads differ by more
+cdef double PACE_RATIO = 1.3  # Periods may differ by this ratio, as they are timed to half a cycle.
+cdef double SWING_RATIO = 1.3  # Swings may differ by this ratio. Unrelated loads differ by more.
 cdef double MAX_DEPTH = 0.35  # Deeper swings are sags and swells.
 cdef double MIN_SUPPLY_PU = 0.7  # A tripped line beats against what its neighbours induce, below this.
 cdef double DUTY_RATIO = 2  # Where swings cross a threshold, a less even duty is a string of sags or swells.
@@ -68,7 +68,8 @@ cdef inline bint is_even(const double* x, Py_ssize_t lag, double ratio, double* 
     cdef Py_ssize_t i
     least[0] = INFINITY
     for i in range(EDGES - lag):
-        least[0], most = min(least[0], abs(x[i + lag] - x[i])), max(most, abs(x[i + lag] - x[i]))
+        least[0] = min(least[0], abs(x[i + lag] - x[i]))
+        most = max(most, abs(x[i + lag] - x[i]))
     return most < ratio * least[0]
 
 
@@ -96,16 +97,20 @@ cdef inline void hold(Found* found, double start, double end, bint truncated) no
 cdef void add_edge(Trace* trace, double place, double level, const Limits* limits, Found* found) noexcept:
     cdef Py_ssize_t i
     for i in range(EDGES - 1):
-        trace.place[i], trace.level[i] = trace.place[i + 1], trace.level[i + 1]
-    trace.place[EDGES - 1], trace.level[EDGES - 1] = place, level
+        trace.place[i] = trace.place[i + 1]
+        trace.level[i] = trace.level[i + 1]
+    trace.place[EDGES - 1] = place
+    trace.level[EDGES - 1] = level
     trace.count = min(trace.count + 1, <Py_ssize_t>EDGES)
     cdef double pace = (place - trace.place[1]) / 2, depth = regular_depth(trace, limits, pace)
     cdef double weight = 2 if pace > FINE_PERIOD_CYCLES * trace.period else 0  # A window's is from 0 to 1.
     # Flicker begins at its first edge, or with the run if that is within a period.
     cdef double start = trace.first if trace.place[0] - trace.first < pace else trace.place[0]
-    start = trace.since = min(start, trace.since) if depth > limits.flicker else INFINITY
+    start = min(start, trace.since) if depth > limits.flicker else INFINITY
+    trace.since = start
     if place - start > MIN_STREAK_CYCLES * trace.period:
-        trace.pace, trace.since = pace, place - MIN_STREAK_CYCLES * trace.period
+        trace.pace = pace
+        trace.since = place - MIN_STREAK_CYCLES * trace.period
         found.next[0] = Placed(
             0, found.channel, start, place, start, start == trace.first, depth, weight, 1 / pace, 0
         )
@@ -121,16 +126,21 @@ cdef inline void expire(Trace* trace, double now) noexcept:
     if trace.count > 1 and now - trace.place[EDGES - 2] > MAX_PERIOD_CYCLES * trace.period:
         trace.count = 1
     if trace.count == 1 and now - trace.place[EDGES - 1] > MAX_PERIOD_CYCLES * trace.period:
-        trace.count, trace.pace, trace.awaited = 0, 0, -1
+        trace.count = 0
+        trace.pace = 0
+        trace.awaited = -1
 
 
 cdef void step(Trace* trace, const Cycle* cycle, const Limits* limits, Found* found) noexcept:
     cdef double now = cycle.start + cycle.period / 2, value
     cdef int side
     if not trace.running:
-        trace.running, trace.first, trace.awaited = True, cycle.start, -1
+        trace.running = True
+        trace.first = cycle.start
+        trace.awaited = -1
         trace.extreme[0] = trace.extreme[1] = INFINITY
-    trace.end, trace.period = end_of(cycle), cycle.period
+    trace.end = end_of(cycle)
+    trace.period = cycle.period
     expire(trace, now)
     for side in range(2):
         value = -cycle.rms if side else cycle.rms
@@ -141,11 +151,13 @@ cdef void step(Trace* trace, const Cycle* cycle, const Limits* limits, Found* fo
         value = -cycle.rms if side else cycle.rms
         if trace.awaited != 1 - side and value - trace.extreme[side] > 2 * limits.flicker:
             if now - trace.left[side] > MAX_EDGE_CYCLES * cycle.period:
-                trace.count, trace.pace = 0, 0
+                trace.count = 0
+                trace.pace = 0
             else:
                 add_edge(trace, now, abs(trace.extreme[side]), limits, found)
             trace.awaited = 1 - side
-            trace.extreme[side], trace.extreme[1 - side] = value, -value
+            trace.extreme[side] = value
+            trace.extreme[1 - side] = -value
             trace.left[0] = trace.left[1] = now
             break
 
@@ -164,7 +176,8 @@ def follow(bytearray memory, const double[:, :, ::1] cycles, Py_ssize_t phases, 
     cdef Trace* trace
     cdef Py_ssize_t k, c
     for c in range(phases):
-        trace, found.channel = <Trace*><char*>memory + c, c
+        trace = <Trace*><char*>memory + c
+        found.channel = c
         for k in range(cycles.shape[0]):
             cycle = <const Cycle*>&cycles[k, c, 0]
             if is_valid(cycle):
@@ -172,7 +185,9 @@ def follow(bytearray memory, const double[:, :, ::1] cycles, Py_ssize_t phases, 
                 continue
             if trace.end - trace.place[EDGES - 1] < trace.pace:
                 hold(&found, trace.place[EDGES - 1], trace.end, True)
-            trace.running, trace.count, trace.pace = False, 0, 0
+            trace.running = False
+            trace.count = 0
+            trace.pace = 0
         if trace.count:
             pending = min(pending, trace.since, trace.place[EDGES - trace.count])
         if trace.running and min(pending, trace.end) - trace.first < MAX_PERIOD_CYCLES * trace.period:

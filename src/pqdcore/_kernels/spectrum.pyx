@@ -51,13 +51,13 @@ cdef struct Work:
 cdef struct Interval:
     const double* x  # the first channel, at place 0
     Py_ssize_t stride
-    Py_ssize_t lowest  # The samples lie from here
-    Py_ssize_t highest  # to here.
+    Py_ssize_t lowest  # the place of the first sample in x
+    Py_ssize_t highest  # the place of the last
     const double* offsets
     double start
     double stop
-    Py_ssize_t first  # The samples that count lie from here
-    Py_ssize_t end  # to before here.
+    Py_ssize_t first  # the first sample that counts
+    Py_ssize_t end  # the place after the last that counts
 
 
 cdef Tables tables
@@ -94,7 +94,7 @@ cdef inline double rise(double since) noexcept nogil:
 
 
 cdef inline double sample(const Interval* span, Py_ssize_t c, Py_ssize_t n) noexcept nogil:
-    """Less its offset. Beyond the data, the wave is turned about its end."""
+    """A sample less its offset. Beyond the data, the wave is turned about its end."""
     cdef const double* x = span.x + c * span.stride
     cdef Py_ssize_t end = min(max(n, span.lowest), span.highest)
     return 2 * x[end] - x[2 * end - n] - span.offsets[c]
@@ -103,7 +103,7 @@ cdef inline double sample(const Interval* span, Py_ssize_t c, Py_ssize_t n) noex
 cdef inline double mean_product(
     const Interval* span, Py_ssize_t a, Py_ssize_t b, const double* edges
 ) noexcept nogil:
-    """`edges` has the weights of the first and of the last samples."""
+    """The mean product of two channels. `edges` has the weights of the first and the last samples."""
     cdef Py_ssize_t n, inner = span.first + 2 * SOFT, outer = span.end - 2 * SOFT, count = outer - inner
     cdef const double* x = span.x + a * span.stride + inner
     cdef const double* y = span.x + b * span.stride + inner
@@ -176,8 +176,8 @@ cdef inline void spread(Work* work, Py_ssize_t count) noexcept nogil:
 
 
 cdef inline Complex bin_at(const Complex* z, Py_ssize_t k) noexcept nogil:
-    """Of the real grid, from the transform of its even and odd points as one complex sequence."""
-    cdef Complex a = z[tables.places[k]], b = z[tables.places[(POINTS - k) % (POINTS)]], out
+    """A bin of the real grid, from the transform of its even and odd points as one complex sequence."""
+    cdef Complex a = z[tables.places[k]], b = z[tables.places[(POINTS - k) % POINTS]], out
     cdef f64v odd_re = 0.5 * (a.im + b.im), odd_im = 0.5 * (b.re - a.re)
     out.re = 0.5 * (a.re + b.re) + tables.turns[k].re * odd_re - tables.turns[k].im * odd_im
     out.im = 0.5 * (a.im - b.im) + tables.turns[k].re * odd_im + tables.turns[k].im * odd_re
@@ -185,7 +185,7 @@ cdef inline Complex bin_at(const Complex* z, Py_ssize_t k) noexcept nogil:
 
 
 cdef inline f64v mean_square(const Complex* z, Py_ssize_t k, double length) noexcept nogil:
-    """Of one bin. It is NaN from half the sample rate up."""
+    """The mean square of one bin. It is NaN from half the sample rate up."""
     cdef Complex value = bin_at(z, k)
     return (value.re * value.re + value.im * value.im) * (
         tables.gain[k] / (length * length) if 2 * k < length else NAN
@@ -286,15 +286,20 @@ def measure(
     cdef double shift, length
     cdef Complex phasor
     cdef Interval span
-    span.x, span.stride = &x[0, 0] - origin, x.strides[0] // sizeof(double)
-    span.lowest, span.highest = origin, origin + x.shape[1] - 1
+    span.x = &x[0, 0] - origin
+    span.stride = x.strides[0] // sizeof(double)
+    span.lowest = origin
+    span.highest = origin + x.shape[1] - 1
     with nogil:
         for k in range(bounds.shape[0]):
             # At an end of the data it moves by a few samples, so that its soft edge lies on real ones.
             shift = max(min(span.highest - SOFT - bounds[k, 1], 0.0), span.lowest + SOFT - bounds[k, 0])
             shift = min(shift, max(span.highest + 1 - bounds[k, 1], 0.0))
-            span.start, span.stop, span.offsets = bounds[k, 0] + shift, bounds[k, 1] + shift, &bounds[k, 3]
-            span.first, span.end = <Py_ssize_t>ceil(span.start) - SOFT, <Py_ssize_t>ceil(span.stop) + SOFT
+            span.start = bounds[k, 0] + shift
+            span.stop = bounds[k, 1] + shift
+            span.offsets = &bounds[k, 3]
+            span.first = <Py_ssize_t>ceil(span.start) - SOFT
+            span.end = <Py_ssize_t>ceil(span.stop) + SOFT
             for n in range(2 * SOFT):
                 edges[n] = rise(span.first + n - span.start)
                 edges[2 * SOFT + n] = rise(span.stop - (span.end - 2 * SOFT + n))

@@ -50,9 +50,10 @@ cdef inline Phasor turn_since(const Gauge* voltages, const Phasor* now, Py_ssize
     cdef const Phasor* old = voltages.recent[(voltages.count + BACK - back) % BACK]
     cdef Phasor turn = Phasor(DEAD_SQUARE_PU, 0)
     cdef Py_ssize_t c
-    for c in range(MAX_PHASES if voltages.count else 0):
-        turn.real += now[c].real * old[c].real + now[c].imag * old[c].imag
-        turn.imag += now[c].imag * old[c].real - now[c].real * old[c].imag
+    if voltages.count:
+        for c in range(MAX_PHASES):
+            turn.real += now[c].real * old[c].real + now[c].imag * old[c].imag
+            turn.imag += now[c].imag * old[c].real - now[c].real * old[c].imag
     cdef double size = size_of(turn)
     return Phasor(turn.real / size, turn.imag / size) if size > 0 else Phasor(1, 0)
 
@@ -70,9 +71,12 @@ cdef bint changes(
     The step is a share of their `level`, before or after. Inputs that hold only noise have no level.
     """
     cdef Py_ssize_t c, oldest = gauge.count % BACK, middle = (gauge.count + BACK // 2) % BACK
-    for c in range(0 if gauge.count else BACK * MAX_PHASES):
-        gauge.recent[c // MAX_PHASES][c % MAX_PHASES] = now[c % MAX_PHASES]
-        gauge.levels[c // MAX_PHASES] = level
+    cdef Py_ssize_t row
+    if not gauge.count:
+        for row in range(BACK):
+            gauge.levels[row] = level
+            for c in range(MAX_PHASES):
+                gauge.recent[row][c] = now[c]
     cdef double most = 0, floor = step * max(level, gauge.levels[oldest], gauge.levels[middle])
     for c in range(MAX_PHASES):
         most = max(most, moved_square(now[c], gauge.recent[middle][c], turns[0]))
@@ -121,7 +125,7 @@ cdef inline double wave_level(const Phasor* currents, const double* distortion, 
 
 
 cdef struct Watch:
-    bint beyond  # a threshold
+    bint beyond  # The voltage is beyond a threshold.
     bint busy
     double start
     double end
@@ -191,7 +195,6 @@ def watch(bytearray memory, const double[:, :, ::1] cycles, sets, Limits limits)
     cdef Gauge* gauges = <Gauge*>(state + 1)
     cdef const Cycle* row
     cdef Phasor turns[2]
-    turns[0] = turns[1] = Phasor(1, 0)
     cdef bint beyond, busy, anew
     cdef list marks = []
     for k in range(cycles.shape[0]):
@@ -199,9 +202,11 @@ def watch(bytearray memory, const double[:, :, ::1] cycles, sets, Limits limits)
         beyond = is_beyond(row, phases, state.beyond, &limits)
         busy = beyond != state.beyond
         anew = busy and beyond and row.start > state.start + SAME_ONSET_CYCLES * row.period
-        for s in range(count):
-            busy |= set_changes(gauges + s, row, own + s, s > 0, turns, &limits)
-            if not gauges[0].count:  # Without the voltages, the turn of the currents is not known.
+        busy |= set_changes(gauges, row, own, False, turns, &limits)
+        for s in range(1, count):
+            if gauges[0].count:
+                busy |= set_changes(gauges + s, row, own + s, True, turns, &limits)
+            else:  # Without the voltages, the turn of the currents is not known.
                 gauges[s].count = 0
         if state.busy and (anew or not busy):
             marks.append((state.start, state.end, state.beyond))

@@ -49,6 +49,7 @@ cdef inline double highest(f64v lanes) noexcept nogil:
 
 
 cdef inline double dot(const double* a, const double* b, Py_ssize_t count) noexcept nogil:
+    """Two sums take turns, so that no addition waits for the one before it."""
     cdef f64v even = splat64(0), odd = splat64(0)
     cdef double rest = 0
     cdef Py_ssize_t n, whole = count - count % LANES64
@@ -94,7 +95,8 @@ cdef inline double largest_size(const double* x, Py_ssize_t count) noexcept nogi
         values = at(x, n)
         most = max64(most, size64(values))
         poison += values - values
-    found, spoilt = highest(most), total(poison)
+    found = highest(most)
+    spoilt = total(poison)
     for n in range(whole, count):
         found = max(found, fabs(x[n]))
         spoilt += x[n] - x[n]

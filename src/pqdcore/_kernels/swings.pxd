@@ -78,7 +78,8 @@ cdef inline void high_pass(const float* x, Py_ssize_t count, Py_ssize_t reach, f
 cdef inline void smooth(const float* x, Py_ssize_t count, float* out) noexcept nogil:
     """Remove the Nyquist frequency, at which an interpolated corner rings."""
     cdef Py_ssize_t t
-    out[0], out[count - 1] = (2 * x[0] + x[1]) / 4, (x[count - 2] + 2 * x[count - 1]) / 4
+    out[0] = (2 * x[0] + x[1]) / 4
+    out[count - 1] = (x[count - 2] + 2 * x[count - 1]) / 4
     for t in range(1, count - 1):
         out[t] = (x[t - 1] + 2 * x[t] + x[t + 1]) / 4
 
@@ -119,8 +120,10 @@ cdef inline double find_rate(
     top = bin_power(z, fourier, best)
     for i in range(best + 1, POINTS + 1):
         if bin_power(z, fourier, i) > top:
-            best, top = i, bin_power(z, fourier, i)
-    below, above = sqrt(bin_power(z, fourier, best - 1)), sqrt(bin_power(z, fourier, best + 1))
+            best = i
+            top = bin_power(z, fourier, i)
+    below = sqrt(bin_power(z, fourier, best - 1))
+    above = sqrt(bin_power(z, fourier, best + 1))
     top = sqrt(top)
     if below >= top or above > top:  # The spectrum only falls from MIN_RATE on.
         return max(MIN_RATE, (best - 1) * spacing)

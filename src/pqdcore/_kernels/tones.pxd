@@ -56,7 +56,9 @@ cdef inline double take_aperiodic(const float* window, Complex* z) noexcept nogi
             powers[c] += rest * rest
     least = powers[0]
     for c in range(CYCLES):
-        total, least, most = total + powers[c], min(least, powers[c]), max(most, powers[c])
+        total += powers[c]
+        least = min(least, powers[c])
+        most = max(most, powers[c])
     return total / WINDOW if most < TONE_RATIO * TONE_RATIO * least else 0
 
 
@@ -74,11 +76,13 @@ cdef inline Tone find_tone(const float* window, const ToneTables* tables, Comple
     transform(z, WINDOW, tables.roots)
     for i in range(1, TONE_BINS):
         if line(z, tables, i) > top:
-            best, top = i, line(z, tables, i)
+            best = i
+            top = line(z, tables, i)
     if best < MIN_TONE_ORDER * <int>CYCLES or not 1 < best % CYCLES < CYCLES - 1:
         return Tone(0, 0)
     # A line between two bins is shared by them in inverse proportion to its distance from each.
-    below, above = line(z, tables, best - 1), line(z, tables, best + 1)
+    below = line(z, tables, best - 1)
+    above = line(z, tables, best + 1)
     past = above / (top + above) if above > below else -below / (top + below)
     size = top * M_PI * past / sin(M_PI * past) if past else top
     return Tone((best + past) / CYCLES, size if size * size / 2 > MIN_TONE_SHARE * power else 0)

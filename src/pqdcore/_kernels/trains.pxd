@@ -126,14 +126,18 @@ cdef inline Py_ssize_t tallest_phase(const Pulses* pulses) noexcept nogil:
         save(shared + s, mean_of(ordered + 1, CYCLES - 2))
     for s in range(CYCLE):
         if recurring[s] > tallest:
-            phase, tallest = s, recurring[s]
+            phase = s
+            tallest = recurring[s]
     if count_under(shared, CYCLE, tallest / PROMINENCE_RATIO) > <int>(USUAL_SHARE * <int>CYCLE):
         return phase  # The usual case, for which nothing need be ranked.
     prominent = PROMINENCE_RATIO * quantile(shared, CYCLE, USUAL_SHARE)
-    sharp, phase, tallest = find_corners(pulses.distortion, corner), -1, 0
+    sharp = find_corners(pulses.distortion, corner)
+    phase = -1
+    tallest = 0
     for s in range(CYCLE):
         if recurring[s] > tallest and (recurring[s] > prominent or corner[s] > sharp):
-            phase, tallest = s, recurring[s]
+            phase = s
+            tallest = recurring[s]
     return phase
 
 
@@ -152,8 +156,10 @@ cdef inline Finding train_of(const float* height, float share, Py_ssize_t cycles
     least = max(MIN_PULSE_PU, share * lane_max(ordered[CYCLES - 2]))
     for c in range(CYCLES):
         if height[c] > least:
-            members, recorded = members + 1, recorded + (c < cycles)
-            first, last = min(first, c), c
+            members += 1
+            recorded += c < cycles
+            first = min(first, c)
+            last = c
     if recorded < min(<float>TRAIN_CYCLES, SHORT_TRAIN_SHARE * cycles):
         return Finding(0, 0, 0, 0, NAN, 0)
     median = lane_max(mean_of(ordered + CYCLES - 1 - members // 2, 2 - members % 2))
@@ -188,7 +194,7 @@ cdef inline bint is_chance(
 
 
 cdef inline Finding train_at(const Pulses* pulses, Py_ssize_t phase, Py_ssize_t cycles) noexcept nogil:
-    """Of the pulses within a sample of a phase."""
+    """The train of the pulses within a sample of a phase."""
     cdef float height[CYCLES]
     cdef const float* cycle
     cdef Py_ssize_t c

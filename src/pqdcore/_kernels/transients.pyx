@@ -31,45 +31,45 @@ from pqdcore._kernels.trains cimport (
 
 
 # Which slots are loud.
-cdef float QUIET_SHARE = 0.4  # of a window's slots hold only noise, even beside a long ring
-cdef float LOUD_RATIO = 2.2  # to the peak of a quiet slot, which noise alone does not reach
-cdef float TAIL_SHARE = 0.15  # of the window's peak, where a ring is taken to end
-cdef float MIN_LOUD_PU = MIN_PULSE_PU / 2  # so that even the least transient has a tail
-cdef float CREST_SHARE = 0.8  # of the window's peak is loud in any noise
+cdef float QUIET_SHARE = 0.4  # This share of a window's slots holds only noise, even beside a long ring.
+cdef float LOUD_RATIO = 2.2  # Noise alone does not reach this multiple of a quiet slot's peak.
+cdef float TAIL_SHARE = 0.15  # A ring is taken to end at this share of the window's peak.
+cdef float MIN_LOUD_PU = MIN_PULSE_PU / 2  # This is low enough to give the least transient a tail.
+cdef float CREST_SHARE = 0.8  # This share of the window's peak is loud in any noise.
 
 # Which bursts are transients.
-cdef float WIDE_NOISE_RATIO = 4.6  # takes the place of NOISE_RATIO for a burst that is no single sample
-cdef float LASTING_RATIO = 1.75  # to the RMS of the quietest cycle; no peak of noise raises a cycle's so
-cdef float NOVEL_SHARE = 0.5  # of a transient is missing from the other cycles
-cdef float PRESENT_SHARE = 0.4  # of a burst is in the wave itself, not just missing from the shared shape
+cdef float WIDE_NOISE_RATIO = 4.6  # This replaces NOISE_RATIO for a burst of more than one sample.
+cdef float LASTING_RATIO = 1.75  # No peak of noise lifts a cycle's RMS this far above the quietest cycle's.
+cdef float NOVEL_SHARE = 0.5  # The other cycles lack at least this share of a transient.
+cdef float PRESENT_SHARE = 0.4  # The wave itself holds this share of a burst, and not only the shared shape.
 cdef float REPEAT_SHARE = 0.35  # A neighbouring cycle that differs by less has the same distortion.
 cdef double ARC_CYCLES = 0.75  # Arcing rings in several cycles, and unlike harmonics dies away in between.
 
 # The form of a burst.
-cdef float WIDTH_SHARE = 0.4  # of its peak, where its width is measured
+cdef float WIDTH_SHARE = 0.4  # Its width is measured at this share of its peak.
 cdef double NARROW_CYCLES = 0.1  # What a step of level leaves is wider.
-cdef float IMPULSE_REBOUND = 0.2  # of the peak, to the other side: surely no ring
-cdef float RING_REBOUND = 0.33  # more than interpolation adds to an impulse
+cdef float IMPULSE_REBOUND = 0.2  # A burst that swings back by less of its peak is surely no ring.
+cdef float RING_REBOUND = 0.33  # Interpolation makes an impulse swing back by less than this.
 cdef float CLEAR_EXCESS_PU = 0.4  # From here on the form alone decides, whatever the model saw.
-cdef float LONE_RATIO = 2  # to the peak of most cycles; noise and wandering notches come in all of them
-cdef float SWING_SHARE = 0.12  # of the peak; the sixth swing of a ring with a Q of 4 is larger
-cdef double SLOW_RING_CYCLES = 0.25  # the longest period of a clear ring; steps leave slower swings
-cdef double FAST_RING_CYCLES = 1.0 / 24  # the longest period that the model may miss
-cdef float RING_SHARE = 0.4  # of a burst's peak is in its ring; the rest may be a step
+cdef float LONE_RATIO = 2  # Noise and wandering notches stay under this multiple of most cycles' peak.
+cdef float SWING_SHARE = 0.12  # The sixth swing of a ring with a Q of 4 is over this share of the peak.
+cdef double SLOW_RING_CYCLES = 0.25  # A clear ring has at most this period. Steps leave slower swings.
+cdef double FAST_RING_CYCLES = 1.0 / 24  # The model may miss a ring of a shorter period.
+cdef float RING_SHARE = 0.4  # A ring holds this share of its burst's peak. The rest may be a step.
 cdef double BRIEF_CYCLES = 2.0 / CYCLE  # The model sees too little of an impulse that is briefer.
 
-cdef float ONSET_SHARE = 0.3  # of a transient's clearance, where it begins; a step before it has less
-cdef float MIN_CLEAR_SHARE = 0.2  # of a burst's peak; what a plain step leaves has less clearance
-cdef float LOPSIDED_SHARE = 0.5  # of two-sided clearance; a ring that dies away is less lopsided
+cdef float ONSET_SHARE = 0.3  # A transient begins at this share of its clearance. A step has less.
+cdef float MIN_CLEAR_SHARE = 0.2  # What a plain step leaves has less clearance than this share of its peak.
+cdef float LOPSIDED_SHARE = 0.5  # A dying ring is less lopsided than this share of its two-sided clearance.
 
 # What is reported.
 cdef float MIN_RING_PU = 0.06  # Ordinary switching of loads leaves smaller rings.
-cdef double MIN_RING_RATE = 2.5  # oscillations a cycle; any slower is inrush's second harmonic, or a step
+cdef double MIN_RING_RATE = 2.5  # Fewer oscillations a cycle are inrush's second harmonic, or a step.
 cdef double MIN_SMALL_RING_RATE = 3.5  # Inrush has a third harmonic too, but not of CLEAR_EXCESS_PU.
 cdef float MIN_BRIEF_PU = 0.1  # Smaller clicks come from the recorder as often as from the mains.
 cdef float MIN_TRAIN_PU = 0.08  # Lower crests come with flicker and with healthy distortion.
 cdef float CROSSING_PU = 0.2  # This near zero, a pulse points both ways.
-cdef float OVERSHOOT_SHARE = 0.5  # of a notch's depth; a lower pulse is its overshoot
+cdef float OVERSHOOT_SHARE = 0.5  # A pulse under this share of a notch's depth is its overshoot.
 
 cdef enum:
     GAP_SLOTS = 3  # Loud slots this near are one burst, as the crests of a slow ring are.
@@ -129,27 +129,31 @@ fill_fourier(&fourier)
 
 
 cdef void remove_fundamental(Work* work) noexcept nogil:
-    """Fit it to the cycle centred on each sample, or to the nearest whole cycle."""
+    """Fit the fundamental to the cycle centred on each sample, or to the nearest whole cycle."""
     cdef Py_ssize_t cycle = work.cycle, half = cycle // 2, c, s, t
     cdef const float* x = work.wave
     cdef double re = 0, im = 0, scale = 1.0 / half
     cdef f32v along, across, level, distortion
     for s in range(cycle):
-        re, im = re + scale * x[s] * work.cosine[s], im + scale * x[s] * work.sine[s]
+        re += scale * x[s] * work.cosine[s]
+        im += scale * x[s] * work.sine[s]
     # The phasor slides. Its steps, then its parts, are kept where the level and `relative` will be.
     for c in range(CYCLES):
         for s from 0 <= s < cycle by LANES32:
-            t, along = c * cycle + s, k(0)
+            t = c * cycle + s
+            along = k(0)
             if half <= t < CYCLES * cycle - half:  # Half a cycle away, the carrier is inverted.
                 along = k(scale) * (load(x + t - half) - load(x + t + half))
             save(work.level + t, along * load(work.cosine + s))
             save(work.relative + t, along * load(work.sine + s))
     for t in range(CYCLES * cycle):
-        work.level[t], work.relative[t], re, im = re, im, re + work.level[t], im + work.relative[t]
+        work.level[t], re = re, re + work.level[t]
+        work.relative[t], im = im, im + work.relative[t]
     for c in range(CYCLES):
         for s from 0 <= s < cycle by LANES32:
             t = c * cycle + s
-            along, across = load(work.level + t), load(work.relative + t)
+            along = load(work.level + t)
+            across = load(work.relative + t)
             distortion = load(x + t) - (along * load(work.cosine + s) + across * load(work.sine + s))
             level = root(along * along + across * across)
             save(work.distortion + t, distortion)
@@ -158,7 +162,7 @@ cdef void remove_fundamental(Work* work) noexcept nogil:
 
 
 cdef void remove_shared_shape(Work* work) noexcept nogil:
-    """It is the median cycle, and follows the level into a sag."""
+    """The shared shape is the median cycle, and follows the level into a sag."""
     cdef f32v ordered[CYCLES]
     cdef f32v median
     cdef Py_ssize_t s, c, t
@@ -235,7 +239,8 @@ cdef Finding from_onset(const Work* work, Finding burst, Form form) noexcept nog
     while clear[first] < ONSET_SHARE * most:
         first += 1
     burst.start = <double>first / SLOTS
-    burst.size *= most > MIN_CLEAR_SHARE * burst.size
+    if most <= MIN_CLEAR_SHARE * burst.size:
+        burst.size = 0
     return burst
 
 
@@ -268,7 +273,8 @@ cdef void find_background(Work* work, Py_ssize_t cycles) noexcept nogil:
     for i in range(WINDOW_SLOTS):
         work.slots[i] = min(peak(work.aperiodic + i * slot, slot), peak(work.distortion + i * slot, slot))
     work.quiet = quantile(work.slots, WINDOW_SLOTS, QUIET_SHARE)
-    work.usual, work.noise = usual_peak(work.slots, cycles), INFINITY
+    work.usual = usual_peak(work.slots, cycles)
+    work.noise = INFINITY
     for i in range(cycles):
         work.noise = min(work.noise, deviation(work.aperiodic + i * cycle, cycle))
         work.noise = min(work.noise, deviation(work.distortion + i * cycle, cycle))
@@ -333,7 +339,8 @@ cdef float find_excess(const Work* work, Py_ssize_t start, Py_ssize_t count) noe
         back = min(t // cycle, <Py_ssize_t>APART_CYCLES)
         ahead = min((work.known - 1 - t) // cycle, <Py_ssize_t>APART_CYCLES)
         x = load(work.wave + t)
-        before, after = load(work.wave + t - back * cycle), load(work.wave + t + ahead * cycle)
+        before = load(work.wave + t - back * cycle)
+        after = load(work.wave + t + ahead * cycle)
         most = max32(most, max32(x - max32(before, after), min32(before, after) - x))
     return lane_max(most)
 
@@ -342,7 +349,8 @@ cdef float find_rebound(const float* x, Py_ssize_t count) noexcept nogil:
     cdef f32v up = k(0), down = k(0)
     cdef Py_ssize_t t
     for t from 0 <= t < count by LANES32:
-        up, down = max32(up, load(x + t)), max32(down, -load(x + t))
+        up = max32(up, load(x + t))
+        down = max32(down, -load(x + t))
     return min(lane_max(up), lane_max(down)) / max(lane_max(up), lane_max(down))
 
 
@@ -367,7 +375,9 @@ cdef void find_form(Work* work, const float* x, Py_ssize_t count, Burst* burst) 
     cdef Py_ssize_t fast = <Py_ssize_t>(FAST_RING_CYCLES * work.cycle)
     cdef Py_ssize_t slow = <Py_ssize_t>(SLOW_RING_CYCLES * work.cycle)
     cdef bint brief = burst.lone and detailed and width < BRIEF_CYCLES and height > MIN_BRIEF_PU
-    burst.narrow, burst.rebound, burst.form = width < NARROW_CYCLES, find_rebound(x, count), UNCLEAR
+    burst.narrow = width < NARROW_CYCLES
+    burst.rebound = find_rebound(x, count)
+    burst.form = UNCLEAR
     if (detailed and rings(work, x, count, fast, least)) or (large and rings(work, x, count, slow, least)):
         burst.form = RING
         burst.finding.rate = find_rate(work.level, count, work.cycle, &fourier, work.spectrum)
@@ -433,7 +443,9 @@ cdef void find_bursts(Work* work, double recorded) noexcept nogil:
             if first >= 0 and i - last > GAP_SLOTS:
                 add_burst(work, first, last + 1)
                 first = -1
-            first, last = i if first < 0 else first, i
+            if first < 0:
+                first = i
+            last = i
     if first >= 0:
         add_burst(work, first, last + 1)
 
@@ -492,8 +504,9 @@ cdef Py_ssize_t list_rings(Work* work, bint seen, Finding* found) noexcept nogil
         if ring.size > MIN_RING_PU:
             if work.bursts[i].form != RING:
                 measure_rate(work, &ring)
-            found[count] = ring
-            count += is_fast(&ring)
+            if is_fast(&ring):
+                found[count] = ring
+                count += 1
     return count
 
 
@@ -512,7 +525,7 @@ cdef const float* plain_wave(Work* work) noexcept nogil:
 
 
 cdef Finding find_spike_train(Work* work, double recorded) noexcept nogil:
-    """Its size is 0 if there is none."""
+    """Spikes that recur in each cycle. The size is 0 if there are none."""
     cdef Finding notch, train
     find_pulses(plain_wave(work), &carrier, &work.pulses)
     notch = find_train(&work.pulses, INWARD, CROSSING_PU, recorded)
@@ -562,7 +575,8 @@ cdef Py_ssize_t list_spikes(
         ):
             found[count] = from_onset(work, burst.finding, IMPULSE)
             tallest = max(tallest, found[count].size)
-            count += found[count].size > 0
+            if found[count].size > 0:
+                count += 1
     if not seen:
         return count
     train = find_spike_train(work, recorded)
@@ -573,8 +587,10 @@ cdef Py_ssize_t list_spikes(
     for i in range(count):
         if found[i].start <= hidden.start < found[i].stop:
             return count
-    found[count] = hidden
-    return count + (hidden.size > 0)
+    if hidden.size > 0:
+        found[count] = hidden
+        count += 1
+    return count
 
 
 cdef bytearray lay_out(Py_ssize_t cycle):
@@ -591,7 +607,8 @@ cdef bytearray lay_out(Py_ssize_t cycle):
     work.sine = work.cosine + cycle
     with nogil:
         for s in range(cycle):
-            work.cosine[s], work.sine[s] = cos(2 * M_PI * s / cycle), sin(2 * M_PI * s / cycle)
+            work.cosine[s] = cos(2 * M_PI * s / cycle)
+            work.sine[s] = sin(2 * M_PI * s / cycle)
     return storage
 
 
@@ -609,7 +626,8 @@ def findings(
     if rings_seen.shape[0] != count or spikes_seen.shape[0] != count:
         raise ValueError("rings_seen and spikes_seen need one value for each window")
     require_recorded(recorded, count)
-    tables, storage = np.empty((2, count * MOST_FOUND, COLUMNS)), lay_out(windows.shape[1] // CYCLES)
+    tables = np.empty((2, count * MOST_FOUND, COLUMNS))
+    storage = lay_out(windows.shape[1] // CYCLES)
     cdef double[:, ::1] ring_table = tables[0], spike_table = tables[1]
     cdef Work* work = <Work*>aligned(storage)
     cdef Finding found[MOST_FOUND]

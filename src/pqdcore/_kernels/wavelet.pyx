@@ -9,8 +9,8 @@ from pqdcore._kernels.simd cimport (
 
 ctypedef double real
 
-cdef double MAX_NORM = 1e50  # Energies stay far from overflow below this,
-cdef double MIN_STD = 1e-70  # and a band is flat below this.
-cdef double ROUNDING_NOISE = 1e-12  # Of the window's norm.
+cdef double MAX_NORM = 1e50  # Energies stay far from overflow below this.
+cdef double MIN_STD = 1e-70  # A band is flat below this.
+cdef double ROUNDING_NOISE = 1e-12  # Rounding leaves this share of the window's norm.
 
 include "pqdcore/_kernels/bands.pxi"

@@ -9,8 +9,8 @@ from pqdcore._kernels.simd cimport (
 
 ctypedef float real
 
-cdef double MAX_NORM = 1e15  # Energies stay far from overflow below this,
-cdef double MIN_STD = 1e-30  # and a band is flat below this.
-cdef double ROUNDING_NOISE = 3e-8  # Of the window's norm.
+cdef double MAX_NORM = 1e15  # Energies stay far from overflow below this.
+cdef double MIN_STD = 1e-30  # A band is flat below this.
+cdef double ROUNDING_NOISE = 3e-8  # Rounding leaves this share of the window's norm.
 
 include "pqdcore/_kernels/bands.pxi"

@@ -48,13 +48,15 @@ cdef void fill_tables() noexcept:
     cdef Py_ssize_t n, line
     cdef double angle
     for n in range(CYCLE):
-        tables.cosine[n], tables.sine[n] = cos(2 * M_PI * n / CYCLE), sin(2 * M_PI * n / CYCLE)
+        tables.cosine[n] = cos(2 * M_PI * n / CYCLE)
+        tables.sine[n] = sin(2 * M_PI * n / CYCLE)
     for n in range(QUARTER):
         tables.taper[n] = cos(M_PI * (n + 0.5) / HALF) / sqrt(QUARTER)
     for n in range(QUARTER // 2):
         for line in range(QUARTER):
             angle = 2 * M_PI * line * (n + 0.5) / HALF
-            tables.even[n][line], tables.odd[n][line] = cos(angle), sin(angle)
+            tables.even[n][line] = cos(angle)
+            tables.odd[n][line] = sin(angle)
 
 
 fill_tables()

@@ -7,7 +7,7 @@ import numpy as np
 
 from libc.math cimport INFINITY, NAN, floor, sqrt
 
-from pqdcore._kernels.findings cimport PLACED_COLUMNS, Placed
+from pqdcore._kernels.findings cimport COLUMNS, PLACED_COLUMNS, Placed
 from pqdcore._kernels.metering.cycle cimport (
     MAX_PHASES, Cycle, end_of, fundamental_square, is_valid, require_cycles, second_half_square,
 )
@@ -85,7 +85,11 @@ cdef inline bint continues(const Run* run, const Cycle* cycle) noexcept nogil:
 
 cdef inline void remember(Run* run, const Cycle* cycle) noexcept nogil:
     if not run.count:
-        run.start, run.half_count, run.next, run.changed, run.graded = cycle.start, 0, 0, 0, 0
+        run.start = cycle.start
+        run.half_count = 0
+        run.next = 0
+        run.changed = 0
+        run.graded = 0
     if cycle.change:
         run.changed = run.count + 1  # The half that changed is also the first of the next cycle.
     run.cycles[run.count % KEPT] = cycle[0]
@@ -112,21 +116,26 @@ cdef inline void survey(const Run* run, Py_ssize_t first, Window* out) noexcept 
         share = run.distortions[k % KEPT]
         for i in range(3):
             worst[i], share = max(worst[i], share), min(worst[i], share)
-    out.step, out.distortion = period / (run.count - first) / CYCLE, sqrt(worst[2])
+    out.step = period / (run.count - first) / CYCLE
+    out.distortion = sqrt(worst[2])
 
 
 cdef inline void describe(Run* run, bint last, Window* out) noexcept nogil:
     """The next window, or the one that ends with the run."""
     cdef Py_ssize_t k, first = max(run.count - HALVES, 0)
     cdef const Cycle* newest = &run.cycles[(run.count - 1) % KEPT]
-    cdef Py_ssize_t known = run.half_count + ((last or run.half_count < HALVES) and run.half_count > 0)
+    cdef Py_ssize_t known = run.half_count
+    if known > 0 and (last or known < HALVES):  # The newest cycle's second half counts too.
+        known += 1
     survey(run, first, out)
     cdef double span = CYCLES * CYCLE * out.step
     out.since = run.cycles[run.next % KEPT].start
     out.start = max(run.start, min(INFINITY if last else out.since, end_of(newest) - span))
     out.stop = min(out.start + span, end_of(newest))
     out.recorded = floor((out.stop - out.start) / out.step + 1e-6) / CYCLE
-    out.first, out.last, out.offset = out.start == run.start, last, newest.offset
+    out.first = out.start == run.start
+    out.last = last
+    out.offset = newest.offset
     out.fresh = run.changed >= run.graded
     if out.fresh:
         run.graded = first
@@ -155,7 +164,8 @@ def plan(bytearray memory, const double[:, :, ::1] cycles, const double[::1] gai
     sources[:] = [0, 1, 2]
     for k in range(cycles.shape[0]):
         for c in range(phases):
-            run, cycle = runs + c, <const Cycle*>&cycles[k, c, 0]
+            run = runs + c
+            cycle = <const Cycle*>&cycles[k, c, 0]
             goes_on = continues(run, cycle)
             if goes_on:
                 remember(run, cycle)
@@ -166,8 +176,11 @@ def plan(bytearray memory, const double[:, :, ::1] cycles, const double[::1] gai
                 run.next += HOP
                 if window.recorded >= shortest:
                     if window.fresh:
-                        sources[c], fresh = phases + fresh, fresh + 1
-                    window.channel, window.gain, window.source = c, gains[c], sources[c]
+                        sources[c] = phases + fresh
+                        fresh += 1
+                    window.channel = c
+                    window.gain = gains[c]
+                    window.source = sources[c]
                     count += 1
             if not goes_on:
                 run.count = 0
@@ -181,7 +194,7 @@ def plan(bytearray memory, const double[:, :, ::1] cycles, const double[::1] gai
 
 
 cdef inline bint is_scrap(double near, double far) noexcept nogil:
-    """Of a finding that lies from `near` to `far` cycles off an edge of its window."""
+    """Whether the next window sees more of a finding that lies `near` to `far` cycles off their edge."""
     return far <= SCRAP_CYCLES or (near < CUT_CYCLES and far < LONGEST_SCRAP_CYCLES)
 
 
@@ -193,7 +206,7 @@ def place(
 
     One may open an event if its size is over `least` and its window is among the `opening`.
     """
-    if found.shape[1] != 7 or windows.shape[1] != WINDOW_FIELDS or opening.shape[0] != windows.shape[0]:
+    if found.shape[1] != COLUMNS or windows.shape[1] != WINDOW_FIELDS or opening.shape[0] != windows.shape[0]:
         raise ValueError("the findings do not fit the windows")
     result = np.empty((found.shape[0], <Py_ssize_t>PLACED_COLUMNS))
     cdef double[:, ::1] out = result
@@ -205,10 +218,14 @@ def place(
     for k in range(found.shape[0]):
         if not 0 <= found[k, 0] < windows.shape[0]:
             raise IndexError("a finding lies outside the windows")
-        index, finding = <Py_ssize_t>found[k, 0], <Placed*>&out[count, 0]
+        index = <Py_ssize_t>found[k, 0]
+        finding = <Placed*>&out[count, 0]
         window = <const Window*>&windows[index, 0]
-        start, stop, period = found[k, 1], min(found[k, 2], window.recorded), CYCLE * window.step
-        begins, ends = window.first and start < slack, window.last and stop > window.recorded - slack
+        start = found[k, 1]
+        stop = min(found[k, 2], window.recorded)
+        period = CYCLE * window.step
+        begins = window.first and start < slack
+        ends = window.last and stop > window.recorded - slack
         if transient and not window.first and is_scrap(start, stop):
             continue
         if transient and not window.last and is_scrap(CYCLES - stop, CYCLES - start):
@@ -218,12 +235,14 @@ def place(
         if transient and found[k, 3] <= least:  # It has no hysteresis.
             continue
         opens = opening[index] and found[k, 3] > least
-        start, stop = max(window.start + start * period, window.since), window.start + stop * period
+        start = max(window.start + start * period, window.since)
+        stop = window.start + stop * period
         finding[0] = Placed(
             kind, window.channel, start, stop, start if opens else INFINITY, (begins and opens) or ends,
             found[k, 3], found[k, 4], found[k, 5] / period, found[k, 6],
         )
-        count += start < stop
+        if start < stop:
+            count += 1
     return result[:count]
 
 
@@ -251,12 +270,14 @@ def join(const double[:, ::1] findings, const double[::1] pauses):
     cdef Placed whole
     cdef double pause
     while k < findings.shape[0]:
-        whole, first = rows[k], count
+        whole = rows[k]
+        first = count
         pause = pauses[<Py_ssize_t>whole.kind] if 0 <= whole.kind < pauses.shape[0] else NAN
         if not whole.start <= whole.end + pause:
             raise ValueError("a finding has no kind, or no span")
         while k < findings.shape[0] and rows[k].kind == whole.kind and rows[k].start <= whole.end + pause:
-            whole.end, whole.opened = max(whole.end, rows[k].end), min(whole.opened, rows[k].opened)
+            whole.end = max(whole.end, rows[k].end)
+            whole.opened = min(whole.opened, rows[k].opened)
             whole.truncated = max(whole.truncated, rows[k].truncated)
             whole.excess = max(whole.excess, rows[k].excess)
             i = first
@@ -264,9 +285,12 @@ def join(const double[:, ::1] findings, const double[::1] pauses):
                 i += 1
             if i == count or outweighs(rows + k, joined + i):
                 joined[i] = rows[k]
-            count, k = max(count, i + 1), k + 1
+            count = max(count, i + 1)
+            k += 1
         for i in range(first, count):
-            joined[i].start, joined[i].end, joined[i].excess = whole.start, whole.end, whole.excess
+            joined[i].start = whole.start
+            joined[i].end = whole.end
+            joined[i].excess = whole.excess
             joined[i].truncated = whole.truncated
             if joined[i].opened < INFINITY:
                 joined[i].opened = whole.opened

@@ -5,7 +5,7 @@ turns from one probe to the next gives the frequency, and its angle gives the ze
 while the wave is disturbed.
 """
 
-from libc.math cimport M_PI, atan2, fabs, rint, sqrt
+from libc.math cimport M_PI, atan2, ceil, fabs, rint, sqrt
 
 from pqdcore._kernels.metering.integrals cimport cycle_mean
 from pqdcore._kernels.sums cimport two_dots
@@ -25,7 +25,7 @@ cdef extern from *:
     #define MAX_SIZE_STEP 0.03
     /* Below this a channel is dead, and has no zero crossings of its own. */
     #define LIVE_PU 0.05
-    /* Two probes must agree on the zero crossings to this, which costs a one-cycle dip no accuracy. */
+    /* Two probes must agree on the zero crossings to this, which costs a one-cycle sag no accuracy. */
     #define AGREEMENT_CYCLES 0.005
     /* A channel keeps to its zero crossing this far from the clock's, so that it does not hop to and fro. */
     #define MAX_SHIFT_CYCLES 0.3
@@ -108,7 +108,8 @@ cdef inline double follow_frequency(
     cdef double top = 0, bottom = 0, own, size
     cdef Py_ssize_t c
     for c in range(count):
-        own, size = turn_of(channels + c), channels[c].after.size
+        own = turn_of(channels + c)
+        size = channels[c].after.size
         if not (is_steady(channels + c) and size > MIN_TIMED_PU and fabs(own - 1) < MAX_SLIP):
             continue
         if size > SUPPLIED_PU or not turns.count or fabs(own - turn) < MAX_PULL:
@@ -136,7 +137,8 @@ cdef inline void learn_offset(
     """
     cdef bint live = channel.after.size > LIVE_PU or channel.before.size > LIVE_PU
     if live and not channel.was_live:
-        channel.was_live, channel.offsets.count = True, 0
+        channel.was_live = True
+        channel.offsets.count = 0
     if channel.offsets.count == MEMORY or (channel.was_live and not (live and is_steady(channel))):
         return
     cdef double mean = cycle_mean(x + block // 2, block / turn)
@@ -144,10 +146,15 @@ cdef inline void learn_offset(
         channel.offset = median_with(&channel.offsets, mean)
 
 
+cdef inline Py_ssize_t standing_samples(Py_ssize_t block, double turn) noexcept nogil:
+    """How many samples `find_standing_offset` needs. At a low frequency, they exceed three blocks."""
+    return STANDING_STEPS * (block // 2) + <Py_ssize_t>ceil(block / turn) + 1
+
+
 cdef inline void find_standing_offset(
     Channel* channel, const double* x, Py_ssize_t block, double turn
 ) noexcept nogil:
-    """A current's offset is the DC that stands through its first cycles. x begins with three whole blocks.
+    """A current's offset is the DC that stands through its first cycles.
 
     Later cycles tell nothing: the DC of inrush, or of a current transformer after a fault, may decay slowly.
     """

@@ -141,7 +141,7 @@ cdef inline f64v maxima(f64v* registers) noexcept nogil:
 
 
 cdef inline void turned(f64v cycles, f64v* cosine, f64v* sine) noexcept nogil:
-    """Of angles in cycles, to 1e-8: a quarter of each by Taylor's series, doubled twice."""
+    """The cosine and sine of angles in cycles, to 1e-8. Taylor's series gives a quarter, doubled twice."""
     cdef f64v whole = (cycles + 6755399441055744.0) - 6755399441055744.0  # At 1.5 times 2^52, sums round.
     cdef f64v x = M_PI / 2 * (cycles - whole)
     cdef f64v z = x * x
@@ -153,7 +153,7 @@ cdef inline void turned(f64v cycles, f64v* cosine, f64v* sine) noexcept nogil:
 
 
 cdef inline f64v root_of(f64v square) noexcept nogil:
-    """Rounding can make a square negative."""
+    """The square root, or 0 where rounding has made the square negative."""
     return root64(max64(splat64(0), square))
 
 

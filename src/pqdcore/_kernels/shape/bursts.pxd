@@ -45,21 +45,24 @@ cdef inline void transform(
     cdef f32v total, near, far
     cdef Py_ssize_t frame, group, n, m, j, first, share = length // (FRAMES * GROUPS)
     for frame in range(FRAMES):
-        centre, total = residual + (frame + 1) * QUARTER, k(0)
+        centre = residual + (frame + 1) * QUARTER
+        total = k(0)
         for n in range(EIGHTH):
             m = QUARTER - 1 - n
             near = k(tables.taper[n]) * (centre[n] + centre[-1 - n])
             far = k(tables.taper[m]) * (centre[m] + centre[-1 - m])
-            even[0][n], even[1][n] = near + far, near - far
+            even[0][n] = near + far
+            even[1][n] = near - far
             near = k(tables.taper[n]) * (centre[n] - centre[-1 - n])
             far = k(tables.taper[m]) * (centre[m] - centre[-1 - m])
-            odd[0][n], odd[1][n] = near - far, near + far
+            odd[0][n] = near - far
+            odd[1][n] = near + far
         for group in range(GROUPS):
             for n from 0 <= n < share by 64:
                 prefetch(upcoming + (frame * GROUPS + group) * share + n)
             first = LOWEST + group // 2 * 2 * GROUP + group % 2
             for j in range(GROUP):
-                real[j], imag[j] = k(0), k(0)
+                real[j] = imag[j] = k(0)
             for n in range(EIGHTH):
                 for j in range(GROUP):
                     real[j] += even[group % 2][n] * k(tables.even[n][first + 2 * j])
@@ -76,7 +79,8 @@ cdef inline void mark_steps(const Modulation* m, const f32v* swing, Spectrogram*
     cdef f32v level, turn
     cdef Py_ssize_t frame, a, b
     for frame in range(FRAMES):
-        a, b = max(frame - 2, 0), min(frame + 2, FRAMES - 1)
+        a = max(frame - 2, 0)
+        b = min(frame + 2, FRAMES - 1)
         level = min32(size(m.along[b] - m.along[a]), size(m.along[b] / swing[b] - m.along[a] / swing[a]))
         turn = m.across[b] - m.across[a]
         # A step leaves a residual in proportion to its height; a burst far larger is something more.
@@ -151,7 +155,8 @@ cdef inline void find_clear(const f32v* r, Py_ssize_t gap, f32v* up, f32v* down)
     for n in range(EIGHTH):
         above = max32(above, r[n] - max32(r[n - gap], r[n + gap]))
         below = max32(below, min32(r[n - gap], r[n + gap]) - r[n])
-    up[0], down[0] = above, below
+    up[0] = above
+    down[0] = below
 
 
 cdef inline void find_clearance(const f32v* residual, Clearance* c) noexcept nogil:
@@ -159,10 +164,14 @@ cdef inline void find_clearance(const f32v* residual, Clearance* c) noexcept nog
     cdef f32v up, down
     cdef Py_ssize_t e, n
     for e in range(EIGHTHS):
-        r, up, down = residual + e * EIGHTH, k(0), k(0)
+        r = residual + e * EIGHTH
+        up = k(0)
+        down = k(0)
         for n in range(EIGHTH):
-            up, down = max32(up, r[n]), min32(down, r[n])
-        c.peak[UP][e], c.peak[DOWN][e] = up, -down
+            up = max32(up, r[n])
+            down = min32(down, r[n])
+        c.peak[UP][e] = up
+        c.peak[DOWN][e] = -down
         find_clear(r, 2, &c.clear[0][UP][e], &c.clear[0][DOWN][e])
         find_clear(r, 5, &c.clear[1][UP][e], &c.clear[1][DOWN][e])
         find_clear(r, REACH, &c.clear[2][UP][e], &c.clear[2][DOWN][e])
@@ -209,7 +218,8 @@ cdef inline void describe_impulses(const Clearance* c, const Spectrogram* s, Col
     cdef f32v at, up, down, peak, usual
     cdef Py_ssize_t q, gap
     for q in range(QUARTERS):
-        high[q], low[q] = in_quarter(c.peak[UP], q), in_quarter(c.peak[DOWN], q)
+        high[q] = in_quarter(c.peak[UP], q)
+        low[q] = in_quarter(c.peak[DOWN], q)
     for gap in range(GAPS):
         describe_clearance(c, s, gap, clear, calm, out)
     sort_long(clear, ordered, QUARTERS)
@@ -221,7 +231,7 @@ cdef inline void describe_impulses(const Clearance* c, const Spectrogram* s, Col
 
     at = argmax(calm, QUARTERS)
     put_margin(out, pick(calm, QUARTERS, at) / (usual + k(0.03)), 2, 0.7)
-    up, down = k(0), k(0)
+    up = down = k(0)
     for q in range(-1, 2):
         up = max32(up, pick(high, QUARTERS, at + k(q)))
         down = max32(down, pick(low, QUARTERS, at + k(q)))

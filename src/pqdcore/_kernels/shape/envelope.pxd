@@ -21,8 +21,8 @@ cdef struct Fit:
 cdef inline void reset(Fit* fit) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(FRAMES):
-        fit.level[i], fit.trust[i], fit.swing[i] = k(1), k(1), k(1)
-    fit.depth, fit.rate = k(0), k(0)
+        fit.level[i] = fit.trust[i] = fit.swing[i] = k(1)
+    fit.depth = fit.rate = k(0)
 
 
 cdef inline void measure_misfit(const f32v* envelope, Fit* fit) noexcept nogil:
@@ -45,14 +45,15 @@ cdef inline void find_step(const f32v* envelope, Fit* fit) noexcept nogil:
     cdef f32v weights[FRAMES + 1]
     cdef f32v mean, before, weight, gain, row, best = k(-1)
     cdef Py_ssize_t i, j
-    sums[0], weights[0] = k(0), k(0)
+    sums[0] = weights[0] = k(0)
     for i in range(FRAMES):
         sums[i + 1] = sums[i] + fit.swing[i] * envelope[i]
         weights[i + 1] = weights[i] + fit.swing[i] * fit.swing[i]
     mean = sums[FRAMES] / weights[FRAMES]
     for i in range(FRAMES + 1):
         sums[i] -= mean * weights[i]
-    fit.first, fit.stop = k(1), k(FRAMES)
+    fit.first = k(1)
+    fit.stop = k(FRAMES)
     for i in range(1, FRAMES):
         row = k(-1)
         for j in range(i + 1, FRAMES + 1):
@@ -60,7 +61,8 @@ cdef inline void find_step(const f32v* envelope, Fit* fit) noexcept nogil:
         fit.first = if_less32(best, row, k(i), fit.first)
         best = max32(best, row)
     # Only the best row needs its place, so the search above keeps none.
-    before, weight = pick(sums, FRAMES, fit.first), pick(weights, FRAMES, fit.first)
+    before = pick(sums, FRAMES, fit.first)
+    weight = pick(weights, FRAMES, fit.first)
     best = k(-1)
     for j in range(2, FRAMES + 1):
         gain = explained(sums[j] - before, weights[j] - weight, weights[FRAMES])
@@ -77,7 +79,7 @@ cdef inline void fit_step(const f32v* envelope, Fit* fit) noexcept nogil:
     cdef Py_ssize_t i
     find_step(envelope, fit)
     last = if_less32(fit.stop, k(FRAMES), fit.stop, k(2 * FRAMES))  # the window's end is no edge
-    tops[0], tops[1], bottoms[0], bottoms[1] = k(0), k(0), k(0), k(0)
+    tops[0] = tops[1] = bottoms[0] = bottoms[1] = k(0)
     for i in range(FRAMES):
         centre = k(i + 0.5)
         inside[i] = if_less32((centre - fit.first) * (centre - last), k(0), k(1), k(0))
@@ -88,7 +90,8 @@ cdef inline void fit_step(const f32v* envelope, Fit* fit) noexcept nogil:
         bottoms[0] += inside[i] * weight * fit.swing[i]
         tops[1] += (k(1) - inside[i]) * weight * envelope[i]
         bottoms[1] += (k(1) - inside[i]) * weight * fit.swing[i]
-    fit.inner, fit.outer = tops[0] / bottoms[0], tops[1] / bottoms[1]
+    fit.inner = tops[0] / bottoms[0]
+    fit.outer = tops[1] / bottoms[1]
     for i in range(FRAMES):
         fit.level[i] = fit.outer + inside[i] * (fit.inner - fit.outer)
     measure_misfit(envelope, fit)
@@ -103,7 +106,8 @@ cdef inline void sample_sinusoid(f32v angle, f32v* cosine, f32v* sine) noexcept 
     """cos and sin of angle * (0, 1, ... FRAMES // 2): time runs both ways from the middle frame."""
     cdef f32v square = angle * angle, twice
     cdef Py_ssize_t i
-    cosine[0], sine[0] = k(1), k(0)
+    cosine[0] = k(1)
+    sine[0] = k(0)
     cosine[1] = k(1) + square * (
         k(-1 / 2.0) + square * (k(1 / 24.0) + square * (k(-1 / 720.0) + square * k(1 / 40320.0)))
     )
@@ -140,10 +144,13 @@ cdef inline void try_sinusoid(const Folded* f, f32v angle, Sinusoid* best) noexc
         ds += f.data_difference[i] * sine[i]
     # The ridge keeps a short live stretch from being fitted by a slow, huge swing.
     ss = f.weight - cc - s * s * inverse + ridge
-    cc, cs = cc - c * c * inverse + ridge, cs - c * s * inverse
-    dc, ds = dc - f.data * c * inverse, ds - f.data * s * inverse
+    cc = cc - c * c * inverse + ridge
+    cs -= c * s * inverse
+    dc -= f.data * c * inverse
+    ds -= f.data * s * inverse
     scale = k(1) / (cc * ss - cs * cs)
-    along, across = (dc * ss - ds * cs) * scale, (ds * cc - dc * cs) * scale
+    along = (dc * ss - ds * cs) * scale
+    across = (ds * cc - dc * cs) * scale
     gain = along * dc + across * ds
     best.angle = if_less32(best.gain, gain, angle, best.angle)
     best.along = if_less32(best.gain, gain, along, best.along)
@@ -161,28 +168,37 @@ cdef inline void fit_swing(const f32v* envelope, Fit* fit) noexcept nogil:
     cdef f32v late, early, centre, offset, even, odd
     cdef Py_ssize_t i, a, b, middle = FRAMES // 2
     cdef float spacing = 0.0625
-    f.weight, f.data = k(1e-4), k(0)
+    f.weight = k(1e-4)
+    f.data = k(0)
     for i in range(middle + 1):
-        a, b = middle + i, middle - i
-        late, early = fit.trust[a] * fit.level[a], fit.trust[b] * fit.level[b] * k(i > 0)
+        a = middle + i
+        b = middle - i
+        late = fit.trust[a] * fit.level[a]
+        early = fit.trust[b] * fit.level[b] * k(i > 0)
         f.weight_sum[i] = late * fit.level[a] + early * fit.level[b]
         f.weight_difference[i] = late * fit.level[a] - early * fit.level[b]
         f.data_sum[i] = late * envelope[a] + early * envelope[b]
         f.data_difference[i] = late * envelope[a] - early * envelope[b]
         f.weight += f.weight_sum[i]
         f.data += f.data_sum[i]
-    best.angle, best.along, best.across, best.offset, best.gain = k(0.125), k(0), k(0), k(1), k(-1)
+    best.angle = k(0.125)
+    best.along = k(0)
+    best.across = k(0)
+    best.offset = k(1)
+    best.gain = k(-1)
     for i in range(14):
         try_sinusoid(&f, k(0.125 + spacing * i), &best)
     for _ in range(3):
-        spacing, centre = spacing / 2, best.angle
+        spacing /= 2
+        centre = best.angle
         try_sinusoid(&f, centre - k(spacing), &best)
         try_sinusoid(&f, centre + k(spacing), &best)
 
     offset = max32(best.offset, k(0.01))
     sample_sinusoid(best.angle, cosine, sine)
     for i in range(middle + 1):
-        even, odd = best.along * cosine[i] / offset, best.across * sine[i] / offset
+        even = best.along * cosine[i] / offset
+        odd = best.across * sine[i] / offset
         fit.swing[middle + i] = clip(k(1) + even + odd, 0.5, 1.5)
         fit.swing[middle - i] = clip(k(1) + even - odd, 0.5, 1.5)
     for i in range(FRAMES):

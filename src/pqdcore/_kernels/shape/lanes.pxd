@@ -76,12 +76,16 @@ cdef inline void sort_long(const f32v* values, f32v* ordered, Py_ssize_t count) 
     for i in range(count):
         ordered[i] = values[i]
     while block:
-        reach, apart, first = 32, block, 0
+        reach = 32
+        apart = block
+        first = 0
         while apart:
             i = first
             while i < count - apart:
-                low, high = ordered[i], ordered[i + apart]
-                ordered[i], ordered[i + apart] = min32(low, high), max32(low, high)
+                low = ordered[i]
+                high = ordered[i + apart]
+                ordered[i] = min32(low, high)
+                ordered[i + apart] = max32(low, high)
                 i += 1
                 i += (i ^ first) & block  # Every other block of values waits for a later pass.
             reach, apart, first = reach // 2, reach - block, block

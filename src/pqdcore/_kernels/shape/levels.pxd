@@ -28,19 +28,23 @@ cdef inline void sum_quarters(const f32v* y, const Tables* tables, Quarters* sum
     cdef Py_ssize_t q, i
     cdef f32v plain, square, cosine, sine, value
     for q in range(4):
-        sums.own_cosine[q], sums.own_sine[q] = 0, 0
+        sums.own_cosine[q] = 0
+        sums.own_sine[q] = 0
         for i in range(q * QUARTER, (q + 1) * QUARTER):
             sums.own_cosine[q] += tables.cosine[i]
             sums.own_sine[q] += tables.sine[i]
     for q in range(QUARTERS):
-        plain, square, cosine, sine = k(0), k(0), k(0), k(0)
+        plain = square = cosine = sine = k(0)
         for i in range(QUARTER):
             value = y[q * QUARTER + i]
             plain += value
             square += value * value
             cosine += value * k(tables.cosine[q % 4 * QUARTER + i])
             sine += value * k(tables.sine[q % 4 * QUARTER + i])
-        sums.plain[q], sums.square[q], sums.cosine[q], sums.sine[q] = plain, square, cosine, sine
+        sums.plain[q] = plain
+        sums.square[q] = square
+        sums.cosine[q] = cosine
+        sums.sine[q] = sine
 
 
 cdef inline void describe_live_part(const Quarters* sums, f32v offset, Column* out) noexcept nogil:
@@ -73,10 +77,13 @@ cdef inline f32v foreign(const Quarters* sums, const f32v* rms, const f32v* puri
     cdef f32v a, b, c, d, alike, lowest = rms[0], highest = rms[0], mains = k(0)
     cdef Py_ssize_t i
     for i in range(SPANS):
-        lowest, highest = min32(lowest, rms[i]), max32(highest, rms[i])
+        lowest = min32(lowest, rms[i])
+        highest = max32(highest, rms[i])
     for i in range(SPANS - 4):
-        a, b = four(sums.cosine + i), four(sums.sine + i)
-        c, d = four(sums.cosine + i + 4), four(sums.sine + i + 4)
+        a = four(sums.cosine + i)
+        b = four(sums.sine + i)
+        c = four(sums.cosine + i + 4)
+        d = four(sums.sine + i + 4)
         alike = if_less32(size(a * d - b * c), k(0.3) * (a * c + b * d), k(1), k(0))
         mains = max32(mains, alike * min32(purity[i], purity[i + 4]))
     mains = if_less32(lowest, k(2.5), mains, k(0))

@@ -34,7 +34,7 @@ cdef inline void half_cycle_sums(
     for half in range(HALVES):
         phase = half % 2 * HALF
         for which in range(LANES32):
-            along[which], across[which] = k(0), k(0)
+            along[which] = across[which] = k(0)
             for i in range(HALF // LANES32):
                 samples = (<const f32v*>(windows + which * STRIDE + half * HALF))[i]
                 along[which] += samples * (<const f32v*>(tables.cosine + phase))[i]
@@ -54,14 +54,17 @@ cdef inline f32v frequency_error(const f32v* real, const f32v* imag) noexcept no
     cdef Py_ssize_t i
     cdef float tolerance = 0.32
     for i in range(HALVES - 3):
-        a, b = real[i] + real[i + 1], imag[i] + imag[i + 1]
-        c, d = real[i + 2] + real[i + 3], imag[i + 2] + imag[i + 3]
+        a = real[i] + real[i + 1]
+        b = imag[i] + imag[i + 1]
+        c = real[i + 2] + real[i + 3]
+        d = imag[i + 2] + imag[i + 3]
         across = d * a - c * b
         power = length(c * a + d * b, across) + k(1e-6)
         turn[i] = across / power
         weight[i] = power * k((i + 2) * (HALVES - 2 - i))  # the middle counts most, as in a line fit
     for _ in range(5):
-        top, bottom = k(0), k(0.02)
+        top = k(0)
+        bottom = k(0.02)
         for i in range(HALVES - 3):
             miss = (turn[i] - mean) * k(1 / tolerance)
             share = k(1) + miss * miss
@@ -90,7 +93,10 @@ cdef inline void interpolate(const float* x, float slope, Py_ssize_t first, floa
     shift -= floorf(shift)
     for i in range(RUN):
         t = shift + slope * <float>(i - RUN // 2)
-        a, b, c, d = near[i - 1], near[i], near[i + 1], near[i + 2]
+        a = near[i - 1]
+        b = near[i]
+        c = near[i + 1]
+        d = near[i + 2]
         bend = <float>0.5 * (a + c) - b
         twist = <float>(1 / 6.0) * (d - a) + <float>0.5 * (b - c)
         run[i] = b + t * ((c - b) + (t - <float>1) * (bend + (t + <float>1) * twist))

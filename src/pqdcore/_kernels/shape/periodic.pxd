@@ -39,11 +39,13 @@ cdef inline void fold(const f32v* y, const f32v* amplitude, f32v* wave) noexcept
             for c in range(CYCLES):
                 mean += weight[c] * y[c * CYCLE + n]
             mean = mean / norm
-            low, high, next_low, next_high = k(0), k(0), k(0), k(0)
+            low = high = next_low = next_high = k(0)
             for c in range(CYCLES):
                 miss = weight[c] * (y[c * CYCLE + n] - weight[c] * mean)
-                next_low, next_high = min32(next_low, max32(low, miss)), max32(next_high, min32(high, miss))
-                low, high = min32(low, miss), max32(high, miss)
+                next_low = min32(next_low, max32(low, miss))
+                next_high = max32(next_high, min32(high, miss))
+                low = min32(low, miss)
+                high = max32(high, miss)
             wave[n] = mean - (low - next_low + high - next_high) / max32(norm, k(3))
 
 
@@ -58,14 +60,15 @@ cdef inline void analyse(Template* cycle, const Tables* tables) noexcept nogil:
         halves[1][n] = (cycle.wave[n] - cycle.wave[n + HALF]) * k(1.0 / HALF)
     for group in range(HALF // 4):
         for j in range(4):
-            real[j], imag[j] = k(0), k(0)
+            real[j] = imag[j] = k(0)
         for n in range(HALF):
             for j in range(4):
                 phase = (4 * group + j) * n & (CYCLE - 1)
                 real[j] += halves[j & 1][n] * k(tables.cosine[phase])
                 imag[j] += halves[j & 1][n] * k(tables.sine[phase])
         for j in range(4):
-            cycle.real[4 * group + j], cycle.imag[4 * group + j] = real[j], imag[j]
+            cycle.real[4 * group + j] = real[j]
+            cycle.imag[4 * group + j] = imag[j]
     cycle.amplitude = length(cycle.real[1], cycle.imag[1]) + k(1e-6)
     for n in range(CYCLE):
         cycle.quadrature[n] = (
@@ -140,16 +143,18 @@ cdef inline void describe_extremes(
         total += pulses[n]
     for n in range(CYCLE):
         total += pulses[n + width - 1]
-        outward, inward = max32(outward, total), max32(inward, -total)
+        outward = max32(outward, total)
+        inward = max32(inward, -total)
         total -= pulses[n]
-    best[0], best[1] = max32(best[0], outward / root(k(width))), max32(best[1], inward / root(k(width)))
+    best[0] = max32(best[0], outward / root(k(width)))
+    best[1] = max32(best[1], inward / root(k(width)))
     put_log(out, outward / k(width), 0.015)
     put_log(out, inward / k(width), 0.015)
 
 
 cdef inline void describe_trains(const f32v* pulses, f32v noise, Column* out) noexcept nogil:
     cdef f32v best[2]
-    best[0], best[1] = k(0), k(0)
+    best[0] = best[1] = k(0)
     describe_extremes(pulses, 1, best, out)
     describe_extremes(pulses, 2, best, out)
     describe_extremes(pulses, 3, best, out)

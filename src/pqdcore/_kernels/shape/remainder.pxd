@@ -43,7 +43,7 @@ cdef inline void take_off_recurring(const f32v* score, f32v* novel) noexcept nog
     cdef f32v first, second, third, value
     cdef Py_ssize_t phase, c
     for phase in range(PHASES):
-        first, second, third = k(0), k(0), k(0)
+        first = second = third = k(0)
         for c in range(CYCLES):
             value = nearby(score, c * PHASES + phase)
             third = max32(third, min32(second, value))
@@ -74,7 +74,8 @@ cdef inline void describe_place(
     cdef f32v lopsided[GAPS]
     cdef Py_ssize_t gap
     for gap in range(GAPS):
-        up, down = pick(c.clear[gap][UP], EIGHTHS, at), pick(c.clear[gap][DOWN], EIGHTHS, at)
+        up = pick(c.clear[gap][UP], EIGHTHS, at)
+        down = pick(c.clear[gap][DOWN], EIGHTHS, at)
         lopsided[gap] = size(up - down)
         scale = max32(scale, max32(up, down))
     put_log(out, pick(novel, EIGHTHS, at), 0.01)
@@ -111,10 +112,11 @@ cdef inline void describe_transients(const Clearance* c, const Spectrogram* s, C
     cdef f32v up, down
     cdef Py_ssize_t e, gap
     for e in range(EIGHTHS):
-        lopsided[e], two_sided[e] = k(0), k(0)
+        lopsided[e] = two_sided[e] = k(0)
     for gap in range(GAPS):
         for e in range(EIGHTHS):
-            up, down = nearby(c.clear[gap][UP], e), nearby(c.clear[gap][DOWN], e)
+            up = nearby(c.clear[gap][UP], e)
+            down = nearby(c.clear[gap][DOWN], e)
             one_gap[e] = max32(c.clear[gap][UP][e] - down, c.clear[gap][DOWN][e] - up)
             lopsided[e] = max32(lopsided[e], one_gap[e])
             two_sided[e] = max32(two_sided[e], min32(up, down))
@@ -175,7 +177,9 @@ cdef inline void describe_smooth_cycle(
         sort(slopes + n, ordered, SLOPES)
         smooth[n] = ordered[SLOPES // 2]
     for order in range(2, ORDERS):
-        real, imag, sign = k(0), k(0), k(-1 if order % 2 else 1)
+        real = k(0)
+        imag = k(0)
+        sign = k(-1 if order % 2 else 1)
         for n in range(HALF):  # Half a cycle on, an odd order has the other sign.
             both = smooth[n] + sign * smooth[n + HALF]
             real += both * k(tables.cosine[order * n & (CYCLE - 1)])
@@ -199,16 +203,18 @@ cdef inline void describe_trains_apart(
     cdef f32v tallest_out = k(0), tallest_in = k(0), apart_out = k(0), apart_in = k(0)
     cdef Py_ssize_t n, i
     for n in range(CYCLE):
-        before, after = rest[(n - gap) & (CYCLE - 1)], rest[(n + gap) & (CYCLE - 1)]
+        before = rest[(n - gap) & (CYCLE - 1)]
+        after = rest[(n + gap) & (CYCLE - 1)]
         clear[n] = rest[n] - median(rest[n], before, after)
     turn_outward(cycle, clear, outward)
     for n in range(CYCLE):
-        before, after = k(0), k(0)
+        before = after = k(0)
         for i in range(-3, 4):
             before = min32(before, outward[(n + 2 * i) & (CYCLE - 1)])
             after = max32(after, outward[(n + 2 * i) & (CYCLE - 1)])
         sine = clip(k(5) * size(fundamental(cycle, n)), 0, 1)  # Near a zero, the direction says little.
-        tallest_out, tallest_in = max32(tallest_out, outward[n]), max32(tallest_in, -outward[n])
+        tallest_out = max32(tallest_out, outward[n])
+        tallest_in = max32(tallest_in, -outward[n])
         apart_out = max32(apart_out, sine * (outward[n] + before))
         apart_in = max32(apart_in, sine * (-outward[n] - after))
     put_log(out, tallest_out, 0.015)
@@ -234,13 +240,14 @@ cdef inline void cap_lines(
     cap = ordered[HALF - 2 - TALL_LINES]
     for order in range(2, HALF):
         share = min32(cap / (lines[order] + k(1e-9)), k(1))
-        real[order], imag[order] = share * cycle.real[order], share * cycle.imag[order]
+        real[order] = share * cycle.real[order]
+        imag[order] = share * cycle.imag[order]
         excess += max32(lines[order] - cap, k(0)) * max32(lines[order] - cap, k(0))
     put_log(out, root(excess), 0.01)
     put_log(out, cap, 0.002)
     # The sums for one sample also give those at its mirror images in the other three quarters.
     for n in range(QUARTER + 1):
-        sums[0][0], sums[0][1], sums[1][0], sums[1][1] = k(0), k(0), k(0), k(0)
+        sums[0][0] = sums[0][1] = sums[1][0] = sums[1][1] = k(0)
         for order in range(2, HALF, 2):
             for odd in range(2):
                 phase = (order + odd) * n & (CYCLE - 1)

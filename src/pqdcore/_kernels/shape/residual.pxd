@@ -20,21 +20,25 @@ cdef inline void demodulate(const f32v* y, const Template* cycle, Modulation* m)
     cdef f32v a, b, tt, tq, scale
     cdef Py_ssize_t q, n
     for q in range(4):
-        a, b = k(1e-6), k(0)
+        a = k(1e-6)
+        b = k(0)
         for n in range(q * QUARTER, (q + 1) * QUARTER):
             a += cycle.wave[n] * cycle.wave[n]
             b += cycle.wave[n] * cycle.quadrature[n]
-        energy[q], overlap[q] = a, b
+        energy[q] = a
+        overlap[q] = b
     for q in range(QUARTERS):
-        a, b = k(0), k(0)
+        a = b = k(0)
         for n in range(QUARTER):
             a += y[q * QUARTER + n] * cycle.wave[q % 4 * QUARTER + n]
             b += y[q * QUARTER + n] * cycle.quadrature[q % 4 * QUARTER + n]
-        on_wave[q], on_quadrature[q] = a, b
+        on_wave[q] = a
+        on_quadrature[q] = b
     for q in range(FRAMES):
         tt = (energy[q % 4] + energy[(q + 1) % 4]) * k(1.0001)
         tq = overlap[q % 4] + overlap[(q + 1) % 4]
-        a, b = on_wave[q] + on_wave[q + 1], on_quadrature[q] + on_quadrature[q + 1]
+        a = on_wave[q] + on_wave[q + 1]
+        b = on_quadrature[q] + on_quadrature[q + 1]
         scale = k(1) / (tt * k(HALF / 2) - tq * tq)
         m.along[q] = (a * k(HALF / 2) - b * tq) * scale * cycle.amplitude
         m.across[q] = (b * tt - a * tq) * scale
@@ -46,8 +50,10 @@ cdef inline void subtract(f32v* y, const Template* cycle, const Modulation* m) n
     cdef f32v along, across, along_step, across_step, inverse = k(1) / cycle.amplitude
     cdef Py_ssize_t q, n, before, after
     for q in range(QUARTERS):
-        before, after = max(q - 1, 0), min(q, FRAMES - 1)
-        along, across = m.along[before] * inverse, m.across[before]
+        before = max(q - 1, 0)
+        after = min(q, FRAMES - 1)
+        along = m.along[before] * inverse
+        across = m.across[before]
         along_step = (m.along[after] * inverse - along) * k(1.0 / QUARTER)
         across_step = (m.across[after] - across) * k(1.0 / QUARTER)
         for n in range(QUARTER):
