@@ -15,8 +15,8 @@ scalar_kernels = [
   'rows', 'slow_flicker', 'states', 'windows',
 ]
 
-fs = import('fs')
 py = import('python').find_installation(pure: false)
+cython = meson.get_compiler('cython').cmd_array()
 cc = meson.get_compiler('c')
 libm = cc.find_library('m', required: false)
 msvc = cc.get_id() == 'msvc'
@@ -43,6 +43,7 @@ if host_machine.system() == 'windows'
 endif
 checked = get_option('boundscheck') ? 'True' : 'False'
 cython_args = [
+  '-3', '--fast-fail', '--depfile',
   '--shared=pqdcore._kernels.views',
   '-I', meson.project_source_root() / 'src',
   '-X', f'boundscheck=@checked@,initializedcheck=@checked@,wraparound=False,cdivision=True',
@@ -53,35 +54,46 @@ py.extension_module(
   'views',
   custom_target(
     output: 'views.c',
-    command: [meson.get_compiler('cython').cmd_array(), '--generate-shared=@OUTPUT@'],
+    command: [cython, '--generate-shared=@OUTPUT@'],
   ),
   limited_api: '3.11',
   subdir: 'pqdcore/_kernels',
   install: true,
 )
 
-modules = {'cpu': ['cpu', []]}
-foreach kernel : scalar_kernels
-  modules += {kernel: [kernel, []]}
+builds = {}
+foreach kernel : ['cpu'] + scalar_kernels
+  builds += {kernel: {kernel: []}}
 endforeach
 foreach kernel : kernels
+  by_level = {}
   foreach level, flags : levels
-    modules += {f'@kernel@_@level@': [kernel, flags]}
+    # Python looks for the function that is named after the file.
+    by_level += {f'@kernel@_@level@': flags + [f'-DPyInit_@kernel@=PyInit_@kernel@_@level@']}
   endforeach
+  builds += {kernel: by_level}
 endforeach
 
-foreach name, recipe : modules
-  py.extension_module(
-    name,
-    fs.copyfile('src/pqdcore/_kernels' / recipe[0] + '.pyx', name + '.pyx'),
-    c_args: math_args + recipe[1],
-    cython_args: cython_args + ['--module-name', 'pqdcore._kernels.' + name],
-    include_directories: 'src/pqdcore/_kernels',
-    dependencies: libm,
-    limited_api: '3.11',
-    subdir: 'pqdcore/_kernels',
-    install: true,
+# Cython takes as long as the C compiler, so all the builds of a kernel share one translation.
+foreach kernel, modules : builds
+  translated = custom_target(
+    input: 'src/pqdcore/_kernels' / kernel + '.pyx',
+    output: kernel + '.c',
+    depfile: kernel + '.c.dep',
+    command: [cython, cython_args, '--module-name', 'pqdcore._kernels.' + kernel, '@INPUT@', '-o', '@OUTPUT@'],
   )
+  foreach name, flags : modules
+    py.extension_module(
+      name,
+      translated,
+      c_args: math_args + flags,
+      include_directories: 'src/pqdcore/_kernels',
+      dependencies: libm,
+      limited_api: '3.11',
+      subdir: 'pqdcore/_kernels',
+      install: true,
+    )
+  endforeach
 endforeach
 
 # install_subdir takes no patterns, so list what a used checkout holds that a wheel should not.

@@ -29,6 +29,8 @@ ALSO = {
         "pqdcore.event.RapidChange",
         "pqdcore.analysis.batch.Batch",
         "pqdcore.standards.judging.Check",
+        "pqdcore.trends.uses.LoggedMeasurements",
+        "pqdcore.trends.uses.ColumnUse",
         "pqdcore.io.comtrade.write",
         "pqdcore.dsp.decimate.decimate",
     ],
@@ -69,7 +71,7 @@ def _help_of(command: str) -> str:
 def _api_pages() -> dict[str, str]:
     """Each public name stands once, under the first package that offers it."""
     pages = {}
-    shown = []
+    shown: list[object] = []
     for page, (title, packages) in API_PAGES.items():
         paths = []
         for package in map(import_module, packages):

@@ -102,3 +102,11 @@ def test_a_zoomed_plot_shows_the_rms_there(start, stop, level):
     figure = pqdcore.analyze(230 * exact(6400, 50), fs=6400, nominal=230).plot(start=start, stop=stop)
     drawn = [np.asarray(line.get_ydata(), float) for axes in figure.axes for line in axes.lines]
     assert sum(abs(y[~np.isnan(y)] - level).max() < 1e-3 for y in drawn if np.isfinite(y).any()) >= 3
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_thinned_slope_runs_one_way(sign):
+    start = np.arange(40.0)
+    values = sign * start[:, None]
+    line = drawing.Steps(start, start + 1, values, values).thinned(4).trace()
+    assert (sign * np.diff(line.values[0]) > 0).all()

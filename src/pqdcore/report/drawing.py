@@ -177,7 +177,12 @@ class Steps:
     def trace(self) -> Polyline:
         """A step for a single value, a zigzag for several, and a break at a gap."""
         times = np.column_stack([self.start, self.stop, self.stop])
-        values = np.stack([self.low.T, self.high.T, np.full_like(self.low.T, np.nan)], axis=2)
+        # On a falling slope the highest value comes first, or a smooth line would look like a saw.
+        levels = np.concatenate([self.high[:1], self.high, self.high[-1:]])
+        falls = levels[2:] < levels[:-2]
+        first = np.where(falls, self.high, self.low).T
+        last = np.where(falls, self.low, self.high).T
+        values = np.stack([first, last, np.full_like(first, np.nan)], axis=2)
         kept = np.ones(times.shape, bool)
         kept[:, 2] = np.append(self.start[1:], -np.inf) - self.stop > MIN_GAP_SECONDS
         return Polyline(times[kept], values[:, kept])

@@ -319,7 +319,9 @@ def show_verdict(assessment: Assessment, file: TextIO) -> None:
         f"Checks that fail: {counts[False]}; without enough data: {counts[None]}; that pass: {counts[True]}"
     )
     if assessment.indicative:
-        out.print(f"The standard asks for a week, and {_rough_length(assessment.duration)} could be judged.")
+        where = " at the site with the least data" if len(assessment.sites) > 1 else ""
+        length = _rough_length(assessment.duration)
+        out.print(f"The standard asks for a week, and {length} could be judged{where}.")
     for site in assessment.sites:
         if len(assessment.sites) > 1:
             out.print(Text(f"\n{printable(wording.site_verdict(site))}", "bold"))

@@ -102,17 +102,19 @@ class Assessment(Shown):
 
     def _sections(self) -> list[Section]:
         def row(check: Check) -> tuple[str, ...]:
-            result = {False: "failed", None: "not judged", True: "passed"}[check.passed]
-            value = "" if check.passed is None else f"{check.value:.4g}"
-            return check.name, result, value, f"{check.limit:.4g}", check.channel
+            result = "passed" if check.passed else "failed"
+            return check.name, result, f"{check.value:.4g}", f"{check.limit:.4g}", check.channel
 
-        # Checks that fail come first, then those without data, and then those nearest to their limits.
-        checks = sorted(self.checks, key=lambda check: 0 if check.passed is None else check.margin)
-        facts = {"Sites": some([site.source for site in self.sites], 3)}
-        facts["Measured"] = f"{self.duration / 3600:.4g} h"
+        judged = [check for check in self.checks if check.passed is not None]
+        judged.sort(key=lambda check: check.margin)
+        facts = {
+            "Sites": some([site.source for site in self.sites], 3),
+            "Measured": f"{self.duration / 3600:.4g} h",
+            "Checks not judged": some([check.name for check in self.checks if check.passed is None], 4),
+        }
         return [
             Section.of_facts(facts),
-            Section.of("Checks", ("Name", "Result", "Value", "Limit", "Channel"), checks, row),
+            Section.of("Checks", ("Name", "Result", "Value", "Limit", "Channel"), judged, row),
             Section.of("Notes", (), self.notes, lambda note: [note]),
         ]
 

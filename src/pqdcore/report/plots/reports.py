@@ -303,7 +303,7 @@ def spectrum(
     circuit, title = _chosen(reports, assessment, channel)
     found = spectra_of(circuit)
     if not found:
-        raise PQDError("there is no spectrum to draw, as every value is flagged or missing")
+        raise PQDError("there is no spectrum to draw, as the data has no harmonics, or all are flagged")
     figure, column = panels(ax, WIDTH, SPECTRUM_HEIGHT * len(found) + 0.6, [1] * len(found))
     for axes, own in zip(column, found, strict=True):
         _spectrum(axes, own)
