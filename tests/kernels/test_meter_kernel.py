@@ -110,3 +110,13 @@ def test_a_freeze_after_a_bridged_gap_does_not_depend_on_the_chunks(gap_end, is_
     for first in range(0, 1000, chunk):
         meter.append(x[:, first : first + chunk])
     assert np.flatnonzero(np.isnan(meter.samples)).tolist() == (list(range(417, 600)) if is_frozen else [])
+
+
+@pytest.mark.parametrize("part", [0, 1])
+def test_a_state_of_another_layout_is_refused(part):
+    kind = _kernels.meter.Meter
+    saved = list(kind(np.ones((1, 3)), [], 32, np.ones((2, 64)), 0, 0, 0.015).__getstate__())
+    kind.__new__(kind).__setstate__(saved)
+    saved[part] = saved[part][:-8]
+    with pytest.raises(ValueError, match="another build"):
+        kind.__new__(kind).__setstate__(saved)

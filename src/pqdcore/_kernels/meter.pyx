@@ -146,7 +146,10 @@ cdef class Meter:
         cdef bytes state
         state, self.memory, self.gaps, taps, carrier, self.tape, references = saved
         self.taps, self.carrier, self.references = map(aligned_copy, (taps, carrier, references))
-        memcpy(&self.state, <char*>state, min(len(state), <Py_ssize_t>sizeof(State)))
+        if len(state) == sizeof(State):
+            memcpy(&self.state, <char*>state, sizeof(State))
+        if len(self.memory) != self.state.channels * (sizeof(Channel) + sizeof(Input)):
+            raise ValueError("the meter was saved by another build of pqdcore")
 
     cdef inline Channel* channels(self) noexcept:
         return <Channel*><char*>self.memory
