@@ -141,3 +141,12 @@ def test_a_stream_keeps_a_line_voltage_apart_from_two_phases():
     a, b, _ = 230 * mains(time(2), 1, 1, 1)
     stream, events = streamed(np.array([a, b, a - b]), fs=FS, channels=["Va", "Vb", "Vab"])
     assert (events, list(stream.left_out)) == ([], ["Vab"])
+
+
+def test_a_gap_inside_a_sag_gives_two_events_and_two_incidents():
+    samples = synth.recording([synth.Disturbance("sag", 1.05, 0.6, 0.55, "A")], duration=3).samples
+    stream = pqdcore.Stream(6400, 50, 230, incidents=True)
+    events = stream.push(samples[:, :8320]) + stream.gap(duration=0.1)
+    events += stream.push(samples[:, 8960:]) + stream.flush()
+    assert [(event.kind, event.truncated) for event in events] == [("sag", True)] * 2
+    assert len(stream.take_incidents()) == 2

@@ -152,9 +152,12 @@ class Calibration:
 
     def _restart(self, plan: Survey, kept: NDArray[np.float64]) -> list[Event]:
         (found,) = plan.circuits
-        # The survey saw the voltages alone, so it knows neither their rows in the stream nor their bays.
+        # The survey saw the voltages alone, so it knows neither how the stream is wired nor its bays.
         learnt = {voltage.name: voltage for voltage in found.voltages}
-        voltages = tuple(replace(learnt[voltage.name], row=voltage.row) for voltage in self.circuit.voltages)
+        voltages = tuple(
+            replace(learnt[voltage.name], row=voltage.row, terms=voltage.terms)
+            for voltage in self.circuit.voltages
+        )
         self.circuit = replace(
             self.circuit,
             voltages=voltages,

@@ -1,9 +1,10 @@
-"""A report's faults, placed on the lines of a site file."""
+"""The faults of a report or a stream, placed on the lines of a site file."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pqdcore.analysis.site import Site, StatedEnd
-from pqdcore.circuit import Bay
+from pqdcore.circuit import Bay, Circuit
 from pqdcore.diagnose.location import is_secondary, locate
 from pqdcore.incident import Incident
 from pqdcore.line import LineEnd
@@ -11,15 +12,28 @@ from pqdcore.report import Report
 
 
 def with_lines(report: Report, site: Site) -> Report:
-    """Each fault that a line's bay saw gets that end of the line, and its distance from there."""
+    """The report, with its faults `on_lines`."""
     ends = site.line_ends(report.source, report.station)
-    if not (ends and any(incident.fault for incident in report.incidents)):
+    if not ends:
         return report
-    bays = [bay for circuit in report.circuits for bay in circuit.bays if not bay.is_residual]
+    incidents, notes = on_lines(report.incidents, report.circuits, ends)
+    return replace(report, incidents=incidents, notes=[*report.notes, *notes])
+
+
+def on_lines(
+    incidents: list[Incident], circuits: Sequence[Circuit], ends: list[StatedEnd]
+) -> tuple[list[Incident], list[str]]:
+    """Each fault that a line's bay saw gets that end of the line, and its distance from there.
+
+    The notes say why a distance is missing.
+    """
+    if not any(incident.fault for incident in incidents):
+        return incidents, []
+    bays = [bay for circuit in circuits for bay in circuit.bays if not bay.is_residual]
     notes = []
     by_bay = {}
     # A station's lines may be in separate files. So a missing bay matters only if a fault has no line.
-    faulted = {incident.bay for incident in report.incidents if incident.fault}
+    faulted = {incident.bay for incident in incidents if incident.fault}
     is_unplaced = any(bay.name in faulted and not any(one.is_of(bay) for one in ends) for bay in bays)
     for stated in ends:
         own = [bay for bay in bays if stated.is_of(bay)]
@@ -27,8 +41,8 @@ def with_lines(report: Report, site: Site) -> Report:
             by_bay[own[0].name] = stated.end
         elif own or is_unplaced or not bays:
             notes.append(_why_no_bay(stated, bays))
-    incidents = [_placed(incident, by_bay.get(incident.bay or ""), notes) for incident in report.incidents]
-    return replace(report, incidents=incidents, notes=[*report.notes, *dict.fromkeys(notes)])
+    placed = [_placed(incident, by_bay.get(incident.bay or ""), notes) for incident in incidents]
+    return placed, list(dict.fromkeys(notes))
 
 
 def _why_no_bay(stated: StatedEnd, bays: list[Bay]) -> str:

@@ -21,20 +21,30 @@ from pqdcore._utils.checks import (
 from pqdcore._utils.display import Section, Shown
 from pqdcore.analysis.calibration import Calibration
 from pqdcore.analysis.engine import Engine
+from pqdcore.analysis.lines import on_lines
 from pqdcore.analysis.options import Options
+from pqdcore.analysis.site import SELECTORS, Site
 from pqdcore.circuit import Circuit
 from pqdcore.detect.criteria import Thresholds, visible_kinds
 from pqdcore.diagnose.diagnosis import across_circuits
 from pqdcore.errors import PQDError
 from pqdcore.event import Event, Notice, RapidChange, in_order
 from pqdcore.incident import Incident, timed
+from pqdcore.io import PathLike
 from pqdcore.measure.base import require_carrier
 from pqdcore.measure.instrument import Instrument
 from pqdcore.measure.values import Interval, Measurements
 from pqdcore.model import Model, ModelLike, wiring
-from pqdcore.recording import SYSTEMS, default_names
+from pqdcore.recording import SYSTEMS, ArraySource, Recording, default_names
 from pqdcore.stream import restored
 from pqdcore.survey import survey_labels
+from pqdcore.survey.stated import as_wired
+
+SOURCE_NAME = "stream"  # A site file's `path` knows a stream by this name.
+NO_RATIO_NOTE = (
+    "the currents have no unit, and a distance needs primary values; "
+    "give vt_ratio and ct_ratio in a site file (1 for primary values)"
+)
 
 
 class Stream(Shown):
@@ -58,6 +68,10 @@ class Stream(Shown):
         of `nominal`, or else ch1, ch2 and so on.
     start_time : datetime, optional
         Of the first sample. It gives each event its `time`, and puts the intervals on the clock.
+    site : path, optional
+        A TOML file that gives options, wiring, ratios and lines, as in `analyze`.
+    station : str, optional
+        The stream's name, which chooses the entries of the site file.
     model, thresholds, lamp, signalling, workers
         As in `analyze`.
     interval : "base", "3s", "10min" or "2h", optional
@@ -82,6 +96,8 @@ class Stream(Shown):
         *,
         channels: Iterable[str] | None = None,
         start_time: datetime | None = None,
+        site: Site | PathLike | None = None,
+        station: str = "",
         model: ModelLike = None,
         thresholds: Thresholds | Mapping[str, float] | None = None,
         interval: Interval | None = None,
@@ -92,10 +108,11 @@ class Stream(Shown):
         workers: int = 1,
     ) -> None:
         check_rate(fs, min(SYSTEMS) if frequency is None else frequency)
-        options = Options.of(
+        given = Options.of(
             frequency=frequency,
             nominal=nominal,
             channels=channels,
+            site=site,
             model=model,
             thresholds=thresholds,
             interval=interval,
@@ -104,10 +121,18 @@ class Stream(Shown):
             signalling=signalling,
             workers=workers,
         )
-        require_carrier(signalling, fs)
-        if not all(isinstance(name, str) for name in options.channels or ()):
+        if not all(isinstance(name, str) for name in given.channels or ()):
             raise PQDError(f"channels is {channels!r}; give their names")
+        if not isinstance(station, str):
+            raise PQDError(f"station is {station!r}; give its name")
+        # The caller's `channels` name the rows. Those of a site file choose among them.
+        labels = Recording(ArraySource(np.empty((0, 0))), fs, (), SOURCE_NAME, station)
+        options = replace(given, channels=None).for_recording(labels)
+        check_rate(fs, options.frequency or min(SYSTEMS))
+        require_carrier(options.signalling, fs)
         self._options = options
+        self._line_ends = options.site.line_ends(SOURCE_NAME, station)
+        self._notes = _unmatched_notes(options.site, station)
         self._fs = float(fs)
         self._diagnoses = incidents
         self._tracker = _Tracker() if notices else None
@@ -116,10 +141,10 @@ class Stream(Shown):
         self._left_out: dict[str, str] = {}
         self._position = 0
         self._taken_to = -math.inf
-        if options.channels is not None:
-            self._open(tuple(map(str, options.channels)))
-        elif isinstance(options.nominal, Mapping):
-            self._open(tuple(options.nominal))
+        if given.channels is not None:
+            self._open(tuple(map(str, given.channels)))
+        elif isinstance(given.nominal, Mapping):
+            self._open(tuple(given.nominal))
 
     @property
     def fs(self) -> float:
@@ -157,6 +182,11 @@ class Stream(Shown):
         return dict(self._left_out)
 
     @property
+    def notes(self) -> list[str]:
+        """What the stream lacks, such as the ratios that a distance needs."""
+        return list(self._notes)
+
+    @property
     def open_events(self) -> list[Event]:
         """The events not yet delivered, as they stand. Those that still go on are `truncated`."""
         return in_order(self._engine.open_events(), self._options.start_time) if self._engine else []
@@ -180,7 +210,7 @@ class Stream(Shown):
         self._check(samples)
         engine = self._engine or self._open(default_names(len(samples)))
         self._position += samples.shape[1]
-        events = engine.push(samples if self._rows is None else samples[self._rows])
+        events = engine.push(self._signals_of(samples, engine.circuit))
         return self._deliver(events) if events else []
 
     def flush(self) -> list[Event]:
@@ -219,7 +249,10 @@ class Stream(Shown):
         if not self._engine:
             return []
         self._engine.advance()
-        return timed(across_circuits(self._engine.take_incidents()), self._options.start_time)
+        found = timed(across_circuits(self._engine.take_incidents()), self._options.start_time)
+        placed, notes = on_lines(found, [self._engine.circuit], self._line_ends)
+        self._notes += [note for note in notes if note not in self._notes]
+        return placed
 
     def take_rapid_changes(self) -> list[RapidChange]:
         """Those that have ended since the last call."""
@@ -266,7 +299,15 @@ class Stream(Shown):
             "Interval": self._options.interval,
             "Left out": ", ".join(self._left_out),
         }
-        return [Section.of_facts(facts)]
+        return [Section.of_facts(facts), Section.of("Notes", (), self._notes, lambda note: [note])]
+
+    def _signals_of(self, samples: NDArray[np.number], circuit: Circuit) -> NDArray[np.number]:
+        """A row for each of the circuit's signals. A site file may reverse a channel, or sum two."""
+        if self._is_as_pushed:
+            return samples
+        if not self._has_terms:
+            return samples[self._rows]
+        return as_wired(ArraySource(samples), circuit.signals).block(self._rows, 0, samples.shape[1])
 
     def _deliver(self, events: list[Event]) -> list[Event]:
         events = in_order(events, self._options.start_time)
@@ -278,7 +319,9 @@ class Stream(Shown):
         if len(set(channels)) < len(channels):
             raise PQDError(f"the channels are {channels}; give each a name of its own")
         options = self._options
-        circuit, left_out = survey_labels(channels, self._fs, options.nominal)
+        circuit, left_out = survey_labels(
+            channels, self._fs, options.nominal, options.channels, options.wiring
+        )
         _require_fit(options.model, circuit)
         if not (options.interval or self._diagnoses):
             left_out |= {
@@ -289,8 +332,11 @@ class Stream(Shown):
             self._engine = Calibration(self._new_engine, circuit, self._fs, options.frequency, self._position)
         else:
             self._engine = self._new_engine(circuit, options.frequency, self._position)
-        rows = [signal.row for signal in circuit.signals]
-        self._rows = None if rows == list(range(len(channels))) else rows
+        if self._diagnoses and not all(bay.to_amperes for bay in circuit.bays):
+            self._notes.append(NO_RATIO_NOTE)
+        self._rows = [signal.row for signal in circuit.signals]
+        self._has_terms = any(signal.terms for signal in circuit.signals)
+        self._is_as_pushed = self._rows == list(range(len(channels))) and not self._has_terms
         self._channels = channels
         self._left_out = left_out
         return self._engine
@@ -324,6 +370,14 @@ class Stream(Shown):
             require_plausible(peak / lowest)
         elif isinstance(self._options.nominal, np.ndarray):
             require_plausible(peak / self._options.nominal.min())
+
+
+def _unmatched_notes(site: Site, station: str) -> list[str]:
+    """One file may serve many streams, so only a stream that matches none of its entries is told."""
+    selective = [index for index, entry in enumerate(site.entries) if entry.keys() & SELECTORS]
+    if not selective or set(selective) & set(site.matching(SOURCE_NAME, station)):
+        return []
+    return [f"no entry of the site file is for the station {station!r}; give the stream its station"]
 
 
 def _require_fit(model: Model, circuit: Circuit) -> None:

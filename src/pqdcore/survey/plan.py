@@ -140,14 +140,20 @@ def survey(
     return Survey(*settled, circuits, left_out, tuple(notes), measured, not voltages.sample.whole)
 
 
-def survey_labels(names: Sequence[str], fs: float, nominal: Nominal | None) -> tuple[Circuit, dict[str, str]]:
+def survey_labels(
+    names: Sequence[str],
+    fs: float,
+    nominal: Nominal | None,
+    channels: Selection | None = None,
+    wiring: StatedWiring = NOTHING_STATED,
+) -> tuple[Circuit, dict[str, str]]:
     """The one circuit of a stream, before it has samples, and the reason for each channel outside it."""
     details = tuple(map(Channel, names))
     if numbered_from_zero(details):
         details = tuple(map(counted_from_zero, details))
-    recording = Recording(ArraySource(np.empty((len(names), 0))), fs, details)
-    rows, current_rows, reasons = _offered(recording, None, NOTHING_STATED)
-    sets = named_sets(details, rows)
+    recording = wiring.applied(Recording(ArraySource(np.empty((len(names), 0))), fs, details))
+    rows, current_rows, reasons = _offered(recording, channels, wiring)
+    sets = wiring.voltage_rows(recording) or named_sets(details, rows)
     if len(sets) == 1 and len(rows) < 2 * MAX_PHASES:
         # As in a file, a voltage does not join a whole set, nor any set if it names no phase.
         is_whole = len(sets[0]) == MAX_PHASES
@@ -162,8 +168,9 @@ def survey_labels(names: Sequence[str], fs: float, nominal: Nominal | None) -> t
     levels: list[float | None] = [None] * len(rows)
     if nominal is not None:
         levels = nominal_of([names[row] for row in rows], nominal).tolist()
-    circuit = labelled_circuit(recording, rows, levels, [0.0] * len(rows))
-    (circuit,), unused = with_bays([circuit], recording, current_rows, NOTHING_STATED)
+    circuit = labelled_circuit(wiring.with_vt_ratios(recording, rows), rows, levels, [0.0] * len(rows))
+    (circuit,), unused = with_bays([circuit], recording, current_rows, wiring)
+    circuit = wiring.completed(circuit, recording)
     reasons = {row: reason for row, reason in reasons.items() if row not in current_rows} | unused
     return circuit, {names[row]: reasons[row] for row in sorted(reasons)}
 
