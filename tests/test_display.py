@@ -15,6 +15,7 @@ import pytest
 import pqdcore
 from pqdcore._utils import display
 from pqdcore.event import RMS_KINDS, SHAPE_KINDS
+from pqdcore.line import LineEnd
 
 HOSTILE = "<script>\x1b[2J&$x$"
 NAMES = [f"{HOSTILE} V{phase}" for phase in "abc"] + ["Ia", "Ib", "Ic"]
@@ -32,6 +33,10 @@ def results():
         "Assessment": pqdcore.assess(report),
         "Model": replace(model, labels=(HOSTILE, *model.labels[1:])),
         "Stream": pqdcore.Stream(6400, channels=NAMES),
+        "Recording": report.reopen(),
+        "Circuit": report.circuits[0],
+        "Check": pqdcore.assess(report).checks[0],
+        "IncidentGroup": pqdcore.group_incidents([replace(report, source=HOSTILE)] * 2)[0],
     }
 
 
@@ -42,6 +47,10 @@ FACTS = {
     "Assessment": "not judged",
     "Model": "128 samples a cycle",
     "Stream": "not yet learnt",
+    "Recording": "6 channels",
+    "Circuit": "Ia, Ib, Ic",
+    "Check": "of a week",
+    "IncidentGroup": "tripped, reclosed",
 }
 
 
@@ -52,7 +61,7 @@ def test_a_result_is_one_line_in_a_list_and_a_screen_when_printed(results, name)
     assert line.isprintable()
     assert len(line) < 200
     assert FACTS[name] in summary
-    assert 2 < summary.count("\n") < 40
+    assert 1 < summary.count("\n") < 40
     assert summary.replace("\n", "").isprintable()
 
 
@@ -63,6 +72,32 @@ def test_a_notebook_gets_tables_in_which_a_name_stays_text(results, name):
     text = "".join(page.itertext())
     assert FACTS[name] in text
     assert r"<script>\x1b[2J&$x$" in text
+
+
+def test_a_small_result_is_one_line():
+    event = pqdcore.Event("sag", 0.5, 0.12, ("Va", "Vb"), 0.55, False, "", {})
+    assert str(event) == "Event at 0.500 s: sag on Va, Vb, 0.550 pu for 120 ms"
+    assert repr(event) == f"<{event}>"
+    notice = pqdcore.Notice(3, "started", replace(event, truncated=True))
+    assert str(notice) == "Notice 3, started: at 0.500 s, sag on Va, Vb, 0.550 pu for >120 ms"
+    location = pqdcore.Location(8.24, 0.612, 10.3, "two ends")
+    assert str(location) == "Location at 8.2 km (0.61 to 10.3 km), by two ends"
+
+
+def test_a_fault_says_whether_its_current_has_a_unit(results):
+    fault = replace(results["Incident"].fault, depth=0.4, duration=0.08, current=46.7)
+    assert repr(fault) == "<Fault with a residual voltage of 0.40 pu for 80 ms, tripped, reclosed>"
+    assert "46.7 as recorded, with no unit" in str(fault)
+    assert "46.7 A\n" in str(replace(fault, current_unit="A"))
+
+
+def test_an_incident_says_which_distance_it_has(results):
+    end = LineEnd(pqdcore.Line(10, 1 + 4j, 3 + 12j, name="Line 7"), ("North", "South"), 0)
+    incident = replace(results["Incident"], line_end=end, location=pqdcore.Location(8, 7, 9, "one end"))
+    assert "Line 7" in str(incident)
+    assert "8.0 km from North (7.0 to 9.0 km), by one end; group_incidents" in str(incident)
+    assert "group_incidents" not in str(replace(incident, line_end=replace(end, names=("North",))))
+    assert "by two ends\n" in str(replace(incident, location=pqdcore.Location(8, 7, 9, "two ends")))
 
 
 @pytest.mark.parametrize(("extra", "ending"), [(0, "Va, Vc"), (1, "and 1 more")])

@@ -7,6 +7,8 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from pqdcore._utils.display import Section, Shown
+
 PHASES = "ABC"
 MAX_PHASES = len(PHASES)
 RESIDUAL = "N"
@@ -97,8 +99,8 @@ class Bay:
         return "A" if self.to_amperes else self.unit
 
 
-@dataclass(frozen=True)
-class Circuit:
+@dataclass(frozen=True, repr=False)
+class Circuit(Shown):
     """One set of voltages, and any number of bays. Each is in the order A, B, C as far as that is known.
 
     Attributes
@@ -178,6 +180,25 @@ class Circuit:
     def nominal(self) -> tuple[float, ...]:
         """The RMS that is 1 per unit on each voltage."""
         return tuple(voltage.nominal or 0.0 for voltage in self.voltages)
+
+    def _headline(self) -> str:
+        return f"Circuit of {', '.join(self.channels)}"
+
+    def _sections(self) -> list[Section]:
+        def row(bay: Bay) -> tuple[str, ...]:
+            to_amperes = f"{bay.to_amperes:g}" if bay.to_amperes else "not known"
+            return bay.name, ", ".join(bay.channels), bay.phases, to_amperes
+
+        levels = " / ".join(dict.fromkeys(f"{rms:.6g}" for rms in self.nominal))
+        nominal = f"{levels} {self.unit}".strip()
+        facts = {
+            "Nominal": f"{nominal} ({self.nominal_source})",
+            "To primary volts": f"{self.to_volts:g}",
+            "Connection": self.connection,
+            "Phase order": self.order,
+        }
+        headings = ("Name", "Channels", "Phases", "To primary amperes")
+        return [Section.of_facts(facts), Section.of("Bays", headings, self.bays, row)]
 
 
 # A line voltage is named after its two phases, in one of these spellings: Vab, U12, U_L1-L2, URS.

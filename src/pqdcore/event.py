@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from pqdcore._utils import json_types
-from pqdcore._utils.display import Section
+from pqdcore._utils.display import Section, Shown, at_least, duration_in_words
 
 EventKind = Literal[
     "sag", "swell", "interruption", "harmonics", "oscillatory_transient", "spike", "flicker", "notch"
@@ -17,8 +17,8 @@ SHAPE_KINDS = ("harmonics", "oscillatory_transient", "spike", "flicker", "notch"
 TICKS_PER_SECOND = 2**30
 
 
-@dataclass(frozen=True)
-class Event:
+@dataclass(frozen=True, repr=False)
+class Event(Shown):
     """A disturbance on one circuit. Times are seconds from the first sample; sizes are per unit.
 
     Attributes
@@ -32,7 +32,8 @@ class Event:
     channels
         Those that it affects.
     magnitude
-        The worst RMS of a sag, swell or interruption; THD for harmonics; else the disturbance's size.
+        The residual voltage of a sag or an interruption, the highest RMS of a swell, or the THD of harmonics.
+        For the other kinds, it is the size of the disturbance.
     truncated
         It touches an end of the recording, or a gap, so it may have lasted longer.
     category
@@ -72,6 +73,9 @@ class Event:
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON types."""
         return json_types.to_dict(self)
+
+    def _headline(self) -> str:
+        return f"Event at {self.start:.3f} s: {_event_in_words(self)}"
 
 
 @dataclass(frozen=True)
@@ -118,8 +122,8 @@ class Gap:
     channels: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Notice:
+@dataclass(frozen=True, repr=False)
+class Notice(Shown):
     """A step in the life of one of a stream's events.
 
     Attributes
@@ -140,14 +144,43 @@ class Notice:
         """The fields as JSON types."""
         return json_types.to_dict(self)
 
+    def _headline(self) -> str:
+        return f"Notice {self.id}, {self.state}: at {self.event.start:.3f} s, {_event_in_words(self.event)}"
+
+
+def kind_in_words(event: Event) -> str:
+    """The kind of an `event`, with the kind whose side effect it is."""
+    return f"{event.kind} (from {event.explained_by})" if event.explained_by else event.kind
+
+
+def magnitude_in_words(event: Event) -> str:
+    """The magnitude of an `event`, with its unit."""
+    if event.kind in RMS_KINDS:
+        return at_least(f"{event.magnitude:.3f} pu", "clipped" in event.details)
+    if event.kind == "harmonics" and "interharmonic" in event.details:
+        tone = f"{100 * event.details['interharmonic']:.1f} % at {event.details['frequency']:.0f} Hz"
+        return f"THD {100 * event.magnitude:.1f} %, with {tone}"
+    if event.kind == "harmonics":
+        return f"THD {100 * event.magnitude:.1f} %"
+    if event.kind == "flicker" and "rate" in event.details:
+        return f"±{100 * event.magnitude:.1f} % at {event.details['rate']:.1f} Hz"
+    if event.kind == "oscillatory_transient" and "frequency" in event.details:
+        return f"{event.magnitude:.2f} pu at {event.details['frequency']:.0f} Hz"
+    return f"{event.magnitude:.2f} pu"
+
+
+def _event_in_words(event: Event) -> str:
+    """Such as "sag on Va, 0.550 pu for 120 ms"."""
+    lasted = at_least(duration_in_words(event.duration), event.truncated)
+    return f"{kind_in_words(event)} on {', '.join(event.channels)}, {magnitude_in_words(event)} for {lasted}"
+
 
 def events_section(events: Sequence[Event]) -> Section:
     """The events, for the summary of a result."""
 
     def row(event: Event) -> tuple[str, ...]:
-        kind = f"{event.kind} (from {event.explained_by})" if event.explained_by else event.kind
         figures = (f"{figure:.3f}" for figure in (event.start, event.duration, event.magnitude))
-        return kind, *figures, ", ".join(event.channels)
+        return kind_in_words(event), *figures, ", ".join(event.channels)
 
     return Section.of("Events", ("Kind", "Start (s)", "Duration (s)", "Magnitude", "Channels"), events, row)
 

@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import Any, Literal
 
 from pqdcore._utils import json_types
-from pqdcore._utils.display import Section, Shown
+from pqdcore._utils.display import Section, Shown, duration_in_words
 from pqdcore.event import Event, events_section, in_order, time_after
-from pqdcore.line import FaultCycles, LineEnd, Location
+from pqdcore.line import FaultCycles, LineEnd, Location, distance_in_words
 from pqdcore.recording import StatusChange
 
 Cause = Literal[
@@ -42,14 +42,14 @@ SEMI_F47: Curve = ((0.02, 0.0), (0.2, 0.5), (0.5, 0.7), (10.0, 0.8), (math.inf, 
 LEVEL_STEP_PU = 0.01
 
 
-@dataclass(frozen=True)
-class Fault:
+@dataclass(frozen=True, repr=False)
+class Fault(Shown):
     """The fault itself, apart from any outage that follows.
 
     Attributes
     ----------
     depth
-        The lowest RMS of any phase while it lasted, per unit.
+        The residual voltage: the lowest RMS of any phase while it lasted, per unit.
     duration
         In seconds. Where a breaker ends it, this is the clearing time.
     earth
@@ -87,7 +87,37 @@ class Fault:
     dead_time: float | None = None
     relay_time: float | None = None
     breaker_time: float | None = None
-    cycles: FaultCycles | None = field(default=None, compare=False, repr=False)
+    cycles: FaultCycles | None = field(default=None, compare=False)
+
+    def _headline(self) -> str:
+        return f"Fault with a {_fault_in_words(self)}"
+
+    def _sections(self) -> list[Section]:
+        times = {
+            "Dead time": self.dead_time,
+            "Relay time": self.relay_time,
+            "Breaker time": self.breaker_time,
+        }
+        facts = {
+            "To earth": {True: "yes", False: "no", None: "not known"}[self.earth],
+            "Current": _current_in_words(self),
+            "Poles opened": self.poles,
+        }
+        facts |= {name: duration_in_words(time) for name, time in times.items() if time is not None}
+        return [Section.of_facts(facts)]
+
+
+def _fault_in_words(fault: Fault) -> str:
+    level = f"residual voltage of {fault.depth:.2f} pu for {duration_in_words(fault.duration)}"
+    return ", ".join([level, *fault.sequence])
+
+
+def _current_in_words(fault: Fault) -> str:
+    if not fault.current:
+        return ""
+    if fault.current_unit:
+        return f"{fault.current:.5g} {fault.current_unit}"
+    return f"{fault.current:.5g} as recorded, with no unit; a site file can give ct_ratio"
 
 
 @dataclass(frozen=True)
@@ -121,7 +151,7 @@ class Exposure:
     Attributes
     ----------
     residual, highest
-        The lowest and the highest RMS.
+        The residual voltage, which is the lowest RMS; and the highest RMS.
     dip_type
         Bollen's letter, from A to G.
     characteristic, phase_jump
@@ -262,10 +292,15 @@ class Incident(Shown):
             "A load saw": f"{self.exposure.residual:.2f} to {self.exposure.highest:.2f} pu",
         }
         if fault := self.fault:
-            facts["Fault"] = ", ".join([f"{fault.depth:.2f} pu for {fault.duration:.3f} s", *fault.sequence])
-            facts["Current"] = f"{fault.current:.5g} {fault.current_unit}" if fault.current else None
+            facts["Fault"] = _fault_in_words(fault)
+            facts["Current"] = _current_in_words(fault)
         if self.location:
-            facts["Distance"] = f"{self.location.km:.1f} km"
+            end = self.line_end
+            facts["Line"] = end.line.name if end else None
+            distance = distance_in_words(self.location, end)
+            if end and len(end.names) > 1 and self.location.method == "one end":
+                distance += "; group_incidents can use both ends"
+            facts["Distance"] = distance
         facts["Evidence"] = self.evidence
         return [Section.of_facts(facts), events_section(self.events)]
 

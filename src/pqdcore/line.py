@@ -7,6 +7,7 @@ from numbers import Complex, Real
 from typing import Literal
 
 from pqdcore._utils.checks import require_positive
+from pqdcore._utils.display import Shown
 from pqdcore.errors import PQDError
 
 Method = Literal["one end", "two ends"]
@@ -73,8 +74,8 @@ class LineEnd:
         return (self.line, self.names) == (other.line, other.names)
 
 
-@dataclass(frozen=True)
-class Location:
+@dataclass(frozen=True, repr=False)
+class Location(Shown):
     """Where a fault is on a line.
 
     Attributes
@@ -91,6 +92,20 @@ class Location:
     low_km: float
     high_km: float
     method: Method
+
+    def _headline(self) -> str:
+        return f"Location at {distance_in_words(self)}"
+
+
+def distance_in_words(found: Location, end: LineEnd | None = None) -> str:
+    """Such as "8.2 km from North (6.1 to 10.3 km), by one end"."""
+    origin = f" from {end.name}" if end else ""
+    stretch = f"{kilometres(found.low_km)} to {kilometres(found.high_km)} km"
+    return f"{kilometres(found.km)} km{origin} ({stretch}), by {found.method}"
+
+
+def kilometres(km: float) -> str:
+    return f"{km:.1f}" if km >= 1 else f"{km:.2f}"
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pqdcore._utils.checks import as_channels, require_positive
+from pqdcore._utils.display import Section, Shown, counted
 from pqdcore.errors import PQDError
 
 SYSTEMS = (50.0, 60.0)
@@ -112,8 +113,8 @@ class ArraySource:
         return block
 
 
-@dataclass(frozen=True, eq=False)
-class Recording:
+@dataclass(frozen=True, eq=False, repr=False)
+class Recording(Shown):
     """Channels sampled together at `fs` hertz. Missing data is NaN.
 
     Attributes
@@ -210,6 +211,29 @@ class Recording:
         """This recording held in memory, no longer tied to its file."""
         status = self.status.loaded() if isinstance(self.status, LazyStatus) else self.status
         return replace(self, source=ArraySource(self.samples), status=status)
+
+    def _headline(self) -> str:
+        channels = counted(len(self.details), "channel")
+        return f"Recording of {self.name}: {channels}, {self.duration:,.3f} s at {self.fs:g} Hz"
+
+    def _sections(self) -> list[Section]:
+        """It reads nothing from the file."""
+
+        def row(number: int) -> tuple[str, ...]:
+            channel = self.details[number]
+            return str(number), self.channels[number], channel.unit, f"{channel.to_primary:g}"
+
+        facts = {
+            "Station": self.station,
+            "From": self.start_time.isoformat(" ") if self.start_time else None,
+            "Frequency": f"{self.frequency:g} Hz" if self.frequency else None,
+            "Trigger": None if self.trigger is None else f"{self.trigger:.3f} s",
+        }
+        return [
+            Section.of_facts(facts),
+            Section.of("Channels", ("Row", "Name", "Unit", "To primary"), range(len(self.details)), row),
+            Section.of("Notes", (), self.notes, lambda note: [note]),
+        ]
 
 
 def distinct_names(names: Sequence[str]) -> tuple[str, ...]:

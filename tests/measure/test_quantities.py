@@ -71,3 +71,38 @@ def test_an_order_that_is_not_measured_is_refused(method, lowest):
 def test_every_property_has_a_docstring():
     properties = {name: own for name, own in vars(Measurements).items() if isinstance(own, property)}
     assert [name for name, own in properties.items() if not own.__doc__] == []
+
+
+def test_the_printed_mean_is_that_of_the_command():
+    t = time(7)
+    volts = mains(t, 230 * levels(t, (6, 8, 1.08)))
+    amps = mains(t, levels(t, (3, 8, 0)), phase=0.3) + mains(t, 10 - 10 * levels(t, (3, 8, 0)), phase=-1)
+    options = {"fs": FS, "channels": ["Va", "Ia"], "nominal": 230, "interval": "3s"}
+    (found,) = pqdcore.analyze(np.vstack([volts, amps]), **options).measurements
+    assert found.partial.tolist() == [False, False, True]
+    ranges = summary.Ranges(found.circuit)
+    ranges.add(found)
+    printed = [line.split() for line in str(found).splitlines()]
+    assert ["Quantity", "Of", "Lowest", "Mean", "Highest"] in printed
+    for quantity, channel, *figures in ranges.rows():
+        texts = [f"{quantity.factor * figure:{quantity.form}}" for figure in figures]
+        assert [*quantity.title.split(), *channel.split(), *texts] in printed
+
+
+def test_some_quantities_can_be_chosen_for_json():
+    found = measured("3s")
+    chosen = found.to_dict(["rms", "h5", "frequency"])
+    assert set(chosen) == {
+        "interval",
+        "start",
+        "duration",
+        "flagged",
+        "partial",
+        "frequency",
+        "Va rms",
+        "Va h5",
+    }
+    assert chosen.items() <= found.to_dict().items()
+    assert found.to_dict("h50") == found.to_dict(["h50"])
+    with pytest.raises(pqdcore.PQDError, match=r"no quantity 'h51'.*rms"):
+        found.to_dict(["h51"])

@@ -149,9 +149,18 @@ def test_numbers_of_any_type_are_written_as_plain_ones(report):
     assert Report.from_json(odd.to_json()) == odd
 
 
-def test_infinity_and_nan_load_back(report):
-    odd = replace(report, thresholds=Thresholds(flicker=math.inf))
-    assert Report.from_json(odd.to_json()) == odd
+def test_an_infinite_threshold_is_valid_json_and_loads_back(report):
+    odd = replace(report, thresholds=Thresholds(flicker=math.inf, swell=np.float32("inf")))
+    data = json.loads(odd.to_json(), parse_constant=pytest.fail)
+    assert data["thresholds"]["flicker"] is None
+    validate(data)
+    assert Report.from_dict(data) == odd
+    earlier = odd.to_json().replace('"flicker": null', '"flicker": Infinity')
+    assert "Infinity" in earlier
+    assert Report.from_json(earlier) == odd
+
+
+def test_nan_loads_back(report):
     odd = replace(report, events=[replace(report.events[0], magnitude=math.nan)])
     assert math.isnan(Report.from_json(odd.to_json()).events[0].magnitude)
 
@@ -209,6 +218,7 @@ def test_a_new_field_with_a_default_needs_no_other_edit(report):
         ({"events": [{}]}, r"field `kind` - at `\$.events\[0\]`"),
         ({"incidents": [None]}, r"`null` - at `\$.incidents\[0\]`"),
         ({"start_time": "noon"}, "start_time"),
+        ({"thresholds": [None]}, r"`array` - at `\$.thresholds`"),
     ],
 )
 def test_wrong_json_is_refused_with_its_place(report, change, message):

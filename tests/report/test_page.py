@@ -92,7 +92,7 @@ def test_the_command_line_writes_a_page_without_matplotlib(example, monkeypatch)
         "1",
     ]
     head, sag, ring, *_ = rows(root, "event-table")
-    assert {"Kind": "sag", "Size": "0.550 pu", "ITIC": "inside at a load"}.items() <= set(
+    assert {"Kind": "sag", "Magnitude": "0.550 pu", "ITIC": "inside at a load"}.items() <= set(
         zip(head, sag, strict=True)
     )
     assert ring[-1] == ""

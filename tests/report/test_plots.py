@@ -86,6 +86,20 @@ def test_a_trained_models_event_on_a_current_gets_a_lane(report, event):
     assert (lane.get_ylabel(), shaded(lane)) == ("Ia (A)", {"arc": [(0.5, 0.6)]})
 
 
+def test_the_currents_of_an_incident_are_drawn_under_the_voltages_in_primary_amperes():
+    made = synth.incident("fault", seed=9).recording()
+    currents = [replace(channel, to_primary=120) for channel in made.details[3:]]
+    idle = [Channel(f"Spare I{phase}", "A") for phase in "abc"]
+    samples = np.vstack([made.samples, synth.recording([], duration=made.duration, fs=made.fs).samples])
+    found = pqdcore.analyze(Recording(ArraySource(samples), made.fs, (*made.details[:3], *currents, *idle)))
+    assert len(found.circuits[0].bays) == 2
+    _, _, _, amps, _ = found.plot().axes
+    assert amps.get_ylabel() == "Primary\ncurrent (A)"
+    assert [text.get_text() for text in amps.get_legend().get_texts()] == ["Ia", "Ib", "Ic"]
+    assert amps.lines[0].get_ydata().max() == pytest.approx(120 * made.samples[3].max())
+    assert len(found.plot(stop=0.1).axes) == 4
+
+
 def test_names_stay_text(named, tmp_path):
     report = named(["$\\nosuch{$", "_low\x1b[31m", "母线Uc\U0010fffd"], "$\\frac$\n")
     with warnings.catch_warnings(action="error"):

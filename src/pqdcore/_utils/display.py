@@ -9,6 +9,7 @@ T = TypeVar("T")
 
 MAX_ROWS = 10  # With more, a summary would not fit on a screen.
 MAX_CHARACTERS = 160  # A longer cell is cut. A file may give a name of any length.
+ALMOST_A_SECOND = 0.9995  # From here on, a time in milliseconds would read as 1000.
 
 
 def printable(text: str) -> str:
@@ -22,6 +23,16 @@ def printable(text: str) -> str:
 def counted(count: int, noun: str) -> str:
     """Such as "1 event" or "1,200 events"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def at_least(text: str, may_be_more: bool) -> str:
+    """A figure, marked with ">" if the true one may be greater."""
+    return f">{text}" if may_be_more else text
+
+
+def duration_in_words(seconds: float) -> str:
+    """In milliseconds if it is under a second."""
+    return f"{1000 * seconds:.3g} ms" if seconds < ALMOST_A_SECOND else f"{seconds:.2f} s"
 
 
 class Section(NamedTuple):
@@ -51,9 +62,9 @@ class Shown(ABC):
     @abstractmethod
     def _headline(self) -> str: ...
 
-    @abstractmethod
     def _sections(self) -> list[Section]:
-        """Those without rows are not shown."""
+        """Those without rows are not shown. A small result has none."""
+        return []
 
     def __repr__(self) -> str:
         return f"<{_cell(self._headline())}>"

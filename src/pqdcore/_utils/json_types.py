@@ -2,7 +2,7 @@
 
 msgspec converts between the dataclasses and JSON's types. It is imported on first use, as most runs write no
 JSON. The standard library writes and parses the text, because msgspec refuses the surrogates that stand for
-the odd bytes of a file's name, and would write an infinite threshold as null.
+the odd bytes of a file's name, and the Infinity that earlier releases wrote for a threshold.
 """
 
 import cmath

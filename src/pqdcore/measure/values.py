@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
@@ -36,6 +36,8 @@ SLACK_SECONDS = 1e-3  # An interval that starts this near a tick starts on it, w
 # A voltage with less fundamental is dead. EN 50160 calls that an interruption, and class A measures from 0.1.
 MIN_LIVE_PU = 0.05
 MIN_WHOLE_SHARE = 0.999  # A whole interval holds this share of its time. A tick of the clock cuts off less.
+LEADING_COLUMNS = ("start", "duration", "flagged", "partial")
+FLAG_REASONS = ("disturbed", "lasting", "interrupted", "missing")
 
 
 class MeasuredQuantity(NamedTuple):
@@ -81,14 +83,28 @@ class MeasuredQuantity(NamedTuple):
         return found[:, : len(self.channels(values.circuit))]
 
     def ranges(self, values: Measurements) -> Iterator[tuple[str, ...]]:
-        """Its title, channels, and lowest, median and highest value. Currents have a row of their own."""
+        """Its title, channels, and lowest, mean and highest value. Currents have a row of their own."""
         names = self.channels(values.circuit)
         phases = len(values.circuit.voltages) if self.per == "channel" else len(names)
+        table = self.read(values)
+        means = self._means(values)
         for part in slice(phases), slice(phases, None):
-            own = self.factor * self.read(values)[:, part]
-            if np.isfinite(own).any():
-                figures = np.percentile(own[np.isfinite(own)], [0, 50, 100])
-                yield self.title, some(names[part], 3), *(f"{figure:{self.form}}" for figure in figures)
+            if np.isfinite(means[part]).any():
+                figures = np.nanmin(table[:, part]), np.nanmean(means[part]), np.nanmax(table[:, part])
+                texts = (f"{self.factor * figure:{self.form}}" for figure in figures)
+                yield self.title, some(names[part], 3), *texts
+
+    def _means(self, values: Measurements) -> Floats:
+        """The mean of each channel, in which an interval counts by its duration."""
+        table = self.read(values)
+        seconds = values.duration @ ~np.isnan(table)
+        if not self.is_ratio_of_means:
+            return ratio(values.duration @ np.nan_to_num(table), seconds)
+        stored = values.table[:, : columns(values.circuit)["harmonics"].start]
+        as_one = replace(values, table=(values.duration @ np.nan_to_num(stored))[None])
+        # Dead intervals hold next to no power, so none need be left out.
+        as_one.column("dead")[:] = 0
+        return np.where(seconds > 0, self.read(as_one)[0], np.nan)
 
 
 # The stored table, the files, the DataFrame and the summary all follow this list, in its order. To add a
@@ -678,7 +694,7 @@ class Measurements(Shown):
         found: dict[str, Any] = {}
         if self.start_time:
             found["time"] = [time_after(self.start_time, start) for start in self.start]
-        found |= {name: getattr(self, name) for name in ("start", "duration", "flagged", "partial")}
+        found |= {name: getattr(self, name) for name in LEADING_COLUMNS}
         for quantity in QUANTITIES:
             if quantity.is_in(self):
                 for channel, own in zip(quantity.channels(self.circuit), quantity.read(self).T, strict=True):
@@ -686,16 +702,26 @@ class Measurements(Shown):
         for prefix, spectra in (("h", self.harmonics), ("ih", self.interharmonics)):
             for channel, orders in zip(self.channels, spectra.transpose(1, 2, 0), strict=True):
                 found |= {f"{channel} {prefix}{order}": own for order, own in enumerate(orders)}
-        found |= {name: getattr(self, name) for name in ("disturbed", "lasting", "interrupted", "missing")}
+        found |= {name: getattr(self, name) for name in FLAG_REASONS}
         return found
 
     def to_dataframe(self) -> pandas.DataFrame:
         """One row for each interval, with the columns of `to_columns`."""
         return require_module("pandas", "a DataFrame").DataFrame(self.to_columns())
 
-    def to_dict(self) -> dict[str, Any]:
-        """The `interval`, and a list for each of `to_columns`, as JSON types. NaN becomes None."""
-        lists = {name: np.asarray(own).tolist() for name, own in self.to_columns().items()}
+    def to_dict(self, quantities: str | Iterable[str] | None = None) -> dict[str, Any]:
+        """The `interval`, and a list for each of `to_columns`, as JSON types. NaN becomes None.
+
+        Parameters
+        ----------
+        quantities : str, or several, optional
+            Only these, such as ["rms", "thd", "h5"], with the times, `flagged` and `partial`.
+        """
+        found = self.to_columns()
+        if quantities is not None:
+            kept = {"time", *LEADING_COLUMNS, *_checked_quantities(quantities)}
+            found = {name: own for name, own in found.items() if name.rpartition(" ")[2] in kept}
+        lists = {name: np.asarray(own).tolist() for name, own in found.items()}
         return json_types.to_dict({"interval": self.interval, **lists}, nan_as_none=True)
 
     def _headline(self) -> str:
@@ -709,7 +735,7 @@ class Measurements(Shown):
                 rows += quantity.ranges(self)
         began = time_after(self.start_time, self.start[0]) if self.start_time and len(self) else None
         facts = {"Source": self.source, "From": began.isoformat(" ", "seconds") if began else None}
-        return [Section.of_facts(facts), Section("", ("Quantity", "Of", "Lowest", "Median", "Highest"), rows)]
+        return [Section.of_facts(facts), Section("", ("Quantity", "Of", "Lowest", "Mean", "Highest"), rows)]
 
     def _squares(self, name: str) -> Floats:
         values = self.column(name)
@@ -766,6 +792,19 @@ def slots_of(values: Measurements, seconds: float) -> Floats:
 def ratio(top: Floats, bottom: Floats) -> Floats:
     """NaN where there is nothing to divide by, as on a dead line."""
     return top / np.where(bottom > 0, bottom, np.nan)
+
+
+def _checked_quantities(quantities: str | Iterable[str]) -> list[str]:
+    chosen = [quantities] if isinstance(quantities, str) else list(quantities)
+    named = [*(quantity.name for quantity in QUANTITIES), *FLAG_REASONS]
+    orders = [*(f"h{order}" for order in range(ORDERS + 1)), *(f"ih{order}" for order in range(ORDERS))]
+    for name in chosen:
+        if name not in ("time", *LEADING_COLUMNS, *named, *orders):
+            raise PQDError(
+                f"there is no quantity {name!r}; choose from {', '.join(named)}, "
+                f"h0 to h{ORDERS}, and ih0 to ih{ORDERS - 1}"
+            )
+    return chosen
 
 
 def _require_order(order: int, lowest: int) -> None:

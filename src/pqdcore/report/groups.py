@@ -6,14 +6,17 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from pqdcore._utils import json_types
+from pqdcore._utils.display import Section, Shown, counted
 from pqdcore.diagnose.diagnosis import clearest
 from pqdcore.diagnose.location import examine, from_other_end
 from pqdcore.errors import PQDError, Refusal
 from pqdcore.event import time_after
 from pqdcore.incident import Incident
-from pqdcore.line import LineEnd, Location
+from pqdcore.line import LineEnd, Location, distance_in_words
+from pqdcore.report import wording
 from pqdcore.report.result import ReportData
 
 # Some clocks are set by hand, or to the whole second. Two real recorders of the same faults differ by 0.81 s.
@@ -27,8 +30,8 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 PART_OF_FILE = re.compile(r"(.+)#\d+", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class IncidentGroup:
+@dataclass(frozen=True, repr=False)
+class IncidentGroup(Shown):
     """One incident, on each recorder that saw it.
 
     Attributes
@@ -76,6 +79,40 @@ class IncidentGroup:
     def place(self) -> "Place | None":
         """The likeliest of the `places` that have a distance."""
         return next((place for place in self.places if place.location), None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields, `time`, `place` and `places` as JSON types. `clearest` is an index into `incidents`."""
+        found = {
+            "time": self.time,
+            "sources": self.sources,
+            "offsets": self.offsets,
+            "place": self.place._asdict() if self.place else None,
+            "places": [place._asdict() for place in self.places],
+            "clearest": self.incidents.index(self.clearest),
+            "incidents": self.incidents,
+        }
+        return json_types.to_dict(found)
+
+    def _headline(self) -> str:
+        when = wording.clock_time(self.time) or f"{self.clearest.start:.3f} s"
+        recorders = counted(len(self.incidents), "recorder")
+        return f"IncidentGroup at {when}: {wording.diagnosis(self.clearest)}; {recorders}"
+
+    def _sections(self) -> list[Section]:
+        def view_row(view: tuple[str, Incident]) -> tuple[str, ...]:
+            source, incident = view
+            return source, wording.as_seen(incident)
+
+        def place_row(place: Place) -> tuple[str, ...]:
+            is_on_line = {True: "yes", False: "no", None: "not known"}[place.is_on_line]
+            distance = distance_in_words(place.location, place.end) if place.location else ""
+            return place.end.line.name, is_on_line, wording.joined("; ", distance, place.remark)
+
+        views = list(zip(self.sources, self.incidents, strict=True))
+        return [
+            Section.of("Recorders", (), views, view_row),
+            Section.of("Lines", ("Name", "On it", "Distance"), self.places, place_row),
+        ]
 
 
 class Place(NamedTuple):

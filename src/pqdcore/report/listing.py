@@ -9,6 +9,7 @@ from pqdcore.diagnose.diagnosis import clearest
 from pqdcore.errors import PQDError
 from pqdcore.event import clock_offset_in_words
 from pqdcore.incident import Cause, Incident
+from pqdcore.line import kilometres
 from pqdcore.report import severity, wording
 from pqdcore.report.groups import IncidentGroup, Place, group_incidents
 from pqdcore.report.result import ReportData
@@ -96,8 +97,8 @@ def _on_line(place: Place) -> str:
     found = place.location
     if not found:
         return f"on {name}, at no known distance"
-    low = wording.kilometres(found.low_km)
-    high = wording.kilometres(found.high_km)
+    low = kilometres(found.low_km)
+    high = kilometres(found.high_km)
     stretch = f"{low} to {high} km from {place.end.name}, by {found.method}"
     return f"on {name}, {stretch}" if place.is_on_line else f"if on {name}: {stretch}"
 

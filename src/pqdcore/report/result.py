@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 from collections.abc import Callable, Mapping
 from copy import copy
@@ -121,6 +122,9 @@ class ReportData:
     def to_json(self) -> str:
         """The report as one line of JSON, as `pqdcore analyze --json` prints it."""
         stored = {one.name: getattr(self, one.name) for one in fields(self) if one.name not in NOT_IN_JSON}
+        # JSON has no infinity. Such a threshold turns its kind off, and is written as null.
+        levels = vars(self.thresholds)
+        stored["thresholds"] = {name: None if level == math.inf else level for name, level in levels.items()}
         return json_types.to_json({"version": JSON_VERSION, **stored})
 
     @classmethod
@@ -149,7 +153,8 @@ class ReportData:
                 "upgrade pqdcore"
             )
         try:
-            stored = vars(json_types.from_dict(_upgraded(data), _stored_report()))
+            upgraded = _upgraded(data) | {"thresholds": _with_infinities(data["thresholds"])}
+            stored = vars(json_types.from_dict(upgraded, _stored_report()))
         except (ValueError, LookupError) as error:
             raise PQDError(f"cannot read the report ({error}); give JSON that pqdcore wrote") from error
         del stored["version"]
@@ -183,7 +188,10 @@ def json_schema() -> dict[str, Any]:
     --------
     >>> jsonschema.validate(report.to_dict(), json_schema())  # doctest: +SKIP
     """
-    return {"$id": f"urn:pqdcore:report:{JSON_VERSION}", **json_types.schema_of(_stored_report())}
+    schema = json_types.schema_of(_stored_report())
+    for threshold in schema["$defs"]["Thresholds"]["properties"].values():
+        threshold["type"] = ["number", "null"]
+    return {"$id": f"urn:pqdcore:report:{JSON_VERSION}", **schema}
 
 
 @cache
@@ -195,6 +203,13 @@ def _stored_report() -> type[Any]:
         if one.name not in NOT_IN_JSON:
             stored.append((one.name, types[one.name], copy(one)))
     return make_dataclass("Report", stored, namespace={"__doc__": ReportData.__doc__})
+
+
+def _with_infinities(thresholds: Any) -> Any:
+    """Stored thresholds, with infinity for each null. What is no mapping is refused later, with its place."""
+    if not isinstance(thresholds, Mapping):
+        return thresholds
+    return {name: math.inf if level is None else level for name, level in thresholds.items()}
 
 
 class _VoltageSet(TypedDict):

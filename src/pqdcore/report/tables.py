@@ -15,8 +15,8 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
 
 from pqdcore._utils.checks import require_module
-from pqdcore._utils.display import printable
-from pqdcore.event import Event, in_one_zone
+from pqdcore._utils.display import at_least, duration_in_words, printable
+from pqdcore.event import Event, in_one_zone, kind_in_words, magnitude_in_words
 from pqdcore.incident import Incident
 from pqdcore.report import severity, wording
 from pqdcore.report.result import ReportData
@@ -158,14 +158,14 @@ EVENT_TABLE: ReportTable[EventRow] = ReportTable(
     (
         Column("source", "source", title="Recording", style="name"),
         Column("station", "station"),
-        Column("kind", "event.kind", lambda row: wording.kind(row.event), title="Kind"),
+        Column("kind", "event.kind", lambda row: kind_in_words(row.event), title="Kind"),
         Column(
             "start", "event.start", lambda row: f"{row.event.start:.4f}",
             title="Start (s)", style="number", digits=4, dtype="float64",
         ),
         Column(
             "duration", "event.duration",
-            lambda row: wording.at_least(wording.seconds(row.event.duration), row.event.truncated),
+            lambda row: at_least(duration_in_words(row.event.duration), row.event.truncated),
             title="Duration", style="number", digits=6, dtype="float64",
         ),
         Column(
@@ -173,8 +173,8 @@ EVENT_TABLE: ReportTable[EventRow] = ReportTable(
             title="Time", style="time", dtype="time",
         ),
         Column(
-            "magnitude", "event.magnitude", lambda row: wording.size(row.event),
-            title="Size", style="number wraps", digits=3, dtype="float64",
+            "magnitude", "event.magnitude", lambda row: magnitude_in_words(row.event),
+            title="Magnitude", style="number wraps", digits=3, dtype="float64",
         ),
         Column("channels", lambda row: ", ".join(row.event.channels), title="Channels", style="name"),
         Column("category", "event.category", title="Category"),
@@ -205,7 +205,7 @@ EVENTS_ON_A_TERMINAL = [
     # A terminal gives a long duration in minutes or hours.
     replace(
         EVENT_TABLE["duration"],
-        text=lambda row: wording.at_least(wording.length(row.event.duration), row.event.truncated),
+        text=lambda row: at_least(wording.length(row.event.duration), row.event.truncated),
     ),
     *(EVENT_TABLE[name] for name in ("kind", "magnitude", "channels", "category")),
 ]

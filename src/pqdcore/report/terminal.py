@@ -17,6 +17,7 @@ from rich.text import Text
 
 from pqdcore._utils.display import printable
 from pqdcore.errors import Refusal
+from pqdcore.event import magnitude_in_words
 from pqdcore.incident import Incident
 from pqdcore.measure.summary import QuantityRange, Ranges
 from pqdcore.report import listing, severity, tables, wording
@@ -196,7 +197,7 @@ def _counted_note(holders: dict[str, str]) -> str:
 
 def _events_of(incident: Incident) -> str:
     names = [
-        f"{event.kind} {wording.size(event)} on {', '.join(event.channels)}"
+        f"{event.kind} {magnitude_in_words(event)} on {', '.join(event.channels)}"
         for event in incident.events
         if not event.explained_by
     ]

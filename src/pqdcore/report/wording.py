@@ -7,11 +7,13 @@ from collections import Counter
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from pqdcore._utils.display import ALMOST_A_SECOND, duration_in_words
 from pqdcore.circuit import Bay
 from pqdcore.detect.criteria import TRANSIENTS
 from pqdcore.diagnose.status import TRIP_NAME
-from pqdcore.event import RMS_KINDS, Event, time_after
+from pqdcore.event import RMS_KINDS, Event, magnitude_in_words, time_after
 from pqdcore.incident import Fault, Incident
+from pqdcore.line import kilometres
 from pqdcore.recording import StatusChange
 from pqdcore.report.result import ReportData
 
@@ -20,7 +22,6 @@ if TYPE_CHECKING:
     from pqdcore.standards.judging import Check
 
 MOST_LISTED = 6  # So many names fit in about one line.
-ALMOST_A_SECOND = 0.9995  # From here on, a time in milliseconds would read as 1000.
 LONG_SECONDS = 120  # A longer time is easier to read in minutes.
 LONG_MINUTES = 120  # A longer time is easier to read in hours.
 NOT_ASSESSED = "Not assessed (sample rate too low, or recording too short)"
@@ -39,23 +40,13 @@ def listed(names: list[str]) -> str:
     return text
 
 
-def at_least(text: str, may_be_more: bool) -> str:
-    """A figure, marked with ">" if the true one may be greater."""
-    return f">{text}" if may_be_more else text
-
-
 # Times
-
-
-def seconds(duration: float) -> str:
-    """A `duration` in seconds as text, in milliseconds if it is under one."""
-    return f"{1000 * duration:.3g} ms" if duration < ALMOST_A_SECOND else f"{duration:.2f} s"
 
 
 def length(duration: float) -> str:
     """A `duration` that may be long, in the unit that suits it."""
     if duration < LONG_SECONDS:
-        return seconds(duration)
+        return duration_in_words(duration)
     minutes = duration / 60
     return f"{minutes:.1f} min" if minutes < LONG_MINUTES else f"{duration / 3600:,.1f} h"
 
@@ -70,30 +61,6 @@ def moment(report: ReportData, start: float) -> str:
     if report.start_time and start >= LONG_SECONDS:
         return f"{time_after(report.start_time, start):%Y-%m-%d %H:%M:%S}"
     return f"{start:.3f} s"
-
-
-# Events
-
-
-def size(event: Event) -> str:
-    """The magnitude of an `event` as text, with its unit."""
-    if event.kind in RMS_KINDS:
-        return at_least(f"{event.magnitude:.3f} pu", "clipped" in event.details)
-    if event.kind == "harmonics" and event.details:
-        tone = f"{100 * event.details['interharmonic']:.1f} % at {event.details['frequency']:.0f} Hz"
-        return f"THD {100 * event.magnitude:.1f} %, with {tone}"
-    if event.kind == "harmonics":
-        return f"THD {100 * event.magnitude:.1f} %"
-    if event.kind == "flicker" and event.details:
-        return f"±{100 * event.magnitude:.1f} % at {event.details['rate']:.1f} Hz"
-    if event.kind == "oscillatory_transient" and event.details:
-        return f"{event.magnitude:.2f} pu at {event.details['frequency']:.0f} Hz"
-    return f"{event.magnitude:.2f} pu"
-
-
-def kind(event: Event) -> str:
-    """The kind of an `event`, with the kind whose side effect it is."""
-    return f"{event.kind} (from {event.explained_by})" if event.explained_by else event.kind
 
 
 # Reports
@@ -165,7 +132,7 @@ SWITCHING = re.compile(r"trip|trp|(?<!\d)52|breaker|bkr|(?<![a-z])cb|clos|open|\
 def headline(incident: Incident) -> str:
     """Such as "fault CAG, downstream; 0.55 pu for 58 ms, then tripped; 9.54 kA; 65.3 km from North".
 
-    A fault has its own depth and duration. Any other cause has what a load saw.
+    A fault has its own residual voltage and duration. Any other cause has what a load saw.
     """
     parts = [diagnosis(incident)]
     if incident.cause == "voltage_signal_lost":
@@ -225,10 +192,6 @@ def distance(incident: Incident) -> str:
     if not (incident.location and incident.line_end):
         return ""
     return f"{kilometres(incident.location.km)} km from {incident.line_end.name}"
-
-
-def kilometres(km: float) -> str:
-    return f"{km:.1f}" if km >= 1 else f"{km:.2f}"
 
 
 def as_seen(incident: Incident) -> str:
@@ -317,7 +280,7 @@ def _seen_by_load(incident: Incident) -> str:
         return _level(incident.exposure.highest, incident)
     transients = [event for event in incident.events if event.kind in TRANSIENTS]
     if transients:
-        return f"transient of {size(max(transients, key=lambda event: event.magnitude))}"
+        return f"transient of {magnitude_in_words(max(transients, key=lambda event: event.magnitude))}"
     return "no sag or swell at a load"
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pqdcore._utils import json_types
+from pqdcore._utils.display import Section, Shown
 from pqdcore.measure.meter import Floats
 from pqdcore.measure.values import DAY_SECONDS, Mask
 
@@ -21,8 +22,8 @@ MIN_PERIOD_SHARE = 0.999
 ROUNDING_SHARE = 1e-6  # A value that was stored in single precision is off by less than this.
 
 
-@dataclass(frozen=True)
-class Check:
+@dataclass(frozen=True, repr=False)
+class Check(Shown):
     """One statistic against one limit of a standard.
 
     Attributes
@@ -72,6 +73,22 @@ class Check:
         """The fields, `passed` and `margin` as JSON types. NaN becomes None."""
         derived = {"passed": self.passed, "margin": self.margin}
         return json_types.to_dict(vars(self) | derived, nan_as_none=True)
+
+    def _headline(self) -> str:
+        subject = f"Check of {self.name} on {self.channel}"
+        if self.passed is None:
+            return f"{subject}: not judged"
+        result = "passed" if self.passed else "failed"
+        return f"{subject}: {result}, with {self.value:.4g} against a limit of {self.limit:.4g}"
+
+    def _sections(self) -> list[Section]:
+        facts = {
+            "Site": self.source,
+            "Statistic": self.statistic,
+            "Margin": None if self.passed is None else f"{100 * self.margin:+.1f} % of the limit",
+            "Coverage": f"{100 * self.coverage:.3g} % of a week",
+        }
+        return [Section.of_facts(facts)]
 
 
 class Statistic(NamedTuple):

@@ -1,4 +1,4 @@
-"""The page's sections on events: the ITIC curve, counts by site and by depth, the worst, and the list."""
+"""The page's sections on events: the ITIC curve, counts by site and by voltage, the worst, and the list."""
 
 import math
 from collections import Counter, defaultdict
@@ -8,10 +8,11 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from pqdcore._utils.display import duration_in_words
 from pqdcore.circuit import Circuit
 from pqdcore.detect.criteria import TRANSIENTS
 from pqdcore.errors import PQDError
-from pqdcore.event import RMS_KINDS, Event
+from pqdcore.event import RMS_KINDS, Event, magnitude_in_words
 from pqdcore.incident import Exposure
 from pqdcore.measure.meter import Floats
 from pqdcore.recording import Recording
@@ -54,14 +55,14 @@ def itic_dots(reports: list[ReportData], cases: list[Case], folder: str) -> list
         incident = case.worst.incident
         if point := severity.itic_point(incident):
             cut = any(event.truncated for event in incident.events if event.inside_itic is not None)
-            size = f"{point.level:.2f} pu for {wording.seconds(point.seconds)}"
+            size = f"{point.level:.2f} pu for {duration_in_words(point.seconds)}"
             title = f"No. {case.number}, {case.worst.name}: {size} at a load"
             dots.append(IticDot(point, incident.exposure.inside_itic, cut, title, case.link))
     for report in reports:
         # Only their own phases tell what a load saw of these.
         for event in severity.outside_incidents(report):
             if event.inside_itic is not None:
-                size = f"{wording.size(event)} for {wording.seconds(event.duration)}"
+                size = f"{magnitude_in_words(event)} for {duration_in_words(event.duration)}"
                 title = f"{report.source.removeprefix(folder)}: {event.kind}, {size}"
                 point = severity.IticPoint(event.duration, event.magnitude)
                 dots.append(IticDot(point, event.inside_itic, event.truncated, title))
@@ -255,8 +256,8 @@ PANEL_HEIGHT = 200
 PANEL_CYCLES = 12  # One panel can show so many cycles.
 GALLERY_NOTE = (
     f"The worst event of each kind, then the second worst, and so on, up to {MOST_DRAWN}. Sags, swells "
-    "and interruptions outside the ITIC curve come first, ranked by depth and duration; the others are "
-    "ranked by size. The event is shaded."
+    "and interruptions outside the ITIC curve come first, ranked by voltage and duration; the others are "
+    "ranked by magnitude. The event is shaded."
 )
 
 
@@ -280,13 +281,13 @@ def gallery_section(reports: list[ReportData], folder: str, colours: dict[str, s
 
 
 def _card(report: ReportData, event: Event, folder: str, colour: str) -> Element:
-    duration = wording.seconds(event.duration)
+    duration = duration_in_words(event.duration)
     if event.truncated:
         duration = f"at least {duration}"
     facts = [report.source.removeprefix(folder), ", ".join(event.channels), f"at {event.start:.4f} s"]
     if event.inside_itic is not None:
         facts.append(f"{'inside' if event.inside_itic else 'outside'} the ITIC curve at a load")
-    heading = tag("h3", swatch(colour), f"{event.kind}: {wording.size(event)} for {duration}")
+    heading = tag("h3", swatch(colour), f"{event.kind}: {magnitude_in_words(event)} for {duration}")
     try:
         parts = _charts(report, drawing.reopened(report), event, colour)
     except (PQDError, OSError) as error:
@@ -360,7 +361,8 @@ def _per_unit(samples: Floats, circuit: Circuit | None) -> Floats:
 # The list of events
 
 EVENTS_NOTE = (
-    "The size of a sag, swell or interruption is its worst one-cycle RMS. Categories follow IEEE 1159. "
+    "The magnitude of a sag or an interruption is its residual voltage, which is its lowest one-cycle RMS. "
+    "That of a swell is its highest RMS. Categories follow IEEE 1159. "
     'A duration marked > was cut short by the recording. "Inside at a load" is outside the ITIC curve '
     "on a phase, but not between lines."
 )

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from itertools import accumulate
 from xml.etree.ElementTree import Element
 
+from pqdcore._utils.display import at_least
 from pqdcore.incident import Exposure
 from pqdcore.report import drawing, listing, wording
 from pqdcore.report.drawing import CAUSE_COLOURS
@@ -19,10 +20,10 @@ from pqdcore.report.tables import Column
 
 INCIDENT_PAGE_ROWS = 15  # A row takes several lines, and the rest of the page must stay in reach.
 INCIDENTS_NOTE = (
-    "Click a dot or a row to see its waveforms. A fault's depth and duration are those of its lowest phase "
-    "until it ended. A load sees the voltage between lines, any outage that followed included, and is judged "
-    "at the recorder where it fared worst. > marks a duration that the recording cut short. Causes "
-    "are inferred: check the evidence."
+    "Click a dot or a row to see its waveforms. A fault's residual voltage and duration are those of its "
+    "lowest phase until it ended. A load sees the voltage between lines, any outage that followed included, "
+    "and is judged at the recorder where it fared worst. > marks a duration that the recording cut short. "
+    "Causes are inferred: check the evidence."
 )
 
 
@@ -30,8 +31,8 @@ def _when(case: Case) -> str:
     return wording.clock_time(case.time) or f"at {case.clearest.start:.3f} s"
 
 
-def _depth(case: Case) -> float:
-    """The depth of the fault, or else of the lowest phase."""
+def _residual(case: Case) -> float:
+    """The residual voltage of the fault, or else of the lowest phase."""
     incident = case.clearest
     if incident.fault:
         return incident.fault.depth
@@ -44,7 +45,7 @@ def _duration(case: Case) -> float:
 
 
 def _duration_text(case: Case) -> str:
-    return wording.at_least(wording.length(_duration(case)), wording.cut_short(case.clearest))
+    return at_least(wording.length(_duration(case)), wording.cut_short(case.clearest))
 
 
 def _current(case: Case) -> float:
@@ -80,7 +81,7 @@ CASE_COLUMNS: tuple[Column[Case], ...] = (
     Column("Cause", lambda case: wording.diagnosis(case.clearest)),
     Column("Current", _current, lambda case: wording.fault_current(case.clearest), style="number", digits=1),
     Column("Distance", _distance, lambda case: "; ".join(_distance_lines(case))),
-    Column("Depth", _depth, lambda case: f"{_depth(case):.2f} pu", style="number", digits=2),
+    Column("Residual voltage", _residual, lambda case: f"{_residual(case):.2f} pu", style="number", digits=2),
     Column("Duration", _duration, _duration_text, style="number", digits=4),
     Column("Sequence", lambda case: ", ".join(case.as_one.fault.sequence) if case.as_one.fault else ""),
     Column("At a load", "worst.incident.exposure.residual", _at_load, style="number", digits=2),
@@ -111,10 +112,10 @@ def incident_section(cases: list[Case], remarks: list[str], order: Order) -> Ele
     )
 
 
-# The timeline: when the incidents happened, and how deep they were at a load
+# The timeline: when the incidents happened, and their residual voltage at a load
 
 TIMELINE_HEIGHT = 190
-TIMELINE_TITLE = "Lowest voltage at a load (% of nominal)"
+TIMELINE_TITLE = "Residual voltage at a load (% of nominal)"
 DOT_PIXELS = 5  # Closer dots would hide one another, so only the gravest is drawn.
 MARGIN_SHARE = 0.03  # This share of the span is added on each side, so that no dot lies on the frame.
 MONTHLY_SECONDS = 120 * drawing.DAY  # Over a longer span, days are too fine to name.

@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from pqdcore._utils.display import duration_in_words
 from pqdcore.event import RapidChange
 from pqdcore.report import drawing, measured, tables, wording
 from pqdcore.report.measured import HarmonicBars, JudgedCircuit, Trend, Trends
@@ -142,7 +143,7 @@ CHANGE_COLUMNS: tuple[Column[_ChangeRow], ...] = (
     Column("Recording", "source", style="name"),
     Column("Time", lambda row: wording.clock_time(row.change.time), style="time"),
     Column("Start (s)", "change.start", lambda row: f"{row.change.start:.3f}", style="number"),
-    Column("Duration", "change.duration", lambda row: wording.seconds(row.change.duration), style="number"),
+    Column("Duration", "change.duration", lambda row: duration_in_words(row.change.duration), style="number"),
     Column("Direction", lambda row: "up" if row.change.rising else "down"),
     Column("ΔUmax", "change.magnitude", lambda row: _percent(row.change.magnitude), style="number"),
     Column("ΔUss", "change.steady_change", lambda row: _percent(row.change.steady_change), style="number"),

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from pqdcore.circuit import Circuit
+from pqdcore.circuit import PHASES, RESIDUAL, Bay, Circuit
 from pqdcore.detect.criteria import Thresholds
 from pqdcore.errors import PQDError
-from pqdcore.event import Event, Gap
+from pqdcore.event import Event, Gap, magnitude_in_words
+from pqdcore.incident import Incident
 from pqdcore.recording import Recording
 from pqdcore.report import drawing, measured, severity, tables, wording
 from pqdcore.report.drawing import PHASE_COLOURS, kind_colours
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from matplotlib.patches import Patch
 
-EventOrGap = TypeVar("EventOrGap", Event, Gap)
+Spanning = TypeVar("Spanning", Event, Gap, Incident)
 
 # The widths and heights in this file are in inches.
 WIDTH = 11.0
@@ -43,9 +44,11 @@ WIDTH = 11.0
 # A recording
 
 WAVE_HEIGHT = 0.95
+CURRENT_HEIGHT = 1.8
 RMS_HEIGHT = 2.2
 WAVE_COLUMNS = 4000  # That is several for each pixel, so a thinned wave looks whole.
 MOST_CIRCUITS = 12  # Each takes about five inches.
+MOST_BAYS = 3  # So many are drawn for each circuit, in the order of their incidents.
 NAME_ROWS = 3  # The events' names stand in so many rows above a panel.
 LETTER_SHARE = 0.0068  # One letter of an event's name takes this share of the axes' width.
 
@@ -60,6 +63,7 @@ def recording(
 ) -> Figure:
     """Draw the waveforms and the one-cycle RMS of each circuit, with the events marked.
 
+    Under the voltages are the currents that the incidents were diagnosed from, for up to 3 bays of a circuit.
     Up to 12 circuits are drawn, and those with events come first. A long stretch is drawn as the lowest and
     highest value of 4,000 columns, so no peak is lost. For more detail, give `start` and `stop`.
 
@@ -85,9 +89,11 @@ def recording(
     circuits = sorted(report.circuits, key=lambda one: disturbed.isdisjoint(one.channels))[:MOST_CIRCUITS]
     circuits.sort(key=report.circuits.index)
     others = sorted(disturbed - set(report.channels))  # A trained model may judge currents.
+    incidents = _between(report.incidents, start, stop)
+    bays = {circuit: _bays_of(incidents, circuit) for circuit in circuits}
     heights = []
     for circuit in circuits:
-        heights += [WAVE_HEIGHT] * len(circuit.rows) + [RMS_HEIGHT]
+        heights += [WAVE_HEIGHT] * len(circuit.rows) + [CURRENT_HEIGHT] * len(bays[circuit]) + [RMS_HEIGHT]
     heights += [WAVE_HEIGHT] * len(others)
     if not heights:
         heights = [RMS_HEIGHT]
@@ -111,6 +117,11 @@ def recording(
             axes = next(unused)
             _waveform(axes, source, row, wave, index)
             mark(axes, [circuit.channels[index]])
+        for bay in bays[circuit]:
+            rows = [circuit.signals[place].row for place in circuit.columns_of(bay)]
+            axes = next(unused)
+            _currents(axes, bay, drawing.waveform(source, rows, start, stop, WAVE_COLUMNS))
+            mark(axes, [*circuit.channels, *bay.channels])
         level = drawing.rms(source, circuit, report.frequency, start, stop, WAVE_COLUMNS)
         axes = next(unused)
         _rms(axes, circuit, level, report.thresholds)
@@ -137,7 +148,7 @@ def _window(report: ReportData, start: float | None, stop: float | None) -> tupl
     return first, last
 
 
-def _between(spans: list[EventOrGap], start: float, stop: float) -> list[EventOrGap]:
+def _between(spans: list[Spanning], start: float, stop: float) -> list[Spanning]:
     return [span for span in spans if span.start < stop and span.start + span.duration > start]
 
 
@@ -148,6 +159,26 @@ def _waveform(axes: Axes, source: Recording, row: int, wave: drawing.Polyline, i
     if unit:
         label += f" ({legible(unit, 10)})"
     axes.set_ylabel(label, rotation=0, ha="right", va="center", fontsize=9)
+
+
+def _bays_of(incidents: list[Incident], circuit: Circuit) -> list[Bay]:
+    """The circuit's bays whose currents the incidents were diagnosed from."""
+    used = (bay for one in incidents for bay in circuit.bays if set(bay.channels) & set(one.channels))
+    return list(dict.fromkeys(used))[:MOST_BAYS]
+
+
+def _currents(axes: Axes, bay: Bay, wave: drawing.Polyline) -> None:
+    """They are in the unit of a fault's current, so in primary amperes where those are known."""
+    entries = []
+    for name, phase, values in zip(bay.channels, bay.phases, wave.values, strict=True):
+        colour = drawing.CHANNEL_COLOURS[(PHASES + RESIDUAL).index(phase)]
+        (line,) = axes.plot(wave.times, bay.scale * values, color=colour, linewidth=0.7)
+        entries.append((line, legible(name, 22)))
+    label = "Primary\ncurrent" if bay.scale != 1 else "Current"
+    if bay.scaled_unit:
+        label += f" ({legible(bay.scaled_unit, 10)})"
+    axes.set_ylabel(label, rotation=0, ha="right", va="center", fontsize=9)
+    legend(axes, entries, loc="center left", bbox_to_anchor=(1, 0.5), handlelength=1.4)
 
 
 def _rms(axes: Axes, circuit: Circuit, levels: list[drawing.Polyline], thresholds: Thresholds) -> None:
@@ -168,7 +199,7 @@ def _rms(axes: Axes, circuit: Circuit, levels: list[drawing.Polyline], threshold
 
 
 def _shade(
-    axes: Axes, spans: list[EventOrGap], face: tuple[str, float], edge: tuple[str, float], kind: str | None
+    axes: Axes, spans: list[Spanning], face: tuple[str, float], edge: tuple[str, float], kind: str | None
 ) -> None:
     """One artist draws them all. The outline keeps the briefest in sight. Gaps have no kind."""
     if spans:
@@ -184,7 +215,7 @@ def _name(axes: Axes, events: list[Event], colours: dict[str, str]) -> None:
     start, stop = axes.get_xlim()
     rows: list[list[tuple[float, float]]] = [[] for _ in range(NAME_ROWS)]
     for event in sorted(events, key=severity.of_event, reverse=True):
-        text = f"{legible(event.kind, 24)} {wording.size(event)}"
+        text = f"{legible(event.kind, 24)} {magnitude_in_words(event)}"
         width = LETTER_SHARE * (len(text) + 1)
         left = min(max((event.start - start) / (stop - start), 0), 1 - width)
         for number, taken in enumerate(rows):
