@@ -3,32 +3,15 @@ theme:
   name: readthedocs
   highlightjs: false  # It would be fetched from another site.
 use_directory_urls: false  # The pages then open from a folder too.
+extra_css: [site.css]
+markdown_extensions: [attr_list]  # It gives each entry of the reference its full name as an anchor.
 hooks: [tools/site_pages.py]
-watch: [README.md, CHANGELOG.md, src]
+watch: [README.md, CHANGELOG.md]
 
 validation:
   omitted_files: warn
   unrecognized_links: warn
   anchors: warn
-
-plugins:
-  - search
-  - mkdocstrings:
-      handlers:
-        python:
-          paths: [src]
-          options:
-            docstring_style: numpy
-            # The types are in the signatures, and one entry may describe several parameters.
-            docstring_options: {warnings: false}
-            docstring_section_style: list
-            heading_level: 2
-            inherited_members: true
-            members_order: source
-            show_bases: false
-            show_root_heading: true
-            show_source: false
-            filters: ["!^_"]
 
 nav:
   - index.md
@@ -65,6 +48,7 @@ nav:
       - api-learn.md
       - api-synth.md
       - api-report.md
+      - api-types.md
   - Development:
       - architecture.md
       - development.md

@@ -26,4 +26,6 @@ jobs:
           python-version: |
             3.14
             3.11
+      # The runner's image has Chromium. If it loses it, this fails, so the page's tests cannot skip unseen.
+      - run: chromium --version
       - run: .ci/run

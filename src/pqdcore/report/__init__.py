@@ -1,4 +1,8 @@
-"""The result of an analysis, and its forms for people and programs."""
+"""The result of an analysis, and its forms for people and programs.
+
+`page` writes the HTML page, and `sarfi` counts sags. `plots` draws with matplotlib: each of its functions
+returns a Figure, and also saves it if you give a path.
+"""
 
 from __future__ import annotations
 
@@ -56,10 +60,6 @@ class Report(Shown, ReportData):
             The stretch to draw, in seconds from the first sample.
         ax : matplotlib Axes, optional
             A subplot to draw in, in place of a new figure.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
         """
         from pqdcore.report import plots
 

@@ -1,4 +1,15 @@
-"""Synthetic disturbances: labelled windows, three-phase recordings, and circuits with currents."""
+"""Synthetic disturbances: labelled windows, three-phase recordings, and circuits with currents.
+
+Labelled windows
+    labelled_windows    Any disturbances and their mixtures, as a LabelledSet
+    seven_classes       The classes of the ambiguity method
+    igual_classes       The 29 classes of Igual and others
+    augment             More windows for the rare classes of your own data
+
+Recordings
+    recording           Three voltages, with each Disturbance that you describe
+    incident            A simulated fault or other cause, with currents, as a GeneratedIncident
+"""
 
 from pqdcore.synth.augmentation import Augmented, augment
 from pqdcore.synth.circuits import CAUSES, GeneratedIncident, incident

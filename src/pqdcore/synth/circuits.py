@@ -384,6 +384,7 @@ def _flux_offset(first: float, swing: float, knee: float, loop: complex, age: Fl
 
 
 CAUSES = ("fault", "motor_start", "transformer_energizing", "capacitor_switching", "switching")
+"""The causes that `incident` can simulate."""
 RECORDED_CHANNELS = ("Va", "Vb", "Vc", "Ia", "Ib", "Ic")
 SEQUENCES = (("cleared",), ("tripped",), ("tripped", "reclosed"))
 SEQUENCE_SHARES = (0.6, 0.2, 0.2)  # Most faults that a recorder sees are cleared by another's breaker.

@@ -27,6 +27,7 @@ from pqdcore.synth import equations, physical
 from pqdcore.synth.draws import Draws, Range, Sampling, Wave, generator, require_snr
 
 Preset = Literal["physical", "paper", "field"]
+"""The generators that `labelled_windows` offers."""
 _Maker = Callable[[Draws, tuple[str, ...], Sampling], Wave]
 """It makes a batch of windows that hold the given components."""
 
@@ -156,7 +157,7 @@ class LabelledSet:
 
     @property
     def present(self) -> NDArray[np.bool_]:
-        """(windows, COMPONENTS): what the labels name. Of the seven classes, only two are components."""
+        """(windows, 8 components): what each label names. Of the seven classes, only two are components."""
         names, index = np.unique(self.labels, return_inverse=True)
         table = [[kind in components_of(name.replace("gated_", "")) for kind in COMPONENTS] for name in names]
         return np.array(table, bool).reshape(-1, len(COMPONENTS))[index]

@@ -74,6 +74,7 @@ EXAMPLE = (
     Disturbance("harmonics", 2.6, 0.8, 0.12),
     Disturbance("interruption", 4.0, 0.4, 0.02),
 )
+"""The disturbances that `recording` makes by default."""
 
 
 def recording(

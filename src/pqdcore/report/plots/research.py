@@ -70,10 +70,6 @@ def wavelet_bands(
         As for `wavelet_features`. There are `levels` + 2 panels.
     ax : matplotlib Axes, or one for each panel, optional
         Where to draw, in place of a new figure. One subplot is divided among the panels.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
     """
     import pywt
 
@@ -123,10 +119,6 @@ def ambiguity(
         A .png, .svg or .pdf file to save it in.
     ax : matplotlib Axes, or one for each panel, optional
         Where to draw, in place of a new figure. One subplot is divided among the panels.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
     """
     factor, points, shape, cycle = _chosen(kernel)
     samples = real_array(window, "windows")
@@ -185,10 +177,6 @@ def grades(windows: ArrayLike, path: Target = None, *, model: ModelLike = None, 
         By default, the bundled model.
     ax : matplotlib Axes, or one for each panel, optional
         Where to draw, in place of a new figure. One subplot is divided among the panels.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
     """
     model = as_model(model)
     labels, values = model.classify(windows)
@@ -222,10 +210,6 @@ def confusion(evaluation: Evaluated, path: Target = None, *, ax: Place = None) -
         A .png, .svg or .pdf file to save it in.
     ax : matplotlib Axes, or one for each panel, optional
         Where to draw, in place of a new figure. One subplot is divided among the panels.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
     """
     counts = evaluation.confusion
     labels = evaluation.labels
