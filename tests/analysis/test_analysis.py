@@ -60,7 +60,7 @@ def test_a_nominal_in_the_wrong_unit_is_pointed_out():
 @pytest.mark.parametrize(
     ("source", "options", "message"),
     [
-        (np.where(T == 0.5, np.nan, SAGGED), {}, "sample 3200 of channel 1 is NaN"),
+        (np.where(T == 0.5, np.nan, SAGGED), {}, "sample 3200 of row 0 is NaN"),
         (np.where(T == 0.5, np.inf, SAGGED), {}, "infinite"),
         (SAGGED.T, {}, "transpose"),
         (SAGGED[None], {}, "shape"),

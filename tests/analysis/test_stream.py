@@ -224,7 +224,7 @@ def test_a_stream_goes_on_in_a_forked_child():
 @pytest.mark.parametrize(
     ("chunk", "message"),
     [
-        (np.full((3, 5), np.nan), "sample 3200 of channel 1 is NaN"),
+        (np.full((3, 5), np.nan), "sample 3200 of row 0 is NaN"),
         (np.full((3, 500), -np.inf), "infinite"),
         (np.full((3, 5), 1e9), "million times"),
         (np.ones((500, 3)), "time on the last axis"),

@@ -141,7 +141,7 @@ def finite_peak(samples: NDArray[np.number], position: int = 0) -> float:
             sample, row = np.argwhere(~np.isfinite(block.T))[0]
             what = "NaN" if np.isnan(block[row, sample]) else "infinite"
             raise PQDError(
-                f"sample {position + sample} of channel {row + 1} is {what}; repair it, or mark missing data "
+                f"sample {position + sample} of row {row} is {what}; repair it, or mark missing data "
                 "as a gap with Stream.gap or with NaN in a Recording"
             )
         peak = max(peak, own)
