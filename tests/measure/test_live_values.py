@@ -95,10 +95,10 @@ def test_the_latest_value_is_a_base_value():
 @pytest.mark.parametrize("opening", [1, 0.7, 0.85])
 def test_a_stream_that_learns_its_nominal_gives_each_interval_once(opening):
     t, stream, taken = time(6, 1600), pqdcore.Stream(1600, interval="base"), []
-    assert stream.take_measurements() is None
+    assert not stream.take_measurements()
     for chunk in np.hsplit(230 * mains(t, *[levels(t, (0, 0.6, opening))] * 3), 60):
         stream.push(chunk)
-        taken += list(stream.take_measurements() or [])
+        taken += list(stream.take_measurements())
     assert_allclose([one.start[0] for one in taken], 0.2 * np.arange(29), atol=2e-3)
     assert_allclose(taken[-1].rms, 230, rtol=1e-4)
 
@@ -116,6 +116,25 @@ def test_a_stream_that_learns_its_nominal_gives_each_interval_once(opening):
 def test_every_current_is_measured_in_the_order_of_its_phases(given, measured):
     stream = pqdcore.Stream(800, 50, 1, channels=given.split(), interval="base")
     assert stream.take_measurements().channels == tuple(measured.split())
+
+
+@pytest.mark.parametrize("interval", ["base", "3s", "10min"])
+@pytest.mark.parametrize("given", [{}, {"nominal": 120}, {"frequency": 60, "channels": ["Va", "Ia"]}])
+def test_the_empty_values_of_a_learning_stream_can_be_sent_and_judged(given, interval):
+    stream = pqdcore.Stream(1920, interval=interval, **given)
+    x = mains(time(4, 1920), 120, 120, frequency=60)
+    parts = [stream.take_measurements(), *taken_from(stream, x, 40)]
+    for empty in parts[:2]:
+        assert (empty.to_dict()["interval"], empty.to_dict()["start"]) == (interval, [])
+        assert f"0 {interval} intervals" in str(empty)
+    assert pqdcore.assess(parts).to_dict() == pqdcore.assess(filter(len, parts)).to_dict()
+
+
+def test_empty_values_alone_are_incomplete_once_the_nominal_is_known():
+    known = pqdcore.Stream(800, 50, 230, channels=["Va"], interval="10min")
+    assert pqdcore.assess([known.take_measurements()]).verdict == "indicative: incomplete"
+    with pytest.raises(pqdcore.PQDError, match="no measurements"):
+        pqdcore.assess([pqdcore.Stream(800, interval="10min").take_measurements()])
 
 
 def test_a_stream_without_an_interval_says_how_to_get_one():
@@ -213,5 +232,5 @@ def test_a_streams_two_hours_are_too_long_to_be_judged():
 def test_a_stream_that_learns_its_nominal_can_be_judged():
     stream = pqdcore.Stream(fs=800, frequency=50, interval="3s")
     parts = taken_from(stream, mains(time(40, 800), 230), 400)
-    assert parts[0] is None
+    assert len(parts[0]) == 0
     assert pqdcore.assess(parts).duration == pytest.approx(40, abs=0.5)

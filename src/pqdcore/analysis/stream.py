@@ -33,7 +33,7 @@ from pqdcore.incident import Incident, timed
 from pqdcore.io import PathLike
 from pqdcore.measure.base import require_carrier
 from pqdcore.measure.instrument import Instrument
-from pqdcore.measure.values import Interval, Measurements
+from pqdcore.measure.values import Interval, Measurements, new_rows
 from pqdcore.model import Model, ModelLike, wiring
 from pqdcore.recording import SYSTEMS, ArraySource, Recording, default_names
 from pqdcore.stream import restored
@@ -227,13 +227,14 @@ class Stream(Shown):
             raise PQDError("the stream gives no notices; make it with notices=True")
         return self._tracker.take(self.open_events)
 
-    def take_measurements(self) -> Measurements | None:
-        """The intervals that have closed since the last call. None until the nominal is known.
+    def take_measurements(self) -> Measurements:
+        """The intervals that have closed since the last call. There are none until the nominal is known.
 
         `assess` judges a list of them, if the stream's interval is 10 minutes or less.
         """
-        if not (instrument := self._instrument()):
-            return None
+        instrument = self._instrument()
+        if not instrument:
+            return self._no_measurements()
         values = instrument.take()
         # A corrected nominal has the opening measured again, and its times may round another way.
         is_new = values.start > self._taken_to + 0.5 / self._fs
@@ -358,6 +359,21 @@ class Stream(Shown):
         if self._engine:
             self._engine.advance()
         return self._engine.instrument if self._engine else None
+
+    def _no_measurements(self) -> Measurements:
+        """Without values, the lamp and the frequency that are not yet known have no effect."""
+        options = self._options
+        assert options.interval
+        circuit = self._engine.circuit if self._engine else Circuit(())
+        return Measurements(
+            circuit,
+            options.interval,
+            options.start_time,
+            lamp=options.lamp or 230,
+            table=new_rows(circuit, 0),
+            nominal_frequency=self.frequency or min(SYSTEMS),
+            carrier=options.signalling,
+        )
 
     def _check(self, samples: NDArray[np.number]) -> None:
         if self._engine and len(samples) != len(self._channels):

@@ -165,7 +165,7 @@ def assess(
         il = require_positive("il", il)
     results = list(_flattened(reports))
     refusals = [f"{one.source} was refused: {one.reason}" for one in results if isinstance(one, Refusal)]
-    measured = [result for result in results if not isinstance(result, Refusal)]
+    measured = _without_empties([result for result in results if not isinstance(result, Refusal)])
     if not measured or not all(isinstance(one, Measurements) or one.summaries for one in measured):
         raise PQDError('there are no measurements to judge; analyse with an interval, as in interval="10min"')
     sites = [_judged(line, standard, isc, il, as_recorded) for line in timelines(measured)]
@@ -175,7 +175,7 @@ def assess(
 
 
 def _flattened(given: Any) -> Iterator[Any]:
-    """`read_trends` gives a list, and a stream gives None until it knows its nominal."""
+    """`read_trends` gives a list, and a stream's `latest` may be None."""
     if isinstance(given, Measurements | Refusal) or hasattr(given, "summaries"):
         yield given
     elif isinstance(given, Iterable) and not isinstance(given, str | bytes):
@@ -183,6 +183,17 @@ def _flattened(given: Any) -> Iterator[Any]:
             yield from _flattened(part)
     elif given is not None:
         raise PQDError("assess takes reports and measurements; get them from analyze or read_trends")
+
+
+def _without_empties(results: list[Judged]) -> list[Judged]:
+    """The empty values of a stream that is still learning would pass for a site of their own.
+
+    If all are empty, the last one stays if it has a nominal, and the verdict is incomplete.
+    """
+    empties = [one for one in results if isinstance(one, Measurements) and not len(one)]
+    if len(empties) < len(results):
+        return [one for one in results if not isinstance(one, Measurements) or len(one)]
+    return [one for one in empties[-1:] if any(one.circuit.nominal)]
 
 
 def _judged(
