@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pqdcore.errors import PQDError
-from pqdcore.io import comtrade, open_recordings, read
+from pqdcore.io import axis, comtrade, open_recordings, read
 
 stated_or_not = pytest.mark.parametrize("stated", [True, False])
 
@@ -170,3 +170,49 @@ def test_rate_that_drifts_far_is_resampled(record, error):
     assert error(recording) < 0.01
     # What is left is slow phase wander: the second difference holds no spike.
     assert np.abs(np.diff(recording.samples, 2)).max() < 1.1 * 90 * (100 * np.pi / recording.fs) ** 2
+
+
+# The limits of a jump
+
+
+def steps_with(*odd, count=100):
+    """Steps of 1, with some `odd` ones in their middle."""
+    steps = np.ones(count)
+    steps[count // 2 : count // 2 + len(odd)] = odd
+    return steps
+
+
+@pytest.mark.parametrize(("step", "is_jump"), [(1.49, False), (1.51, True)])
+def test_a_step_is_a_jump_once_it_is_nearer_to_two_periods(step, is_jump):
+    assert axis._jumps(steps_with(step), 0.01)[0].any() == is_jump
+
+
+@pytest.mark.parametrize(("step", "tick"), [(1.39, 0.39), (1.41, 0)])
+def test_only_steps_near_the_shortest_show_the_rounding(step, tick):
+    assert axis._jumps(steps_with(step), 1)[1] == pytest.approx(tick)
+
+
+@pytest.mark.parametrize(
+    ("odd", "are_exact"), [([2], True), ([2, 2, 2], False), ([2, 0.9991], True), ([2, 0.9989], False)]
+)
+def test_a_doubled_step_is_a_jump_if_the_others_show_no_rounding(odd, are_exact):
+    assert axis._jumps(steps_with(*odd, count=120), 1)[0].any() == are_exact
+
+
+@pytest.mark.parametrize(("usual", "tick"), [(1.4, 1), (1.6, 1.92)])
+def test_a_coarse_clock_may_tick_less_often_than_its_last_digit(usual, tick):
+    assert axis._jumps(np.tile([0, usual], 50), 1)[1] == pytest.approx(tick)
+
+
+@pytest.mark.parametrize(("step", "is_jump"), [(1.4, False), (1.6, True)])
+def test_rounding_explains_one_tick_beyond_the_mean_step(step, is_jump):
+    assert axis._jumps(np.append(np.tile([0, 1.0], 50), step), 1)[0].any() == is_jump
+
+
+@pytest.mark.parametrize(
+    ("count", "in_a_row", "are_lost"), [(100, 4, True), (100, 5, False), (2000, 6, True), (2000, 7, False)]
+)
+def test_many_jumps_in_a_row_are_a_slower_stretch(count, in_a_row, are_lost):
+    steps = steps_with(*[3] * in_a_row, count=count)
+    line = axis._straight(np.append(0, steps.cumsum()), 0, steps > 1)
+    assert (line is not None) == are_lost

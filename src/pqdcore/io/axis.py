@@ -252,40 +252,81 @@ _PROBES = 500
 """So many times show the digits to which all are rounded."""
 _EXACT_SHARE = 1e-6
 """Steps that differ by less than this share of a step need no fitted line."""
+_MAX_EVEN_RATIO = 1.4
+"""Steps within this ratio of the shortest hold no jump, since a lost row doubles a step."""
+_MIN_JUMP_RATIO = 1.5
+"""A step of over so many periods is nearer to two periods than to one, so a row is lost in it."""
+_ALIKE_SHARE = 1e-3
+"""A step within this share of the usual one shows no rounding."""
+_MIN_ALIKE_STEPS = 0.98
+"""If over this share of the steps show no rounding, the times are exact, however few digits they have."""
+_MIN_SLOW_TICK_DIGITS = 1.5
+"""A coarse clock that usually steps by more than so many of its last digit ticks less often than that."""
+_SLOW_TICK_RATIO = 1.2
+"""A tick of such a clock may take up to so many times its usual one."""
+_ROUNDING_TICKS = 1.01
+"""Rounding moves a step by up to one tick. The rest allows for the error of floats."""
+_MAX_CHAINED_JUMPS = 2
+_MAX_CHAINED_SHARE = 1e-3
+"""Lost rows seldom make three jumps in a row. With more such chains than this count, plus this share of the
+rows, the jumps are a stretch at a slower rate."""
+
+
+class _Line(NamedTuple):
+    """Evenly spaced rows, in seconds."""
+
+    period: float
+    leaps: Floats
+    """The length of each jump."""
 
 
 def timeline_of(times: Vector, stored: Source, channels: int) -> RowTimes | None:
-    """The rows' times as straight lines, or None if the first `channels` show a solver's uneven steps."""
+    """The rows' times as straight lines, or None if the first `channels` show a solver's uneven steps.
+
+    Each piece of rows becomes one line with jumps, if that fits. Otherwise its own times are followed.
+    """
     timeline = RowTimes()
     raw = replace(times, gain=1.0, offset=0.0)
-    length = stored.length
-    size = PIECE_ROWS
     inspected = range(min(channels, _INSPECTED_CHANNELS))
-    while size < min(length, _MAX_PIECE_ROWS) and len(np.unique(raw.read(slice(size)))) <= _MIN_TICKS:
-        size *= 4
-    for low, high, piece in pieces(length, math.ceil(length / math.ceil(length / size))):
+    for low, high, piece in pieces(stored.length, _piece_rows(raw, stored.length)):
         readings = raw.read(slice(low, high))
         seconds = (readings - np.fmin.reduce(readings)) * times.gain
         rounding = _rounding(readings)
         steps = np.diff(seconds)
         tick = rounding * abs(times.gain)
-        if not len(steps) or not (steps >= 0).all() or not steps.any():
+        runs_forward = (steps >= 0).all() and steps.any()
+        if not runs_forward:
             timeline.add_times(seconds, piece, tick)
             continue
         jumps, tick = _jumps(steps, tick)
-        coarse = np.mean(steps == 0) > _COARSE_SHARE
         line = _straight(seconds, tick, jumps)
-        if coarse and np.count_nonzero(steps[~jumps]) < 2 and not timeline.period:
-            return RowTimes(fault="the times change too seldom to give a rate")
-        if coarse and (not line or jumps.sum() > 1) and _in_bursts(steps, rounding * times.gain):
-            return RowTimes(fault="the times repeat in uneven bursts, as a computer stamps packets of rows")
+        if _is_coarse(steps):
+            if np.count_nonzero(steps[~jumps]) < 2 and not timeline.period:
+                return RowTimes(fault="the times change too seldom to give a rate")
+            is_explained = line and jumps.sum() <= 1
+            if not is_explained and _in_bursts(steps, rounding * times.gain):
+                cause = "the times repeat in uneven bursts, as a computer stamps packets of rows"
+                return RowTimes(fault=cause)
         if line:
-            timeline.add_line(*line, jumps, piece, tick)
+            timeline.add_line(line.period, line.leaps, jumps, piece, tick)
         elif channels and _solver_steps(steps, tick, stored.block(inspected, low, high)):
             return None
         else:
             timeline.add_times(seconds, piece, tick)
     return timeline
+
+
+def _piece_rows(times: Vector, length: int) -> int:
+    """The rows in each of some equal pieces, which are long enough for the clock to tick in them."""
+    size = PIECE_ROWS
+    while size < min(length, _MAX_PIECE_ROWS) and len(np.unique(times.read(slice(size)))) <= _MIN_TICKS:
+        size *= 4
+    count = math.ceil(length / size)
+    return math.ceil(length / count)
+
+
+def _is_coarse(steps: Floats) -> bool:
+    return bool(np.mean(steps == 0) > _COARSE_SHARE)
 
 
 def typical_step(times: Vector) -> float:
@@ -319,44 +360,65 @@ def _rounding(times: Floats) -> float:
 
 
 def _jumps(steps: Floats, tick: float) -> tuple[Mask, float]:
-    """Which steps are too long for rounding to explain, and the clock's true tick."""
-    if steps.max() < 1.4 * steps.min():
+    """Which steps are too long for rounding to explain, and the clock's true tick.
+
+    `tick` is the worth of the times' last digit. The steps may show the true one to be finer or coarser.
+    """
+    if steps.max() < _MAX_EVEN_RATIO * steps.min():
         return np.zeros(len(steps), bool), min(tick, float(np.ptp(steps)))
     usual = float(np.median(steps[steps > 0]))
-    rough = _mean_step(steps)
-    if np.mean(np.abs(steps - usual) < 1e-3 * usual) > 0.98 and steps.min() > 0.999 * usual:
-        tick = min(tick, float(np.ptp(steps[steps < 1.4 * usual])))  # The times are short but exact.
-    elif np.mean(steps == 0) > _COARSE_SHARE and usual > 1.5 * tick:
-        tick = 1.2 * usual  # A computer's clock ticks less often than its last digit.
-    return steps > max(1.5 * min(rough, usual), rough + 1.01 * tick), tick
+    mean = _mean_step(steps)
+    are_alike = np.abs(steps - usual) < _ALIKE_SHARE * usual
+    are_exact = are_alike.mean() > _MIN_ALIKE_STEPS and steps.min() > (1 - _ALIKE_SHARE) * usual
+    if are_exact:
+        tick = min(tick, float(np.ptp(steps[steps < _MAX_EVEN_RATIO * usual])))
+    elif _is_coarse(steps) and usual > _MIN_SLOW_TICK_DIGITS * tick:
+        tick = _SLOW_TICK_RATIO * usual
+    longest = max(_MIN_JUMP_RATIO * min(mean, usual), mean + _ROUNDING_TICKS * tick)
+    return steps > longest, tick
 
 
-def _straight(times: Floats, tick: float, jumps: Mask) -> tuple[float, Floats] | None:
-    """The period and each jump's length, if the runs between jumps all lie on lines of one slope."""
-    first_step = times[1] - times[0]
-    if len(times) > 2 and not jumps.any() and np.ptp(np.diff(times)) < _EXACT_SHARE * first_step:
-        return float(times[-1] - times[0]) / (len(times) - 1), np.empty(0)
-    # A slower stretch is all jumps, and so on any line; lost rows seldom follow each other like that.
-    if jumps.any() and (
-        np.count_nonzero(jumps[2:] & jumps[1:-1] & jumps[:-2]) > 2 + 1e-3 * len(times)
-        or (jumps & doubtful(steps_after(times))[:-1]).any()
-    ):
-        return None
+def _straight(times: Floats, tick: float, jumps: Mask) -> _Line | None:
+    """The line that the rows lie on, if all the runs between the jumps have one slope."""
+    if jumps.any():
+        if not _may_be_lost_rows(times, jumps):
+            return None
+    elif len(times) > 2 and np.ptp(np.diff(times)) < _EXACT_SHARE * (times[1] - times[0]):
+        return _Line(float(times[-1] - times[0]) / (len(times) - 1), np.empty(0))
     firsts = np.append(0, np.flatnonzero(jumps) + 1)
+    period = _shared_period(times, jumps, firsts)
+    if period is None:
+        return None
+    # A run's origin is the time that row 0 would have on its line.
     sizes = np.diff(firsts, append=len(times))
-    # However coarse a clock is, the moment at which it ticks over is known to half a row.
+    offsets = times - period * np.arange(len(times))
+    origins = np.add.reduceat(offsets, firsts) / sizes
+    if np.abs(offsets - origins.repeat(sizes)).max() > _JITTER_PERIODS * period + tick:
+        return None
+    return _Line(period, np.diff(origins) + period)
+
+
+def _may_be_lost_rows(times: Floats, jumps: Mask) -> bool:
+    """Whether the jumps are neither wild times nor a slower stretch, which is all jumps and fits any line."""
+    chains = np.count_nonzero(jumps[2:] & jumps[1:-1] & jumps[:-2])
+    if chains > _MAX_CHAINED_JUMPS + _MAX_CHAINED_SHARE * len(times):
+        return False
+    return not (jumps & doubtful(steps_after(times))[:-1]).any()
+
+
+def _shared_period(times: Floats, jumps: Mask, firsts: Indices) -> float | None:
+    """The least-squares slope of the runs that begin at the rows `firsts`, or None if none ticks twice.
+
+    It is fitted to the moments at which the clock ticks over. However coarse a clock is, those are known to
+    half a row.
+    """
     rows = np.flatnonzero((times[1:] > times[:-1]) & ~jumps)
     run_starts = np.unique(rows.searchsorted(firsts))
     across = _less_run_means(rows.astype(np.float64), run_starts)
     moments = _less_run_means((times[rows] + times[rows + 1]) / 2, run_starts)
     if not across.any():
         return None
-    period = float(np.sum(across * moments) / np.sum(across**2))
-    offsets = times - period * np.arange(len(times))
-    origins = np.add.reduceat(offsets, firsts) / sizes
-    if np.abs(offsets - origins.repeat(sizes)).max() > _JITTER_PERIODS * period + tick:
-        return None
-    return period, np.diff(origins) + period
+    return float(np.sum(across * moments) / np.sum(across**2))
 
 
 def _less_run_means(values: Floats, firsts: np.ndarray) -> Floats:
