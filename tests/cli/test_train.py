@@ -2,6 +2,8 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pytest
 
 import own_labels
 import pqdcore
@@ -42,3 +44,30 @@ def test_the_output_is_checked_before_training(run, tmp_path):
 
 def test_training_options_need_folds(run):
     assert run("evaluate", "set.npz", "--method", "helm")[0] == 2
+
+
+@pytest.mark.parametrize("name", ["Healthy", "none"])
+def test_a_usual_name_for_no_disturbance_is_the_normal_class(run, name):
+    x, labels = own_labels.windows(4)
+    pd.DataFrame(x).assign(label=np.where(labels == "normal", name, labels)).to_csv("set.csv")
+    assert "Note" not in run("train", "set.csv", "--fs", 3200)[1]
+    model = pqdcore.load_model("model.pqm")
+    assert (model.input_spec.normal, model.components) == ((name,), ("bank switching", "dip"))
+    assert (
+        pqdcore.analyze(own_labels.wave("normal", np.random.default_rng(1), 1), fs=3200, model=model).events
+        == []
+    )
+    bundled = json.loads(run("evaluate", "set.csv", "--fs", 3200, "--nominal", 1, "--json")[1])
+    assert bundled["recall"]["normal"] == 1
+    assert name not in pqdcore.evaluate("set.csv", model=model).components
+
+
+def test_notes_name_unknown_columns_and_the_lack_of_a_normal_class(run):
+    x, labels = own_labels.windows(4)
+    pd.DataFrame(x).assign(label=np.unique(labels, return_inverse=True)[1], snr=45).to_csv("set.csv")
+    left_out = "unknown columns were left out: snr"
+    outputs = run("train", "set.csv", "--fs", 3200)[1], run("info", "model.pqm")[1]
+    for out in (*outputs, str(pqdcore.load_model("model.pqm"))):
+        assert left_out in out
+        assert "if one is healthy, give it as normal= or --normal" in out
+    assert f"Note: {left_out}" in run("evaluate", "set.csv", "--model", "model.pqm")[1]

@@ -174,3 +174,14 @@ def test_npz_files_follow_the_rules_of_mat_files(tmp_path):
     np.savez(path, windows=X, labels=Y.astype(object))
     with pytest.raises(PQDError, match=r"no labels among windows.*astype\(str\)"):
         check(path)
+
+
+def test_what_is_left_out_is_named(tmp_path):
+    frame = FRAME.assign(snr=30.5, site="north")
+    frame.to_csv(tmp_path / "set.csv")
+    for source in (frame, tmp_path / "set.csv"):
+        assert gather(source, None, fs=1200).notes == ("unknown columns were left out: snr, site",)
+    assert gather(FRAME, None, fs=1200).notes == ()
+    np.savez(tmp_path / "set.npz", windows=X, labels=Y, fs=1200, snr=30)
+    assert gather(tmp_path / "set.npz", None).notes == ("other arrays were left out: snr",)
+    assert "files that are no tables were left out: set.npz" in gather(tmp_path, None, fs=1200).notes

@@ -48,7 +48,8 @@ def test_mixtures_are_named_at_any_rate_length_and_scale(fs, frequency, cycles):
 
 
 def test_the_frequency_and_a_plainly_other_scale_are_found():
-    assert pqdcore.classify((9000 * waves(10000, 60, 10)).astype(np.int16), fs=10000).tolist() == NAMED
+    with pytest.warns(UserWarning, match="no nominal"):
+        assert pqdcore.classify((9000 * waves(10000, 60, 10)).astype(np.int16), fs=10000).tolist() == NAMED
 
 
 @pytest.mark.parametrize("frequency", [50, 60])
@@ -207,3 +208,14 @@ def test_a_threshold_is_kept_in_the_file(tmp_path):
 def test_a_threshold_that_is_no_grade_is_refused(threshold):
     with pytest.raises(pqdcore.PQDError, match="between 0 and 1"):
         replace(pqdcore.load_model(), grade_threshold=threshold)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_guessed_nominal_is_named_in_a_warning():
+    sag = 0.5 * np.sin(np.arange(1280) * np.pi / 64)
+    volts = 230 * 2**0.5 * sag
+    assert pqdcore.classify([sag]).tolist() == pqdcore.classify([volts], nominal=230).tolist() == ["sag"]
+    with pytest.warns(UserWarning, match=r"RMS of 115 is taken.*nominal=230") as caught:
+        pqdcore.classify([volts])
+    assert caught[0].filename == __file__
+    assert pqdcore.load_model().predict([volts]).tolist() == ["not_mains"]

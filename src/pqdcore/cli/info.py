@@ -25,5 +25,6 @@ def run(arguments: argparse.Namespace) -> int:
         "labels": ", ".join(model.labels),
     }
     for name, fact in (facts | model.about).items():
-        print(printable(f"{name}: {fact}"))
+        for line in fact if name == "notes" else [fact]:
+            print(printable(f"{name}: {line}"))
     return 0

@@ -35,6 +35,8 @@ def run(arguments: argparse.Namespace) -> int:
     model.save(arguments.output)
     summary = f"{model.about['method']} on {model.about['training']}, labels {', '.join(model.labels)}"
     print(printable(f"Wrote {arguments.output}: {summary}"))
+    for note in model.about.get("notes", ()):
+        print(printable(f"Note: {note}"))
     return 0
 
 

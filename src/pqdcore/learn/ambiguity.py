@@ -250,7 +250,7 @@ def fit(data: TrainingSet, seed: int, workers: int) -> Model:
     hidden, scores = _network(x, data.labels, rng)
     if scores.outputs == 1:  # Of two classes, scikit-learn scores only the second.
         scores = Layer(scores.weights * [-1, 1], scores.bias * [-1, 1])
-    names = components(data.labels)
+    names = components(data.labels, data.normal)
     if not names:
         return freeze(data, recipe, fold([scaler, hidden, scores]), about)
 

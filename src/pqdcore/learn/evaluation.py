@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pqdcore._utils.display import printable
 from pqdcore.errors import PQDError
-from pqdcore.features.labels import Method, components_of
+from pqdcore.features.labels import Method, components_of, normal_labels
 from pqdcore.learn import validation
 from pqdcore.learn.sources import Source, gather, is_folder
 from pqdcore.learn.training import Trainer, require_learnable
@@ -58,11 +58,14 @@ class Evaluation:
         The model's labels.
     unit
         Either "windows" or "recordings".
+    notes
+        What was left out in reading the data.
     """
 
     truth: NDArray[np.str_]
     predicted: NDArray[np.str_]
     unit: str
+    notes: tuple[str, ...] = ()
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -91,7 +94,7 @@ class Evaluation:
     def components(self) -> dict[str, Score]:
         """The score of each component that any label names, whatever else is in its mixture."""
         owners: dict[str, list[str]] = {}
-        for label in self.labels:
+        for label in set(self.labels) - set(normal_labels(self.labels, None)):
             for name in components_of(label):
                 owners.setdefault(name, []).append(label)
         return {
@@ -132,6 +135,7 @@ class Evaluation:
             "components": {name: score._asdict() for name, score in self.components.items()},
             "labels": list(self.labels),
             "confusion": self.confusion.tolist(),
+            "notes": list(self.notes),
         }
 
     def table(self) -> str:
@@ -146,6 +150,8 @@ class Evaluation:
             for name, score in rows:
                 shares = "".join(f"{100 * share:9.1f} %" for share in score[:3])
                 lines.append(f"{printable(name):{width}}{shares}{score.support:9,}")
+        if self.notes:
+            lines += ["", *(printable(f"Note: {note}") for note in self.notes)]
         return "\n".join(lines)
 
     def __repr__(self) -> str:
@@ -171,6 +177,7 @@ def evaluate(
     windows : array of (n, [channels,] samples), or anything else that `train` reads
     labels : array of n, optional
         For an array of windows. Their case, and the order of the parts of a mixture, do not matter.
+        "healthy", "clean", "ok", "none" and "normal" all mean the model's normal class.
     model : Model, path or fitted scikit-learn classifier, optional
         By default, the bundled model.
     fs, frequency : float, optional
@@ -267,7 +274,7 @@ def cross_validate(
 def _scored(data: TrainingSet, predicted: NDArray[np.str_], by_recording: bool) -> Evaluation:
     """With `by_recording`, the windows of each recording vote. They lie together, in the groups' order."""
     if not by_recording:
-        return Evaluation(data.labels, predicted, "windows")
+        return Evaluation(data.labels, predicted, "windows", data.notes)
     firsts = np.unique(data.groups, return_index=True)[1]
     votes = [Counter(part.tolist()).most_common(1)[0][0] for part in np.split(predicted, firsts[1:])]
-    return Evaluation(data.labels[firsts], np.array(votes), "recordings")
+    return Evaluation(data.labels[firsts], np.array(votes), "recordings", data.notes)

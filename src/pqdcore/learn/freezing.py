@@ -15,9 +15,10 @@ from pqdcore.model import Model
 from pqdcore.model.network import Layer, forward
 
 
-def components(labels: NDArray[np.str_]) -> tuple[str, ...]:
-    """The components that the labels name, in the order of a model's grades."""
-    return tuple(sorted({part for label in np.unique(labels).tolist() for part in components_of(label)}))
+def components(labels: NDArray[np.str_], normal: Sequence[str] = ()) -> tuple[str, ...]:
+    """The components that the labels name, less the `normal` ones, in the order of a model's grades."""
+    disturbed = set(np.unique(labels).tolist()) - set(normal)
+    return tuple(sorted({part for label in disturbed for part in components_of(label)}))
 
 
 def presence(labels: NDArray[np.str_], names: Sequence[str]) -> NDArray[np.bool_]:
@@ -41,10 +42,10 @@ def freeze(
     trained on. Without it the training windows are used, and the grades are too sure.
 
     A method with its own log-odds passes `odds`: a linear layer from the last layer's inputs to each of
-    `components(data.labels)`. The last layer must be linear.
+    `components(data.labels, data.normal)`. The last layer must be linear.
     """
     *hidden, readout = layers
-    names = components(data.labels)
+    names = components(data.labels, data.normal)
     weights = readout.weights
     bias = readout.bias
     if odds is None and names:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from pqdcore.errors import PQDError
 from pqdcore.features.cycles import Frames
 from pqdcore.features.general import FAMILIES, Array, feature_parts, general_features
-from pqdcore.features.labels import NORMAL
+from pqdcore.features.labels import normal_labels
 from pqdcore.features.recipe import Recipe
 from pqdcore.features.wavelet import wavelet_taps
 from pqdcore.learn.elm import fit_readout, fold, random_layer, sparse_autoencoder
@@ -109,7 +109,8 @@ class GeneralFeatures(TransformerMixin, BaseEstimator):
             channels=self.channels,
             nominal=self.nominal,
         )
-        peaks = [channel.peak for channel in find_inputs(data, [NORMAL])]
+        normal = normal_labels(np.unique(data.labels).tolist(), None)
+        peaks = [channel.peak for channel in find_inputs(data, normal)]
         settings: dict[str, Any] = _feature_settings(data) | {"peaks": peaks}
         parts = feature_parts(windows[:1], wanted=self.families, **settings)
         widths = {name: parts[name].shape[1] for name in self.families if name in parts}

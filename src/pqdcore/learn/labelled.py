@@ -2,7 +2,8 @@
 
 The readers in `io` give the columns or the arrays. This module says which hold the windows and the labels.
 The result is a dictionary with "windows" and "labels", and any of "groups", "channels", "fs" and "frequency".
-For a table it also has "place", a function that says where a window's row is.
+Its "notes" say what was left out. For a table it also has "place", a function that says where a window's row
+is.
 """
 
 import os
@@ -18,7 +19,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore.errors import PQDError
+from pqdcore.errors import PQDError, some
 from pqdcore.io import delimited, frames, mat, npy
 from pqdcore.io.arrays import FREQUENCY, RATE
 from pqdcore.io.columns import Table
@@ -31,6 +32,7 @@ from pqdcore.model.frozen import MAX_WINDOW_VALUES
 
 _SMOOTH = 0.5  # Neighbouring samples of a wave correlate better than this, from 7 samples a cycle up.
 _MAX_OTHER_COLUMNS = 1000  # A table may have so many columns beside the samples of its windows.
+_MAX_NAMED = 5  # A note names so many of the columns, arrays or files that it is about.
 
 _ROLES = {
     "labels": re.compile(r"(class)?labels?|class(es|name|id)?|targets?|category|type|disturbance|y"),
@@ -64,7 +66,12 @@ def read_labelled(
         return _read_file(path, label_name, labelled)
     if label_name is not None or not labelled:
         raise PQDError("the names of a folder's tables are its labels; leave the labels out")
-    return _read_class_tables(class_tables(path))
+    tables = class_tables(path)
+    found = _read_class_tables(tables)
+    names = {child.name for child in path.iterdir()} - {table.name for table in tables}
+    others = sorted(filter(is_visible, names))
+    found["notes"] += _unused("files that are no tables", others)
+    return found
 
 
 def read_frame(frame: Any, label_name: str | None) -> dict[str, Any]:
@@ -105,6 +112,10 @@ def _read_file(path: Path, label_name: str | None, labelled: bool) -> dict[str, 
                 "or save arrays of numbers and text with numpy.savez"
             )
         return _of_arrays(_flattened(npy.load_arrays(file)), label_name, labelled)
+
+
+def _unused(what: str, names: Sequence[str]) -> list[str]:
+    return [f"{what} were left out: {some(names, _MAX_NAMED)}"] if names else []
 
 
 def _plain(name: str) -> str:
@@ -201,7 +212,8 @@ def _of_table(table: Table, label_name: str | None, labelled: bool) -> dict[str,
     def place(window: int) -> str:
         return table.place(int(rows[window]))
 
-    found: dict[str, Any] = {"windows": windows, "place": place}
+    used = set(facts.values()).union(*channels.values())
+    found: dict[str, Any] = {"windows": windows, "place": place, "notes": _table_notes(table, used)}
     if len(channels) > 1:
         found["windows"] = windows.reshape(len(windows), len(channels), windows.shape[1] // len(channels))
         found["channels"] = list(channels)
@@ -212,6 +224,20 @@ def _of_table(table: Table, label_name: str | None, labelled: bool) -> dict[str,
     if "labels" in found:
         found["labels"] = _in_one_case(found["labels"])
     return found
+
+
+def _table_notes(table: Table, used: set[int]) -> list[str]:
+    """The reader's notes, and one on the columns that are not `used`. Blanks and row numbers tell nothing."""
+    names = []
+    for at, column in enumerate(table.columns):
+        if at in used:
+            continue
+        if column.holds("iuf"):
+            values = np.asarray(column.values)
+            if np.isnan(values).all() or _counts_the_rows(values):
+                continue
+        names.append(column.name or f"column {at + 1}")
+    return [*table.notes, *_unused("unknown columns", names)]
 
 
 def _find_columns(table: Table, label_name: str | None) -> tuple[dict[str, list[int]], dict[str, int]]:
@@ -307,7 +333,8 @@ def _read_class_tables(files: list[Path]) -> dict[str, Any]:
 
     by_row = tables[0].keys() & {"windows", "labels", "groups"}
     joined = {key: np.concatenate([table[key] for table in tables]) for key in by_row}
-    return tables[0] | joined | {"place": place}
+    notes = dict.fromkeys(note for table in tables for note in table["notes"])
+    return tables[0] | joined | {"place": place, "notes": list(notes)}
 
 
 def _description(table: dict[str, Any]) -> str:
@@ -325,23 +352,30 @@ def _of_arrays(arrays: dict[str, NDArray[Any]], label_name: str | None, labelled
         if role:
             names[role].append(name)
     found: dict[str, Any] = {}
+    used = set()
     for role, own in names.items():
         if len(own) > 1 and role not in own:
             raise PQDError(f"both {own[0]} and {own[1]} may hold the {role}; rename one")
-        array = arrays[role if role in own else own[0]]
+        name = role if role in own else own[0]
+        used.add(name)
+        array = arrays[name]
         found[role] = array.item() if role in _HERTZ and array.size == 1 else array
     matrices = {name: array for name, array in arrays.items() if _may_be_windows(array)}
     held = ", ".join(arrays) or "nothing"
     if "windows" not in found and len(matrices) == 1:
         (found["windows"],) = matrices.values()
+        used.update(matrices)
     if labelled and "labels" not in found:
         if "windows" in found or not matrices or label_name is not None:
             raise PQDError(f"found no labels among {held}; {_NAME_THE_ARRAY}")
-        return found | _by_class(matrices)
-    if "windows" not in found:
+        found |= _by_class(matrices)
+        used.update(matrices)
+    elif "windows" not in found:
         raise PQDError(f'cannot tell which of {held} holds the windows; name it "windows"')
-    if "labels" in found and _may_be_windows(found["windows"]):
+    elif "labels" in found and _may_be_windows(found["windows"]):
         found["windows"] = _upright(found["windows"], found["labels"].size)
+    others = [name for name in arrays if name not in used]
+    found["notes"] = _unused("other arrays", others)
     return found
 
 

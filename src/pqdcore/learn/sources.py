@@ -71,7 +71,8 @@ def gather(
     peak = None if nominal is None else 2**0.5 * require_positive("the nominal voltage", nominal)
     peaks = tuple(None if exclusion(Channel(name)) else peak for name in names or [""] * channel_count)
     members = np.unique(owners, return_inverse=True)[1]
-    return TrainingSet(windows, texts, members, fs, frequency, tuple(names), peaks)
+    notes = tuple(facts.get("notes", ()))
+    return TrainingSet(windows, texts, members, fs, frequency, tuple(names), peaks, notes=notes)
 
 
 def _has_names(source: Source) -> bool:

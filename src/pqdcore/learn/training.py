@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +17,10 @@ from pqdcore.learn.training_set import TrainingSet, check_classes, checked_names
 from pqdcore.model import Model
 
 _FITS = {"helm": general.fit, "dwt-pso-helm": wavelet.fit, "ambiguity-mlp": ambiguity.fit}
+_NO_NORMAL = (
+    "no class has a name such as normal, so analyze takes each for a disturbance; "
+    "if one is healthy, give it as normal= or --normal"
+)
 
 
 def train(
@@ -57,7 +62,8 @@ def train(
     nominal : float, optional
         The RMS of healthy voltage, in the samples' unit. By default it is found from the data.
     normal : str or int, optional
-        The label that means no disturbance. By default it is "normal", "healthy", "clean", "ok" or "none".
+        The label that means no disturbance. By default it is "normal", "healthy", "clean", "ok" or "none",
+        in any letter case.
     cycles : float, optional
         The length of the windows cut from a folder, in cycles.
     augment : bool
@@ -68,7 +74,8 @@ def train(
     Returns
     -------
     Model
-        Its labels are text: a model trained on 0, 1 and 2 predicts "0", "1" and "2".
+        Its labels are text: a model trained on 0, 1 and 2 predicts "0", "1" and "2". Printing it shows any
+        notes on what was left out, or on the lack of a normal class.
 
     Notes
     -----
@@ -122,9 +129,18 @@ class Trainer:
         chosen = None if self.normal is None else checked_names([self.normal], 1, "normal labels").item()
         normal = normal_labels(np.unique(data.labels).tolist(), chosen)
         inputs = find_inputs(data, normal)
-        data = replace(data, peaks=tuple(channel.peak for channel in inputs))
+        data = replace(data, peaks=tuple(channel.peak for channel in inputs), normal=normal)
         input_spec = find_input_spec(data, inputs, normal)
-        about = {"method": self.method, "training": f"{len(data.labels):,} windows", "seed": seed}
+        about: dict[str, Any] = {
+            "method": self.method,
+            "training": f"{len(data.labels):,} windows",
+            "seed": seed,
+        }
+        notes = list(data.notes)
+        if not normal:
+            notes.append(_NO_NORMAL)
+        if notes:
+            about["notes"] = notes
         if self.augment:
             samples_per_cycle = data.fs / data.frequency
             more = synth.augment(

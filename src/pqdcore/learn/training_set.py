@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from pqdcore._utils.checks import real_array
 from pqdcore.errors import PQDError
 from pqdcore.features.cycles import Deviation, Floats
+from pqdcore.features.labels import normal_labels
 from pqdcore.io.columns import cell_text
 from pqdcore.model import Model
 from pqdcore.model.classification import by_channel, require_finite
@@ -46,6 +47,10 @@ class TrainingSet:
     """Their names, if known."""
     peaks: tuple[float | None, ...] = ()
     """Each channel's nominal peak, where all the windows share one."""
+    normal: tuple[str, ...] = ()
+    """The labels that mean no disturbance, once training has settled them."""
+    notes: tuple[str, ...] = ()
+    """What was left out in reading."""
 
     def rows(self, rows: NDArray[np.intp]) -> "TrainingSet":
         """The set of only the windows with these numbers."""
@@ -172,12 +177,15 @@ def windows_as_trained(model: Model, data: TrainingSet, nominal: float | None) -
 
 
 def labels_as_trained(model: Model, labels: NDArray[np.str_]) -> NDArray[np.str_]:
-    """The labels in the model's spelling: "Harmonics + sag" is its "sag+harmonics"."""
+    """The labels in the model's spelling: "Harmonics + sag" is its "sag+harmonics", and "OK" its "normal"."""
     classes, index = np.unique(labels, return_inverse=True)
     mixtures = [
         "+".join(name for name in model.components if name in _parts(one)) for one in classes.tolist()
     ]
-    spelling = {_parts(label): label for label in (*mixtures, *model.labels)}
+    spelling = {}
+    for normal in (model.input_spec or InputSpec()).normal[:1]:
+        spelling = {_parts(label): normal for label in normal_labels(classes.tolist(), None)}
+    spelling |= {_parts(label): label for label in (*mixtures, *model.labels)}
     own = [one if one in model.labels else spelling.get(_parts(one), one) for one in classes.tolist()]
     return np.array(own)[index]
 

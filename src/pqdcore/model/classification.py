@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -54,8 +55,8 @@ def classify(
     nominal : float, optional
         The RMS of healthy voltage, in the windows' unit. By default the windows are in the model's unit,
         which for the bundled one is a nominal peak of 1. If they are over 3 times that, or under a twentieth
-        of it, the nominal is the median RMS of all their first and last cycles. A label may then depend on
-        the rest of the batch.
+        of it, the nominal is guessed with a warning: it is the median RMS of all their first and last cycles.
+        Windows that lie wholly in a sag or a swell may then pass for normal.
     model : Model, path or fitted scikit-learn classifier, optional
         By default, the bundled model.
     workers : int
@@ -65,7 +66,7 @@ def classify(
     -------
     array of n labels
         The bundled model gives "normal", "not_mains", or any components joined by "+". Another model gives
-        one of its classes.
+        one of its classes. There are no grades; `Model.grades` gives those.
 
     Notes
     -----
@@ -99,7 +100,13 @@ def classify(
     except PQDError:  # Without a nominal, it refuses only voltages in another unit.
         if nominal is not None:
             raise
-        rows = spec.in_own_unit(rows, _typical_rms(rows, spec, samples_per_cycle), samples_per_cycle)
+        guess = _typical_rms(rows, spec, samples_per_cycle)
+        rows = spec.in_own_unit(rows, guess, samples_per_cycle)
+        warnings.warn(
+            f"no nominal is given, so the windows' usual RMS of {guess:.4g} is taken for it, and a sag or a "
+            "swell that fills them passes for normal; give the RMS of healthy voltage, as in nominal=230",
+            stacklevel=2,
+        )
     return labels_of(model, rows, samples_per_cycle, workers)
 
 

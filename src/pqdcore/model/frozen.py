@@ -69,7 +69,7 @@ class Model(Shown):
         The dense layers, in order. The last gives a score for each of `labels`, then the log-odds of each of
         `components`.
     about
-        How it was trained.
+        How it was trained. Any "notes" say what training left out or assumed.
     input_spec
         The channels, levels and normal labels of its training data. `analyze` needs them to cut like windows
         from a recording. It is None for a model with the bundled model's windows and components.
@@ -152,7 +152,9 @@ class Model(Shown):
     def classify(
         self, windows: ArrayLike, workers: int = 1, *, nominal: float | None = None
     ) -> tuple[NDArray[np.str_], NDArray[np.float64]]:
-        """`predict` and `grades`, for the cost of one.
+        """The pair (labels, grades), as `predict` and `grades` give them, for the cost of one.
+
+        `pqdcore.classify` is another function: it takes any rate and length, and returns only labels.
 
         Parameters
         ----------
@@ -223,7 +225,8 @@ class Model(Shown):
             "Labels": some(self.labels, 8),
             "Components": some(self.components, 8),
         }
-        return [Section.of_facts(facts)]
+        notes = self.about.get("notes", ())
+        return [Section.of_facts(facts), Section.of("Notes", (), notes, lambda note: [note])]
 
     def _in_own_unit(self, windows: ArrayLike, nominal: float | None) -> NDArray[Any]:
         rows = self._checked(windows)
