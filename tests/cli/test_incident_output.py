@@ -73,3 +73,20 @@ def test_a_list_that_is_asked_for_is_printed_beside_a_file(run, bays, option, wo
 def test_dask_names_its_extra(run, bays, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert 'pip install ".[dask]"' in run("analyze", "a.cfg", "--scheduler", "unused")[2]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--order severity --json",
+        "--order severity --events",
+        "--order severity -o events.csv",
+        "--events --json",
+        "--evidence --events",
+        "--workers 999 --scheduler unused",
+    ],
+)
+def test_an_option_that_would_change_nothing_is_refused(run, options):
+    status, _, err = run("analyze", "a.cfg", *options.split())
+    assert status == 2
+    assert options.split()[0] in err.splitlines()[-1]

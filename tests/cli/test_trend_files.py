@@ -171,3 +171,19 @@ def test_a_trend_that_is_not_understood_is_refused_as_one(run):
 def test_analyze_names_the_remedy(run, export):
     status, _, err = run("analyze", export)
     assert (status, "give it to pqdcore measure" in err) == (1, True)
+
+
+def test_a_dead_meter_is_named_before_its_values(run):
+    supply = Supply()
+    supply.rms[:] = 0
+    supply.frame().to_csv("dead.csv", index=False)
+    assert run("measure", "dead.csv")[2].startswith("pqdcore: dead.csv: there is no voltage to judge")
+
+
+def test_options_that_trends_cannot_follow_get_a_note(run, export):
+    out = run("measure", export, "--json", "--lamp", 120, "--signalling", 175, "--start-time", "2031-01-01")[
+        1
+    ]
+    notes = json.loads(out)["notes"]
+    assert "trends are not changed by --lamp, --signalling" in notes
+    assert any("the given start time is not used" in note for note in notes)

@@ -94,3 +94,10 @@ def test_a_file_that_is_cut_short_says_so(tmp_path):
     path.write_bytes(path.read_bytes()[:-50])
     (values,) = pqdcore.read_trends(path)
     assert (len(values), "part of the file is lost" in values.notes[0]) == (9, True)
+
+
+def test_a_dead_meter_cannot_confirm_the_nominal_that_it_declares(public_data):
+    dead, nominal, joined = pqdcore.assess(pqdcore.read_trends(public_data / "trends" / "*.pqd")).notes
+    assert "no value of U12, U23, U31 is above 0 V, while the current reaches 6.7 A" in dead
+    assert "declares a nominal of 110000 V, but has no voltage" in nominal
+    assert joined.startswith("2 files are joined")

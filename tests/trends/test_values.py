@@ -231,3 +231,33 @@ def test_public_exports(public_data):
     days = read(public_data / "trends/*.pqd")
     assert (len(days), days.interrupted.all(), days.circuit.is_declared) == (288, True, True)
     assert days.rms[0, 3] == pytest.approx(5.723, abs=1e-3)
+
+
+# A meter without a voltage
+
+
+@pytest.mark.parametrize(("share", "is_dead"), [(0, True), (0.049, True), (0.051, False)])
+def test_a_meter_without_a_voltage_is_named_first(share, is_dead):
+    supply = Supply()
+    supply.rms[:] = 230 * share
+    values = read(supply.frame(**three("I L{} [A]", np.full((24, 3), 6.0))), nominal=230)
+    notes = pqdcore.assess(values).notes
+    for first in (values.notes[0], notes[0]):
+        assert first.startswith("there is no voltage to judge") == is_dead
+        assert ("the current reaches 6 A" in first) == is_dead
+    assert any("flag" in note or "not judged" in note for note in notes) != is_dead
+
+
+def test_dead_voltages_between_lines_give_way_to_live_ones_to_neutral():
+    supply = Supply(volts=6350)
+    frame = supply.frame(**three("U L{} [V]", 0 * supply.lines, LINES)).drop(columns="U L3 [V]")
+    assert read(frame).circuit.channels == ("UL1", "UL2")
+
+
+def test_the_note_on_the_frequency_says_what_to_export():
+    supply = Supply()
+    means = pqdcore.assess(read(supply.frame(f=supply.hertz))).notes
+    assert any("export those, or the lowest and the highest frequency" in note for note in means)
+    extremes = {"f min": supply.hertz - 0.1, "f max": supply.hertz + 0.1}
+    bounded = pqdcore.assess(read(supply.frame(f=supply.hertz, **extremes))).notes
+    assert any("is judged by its lowest and highest" in note for note in bounded)

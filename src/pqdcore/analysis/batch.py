@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, wait
 from dataclasses import replace
 from functools import partial
@@ -18,7 +18,15 @@ from pqdcore.analysis.options import Keywords, Options
 from pqdcore.analysis.whole import analyze_recording
 from pqdcore.errors import PQDError
 from pqdcore.io import PathLike
-from pqdcore.io.folders import expand, recording_files, stamp, stored_size
+from pqdcore.io.folders import (
+    OWN_TABLES,
+    expand,
+    recording_files,
+    refuse_own_table,
+    stamp,
+    stored_size,
+    without_own_tables,
+)
 from pqdcore.recording import fingerprint
 from pqdcore.report import Refusal, Report
 
@@ -44,7 +52,7 @@ def analyze_all(
     Parameters
     ----------
     paths : path, or several
-        Files, folders or patterns.
+        Files, folders or patterns. A search passes over the tables that pqdcore wrote, and logs a warning.
     executor : concurrent.futures.Executor, optional
         Shares the files among its workers. Without one, they are analysed in this process.
     **options
@@ -67,7 +75,12 @@ def analyze_all(
 
 def file_names(paths: PathLike | Iterable[PathLike]) -> list[str]:
     """The files that some files, folders or patterns stand for."""
-    return expand([paths] if isinstance(paths, str | os.PathLike) else paths)
+    given = [paths] if isinstance(paths, str | os.PathLike) else paths
+    named = [os.fspath(path) for path in given]
+    files, notes = without_own_tables(expand(named), named)
+    for note in notes:
+        _LOG.warning(note)
+    return files
 
 
 class Batch(Iterator[Result]):
@@ -228,8 +241,12 @@ def _analyze_file(name: str, path: str, options: Options) -> Iterator[Result]:
             yield refusal(source, error)
 
 
-def require_matched(name: str, path: str) -> None:
-    """Refuse a folder or a pattern that stands for no recording. `path` is `name` made absolute."""
+def require_matched(name: str, path: str, unreadable: Collection[str] = OWN_TABLES) -> None:
+    """Refuse a name that stands for no recording. `path` is `name` made absolute.
+
+    `unreadable` are the kinds of pqdcore's own tables that the caller cannot use.
+    """
+    refuse_own_table(path, unreadable)
     if os.path.isdir(path) and not recording_files(path):
         raise PQDError(f"the folder holds no recordings; they end in {', '.join(io.SUFFIXES)}")
     if not os.path.exists(path) and "*" in name:

@@ -16,7 +16,7 @@ from pqdcore.event import time_after
 from pqdcore.io import DataFrame, PathLike, frames, open_tables
 from pqdcore.io.columns import Table
 from pqdcore.io.disk import Scratch
-from pqdcore.io.folders import expand
+from pqdcore.io.folders import OWN_LISTS, expand, own_table_notes, without_own_tables
 from pqdcore.io.joining import MAX_NAMED_FILES
 from pqdcore.trends.filling import measurements_of
 from pqdcore.trends.logs import Log, logs_of, sites_of
@@ -71,7 +71,7 @@ def read_trends(
     given: list[Any] = [path] if _is_one(path) else list(path)  # type: ignore[arg-type]
     paths = [os.fspath(one) for one in given if isinstance(one, str | os.PathLike)]
     tables = [one for one in given if not isinstance(one, str | os.PathLike)]
-    files = expand(paths)
+    files, notes = without_own_tables(expand(paths), paths, OWN_LISTS)
     named = [file for file in files if file in paths]
     found = sort_files([file for file in files if file not in named], encoding)
     # In a folder, the last run's output may lie beside the files that it was made from.
@@ -81,7 +81,8 @@ def read_trends(
         raise PQDError(f"{read.refused[0].source}: {read.refused[0].reason}")
     if not read.sites:
         raise PQDError("no file holds trends; for waveforms, use pqdcore.analyze_joined")
-    notes = [f"{one.source} was refused: {one.reason}" for one in read.refused]
+    notes += own_table_notes([file for file in found.own if file not in chosen])
+    notes += [f"{one.source} was refused: {one.reason}" for one in read.refused]
     if passed_over := [file for file in found.waveforms if file not in chosen]:
         notes.append(f"not read, as no trend was found in it: {some(passed_over, MAX_NAMED_FILES)}")
     notes += options.site.notes(read.matched)
@@ -176,7 +177,7 @@ def read_sites(sources: Sequence[Any], options: Options) -> ReadSites:
 
 def _tables_of(source: Any, encoding: str | None) -> Iterator[Table]:
     if isinstance(source, str):
-        require_matched(source, os.path.abspath(source))
+        require_matched(source, os.path.abspath(source), OWN_LISTS)
         yield from open_tables(source, encoding)
     else:
         yield frames.read_table(source)

@@ -13,9 +13,10 @@ from typing import get_args
 from pqdcore.analysis.batch import Batch, Result
 from pqdcore.analysis.options import Options
 from pqdcore.cli import inputs, outputs
-from pqdcore.cli.common import add_force, complain, uninterrupted
+from pqdcore.cli.common import add_force, add_workers, complain, uninterrupted
 from pqdcore.errors import PQDError
 from pqdcore.incident import Cause
+from pqdcore.io.folders import OWN_TABLES
 from pqdcore.report import Refusal
 
 REDRAW_SECONDS = 0.1  # Drawing the bar for every small file would slow the run.
@@ -23,7 +24,9 @@ REDRAW_SECONDS = 0.1  # Drawing the bar for every small file would slow the run.
 
 def configure(parser: argparse.ArgumentParser) -> None:
     inputs.add_options(parser)
-    parser.add_argument(
+    machines = parser.add_mutually_exclusive_group()
+    add_workers(machines)
+    machines.add_argument(
         "--scheduler",
         metavar="ADDRESS",
         help="run on the Dask cluster at this address, such as tcp://host:8786 (default: on this machine)",
@@ -133,18 +136,33 @@ def _inputs(arguments: argparse.Namespace) -> list[str]:
         arguments.refuse("--output takes a name that ends in .csv or .jsonl")
     if arguments.incidents and arguments.incidents.suffix.lower() != ".csv":
         arguments.refuse("--incidents takes a name that ends in .csv; --json holds the incidents too")
-    if arguments.cause and not (outputs.lists_incidents(arguments) or arguments.incidents or arguments.html):
-        arguments.refuse(
-            "--cause is for the list, the table and the page of incidents; "
-            "--json and --events give all, and so does --output"
-        )
+    _refuse_idle_options(arguments)
     is_picture = plot and plot.suffix.lower() in outputs.PICTURE_SUFFIXES
     if plot and not is_picture and plot.suffix and not plot.is_dir():
         arguments.refuse(
             f"--plot takes a folder, or a name that ends in {', '.join(outputs.PICTURE_SUFFIXES)}"
         )
     targets = [output, arguments.incidents, arguments.html, plot if is_picture else None]
-    return inputs.files(arguments, [path for path in targets if path])
+    return inputs.files(arguments, [path for path in targets if path], OWN_TABLES)
+
+
+def _refuse_idle_options(arguments: argparse.Namespace) -> None:
+    """Refuse an option that would change none of the results that are asked for."""
+    shows_incidents = outputs.lists_incidents(arguments) or arguments.incidents or arguments.html
+    if arguments.cause and not shows_incidents:
+        arguments.refuse(
+            "--cause is for the list, the table and the page of incidents; "
+            "--json and --events give all, and so does --output"
+        )
+    if arguments.order != "time" and not shows_incidents:
+        arguments.refuse(
+            "--order is for the list, the table and the page of incidents; "
+            "--json, --events and --output go by recording, and then by time"
+        )
+    if arguments.events and arguments.json:
+        arguments.refuse("give --events or --json, and not both; the JSON holds the events too")
+    if arguments.events and arguments.evidence:
+        arguments.refuse("--evidence is for the list of incidents, which --events replaces; give one of them")
 
 
 def _start(arguments: argparse.Namespace, options: Options, files: list[str], stack: ExitStack) -> Batch:

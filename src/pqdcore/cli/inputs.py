@@ -2,14 +2,15 @@
 
 import argparse
 import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from pqdcore._utils.files import require_writable
-from pqdcore.cli.common import MODEL_HELP, add_workers, encoding, names, positive, thresholds
+from pqdcore.cli.common import MODEL_HELP, complain, encoding, names, positive, thresholds
 from pqdcore.detect.criteria import Thresholds
 from pqdcore.errors import PQDError
-from pqdcore.io.folders import expand
+from pqdcore.io.folders import expand, without_own_tables
 
 OPTIONS = ("fs", "frequency", "nominal", "channels", "encoding", "model", "site", "thresholds")
 
@@ -31,7 +32,6 @@ def add_options(parser: argparse.ArgumentParser, files: str = "recordings") -> N
         metavar="NAME=VALUE,...",
         help=f"the per-unit levels at which events begin (default: {defaults})",
     )
-    add_workers(parser)
     found = parser.add_argument_group("what a file may not tell")
     found.add_argument(
         "--fs", type=positive, metavar="HZ", help="the sample rate (default: from the file's header or times)"
@@ -67,8 +67,11 @@ def options(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in OPTIONS}
 
 
-def files(arguments: argparse.Namespace, targets: list[Path]) -> list[str]:
-    """The files to read, once it is clear that writing the `targets` will harm none."""
+def files(arguments: argparse.Namespace, targets: list[Path], unreadable: Collection[str]) -> list[str]:
+    """The files to read, once it is clear that writing the `targets` will harm none.
+
+    A search passes over the kinds of pqdcore's own tables that are `unreadable`, and says so.
+    """
     written = {os.path.realpath(path) for path in targets}
     if len(written) < len(targets):
         arguments.refuse("the files of results need different names")
@@ -80,4 +83,7 @@ def files(arguments: argparse.Namespace, targets: list[Path]) -> list[str]:
     found = expand(arguments.paths)
     if any(path.exists() for path in targets):  # The last run's results may lie among the recordings.
         found = [file for file in found if os.path.realpath(file) not in written]
+    found, notes = without_own_tables(found, arguments.paths, unreadable)
+    for note in notes:
+        complain(note)
     return found

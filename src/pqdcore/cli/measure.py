@@ -16,26 +16,28 @@ from pqdcore.analysis.options import Options
 from pqdcore.analysis.recorders import Recorder, find_recorders
 from pqdcore.analysis.site import Site, as_site
 from pqdcore.cli import inputs
-from pqdcore.cli.common import add_force, complain, positive
+from pqdcore.cli.common import add_force, add_workers, complain, positive
 from pqdcore.cli.sink import VALUE_FILES, OutputNames, TimelineSink, require_parquet
+from pqdcore.io.folders import OWN_LISTS, own_table_notes
 from pqdcore.io.formats import may_hold_tables
 from pqdcore.measure.flicker import LAMPS
 from pqdcore.measure.summary import Ranges, Summary
 from pqdcore.measure.values import Interval, Measurements, aggregated
 from pqdcore.recording import Recording
 from pqdcore.report import Refusal, Report
-from pqdcore.standards.assessment import STANDARDS, Assessment, assess
+from pqdcore.standards.assessment import STANDARDS, Assessment, assess, no_voltage_notes
 
 if TYPE_CHECKING:
     from pqdcore.trends.uses import LoggedMeasurements
 
 MEASURING_OPTIONS = ("interval", "lamp", "signalling", "start_time", "workers")
-WAVEFORM_OPTIONS = ("fs", "channels", "model", "thresholds")
+WAVEFORM_OPTIONS = ("fs", "channels", "model", "thresholds", "lamp", "signalling")
 BLOCK_ROWS = 512  # Each value of a block becomes a Python object on its way to a CSV file.
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     inputs.add_options(parser, "recordings, trend files")
+    add_workers(parser)
     values = parser.add_argument_group("measurements")
     values.add_argument(
         "--interval",
@@ -96,7 +98,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     _check(arguments)
-    files = inputs.files(arguments, [path for path in (arguments.output, arguments.html) if path])
+    files = inputs.files(arguments, [path for path in (arguments.output, arguments.html) if path], OWN_LISTS)
     own = {name: getattr(arguments, name) for name in MEASURING_OPTIONS}
     keywords: dict[str, Any] = inputs.options(arguments) | own
     found = _Found(files, files, [], [], as_site(arguments.site))
@@ -109,6 +111,9 @@ def run(arguments: argparse.Namespace) -> int:
     refused = found.refused + unread
     for result in refused:
         complain(f"{result.source}: {result.reason}")
+    for values in logged:
+        for note in no_voltage_notes(values):
+            complain(f"{values.source}: {note}")
     names = OutputNames(arguments.output, arguments.force, found.files) if arguments.output else None
     are_several = len(recorders) + len(logged) > 1
     for values in logged:
@@ -151,7 +156,10 @@ def _with_trends_read(files: list[str], options: Options, arguments: argparse.Na
     found = sort_files(files, options.encoding)
     # The last run's output may lie in a folder beside the files that it was made from.
     has_others = bool(found.trends or found.waveforms)
-    trends = found.trends + [file for file in found.own if file in arguments.paths or not has_others]
+    passed_over = [file for file in found.own if has_others and file not in arguments.paths]
+    for note in own_table_notes(passed_over):
+        complain(note)
+    trends = found.trends + [file for file in found.own if file not in passed_over]
     logged, refused, matched = read_sites(trends, options)
     others = {*found.waveforms, *found.unreadable}
     if arguments.standard:

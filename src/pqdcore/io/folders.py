@@ -1,14 +1,14 @@
-"""Finding the recordings in folders and patterns."""
+"""Finding the recordings in folders and patterns, among notes and an earlier run's results."""
 
 import glob
 import os
 import re
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pqdcore.errors import PQDError
+from pqdcore.errors import PQDError, some
 from pqdcore.io.disk import File, state_of
 from pqdcore.io.formats import EXCEL, SUFFIXES, TEXT, ZIP, format_of, one_per_record, suffix_of
 from pqdcore.io.packed import without_gz
@@ -18,6 +18,21 @@ _RECORDER_SUFFIXES = (".cfg", ".cff", ".cev", ".pqd", ".csv")
 _PAIR_SUFFIXES = (".cfg", ".CFG", ".dat", ".DAT")
 _ANY_DEPTH = re.compile(r"(?<![^/\\])\*\*(?:[/\\]|$)")
 """This finds ** where it is a whole part of a pattern."""
+
+# The tables that pqdcore writes are known by their first columns.
+_OWN_HEADINGS = {
+    "events": re.compile(rb"source,station,kind,start,duration,"),
+    "incidents": re.compile(rb"source,station,time,start,duration,cause,"),
+    "measurements": re.compile(rb"(time,)?start,duration,flagged,partial,"),
+}
+# A Parquet file's footer begins with its schema, in which each name follows its length and a few type codes.
+_OWN_SCHEMA = re.compile(rb"(?s)\x05start.{1,24}\x08duration.{1,24}\x07flagged.{1,24}\x07partial")
+_HEADING_BYTES = 256  # So many hold the first columns of a heading or a schema.
+_MAX_NAMED_TABLES = 3
+
+OWN_TABLES = tuple(_OWN_HEADINGS)
+OWN_LISTS = ("events", "incidents")
+"""These can be read neither as waveforms nor as trends."""
 
 Stamp = tuple[tuple[int, ...], ...]
 
@@ -55,6 +70,55 @@ def expand(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
                 files.append(match)
         names += files or [path]
     return _distinct(names)
+
+
+def without_own_tables(
+    files: Sequence[str], named: Collection[str], kinds: Collection[str] = OWN_TABLES
+) -> tuple[list[str], list[str]]:
+    """The files less an earlier run's tables of some `kinds`, and the note that names those.
+
+    A table stays if the user `named` it, or if there is no other file, so that its refusal is heard.
+    """
+    given = set(named)
+    own = [file for file in files if file not in given and _own_kind(file) in kinds]
+    if len(own) == len(files):
+        return list(files), []
+    passed_over = set(own)
+    return [file for file in files if file not in passed_over], own_table_notes(own)
+
+
+def own_table_notes(files: Sequence[str]) -> list[str]:
+    """The note that names the tables which a search has passed over, if there are any."""
+    return [f"passed over as pqdcore's own results: {some(files, _MAX_NAMED_TABLES)}"] if files else []
+
+
+def refuse_own_table(path: str, kinds: Collection[str] = OWN_TABLES) -> None:
+    """Refuse a table of one of these `kinds`, which a reader would take for damaged samples."""
+    kind = _own_kind(path)
+    if kind not in kinds:
+        return
+    remedy = "give the recordings that it was made from"
+    if kind not in OWN_LISTS:
+        remedy += ", or give it to pqdcore measure (pqdcore.read_trends in Python)"
+    raise PQDError(f"this is a table of {kind} that pqdcore wrote, and holds no waveform; {remedy}")
+
+
+def _own_kind(path: str) -> str:
+    """Which of `OWN_TABLES` a file is. It is empty for any other file."""
+    suffix = suffix_of(path)
+    if suffix not in (".csv", ".parquet") or not os.path.isfile(path):
+        return ""
+    # Whoever reads the whole file says what is wrong with it.
+    with suppress(OSError), open(path, "rb", buffering=0) as file:
+        if suffix == ".csv":
+            heading = file.read(_HEADING_BYTES)
+            return next((kind for kind, pattern in _OWN_HEADINGS.items() if pattern.match(heading)), "")
+        # The file ends with its footer, four bytes for the footer's length, and four for a mark.
+        footer_end = file.seek(-8, os.SEEK_END)
+        file.seek(footer_end - int.from_bytes(file.read(4), "little"))
+        if _OWN_SCHEMA.search(file.read(_HEADING_BYTES)):
+            return "measurements"
+    return ""
 
 
 def _walk(top: str, errors: list[OSError]) -> Iterator[tuple[str, list[str]]]:

@@ -12,7 +12,7 @@ from pqdcore._utils.checks import require_positive
 from pqdcore._utils.display import Section, Shown
 from pqdcore.circuit import Connection
 from pqdcore.errors import PQDError, Refusal, some
-from pqdcore.measure.values import Measurements, slots_of
+from pqdcore.measure.values import MIN_LIVE_PU, Measurements, slots_of
 from pqdcore.standards import en50160, ieee519
 from pqdcore.standards.judging import MIN_COVERAGE, Check
 from pqdcore.standards.sites import TEN_MINUTES, CircuitTimeline, MeasuredReport, timelines
@@ -211,7 +211,9 @@ def _judged(
         found = list(en50160.checks(line, level, notes))
         name = f"{en50160.EDITION}, {level.name}"
     checks = [replace(check, source=line.source) for check in found]
-    notes = [*notes, *_unjudged_notes(checks), *_value_notes(line), *line.ten_minutes.notes]
+    # Without a voltage, no other reason for an unjudged check matters.
+    notes = no_voltage_notes(line.ten_minutes) or [*notes, *_unjudged_notes(checks), *_value_notes(line)]
+    notes += line.ten_minutes.notes
     is_short = not line.weeks.is_week
     return Assessment(name, checks, line.duration, list(dict.fromkeys(notes)), [line], is_short, line.source)
 
@@ -235,6 +237,21 @@ def _together(sites: list[Assessment], refusals: list[str]) -> Assessment:
         indicative=not is_settled and any(site.indicative for site in sites),
         parts=tuple(sites),
     )
+
+
+def no_voltage_notes(values: Measurements) -> list[str]:
+    """The note for a site whose voltages are all dead in every value, if it is one."""
+    circuit = values.circuit
+    volts = values.rms[:, : len(circuit.voltages)]
+    amperes = values.rms[:, len(circuit.voltages) :]
+    if np.isnan(volts).all() or np.nanmax(volts / circuit.nominal) >= MIN_LIVE_PU:
+        return []
+    highest = f"{np.nanmax(volts):.3g} {circuit.unit}".strip()
+    note = f"there is no voltage to judge: no value of {', '.join(circuit.channels)} is above {highest}"
+    if (amperes > 0).any():
+        current = f"{np.nanmax(amperes):.3g} {circuit.current_unit}".strip()
+        note += f", while the current reaches {current}"
+    return [f"{note}; check the wiring and the fuses of the meter's voltage inputs, and the nominal"]
 
 
 def _unjudged_notes(checks: list[Check]) -> list[str]:

@@ -275,10 +275,15 @@ def _frequency_checks(timeline: CircuitTimeline, notes: list[str]) -> Iterator[C
         check("frequency above", np.fmax(mean, high).clip(min=0), high.clip(min=0), FREQUENCY_ABOVE, 1),
         check("frequency below", np.fmax(-mean, -low).clip(min=0), (-low).clip(min=0), FREQUENCY_BELOW, 1),
     ]
-    if coarse.any():
+    if (coarse & ~is_bounded).any():
         notes.append(
-            "the frequency's limits are for 10-second values, so 10-minute values can pass them only by "
-            "their lowest and highest"
+            "a 10-minute mean cannot show that the frequency kept its limits, which are for 10-second "
+            "values; export those, or the lowest and the highest frequency of each 10 minutes"
+        )
+    elif coarse.any():
+        notes.append(
+            "the frequency is judged by its lowest and highest in each 10 minutes, since there are no "
+            "10-second values; if a check of it is undecided, export those"
         )
     if values.nominal_frequency != NOMINAL_HERTZ:
         notes.append(

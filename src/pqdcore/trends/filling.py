@@ -13,6 +13,7 @@ from pqdcore.io.disk import Floats, Mask
 from pqdcore.measure.flicker import choose_lamp
 from pqdcore.measure.summary import FREQUENCY_SECONDS
 from pqdcore.measure.values import ORDERS, QUANTITIES, Measurements, columns
+from pqdcore.standards.assessment import no_voltage_notes
 from pqdcore.trends.flags import inferred_states
 from pqdcore.trends.logs import Log, continued, start_of
 from pqdcore.trends.meanings import (
@@ -202,6 +203,9 @@ class _Site:
         circuit = self._wiring.circuit
         rows = self._rows
         first = self._logs[0]
+        if first.times.has_clock and self._choices.start_time:
+            self._notes.append("the file has its own dates and times, so the given start time is not used")
+        reading_notes = [*self._notes]
         has_harmonics = any(one.meaning.order > 1 for one in self._offers)
         spectra = columns(circuit)["harmonics"]
         table = np.full((len(rows), spectra.stop if has_harmonics else spectra.start), np.nan)
@@ -226,8 +230,12 @@ class _Site:
         self._fill_flags(values)
         ten_seconds = self._ten_seconds(values.flagged, zero)
         uses = self._uses()
-        notes = dict.fromkeys([*self._notes, *self._source_notes(), *_use_notes(uses)])
-        return replace(values, ten_seconds=ten_seconds, uses=uses, notes=tuple(notes))
+        if dead := no_voltage_notes(values):
+            # How the values were filled and flagged is then beside the point.
+            notes = [*dead, *reading_notes, *self._source_notes()]
+        else:
+            notes = [*self._notes, *self._source_notes(), *_use_notes(uses)]
+        return replace(values, ten_seconds=ten_seconds, uses=uses, notes=tuple(dict.fromkeys(notes)))
 
     def _fill_quantities(self, values: Measurements) -> None:
         places = {

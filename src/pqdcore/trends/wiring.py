@@ -222,7 +222,10 @@ class LoggedWiring:
         return unit
 
     def _kind_to_judge(self, kinds: dict[bool, list[Offer]], levels: dict[bool, float]) -> bool:
-        """Whether to judge the voltages between lines. The kind with more phases goes first."""
+        """Whether to judge the voltages between lines. A live kind goes first, then one with more phases."""
+        live = [are_lines for are_lines, level in levels.items() if level]
+        if len(live) == 1:
+            return live[0]
         counts = {are_lines: len({one.meaning.phase for one in own}) for are_lines, own in kinds.items()}
         if len(set(counts.values())) > 1 or len(kinds) == 1:
             return max(counts, key=counts.__getitem__)
@@ -241,10 +244,17 @@ class LoggedWiring:
         count = len(self.voltages)
         stated = (one.column.nominal for one in offers if one.meaning.is_voltage_rms)
         declared = next(filter(None, stated), 0)
+        if declared and not level:
+            nominal = f"{declared:.6g} {self._unit}".strip()
+            self._notes.append(
+                f"the file declares a nominal of {nominal}, but has no voltage that could confirm it; "
+                "if it is wrong, give --nominal"
+            )
+            return [declared] * count, "declared"
         if declared:
             # Meters declare the network's voltage for channels to neutral too.
             options = (declared, declared / ROOT_THREE, declared * ROOT_THREE)
-            if fitting := [one for one in options if not level or _is_near(level, one)]:
+            if fitting := [one for one in options if _is_near(level, one)]:
                 return [fitting[0]] * count, "declared"
             self._notes.append(f"the declared nominal of {declared:.4g} does not fit the usual {level:.4g}")
         return [level or 1.0] * count, "estimated from the median voltage"
