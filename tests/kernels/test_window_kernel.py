@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from metering import measured, troubled, written
 from pqdcore._kernels import windows as kernel
 from pqdcore.detect.detector import TRUNCATED
-from pqdcore.detect.waveform import SOURCE
+from pqdcore.detect.waveform import SINCE, SOURCE, STOP
 from reference import windows as reference
 from waves import mains, time
 
@@ -22,6 +22,17 @@ def test_the_plan_matches_its_twin_however_the_cycles_come(seed):
     assert_allclose(whole, reference.plan(table, gains, 2.9), atol=1e-9)
     parts = np.concatenate([kernel.plan(state, row[None], gains, 2.9)[0] for row in table])
     assert_array_equal(np.delete(parts, SOURCE, 1), np.delete(whole, SOURCE, 1))
+
+
+def test_windows_overlap_only_where_the_wave_changes():
+    t = time(3)
+    windows = planned(measured(mains(t, 1) * np.where((t > 1.5) & (t < 1.6), 0.5, 1)).table)
+    starts = windows[:-1, SINCE] / 6400
+    steps = np.diff(starts).round(2)
+    assert set(steps) == {0.1, 0.2}
+    assert (steps[(starts[:-1] > 1.35) & (starts[:-1] < 1.6)] == 0.1).all()
+    assert (steps[((starts[:-1] > 0.35) & (starts[:-1] < 1.15)) | (starts[:-1] > 1.95)] == 0.2).all()
+    assert (windows[1:, SINCE] < windows[:-1, STOP] + 1).all()
 
 
 def test_the_plan_has_room_for_a_window_in_every_run():

@@ -41,6 +41,8 @@ def windows_of(run, channel, gain):
         recorded = np.floor((stop - start) / step + 1e-6) / 128
         if fresh := graded == 0 or run[graded - 1 : count, CHANGE].any():
             graded = count - len(own)
+        elif number % 2 and not last:
+            continue
         change = np.nan_to_num(own[:, CHANGE], posinf=0).max()
         shares = own[:, DISTORTION] ** 2 / (own[:, REAL] ** 2 + own[:, IMAG] ** 2 + 1e-30)
         where = [

@@ -3,9 +3,9 @@
 An impulse stands clear to one side, a ring to both, and a step to neither. So each shows beside the others.
 """
 
-from pqdcore._kernels.cyclewise cimport lane_max, load
+from pqdcore._kernels.cyclewise cimport load
 from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, k
-from pqdcore._kernels.simd cimport LANES32, f32v, max32, min32
+from pqdcore._kernels.simd cimport LANES32, f32v, lane_max32, max32, min32
 
 
 cdef enum:
@@ -35,8 +35,8 @@ cdef inline void add_clearance(
             after = load(x + t + gap)
             above = max32(above, load(x + t) - max32(before, after))
             below = max32(below, min32(before, after) - load(x + t))
-        up[i] = lane_max(above)
-        down[i] = lane_max(below)
+        up[i] = lane_max32(above)
+        down[i] = lane_max32(below)
     for i in range(max(first, 1), min(stop, WINDOW_SLOTS - 1)):
         near_up = max(up[i - 1], up[i], up[i + 1])
         near_down = max(down[i - 1], down[i], down[i + 1])

@@ -7,7 +7,7 @@ Lengths are multiples of 16 samples, which fill any register.
 from libc.math cimport M_PI, cos, sin, sqrt
 
 from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, k, size
-from pqdcore._kernels.simd cimport LANES32, f32v, if_less32, max32, min32
+from pqdcore._kernels.simd cimport LANES32, f32v, if_less32, lane_max32, lane_sum32, max32, min32
 
 
 cdef extern from * nogil:
@@ -44,35 +44,12 @@ cdef inline void save(float* values, f32v lanes) noexcept nogil:
     (<f32v*>values)[0] = lanes
 
 
-cdef inline float lane_sum(f32v x) noexcept nogil:
-    """It folds the register in half, again and again, so that few sums wait for each other."""
-    cdef float part[16]
-    cdef Py_ssize_t i, width = LANES32
-    save(part, x)
-    while width > 1:
-        width //= 2
-        for i in range(width):
-            part[i] += part[i + width]
-    return part[0]
-
-
-cdef inline float lane_max(f32v x) noexcept nogil:
-    cdef float part[16]
-    cdef Py_ssize_t i, width = LANES32
-    save(part, x)
-    while width > 1:
-        width //= 2
-        for i in range(width):
-            part[i] = max(part[i], part[i + width])
-    return part[0]
-
-
 cdef inline float dot(const float* a, const float* b, Py_ssize_t count) noexcept nogil:
     cdef f32v total = k(0)
     cdef Py_ssize_t i
     for i in range(count // LANES32):
         total += load(a + i * LANES32) * load(b + i * LANES32)
-    return lane_sum(total)
+    return lane_sum32(total)
 
 
 cdef inline float peak(const float* x, Py_ssize_t count) noexcept nogil:
@@ -81,7 +58,7 @@ cdef inline float peak(const float* x, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(count // LANES32):
         most = max32(most, size(load(x + i * LANES32)))
-    return lane_max(most)
+    return lane_max32(most)
 
 
 cdef inline f32v under(float x, f32v limit) noexcept nogil:
@@ -94,7 +71,7 @@ cdef inline float count_under(const float* x, Py_ssize_t count, float limit) noe
     cdef Py_ssize_t i
     for i in range(count // LANES32):
         below += if_less32(size(load(x + i * LANES32)), k(limit), k(1), k(0))
-    return lane_sum(below)
+    return lane_sum32(below)
 
 
 cdef inline float quantile(const float* x, Py_ssize_t count, float share) noexcept nogil:
@@ -109,7 +86,7 @@ cdef inline float quantile(const float* x, Py_ssize_t count, float share) noexce
                 under(x[j + 2], value) + under(x[j + 3], value)
             )
         found = max32(found, if_less32(rank, below, k(0), value))
-    return lane_max(found)
+    return lane_max32(found)
 
 
 cdef inline void order(f32v* pair) noexcept nogil:

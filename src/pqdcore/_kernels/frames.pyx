@@ -6,8 +6,7 @@ from libc.float cimport DBL_MIN
 from libc.math cimport fabs, isfinite, sqrt
 
 from pqdcore._kernels.frame cimport Frame, Frames, at, require_frames
-from pqdcore._kernels.simd cimport LANES64, f64v, load64, splat64
-from pqdcore._kernels.sums cimport total
+from pqdcore._kernels.simd cimport LANES64, f64v, lane_sum64, load64, splat64
 
 cdef double MIN_PURITY = 0.7  # A wave with less of the fundamental is no mains voltage.
 cdef double CLEAN_PURITY = 0.95  # Noise never reaches this for long.
@@ -43,7 +42,8 @@ cdef Frame measured(const double* x, const double* y, const double* taps, Py_ssi
         squares += xs * load64(x + n) + ys * load64(y + n)
         reals += (xs + ys) * load64(cosine + n)
         imags += (xs + ys) * load64(sine + n)
-    cdef double mean = total(means), square = total(squares), real = total(reals), imag = total(imags), both
+    cdef double mean = lane_sum64(means), square = lane_sum64(squares)
+    cdef double real = lane_sum64(reals), imag = lane_sum64(imags), both
     for n in range(whole, cycle):
         both = early[n] * x[n] + late[n] * y[n]
         mean += both

@@ -11,10 +11,10 @@ import numpy as np
 from libc.math cimport INFINITY, M_PI, cos
 from libc.string cimport memcpy
 
-from pqdcore._kernels.cyclewise cimport lane_max, load, save
+from pqdcore._kernels.cyclewise cimport load, save
 from pqdcore._kernels.metering.cycle cimport MAX_PHASES
 from pqdcore._kernels.shape.lanes cimport CYCLE, HALF, WINDOW, k, size
-from pqdcore._kernels.simd cimport LANES32, f32v, if_less32, max32, min32, totals32
+from pqdcore._kernels.simd cimport LANES32, f32v, if_less32, lane_max32, max32, min32, totals32
 
 
 # An outline that bends more than this at one sample has an edge there. Harmonics and noise bend less.
@@ -148,7 +148,7 @@ cdef inline bint lies_within(const Outline* inner, const Outline* outer) noexcep
     for s from 0 <= s < COLUMNS by LANES32:
         beyond = max32(beyond, load(outer.floor + s) - load(inner.low + s))
         beyond = max32(beyond, load(inner.high + s) - load(outer.ceiling + s))
-    return lane_max(beyond) == 0
+    return lane_max32(beyond) == 0
 
 
 def new_state():

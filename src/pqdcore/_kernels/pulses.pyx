@@ -8,11 +8,11 @@ import numpy as np
 
 from libc.math cimport NAN
 
-from pqdcore._kernels.cyclewise cimport Carrier, count_under, fill_carrier, lane_max, load, save
+from pqdcore._kernels.cyclewise cimport Carrier, count_under, fill_carrier, load, save
 from pqdcore._kernels.findings cimport COLUMNS, Finding, require_recorded, store
 from pqdcore._kernels.memory cimport aligned, scratch
 from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, WINDOW, k
-from pqdcore._kernels.simd cimport LANES32, f32v, if_less32, max32
+from pqdcore._kernels.simd cimport LANES32, f32v, if_less32, lane_max32, max32
 from pqdcore._kernels.trains cimport INWARD, Pulses, find_pulses, find_train, running_median, train_of
 
 
@@ -45,8 +45,8 @@ cdef Finding find_wandering(Pulses* pulses, double recorded) noexcept nogil:
             save(smooth + s, pulse)
             down = max32(down, pulse)
             up = max32(up, -pulse)
-        depth[c] = lane_max(down)
-        height[c] = lane_max(up)
+        depth[c] = lane_max32(down)
+        height[c] = lane_max32(up)
         quiet = count_under(smooth, CYCLE, max(depth[c], height[c]) / CLEAR_RATIO)
         if not pulses.supplied[c] or quiet < CYCLE // 2:
             depth[c] = height[c] = 0

@@ -30,11 +30,13 @@
 /* Aligned like one lane, so that a register may be read at any position in an array. */
 #define PQD_VECTOR(lane) __attribute__((vector_size(PQD_BYTES), aligned(sizeof(lane)), may_alias))
 #define PQD_MASK(comparison) (comparison)
+#define PQD_UNROLL _Pragma("GCC unroll 16")
 #define pqd_prefetch(address) __builtin_prefetch(address, 0, 2)
 
 #else
 #define PQD_VECTOR(lane)
 #define PQD_MASK(comparison) (-(comparison))
+#define PQD_UNROLL
 #define pqd_prefetch(address) ((void)0)
 #endif
 
@@ -82,6 +84,28 @@ static inline f32v pqd_max32(f32v a, f32v b) { return pqd_if_less32(b, a, a, b);
 
 PQD_ROOT(64, double, sqrt)
 PQD_ROOT(32, float, sqrtf)
+
+/* The sum or the greatest of the lanes. The register is folded in half again and again, so that few steps
+ * wait for each other. Once the loops are unrolled, each swap is one shuffle. */
+#define PQD_FOLD(name, bits, lane, join)                                                                \
+    static inline lane pqd_lane_##name##bits(f##bits##v x) {                                            \
+        lane lanes[PQD_LANES##bits], swapped[PQD_LANES##bits];                                          \
+        f##bits##v other;                                                                               \
+        PQD_UNROLL for (int half = PQD_LANES##bits / 2; half; half /= 2) {                              \
+            memcpy(lanes, &x, sizeof x);                                                                \
+            PQD_UNROLL for (int i = 0; i < PQD_LANES##bits; i++) swapped[i] = lanes[i ^ half];          \
+            memcpy(&other, swapped, sizeof x);                                                          \
+            x = join(other, x);                                                                         \
+        }                                                                                               \
+        memcpy(lanes, &x, sizeof x);                                                                    \
+        return lanes[0];                                                                                \
+    }
+#define PQD_ADD(a, b) ((a) + (b))
+
+PQD_FOLD(sum, 64, double, PQD_ADD)
+PQD_FOLD(sum, 32, float, PQD_ADD)
+PQD_FOLD(max, 64, double, pqd_max64)
+PQD_FOLD(max, 32, float, pqd_max32)
 
 /* 0, 1, 2 and so on, along the lanes. */
 static inline f64v pqd_lane_numbers64(void) {

@@ -2,7 +2,7 @@
 
 from libc.math cimport fabs
 
-from pqdcore._kernels.simd cimport LANES64, f64v, max64, size64, splat64, transpose64
+from pqdcore._kernels.simd cimport LANES64, f64v, lane_max64, lane_sum64, max64, size64, splat64, transpose64
 
 
 cdef inline f64v at(const double* values, Py_ssize_t n) noexcept nogil:
@@ -26,28 +26,6 @@ cdef inline void into_lanes(
             (<double*>(out + n))[lane] = x[min(lane, rows - 1) * stride + n]
 
 
-cdef inline double total(f64v lanes) noexcept nogil:
-    cdef double part[8]
-    cdef Py_ssize_t i, width = LANES64
-    (<f64v*>part)[0] = lanes
-    while width > 1:
-        width //= 2
-        for i in range(width):
-            part[i] += part[i + width]
-    return part[0]
-
-
-cdef inline double highest(f64v lanes) noexcept nogil:
-    cdef double part[8]
-    cdef Py_ssize_t i, width = LANES64
-    (<f64v*>part)[0] = lanes
-    while width > 1:
-        width //= 2
-        for i in range(width):
-            part[i] = max(part[i], part[i + width])
-    return part[0]
-
-
 cdef inline double dot(const double* a, const double* b, Py_ssize_t count) noexcept nogil:
     """Two sums take turns, so that no addition waits for the one before it."""
     cdef f64v even = splat64(0), odd = splat64(0)
@@ -57,7 +35,7 @@ cdef inline double dot(const double* a, const double* b, Py_ssize_t count) noexc
         even, odd = odd + at(a, n) * at(b, n), even
     for n in range(whole, count):
         rest += a[n] * b[n]
-    return rest + total(even + odd)
+    return rest + lane_sum64(even + odd)
 
 
 cdef inline void two_dots(
@@ -69,8 +47,8 @@ cdef inline void two_dots(
     for n from 0 <= n < whole by LANES64:
         a_even, a_odd = a_odd + at(x, n) * at(a, n), a_even
         b_even, b_odd = b_odd + at(x, n) * at(b, n), b_even
-    with_a[0] = dot(x + whole, a + whole, count - whole) + total(a_even + a_odd)
-    with_b[0] = dot(x + whole, b + whole, count - whole) + total(b_even + b_odd)
+    with_a[0] = dot(x + whole, a + whole, count - whole) + lane_sum64(a_even + a_odd)
+    with_b[0] = dot(x + whole, b + whole, count - whole) + lane_sum64(b_even + b_odd)
 
 
 cdef inline double centred_dot(
@@ -83,7 +61,7 @@ cdef inline double centred_dot(
         even, odd = odd + (at(a, n) - a_offset) * (at(b, n) - b_offset), even
     for n in range(whole, count):
         rest += (a[n] - a_offset) * (b[n] - b_offset)
-    return rest + total(even + odd)
+    return rest + lane_sum64(even + odd)
 
 
 cdef inline double largest_size(const double* x, Py_ssize_t count) noexcept nogil:
@@ -95,8 +73,8 @@ cdef inline double largest_size(const double* x, Py_ssize_t count) noexcept nogi
         values = at(x, n)
         most = max64(most, size64(values))
         poison += values - values
-    found = highest(most)
-    spoilt = total(poison)
+    found = lane_max64(most)
+    spoilt = lane_sum64(poison)
     for n in range(whole, count):
         found = max(found, fabs(x[n]))
         spoilt += x[n] - x[n]

@@ -1,15 +1,15 @@
 """Pulses that recur each cycle: notches, which point towards zero, and spikes, which point away."""
 
 from libc.math cimport INFINITY, M_2_SQRTPI, NAN, sqrt
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from pqdcore._kernels.cyclewise cimport (
-    Carrier, Fundamental, count_under, find_fundamental, lane_max, lane_sum, load, mean_of, order, peak,
-    quantile, save, shared_cycle, sort_cycles,
+    Carrier, Fundamental, count_under, find_fundamental, load, mean_of, peak, quantile, save, shared_cycle,
+    sort_cycles,
 )
 from pqdcore._kernels.findings cimport Finding
 from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, WINDOW, k, size, sort
-from pqdcore._kernels.simd cimport LANES32, f32v, if_less32, max32
+from pqdcore._kernels.simd cimport LANES32, f32v, if_less32, lane_max32, lane_sum32, max32, min32
 
 
 cdef extern from * nogil:
@@ -33,7 +33,8 @@ cdef enum:
     INWARD = -1
     OUTWARD = 1
     TRAIN_CYCLES = 3  # Two pulses may be the edges of a sag.
-    MEDIAN_SAMPLES = 10  # on each side: a running median of this reach follows harmonics but not pulses
+    # A running median of this reach to each side follows harmonics, but not pulses. `sort_cycles` takes ten.
+    MEDIAN_SAMPLES = 10
     CORNER_SAMPLES = 3  # A pulse peaks this near its corner.
 
 
@@ -53,18 +54,29 @@ cdef inline void wrap(const float* cycle, float* wrapped) noexcept nogil:
 
 
 cdef inline void running_median(float* cycle) noexcept nogil:
-    cdef float wrapped[CYCLE + 2 * MEDIAN_SAMPLES]
-    cdef f32v lowest[MEDIAN_SAMPLES + 2]  # These are in order. The last takes each new value.
-    cdef Py_ssize_t s, j, i
+    """The median of each sample, the ten before it and the ten after it. Each ten are sorted only once."""
+    cdef float wrapped[CYCLE + 2 * MEDIAN_SAMPLES + 16]  # The last register may reach beyond the samples.
+    cdef float runs[MEDIAN_SAMPLES][CYCLE + 16]  # Each column has the ten from there on, in order.
+    cdef f32v ordered[MEDIAN_SAMPLES]
+    cdef f32v before, after, lower, upper
+    cdef Py_ssize_t s, rank
     wrap(cycle, wrapped)
+    memset(wrapped + CYCLE + 2 * MEDIAN_SAMPLES, 0, 16 * sizeof(float))
+    for s from 0 <= s <= CYCLE + MEDIAN_SAMPLES by LANES32:
+        sort_cycles(wrapped + s, 1, ordered)
+        for rank in range(MEDIAN_SAMPLES):
+            save(&runs[rank][s], ordered[rank])
+    # Pair the lowest of one run with the highest of the other, and so on. Each pair then has one value from
+    # the lower half of all twenty, and one from the upper half.
     for s from 0 <= s < CYCLE by LANES32:
-        for i in range(MEDIAN_SAMPLES + 1):
-            lowest[i] = k(INFINITY)
-        for j in range(2 * MEDIAN_SAMPLES + 1):
-            lowest[MEDIAN_SAMPLES + 1] = load(wrapped + s + j)
-            for i in range(MEDIAN_SAMPLES, -1, -1):
-                order(lowest + i)
-        save(cycle + s, lowest[<Py_ssize_t>MEDIAN_SAMPLES])
+        lower = k(-INFINITY)
+        upper = k(INFINITY)
+        for rank in range(MEDIAN_SAMPLES):
+            before = load(&runs[rank][s])
+            after = load(&runs[MEDIAN_SAMPLES - 1 - rank][s + MEDIAN_SAMPLES + 1])
+            lower = max32(lower, min32(before, after))
+            upper = min32(upper, max32(before, after))
+        save(cycle + s, min32(max32(load(cycle + s), lower), upper))
 
 
 cdef inline float find_corners(const float* distortion, float* corner) noexcept nogil:
@@ -153,7 +165,7 @@ cdef inline Finding train_of(const float* height, float share, Py_ssize_t cycles
     for c in range(CYCLES):
         heights[c] = k(height[c])
     sort(heights, ordered, CYCLES)
-    least = max(MIN_PULSE_PU, share * lane_max(ordered[CYCLES - 2]))
+    least = max(MIN_PULSE_PU, share * lane_max32(ordered[CYCLES - 2]))
     for c in range(CYCLES):
         if height[c] > least:
             members += 1
@@ -162,7 +174,7 @@ cdef inline Finding train_of(const float* height, float share, Py_ssize_t cycles
             last = c
     if recorded < min(<float>TRAIN_CYCLES, SHORT_TRAIN_SHARE * cycles):
         return Finding(0, 0, 0, 0, NAN, 0)
-    median = lane_max(mean_of(ordered + CYCLES - 1 - members // 2, 2 - members % 2))
+    median = lane_max32(mean_of(ordered + CYCLES - 1 - members // 2, 2 - members % 2))
     return Finding(first, last + 1, median, median, NAN, members)
 
 
@@ -175,7 +187,7 @@ cdef inline float find_noise(const Pulses* pulses, Py_ssize_t cycles) noexcept n
         total = k(0)
         for t from c * CYCLE <= t < (c + 1) * CYCLE by LANES32:
             total += size(load(pulses.distortion + t) - load(pulses.distortion + t - CYCLE))
-        least = min(least, lane_sum(total))
+        least = min(least, lane_sum32(total))
     return least / (<int>CYCLE * M_2_SQRTPI)
 
 

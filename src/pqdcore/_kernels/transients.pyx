@@ -13,13 +13,13 @@ from libc.math cimport INFINITY, M_PI, NAN, cos, sin, sqrt
 
 from pqdcore._kernels.clearance cimport SLOTS, WINDOW_SLOTS, Clearance, find_clearance
 from pqdcore._kernels.cyclewise cimport (
-    LIVE_PU, Carrier, dot, fill_carrier, lane_max, lane_sum, load, peak, quantile, save, sort_cycles,
+    LIVE_PU, Carrier, dot, fill_carrier, load, peak, quantile, save, sort_cycles,
 )
 from pqdcore._kernels.findings cimport COLUMNS, Finding, require_recorded, store
 from pqdcore._kernels.fourier cimport Complex
 from pqdcore._kernels.memory cimport aligned, scratch
 from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, WINDOW, k, root, size, sort
-from pqdcore._kernels.simd cimport LANES32, f32v, max32, min32
+from pqdcore._kernels.simd cimport LANES32, f32v, lane_max32, lane_sum32, max32, min32
 from pqdcore._kernels.swings cimport (
     BINS, LOBE_SHARE, RING_TURNS, Fourier, count_above, fill_fourier, find_rate, find_turns, high_pass,
     smooth,
@@ -249,10 +249,10 @@ cdef float deviation(const float* x, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t t
     for t from 0 <= t < count by LANES32:
         total += load(x + t)
-    mean = k(lane_sum(total) / count)
+    mean = k(lane_sum32(total) / count)
     for t from 0 <= t < count by LANES32:
         squares += (load(x + t) - mean) * (load(x + t) - mean)
-    return sqrt(lane_sum(squares) / count)
+    return sqrt(lane_sum32(squares) / count)
 
 
 cdef float usual_peak(const float* slots, Py_ssize_t cycles) noexcept nogil:
@@ -264,7 +264,7 @@ cdef float usual_peak(const float* slots, Py_ssize_t cycles) noexcept nogil:
         for i in range(c * SLOTS, (c + 1) * SLOTS):
             peaks[c] = max32(peaks[c], k(slots[i]))
     sort(peaks, ordered, cycles)
-    return lane_max(ordered[(cycles - 1) // 2])
+    return lane_max32(ordered[(cycles - 1) // 2])
 
 
 cdef void find_background(Work* work, Py_ssize_t cycles) noexcept nogil:
@@ -286,7 +286,7 @@ cdef float present_peak(const Work* work, Py_ssize_t start, Py_ssize_t count) no
     cdef Py_ssize_t t
     for t from start <= t < start + count by LANES32:
         most = max32(most, min32(size(load(work.aperiodic + t)), size(load(work.distortion + t))))
-    return lane_max(most)
+    return lane_max32(most)
 
 
 cdef bint repeats(const Work* work, Py_ssize_t start, Py_ssize_t count, Py_ssize_t cycles) noexcept nogil:
@@ -297,7 +297,7 @@ cdef bint repeats(const Work* work, Py_ssize_t start, Py_ssize_t count, Py_ssize
     for t from start <= t < start + count by LANES32:
         difference = load(x + t) - load(x + (t + cycles * work.cycle) % (CYCLES * work.cycle))
         squares += difference * difference
-    return lane_sum(squares) < REPEAT_SHARE * REPEAT_SHARE * dot(x + start, x + start, count)
+    return lane_sum32(squares) < REPEAT_SHARE * REPEAT_SHARE * dot(x + start, x + start, count)
 
 
 cdef bint ends_a_train(const Work* work, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
@@ -342,7 +342,7 @@ cdef float find_excess(const Work* work, Py_ssize_t start, Py_ssize_t count) noe
         before = load(work.wave + t - back * cycle)
         after = load(work.wave + t + ahead * cycle)
         most = max32(most, max32(x - max32(before, after), min32(before, after) - x))
-    return lane_max(most)
+    return lane_max32(most)
 
 
 cdef float find_rebound(const float* x, Py_ssize_t count) noexcept nogil:
@@ -351,7 +351,7 @@ cdef float find_rebound(const float* x, Py_ssize_t count) noexcept nogil:
     for t from 0 <= t < count by LANES32:
         up = max32(up, load(x + t))
         down = max32(down, -load(x + t))
-    return min(lane_max(up), lane_max(down)) / max(lane_max(up), lane_max(down))
+    return min(lane_max32(up), lane_max32(down)) / max(lane_max32(up), lane_max32(down))
 
 
 cdef bint rings(Work* work, const float* x, Py_ssize_t count, Py_ssize_t period, float least) noexcept nogil:

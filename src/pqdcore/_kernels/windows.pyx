@@ -1,6 +1,7 @@
 """Windows of ten cycles on each phase: where they lie, whether they are new, and the events in them.
 
-Each unbroken run of a channel has a window at its start, one at every fifth cycle, and one at its end.
+Each unbroken run of a channel has a window at its start, one at every tenth cycle, and one at its end. Where
+the wave changes, there is also one midway between two, so that each change lies well inside some window.
 """
 
 import numpy as np
@@ -120,6 +121,10 @@ cdef inline void survey(const Run* run, Py_ssize_t first, Window* out) noexcept 
     out.distortion = sqrt(worst[2])
 
 
+cdef inline bint is_fresh(const Run* run) noexcept nogil:
+    return run.changed >= run.graded
+
+
 cdef inline void describe(Run* run, bint last, Window* out) noexcept nogil:
     """The next window, or the one that ends with the run."""
     cdef Py_ssize_t k, first = max(run.count - HALVES, 0)
@@ -136,7 +141,7 @@ cdef inline void describe(Run* run, bint last, Window* out) noexcept nogil:
     out.first = out.start == run.start
     out.last = last
     out.offset = newest.offset
-    out.fresh = run.changed >= run.graded
+    out.fresh = is_fresh(run)
     if out.fresh:
         run.graded = first
     out.halves = min(known, <Py_ssize_t>HALVES)
@@ -170,7 +175,9 @@ def plan(bytearray memory, const double[:, :, ::1] cycles, const double[::1] gai
             if goes_on:
                 remember(run, cycle)
             due = run.count == run.next + HALVES if goes_on else run.count > 0
-            if due:
+            if due and goes_on and run.next % HALVES and not is_fresh(run):
+                run.next += HOP
+            elif due:
                 window = <Window*>&out[count, 0]
                 describe(run, not goes_on, window)
                 run.next += HOP

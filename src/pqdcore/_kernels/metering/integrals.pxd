@@ -8,9 +8,10 @@ from libc.math cimport M_PI, ceil
 
 from pqdcore._kernels.metering.cycle cimport Cycle
 from pqdcore._kernels.simd cimport (
-    LANES64, f64v, if_less64, lane_numbers64, max64, min64, root64, size64, splat64, transpose64,
+    LANES64, f64v, if_less64, lane_max64, lane_numbers64, lane_sum64, max64, min64, root64, size64, splat64,
+    transpose64,
 )
-from pqdcore._kernels.sums cimport at, highest, total
+from pqdcore._kernels.sums cimport at
 
 
 cdef enum:
@@ -83,7 +84,7 @@ cdef inline Integrals integrate(Wave wave, double start, double stop) noexcept n
 
 
 cdef inline double cycle_mean(const double* x, double period) noexcept nogil:
-    return total(integrate(Wave(x, 0, x, x), 0, period).plain) / period
+    return lane_sum64(integrate(Wave(x, 0, x, x), 0, period).plain) / period
 
 
 cdef struct Batch:
@@ -195,4 +196,4 @@ cdef inline double farthest(
     for n from 0 <= n < whole by LANES64:
         most = max64(most, size64(at(x, n) - at(reference, n) - past * at(steps, n)))
     apart = size64(at(x, whole) - at(reference, whole) - past * at(steps, whole))
-    return highest(max64(most, if_less64(lane_numbers64(), splat64(count - whole), apart, splat64(0))))
+    return lane_max64(max64(most, if_less64(lane_numbers64(), splat64(count - whole), apart, splat64(0))))
