@@ -172,7 +172,7 @@ def subset_windows(subset: Subset, rng: np.random.Generator) -> tuple[Array, Mas
     doubtful = made.doubtful
     for kind in subset.strikes:
         draw = Draws(rng, len(windows))
-        strike = waveshapes.switching_ring if kind == RING else waveshapes.impulse
+        strike = waveshapes.switching_ring if kind == RING else waveshapes.lone_spike
         times = TIMES
         moments = draw.between(0.05, WINDOW_CYCLES - 0.35)
         if subset.repeated:

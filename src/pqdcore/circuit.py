@@ -105,8 +105,14 @@ class Circuit(Shown):
 
     Attributes
     ----------
+    voltages
+        One to three phases.
     currents
         Those of all the bays, one bay after the other.
+    connection
+        Whether the voltages are from phase to neutral, or between lines.
+    order
+        The order in which the phases reach their crests.
     nominal_source
         How the nominal voltage was found, in words.
     unit, current_unit

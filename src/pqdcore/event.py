@@ -68,6 +68,7 @@ class Event(Shown):
 
     @property
     def end(self) -> float:
+        """In seconds from the first sample."""
         return self.start + self.duration
 
     def to_dict(self) -> dict[str, Any]:
@@ -84,10 +85,20 @@ class RapidChange:
 
     Attributes
     ----------
+    start
+        In seconds from the first sample.
+    duration
+        In seconds.
+    channels
+        Those that it affects.
     magnitude
         ΔUmax: the furthest that any phase went from its level before.
     steady_change
         ΔUss: how far the level after is from the level before, on the phase that moved most.
+    rising
+        Whether the voltage rose.
+    time
+        When it began, where the recording has a start time.
     """
 
     start: float

@@ -275,6 +275,7 @@ class Incident(Shown):
 
     @property
     def end(self) -> float:
+        """In seconds from the first sample."""
         return self.start + self.duration
 
     def to_dict(self) -> dict[str, Any]:

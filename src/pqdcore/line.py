@@ -10,7 +10,7 @@ from pqdcore._utils.checks import require_positive
 from pqdcore._utils.display import Shown
 from pqdcore.errors import PQDError
 
-Method = Literal["one end", "two ends"]
+LocationMethod = Literal["one end", "two ends"]
 Phasors = tuple[complex, ...]
 
 
@@ -83,7 +83,7 @@ class Location(Shown):
     km
         The likeliest distance from the recorder.
     low_km, high_km
-        The stretch to search. It is meant to hold four faults of five.
+        The range to search. It is meant to hold the true distance 80 % of the time.
     method
         "one end" or "two ends".
     """
@@ -91,7 +91,7 @@ class Location(Shown):
     km: float
     low_km: float
     high_km: float
-    method: Method
+    method: LocationMethod
 
     def _headline(self) -> str:
         return f"Location at {distance_in_words(self)}"

@@ -36,9 +36,13 @@ class Channel:
     """What a file declares about one analog channel. Only the name is certain to be there."""
 
     name: str
+    """It is distinct within a recording."""
     unit: str = ""
+    """That of the samples, such as "kV"."""
     phase: str = ""
+    """The file's own label, such as "A"."""
     circuit: str = ""
+    """The file's name for the line or the bus that it measures."""
     nominal: float | None = None
     """The declared nominal RMS in `unit`, phase-to-earth or line-to-line."""
     noise_floor: float = 0.0
@@ -193,6 +197,7 @@ class Recording(Shown):
 
     @property
     def duration(self) -> float:
+        """In seconds."""
         return self.source.length / self.fs
 
     def status_between(self, start: float, stop: float) -> Iterator[StatusChange]:

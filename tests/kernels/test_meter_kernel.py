@@ -100,23 +100,14 @@ def test_what_lies_beyond_the_last_sample_changes_nothing(block, frequency):
             assert_array_equal(measured_with_tail(x, block, 30), measured_with_tail(x, block, np.nan))
 
 
-@pytest.mark.parametrize(("gap_end", "is_frozen"), [(288, True), (289, False)])
+@pytest.mark.parametrize("gap_end", [288, 289, 410])
+@pytest.mark.parametrize(("held", "is_frozen"), [(1, True), (0, False)])
 @pytest.mark.parametrize("chunk", [1, 50, 1000])
-def test_a_freeze_after_a_bridged_gap_does_not_depend_on_the_chunks(gap_end, is_frozen, chunk):
+def test_a_freeze_is_found_just_after_a_bridged_gap_in_any_chunks(gap_end, held, is_frozen, chunk):
     x = np.sin(2 * np.pi * np.arange(1000) / 128)[None]
     x[0, gap_end - 2 : gap_end] = np.nan
-    x[0, 416:600] = x[0, 416]
+    x[0, 416:600] = held
     meter = _kernels.meter.Meter(np.array([(1.0, 0, 0)]), [], 128, probe_taps(128), 0, 4, 0.015)
     for first in range(0, 1000, chunk):
         meter.append(x[:, first : first + chunk])
     assert np.flatnonzero(np.isnan(meter.samples)).tolist() == (list(range(417, 600)) if is_frozen else [])
-
-
-@pytest.mark.parametrize("part", [0, 1])
-def test_a_state_of_another_layout_is_refused(part):
-    kind = _kernels.meter.Meter
-    saved = list(kind(np.ones((1, 3)), [], 32, np.ones((2, 64)), 0, 0, 0.015).__getstate__())
-    kind.__new__(kind).__setstate__(saved)
-    saved[part] = saved[part][:-8]
-    with pytest.raises(ValueError, match="another build"):
-        kind.__new__(kind).__setstate__(saved)

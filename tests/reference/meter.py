@@ -145,7 +145,7 @@ def thawed(x, scales, count, block):
     for place in range(-(-(reach + 1 + block) // stride) * stride, x.shape[1], stride):
         held = np.cumprod(x[:, place - reach - 1 : place][:, ::-1] == x[:, [place]], axis=1).sum(axis=1)
         middles = [row[place - own - block : place - own].mean() for row, own in zip(x, held, strict=True)]
-        off = scales[:, 0] * np.minimum(abs(x[:, place] - middles), abs(x[:, place] - scales[:, 1])) > 0.15
+        off = scales[:, 0] * np.fmin(abs(x[:, place] - middles), abs(x[:, place] - scales[:, 1])) > 0.15
         suspect, volts = off & (held <= reach) & (np.arange(len(x)) < count), held[:count]
         shared = count > 1 and volts.min() >= together and np.ptp(volts) <= 1 and suspect.any()
         held[count:] = held[count:].clip(max=min(reach, volts.max()))

@@ -1,7 +1,7 @@
 """Where in a window harmonic distortion lasts, and its THD.
 
 A uniform window gives the THD of its harmonic subgroups. Any other gives the THD of the shape that its
-steadily distorted cycles share, so that a ring, an impulse or the edge of a sag does not count. A steady
+steadily distorted cycles share, so that a ring, a spike or the edge of a sag does not count. A steady
 interharmonic adds to the THD of a uniform window.
 """
 

@@ -17,6 +17,7 @@ from pqdcore._kernels.metering.cycle cimport FIELDS, Cycle
 from pqdcore._kernels.metering.integrals cimport MAX_LANES, Batch, Wave, enter, farthest, finish, integrate
 from pqdcore._kernels.metering.recorder cimport (
     LONE_HOLD_CYCLES, MIN_HELD, SHARED_HOLD_CYCLES, first_hold, held_for, is_clipped, is_off_centre,
+    mean_before,
 )
 from pqdcore._kernels.sums cimport largest_size
 
@@ -256,10 +257,11 @@ cdef class Meter:
         cdef Py_ssize_t first = place - input.held
         if not least <= input.held <= self.state.lone_hold + self.state.stride:
             return False
+        cdef double middle = NAN
         # A cycle with a gap has no middle. Whether the gap has been bridged yet depends on the chunks.
-        if input.gap_end > first - self.state.block:
-            return False
-        return is_off_centre(self.at(c, first), self.state.block, input.offset, self.channels()[c].gain)
+        if input.gap_end <= first - self.state.block:
+            middle = mean_before(self.at(c, first), self.state.block)
+        return is_off_centre(self.at(c, first)[0], middle, input.offset, self.channels()[c].gain)
 
     cdef bint any_froze(self, Py_ssize_t place) noexcept:
         cdef Py_ssize_t c

@@ -1,6 +1,6 @@
 """Sags, swells and interruptions of up to three phases, from the meter's Urms(1/2).
 
-A dip lasts from the first crossing of the sag threshold to recovery. If all phases fall below the
+A drop lasts from the first crossing of the sag threshold to recovery. If all phases fall below the
 interruption threshold meanwhile, it is an outage, except where the line carries power-frequency voltage:
 those parts are sags. So its events leave no hole, and a dead line's ringing makes no new ones.
 """
@@ -210,7 +210,7 @@ cdef bint is_dead(const State* state, const Row* row) noexcept:
 
 
 cdef bint is_low(const State* state, const Row* row) noexcept:
-    """Whether a dip goes on. Only power-frequency voltage ends an outage."""
+    """Whether a drop goes on. Only power-frequency voltage ends an outage."""
     cdef Py_ssize_t c
     if state.outage.open:
         for c in range(row.phases):
@@ -276,7 +276,7 @@ cdef int begin_outage(State* state, const Row* row, list events) except -1:
     return 0
 
 
-cdef int end_dip(State* state, const Row* row, list events) except -1:
+cdef int end_drop(State* state, const Row* row, list events) except -1:
     cdef Span* span = &state.outage if state.outage.open else &state.sag
     cdef double end = recovery(row, span, row.limits.sag + row.limits.hysteresis, -1)
     if state.sag.open:
@@ -287,13 +287,13 @@ cdef int end_dip(State* state, const Row* row, list events) except -1:
     return 0
 
 
-cdef int follow_dip(State* state, const Row* row, list events) except -1:
+cdef int follow_drop(State* state, const Row* row, list events) except -1:
     if not (state.sag.open or state.outage.open):
         if not any_beyond(row, row.limits.sag, -1):
             return 0
         begin_sag(state, crossing(row, row.limits.sag, -1))
     elif not is_low(state, row):
-        return end_dip(state, row, events)
+        return end_drop(state, row, events)
     state.dead = is_dead(state, row)
     if state.dead:
         if state.sag.open:
@@ -317,7 +317,7 @@ cdef int step(State* state, const Cycle* newest, Py_ssize_t phases, Limits limit
     if not state.begun:
         for c in range(phases):
             state.older[c] = state.last[c] = state.now[c] = missing(newest + c)
-    follow_dip(state, &row, events)
+    follow_drop(state, &row, events)
     follow_swell(state, &row, events)
     for c in range(phases):
         state.older[c] = state.last[c]

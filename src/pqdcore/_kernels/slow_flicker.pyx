@@ -26,7 +26,7 @@ cdef double DUTY_RATIO = 2  # Where swings cross a threshold, a less even duty i
 cdef double HOLD_PERIODS = 1.5  # Flicker goes on while edges come this often, so a sag does not split it.
 
 cdef enum:
-    EDGES = 6  # three periods; two dips in a row make four
+    EDGES = 6  # three periods; two sags in a row make four
 
 
 cdef struct Limits:

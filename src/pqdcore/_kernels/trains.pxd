@@ -18,7 +18,7 @@ cdef extern from * nogil:
     static const float PROMINENCE_RATIO = 4;      /* to the usual value; a sinusoid's crest has 1.2 */
     static const float USUAL_SHARE = 0.6f;        /* of a cycle is free of pulses */
     static const float MEMBER_SHARE = 0.5f;       /* of the second tallest pulse; the tallest may be alone */
-    static const float SHORT_TRAIN_SHARE = 0.4f;  /* of a short record's cycles make a train */
+    static const float SHORT_TRAIN_SHARE = 0.4f;  /* of a short recording's cycles make a train */
     static const float NOISE_RATIO = 6.8f;        /* to the quietest cycle's RMS; hours of noise peak lower */
     """
     const float NOISE_RATIO

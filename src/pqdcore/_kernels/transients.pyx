@@ -48,15 +48,15 @@ cdef double ARC_CYCLES = 0.75  # Arcing rings in several cycles, and unlike harm
 # The form of a burst.
 cdef float WIDTH_SHARE = 0.4  # Its width is measured at this share of its peak.
 cdef double NARROW_CYCLES = 0.1  # What a step of level leaves is wider.
-cdef float IMPULSE_REBOUND = 0.2  # A burst that swings back by less of its peak is surely no ring.
-cdef float RING_REBOUND = 0.33  # Interpolation makes an impulse swing back by less than this.
+cdef float SPIKE_REBOUND = 0.2  # A burst that swings back by less of its peak is surely no ring.
+cdef float RING_REBOUND = 0.33  # Interpolation makes a spike swing back by less than this.
 cdef float CLEAR_EXCESS_PU = 0.4  # From here on the form alone decides, whatever the model saw.
 cdef float LONE_RATIO = 2  # Noise and wandering notches stay under this multiple of most cycles' peak.
 cdef float SWING_SHARE = 0.12  # The sixth swing of a ring with a Q of 4 is over this share of the peak.
 cdef double SLOW_RING_CYCLES = 0.25  # A clear ring has at most this period. Steps leave slower swings.
 cdef double FAST_RING_CYCLES = 1.0 / 24  # The model may miss a ring of a shorter period.
 cdef float RING_SHARE = 0.4  # A ring holds this share of its burst's peak. The rest may be a step.
-cdef double BRIEF_CYCLES = 2.0 / CYCLE  # The model sees too little of an impulse that is briefer.
+cdef double BRIEF_CYCLES = 2.0 / CYCLE  # The model sees too little of a spike that is briefer.
 
 cdef float ONSET_SHARE = 0.3  # A transient begins at this share of its clearance. A step has less.
 cdef float MIN_CLEAR_SHARE = 0.2  # What a plain step leaves has less clearance than this share of its peak.
@@ -74,10 +74,10 @@ cdef float OVERSHOOT_SHARE = 0.5  # A pulse under this share of a notch's depth 
 cdef enum:
     GAP_SLOTS = 3  # Loud slots this near are one burst, as the crests of a slow ring are.
     MOST_BURSTS = WINDOW_SLOTS // (GAP_SLOTS + 1)
-    MOST_FOUND = MOST_BURSTS + 1  # An impulse may hide in a burst.
+    MOST_FOUND = MOST_BURSTS + 1  # A spike may hide in a burst.
     REPEAT_CYCLES = 3  # What so many cycles have is distortion.
     EDGE_CYCLES = 3  # This near the window's edge, a train may show too few of its pulses.
-    ARC_TURNS = 4  # A notch or an impulse makes fewer.
+    ARC_TURNS = 4  # A notch or a spike makes fewer.
     WIDE_BLOCKS = 4  # Their mean halves the noise.
     APART_CYCLES = 2  # from a sample to the wave before and after it, so that most rings have died away
 
@@ -85,14 +85,14 @@ cdef enum:
 cdef enum Form:
     UNCLEAR
     RING
-    IMPULSE
+    SPIKE
 
 
 cdef struct Burst:
     Finding finding
     Form form  # where that is clear without the model
     bint lone  # far above what most cycles have
-    bint narrow  # as brief as an impulse
+    bint narrow  # as brief as a spike
     float rebound  # its peak to the other side, against its size
 
 
@@ -382,7 +382,7 @@ cdef void find_form(Work* work, const float* x, Py_ssize_t count, Burst* burst) 
         burst.form = RING
         burst.finding.rate = find_rate(work.level, count, work.cycle, &fourier, work.spectrum)
     elif (large or brief) and burst.narrow and burst.rebound < RING_REBOUND:
-        burst.form = IMPULSE
+        burst.form = SPIKE
 
 
 cdef float wide_peak(const float* x, Py_ssize_t count, Py_ssize_t width) noexcept nogil:
@@ -454,11 +454,11 @@ cdef inline bint swings(const Burst* burst) noexcept nogil:
     return burst.form == RING or burst.rebound > RING_REBOUND
 
 
-cdef inline bint is_impulse(const Burst* burst) noexcept nogil:
+cdef inline bint is_spike(const Burst* burst) noexcept nogil:
     """It is no ring, even if the model saw one, as it may amid harmonics."""
     if burst.form == UNCLEAR:
-        return burst.narrow and burst.rebound < IMPULSE_REBOUND
-    return burst.form == IMPULSE
+        return burst.narrow and burst.rebound < SPIKE_REBOUND
+    return burst.form == SPIKE
 
 
 cdef void choose_rings(const Work* work, bint seen, bint* chosen) noexcept nogil:
@@ -468,7 +468,7 @@ cdef void choose_rings(const Work* work, bint seen, bint* chosen) noexcept nogil
     cdef bint possible, found = False
     for i in range(work.count):
         burst = &work.bursts[i]
-        possible = seen and not is_impulse(burst)
+        possible = seen and not is_spike(burst)
         chosen[i] = burst.form == RING or (possible and swings(burst))
         found |= chosen[i]
         if possible and (largest < 0 or burst.finding.size >= work.bursts[largest].finding.size):
@@ -537,7 +537,7 @@ cdef Finding find_spike_train(Work* work, double recorded) noexcept nogil:
     return train
 
 
-cdef Finding find_hidden_impulse(const Work* work) noexcept nogil:
+cdef Finding find_hidden_spike(const Work* work) noexcept nogil:
     """The most lopsided slot that the other cycles lack. It may lie in a ring, or beside a step."""
     cdef Finding found = Finding(0, 0, 0, 0, NAN, 0)
     cdef float height, tail = TAIL_SHARE * peak(work.slots, WINDOW_SLOTS)
@@ -569,21 +569,21 @@ cdef Py_ssize_t list_spikes(
     for i in range(work.count):
         burst = &work.bursts[i]
         if (
-            burst.form == IMPULSE
+            burst.form == SPIKE
             or (seen and burst.narrow and not swings(burst))
-            or (ring_seen and is_impulse(burst))
+            or (ring_seen and is_spike(burst))
         ):
-            found[count] = from_onset(work, burst.finding, IMPULSE)
+            found[count] = from_onset(work, burst.finding, SPIKE)
             tallest = max(tallest, found[count].size)
             if found[count].size > 0:
                 count += 1
     if not seen:
         return count
     train = find_spike_train(work, recorded)
-    if train.size > tallest:  # The jitter of a train's edges is no lone impulse.
+    if train.size > tallest:  # The jitter of a train's edges is no lone spike.
         found[0] = train
         return 1
-    hidden = find_hidden_impulse(work)
+    hidden = find_hidden_spike(work)
     for i in range(count):
         if found[i].start <= hidden.start < found[i].stop:
             return count

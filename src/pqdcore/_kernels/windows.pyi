@@ -10,7 +10,7 @@ def place(
     windows: NDArray[np.float64],
     kind: int,
     transient: bool,
-    impulse: bool,
+    spike: bool,
     least: float,
     opening: NDArray[np.uint8],
 ) -> NDArray[np.float64]: ...

@@ -206,7 +206,7 @@ cdef inline bint is_scrap(double near, double far) noexcept nogil:
 
 
 def place(
-    const double[:, ::1] found, const double[:, ::1] windows, int kind, bint transient, bint impulse,
+    const double[:, ::1] found, const double[:, ::1] windows, int kind, bint transient, bint spike,
     double least, const unsigned char[::1] opening,
 ):
     """Turn a measuring kernel's findings, in cycles of their windows, into rows of the stream's findings.
@@ -237,7 +237,7 @@ def place(
             continue
         if transient and not window.last and is_scrap(CYCLES - stop, CYCLES - start):
             continue
-        if impulse and (begins or ends) and stop - start < 1:  # Cut short, it may as well be a step.
+        if spike and (begins or ends) and stop - start < 1:  # Cut short, it may as well be a step.
             continue
         if transient and found[k, 3] <= least:  # It has no hysteresis.
             continue

@@ -38,7 +38,7 @@ from pqdcore.recording import ArraySource, Recording, Source, fingerprint
 from pqdcore.report import Report
 from pqdcore.survey import Survey, survey
 from pqdcore.survey.nominal import MAX_SWELL
-from pqdcore.survey.plan import MIN_RECORD_CYCLES
+from pqdcore.survey.plan import MIN_RECORDING_CYCLES
 from pqdcore.survey.stated import as_wired
 
 
@@ -179,7 +179,7 @@ class _Run:
             frequency=options.frequency,
             nominal=options.nominal,
             also=also,
-            fewest=MIN_RECORD_CYCLES,
+            fewest=MIN_RECORDING_CYCLES,
             wiring=options.wiring,
         )
         model = options.model

@@ -20,7 +20,7 @@ from pqdcore.event import Event, seconds
 from pqdcore.measure.base import whole_cycles
 from pqdcore.measure.meter import Cycles, Meter
 
-MAX_READING_CYCLES = 16  # A longer record holds a whole base interval, even of 12 cycles on a slow supply.
+MAX_READING_CYCLES = 16  # A longer recording holds a whole base interval, even of 12 cycles on a slow supply.
 MIN_SPECTRUM_CYCLES = 3  # With fewer, the subgroups of two harmonics would share their bins.
 CLEAR_DEVIATIONS = 4  # A transient stands so many deviations above the noise's highest likely sample.
 EDGE_SHARE = 0.1  # A transient lasts until it is down to this share of its peak.
@@ -102,7 +102,7 @@ def judge(
 def _measured(
     samples: Floats, circuit: Circuit, settings: Settings, clipped: Container[str]
 ) -> list[Reading]:
-    """As the instrument measures an interval, over the record's whole cycles. Empty if they are too few."""
+    """As the instrument measures an interval, over all the whole cycles. Empty if they are too few."""
     voltages = replace(circuit, currents=())
     meter = Meter(voltages, settings.fs, settings.frequency)
     meter.append(np.ascontiguousarray(samples))
@@ -221,7 +221,7 @@ def _shape_events(phases: list[_Phase], length: int, fs: float) -> Iterator[Even
 
 
 def _rms_events(phases: list[_Phase], length: int, settings: Settings) -> Iterator[Event]:
-    """Each fills the record, which is too short to show where one begins or ends."""
+    """Each fills the recording, which is too short to show where one begins or ends."""
     limits = settings.thresholds
     end = seconds(length, settings.fs)
     details = {"peak": max(phase.peak for phase in phases)}

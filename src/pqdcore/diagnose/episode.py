@@ -70,7 +70,7 @@ class Episode:
         # The last states may be only the change itself, as it spreads over the phases.
         steady = [state for state in earlier if state.is_steady] or earlier
         self.last = steady[-1] if steady else None
-        """The state just before the onset, if the record holds one."""
+        """The state just before the onset, if the recording holds one."""
         self.was_dead = bool(self.last and max(self._sizes(self.last.late)) < trace.thresholds.interruption)
         healthy = [state for state in steady if self.is_healthy(state) and not self.was_dead]
         self.before = healthy[-1] if healthy else None
@@ -78,7 +78,7 @@ class Episode:
         phases = trace.phases
         self.supply = self.before.late[:phases] if self.before else _ideal(later[0].early[:phases])
         """The voltages before, or else a healthy supply in step with the voltages during."""
-        # A record that opens inside a disturbance may show the load after it.
+        # A recording that opens inside a disturbance may show the load after it.
         after = (state for state in later if state.is_steady and state.flowing and self.is_healthy(state))
         loaded = self.before if self.last else next(after, None)
         self.load = loaded.late[3:] if loaded and loaded.flowing else [0j] * 3
@@ -325,7 +325,7 @@ class Episode:
 
     @cached_property
     def following(self) -> Condition | None:
-        """What follows it, if the record holds its end."""
+        """What follows it, if the recording holds its end."""
         later = self.stages[len(self.during) :]
         steady = [stage for stage in later if stage.state.is_steady] or later[-1:]
         return steady[0].condition if steady else None

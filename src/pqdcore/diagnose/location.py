@@ -9,7 +9,7 @@ import numpy as np
 
 from pqdcore.errors import PQDError
 from pqdcore.incident import Direction, Incident
-from pqdcore.line import FaultCycles, Line, Location, Method
+from pqdcore.line import FaultCycles, Line, Location, LocationMethod
 from pqdcore.measure.meter import Floats
 from pqdcore.measure.sequence import TURN, Phasors, sequences
 from pqdcore.standards.level import SECONDARY_VOLTS
@@ -24,7 +24,8 @@ SETTLED_WINDOWS = 3
 MAX_SETTLED_CHANGE = 0.05  # This is a share of the current.
 MAX_SETTLED_SPREAD = 0.01  # This is a share of the line.
 FIRST_WINDOWS = 2  # If it never settles, so many are used. Series capacitors swing ever more after them.
-MAX_TWO_END_DOUBT = 0.25  # Beyond this, the two records are hardly of the same moment, and one end is better.
+# Beyond this, the two recordings are hardly of the same moment, and one end is better.
+MAX_TWO_END_DOUBT = 0.25
 MIN_CLOSED_SHARE = 0.02  # An end with less of the other's current, before and in the fault, may be open.
 MIN_POLARISING_SHARE = 0.1  # A sequence with less of the fault current has no angle to go by.
 WAVE_KM_PER_SECOND = 293_000  # This is the speed on an overhead line.
@@ -192,7 +193,7 @@ def is_on_line(line: Line, incident: Incident, remote_incident: Incident | None 
 
 
 class Examination(NamedTuple):
-    """All that the records of a fault tell about one line."""
+    """All that the recordings of a fault tell about one line."""
 
     location: Location | None
     is_on_line: bool | None
@@ -244,7 +245,7 @@ def from_other_end(line: Line, found: Location) -> Location:
     return Location(length - found.km, length - found.high_km, length - found.low_km, found.method)
 
 
-def _placed(line: Line, share: float, doubt: float, method: Method) -> Location | None:
+def _placed(line: Line, share: float, doubt: float, method: LocationMethod) -> Location | None:
     """None if the whole range lies off the line, or if the fault could be anywhere."""
     if not (-doubt < share < 1 + doubt and doubt < 1):
         return None
@@ -376,7 +377,7 @@ class _Pair:
 
     @property
     def has_load_from_both_ends(self) -> bool:
-        """That shows a reversed current transformer, or the records of two lines."""
+        """That shows a reversed current transformer, or the recordings of two lines."""
         own, other = (self.model.admittance_at_middle(end.before).real for end in (self.near, self.far))
         load = abs(own + other) * self.near.phase_volts
         is_telling = load > MIN_TELLING_LOAD * abs(self.near.changes.slopes).max()

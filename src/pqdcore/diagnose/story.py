@@ -243,7 +243,7 @@ def _was_earthless(episode: Episode) -> bool:
 
 
 def _is_brief(episode: Episode) -> bool:
-    """Whether it is over as soon as a fault would be, or the record ends before a load could be told."""
+    """Whether it is over as soon as a fault would be, or the recording ends before a load could be told."""
     return episode.duration < (MAX_FAULT_SECONDS if episode.following else MIN_RUN_UP_SECONDS)
 
 

@@ -53,7 +53,7 @@ class DataFrame(Protocol):
 
 
 PathLike = str | os.PathLike[str]
-Location = PathLike | BinaryIO
+PathOrFile = PathLike | BinaryIO
 RecordingLike = PathLike | Recording | ArrayLike | DataFrame | Mapping[Any, Any]
 
 
@@ -107,7 +107,7 @@ def _as_names(chosen: list[str | int] | None, rows: int) -> list[str] | None:
 
 
 def open_recordings(
-    path: Location, *, fs: float | None = None, encoding: str | None = None
+    path: PathOrFile, *, fs: float | None = None, encoding: str | None = None
 ) -> list[Recording]:
     """Open every recording in a file, and leave the samples on disk.
 
@@ -178,7 +178,7 @@ def _copied(stream: BinaryIO, path: Path) -> File:
     return replace(file, beside=partial(in_folder, path.absolute().parent)) if path.is_file() else file
 
 
-def open_one(path: Location, *, fs: float | None = None, encoding: str | None = None) -> Recording:
+def open_one(path: PathOrFile, *, fs: float | None = None, encoding: str | None = None) -> Recording:
     """As `open_recordings`, for a file that must hold just one."""
     recordings = open_recordings(path, fs=fs, encoding=encoding)
     if len(recordings) != 1:
@@ -199,7 +199,7 @@ def reopen(
     return recordings[index]
 
 
-def read(path: Location, *, fs: float | None = None, encoding: str | None = None) -> Recording:
+def read(path: PathOrFile, *, fs: float | None = None, encoding: str | None = None) -> Recording:
     """Read a file's one recording into memory.
 
     The samples are in the file's own units, and missing ones are NaN. The recording's `notes` say what was

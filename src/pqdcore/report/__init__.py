@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
-    from pqdcore.report.plots.canvas import Place
+    from pqdcore.report.plots.canvas import AxesLike
 
 __all__ = ["Gap", "Reading", "Refusal", "Report", "json_schema", "swell_table"]
 
@@ -48,9 +48,9 @@ class Report(Shown, ReportData):
         *,
         start: float | None = None,
         stop: float | None = None,
-        ax: Place = None,
+        ax: AxesLike = None,
     ) -> Figure:
-        """Draw the waveforms and the RMS trace, with the events marked.
+        """Draw the voltages, their RMS and the currents of each incident, with the events marked.
 
         Parameters
         ----------

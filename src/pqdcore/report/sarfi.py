@@ -18,7 +18,7 @@ def sarfi(reports: Iterable[ReportData | Refusal], *, within: float = JOIN_SECON
     Parameters
     ----------
     reports : iterable of Report
-        Usually of one site. The counts of several stations are added. Refusals are passed over.
+        Usually of one station. The counts of several stations are added. Refusals are passed over.
     within : float
         Incidents at one station that begin up to this many seconds after a counted one count with it.
         Recordings with no station or no clock are counted separately.

@@ -301,7 +301,7 @@ NO_VALUE = "\N{EN DASH}"
 MOST_CHECK_DIGITS = 6  # No instrument resolves more decimals of a percent.
 MARGIN_NOTE = (
     "A value is that of the worst channel. The margin is the share of the limit that is left. The coverage "
-    "is the share of a week that has values which count."
+    "is the share of a week that has valid values."
 )
 CHECK_NAMES = {
     "frequency": "Frequency deviation",

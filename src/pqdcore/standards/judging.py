@@ -44,7 +44,7 @@ class Check(Shown):
     order
         The order of a harmonic, or else None.
     coverage
-        The share of a week that has values which count: in the fullest week, and on the emptiest channel.
+        The share of a week that has valid values: in the best-covered week, and on the emptiest channel.
     unjudged
         The seconds that lie in no week with enough values. It is 0 if the values span less than a week.
     """

@@ -59,7 +59,7 @@ MIN_BURST = 4  # Noise does not rise so far above its median RMS.
 # A fault current's fundamental is at least this share of its DC. A step of DC leaks less into it.
 MIN_FUNDAMENTAL_TO_STEP = 0.4
 MIN_DC_TO_NOISE = 10  # A smaller mean is the offset of an idle input.
-MAX_OFFSET_DRIFT = 0.1  # A converter's offset is the same at both ends of a record, to within this share.
+MAX_OFFSET_DRIFT = 0.1  # A converter's offset is the same at both ends of a recording, to within this share.
 # A bus whose changes correlate with a bay's by this much less than another's is not its bus.
 CORRELATION_MARGIN = 0.3
 USUAL_LOAD_ANGLE = np.radians(30)  # A load's current lags by about this.
@@ -102,7 +102,7 @@ def with_bays(
         drafts = [*drafts, *_without_phase_labels(details, loose, drafts, width, currents)]
         used = {row for draft in drafts for row in draft.rows}
         reasons |= {row: NO_PHASE for row in loose if row not in used}
-    # Every bay is named before any is dropped, so that its name is the same in each record.
+    # Every bay is named before any is dropped, so that its name is the same in each recording.
     drafts = _named(details, tuple(sorted(drafts)), tuple(bay.name for bay in wiring.bays))
     idle = _idle(details, rows, currents) if currents else {}
     reasons |= {row: idle[row] for row, reason in reasons.items() if reason == NO_PHASE and row in idle}
@@ -269,7 +269,7 @@ def _why_idle(row: int, noise_floor: float, waves: Waves) -> str | None:
 def _wired_part(draft: _Draft, idle: dict[int, str], waves: Waves) -> _Draft:
     """A bay is wired if any phase ever carries current: a dead line may be closed onto a fault of one phase.
 
-    A record that is only sampled may hold such a moment anywhere, so there no bay is taken for unwired.
+    A recording that is only sampled may hold such a moment anywhere, so there no bay is taken for unwired.
     """
     flowing = [row for row in draft.rows if row not in idle]
     if not flowing:
@@ -422,7 +422,7 @@ def _bay_of(
 
 
 def _offset(row: int, waves: Waves) -> float:
-    """The DC that stands at both ends of the record, if it is too large for the network's own."""
+    """The DC that stands at both ends of the recording, if it is too large for the network's own."""
     index = waves.rows.index(row)
     first = waves.profile.frames.item(index, 0, MEAN)
     last = waves.profile.frames.item(index, -1, MEAN)

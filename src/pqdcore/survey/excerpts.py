@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from pqdcore.errors import PQDError
 from pqdcore.recording import Recording
 
-WHOLE_SECONDS = 10.0  # A record up to this long is read whole, as sampling it would save little.
+WHOLE_SECONDS = 10.0  # A recording up to this long is read whole, as sampling it would save little.
 OPENING_SECONDS = 1.0
 PIECE_CYCLES = 6  # They are enough for a few steady frames.
-PIECES = 32  # Their median is within a tap step of the record's.
+PIECES = 32  # Their median is within a tap step of the recording's.
 ENOUGH_SAMPLES_PER_CYCLE = 60  # Faster recordings are thinned.
 MAX_VALUE = 1e30  # No unit makes a voltage this large. Such a sample comes from a wrong scale or format.
 SCAN_VALUES = 1 << 21  # So many are read at a time, when the whole recording must be searched.

@@ -28,7 +28,7 @@ TONE_BINS = 2  # A Hann window spreads a line over so many bins on each side.
 def mains_frequency(sample: Excerpts, low: float, high: float) -> float:
     """The frequency, between `low` and `high`, of the stretch that looks most like a healthy supply.
 
-    The strongest overall will not do: a tripped line may ring at another frequency for most of a record.
+    The strongest overall will not do: a tripped line may ring at another frequency for most of a recording.
     """
     found, share = _clearest(sample, low, high, SPAN_SECONDS)
     if share < CLEAN_SHARE:  # A fault may leave no whole span undisturbed.

@@ -93,7 +93,7 @@ T = TypeVar("T")
 
 
 def _by_labels(read: Callable[[Channel], T]) -> Callable[[Channel], T]:
-    """Remembers the answer for a channel's labels, which an archive's records share. Their scales differ."""
+    """Remembers the answer for a channel's labels, which an archive's files share. Their scales differ."""
     remembered = lru_cache(maxsize=4096)(lambda labels: read(Channel(*labels)))
     return wraps(read)(lambda channel: remembered(_labels_of(channel)))
 

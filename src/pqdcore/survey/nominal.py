@@ -128,7 +128,7 @@ def _undisturbed(
     apart = usable & (abs(level / height - 1) > MAX_QUIET_STEP)
     if not apart.any():
         return _Reference(opening, OPENING)
-    # The record ends in another state than it began in, so either may be the event.
+    # The recording ends in another state than it began in, so either may be the event.
     higher = apart & (level > height)
     rival = level[apart].max() if higher.any() else level[apart][-1]
     later, other = plateaus.plateau(level, apart, rival)
@@ -209,7 +209,7 @@ AGREEMENT = 0.1  # A voltage further than this from a declared nominal would be 
 # declaration is more likely to be wrong than the supply.
 MAX_LASTING_SWELL = 1.25
 MIN_LASTING_SAG = 0.7
-MIN_CAPTURED_SAG = 0.25  # A sag that fills a record may be this deep, if it is as short as one capture.
+MIN_CAPTURED_SAG = 0.25  # A sag that fills a recording may be this deep, if it is as short as one capture.
 CAPTURE_SECONDS = 3.0
 MAX_RATED_SAG = 0.8  # Transformers are often rated this far above their network, so only less is a sag.
 
@@ -218,11 +218,11 @@ class Declared(NamedTuple):
     level: float
     source: str
     held: bool
-    """Whether the record ever shows it. If not, the record lies inside one event."""
+    """Whether the recording ever shows it. If not, the recording lies inside one event."""
 
 
 def declared_nominal(channel: Channel, estimate: float, profile: Profile, duration: float) -> Declared | None:
-    """What the labels say, if the record bears it out. `estimate` is what the samples alone suggest."""
+    """What the labels say, if the recording bears it out. `estimate` is what the samples alone suggest."""
     lowest = MIN_CAPTURED_SAG if duration <= CAPTURE_SECONDS else MIN_LASTING_SAG
     stated = channel.nominal
     if stated:
@@ -252,7 +252,7 @@ def declared_nominal(channel: Channel, estimate: float, profile: Profile, durati
 
 
 def _agreeing(options: list[float], estimate: float, profile: Profile, tolerance: float) -> float | None:
-    """The option that the estimate, or some part of the record, agrees with."""
+    """The option that the estimate, or some part of the recording, agrees with."""
     fitting = [option for option in options if abs(estimate / option - 1) < tolerance]
     # A sag passes through every lower level, so those prove nothing.
     held = [

@@ -45,9 +45,9 @@ from pqdcore.survey.profile import Profile, Waves
 from pqdcore.survey.sets import NO_MAINS, Sets, group, voltage_sets
 from pqdcore.survey.stated import NOTHING_STATED, StatedWiring
 
-MIN_RECORD_CYCLES = 0.95  # One nominal cycle of a slow supply passes; less does not show the wave's RMS.
+MIN_RECORDING_CYCLES = 0.95  # One nominal cycle of a slow supply passes; less does not show the wave's RMS.
 FITTED_CYCLES = 2.4  # In fewer cycles of 50 Hz, the frequency is fitted together with the harmonics.
-MAX_DEAD_PU = 0.25  # A record without mains that is mostly above this is no outage, but some other signal.
+MAX_DEAD_PU = 0.25  # A recording without mains that is mostly above this is no outage, but some other signal.
 MIN_GLIMPSE_PU = 0.05  # A fundamental above this tells the frequency, however briefly it shows.
 
 
@@ -85,7 +85,7 @@ def survey(
     """Work out whichever of the frequency, the nominal voltage, the channels and the `wiring` is not given.
 
     A long recording is only sampled. `also` are places, in samples, that must be among the excerpts.
-    A record of under `fewest` cycles is refused. With `one_set`, the `channels` are one circuit's phases.
+    A recording of under `fewest` cycles is refused. With `one_set`, the `channels` are one circuit's phases.
     """
     expected = require_positive("the frequency", frequency) if frequency is not None else None
     _require_length(recording, fewest * recording.fs / (expected or max(SYSTEMS)) - 1, fewest)
@@ -112,7 +112,7 @@ def survey(
     if not any(profile.levels) or not sets:
         if given is None or np.median(np.hypot(profile.rms, profile.mean)) > MAX_DEAD_PU * max(given):
             raise _no_mains(recording, rows, reasons, expected)
-        # With the nominal known, a record that is dead nearly throughout is an outage.
+        # With the nominal known, a recording that is dead nearly throughout is an outage.
         if not (abs(profile.phasor) > MIN_GLIMPSE_PU * max(given)).any():
             measured = expected or recording.frequency or min(SYSTEMS)
         sets = grouped
@@ -226,7 +226,7 @@ def _look(
     if sample.whole:
         _require_present(sample, recording.duration)
     waves = Waves.seen(recording, rows, sample, _frequency(sample, expected))
-    _require_length(recording, MIN_RECORD_CYCLES * recording.fs / waves.frequency, fewest)
+    _require_length(recording, MIN_RECORDING_CYCLES * recording.fs / waves.frequency, fewest)
     unseen = [row for row, level in zip(rows, waves.profile.levels, strict=True) if not level]
     if unseen and not sample.whole:
         also = [*also, *liveliest(recording, unseen, slowest)]

@@ -31,13 +31,13 @@ class Profile(NamedTuple):
     time: NDArray[np.float64]
     """(frames,): where each ends, in seconds."""
     spread: NDArray[np.bool_]
-    """(frames,): those that together stand for the whole record evenly."""
+    """(frames,): those that together stand for the whole recording evenly."""
 
     @classmethod
     def of(cls, sample: Excerpts, frequency: float) -> "Profile":
         x = sample.joined
         cycle = round(sample.fs / frequency)
-        if x.shape[1] < cycle:  # A record of one nominal cycle may fall just short of an actual one.
+        if x.shape[1] < cycle:  # A recording of one nominal cycle may fall just short of an actual one.
             x = np.pad(x, ((0, 0), (0, cycle - x.shape[1])), "edge")
         stops, time, spread = _places(sample.lengths, sample.starts, sample.fs, cycle)
         frames = frame_kernel.measure(x, _taps(cycle), stops)

@@ -1,4 +1,4 @@
-"""The standard system voltages, which break a tie between two readings of a record."""
+"""The standard system voltages, which break a tie between two readings of a recording."""
 
 import math
 from bisect import bisect

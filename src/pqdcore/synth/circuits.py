@@ -234,7 +234,7 @@ FAULT_SHARES = {  # Earth faults are the most common, but each kind comes often 
     "ABC": 0.13,
 }
 # The bus keeps this share of the voltage that drives the fault, so there is always a sag.
-RETAINED_PU = (0.1, 0.8)
+RESIDUAL_PU = (0.1, 0.8)
 LINE_X_OVER_R = (0.7, 4.0)  # This ranges from cables to overhead lines.
 LINE_ZERO_RATIO = (2.0, 4.0)  # This is Z0/Z1 of a line with an earth return.
 # Against the line's impedance up to the fault, this ranges from bolted to arcing.
@@ -253,10 +253,10 @@ REACTOR_X_OVER_R = (20.0, 100.0)  # This is a shunt reactor with its leads.
 REACTOR_SHARE = 0.35  # This share of the switchings is of a reactor.
 
 
-def _scale(source: complex, branch: complex, retained: float) -> float:
-    """The factor k for which k * branch, fed through the source, keeps `retained` of the voltage."""
+def _scale(source: complex, branch: complex, residual: float) -> float:
+    """The factor k for which k * branch, fed through the source, keeps `residual` of the voltage."""
     ratio = source / branch
-    spare = retained**-2 - 1
+    spare = residual**-2 - 1
     return float((ratio.real + np.sqrt(ratio.real**2 + spare * abs(ratio) ** 2)) / spare)
 
 
@@ -266,12 +266,12 @@ def _draw_fault(rng: np.random.Generator, supply: _Supply) -> tuple[str, _Branch
     poles = tuple("ABC".index(letter) for letter in phases.removesuffix("G"))
     line = _unit_impedance(_spanning(rng, LINE_X_OVER_R))
     resistance = _spanning(rng, FAULT_RESISTANCE_RATIO)
-    retained = rng.uniform(*RETAINED_PU)
+    residual = rng.uniform(*RESIDUAL_PU)
     impedance = _coupled(line + resistance, line * rng.uniform(*LINE_ZERO_RATIO) + resistance)
     if len(poles) > 1:
-        impedance *= _scale(supply.positive, line + resistance, retained)
+        impedance *= _scale(supply.positive, line + resistance, residual)
     else:
-        impedance *= _scale(supply.impedance[0, 0], impedance[0, 0], retained)
+        impedance *= _scale(supply.impedance[0, 0], impedance[0, 0], residual)
         if supply.earthing != "solid":
             impedance += np.eye(3) * _spanning(rng, EARTH_RESISTANCE_RATIO) / abs(supply.neutral)
     return phases, _Branch(impedance, poles, earthed=phases.endswith("G"))

@@ -85,13 +85,13 @@ def _add_lone_spikes(
     bandwidth: Wave,
     noise: Wave,
 ) -> None:
-    """One impulse, or at times two, in the `lone` rows. The others keep their pulse train, and its truth."""
+    """One spike, or at times two, in the `lone` rows. The others keep their pulse train, and its truth."""
     train = dict(draw.truth)
     for rows in (lone * draw.either(0.25, 1, 0), lone):
-        wave += rows * waveshapes.impulse(draw, t, _moment(draw, changes, cycles), bandwidth, noise)
-    for name, impulse in draw.truth.items():
+        wave += rows * waveshapes.lone_spike(draw, t, _moment(draw, changes, cycles), bandwidth, noise)
+    for name, spike in draw.truth.items():
         if name.startswith("spike."):
-            draw.truth[name] = np.where(lone[:, 0], impulse, train.get(name, np.nan))
+            draw.truth[name] = np.where(lone[:, 0], spike, train.get(name, np.nan))
 
 
 def _changes(draw: Draws, t: Wave, phase: Wave, components: tuple[str, ...], cycles: float) -> list[Change]:

@@ -1,4 +1,4 @@
-"""What changes the shape of the wave: distortion, trains of notches and spikes, rings and lone impulses.
+"""What changes the shape of the wave: distortion, trains of notches and spikes, rings and lone spikes.
 
 Time and phase are in nominal cycles, and rates are in oscillations a cycle.
 """
@@ -185,7 +185,7 @@ def switching_ring(draw: Draws, t: Wave, start: Wave, bandwidth: Wave, noise: Wa
     return ring(draw, t, start, size, rate, lifetime) * (t < start + duration)
 
 
-def impulse(draw: Draws, t: Wave, start: Wave, bandwidth: Wave, noise: Wave) -> Wave:
+def lone_spike(draw: Draws, t: Wave, start: Wave, bandwidth: Wave, noise: Wave) -> Wave:
     """Lightning or load switching: of either polarity, rising fast and not swinging back."""
     width = np.maximum(draw.spanning(0.008, 0.06), 0.5 / bandwidth)
     size = np.maximum(draw.spanning(0.05, draw.either(0.7, 1, 3)), 6 * noise)

@@ -1,6 +1,6 @@
 """What the recorder did, and the grid did not: samples that froze, and crests that were clipped."""
 
-from libc.math cimport fabs
+from libc.math cimport fabs, fmin
 
 
 cdef extern from *:
@@ -42,15 +42,17 @@ cdef inline Py_ssize_t first_hold(
     return count
 
 
-cdef inline bint is_off_centre(
-    const double* first, Py_ssize_t cycle, double offset, double gain
-) noexcept nogil:
-    """Whether a held value is far from the middle of the cycle before it, and from the known offset."""
+cdef inline double mean_before(const double* x, Py_ssize_t count) noexcept nogil:
     cdef double mean = 0
     cdef Py_ssize_t n
-    for n in range(1, cycle + 1):
-        mean += first[-n] / cycle
-    return gain * min(fabs(first[0] - mean), fabs(first[0] - offset)) > MIN_FROZEN_PU
+    for n in range(1, count + 1):
+        mean += x[-n] / count
+    return mean
+
+
+cdef inline bint is_off_centre(double held, double middle, double offset, double gain) noexcept nogil:
+    """Whether a value is far from the known offset, and from the wave's `middle` unless that is NaN."""
+    return gain * fmin(fabs(held - middle), fabs(held - offset)) > MIN_FROZEN_PU
 
 
 cdef inline bint is_long_crest(const double* x, Py_ssize_t count, Py_ssize_t n, double least) noexcept nogil:

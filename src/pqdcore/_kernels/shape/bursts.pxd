@@ -1,4 +1,4 @@
-"""Rings and impulses in the residual, told apart from noise and from the edges of sags."""
+"""Rings and spikes in the residual, told apart from noise and from the edges of sags."""
 
 from pqdcore._kernels.shape.lanes cimport (
     EIGHTH, FRAMES, QUARTER, QUARTERS, Column, Tables,
@@ -195,7 +195,7 @@ cdef inline void describe_clearance(
 cdef inline void describe_polarity(
     const f32v* high, const f32v* low, const Spectrogram* s, Column* out
 ) noexcept nogil:
-    """The most one-sided and the most two-sided stretch, so that an impulse shows beside a larger ring."""
+    """The most one-sided and the most two-sided stretch, so that a spike shows beside a larger ring."""
     cdef f32v up, down, calm, one_sided = k(0), two_sided = k(0)
     cdef Py_ssize_t q
     for q in range(QUARTERS - 2):
@@ -208,8 +208,8 @@ cdef inline void describe_polarity(
     put_log(out, two_sided - k(2.5) * s.noise, 0.02)
 
 
-cdef inline void describe_impulses(const Clearance* c, const Spectrogram* s, Column* out) noexcept nogil:
-    """An impulse stands clear of both sides, unlike a step, and has no opposite swing, unlike a ring."""
+cdef inline void describe_spikes(const Clearance* c, const Spectrogram* s, Column* out) noexcept nogil:
+    """A spike stands clear of both sides, unlike a step, and has no opposite swing, unlike a ring."""
     cdef f32v high[QUARTERS]
     cdef f32v low[QUARTERS]
     cdef f32v clear[QUARTERS]
@@ -256,4 +256,4 @@ cdef inline void describe_bursts(const Clearance* c, const Spectrogram* s, Colum
     for frame in range(FRAMES):
         excess[frame] *= s.calm[frame]
     describe_burst(s, excess, out)
-    describe_impulses(c, s, out)
+    describe_spikes(c, s, out)

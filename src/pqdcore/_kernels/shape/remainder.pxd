@@ -1,7 +1,7 @@
 """What is left when the strongest disturbance is taken away, so that one does not hide another.
 
 Each score along the window is blind to one kind: lopsided clearance to rings and steps, two-sided clearance
-to impulses and steps. Each is then described without what every cycle has, and without its own highest place.
+to spikes and steps. Each is then described without what every cycle has, and without its own highest place.
 """
 
 from libc.math cimport M_PI

@@ -107,7 +107,7 @@ def _content(
         summary if reports or not logged else None,  # It counts events, which trend files do not hold.
         *measurements.circuit_sections(measured.circuits([*reports, *logged], assessment), folder),
         events.itic_section(dots) if reports else None,
-        events.site_section(reports, cases),
+        events.station_section(reports, cases),
         events.sag_section(reports) if reports else None,
         events.swell_section(reports) if reports else None,
         events.gallery_section(reports, folder, colours),

@@ -125,43 +125,43 @@ def _circles(chart: Chart, dots: list[IticDot]) -> list[Element]:
     return circles
 
 
-# Counts for each site
+# Counts for each station
 
 NO_STATION = "(no station named)"
 NO_CLOCK = "(no clock)"
-SITE_PAGE_ROWS = 24  # That is two years of one site.
+STATION_PAGE_ROWS = 24  # That is two years of one station.
 SARFI_NOTE = (
     "SARFI-X (IEEE 1564) counts the sags in which a load saw less than X % for up to 60 s. SARFI-ITIC and "
-    "SARFI-SEMI count what lay beyond those curves. Incidents at a site within a minute count once. These "
-    "are counts, not rates: triggered recordings do not tell how long a site was watched."
+    "SARFI-SEMI count what lay beyond those curves. Incidents at a station within a minute count once. "
+    "These are counts, not rates: triggered recordings do not tell how long a station was watched."
 )
-MONTHS_NOTE = "An incident counts once at each site that saw it, in the month of that site's clock."
+MONTHS_NOTE = "An incident counts once at each station that saw it, in the month of that station's clock."
 
 
-class _SiteRow(NamedTuple):
-    site: str
+class _StationRow(NamedTuple):
+    station: str
     recordings: int
     indices: dict[str, int]
 
 
 class _MonthRow(NamedTuple):
-    site: str
+    station: str
     month: str
     seen: dict[Case, list[Exposure]]
-    """What loads saw of each incident, at the recorders of that site."""
+    """What loads saw of each incident, at the recorders of that station."""
 
 
-def _sarfi_column(name: str) -> Column[_SiteRow]:
+def _sarfi_column(name: str) -> Column[_StationRow]:
     return count_column(name, lambda row: row.indices[name])
 
 
-SITE_COLUMNS: tuple[Column[_SiteRow], ...] = (
-    Column("Site", "site", style="name"),
+STATION_COLUMNS: tuple[Column[_StationRow], ...] = (
+    Column("Station", "station", style="name"),
     count_column("Recordings", lambda row: row.recordings),
     *map(_sarfi_column, SARFI_NAMES),
 )
 MONTH_COLUMNS: tuple[Column[_MonthRow], ...] = (
-    Column("Site", "site", style="name"),
+    Column("Station", "station", style="name"),
     Column("Month", "month", style="time"),
     count_column("Incidents", lambda row: len(row.seen)),
     count_column("Faults", lambda row: sum(case.clearest.cause == "fault" for case in row.seen)),
@@ -175,26 +175,26 @@ MONTH_COLUMNS: tuple[Column[_MonthRow], ...] = (
 )
 
 
-def site_section(reports: list[ReportData], cases: list[Case]) -> Element | None:
-    """The SARFI indices of each site, and its incidents in each month."""
+def station_section(reports: list[ReportData], cases: list[Case]) -> Element | None:
+    """The SARFI indices of each station, and its incidents in each month."""
     if not cases:
         return None
     return section(
-        "sites",
-        "Sites and SARFI",
+        "stations",
+        "Stations and SARFI",
         note(SARFI_NOTE),
-        to_html("sarfi-table", _site_rows(reports), SITE_COLUMNS, SITE_PAGE_ROWS),
+        to_html("sarfi-table", _station_rows(reports), STATION_COLUMNS, STATION_PAGE_ROWS),
         tag("h3", "By month"),
         note(MONTHS_NOTE),
-        to_html("month-table", _month_rows(cases), MONTH_COLUMNS, SITE_PAGE_ROWS),
+        to_html("month-table", _month_rows(cases), MONTH_COLUMNS, STATION_PAGE_ROWS),
     )
 
 
-def _site_rows(reports: list[ReportData]) -> list[_SiteRow]:
-    sites = defaultdict(list)
+def _station_rows(reports: list[ReportData]) -> list[_StationRow]:
+    stations = defaultdict(list)
     for report in reports:
-        sites[report.station or NO_STATION].append(report)
-    return [_SiteRow(site, len(own), sarfi(own)) for site, own in sorted(sites.items())]
+        stations[report.station or NO_STATION].append(report)
+    return [_StationRow(station, len(own), sarfi(own)) for station, own in sorted(stations.items())]
 
 
 def _month_rows(cases: list[Case]) -> list[_MonthRow]:
@@ -204,7 +204,7 @@ def _month_rows(cases: list[Case]) -> list[_MonthRow]:
             time = sighting.incident.time
             month = f"{time:%Y-%m}" if time else NO_CLOCK
             months[sighting.report.station or NO_STATION, month][case].append(sighting.incident.exposure)
-    return [_MonthRow(site, month, seen) for (site, month), seen in sorted(months.items())]
+    return [_MonthRow(station, month, seen) for (station, month), seen in sorted(months.items())]
 
 
 # The sag table and the swell table of EN 50160

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Target = str | os.PathLike[str] | None
-Place = Union["Axes", Sequence["Axes"], None]
+AxesLike = Union["Axes", Sequence["Axes"], None]
 """Where to draw: one Axes, which is divided if there are several panels, or an Axes for each panel."""
 
 
@@ -55,7 +55,7 @@ def _rendered(figure: Figure, kind: str) -> bytes:
 
 
 def panels(
-    ax: Place, width: float, height: float, shares: Sequence[float] = (1,), *, sharex: bool = False
+    ax: AxesLike, width: float, height: float, shares: Sequence[float] = (1,), *, sharex: bool = False
 ) -> tuple[Figure, list[Axes]]:
     """A column of axes with these `shares` of the height: in `ax`, or in a new figure of so many inches."""
     count = len(shares)
@@ -79,7 +79,9 @@ def panels(
     return column[0].figure.figure, column
 
 
-def key_below(ax: Place, column: Sequence[Axes], entries: Iterable[tuple[Artist, str]], columns: int) -> None:
+def key_below(
+    ax: AxesLike, column: Sequence[Axes], entries: Iterable[tuple[Artist, str]], columns: int
+) -> None:
     """A legend under the panels: the figure's own or, in a caller's figure, one that hangs from the last."""
     if ax is None:
         legend(cast("Figure", column[0].figure), entries, loc="outside lower center", ncols=columns)

@@ -27,7 +27,7 @@ from pqdcore.report.measured import (
     spectra_of,
     trends_of,
 )
-from pqdcore.report.plots.canvas import Place, Target, finish, key_below, legend, legible, panels, tidy
+from pqdcore.report.plots.canvas import AxesLike, Target, finish, key_below, legend, legible, panels, tidy
 from pqdcore.report.result import ReportData
 from pqdcore.standards.assessment import Assessment
 
@@ -59,7 +59,7 @@ def recording(
     *,
     start: float | None = None,
     stop: float | None = None,
-    ax: Place = None,
+    ax: AxesLike = None,
 ) -> Figure:
     """Draw the waveforms and the one-cycle RMS of each circuit, with the events marked.
 
@@ -257,7 +257,7 @@ def trends(
     *,
     assessment: Assessment | None = None,
     channel: str | None = None,
-    ax: Place = None,
+    ax: AxesLike = None,
 ) -> Figure:
     """Draw one circuit's measurements over time, with their limits.
 
@@ -315,7 +315,7 @@ def spectrum(
     *,
     assessment: Assessment | None = None,
     channel: str | None = None,
-    ax: Place = None,
+    ax: AxesLike = None,
 ) -> Figure:
     """Draw one circuit's harmonics: each order's 95 % value, highest 10-minute value and limit.
 
@@ -426,7 +426,7 @@ MOST_NOTES = 20
 MOST_NOTE_LETTERS = 400
 
 
-def verdict(assessment: Assessment, path: Target = None, *, ax: Place = None) -> Figure:
+def verdict(assessment: Assessment, path: Target = None, *, ax: AxesLike = None) -> Figure:
     """Draw the verdict and up to 25 checks, with the failures first.
 
     Of the harmonics that pass, only the closest to their limits are listed.

@@ -17,7 +17,7 @@ from pqdcore.features.cycles import aligned
 from pqdcore.features.wavelet import Mode, wavelet_features
 from pqdcore.model import Model, ModelLike, as_model, load_model
 from pqdcore.report.drawing import KIND_COLOURS, PHASE_COLOURS
-from pqdcore.report.plots.canvas import Place, Target, finish, key_below, legible, new_figure, panels, tidy
+from pqdcore.report.plots.canvas import AxesLike, Target, finish, key_below, legible, new_figure, panels, tidy
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,7 +54,7 @@ def wavelet_bands(
     wavelet: str = "db4",
     levels: int = 8,
     mode: Mode = "periodization",
-    ax: Place = None,
+    ax: AxesLike = None,
 ) -> Figure:
     """Draw one window, and the part of it that each wavelet band holds. The parts add up to it.
 
@@ -105,7 +105,7 @@ def wavelet_bands(
 
 
 def ambiguity(
-    window: ArrayLike, kernel: FittedKernel | ModelLike, path: Target = None, *, ax: Place = None
+    window: ArrayLike, kernel: FittedKernel | ModelLike, path: Target = None, *, ax: AxesLike = None
 ) -> Figure:
     """Draw the ambiguity plane of each channel of one window, with the points that a kernel or model chose.
 
@@ -141,13 +141,13 @@ def ambiguity(
             plane, origin="lower", cmap="Blues", vmin=-DEPTH_DECIBELS, vmax=0, interpolation="nearest"
         )
         lags, dopplers = points[points[:, 0] == channel, 1:].T
-        rings = axes.scatter(
+        circles = axes.scatter(
             dopplers, lags, 28, facecolors="none", edgecolors=KIND_COLOURS["sag"], clip_on=False, zorder=3
         )
         axes.set(xlabel="Doppler (cycles a window)", ylabel="Lag (decimated samples)")
-        axes.set_title(f"Channel {channel + 1}" if len(sizes) > 1 else "", fontsize=10)
+        axes.set_title(f"Channel {channel}" if len(sizes) > 1 else "", fontsize=10)
     axes.figure.colorbar(image, ax=column, label="|A| (dB from the peak)", shrink=0.85)
-    key_below(ax, column, [(rings, f"{len(points)} chosen points")], 1)
+    key_below(ax, column, [(circles, f"{len(points)} chosen points")], 1)
     return finish(figure, path, None if ax is None else column)
 
 
@@ -164,7 +164,9 @@ def _chosen(kernel: FittedKernel | ModelLike) -> tuple[int, NDArray[np.intp], tu
     raise PQDError("no points have been chosen; give a fitted AmbiguityFeatures, or an 'ambiguity-mlp' model")
 
 
-def grades(windows: ArrayLike, path: Target = None, *, model: ModelLike = None, ax: Place = None) -> Figure:
+def grades(
+    windows: ArrayLike, path: Target = None, *, model: ModelLike = None, ax: AxesLike = None
+) -> Figure:
     """Draw a model's grade for each component: bars for one window, and a map for several.
 
     Parameters
@@ -199,7 +201,7 @@ def grades(windows: ArrayLike, path: Target = None, *, model: ModelLike = None, 
     return finish(figure, path, None if ax is None else column)
 
 
-def confusion(evaluation: Evaluated, path: Target = None, *, ax: Place = None) -> Figure:
+def confusion(evaluation: Evaluated, path: Target = None, *, ax: AxesLike = None) -> Figure:
     """Draw the confusion matrix: counts, coloured by their share of each true class.
 
     Parameters
