@@ -83,10 +83,9 @@ def test_dask_names_its_extra(run, bays, monkeypatch):
         "--order severity -o events.csv",
         "--events --json",
         "--evidence --events",
-        "--workers 999 --scheduler unused",
     ],
 )
-def test_an_option_that_would_change_nothing_is_refused(run, options):
+def test_an_option_that_changes_nothing_is_named(run, bays, options):
     status, _, err = run("analyze", "a.cfg", *options.split())
-    assert status == 2
-    assert options.split()[0] in err.splitlines()[-1]
+    assert status == 0
+    assert f"{options.split()[0]} is not used" in err

@@ -41,6 +41,8 @@ def test_one_that_is_named_is_refused_for_what_it_is(run, results):
         for command in ("analyze", "measure"):
             status, _, err = run(command, name, "a.cfg", "--workers", 1)
             assert (status, err.count("that pqdcore wrote"), "pqdcore measure" in err) == (1, 1, False)
+        with pytest.raises(pqdcore.PQDError, match="that pqdcore wrote"):
+            pqdcore.analyze(name)
     for name in VALUES:
         assert "give it to pqdcore measure" in run("analyze", name)[2]
         assert run("measure", name)[0] == 0

@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pqdcore
-from pqdcore.measure.summary import Ranges, distortion_levels
+from pqdcore.measure.summary import distortion_levels
+from pqdcore.measure.values import Ranges
 from waves import levels, mains, noisy, time
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pqdcore
-from pqdcore.measure.summary import Ranges
+from pqdcore.measure.values import Ranges
 from pqdcore.recording import ArraySource, Channel, Recording
 from waves import FS, levels, mains, noisy, time
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pqdcore
 from joined_files import cut
-from pqdcore.measure.summary import Ranges
+from pqdcore.measure.values import Ranges
 from waves import FS, levels, mains, time
 
 pytestmark = pytest.mark.filterwarnings("error")

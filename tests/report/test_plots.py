@@ -98,6 +98,7 @@ def test_the_currents_of_an_incident_are_drawn_under_the_voltages_in_primary_amp
     assert [text.get_text() for text in amps.get_legend().get_texts()] == ["Ia", "Ib", "Ic"]
     assert amps.lines[0].get_ydata().max() == pytest.approx(120 * made.samples[3].max())
     assert len(found.plot(stop=0.1).axes) == 4
+    assert len(found.plot(ax=Figure().subplots(4)).axes) == 4
 
 
 def test_names_stay_text(named, tmp_path):

@@ -91,7 +91,7 @@ def test_an_unnamed_neutral_and_unwired_inputs_are_left_out():
 def test_a_phase_that_is_dead_beside_two_sound_ones_is_lost(names):
     plan = survey(recording(noisy(mains(T, 1, 0, 1)), *names))
     assert plan.circuits[0].nominal == pytest.approx([1, 1, 1], abs=0.01)
-    assert f"{names[1]} is taken as a lost phase" in plan.notes[0]
+    assert f"{names[1]} never shows a voltage, which counts as a lost or faulted phase" in plan.notes[0]
 
 
 @pytest.mark.parametrize(("voltage", "current"), [

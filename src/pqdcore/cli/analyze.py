@@ -24,12 +24,12 @@ REDRAW_SECONDS = 0.1  # Drawing the bar for every small file would slow the run.
 
 def configure(parser: argparse.ArgumentParser) -> None:
     inputs.add_options(parser)
-    machines = parser.add_mutually_exclusive_group()
-    add_workers(machines)
-    machines.add_argument(
+    add_workers(parser)
+    parser.add_argument(
         "--scheduler",
         metavar="ADDRESS",
-        help="run on the Dask cluster at this address, such as tcp://host:8786 (default: on this machine)",
+        help="run on the Dask cluster at this address, such as tcp://host:8786, with all of its workers "
+        "(default: on this machine)",
     )
     results = parser.add_argument_group("results", "By default, the list of incidents is printed.")
     results.add_argument(
@@ -136,7 +136,7 @@ def _inputs(arguments: argparse.Namespace) -> list[str]:
         arguments.refuse("--output takes a name that ends in .csv or .jsonl")
     if arguments.incidents and arguments.incidents.suffix.lower() != ".csv":
         arguments.refuse("--incidents takes a name that ends in .csv; --json holds the incidents too")
-    _refuse_idle_options(arguments)
+    _check_idle_options(arguments)
     is_picture = plot and plot.suffix.lower() in outputs.PICTURE_SUFFIXES
     if plot and not is_picture and plot.suffix and not plot.is_dir():
         arguments.refuse(
@@ -146,8 +146,8 @@ def _inputs(arguments: argparse.Namespace) -> list[str]:
     return inputs.files(arguments, [path for path in targets if path], OWN_TABLES)
 
 
-def _refuse_idle_options(arguments: argparse.Namespace) -> None:
-    """Refuse an option that would change none of the results that are asked for."""
+def _check_idle_options(arguments: argparse.Namespace) -> None:
+    """Tell of an option that changes nothing. An idle `--cause` is refused, as the results would mislead."""
     shows_incidents = outputs.lists_incidents(arguments) or arguments.incidents or arguments.html
     if arguments.cause and not shows_incidents:
         arguments.refuse(
@@ -155,14 +155,11 @@ def _refuse_idle_options(arguments: argparse.Namespace) -> None:
             "--json and --events give all, and so does --output"
         )
     if arguments.order != "time" and not shows_incidents:
-        arguments.refuse(
-            "--order is for the list, the table and the page of incidents; "
-            "--json, --events and --output go by recording, and then by time"
-        )
+        complain("--order is not used; --json, --events and --output go by recording, and then by time")
     if arguments.events and arguments.json:
-        arguments.refuse("give --events or --json, and not both; the JSON holds the events too")
+        complain("--events is not used; the JSON holds the events too")
     if arguments.events and arguments.evidence:
-        arguments.refuse("--evidence is for the list of incidents, which --events replaces; give one of them")
+        complain("--evidence is not used; it is for the list of incidents, which --events replaces")
 
 
 def _start(arguments: argparse.Namespace, options: Options, files: list[str], stack: ExitStack) -> Batch:

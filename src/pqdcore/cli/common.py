@@ -41,9 +41,9 @@ def uninterrupted() -> Iterator[None]:
         raise KeyboardInterrupt
 
 
-def add_workers(options: Any) -> None:
+def add_workers(parser: argparse.ArgumentParser) -> None:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    options.add_argument(
+    parser.add_argument(
         "--workers", type=count, default=cores, metavar="N", help="how many CPU cores to use (default: all)"
     )
 

@@ -21,8 +21,8 @@ from pqdcore.cli.sink import VALUE_FILES, OutputNames, TimelineSink, require_par
 from pqdcore.io.folders import OWN_LISTS, own_table_notes
 from pqdcore.io.formats import may_hold_tables
 from pqdcore.measure.flicker import LAMPS
-from pqdcore.measure.summary import Ranges, Summary
-from pqdcore.measure.values import Interval, Measurements, aggregated
+from pqdcore.measure.summary import Summary
+from pqdcore.measure.values import Interval, Measurements, Ranges, aggregated
 from pqdcore.recording import Recording
 from pqdcore.report import Refusal, Report
 from pqdcore.standards.assessment import STANDARDS, Assessment, assess, no_voltage_notes

@@ -19,8 +19,7 @@ from pqdcore._utils.files import append_whole, require_writable, unwritable
 from pqdcore.circuit import Circuit
 from pqdcore.cli.common import complain, uninterrupted
 from pqdcore.errors import PQDError
-from pqdcore.measure.summary import Ranges
-from pqdcore.measure.values import Measurements
+from pqdcore.measure.values import Measurements, Ranges
 
 GROUP_ROWS = 4096  # Parquet keeps an entry for each group and column in memory, so groups must not be small.
 LONGEST_LABEL = 24  # Two labels of so many characters fit in a file's name, even at four bytes a character.

@@ -29,7 +29,7 @@ from pqdcore._utils.checks import (
 )
 from pqdcore.errors import PQDError
 from pqdcore.io.disk import File, in_folder
-from pqdcore.io.folders import Stamp, stamp
+from pqdcore.io.folders import Stamp, refuse_own_table, stamp
 from pqdcore.io.formats import SUFFIXES, format_of
 from pqdcore.io.packed import PIECE_BYTES, without_gz
 from pqdcore.recording import Recording, default_names
@@ -180,6 +180,8 @@ def _copied(stream: BinaryIO, path: Path) -> File:
 
 def open_one(path: PathOrFile, *, fs: float | None = None, encoding: str | None = None) -> Recording:
     """As `open_recordings`, for a file that must hold just one."""
+    if isinstance(path, str | os.PathLike):
+        refuse_own_table(os.fspath(path))
     recordings = open_recordings(path, fs=fs, encoding=encoding)
     if len(recordings) != 1:
         raise PQDError(

@@ -1,24 +1,19 @@
-"""What is kept of a long measurement, in little memory: the values for a verdict, and the ranges."""
+"""What is kept of a long measurement, in little memory: the values for a verdict."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pqdcore.circuit import Circuit
 from pqdcore.event import clock_seconds
 from pqdcore.measure.meter import Floats
 from pqdcore.measure.values import (
     DAY_SECONDS,
     ORDERS,
-    QUANTITIES,
     Mask,
-    MeasuredQuantity,
     Measurements,
     aggregated,
-    columns,
     ratio,
     slots_of,
 )
@@ -117,88 +112,3 @@ def is_steady(values: Measurements) -> Mask:
     An edge would read as flicker and as harmonics.
     """
     return shows_level(values) & ((values.disturbed == 0) | (values.disturbed > MIN_STEADY_SHARE))
-
-
-class QuantityRange(NamedTuple):
-    """How far one quantity of one channel moved. The mean is weighted by each interval's duration."""
-
-    quantity: MeasuredQuantity
-    channel: str
-    lowest: float
-    mean: float
-    highest: float
-
-
-class Ranges:
-    """The ranges of a circuit's main quantities, kept as the intervals go by. Flagged intervals count too."""
-
-    def __init__(self, circuit: Circuit) -> None:
-        self.channels = [signal.name for signal in circuit.signals]
-        self.interval = ""
-        self.intervals = 0
-        self.flagged = 0
-        self.partial = 0
-        self._series: list[tuple[MeasuredQuantity, str]] = []
-
-    def _begin(self, values: Measurements) -> None:
-        """The first values tell which quantities there are."""
-        circuit = values.circuit
-        shown = [one for one in QUANTITIES if one.title and one.is_in(values)]
-        self._quantities = [one for one in shown if one.channels(circuit)]
-        self._series = [(one, channel) for one in self._quantities for channel in one.channels(circuit)]
-        self._lowest = np.full(len(self._series), np.nan)
-        self._highest = np.full(len(self._series), np.nan)
-        self._sums = np.zeros(len(self._series))
-        self._seconds = np.zeros(len(self._series))
-        self._totals = replace(
-            values, table=np.zeros((1, columns(circuit)["harmonics"].start)), ten_seconds=None
-        )
-        """One row with the sums of the stored columns. A ratio of two is that of all the intervals as one."""
-
-    def add(self, values: Measurements) -> None:
-        """Widen the ranges by the `values` of more intervals."""
-        self.interval = values.interval
-        if not len(values):
-            return
-        if not self._series:
-            self._begin(values)
-        self.intervals += len(values)
-        self.flagged += int(values.flagged.sum())
-        self.partial += int(values.partial.sum())
-        table = np.hstack([quantity.read(values) for quantity in self._quantities])
-        duration = values.duration
-        self._lowest = np.fmin(self._lowest, np.fmin.reduce(table))
-        self._highest = np.fmax(self._highest, np.fmax.reduce(table))
-        self._sums += _weighted_sums(table, duration)
-        self._seconds += duration @ ~np.isnan(table)
-        totals = self._totals.table
-        totals += _weighted_sums(values.table[:, : totals.shape[1]], duration)
-
-    def rows(self) -> list[QuantityRange]:
-        """The ranges so far. A quantity that was never measured has none."""
-        if not self._series:
-            return []
-        # Dead intervals hold next to no power, so none need be left out.
-        self._totals.column("dead")[:] = 0
-        means = ratio(self._sums, self._seconds)
-        for number, (quantity, channel) in enumerate(self._series):
-            if quantity.is_ratio_of_means and self._seconds[number]:
-                place = quantity.channels(self._totals.circuit).index(channel)
-                means[number] = quantity.read(self._totals)[0, place]
-        figures = np.column_stack([self._lowest, means, self._highest]).tolist()
-        found = [QuantityRange(*series, *own) for series, own in zip(self._series, figures, strict=True)]
-        return [row for row in found if np.isfinite(row.mean)]
-
-    def to_dict(self) -> dict[str, Any]:
-        """The `summary` of `pqdcore measure --json`."""
-        facts = ("channels", "interval", "intervals", "flagged", "partial")
-        ranges = [
-            {"name": quantity.name, "channel": channel, "lowest": lowest, "mean": mean, "highest": highest}
-            for quantity, channel, lowest, mean, highest in self.rows()
-        ]
-        return {name: getattr(self, name) for name in facts} | {"ranges": ranges}
-
-
-def _weighted_sums(table: Floats, weights: Floats) -> Floats:
-    """The weighted sum of each column. NaN is passed over."""
-    return weights @ np.where(np.isnan(table), 0, table)

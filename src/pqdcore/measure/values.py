@@ -1,12 +1,12 @@
-"""The values of a circuit's measuring intervals, and their aggregation into longer ones."""
+"""The values of a circuit's measuring intervals, their aggregation into longer ones, and their ranges."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
@@ -81,30 +81,6 @@ class MeasuredQuantity(NamedTuple):
         if self.per == "circuit":
             return found[:, None]
         return found[:, : len(self.channels(values.circuit))]
-
-    def ranges(self, values: Measurements) -> Iterator[tuple[str, ...]]:
-        """Its title, channels, and lowest, mean and highest value. Currents have a row of their own."""
-        names = self.channels(values.circuit)
-        phases = len(values.circuit.voltages) if self.per == "channel" else len(names)
-        table = self.read(values)
-        means = self._means(values)
-        for part in slice(phases), slice(phases, None):
-            if np.isfinite(means[part]).any():
-                figures = np.nanmin(table[:, part]), np.nanmean(means[part]), np.nanmax(table[:, part])
-                texts = (f"{self.factor * figure:{self.form}}" for figure in figures)
-                yield self.title, some(names[part], 3), *texts
-
-    def _means(self, values: Measurements) -> Floats:
-        """The mean of each channel, in which an interval counts by its duration."""
-        table = self.read(values)
-        seconds = values.duration @ ~np.isnan(table)
-        if not self.is_ratio_of_means:
-            return ratio(values.duration @ np.nan_to_num(table), seconds)
-        stored = values.table[:, : columns(values.circuit)["harmonics"].start]
-        as_one = replace(values, table=(values.duration @ np.nan_to_num(stored))[None])
-        # Dead intervals hold next to no power, so none need be left out.
-        as_one.column("dead")[:] = 0
-        return np.where(seconds > 0, self.read(as_one)[0], np.nan)
 
 
 # The stored table, the files, the DataFrame and the summary all follow this list, in its order. To add a
@@ -729,10 +705,11 @@ class Measurements(Shown):
         return f"Measurements of {', '.join(self.channels)}: {intervals}, {self.flagged.sum():,} flagged"
 
     def _sections(self) -> list[Section]:
-        rows: list[Sequence[str]] = []
-        for quantity in QUANTITIES:
-            if quantity.title and quantity.is_in(self):
-                rows += quantity.ranges(self)
+        ranges = Ranges(self.circuit)
+        ranges.add(self)
+        currents = {current.name for current in self.circuit.currents}
+        groups = groupby(ranges.rows(), lambda row: (row.quantity, row.channel in currents))
+        rows = [_joined_ranges(list(group)) for _, group in groups]
         began = time_after(self.start_time, self.start[0]) if self.start_time and len(self) else None
         facts = {"Source": self.source, "From": began.isoformat(" ", "seconds") if began else None}
         return [Section.of_facts(facts), Section("", ("Quantity", "Of", "Lowest", "Mean", "Highest"), rows)]
@@ -814,3 +791,97 @@ def _require_order(order: int, lowest: int) -> None:
 
 def _cosine(active: Floats, reactive: Floats) -> Floats:
     return ratio(active, np.hypot(active, reactive))
+
+
+class QuantityRange(NamedTuple):
+    """How far one quantity of one channel moved. The mean is weighted by each interval's duration."""
+
+    quantity: MeasuredQuantity
+    channel: str
+    lowest: float
+    mean: float
+    highest: float
+
+
+class Ranges:
+    """The ranges of a circuit's main quantities, kept as the intervals go by. Flagged intervals count too."""
+
+    def __init__(self, circuit: Circuit) -> None:
+        self.channels = [signal.name for signal in circuit.signals]
+        self.interval = ""
+        self.intervals = 0
+        self.flagged = 0
+        self.partial = 0
+        self._series: list[tuple[MeasuredQuantity, str]] = []
+
+    def _begin(self, values: Measurements) -> None:
+        """The first values tell which quantities there are."""
+        circuit = values.circuit
+        shown = [one for one in QUANTITIES if one.title and one.is_in(values)]
+        self._quantities = [one for one in shown if one.channels(circuit)]
+        self._series = [(one, channel) for one in self._quantities for channel in one.channels(circuit)]
+        self._lowest = np.full(len(self._series), np.nan)
+        self._highest = np.full(len(self._series), np.nan)
+        self._sums = np.zeros(len(self._series))
+        self._seconds = np.zeros(len(self._series))
+        self._totals = replace(
+            values, table=np.zeros((1, columns(circuit)["harmonics"].start)), ten_seconds=None
+        )
+        """One row with the sums of the stored columns. A ratio of two is that of all the intervals as one."""
+
+    def add(self, values: Measurements) -> None:
+        """Widen the ranges by the `values` of more intervals."""
+        self.interval = values.interval
+        if not len(values):
+            return
+        if not self._series:
+            self._begin(values)
+        self.intervals += len(values)
+        self.flagged += int(values.flagged.sum())
+        self.partial += int(values.partial.sum())
+        table = np.hstack([quantity.read(values) for quantity in self._quantities])
+        duration = values.duration
+        self._lowest = np.fmin(self._lowest, np.fmin.reduce(table))
+        self._highest = np.fmax(self._highest, np.fmax.reduce(table))
+        self._sums += _weighted_sums(table, duration)
+        self._seconds += duration @ ~np.isnan(table)
+        totals = self._totals.table
+        totals += _weighted_sums(values.table[:, : totals.shape[1]], duration)
+
+    def rows(self) -> list[QuantityRange]:
+        """The ranges so far. A quantity that was never measured has none."""
+        if not self._series:
+            return []
+        # Dead intervals hold next to no power, so none need be left out.
+        self._totals.column("dead")[:] = 0
+        means = ratio(self._sums, self._seconds)
+        for number, (quantity, channel) in enumerate(self._series):
+            if quantity.is_ratio_of_means and self._seconds[number]:
+                place = quantity.channels(self._totals.circuit).index(channel)
+                means[number] = quantity.read(self._totals)[0, place]
+        figures = np.column_stack([self._lowest, means, self._highest]).tolist()
+        found = [QuantityRange(*series, *own) for series, own in zip(self._series, figures, strict=True)]
+        return [row for row in found if np.isfinite(row.mean)]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The `summary` of `pqdcore measure --json`."""
+        facts = ("channels", "interval", "intervals", "flagged", "partial")
+        ranges = [
+            {"name": quantity.name, "channel": channel, "lowest": lowest, "mean": mean, "highest": highest}
+            for quantity, channel, lowest, mean, highest in self.rows()
+        ]
+        return {name: getattr(self, name) for name in facts} | {"ranges": ranges}
+
+
+def _weighted_sums(table: Floats, weights: Floats) -> Floats:
+    """The weighted sum of each column. NaN is passed over."""
+    return weights @ np.where(np.isnan(table), 0, table)
+
+
+def _joined_ranges(ranges: Sequence[QuantityRange]) -> Sequence[str]:
+    """One quantity of several channels as its title, the channels, and its lowest, mean and highest value."""
+    quantities, channels, lowest, means, highest = zip(*ranges, strict=True)
+    quantity = quantities[0]
+    figures = min(lowest), np.mean(means), max(highest)
+    texts = (f"{quantity.factor * figure:{quantity.form}}" for figure in figures)
+    return quantity.title, some(channels, 3), *texts

@@ -19,7 +19,7 @@ from pqdcore._utils.display import printable
 from pqdcore.errors import Refusal
 from pqdcore.event import magnitude_in_words
 from pqdcore.incident import Incident
-from pqdcore.measure.summary import QuantityRange, Ranges
+from pqdcore.measure.values import QuantityRange, Ranges
 from pqdcore.report import listing, severity, tables, wording
 from pqdcore.report.groups import IncidentGroup
 from pqdcore.report.listing import Listing, Order

@@ -383,7 +383,8 @@ def _circuit_of(
     lost = [name for name, level in zip(names, profile.levels, strict=True) if level < floor]
     if lost:
         notes.append(
-            f"{', '.join(lost)} is taken as a lost phase; if it is not wired, choose others with --channels"
+            f"{', '.join(lost)} never shows a voltage, which counts as a lost or faulted phase; "
+            "if it is not wired, choose others with --channels"
         )
     offsets = [
         offset if abs(offset) > MAX_OFFSET * level else 0.0

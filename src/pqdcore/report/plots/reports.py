@@ -76,7 +76,8 @@ def recording(
     start, stop : float, optional
         The stretch to draw, in seconds from the first sample.
     ax : matplotlib Axes, or one for each panel, optional
-        Where to draw, in place of a new figure. One subplot is divided among the panels.
+        Where to draw, in place of a new figure. One subplot is divided among the panels. Several take each
+        phase and each circuit's RMS, and leave out the currents.
 
     Returns
     -------
@@ -89,7 +90,9 @@ def recording(
     circuits = sorted(report.circuits, key=lambda one: disturbed.isdisjoint(one.channels))[:MOST_CIRCUITS]
     circuits.sort(key=report.circuits.index)
     others = sorted(disturbed - set(report.channels))  # A trained model may judge currents.
-    incidents = _between(report.incidents, start, stop)
+    # A caller who gives an Axes for each panel cannot know how many bays the incidents will have.
+    has_fixed_panels = np.array(ax, object).size > 1
+    incidents = [] if has_fixed_panels else _between(report.incidents, start, stop)
     bays = {circuit: _bays_of(incidents, circuit) for circuit in circuits}
     heights = []
     for circuit in circuits:
