@@ -93,3 +93,9 @@ def test_a_transient_amid_a_lasting_disturbance_is_still_found(monkeypatch, kind
     set_screen(monkeypatch, -1)
     assert screened == kinds(x)
     assert screened.count("oscillatory_transient") == 2
+
+
+@pytest.mark.parametrize("step", np.arange(1, 1.2, 0.02).round(2))
+def test_steady_distortion_that_grows_suddenly_is_one_event(step):
+    x = mains(T, 1) + mains(T, np.where(step > T, 0.08, 0.25), frequency=250)
+    assert [(event.kind, round(event.duration)) for event in all_events(x)] == [("harmonics", 4)]

@@ -27,11 +27,11 @@ def test_the_plan_matches_its_twin_however_the_cycles_come(seed):
 def test_windows_overlap_only_where_the_wave_changes():
     t = time(3)
     windows = planned(measured(mains(t, 1) * np.where((t > 1.5) & (t < 1.6), 0.5, 1)).table)
-    starts = windows[:-1, SINCE] / 6400
+    starts = windows[:-1, 1] / 6400
     steps = np.diff(starts).round(2)
     assert set(steps) == {0.1, 0.2}
-    assert (steps[(starts[:-1] > 1.35) & (starts[:-1] < 1.6)] == 0.1).all()
-    assert (steps[((starts[:-1] > 0.35) & (starts[:-1] < 1.15)) | (starts[:-1] > 1.95)] == 0.2).all()
+    assert (steps[(starts[:-1] > 1.25) & (starts[:-1] < 1.6)] == 0.1).all()
+    assert (steps[((starts[:-1] > 0.35) & (starts[:-1] < 1.05)) | (starts[:-1] > 1.95)] == 0.2).all()
     assert (windows[1:, SINCE] < windows[:-1, STOP] + 1).all()
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import pqdcore
 from metering import circuit
-from pqdcore.measure import base, summary, values
+from pqdcore.measure import base, values
 from pqdcore.measure.values import MeasuredQuantity, Measurements
 from waves import FS, levels, mains, time
 
@@ -23,7 +23,6 @@ def with_highest_rms(monkeypatch):
         measured.column("highest_rms")[:] = measured.rms
 
     monkeypatch.setattr(values, "QUANTITIES", quantities)
-    monkeypatch.setattr(summary, "QUANTITIES", quantities)
     monkeypatch.setattr(Measurements, "highest_rms", property(lambda own: own.column("highest_rms")), False)
     monkeypatch.setattr(base.Gauge, "fill", fill_more)
     values._columns.cache_clear()
@@ -38,7 +37,7 @@ def measured(interval):
 
 
 def ranges_of(found):
-    ranges = summary.Ranges(found.circuit)
+    ranges = values.Ranges(found.circuit)
     ranges.add(found)
     return {row["name"]: row for row in ranges.to_dict()["ranges"]}
 
@@ -80,7 +79,7 @@ def test_the_printed_mean_is_that_of_the_command():
     options = {"fs": FS, "channels": ["Va", "Ia"], "nominal": 230, "interval": "3s"}
     (found,) = pqdcore.analyze(np.vstack([volts, amps]), **options).measurements
     assert found.partial.tolist() == [False, False, True]
-    ranges = summary.Ranges(found.circuit)
+    ranges = values.Ranges(found.circuit)
     ranges.add(found)
     printed = [line.split() for line in str(found).splitlines()]
     assert ["Quantity", "Of", "Lowest", "Mean", "Highest"] in printed

@@ -41,8 +41,6 @@ def windows_of(run, channel, gain):
         recorded = np.floor((stop - start) / step + 1e-6) / 128
         if fresh := graded == 0 or run[graded - 1 : count, CHANGE].any():
             graded = count - len(own)
-        elif number % 2 and not last:
-            continue
         change = np.nan_to_num(own[:, CHANGE], posinf=0).max()
         shares = own[:, DISTORTION] ** 2 / (own[:, REAL] ** 2 + own[:, IMAG] ** 2 + 1e-30)
         where = [
@@ -61,16 +59,28 @@ def windows_of(run, channel, gain):
         yield count + last, where + what + envelope(run[:count], last)
 
 
+def without_spares(windows):
+    """A midway window that is not fresh stays only before a fresh one. It is then due with that one."""
+    for number, (count, window) in enumerate(windows):
+        if number % 2 == 0 or window[9] or window[10]:
+            yield count, window
+        elif windows[number + 1][1][10]:
+            later, following = windows[number + 1]
+            yield later, [*window[:6], following[6], *window[7:]]
+
+
 def plan(table, gains, shortest):
     """The windows of a table whose last cycles are not valid."""
     due = [
         (rows[0] + count, window)
         for channel, gain in enumerate(gains)
         for rows in runs(table[:, channel])
-        for count, window in windows_of(table[rows, channel], channel, gain)
+        for count, window in without_spares(list(windows_of(table[rows, channel], channel, gain)))
         if window[5] >= shortest
     ]
-    windows = np.reshape([window for _, window in sorted(due)], (-1, 35))
+    windows = np.reshape(
+        [window for _, window in sorted(due, key=lambda pair: (pair[0], pair[1][0]))], (-1, 35)
+    )
     sources = {}
     for window, number in zip(windows, len(gains) - 1 + windows[:, 10].cumsum(), strict=True):
         window[13] = sources[window[0]] = number if window[10] else sources[window[0]]

@@ -1,7 +1,7 @@
 """Windows of ten cycles on each phase: where they lie, whether they are new, and the events in them.
 
-Each unbroken run of a channel has a window at its start, one at every tenth cycle, and one at its end. Where
-the wave changes, there is also one midway between two, so that each change lies well inside some window.
+Each unbroken run of a channel has a window at its start, one at every tenth cycle, and one at its end. The
+window midway between two is spare, unless the wave changes in it or in the next one.
 """
 
 import numpy as np
@@ -65,6 +65,8 @@ cdef struct Run:
     Py_ssize_t graded  # the first cycle of the last fresh window
     double start
     double horizon
+    Window spare
+    bint has_spare
 
 
 def new_state():
@@ -121,10 +123,6 @@ cdef inline void survey(const Run* run, Py_ssize_t first, Window* out) noexcept 
     out.distortion = sqrt(worst[2])
 
 
-cdef inline bint is_fresh(const Run* run) noexcept nogil:
-    return run.changed >= run.graded
-
-
 cdef inline void describe(Run* run, bint last, Window* out) noexcept nogil:
     """The next window, or the one that ends with the run."""
     cdef Py_ssize_t k, first = max(run.count - HALVES, 0)
@@ -141,7 +139,7 @@ cdef inline void describe(Run* run, bint last, Window* out) noexcept nogil:
     out.first = out.start == run.start
     out.last = last
     out.offset = newest.offset
-    out.fresh = is_fresh(run)
+    out.fresh = run.changed >= run.graded
     if out.fresh:
         run.graded = first
     out.halves = min(known, <Py_ssize_t>HALVES)
@@ -149,20 +147,42 @@ cdef inline void describe(Run* run, bint last, Window* out) noexcept nogil:
         out.envelope[k] = run.halves[(known - <Py_ssize_t>out.halves + k) % KEPT] if k < known else 0
 
 
+cdef inline Py_ssize_t take_windows(Run* run, bint last, Window* out) noexcept nogil:
+    """Write the next window unless it is spare, and give the count of those written.
+
+    A spare one goes before a fresh one after all, since a large change hides the steady wave beside it.
+    """
+    cdef Window window
+    cdef Py_ssize_t count = 0
+    describe(run, last, &window)
+    if run.has_spare and window.fresh:
+        out[0] = run.spare
+        out[0].since = window.since
+        count += 1
+    run.has_spare = run.next % HALVES and not (last or window.fresh)
+    run.next += HOP
+    if run.has_spare:
+        run.spare = window
+        return count
+    out[count] = window
+    return count + 1
+
+
 def plan(bytearray memory, const double[:, :, ::1] cycles, const double[::1] gains, double shortest):
     """The windows that these cycles complete, the count of the fresh ones, and the horizon.
 
     No later window has a finding before the horizon. A run of under `shortest` cycles has no window.
     """
-    cdef Py_ssize_t k, c, count = 0, fresh = 0, phases = gains.shape[0]
+    cdef Py_ssize_t k, c, i, count = 0, fresh = 0, phases = gains.shape[0]
     require_cycles(cycles, phases)
     if len(memory) != MAX_PHASES * sizeof(Run):
         raise ValueError("this is no state of the window kernel")
-    result = np.empty((phases * cycles.shape[0], <Py_ssize_t>WINDOW_FIELDS))
+    result = np.empty((phases * (cycles.shape[0] + 1), <Py_ssize_t>WINDOW_FIELDS))
     cdef double[:, ::1] out = result
     cdef Run* runs = <Run*><char*>memory
     cdef Py_ssize_t sources[MAX_PHASES]
     cdef const Cycle* cycle
+    cdef Window taken[2]
     cdef Window* window
     cdef Run* run
     cdef bint goes_on, due
@@ -175,20 +195,18 @@ def plan(bytearray memory, const double[:, :, ::1] cycles, const double[::1] gai
             if goes_on:
                 remember(run, cycle)
             due = run.count == run.next + HALVES if goes_on else run.count > 0
-            if due and goes_on and run.next % HALVES and not is_fresh(run):
-                run.next += HOP
-            elif due:
+            for i in range(take_windows(run, not goes_on, taken) if due else 0):
+                if taken[i].recorded < shortest:
+                    continue
                 window = <Window*>&out[count, 0]
-                describe(run, not goes_on, window)
-                run.next += HOP
-                if window.recorded >= shortest:
-                    if window.fresh:
-                        sources[c] = phases + fresh
-                        fresh += 1
-                    window.channel = c
-                    window.gain = gains[c]
-                    window.source = sources[c]
-                    count += 1
+                window[0] = taken[i]
+                if window.fresh:
+                    sources[c] = phases + fresh
+                    fresh += 1
+                window.channel = c
+                window.gain = gains[c]
+                window.source = sources[c]
+                count += 1
             if not goes_on:
                 run.count = 0
                 if shows_shape(cycle):
