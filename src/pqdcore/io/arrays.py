@@ -30,6 +30,8 @@ _MAX_STACKED = 1_000_000
 """The most recordings times channels in a stack."""
 _MAX_UNNAMED = 64
 """The most channels of a bare table. With more, its rows may as well be windows."""
+_MAX_SPAN_RATIO = 1.001
+"""Time vectors whose spans are within this ratio are one clock, rounded in two ways."""
 
 RATE = re.compile(r"(?:fs|sr|rate|fsamp(?:le)?|sampl(?:e|ing)(?:rate|freq|frequency))(?:hz)?")
 PERIOD = re.compile(r"dt|ts|tinterval|timestep|sampl(?:e|ing)(?:time|period|interval)")
@@ -335,7 +337,7 @@ def _refuse_unlike_spans(roles: _Roles, length: int) -> None:
             if (steps > 0).all():  # Phase T is no time.
                 spans[name] = steps.sum()
     thousands = np.log10(np.array(list(spans.values())) / min(spans.values(), default=1)) / 3
-    if (np.abs(thousands - np.round(thousands)) > np.log10(1.001) / 3).any():
+    if (np.abs(thousands - np.round(thousands)) > np.log10(_MAX_SPAN_RATIO) / 3).any():
         raise PQDError(
             f"the time vectors {', '.join(list(spans)[:8])} disagree; "
             "save each with its own samples in a file of its own"

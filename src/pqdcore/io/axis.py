@@ -25,13 +25,29 @@ MIN_RATE = 1e-3
 MAX_RATE = 1e10
 """The range of sample rates, in hertz."""
 
+MIN_TREND_SECONDS = 0.15
+"""The shortest trends are of 10 or 12 cycles. Values in shorter steps are a waveform, or one event's RMS."""
+UNIX_SECONDS = (6e8, 4.2e9)
+"""These are the years from about 1989 to 2100. A time between them is a date."""
+
+_MAX_SCALE = 1e12
+"""No true multiplier, rating or duration in seconds is further from 1 than this factor."""
+_SPARE_SAMPLES_A_ROW = 10
+_MIN_SPARE_VALUES = 1 << 23
+"""Gaps may take so many samples for each stored row, or in a small file so many values, which are 64 MiB."""
+
+
+def is_plausible(size: float) -> bool:
+    """Whether a multiplier, a rating or a duration in seconds can be true."""
+    return 1 / _MAX_SCALE < size < _MAX_SCALE
+
 
 def spare_samples(rows: int, channels: int) -> int:
     """Samples a channel that gaps, and likewise resampling, may make of a file that stores `rows`.
 
     Tying it to what is stored keeps a wild time or count from costing more than the file's size warrants.
     """
-    return max(10 * rows, (1 << 23) // channels)
+    return max(_SPARE_SAMPLES_A_ROW * rows, _MIN_SPARE_VALUES // channels)
 
 
 # The times of the rows, as a few straight lines
@@ -45,6 +61,20 @@ _CONTEXT = 8
 """Rows on either side of a step that help to judge it."""
 _LONGEST_STEP = 1e9
 """A jump of more periods than this would leave the times after it too few digits."""
+MIN_JUMP_RATIO = 1.5
+"""A step of over so many periods is nearer to two periods than to one, so a row is lost in it."""
+MAX_TICKS_A_STEP = 2.5
+"""A coarse clock moves by up to two of its usual ticks at once. A step of over so many is a jump."""
+_MAX_SPREAD_TICKS = 2.5
+"""Rounding moves a step by up to a tick each way, so steps within so many ticks have one period."""
+_JITTER_REACH = 4
+"""Jitter moves a step by up to so many times its median size, which is nearly three standard deviations."""
+_FOLLOWING_PERIODS = 0.1
+"""The lines may miss a file's own times by so many periods beyond their noise, which keeps the knots few."""
+_ON_GRID_SAMPLES = 1e-3
+"""A sample this near a place of the grid lies on it, as moving it would not change a wave."""
+_DOUBLE_PRECISION = 1e-9
+"""A period or a rate that is summed from many 64-bit times may be off by this share."""
 
 
 def pieces(
@@ -100,7 +130,7 @@ class RowTimes:
     def steady(self) -> bool:
         """Whether all rows came evenly spaced, at one rate."""
         unbroken = not self.breaks and not self.setbacks
-        return unbroken and abs(self.end - self.length * self.period) < 1e-3 * self.period
+        return unbroken and abs(self.end - self.length * self.period) < _ON_GRID_SAMPLES * self.period
 
     def add_steady(self, count: int, period: float) -> None:
         """Append `count` evenly spaced rows."""
@@ -125,14 +155,14 @@ class RowTimes:
 
     def add_line(self, period: float, leaps: Floats, jumps: Mask, piece: slice, tick: float) -> None:
         """Append a piece of evenly spaced rows, but for the steps that are `jumps`, which last `leaps`."""
-        self.tick = max(self.tick, tick, 1e-9 * period)
+        self.tick = max(self.tick, tick, _DOUBLE_PRECISION * period)
         if not jumps.any():
             self.add_steady(piece.stop - piece.start, period)
             return
         periods = np.full(len(jumps) + 1, period)
         steps = periods.copy()
         steps[:-1][jumps] = np.maximum(leaps, 2 * period)
-        self.add_steps(steps, periods, np.append(jumps, False), piece, 1e-3 * period)
+        self.add_steps(steps, periods, np.append(jumps, False), piece, _ON_GRID_SAMPLES * period)
 
     def add_times(self, times: Floats, piece: slice, tick: float) -> None:
         """Append a piece of rows whose only clock is `times`: seconds, rounded to `tick`, NaN if unknown.
@@ -148,9 +178,10 @@ class RowTimes:
         periods, noise = _sampling_periods(steps, tick)
         # A rate change is one step early or late at worst, which is no jump.
         slower = np.maximum(periods, np.concatenate([periods[:1], periods[:-1]]))
-        odd = np.abs(steps - periods) > 0.5 * periods + noise
+        odd = np.abs(steps - periods) > (MIN_JUMP_RATIO - 1) * periods + noise
         steps = np.where(~(steps >= 0) | (odd & doubtful(steps)), periods, steps)
-        self.add_steps(steps, slower, steps > 1.5 * slower + noise, piece, noise + 0.1 * periods.min())
+        jumps = steps > MIN_JUMP_RATIO * slower + noise
+        self.add_steps(steps, slower, jumps, piece, noise + _FOLLOWING_PERIODS * periods.min())
 
     def _append(self, knots: Indices, times: Floats, duration: float) -> None:
         self.rows.append(self.length + knots)
@@ -165,13 +196,13 @@ def _sampling_periods(steps: Floats, tick: float) -> tuple[Floats, float]:
     known = steps[forward]
     if np.count_nonzero(steps == 0) > _COARSE_SHARE * len(known):
         tick = float(np.median(known))
-        return np.full_like(steps, steps[(steps >= 0) & (steps < 2.5 * tick)].mean()), tick
-    if np.ptp(known) <= 2.5 * tick:
+        return np.full_like(steps, steps[(steps >= 0) & (steps < MAX_TICKS_A_STEP * tick)].mean()), tick
+    if np.ptp(known) <= _MAX_SPREAD_TICKS * tick:
         return np.full_like(steps, known.mean()), tick
     windows = sliding_window_view(np.pad(known, _CONTEXT // 2, mode="reflect"), _CONTEXT + 1)
     medians = np.sort(windows)[:, _CONTEXT // 2]
     jitter = float(np.median(np.abs(known - medians)))
-    return medians[np.maximum(np.cumsum(forward) - 1, 0)], tick + 4 * jitter
+    return medians[np.maximum(np.cumsum(forward) - 1, 0)], tick + _JITTER_REACH * jitter
 
 
 def _fit_knots(times: Floats, knots: Indices, tolerance: float) -> Indices:
@@ -196,6 +227,14 @@ _MAINS_HERTZ = (45.0, 65.0)
 _FEW_ROWS = 1 << 12
 _INSPECTED_ROWS = 1 << 18
 _INSPECTED_CHANNELS = 12
+_NEAR_RATE_SHARE = 0.02
+"""A unit fits a known rate if it gives that rate within this share, since both may be rounded."""
+_MIN_TONE_SHARE = 0.5
+"""A channel is one tone if over this share of its power lies near the peak of its spectrum."""
+_TONE_WIDTH_SHARE = 0.1
+"""Power within this share of the peak's frequency is near it, as a sag or a drift widens a tone."""
+_BINS_A_LINE = 4
+"""The spectrum is padded to so many bins for each of its lines, to show the frequency of a few cycles."""
 
 
 def unstated_unit(step: float, stored: Source, channels: int, rates: list[float]) -> float | None:
@@ -207,8 +246,10 @@ def unstated_unit(step: float, stored: Source, channels: int, rates: list[float]
             for rate, unit in units.items():
                 if _is_mains(tone * rate):
                     return unit
-    fitting = (unit for own, unit in units.items() if any(abs(rate / own - 1) < 0.02 for rate in rates))
-    return next(fitting, None)
+    for own, unit in units.items():
+        if any(abs(rate / own - 1) < _NEAR_RATE_SHARE for rate in rates):
+            return unit
+    return None
 
 
 def mains_rates(stored: Source, channels: int, rates: list[float]) -> list[float]:
@@ -228,11 +269,11 @@ def _tones(stored: Source, channels: int, rows: int) -> Iterator[float]:
         known = np.isfinite(channel)
         if not known.any():
             continue
-        size = 1 << (4 * len(channel) - 1).bit_length()
+        size = 1 << (_BINS_A_LINE * len(channel) - 1).bit_length()
         power = np.abs(np.fft.rfft(np.where(known, channel - channel[known].mean(), 0), size)) ** 2
         peak = int(power.argmax())
-        reach = max(peak // 10, 8)
-        if power[max(peak - reach, 0) : peak + reach].sum() > 0.5 * power.sum():
+        reach = max(int(_TONE_WIDTH_SHARE * peak), 2 * _BINS_A_LINE)
+        if power[max(peak - reach, 0) : peak + reach].sum() > _MIN_TONE_SHARE * power.sum():
             yield peak / size
 
 
@@ -244,18 +285,24 @@ _MIN_TICKS = 8
 """A piece needs so many ticks, to fit a rate to a clock that ticks seldom."""
 _JITTER_PERIODS = 0.25
 """Times may stray so far from a straight line, and still stand for even sampling."""
+_ABRUPT_SHARE = 0.2
+"""A step that differs from the next by over this share, beyond their rounding, is more than a drift."""
+_MAX_ABRUPT_TICKS_SHARE = 0.1
+"""If a larger share of a coarse clock's ticks change abruptly, it stamps packets of rows as they come."""
 _MAX_RATE_CHANGES = 8
 """More abrupt changes of step than this in one piece mark a variable-step solver."""
 _COARSE_SHARE = 0.2
 """If a larger share of the steps is zero, the clock ticks more slowly than the rows come."""
 _PROBES = 500
 """So many times show the digits to which all are rounded."""
+_WILD_TIME_RATIO = 10
+"""A time of over so many times most others is wild, and its digits say nothing of theirs."""
+_SINGLE_MISS_TICKS = 0.6
+"""Times of 32 bits that are written as text move by half a tick. The rest allows for the error of floats."""
 _EXACT_SHARE = 1e-6
 """Steps that differ by less than this share of a step need no fitted line."""
 _MAX_EVEN_RATIO = 1.4
 """Steps within this ratio of the shortest hold no jump, since a lost row doubles a step."""
-_MIN_JUMP_RATIO = 1.5
-"""A step of over so many periods is nearer to two periods than to one, so a row is lost in it."""
 _ALIKE_SHARE = 1e-3
 """A step within this share of the usual one shows no rounding."""
 _MIN_ALIKE_STEPS = 0.98
@@ -336,7 +383,7 @@ def typical_step(times: Vector) -> float:
 
 
 def _mean_step(steps: Floats) -> float:
-    longest = 2.5 * np.percentile(steps[steps > 0], 90, method="lower")
+    longest = MAX_TICKS_A_STEP * np.percentile(steps[steps > 0], 90, method="lower")
     return float(steps[(steps >= 0) & (steps <= longest)].mean())
 
 
@@ -346,7 +393,7 @@ def _rounding(times: Floats) -> float:
     some = np.abs(some[np.abs(some) > 0])
     if not len(some):
         return 0.0
-    some = some[some <= 10 * np.sort(some)[len(some) * 9 // 10]]  # This leaves out wild ones.
+    some = some[some <= _WILD_TIME_RATIO * np.sort(some)[len(some) * 9 // 10]]
     blur = 4 * np.spacing(some)
     decades = 10 ** np.floor(np.log10(np.maximum(some, 1e-30)))
     ticks = decades.max() * 10.0 ** -np.arange(15)[:, np.newaxis]
@@ -355,7 +402,7 @@ def _rounding(times: Floats) -> float:
         exact = (np.abs(some - np.round(some / (ticks * scale)) * ticks * scale) <= blur).all(axis=1)
         tick = max(tick, float(ticks[exact].max(initial=0)))
     single = some.astype(np.float32)  # Times kept in single precision are coarser than their digits.
-    is_single = (np.abs(single - some) <= 0.6 * tick).all()
+    is_single = (np.abs(single - some) <= _SINGLE_MISS_TICKS * tick).all()
     return tick + float(np.spacing(single.max())) if is_single else tick
 
 
@@ -374,7 +421,7 @@ def _jumps(steps: Floats, tick: float) -> tuple[Mask, float]:
         tick = min(tick, float(np.ptp(steps[steps < _MAX_EVEN_RATIO * usual])))
     elif _is_coarse(steps) and usual > _MIN_SLOW_TICK_DIGITS * tick:
         tick = _SLOW_TICK_RATIO * usual
-    longest = max(_MIN_JUMP_RATIO * min(mean, usual), mean + _ROUNDING_TICKS * tick)
+    longest = max(MIN_JUMP_RATIO * min(mean, usual), mean + _ROUNDING_TICKS * tick)
     return steps > longest, tick
 
 
@@ -430,14 +477,15 @@ def _less_run_means(values: Floats, firsts: np.ndarray) -> Floats:
 def _in_bursts(steps: Floats, tick: float) -> bool:
     """Whether a coarse clock's ticks are so irregular that a late packet cannot be told from a lost one."""
     ticks = steps[steps > 0]
-    return len(ticks) > 2 and bool(np.mean(np.abs(np.diff(ticks)) > 0.2 * ticks[1:] + tick) > 0.1)
+    are_abrupt = np.abs(np.diff(ticks)) > _ABRUPT_SHARE * ticks[1:] + tick
+    return len(ticks) > 2 and bool(are_abrupt.mean() > _MAX_ABRUPT_TICKS_SHARE)
 
 
 def _solver_steps(steps: Floats, tick: float, values: Floats) -> bool:
     """Whether the step often changes abruptly, and the wave follows it. It does not follow mere jitter."""
     # This leaves out the lone jumps of lost rows.
     inner = np.minimum(steps[1:-1], np.maximum(steps[:-2], steps[2:]))
-    at = np.flatnonzero(np.abs(np.diff(inner)) > 0.2 * inner[1:] + 2 * tick) + 2
+    at = np.flatnonzero(np.abs(np.diff(inner)) > _ABRUPT_SHARE * inner[1:] + 2 * tick) + 2
     if len(at) <= _MAX_RATE_CHANGES:
         return False
     before = values[:, at - 1]
@@ -456,6 +504,8 @@ _MAX_DRIFT = 0.003
 """Seconds by which untouched samples may stray from their true times."""
 _MAX_WANDER = 0.05
 """The share by which the rate of untouched samples may stray from its mean."""
+_MIN_TIMED_TOLERANCES = 20
+"""A stretch that lasts so many times the tolerance of its times gives its rate to about 5 %."""
 _NODES = 6
 """Rows behind an interpolated sample. Unlike a filter, a short polynomial does not ring at gaps."""
 _SINGLE_PRECISION = 1e-7
@@ -526,7 +576,7 @@ def _even_grid(stored: Source, channels: int, timeline: RowTimes, absent: int, r
     resample = not _nearly_even(runs, fs, timeline.tolerance)
     regular = np.abs(seconds * fs - rows) <= _MAX_WANDER * rows + 2 * timeline.tolerance * fs
     if resample:
-        well_timed = seconds > 20 * timeline.tolerance
+        well_timed = seconds > _MIN_TIMED_TOLERANCES * timeline.tolerance
         fs = min(float(np.max((rows / seconds)[well_timed], initial=fs)), spare / seconds.sum())
     elif regular.any():
         fs = float(rows[regular].sum() / seconds[regular].sum())  # An odd step or two must not bend the rate.
@@ -536,8 +586,8 @@ def _even_grid(stored: Source, channels: int, timeline: RowTimes, absent: int, r
     ends = runs.time_of(runs.last) * fs
     if resample:
         notes.append(f"the sample rate varies; resampled to {fs:.6g} Hz")
-        origins = np.ceil(starts - 1e-3)
-        counts = (np.floor(ends + 1e-3) - origins + 1).astype(np.intp)
+        origins = np.ceil(starts - _ON_GRID_SAMPLES)
+        counts = (np.floor(ends + _ON_GRID_SAMPLES) - origins + 1).astype(np.intp)
     else:
         origins = np.round(starts)
         counts = runs.last - runs.first + 1
@@ -564,7 +614,7 @@ def _even_grid(stored: Source, channels: int, timeline: RowTimes, absent: int, r
 
 def _settled(fs: float, timeline: RowTimes, stated: list[float]) -> float:
     """A stated rate, or else the roundest one, that fits the times as well as their rounding lets any."""
-    doubt = min(timeline.tick * fs, 1) / timeline.length + 1e-9
+    doubt = min(timeline.tick * fs, 1) / timeline.length + _DOUBLE_PRECISION
     stated = [rate for rate in stated if abs(rate / fs - 1) <= max(doubt, _SINGLE_PRECISION)]
     if abs(round(fs) / fs - 1) <= _SINGLE_PRECISION:
         stated.append(float(round(fs)))
@@ -701,6 +751,8 @@ def _lagrange_weights(offsets: Floats) -> Floats:
 _MARK_ROWS = 256  # The time of one row in so many is kept, to find the others by.
 _MAX_OVERSAMPLING = 4
 """Uneven steps are resampled to at most so many times their mean rate."""
+_MIN_SOLVER_GAP_RATIO = 3
+"""A solver keeps to a longest step, so a step of over so many times its long ones is a gap."""
 _TOO_UNEVEN = "the times are too uneven for one recording; check their unit, or split the file at its jumps"
 
 
@@ -745,7 +797,7 @@ def _splined(stored: Source, channels: int, times: Vector) -> Grid:
     some = some[some > 0]
     if not len(some):
         raise PQDError(_TOO_UNEVEN)
-    longest = max(3 * float(np.percentile(some, 95)), 1 / SLOWEST_WAVEFORM)
+    longest = max(_MIN_SOLVER_GAP_RATIO * float(np.percentile(some, 95)), 1 / SLOWEST_WAVEFORM)
     marks = []
     jumps = []
     for part in parts:
@@ -765,8 +817,6 @@ def _splined(stored: Source, channels: int, times: Vector) -> Grid:
 
 
 # Channels that were sampled at different rates or times, on one grid
-
-_ON_GRID_SAMPLES = 1e-3  # A sample this near a place of the grid lies on it.
 
 
 class Placed(NamedTuple):

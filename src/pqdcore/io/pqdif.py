@@ -26,6 +26,7 @@ from pqdcore.io.axis import (
     DAY,
     MAX_RATE,
     MIN_RATE,
+    MIN_TREND_SECONDS,
     Grid,
     Placed,
     RowTimes,
@@ -540,6 +541,10 @@ _UNITS = {0: "", 6: "V", 7: "A", 8: "VA", 9: "W", 10: "var", 15: "Hz", 19: "%", 
 _VOLTAGE = 1
 _CURRENT = 2
 _LEVEL_SAMPLES = 1 << 14
+_USUAL_LEVEL_QUANTILE = 0.75
+"""The usual level is this quantile of the levels, since a meter records more sags than swells."""
+_NOMINAL_FIT_SHARE = 0.1
+"""A reading of the declared nominal fits a level within this share, as a sound supply keeps to ±10 %."""
 
 _Text = bytes | str
 
@@ -574,7 +579,8 @@ def _rms_nominals(waveforms: Sequence[_Waveform]) -> dict[tuple[float, float], f
     for waveform in waveforms:
         if waveform.nominal and (level := _level(waveform)):
             levels.setdefault((waveform.nominal, waveform.ratio), []).append(level)
-    return {key: _fitting(*key, float(np.quantile(found, 0.75))) for key, found in levels.items()}
+    usual = {key: float(np.quantile(found, _USUAL_LEVEL_QUANTILE)) for key, found in levels.items()}
+    return {key: _fitting(*key, level) for key, level in usual.items()}
 
 
 def _level(waveform: _Waveform) -> float:
@@ -588,7 +594,7 @@ def _fitting(nominal: float, ratio: float, level: float) -> float:
     options = (nominal * side / crest for side in (1, ratio) for crest in (1, math.sqrt(2)))
     misses = {rms: min(abs(level - rms * line) / level for line in (1, 3**-0.5, 3**0.5)) for rms in options}
     best = min(misses, key=misses.__getitem__)
-    return best if misses[best] < 0.1 else nominal
+    return best if misses[best] < _NOMINAL_FIT_SHARE else nominal
 
 
 def _describe(
@@ -772,8 +778,6 @@ _INTERHARMONIC_NAME = re.compile(r"(?i)\bIHD?\b|inter")
 """Some meters tag their interharmonics as harmonics."""
 _TRANSFORMED_UNITS = range(6, 11)
 """These run from volts to vars. A ratio or a frequency is the same on both sides of a transducer."""
-_MIN_TREND_SECONDS = 0.15
-"""A log with shorter steps is the RMS of one event. The shortest trends are of 10 or 12 cycles."""
 _MAX_LOG_SECONDS = 1e10
 """No observation lasts three centuries."""
 _ON_ORDER = 0.01
@@ -839,7 +843,7 @@ class _Trends:
             if len(times) != len(values.stored):
                 raise PQDError(f"a trend has {len(values.stored):,} values but {len(times):,} times")
             steps = abs(np.diff(times))
-            if len(steps) and np.median(steps) / np.timedelta64(1, "s") < _MIN_TREND_SECONDS:
+            if len(steps) and np.median(steps) / np.timedelta64(1, "s") < MIN_TREND_SECONDS:
                 break
             vector, ratio = observation.corrected(channel, values)
             if values.units not in _TRANSFORMED_UNITS:
@@ -901,7 +905,7 @@ def _log_label(
 def _logged_nominal(vector: Vector, values: _Series, ratio: float) -> float | None:
     if values.units != _VOLTS or not values.nominal:
         return None
-    level = float(np.quantile(np.nan_to_num(vector.read(slice(_LEVEL_SAMPLES))), 0.75))
+    level = float(np.quantile(np.nan_to_num(vector.read(slice(_LEVEL_SAMPLES))), _USUAL_LEVEL_QUANTILE))
     return _fitting(values.nominal, ratio, level) if level > 0 else values.nominal
 
 

@@ -19,7 +19,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.io.axis import DAY, SLOWEST_WAVEFORM, mains_rates, time_axis, typical_step, unstated_unit
+from pqdcore.io.axis import (
+    DAY,
+    SLOWEST_WAVEFORM,
+    UNIX_SECONDS,
+    is_plausible,
+    mains_rates,
+    time_axis,
+    typical_step,
+    unstated_unit,
+)
 from pqdcore.io.columns import (
     SPREADSHEET_DAYS,
     SPREADSHEET_EPOCH,
@@ -63,8 +72,18 @@ _MIN_CODE_RATIO = 2
 _MAX_SURGE = 6
 """A positive code is at least so many times the wave's peak. Low-voltage arresters let through less."""
 
-_UNIX_SECONDS = (6e8, 4.2e9)
-"""These are the years from about 1989 to 2100. A time between them is a date."""
+_MIN_ONE_WAY_RATIO = 20
+"""A clock steps one way over so many times as often as the other, even if it wraps. A wave does not."""
+_MIN_TICKING_SHARE = 0.01
+"""A clock moves in over this share of the rows. A counter of events, or a state, moves more seldom."""
+_MIN_SMOOTH_CORRELATION = 0.5
+"""Neighbouring samples of a wave correlate by so much or more, from 7 samples a cycle up."""
+_SAME_TIME_SHARE = 1e-6
+"""Two copies of a time differ by less than this share, even if one has only seven digits."""
+_COUNTING_SHARE = 0.01
+"""Times whose mean step is within this share of 1 may count the samples, with a few of them lost."""
+_MAX_SPACED_PAIRS_SHARE = 0.01
+"""If a larger share of the rows are filled and follow a filled one, the empty rows are lost samples."""
 
 _COUNTER_NAME = re.compile(
     r"[#n№]|n[or]\.?|i[dn]x|id|index|row|unnamed: 0|序号"
@@ -75,6 +94,8 @@ _WAVE_NAME = re.compile(r"(?:[uvi]|voltage|current)[_ ]?(?:[abc]{1,2}|l?[123])?n
 """A column of such a name is a channel even if it only rises, as a wave does in a fraction of a cycle."""
 _OPENING_ROWS = 48
 """So many rows show whether the channels take turns in the rows."""
+_MIN_TURNS = 4
+"""Names that come so many times in the same order do not do so by chance."""
 _MAX_TREND_ROWS_A_SECOND = 7
 """The fastest trends have five values a second."""
 
@@ -256,7 +277,8 @@ def _role_of(profile: _ColumnProfile) -> _Role:
     steps = np.diff(profile.known())
     rises = int(np.count_nonzero(steps > 0))
     falls = int(np.count_nonzero(steps < 0))
-    one_way = max(rises, falls) > max(20 * min(rises, falls), 0.01 * len(steps), 1)
+    needed = max(_MIN_ONE_WAY_RATIO * min(rises, falls), _MIN_TICKING_SHARE * len(steps), 1)
+    one_way = max(rises, falls) > needed
     counts = one_way and not (steps % 1).any()
     by_one = counts and np.median(np.abs(steps)) == 1
     if has_time_name and not (by_one and name == "x"):
@@ -275,9 +297,8 @@ def _is_wave(values: Floats) -> bool:
 
 
 def _is_smooth(values: Floats) -> bool:
-    """Neighbouring samples of a wave correlate by more than a half, from 7 samples a cycle up."""
     centred = values - values.sum() / max(len(values), 1)
-    return bool(np.sum(centred[1:] * centred[:-1]) >= 0.5 * np.sum(centred**2))
+    return bool(np.sum(centred[1:] * centred[:-1]) >= _MIN_SMOOTH_CORRELATION * np.sum(centred**2))
 
 
 def _column_notes(
@@ -352,7 +373,7 @@ def _find_clock(
                     return _Clock({dated: 1, profile: unit}, 1.0, stamps.origin)
         if ticks > len(dated.probe) / 2:  # Beside so fine a clock, a column that only rises is a total.
             times = [profile for profile in times if profile.is_named_time and moves[profile] >= ticks]
-        if not times and (ticks > len(dated.probe) / 100 or (ticks and not has_rate)):
+        if not times and (ticks > _MIN_TICKING_SHARE * len(dated.probe) or (ticks and not has_rate)):
             return _Clock({dated: 1}, 1.0, stamps.origin)
     origin = _opening(stamps, dated)
     if times:
@@ -379,7 +400,9 @@ def _refuse_trend(dated: _ColumnProfile) -> None:
 def _refuse_unlike_times(time: _ColumnProfile, *others: _ColumnProfile) -> None:
     for other in others:
         is_namesake = time.name and (other.name, other.unit) == (time.name, time.unit)
-        if is_namesake and not np.allclose(other.probe, time.probe, rtol=1e-6, atol=0, equal_nan=True):
+        if not is_namesake:
+            continue
+        if not np.allclose(other.probe, time.probe, rtol=_SAME_TIME_SHARE, atol=0, equal_nan=True):
             raise PQDError("the channels have time columns that differ; save each in a file of its own")
 
 
@@ -406,7 +429,7 @@ def _in_seconds(
     step = 0.0 if unit else typical_step(times)
     if step and clock.counts:
         unit = 1 / rates[0] / (1 if stated else max(round(step), 1))
-    elif step and abs(step - 1) < 0.01 and rates and mains_rates(stored, len(stored.vectors), rates[:1]):
+    elif abs(step - 1) < _COUNTING_SHARE and rates and mains_rates(stored, len(stored.vectors), rates[:1]):
         unit = 1 / rates[0]  # These times only count the samples.
     elif step:
         unit = unstated_unit(step, stored, len(stored.vectors), rates)
@@ -421,7 +444,7 @@ def _in_seconds(
             f"the times, {first:g}, {second:g} and so on, have no unit, and none makes the wave "
             "50 or 60 Hz; name it in the header, as in 'time (ms)', or give the rate with --fs"
         )
-    if not 1e-12 < (times.read(slice(-1, None))[0] - first) * unit < 1e12:
+    if not is_plausible((times.read(slice(-1, None))[0] - first) * unit):
         raise PQDError("the times span no plausible duration; correct them or their unit")
     return replace(times, gain=unit), _moment(clock.origin, first - clock.zero, unit), notes
 
@@ -435,7 +458,7 @@ def _moment(origin: datetime | None, reading: float, unit: float) -> datetime | 
     """With no origin, a reading may still be a Unix time or a spreadsheet's day."""
     if origin is None and unit == DAY and SPREADSHEET_DAYS[0] < reading < SPREADSHEET_DAYS[1]:
         origin = SPREADSHEET_EPOCH
-    elif origin is None and _UNIX_SECONDS[0] < reading * unit < _UNIX_SECONDS[1]:
+    elif origin is None and UNIX_SECONDS[0] < reading * unit < UNIX_SECONDS[1]:
         origin = datetime(1970, 1, 1, tzinfo=UTC)
     if origin and origin.year > 1:
         with suppress(OverflowError):
@@ -458,7 +481,7 @@ def _refuse_stacked_channels(table: Table, clock: _Clock) -> None:
             cells = list(cells_of(column.values[:_OPENING_ROWS]).read())
         count = len(set(cells))
         are_names = column.values is None or all(cell.isdecimal() for cell in cells)
-        if are_names and 1 < count <= len(cells) // 4 and cells[count:] == cells[:-count]:
+        if are_names and 1 < count <= len(cells) // _MIN_TURNS and cells[count:] == cells[:-count]:
             raise PQDError(
                 f"from {table.place(0)} on, the channels named in {column.name or f'column {number}'} "
                 "take turns in the rows; give each channel a column of its own"
@@ -545,7 +568,7 @@ def _without_spacing(stored: VectorSource, channels: list[_ColumnProfile]) -> Ve
     if any(profile.is_complete for profile in channels):
         return stored
     filled = np.any(np.isfinite([profile.probe for profile in channels]), axis=0)
-    if np.mean(filled) > 0.6 or np.mean(filled[1:] & filled[:-1]) > 0.01:
+    if np.mean(filled[1:] & filled[:-1]) > _MAX_SPACED_PAIRS_SHARE:
         return stored
     blocks = (_block(stored, part) for part in _parts(stored))
     copy = DiskArray.of_rows((block[:, np.isfinite(block).any(axis=0)].T for block in blocks), len(channels))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pqdcore.errors import PQDError
+from pqdcore.io.axis import MIN_JUMP_RATIO
 from pqdcore.io.disk import Floats, Indices, Mask
 from pqdcore.measure.summary import FREQUENCY_SECONDS
 from pqdcore.measure.values import SECONDS, SLACK_SECONDS, ratio
@@ -174,7 +175,7 @@ class Rows:
     def last(self, timed: Timed) -> Floats:
         """The last value of each interval. A file that repeats a Pst has that of the interval there."""
         at, timed = self._placed(timed)
-        is_last = timed.start + 1.5 * timed.seconds > self.stop[at]
+        is_last = timed.start + MIN_JUMP_RATIO * timed.seconds > self.stop[at]
         return _highest(at[is_last], timed.values[is_last], len(self))
 
     def over_two_hours(self, timed: Timed) -> Floats:

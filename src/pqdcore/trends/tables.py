@@ -11,6 +11,7 @@ import numpy as np
 
 from pqdcore.errors import PQDError
 from pqdcore.event import clock_seconds
+from pqdcore.io.axis import MIN_JUMP_RATIO, MIN_TREND_SECONDS, UNIX_SECONDS
 from pqdcore.io.columns import (
     SPREADSHEET_DAYS,
     SPREADSHEET_EPOCH,
@@ -27,7 +28,6 @@ from pqdcore.trends.meanings import FLAGS, TIME_ROLES, Clues, is_own
 from pqdcore.trends.words import words_in
 
 TEN_MINUTES = SECONDS["10min"]
-MIN_STEP_SECONDS = 0.15  # The shortest trends are of 10 or 12 cycles.
 JITTER_SHARE = 0.02  # A time may be off by this share of the step, as 09:59:59 is.
 
 Statements = Callable[[str], str]
@@ -47,7 +47,6 @@ _NO_CLOCK = re.compile(rf"(?i)elapsed|^etime|{_DURATION}|interval$|period$")
 _DATE_NAME = re.compile(r"(?i)dat[aeu]|fecha|stamp|дата|日期")
 _OFFSET = re.compile(r"\b(?:UTC|GMT) ?(?:([-+±])(\d\d?)(?::?([0-5]\d))?)?|(?<=[a-z_])UTC")
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
-_UNIX_SECONDS = (6e8, 4.2e9)  # These are the years from about 1989 to 2100.
 # A bare count is a trend's time only in steps of so many seconds. A waveform may count its rows as 0, 1, 2.
 _MIN_COUNTED_STEP = 10
 _MAX_OFFSET_HOURS = 14  # No time zone is further from UTC.
@@ -164,7 +163,7 @@ def _numbered_times(table: Table, stated: Statements) -> RowStamps | None:
         if SPREADSHEET_DAYS[0] < known.min() <= known.max() < SPREADSHEET_DAYS[1] and not column.unit:
             return times._replace(stamps=(numbers * DAY_SECONDS + clock_seconds(SPREADSHEET_EPOCH)).round(3))
         for size in (1, 1e-3, 1e-6, 1e-9):
-            if _UNIX_SECONDS[0] < size * known.min() <= size * known.max() < _UNIX_SECONDS[1]:
+            if UNIX_SECONDS[0] < size * known.min() <= size * known.max() < UNIX_SECONDS[1]:
                 return times._replace(stamps=size * numbers, zone=UTC)
         unit = seconds_in(column.unit)
         if unit and step_of(unit * known) >= _MIN_COUNTED_STEP:
@@ -193,7 +192,7 @@ def step_of(stamps: Floats) -> float:
         return 0.0
     # Holes only lengthen steps, so the usual step is near the lower quartile.
     short = np.quantile(steps, 0.25, method="lower")
-    step = float(np.median(steps[(steps >= short / 1.5) & (steps <= short * 1.5)]))
+    step = float(np.median(steps[(steps >= short / MIN_JUMP_RATIO) & (steps <= short * MIN_JUMP_RATIO)]))
     round_step = TEN_MINUTES / round(TEN_MINUTES / step) if step < TEN_MINUTES else 60 * round(step / 60)
     return round_step if abs(round_step / step - 1) <= JITTER_SHARE else step
 
@@ -237,6 +236,7 @@ def flags_in(column: TableColumn, quantity: str) -> Floats:
 
 # Tables with a row for each quantity
 
+_MIN_ROWS_A_TIME = 1.5  # With fewer, the mean is nearer to one row for each time than to two.
 _MAX_ROWS_A_TIME = 3  # A waveform whose clock is coarse has more rows for each time. So has a long table.
 _KEY_NAME = re.compile(
     r"(?i)(phase|fase|channel|kanal|order|ordnung|harmonic|h|\w*id|meter|device)[ _]?(no)?\.?"
@@ -252,7 +252,7 @@ _MAX_SERIES = 10_000  # With more, a column of remarks has been taken to name th
 def _key_columns(table: Table, times: RowStamps) -> list[TableColumn]:
     """The columns that say what each row holds, if the times repeat."""
     stamps = times.stamps[~np.isnan(times.stamps)]
-    if len(stamps) < 1.5 * len(np.unique(stamps)):
+    if len(stamps) < _MIN_ROWS_A_TIME * len(np.unique(stamps)):
         return []
     others = [column for column in table.columns if column not in times.columns]
     return [
@@ -354,8 +354,8 @@ def are_slow(table: Table, times: RowStamps) -> bool:
         return True  # The last of a meter's daily files may have one row.
     step = step_of(stamps)
     if len(stamps) <= _MAX_ROWS_A_TIME * len(np.unique(stamps)):
-        return step >= MIN_STEP_SECONDS
+        return step >= MIN_TREND_SECONDS
     # Channels may take turns in a waveform's rows too. There, a name comes again at the same time.
     keys = _key_columns(table, times)
     rows = list(zip(times.stamps, *(column.as_text().read() for column in keys), strict=False))
-    return bool(keys) and 2 * len(set(rows)) > len(rows) and not 0 < step < MIN_STEP_SECONDS
+    return bool(keys) and 2 * len(set(rows)) > len(rows) and not 0 < step < MIN_TREND_SECONDS

@@ -24,9 +24,11 @@ from pqdcore.trends.uses import MAX_NAMED_COLUMNS
 
 ROOT_THREE = math.sqrt(3)
 LIVE_SHARE = 0.1  # Values below this share of the usual highest do not tell the level of the supply.
+HIGHEST_QUANTILE = 0.99  # The usual highest value is this quantile, so that a few wild ones do not set it.
 KIND_TOLERANCE = 0.15  # Voltages between lines are within this share of the root of three times the others.
 MAX_MAGNITUDE = 2e6  # No network has so many volts or amperes. Analysers write 9.9e9 or more for an overflow.
 MIN_HERTZ = 10  # Analysers write 0 or 1 Hz for a dead line.
+MIDWAY_HERTZ = 55  # A higher usual frequency is nearer to 60 Hz than to 50 Hz.
 # IEC 60038 rounds these pairs of nominals, to neutral and between lines.
 ROUNDED_PAIRS = (
     (120, 208),
@@ -108,7 +110,10 @@ class LoggedWiring:
 
     def _nominal_frequency(self) -> float:
         stated = self._choices.frequency or next(filter(None, (log.table.frequency for log in self._logs)), 0)
-        return stated or (60.0 if usual(one.raw() for one in self.having("frequency")[:1]) > 55 else 50.0)
+        if stated:
+            return stated
+        hertz = usual(one.raw() for one in self.having("frequency")[:1])
+        return 60.0 if hertz > MIDWAY_HERTZ else 50.0
 
     def _level(self, offers: Iterable[Offer]) -> float:
         """The usual RMS of some voltages, in volts if they state a unit."""
@@ -337,7 +342,7 @@ def usual(columns: Iterable[Floats]) -> float:
     values = values[~np.isnan(values)]
     if not len(values):
         return 0.0
-    return float(np.median(values[values >= LIVE_SHARE * np.quantile(values, 0.99)]))
+    return float(np.median(values[values >= LIVE_SHARE * np.quantile(values, HIGHEST_QUANTILE)]))
 
 
 def _is_near(level: float, other: float) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.io.axis import MAX_RATE, MAX_SAMPLES, MIN_RATE
+from pqdcore.io.axis import MAX_RATE, MAX_SAMPLES, MIN_RATE, is_plausible
 from pqdcore.io.disk import File
 from pqdcore.io.formats import MAX_CHANNELS, suffix_of
 from pqdcore.io.packed import companion
@@ -25,6 +25,8 @@ _MAX_FIELD = 999_999
 """The standard's bound on the number of status channels; ample for the number of rates too."""
 _LARGEST_FACTOR = 1e100
 """This limit keeps a*x+b finite."""
+_MIN_LINE_HERTZ = 16
+"""Railways run at 16.7 Hz. A smaller number after an empty line is the number of rates."""
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _TIME_CODE = re.compile(r"=?([+-]?)(1[0-4]|0?\d)(?:[h:]([0-5]\d)?)?", re.IGNORECASE)
 
@@ -136,7 +138,7 @@ def parse(text: str) -> Config:
     time_code = "" if any(surplus) else [*lines.take_optional(), ""][0]
     # Timestamps count nanoseconds where the start time is written to more than six decimals.
     unit = 1e-9 if re.search(r"\.\d{7}", "".join(start[1:2])) else 1e-6
-    tick = unit * (_number(multiplier) if 1e-12 < _number(multiplier) < 1e12 else 1)
+    tick = unit * (_number(multiplier) if is_plausible(_number(multiplier)) else 1)
     start_time = _start_time(start, is_1991)
     trigger_time = _start_time(triggered, is_1991)
     trigger = (trigger_time - start_time).total_seconds() if start_time and trigger_time else None
@@ -209,7 +211,7 @@ def _analog(lines: _Lines) -> _Analog:
         lowest=_number(low, -math.inf),
         highest=_number(high, math.inf),
         secondary=ratings[1],
-        ratio=ratings[0] / ratings[1] if all(1e-12 < rating < 1e12 for rating in ratings) else 1.0,
+        ratio=ratings[0] / ratings[1] if all(map(is_plausible, ratings)) else 1.0,
         is_secondary=side.upper() == "S",
     )
 
@@ -225,7 +227,7 @@ def _status_name(lines: _Lines, count: int) -> str:
 def _frequency(lines: _Lines) -> float | None:
     """The line may be empty, which shows as the number of rates standing in its place."""
     was_empty = lines.skip_if_empty()
-    if was_empty and not _number([*lines.peek(), ""][0]) >= 16:
+    if was_empty and not _number([*lines.peek(), ""][0]) >= _MIN_LINE_HERTZ:
         return None
     fields = lines.take("the line frequency")
     if any(fields[1:]):
@@ -393,7 +395,7 @@ def _split_combined(file: File, encoding: str | None) -> tuple[str, File]:
 
 # The analog channels, with the level below which each shows only noise
 
-_NOISE_COUNTS = 20
+NOISE_COUNTS = 20
 """A converter's own noise stays below so many counts."""
 _PICK_UP_VOLTS = 5.0
 """What the secondary of a dead voltage transformer may pick up from its neighbours."""
@@ -403,6 +405,8 @@ _MAX_PHASE_SECONDARY_VOLTS = 80
 """A lower rating, such as 57.7 or 69.3 V, is from a phase to earth."""
 _RANGE_SHARE = 0.03
 """No input is ranged so widely that a live signal fills less of it than this."""
+_MIN_CLEAR_RATIO = 4
+"""A swing of over so many times a level of noise stands clear of it, so the level is no live signal."""
 _VOLTS = {"v": 1.0, "volt": 1.0, "volts": 1.0, "kv": 1e3, "\u0432": 1.0, "\u043a\u0432": 1e3}
 
 
@@ -448,10 +452,11 @@ def _noise_floor(analog: _Analog, counted: bool, peak: float, sixteen_bit: bool)
     span = analog.highest - analog.lowest
     counts = min(span if span > 0 else np.inf, 65536 if sixteen_bit else np.inf) / 2
     scaled = counted and abs(analog.gain) != 1  # With a = 1, whole numbers may be rounded kilovolts.
-    levels = [(_NOISE_COUNTS * abs(analog.gain), scaled)] if counted else []
+    levels = [(NOISE_COUNTS * abs(analog.gain), scaled)] if counted else []
     volts = _VOLTS.get(analog.unit.lower())
     if volts and _SECONDARY_VOLTS[0] <= analog.secondary <= _SECONDARY_VOLTS[1]:
         pick_up = _PICK_UP_VOLTS / volts * (1.0 if analog.is_secondary else analog.ratio)
         levels.append((pick_up, scaled and sixteen_bit))
-    floor = max((level for level, trusted in levels if trusted or peak > 4 * level), default=0.0)
+    believed = [level for level, trusted in levels if trusted or peak > _MIN_CLEAR_RATIO * level]
+    floor = max(believed, default=0.0)
     return float(min(floor, _RANGE_SHARE * counts * abs(analog.gain))) if analog.gain else 0.0

@@ -15,8 +15,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqdcore.errors import PQDError
-from pqdcore.io.axis import RowClock, RowTimes, doubtful, pieces, steps_after
-from pqdcore.io.comtrade.config import VALUE_TYPES, Config, data_with_commas
+from pqdcore.io.axis import (
+    MAX_TICKS_A_STEP,
+    MIN_JUMP_RATIO,
+    RowClock,
+    RowTimes,
+    doubtful,
+    pieces,
+    steps_after,
+)
+from pqdcore.io.comtrade.config import NOISE_COUNTS, VALUE_TYPES, Config, data_with_commas
 from pqdcore.io.disk import File, Floats, Indices, Mask, bytes_of
 from pqdcore.io.text import (
     PADDING,
@@ -92,8 +100,8 @@ _STATUS_PIECE_BYTES = 1 << 19
 _NO_STAMP = 0xFFFFFFFF
 _MIN_CODE_RUN = 3
 """A live wave passes through -1 in one sample. So many samples of -1 in a row are a code."""
-_QUIET_COUNTS = 20
-"""The noise of a dead line stays within so many counts of zero."""
+_MIN_CODE_CHANNELS = 3
+"""Two live waves may be at -1 together. A record of so many channels, all at -1, is a code."""
 _PADDING = (0, 0x1A1A1A1A, 0xFFFFFFFF)
 """The sample number of a record that is nothing but padding bytes."""
 
@@ -143,7 +151,7 @@ class Records:
             # That revision's code, 0xFFFF, is also the everyday value -1.
             code = values == -1
             missing |= code & np.array([analog.lowest >= 0 for analog in self.config.analogs])
-            missing[code.all(axis=1) & (values.shape[1] >= 3)] = True
+            missing[code.all(axis=1) & (values.shape[1] >= _MIN_CODE_CHANNELS)] = True
             missing |= _runs_amid_a_wave(code, values)
         missing[self._padding(records)] = True
         return missing
@@ -192,7 +200,7 @@ def _runs_amid_a_wave(code: Mask, values: NDArray[np.integer]) -> Mask:
     lasting = code[_MIN_CODE_RUN - 1 :] & code[: 1 - _MIN_CODE_RUN]
     for column in np.flatnonzero(lasting.any(axis=0)):
         edges = np.flatnonzero(np.diff(code[:, column], prepend=False, append=False)).reshape(-1, 2)
-        loud = np.abs(values[:, column].astype(np.int32)) > _QUIET_COUNTS
+        loud = np.abs(values[:, column].astype(np.int32)) > NOISE_COUNTS
         for start, stop in edges[edges[:, 1] - edges[:, 0] >= _MIN_CODE_RUN].tolist():
             sides = loud[max(start - _MIN_CODE_RUN, 0) : start], loud[stop : stop + _MIN_CODE_RUN]
             found[start:stop, column] = all(side.any() or not len(side) for side in sides)
@@ -360,6 +368,14 @@ def _empty_lines(text: str, rows: ParsedRows, status: ParsedRows, first: int, na
 
 _STRETCH = 8
 """So many pieces in a row are timed by their first and last record alone."""
+_STATED_FIT_PERIODS = 1e-4
+"""Stated rates are exact, so the lines follow the times that they give to so many periods."""
+_COMPARED_STAMPS = 256
+"""So many opening timestamps are enough to give a mean rate, even if they are coarse."""
+_SILENT_RATE_SHARE = 0.05
+"""Timestamps within this share of the stated period need no note, since writers round their step."""
+_KEEPING_PACE_SHARE = 0.1
+"""Timestamps that miss the stated period by this share or more are another clock, and show no lost data."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -390,7 +406,8 @@ class StatedRates:
         steps = high - low - 1
         # Stamps that are blank or stand still have nothing to add to the sample numbers.
         idle = np.isnan(stamps).all() or not stamps.any()
-        on_time = abs((stamps[1] - stamps[0]) * self.tick - steps * period) <= 0.5 * period + self.tick
+        miss = abs((stamps[1] - stamps[0]) * self.tick - steps * period)
+        on_time = miss <= (MIN_JUMP_RATIO - 1) * period + self.tick
         return period if first == last and numbers[1] - numbers[0] == steps and (idle or on_time) else None
 
     def _add(self, timeline: RowTimes, low: int, numbers: Floats, stamps: Floats, piece: slice) -> None:
@@ -400,7 +417,8 @@ class StatedRates:
         stamped *= self.tick
         first, last = np.searchsorted(self.ends, [low, low + len(numbers) - 1], side="right")
         period = float(self.periods[first])
-        if first == last and not (counted > 1).any() and not (stamped > 1.5 * period + self.tick).any():
+        may_jump = (counted > 1).any() or (stamped > MIN_JUMP_RATIO * period + self.tick).any()
+        if first == last and not may_jump:
             timeline.add_steady(piece.stop - piece.start, period)
             return
 
@@ -408,24 +426,24 @@ class StatedRates:
         jumps = (counted > 1) & ~doubtful(counted) & (np.count_nonzero(counted == 1) > len(counted) / 2)
         steps = np.where(jumps, counted, 1) * periods
         following = np.append(periods[1:], periods[-1])
-        longest = 1.5 * np.maximum(periods, following) + self.tick
+        longest = MIN_JUMP_RATIO * np.maximum(periods, following) + self.tick
         if _agree(stamped, periods, (stamped >= 0) & (stamped <= longest)):
             late = (stamped > longest) & ~doubtful(stamped)
             # Writers differ on which rate spans the step between two segments; the timestamps tell.
             spanned_by_next = np.abs(stamped - following) < np.abs(stamped - periods)
             steps = np.where(late, stamped, np.where(spanned_by_next & ~jumps, following, steps))
             jumps |= late
-        timeline.add_steps(steps, periods, jumps, piece, 1e-4 * periods.min())
+        timeline.add_steps(steps, periods, jumps, piece, _STATED_FIT_PERIODS * periods.min())
 
     def disagreement(self, stamps: Floats) -> list[str]:
         """A note if the opening timestamps tell of another rate than the first stated one."""
-        steps = np.diff(stamps[: self.ends.min(initial=256)]) * self.tick
+        steps = np.diff(stamps[: self.ends.min(initial=_COMPARED_STAMPS)]) * self.tick
         period = float(self.periods[0])
         if not (steps > 0).any() or abs(steps - period).max() <= self.tick:
             return []
         # A coarse clock steps by zero or by too much, so this is a mean. It leaves out the wraps and jumps.
-        step = float(steps[(steps >= 0) & (steps <= 2.5 * np.median(steps[steps > 0]))].mean())
-        if abs(step - period) <= 0.05 * period + self.tick:
+        step = float(steps[(steps >= 0) & (steps <= MAX_TICKS_A_STEP * np.median(steps[steps > 0]))].mean())
+        if abs(step - period) <= _SILENT_RATE_SHARE * period + self.tick:
             return []
         return [f"the timestamps suggest {1 / step:.6g} Hz; used the stated {1 / period:.6g} Hz"]
 
@@ -434,4 +452,4 @@ def _agree(stamped: Floats, periods: Floats, regular: Mask) -> bool:
     """Whether most timestamps keep pace with the stated rates, so that their jumps can be believed."""
     if np.count_nonzero(regular) <= len(regular) / 2:
         return False
-    return bool(abs(np.mean(stamped[regular] / periods[regular]) - 1) < 0.1)
+    return bool(abs(np.mean(stamped[regular] / periods[regular]) - 1) < _KEEPING_PACE_SHARE)
