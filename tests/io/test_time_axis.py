@@ -210,7 +210,8 @@ def test_rounding_explains_one_tick_beyond_the_mean_step(step, is_jump):
 
 
 @pytest.mark.parametrize(
-    ("count", "in_a_row", "are_lost"), [(100, 4, True), (100, 5, False), (2000, 6, True), (2000, 7, False)]
+    ("count", "in_a_row", "are_lost"),
+    [(100, 4, True), (100, 5, False), (10_000, 14, True), (10_000, 15, False)],
 )
 def test_many_jumps_in_a_row_are_a_slower_stretch(count, in_a_row, are_lost):
     steps = steps_with(*[3] * in_a_row, count=count)

@@ -378,8 +378,22 @@ def _is_coarse(steps: Floats) -> bool:
 
 def typical_step(times: Vector) -> float:
     """The mean opening step without the jumps, or zero. Unlike a median, it suits a coarse clock."""
-    steps = np.diff(times.read(slice(_MAX_PIECE_ROWS // 4)))
-    return _mean_step(steps) if (steps > 0).any() else 0.0
+    readings = times.read(slice(_MAX_PIECE_ROWS // 4))
+    steps = np.diff(readings)
+    if not (steps > 0).any():
+        return 0.0
+    if _are_even(steps):
+        return float(steps.mean())
+    if (steps >= 0).all():
+        # The doubled step of a lost row would count in a mean, and bend a rate that is scaled by it.
+        jumps, tick = _jumps(steps, _rounding(readings))
+        if line := _straight(readings - readings[0], tick, jumps):
+            return line.period
+    return _mean_step(steps)
+
+
+def _are_even(steps: Floats) -> bool:
+    return bool(steps.max() < _MAX_EVEN_RATIO * steps.min())
 
 
 def _mean_step(steps: Floats) -> float:
@@ -411,7 +425,7 @@ def _jumps(steps: Floats, tick: float) -> tuple[Mask, float]:
 
     `tick` is the worth of the times' last digit. The steps may show the true one to be finer or coarser.
     """
-    if steps.max() < _MAX_EVEN_RATIO * steps.min():
+    if _are_even(steps):
         return np.zeros(len(steps), bool), min(tick, float(np.ptp(steps)))
     usual = float(np.median(steps[steps > 0]))
     mean = _mean_step(steps)

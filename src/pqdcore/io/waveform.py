@@ -81,7 +81,7 @@ _MIN_SMOOTH_CORRELATION = 0.5
 _SAME_TIME_SHARE = 1e-6
 """Two copies of a time differ by less than this share, even if one has only seven digits."""
 _COUNTING_SHARE = 0.01
-"""Times whose mean step is within this share of 1 may count the samples, with a few of them lost."""
+"""Times whose typical step is within this share of 1 may count the samples, with a few odd steps."""
 _MAX_SPACED_PAIRS_SHARE = 0.01
 """If a larger share of the rows are filled and follow a filled one, the empty rows are lost samples."""
 
