@@ -238,9 +238,10 @@ def flags_in(column: TableColumn, quantity: str) -> Floats:
 
 _MIN_ROWS_A_TIME = 1.5  # With fewer, the mean is nearer to one row for each time than to two.
 _MAX_ROWS_A_TIME = 3  # A waveform whose clock is coarse has more rows for each time. So has a long table.
-_KEY_NAME = re.compile(
-    r"(?i)(phase|fase|channel|kanal|order|ordnung|harmonic|h|\w*id|meter|device)[ _]?(no)?\.?"
+_SERIES_NAME = re.compile(
+    r"(?i)(phase|fase|channel|kanal|order|ordnung|harmonic|h|meter|device)[ _]?(no)?\.?"
 )
+_KEY_NAME = re.compile(rf"{_SERIES_NAME.pattern}|\w*id[ _]?(no)?\.?")
 _PLACE_NAME = re.compile(r"(?i)device|(?<![a-z])meter|site|station|location|source|ger[aä]t|messort|serial")
 _UNIT_NAME = re.compile(r"(?i)units?|einheit|unit[eéà]|unidade?|jednostka|единиц\w*|单位")
 _VALUE_NAME = re.compile(
@@ -252,14 +253,26 @@ _MAX_SERIES = 10_000  # With more, a column of remarks has been taken to name th
 def _key_columns(table: Table, times: RowStamps) -> list[TableColumn]:
     """The columns that say what each row holds, if the times repeat."""
     stamps = times.stamps[~np.isnan(times.stamps)]
-    if len(stamps) < _MIN_ROWS_A_TIME * len(np.unique(stamps)):
+    count = len(np.unique(stamps))
+    if len(stamps) == count:
         return []
     others = [column for column in table.columns if column not in times.columns]
-    return [
+    keys = [
         column
         for column in others
         if not _flag_kind(column) and (column.values is None or _KEY_NAME.fullmatch(column.name))
     ]
+    if len(stamps) >= _MIN_ROWS_A_TIME * count:
+        return keys
+    # A phase or a meter that is logged only for a while repeats few times, as a change of clocks does.
+    named = [column for column in keys if _SERIES_NAME.fullmatch(column.name)]
+    return keys if any(_differs_at_one_time(column, times) for column in named) else []
+
+
+def _differs_at_one_time(column: TableColumn, times: RowStamps) -> bool:
+    firsts: dict[float, str] = {}
+    rows = zip(times.stamps.tolist(), column.as_text().read(), strict=False)
+    return any(firsts.setdefault(stamp, cell) != cell for stamp, cell in rows)
 
 
 def _flag_kind(column: TableColumn) -> str:
