@@ -399,3 +399,24 @@ def test_short_lines_may_not_make_a_table_far_larger_than_its_file(lines, is_ref
     file = File.of("r.csv", [half + b"\n" * (lines - 100) + half])
     with refused(is_refused, "far fewer"):
         delimited.read_table(file, "utf-8")
+
+
+@pytest.mark.parametrize("lost", [0.03, 0.1])
+@pytest.mark.parametrize(("heading", "fs", "given"), [("t (ms)", 1000, None), ("time", 1600, 1600)])
+def test_rows_lost_at_random_are_not_taken_for_a_rounded_clock(tmp_path, heading, fs, given, lost):
+    rows = np.arange(4000)
+    kept = rows[(np.random.default_rng(0).random(4000) > lost) | (rows == 0)]
+    table = np.column_stack([kept, sine(kept / fs)])
+    np.savetxt(tmp_path / "a.csv", table, "%d,%.3f", header=f"{heading},Va", comments="")
+    (recording,) = open_recordings(tmp_path / "a.csv", fs=given)
+    assert recording.fs == pytest.approx(fs)
+    assert recording.samples[0, kept] == pytest.approx(table[:, 1], abs=0.01)
+
+
+@pytest.mark.parametrize("fs", [960, 800, 600])
+def test_a_rounded_clock_is_not_taken_for_lost_rows(tmp_path, fs):
+    t = np.arange(4000) / fs
+    np.savetxt(tmp_path / "a.csv", np.column_stack([t, sine(t)]), "%.3f", ",", header="t (s),Va", comments="")
+    (recording,) = open_recordings(tmp_path / "a.csv")
+    assert recording.fs == pytest.approx(fs)
+    assert recording.samples[0] == pytest.approx(sine(t), abs=0.01)

@@ -17,7 +17,7 @@ from pqdcore.io.formats import (
     format_of,
     gather,
     may_hold_tables,
-    one_per_record,
+    one_per_recording,
     suffix_of,
 )
 from pqdcore.io.packed import (
@@ -45,7 +45,7 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
         for suffix, mark in (".xlsx", "xl/workbook.xml"), (".npz", ".npy"):
             if any(name.endswith(mark) for name in members):
                 return _open_member(replace(file, name=file.name + suffix), fs, encoding)
-    names = one_per_record(
+    names = one_per_recording(
         sorted(name for name in members if suffix_of(name) in SUFFIXES), members.__contains__
     )
     files = (

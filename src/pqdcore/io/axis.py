@@ -387,6 +387,8 @@ def typical_step(times: Vector) -> float:
     if (steps >= 0).all():
         # The doubled step of a lost row would count in a mean, and bend a rate that is scaled by it.
         jumps, tick = _jumps(steps, _rounding(readings))
+        if _are_even(steps[~jumps]):
+            return float(steps[~jumps].mean())
         if line := _straight(readings - readings[0], tick, jumps):
             return line.period
     return _mean_step(steps)
@@ -430,13 +432,19 @@ def _jumps(steps: Floats, tick: float) -> tuple[Mask, float]:
     usual = float(np.median(steps[steps > 0]))
     mean = _mean_step(steps)
     are_alike = np.abs(steps - usual) < _ALIKE_SHARE * usual
-    are_exact = are_alike.mean() > _MIN_ALIKE_STEPS and steps.min() > (1 - _ALIKE_SHARE) * usual
-    if are_exact:
+    has_no_short_step = steps.min() > (1 - _ALIKE_SHARE) * usual
+    if has_no_short_step and (are_alike.mean() > _MIN_ALIKE_STEPS or _are_scattered(~are_alike)):
         tick = min(tick, float(np.ptp(steps[steps < _MAX_EVEN_RATIO * usual])))
     elif _is_coarse(steps) and usual > _MIN_SLOW_TICK_DIGITS * tick:
         tick = _SLOW_TICK_RATIO * usual
     longest = max(MIN_JUMP_RATIO * min(mean, usual), mean + _ROUNDING_TICKS * tick)
     return steps > longest, tick
+
+
+def _are_scattered(long: Mask) -> bool:
+    """Whether the long steps come at random, as rows are lost. Rounding spaces them evenly, to a row."""
+    apart = np.diff(np.flatnonzero(long))
+    return len(apart) > 0 and bool(np.mean(np.abs(apart - np.median(apart)) > 1) > 0.5)
 
 
 def _straight(times: Floats, tick: float, jumps: Mask) -> _Line | None:

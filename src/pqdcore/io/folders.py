@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pqdcore.errors import PQDError, some
 from pqdcore.io.disk import File, state_of
-from pqdcore.io.formats import EXCEL, SUFFIXES, TEXT, ZIP, format_of, one_per_record, suffix_of
+from pqdcore.io.formats import EXCEL, SUFFIXES, TEXT, ZIP, format_of, one_per_recording, suffix_of
 from pqdcore.io.packed import without_gz
 
 NOTE_NAME = re.compile(r"read.?me.*|licen[cs]e|notes?|changelog", re.IGNORECASE)
@@ -150,7 +150,7 @@ def _distinct(names: list[str]) -> list[str]:
     """The first name of each recording, whichever of its files and links the names give."""
     given = {os.path.abspath(name): name for name in reversed(names)}
     first: dict[str, str] = {}
-    for path in one_per_record(map(os.path.abspath, names), os.path.exists):
+    for path in one_per_recording(map(os.path.abspath, names), os.path.exists):
         first.setdefault(os.path.realpath(path), given[path])
     return list(first.values())
 

@@ -132,18 +132,18 @@ def _describes(name: str, exists: Callable[[str], bool]) -> bool:
     return has(suffix) and (suffix == ".cfg" or not has(".cfg"))
 
 
-def one_per_record(names: Iterable[str], exists: Callable[[str], bool]) -> list[str]:
+def one_per_recording(names: Iterable[str], exists: Callable[[str], bool]) -> list[str]:
     """Of the files that share a description, such as a .cfg and its .dat, one stands for them all."""
-    records: dict[object, str] = {}
+    recordings: dict[object, str] = {}
     described = [(name, without_gz(name)) for name in names]
     listed = {plain.casefold(): name for name, plain in described}
     for name, plain in described:
         found = next(filter(None, (one.description(plain) for one in FORMATS)), None)
         if found is None or not (found.casefold() in listed or _describes(found, exists)):
-            records[name] = name
+            recordings[name] = name
         elif found.casefold() not in listed:
-            records.setdefault((found,), name)
-    return list(records.values())
+            recordings.setdefault((found,), name)
+    return list(recordings.values())
 
 
 def gather(parts: Iterable[tuple[str, Callable[[], list[Recording]]]], if_none: str) -> list[Recording]:

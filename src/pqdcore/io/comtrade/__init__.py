@@ -84,7 +84,7 @@ def open_file(file: File, fs: float | None, encoding: str | None) -> list[Record
     clock: RowTimes | None
     if config.rates:
         stated = StatedRates(1 / np.array(config.rates), np.array(config.ends[:-1], np.intp), config.tick)
-        notes += stated.disagreement(table.clocks(opening[:256])[1])
+        notes += stated.disagreement(table.clocks(opening)[1])
         clock = stated.timeline(table, length, piece)
     else:
         stamps = (
