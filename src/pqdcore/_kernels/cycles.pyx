@@ -24,7 +24,7 @@ cdef enum:
 
 # Across this, blending two filters errs by less than the steps between the rows of a table do.
 cdef double MAX_DRIFT_SAMPLES = 0.04
-cdef float[STRIP] BLEND = [n / (STRIP - 1.0) for n in range(STRIP)]
+cdef float[STRIP] BLEND = [n / <double>STRIP for n in range(STRIP)]
 
 
 cdef int require_inside(double first, double last, Py_ssize_t length) except -1:
@@ -88,30 +88,28 @@ cdef inline bint shift_run(
 ) noexcept nogil:
     """As `resample_run`, but faster, if the step is so near 1 that no sample is skipped or repeated.
 
-    The outputs of a strip have nearly the same filter, so each is a blend of the two outer ones. Each has a
-    lane, and the strips are summed side by side.
+    The outputs of a strip have nearly the same filter, so each is a blend of its strip's first one and the
+    next strip's. Each has a lane, and the strips are summed side by side.
     """
     cdef double start = offset + first * step, drift = step - 1
     cdef Py_ssize_t n, j, strip, whole = <Py_ssize_t>start
     start -= whole
-    if not (abs(drift) * <int>STRIP < MAX_DRIFT_SAMPLES and 0 <= start + (RUN - 1) * drift <= 1):
+    if not (abs(drift) * <int>STRIP < MAX_DRIFT_SAMPLES and 0 <= start + <int>RUN * drift <= 1):
         return False
-    cdef const float* early[STRIPS]
-    cdef const float* late[STRIPS]
+    cdef const float* filters[STRIPS + 1]
     cdef f32v starts[STRIPS]
     cdef f32v ends[STRIPS]
     cdef f32v samples, blend
-    for strip in range(STRIPS):
-        early[strip] = table + STRIP * <int>((start + strip * STRIP * drift) * phases + 0.5)
-        late[strip] = table + STRIP * <int>((start + (strip * STRIP + STRIP - 1) * drift) * phases + 0.5)
+    for strip in range(STRIPS + 1):
+        filters[strip] = table + STRIP * <int>((start + strip * STRIP * drift) * phases + 0.5)
     for n from 0 <= n < STRIP by LANES32:
         for strip in range(STRIPS):
             starts[strip] = ends[strip] = splat32(0)
         for j in range(STRIP):
             for strip in range(STRIPS):
                 samples = load32(x + whole + strip * STRIP + n + j)
-                starts[strip] += early[strip][j] * samples
-                ends[strip] += late[strip][j] * samples
+                starts[strip] += filters[strip][j] * samples
+                ends[strip] += filters[strip + 1][j] * samples
         blend = load32(BLEND + n)
         for strip in range(STRIPS):
             (<f32v*>(out + strip * STRIP + n))[0] = starts[strip] + blend * (ends[strip] - starts[strip])

@@ -276,10 +276,9 @@ class _WindowSamples:
                 cut = _kernels.cycles.resample(*source, sinc_table(self._step), length, True)
             return cut if length == WINDOW else complete(cut, WINDOW * detail, CYCLE * detail)
 
-        distinct = set(lengths.tolist())
-        if len(distinct) == 1:
-            return of_length(windows, distinct.pop())
+        if not np.count_nonzero(lengths != lengths[0]):
+            return of_length(windows, lengths.item(0))
         out = np.empty((len(rows), WINDOW * detail), np.float32)
-        for length in distinct:
+        for length in set(lengths.tolist()):
             out[lengths == length] = of_length(windows[lengths == length], length)
         return out
