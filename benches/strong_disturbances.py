@@ -57,8 +57,8 @@ def record(parts, rng, fs=6400, frequency=50, cycles=10):
 
     if "oscillatory_transient" in parts:
         age = since()
-        ring = np.exp(-age / between(0.003, 0.02)) * np.sin(2 * np.pi * between(350, 1300) * age)
-        wave += rng.choice([-1, 1]) * between(0.3, 0.8) * np.nan_to_num(ring)
+        oscillation = np.exp(-age / between(0.003, 0.02)) * np.sin(2 * np.pi * between(350, 1300) * age)
+        wave += rng.choice([-1, 1]) * between(0.3, 0.8) * np.nan_to_num(oscillation)
     if "spike" in parts and not is_train:
         across = since() / between(0.0003, 0.001)
         shape = across < 1 if rng.random() < 0.5 else np.nan_to_num(np.exp(-across))

@@ -7,7 +7,7 @@ import numpy as np
 import pqdcore
 from pqdcore.io import comtrade
 from pqdcore.recording import Channel, Recording
-from waves import levels, mains, noisy, ring, time
+from waves import levels, mains, noisy, oscillation, time
 
 LABELS = ("normal", "dip", "bank switching")
 
@@ -17,7 +17,7 @@ def wave(label, rng, duration=0.2, fs=3200, start=None, frequency=50):
     start = rng.uniform(0.02, 0.12) if start is None else start
     dip = (start, start + rng.uniform(0.05, 0.07), rng.uniform(0.4, 0.7) if label == "dip" else 1)
     x = mains(t, levels(t, dip), frequency=frequency, phase=rng.uniform(0, 6))[0]
-    x += (label == "bank switching") * ring(t, start, rng.uniform(0.4, 0.7), rng.uniform(400, 600))
+    x += (label == "bank switching") * oscillation(t, start, rng.uniform(0.4, 0.7), rng.uniform(400, 600))
     return noisy(x, 45, rng.integers(1 << 30))
 
 
@@ -37,7 +37,7 @@ def three_phase(label, rng, duration, fs, start, phase):
     t = time(duration, fs)
     x = mains(t, *np.ones((3, len(t))), phase=rng.uniform(0, 6))
     x[phase] *= levels(t, (start, start + 0.06, rng.uniform(0.4, 0.7) if label == "dip" else 1))
-    x[phase] += (label == "bank switching") * ring(t, start, rng.uniform(0.4, 0.7), 500)
+    x[phase] += (label == "bank switching") * oscillation(t, start, rng.uniform(0.4, 0.7), 500)
     return noisy(x, 45, rng.integers(1 << 30))
 
 

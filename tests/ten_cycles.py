@@ -20,7 +20,7 @@ def during(start, stop=np.inf, t=T):
     return (t >= start) & (t < stop)
 
 
-def ring(start, rate=14, decay=0.25, t=T):
+def oscillation(start, rate=14, decay=0.25, t=T):
     since = np.maximum(t - start, 0)
     shape = np.exp(-since / decay) * np.sin(TAU * rate * since)
     return shape / shape.max()
@@ -55,7 +55,7 @@ def mixtures(count, cycle=128):
         added = (
             draw(0.03, 0.2) * sine(t, rng.integers(2, 20)) * during(draw(-6, 5), t=t),
             draw(-0.4, 0.4) * pulses(draw(), draw(0.02, 0.05), t) * during(draw(-6, 5), t=t),
-            draw(0.05, 1.2) * ring(draw(0, 9), draw(6, cycle / 5), draw(0.1, 0.4), t),
+            draw(0.05, 1.2) * oscillation(draw(0, 9), draw(6, cycle / 5), draw(0.1, 0.4), t),
             draw(-1.2, 1.2) * impulse(draw(0, 9), draw(1, 4) / cycle, t),
             draw(-1, 0.3) * x * during(draw(0, 5), draw(5, 12), t),
             draw(0, 0.15) * x * sine(t, draw(0.1, 0.6)),

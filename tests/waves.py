@@ -27,7 +27,7 @@ def mains(t, *envelopes, frequency=50, phase=0.3):
     )
 
 
-def ring(t, start, size=0.5, frequency=700, lifetime=0.005):
+def oscillation(t, start, size=0.5, frequency=700, lifetime=0.005):
     since = np.maximum(t - start, 0)
     return np.sqrt(2) * size * np.exp(-since / lifetime) * np.sin(2 * np.pi * frequency * since)
 

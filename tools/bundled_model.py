@@ -72,7 +72,7 @@ class Subset(NamedTuple):
     """Whether a recorder kept only every SLOW_STEP-th sample, and `classify` then restored the rate."""
 
 
-RING = "oscillatory_transient"
+OSCILLATION = "oscillatory_transient"
 TRIPLES = tuple("+".join(triple) for triple in combinations(COMPONENTS, 3))
 # The textbook's steps may overlap, so a window has only one.
 TRIPLE_OVERLAYS = tuple(label for label in TRIPLES if len({*components_of(label)} & {*RMS_KINDS}) < 2)
@@ -83,7 +83,13 @@ SHORT_CYCLES = (5.2, 6, 6.8, 7.5, 8.3, 9.1)
 LASTING_KINDS = (*RMS_KINDS, "harmonics", "flicker", "notch")
 LASTING = (NORMAL, *LASTING_KINDS, *("+".join(pair) for pair in combinations(LASTING_KINDS, 2)))
 LASTING_OVERLAYS = tuple(label for label in LASTING if len({*components_of(label)} & {*RMS_KINDS}) < 2)
-STRIKES = (("spike",), ("spike",), (RING,), (RING, "spike"), (RING, RING, RING))
+STRIKES = (
+    ("spike",),
+    ("spike",),
+    (OSCILLATION,),
+    (OSCILLATION, "spike"),
+    (OSCILLATION, OSCILLATION, OSCILLATION),
+)
 # At 64 samples a cycle a pulse spans one to three samples, and a spike beside a notch looks like its ringing.
 SLOW_STEP = 2
 BOTH_PULSES = tuple(
@@ -94,8 +100,8 @@ SLOW_LABELS = (*COMPONENTS, *COMPONENTS, *OVERLAYS, *TRIPLE_OVERLAYS, *BOTH_PULS
 MIX = (
     # Of the physical model's classes, healthy mains and lone components are commonest, so they are repeated.
     *[Subset((*[NORMAL] * 6, *COMPONENTS, *FIFTEEN[1:], NOT_MAINS), 256)] * 36,
-    # Notches take the most forms, and must be told from noise, spikes and rings.
-    *[Subset((NORMAL, "notch", "notch", "notch", "spike", RING), 512)] * 10,
+    # Notches take the most forms, and must be told from noise, spikes and oscillations.
+    *[Subset((NORMAL, "notch", "notch", "notch", "spike", OSCILLATION), 512)] * 10,
     # Only its lowest level makes a dying voltage a sag or an interruption, and it takes many forms.
     *[Subset(("sag", "interruption"), 1024)] * 16,
     # Pairs outside the 15 classes make each grade independent of the others.
@@ -121,8 +127,8 @@ MIX = (
     *[Subset((NORMAL, NORMAL, *COMPONENTS, *FIFTEEN[1:]), 192, cycles=cycles) for cycles in SHORT_CYCLES],
     # Without as many pairs, the triples would teach it to expect a third component in every clean mixture.
     *[Subset((*FIFTEEN[1:], *OVERLAYS), 768, snr=snr) for snr in MIXTURE_SNRS[1:]],
-    # Rings that come every few cycles are no notches, though each may begin with a swing towards zero.
-    Subset((NORMAL,) * 8 + LASTING_OVERLAYS, 1024, "field", (30, 60), strikes=(RING,), repeated=True),
+    # Oscillations that come every few cycles are no notches, though each may begin with a swing towards zero.
+    Subset((NORMAL,) * 8 + LASTING_OVERLAYS, 1024, "field", (30, 60), strikes=(OSCILLATION,), repeated=True),
     # A notch that is missing is no spike.
     Subset(
         ("notch", "notch", "notch", "harmonics+notch", "flicker+notch"), 4096, "field", (30, 70), paused=True
@@ -172,7 +178,7 @@ def subset_windows(subset: Subset, rng: np.random.Generator) -> tuple[Array, Mas
     doubtful = made.doubtful
     for kind in subset.strikes:
         draw = Draws(rng, len(windows))
-        strike = waveshapes.switching_ring if kind == RING else waveshapes.lone_spike
+        strike = waveshapes.switching_oscillation if kind == OSCILLATION else waveshapes.lone_spike
         times = TIMES
         moments = draw.between(0.05, WINDOW_CYCLES - 0.35)
         if subset.repeated:

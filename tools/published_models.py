@@ -81,7 +81,7 @@ def _fifteen_classes(per_class: int, rng: np.random.Generator) -> Iterator[Label
 
 
 def _seven_classes(per_class: int, rng: np.random.Generator) -> Iterator[Labelled]:
-    """The physical generator has neither two kinds of sag nor two of ring, so equations make those."""
+    """The physical generator has neither two kinds of sag nor two of oscillation, so equations make those."""
     for snr in (None, 50, 40, 40, 35, 30, 30, 30, 30, 30, 25, 25, 20, 20):
         made = synth.seven_classes(per_class, snr=snr, seed=rng)
         yield made.windows, made.labels

@@ -66,15 +66,15 @@ def test_a_spike_is_found_and_is_no_distortion(seed):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_a_ring_is_found_with_its_frequency(seed):
+def test_an_oscillation_is_found_with_its_frequency(seed):
     capture = Capture(seed)
     since, rate = (capture.t - capture.moment).clip(0), capture.rng.uniform(500, 1200)
-    ring = 0.5 * np.exp(-since / capture.rng.uniform(1e-3, 3e-3)) * np.sin(2 * np.pi * rate * since)
-    capture.wave += ring
+    oscillation = 0.5 * np.exp(-since / capture.rng.uniform(1e-3, 3e-3)) * np.sin(2 * np.pi * rate * since)
+    capture.wave += oscillation
     (event,) = capture.report().events
     assert (event.kind, len(event.channels)) == ("oscillatory_transient", len(capture.wave))
     assert event.start == pytest.approx(capture.moment, abs=5e-4)
-    assert event.magnitude == pytest.approx(ring.max(), abs=0.08)
+    assert event.magnitude == pytest.approx(oscillation.max(), abs=0.08)
     assert event.details["frequency"] == pytest.approx(rate, rel=0.15)
 
 

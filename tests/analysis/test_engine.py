@@ -8,7 +8,7 @@ from metering import circuit, troubled
 from pqdcore.analysis.options import Options
 from pqdcore.detect.criteria import Settings
 from pqdcore.event import in_order
-from waves import FS, all_events, levels, mains, noisy, ring, time
+from waves import FS, all_events, levels, mains, noisy, oscillation, time
 
 
 def played(x, fs, cuts=(), between=lambda engine: engine):
@@ -37,7 +37,11 @@ def test_an_engine_goes_on_after_pickling():
 @pytest.mark.parametrize("chunk", [300, 5000, 40_000])
 def test_the_grades_of_long_events_do_not_depend_on_chunks(chunk):
     t = time(12)
-    x = mains(t, levels(t, (1, 10, 0.7)), levels(t, (4, 11, 1.2)), 1) + ring(t, 2.5) + ring(t, 10.7)
+    x = (
+        mains(t, levels(t, (1, 10, 0.7)), levels(t, (4, 11, 1.2)), 1)
+        + oscillation(t, 2.5)
+        + oscillation(t, 10.7)
+    )
     x = noisy(x + mains(t, 0, 0, 0.1 * (t > 3), frequency=250), 40)
     whole = all_events(x)
     assert [len(event.grades) > 0 for event in whole if event.duration > 5] == [True] * 3

@@ -10,7 +10,7 @@ import pytest
 import pqdcore
 from pqdcore import PQDError, Stream, synth
 from pqdcore.detect.merge import VIEW_CYCLES
-from waves import FS, levels, mains, noisy, ring, time
+from waves import FS, levels, mains, noisy, oscillation, time
 
 SIZES = {
     "sag": (0.2, 0.88),
@@ -76,7 +76,7 @@ def test_any_chunking_gives_the_events_of_the_whole_record(seed):
 
 def test_one_sample_at_a_time_from_a_buffer_that_is_reused():
     t = time(0.8)
-    samples = noisy(mains(t, levels(t, (0.2, 0.3, 0.5)), 1, 1) + ring(t, 0.6))
+    samples = noisy(mains(t, levels(t, (0.2, 0.3, 0.5)), 1, 1) + oscillation(t, 0.6))
     buffer = np.empty((3, 1))
     chunks = (np.copyto(buffer, column) or buffer for column in np.hsplit(samples, len(t)))
     whole = pqdcore.analyze(samples, fs=FS, nominal=1).events
@@ -159,7 +159,7 @@ def test_the_nominal_and_the_frequency_are_learnt(opening, frequency):
 
 def test_an_event_is_not_delivered_twice_when_the_nominal_is_corrected():
     t = time(4)
-    samples = noisy(mains(t, levels(t, (0, 1.5, 0.85))) + ring(t, 0.7))
+    samples = noisy(mains(t, levels(t, (0, 1.5, 0.85))) + oscillation(t, 0.7))
     assert [event.kind for event in streamed(Stream(FS, 50), [samples])] == ["sag", "oscillatory_transient"]
 
 
@@ -173,7 +173,7 @@ def test_a_record_shorter_than_the_learning_time_is_analysed_at_flush():
 def test_memory_does_not_grow(signal, nominal):
     t = time(3)
     chunk = {
-        "events": mains(t, levels(t, (1, 1.2, 0.5))) + ring(t, 2),
+        "events": mains(t, levels(t, (1, 1.2, 0.5))) + oscillation(t, 2),
         "endless distortion": mains(t, 0.5) + mains(t, 0.1, frequency=250),
         "dead": noisy(mains(t, 0)),
     }[signal]

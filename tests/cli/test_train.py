@@ -18,8 +18,8 @@ def test_train_evaluate_and_analyze(run):
         result = json.loads(run("evaluate", "set.npz", "--json", *judged)[1])
         assert (result["count"], np.sum(result["confusion"])) == (24, 24)
         assert result["accuracy"] > 0.8
-    run("synth", "ring.cfg", "--event", "oscillatory_transient,1,0.03,0.5")
-    assert "oscillatory_transient" in run("analyze", "ring.cfg", "--model", "own.pqm")[1]
+    run("synth", "oscillation.cfg", "--event", "oscillatory_transient,1,0.03,0.5")
+    assert "oscillatory_transient" in run("analyze", "oscillation.cfg", "--model", "own.pqm")[1]
 
 
 def test_the_table_shows_recall_and_keeps_labels_as_text(run):

@@ -8,7 +8,7 @@ import pytest
 from pqdcore.detect import waveform
 from pqdcore.measure import meter
 from pqdcore.model import Model
-from waves import all_events, kinds, levels, mains, noisy, ring, time
+from waves import all_events, kinds, levels, mains, noisy, oscillation, time
 
 T = time(4)
 RAMP = np.interp(T, (0.5, 3.5), (0, 1))
@@ -17,7 +17,7 @@ WAVES = {
     "harmonics": mains(T, 1) + mains(T, 0.12 * RAMP, frequency=250),
     "notch": mains(T, 1 - 0.35 * RAMP * NOTCHES),
     "flicker": mains(T, 1 + 0.08 * RAMP * np.sin(2 * np.pi * 9 * T)),
-    "oscillatory_transient": mains(T, 1) + ring(T, 2.013, 0.2),
+    "oscillatory_transient": mains(T, 1) + oscillation(T, 2.013, 0.2),
     "spike": mains(T, 1) + 0.6 * (np.arange(len(T)) == 9000),
     "sag": mains(T, levels(T, (1, 1.5, 0.6))),
 }
@@ -88,7 +88,7 @@ def test_a_window_that_is_alike_is_graded_if_a_grade_was_in_doubt(
 @pytest.mark.parametrize("start", [2.013, 2.1971])
 @pytest.mark.parametrize(("kind", "size"), [("notch", 0.3), ("flicker", 0.07)])
 def test_a_transient_amid_a_lasting_disturbance_is_still_found(monkeypatch, kind, size, start):
-    x = noisy(LASTING[kind] + ring(T, start, size) + ring(T, start + 50 / SLOW, size), 60)
+    x = noisy(LASTING[kind] + oscillation(T, start, size) + oscillation(T, start + 50 / SLOW, size), 60)
     screened = kinds(x)
     set_screen(monkeypatch, -1)
     assert screened == kinds(x)

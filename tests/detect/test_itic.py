@@ -1,7 +1,7 @@
 import pytest
 
 from pqdcore.standards import itic
-from waves import events, levels, mains, ring, time
+from waves import events, levels, mains, oscillation, time
 
 
 @pytest.mark.parametrize(
@@ -25,5 +25,5 @@ def test_the_limits(duration, limits):
 def test_each_rms_event_says_whether_it_is_inside():
     t = time(4)
     gain = levels(t, (0.3, 0.5, 0.75), (1, 1.7, 0.75), (2, 2.2, 1.15), (2.5, 2.7, 1.25), (3, 3.1, 0))
-    found = events(mains(t, gain) + ring(t, 3.6))
+    found = events(mains(t, gain) + oscillation(t, 3.6))
     assert [event.inside_itic for event in found] == [True, False, True, False, False, None]

@@ -7,14 +7,14 @@ import own_labels
 import pqdcore
 from pqdcore import PQDError, Recording
 from pqdcore.analysis.stream import Stream
-from waves import levels, mains, noisy, ring, time
+from waves import levels, mains, noisy, oscillation, time
 
 
 def two_events(fs=3200, frequency=50):
-    """A ring on the second phase at cycle 25, and a dip on the first from cycle 60 to 63."""
+    """An oscillation on the second phase at cycle 25, and a dip on the first from cycle 60 to 63."""
     t = time(2, fs * 50 / frequency)
     x = mains(t, levels(t, (1.2, 1.26, 0.5)), 1, 1)
-    x[1] += ring(t, 0.5, 0.6, 500)
+    x[1] += oscillation(t, 0.5, 0.6, 500)
     return noisy(x, 45)
 
 

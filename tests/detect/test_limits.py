@@ -30,10 +30,10 @@ def finding(start, end, size=0.3, rate=np.nan, excess=0.1, kind="spike"):
     [
         pytest.param(0.92, 0.865, 0.01, True, id="above MIN_STEP_PU"),
         pytest.param(0.92, 0.875, 0.01, False, id="below MIN_STEP_PU"),
-        pytest.param(1, 0.5, 0.54, True, id="within MAX_EDGE_RING"),
-        pytest.param(1, 0.5, 0.56, False, id="beyond MAX_EDGE_RING"),
-        pytest.param(1.08, 0.92, 0.045, True, id="within MAX_PLAIN_RING"),
-        pytest.param(1.08, 0.92, 0.051, False, id="beyond MAX_PLAIN_RING"),
+        pytest.param(1, 0.5, 0.54, True, id="within MAX_EDGE_OSCILLATION"),
+        pytest.param(1, 0.5, 0.56, False, id="beyond MAX_EDGE_OSCILLATION"),
+        pytest.param(1.08, 0.92, 0.045, True, id="within MAX_PLAIN_OSCILLATION"),
+        pytest.param(1.08, 0.92, 0.051, False, id="beyond MAX_PLAIN_OSCILLATION"),
     ],
 )
 def test_a_transient_belongs_to_a_step_that_can_account_for_it(before, after, excess, edge):
@@ -103,7 +103,7 @@ def test_notches_that_come_with_a_fault_are_its_arcing(level, lead, arcing):
         (9, 0.1, 0.16, False),
     ],
 )
-def test_a_ring_may_be_part_of_measured_distortion(end, tone, size, part):
+def test_an_oscillation_may_be_part_of_measured_distortion(end, tone, size, part):
     assert side_effects.is_distortion(finding(0, end, 0.1, excess=tone), 0, 3 * PERIOD, size, PERIOD) == part
 
 
@@ -123,8 +123,8 @@ def test_a_trough_goes_no_further_than_its_flicker(level, swing, nearby):
         pytest.param(1, 1.65, True, id="beyond LONE_CYCLES"),
     ],
 )
-def test_a_lone_impulse_may_strike_amid_a_ring(start, end, part):
-    assert side_effects.is_part_of_ring(finding(0, 2), start * PERIOD, end * PERIOD, PERIOD) == part
+def test_a_lone_impulse_may_strike_amid_an_oscillation(start, end, part):
+    assert side_effects.is_part_of_oscillation(finding(0, 2), start * PERIOD, end * PERIOD, PERIOD) == part
 
 
 @pytest.mark.parametrize(
@@ -186,7 +186,7 @@ def test_a_tall_spike_amid_arcing_is_kept(size, count):
 
 
 @pytest.mark.parametrize(("level", "cause"), [(0.09, "interruption"), (0.11, None)])
-def test_a_ring_on_a_dead_line_is_a_side_effect_of_its_outage(level, cause):
+def test_an_oscillation_on_a_dead_line_is_a_side_effect_of_its_outage(level, cause):
     (event,) = merged([level] * 80, [finding(20, 21, kind="oscillatory_transient")])
     assert event.explained_by == cause
 

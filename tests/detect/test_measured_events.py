@@ -13,7 +13,7 @@ from metering import measured, troubled
 from pqdcore.event import RMS_KINDS
 from pqdcore.report import terminal
 from pqdcore.standards.indices import sag_table
-from waves import FS, all_events, kinds, levels, mains, noisy, ring, time
+from waves import FS, all_events, kinds, levels, mains, noisy, oscillation, time
 
 PHASES = [0.3, 1.4, 2.7]
 
@@ -43,9 +43,9 @@ def test_the_terminal_folds_side_effects():
     assert line == "Side effects of flicker, not listed: 12 x sag"
 
 
-def test_a_swell_that_is_a_rings_energy_is_kept_and_explained():
+def test_a_swell_that_is_an_oscillations_energy_is_kept_and_explained():
     t = time(1)
-    (swell,) = only(all_events(noisy(mains(t, 1) + ring(t, 0.5, 1.8, lifetime=0.008))), "swell")
+    (swell,) = only(all_events(noisy(mains(t, 1) + oscillation(t, 0.5, 1.8, lifetime=0.008))), "swell")
     assert swell.explained_by == "oscillatory_transient"
 
 
@@ -152,17 +152,17 @@ def test_a_transient_that_its_edge_cannot_account_for_is_an_event(start):
     struck = all_events(noisy(mains(t, levels(t, (start, 0.62, 0.6))) + impulse(t, start, 3)))
     assert only(struck, "sag")
     assert max(event.magnitude for event in only(struck, "spike")) > 2.2
-    reclosed = mains(t, levels(t, (0.2, start, 0))) + ring(t, start, 1.7, 600)
+    reclosed = mains(t, levels(t, (0.2, start, 0))) + oscillation(t, start, 1.7, 600)
     assert {"interruption", "oscillatory_transient"} <= set(kinds(noisy(reclosed)))
 
 
 @pytest.mark.parametrize("level", [0.2, 0.75])
 @pytest.mark.parametrize("phase", PHASES)
-def test_plain_edges_and_their_small_rings_are_no_transients(level, phase):
+def test_plain_edges_and_their_small_oscillations_are_no_transients(level, phase):
     t = time(0.8)
     gain = levels(t, (0.3, 0.437, level))
     x = mains(t, gain, gain, gain, phase=phase)
-    assert kinds(noisy(x)) == kinds(noisy(x + ring(t, 0.3, 0.6 * (1 - level)))) == ["sag"]
+    assert kinds(noisy(x)) == kinds(noisy(x + oscillation(t, 0.3, 0.6 * (1 - level)))) == ["sag"]
 
 
 @pytest.mark.parametrize("level", [0.3, 0.87])

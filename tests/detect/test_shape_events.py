@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import pqdcore
-from waves import FS, all_events, events, kinds, levels, mains, noisy, ring, time
+from waves import FS, all_events, events, kinds, levels, mains, noisy, oscillation, time
 
 T = time(2)
 ANGLE = 2 * np.pi * 50 * T + 0.3
@@ -14,9 +14,9 @@ def notches(angle, depth, width=0.03):
 
 @pytest.mark.parametrize("start", [0.031, 0.5, 0.595, 0.6, 0.603, 0.65, 0.699, 1.95])
 @pytest.mark.parametrize("fs", [3200, 6400, 10000, 25600])
-def test_a_ring_is_found_once_wherever_it_falls(start, fs):
+def test_an_oscillation_is_found_once_wherever_it_falls(start, fs):
     t = time(2, fs)
-    (event,) = events(noisy(mains(t, 1) + ring(t, start)), fs)
+    (event,) = events(noisy(mains(t, 1) + oscillation(t, start)), fs)
     assert event.kind == "oscillatory_transient"
     assert event.start == pytest.approx(start, abs=0.005)
     assert event.magnitude == pytest.approx(0.46, abs=0.05)
@@ -24,9 +24,9 @@ def test_a_ring_is_found_once_wherever_it_falls(start, fs):
 
 
 @pytest.mark.parametrize("frequency", [4000, 7000])
-def test_a_fast_recorder_shows_rings_above_the_models_band(frequency):
+def test_a_fast_recorder_shows_oscillations_above_the_models_band(frequency):
     t = time(1, 25600)
-    (event,) = events(noisy(mains(t, 1) + ring(t, 0.413, 0.3, frequency, 0.001)), 25600)
+    (event,) = events(noisy(mains(t, 1) + oscillation(t, 0.413, 0.3, frequency, 0.001)), 25600)
     assert event.kind == "oscillatory_transient"
     assert event.details["frequency"] == pytest.approx(frequency, rel=0.05)
 
@@ -44,24 +44,28 @@ def test_an_impulse_is_one_spike(start, size, fs):
     assert event.magnitude == pytest.approx(abs(size), rel=0.25)
 
 
-def test_two_rings_in_one_window_are_two_events():
-    found = events(mains(T, 1) + ring(T, 0.52) + ring(T, 0.6, 0.3))
+def test_two_oscillations_in_one_window_are_two_events():
+    found = events(mains(T, 1) + oscillation(T, 0.52) + oscillation(T, 0.6, 0.3))
     assert [event.start for event in found] == pytest.approx([0.52, 0.6], abs=0.005)
 
 
-def test_a_ring_on_all_phases_is_one_event():
-    (event,) = events(mains(T, 1, 1, 1) + ring(T, 0.52) * np.array([[1], [-0.5], [-0.5]]))
+def test_an_oscillation_on_all_phases_is_one_event():
+    (event,) = events(mains(T, 1, 1, 1) + oscillation(T, 0.52) * np.array([[1], [-0.5], [-0.5]]))
     assert event.channels == ("ch1", "ch2", "ch3")
 
 
-def test_a_ring_that_lifts_the_rms_is_no_swell():
-    assert kinds(mains(T, 1) + ring(T, 0.5, 0.75, lifetime=0.035)) == ["oscillatory_transient"]
+def test_an_oscillation_that_lifts_the_rms_is_no_swell():
+    assert kinds(mains(T, 1) + oscillation(T, 0.5, 0.75, lifetime=0.035)) == ["oscillatory_transient"]
 
 
-def test_a_sags_edges_are_no_events_but_a_ring_inside_it_is():
-    x = mains(T, levels(T, (0.505, 1.005, 0.5)), 1, 1) + ring(T, 0.505, 0.3) + ring(T, 1.005, 0.3)
+def test_a_sags_edges_are_no_events_but_an_oscillation_inside_it_is():
+    x = (
+        mains(T, levels(T, (0.505, 1.005, 0.5)), 1, 1)
+        + oscillation(T, 0.505, 0.3)
+        + oscillation(T, 1.005, 0.3)
+    )
     assert kinds(noisy(x)) == ["sag"]
-    assert kinds(noisy(x + ring(T, 0.75))) == ["sag", "oscillatory_transient"]
+    assert kinds(noisy(x + oscillation(T, 0.75))) == ["sag", "oscillatory_transient"]
 
 
 @pytest.mark.parametrize("frequency", [46, 49.3, 50, 60.4])
@@ -121,7 +125,7 @@ def test_a_pulse_train_is_one_event_with_its_depth(sign, kind):
 def test_short_records_are_classified(cycles):
     t = time(cycles / 50)
     assert kinds(noisy(mains(t, 1))) == []
-    assert kinds(noisy(mains(t, 1) + ring(t, 0.025))) == ["oscillatory_transient"]
+    assert kinds(noisy(mains(t, 1) + oscillation(t, 0.025))) == ["oscillatory_transient"]
     assert kinds(noisy(mains(t, 1) + 0.2 * np.sin(500 * np.pi * t))) == ["harmonics"]
 
 
@@ -160,13 +164,13 @@ def test_a_spike_that_lifts_the_rms_is_no_swell(start):
 
 @pytest.mark.parametrize("level", [0.25, 0.5])
 @pytest.mark.parametrize("start", [0.7, 0.753])
-def test_a_strong_ring_inside_a_sag_is_not_taken_for_a_step(level, start):
-    x = mains(T, levels(T, (0.5, 1, level))) + ring(T, start, 0.45, lifetime=0.015)
+def test_a_strong_oscillation_inside_a_sag_is_not_taken_for_a_step(level, start):
+    x = mains(T, levels(T, (0.5, 1, level))) + oscillation(T, start, 0.45, lifetime=0.015)
     assert kinds(noisy(x)) == ["sag", "oscillatory_transient"]
 
 
-def test_a_ring_at_a_step_inside_a_sag_is_part_of_the_step():
-    x = mains(T, levels(T, (0.5, 1, 0.7), (0.753, 1, 0.4))) + ring(T, 0.753, 0.3)
+def test_an_oscillation_at_a_step_inside_a_sag_is_part_of_the_step():
+    x = mains(T, levels(T, (0.5, 1, 0.7), (0.753, 1, 0.4))) + oscillation(T, 0.753, 0.3)
     assert kinds(noisy(x)) == ["sag"]
 
 
@@ -186,7 +190,7 @@ def test_deep_flicker_begins_and_ends_without_sags(rate, start):
 
 @pytest.mark.parametrize("start", np.arange(0.54, 0.565, 0.004))
 @pytest.mark.parametrize("order", [3, 5])
-def test_harmonics_begin_without_a_ring(start, order):
+def test_harmonics_begin_without_an_oscillation(start, order):
     added = 0.3 * np.sin(order * ANGLE) * (levels(T, (start, start + 0.49, 2)) - 1)
     assert kinds(noisy(mains(T, 1) + added)) == ["harmonics"]
 
@@ -212,8 +216,8 @@ def test_an_impulse_amid_harmonics_is_a_spike(start):
     assert kinds(noisy(mains(T, 1) + distortion + pulse)) == ["harmonics", "spike"]
 
 
-def test_a_ring_that_comes_again_each_cycle_is_found():
-    x = mains(T, 1) + sum(ring(T, 0.525 + k / 50, 0.5, 900, 0.002) for k in range(3))
+def test_an_oscillation_that_comes_again_each_cycle_is_found():
+    x = mains(T, 1) + sum(oscillation(T, 0.525 + k / 50, 0.5, 900, 0.002) for k in range(3))
     assert "oscillatory_transient" in kinds(noisy(x))
 
 
@@ -225,8 +229,8 @@ def test_flicker_in_a_short_record_has_its_full_depth(cycles):
 
 
 @pytest.mark.parametrize(("size", "own"), [(0.15, []), (0.4, ["oscillatory_transient"])])
-def test_a_ring_at_the_start_of_a_swell_amid_a_sag_is_judged_by_that_step(size, own):
-    x = mains(T, levels(T, (0.3, 1.5, 0.7)), levels(T, (0.753, 1, 1.2)), 1) + ring(T, 0.753, size)
+def test_an_oscillation_at_the_start_of_a_swell_amid_a_sag_is_judged_by_that_step(size, own):
+    x = mains(T, levels(T, (0.3, 1.5, 0.7)), levels(T, (0.753, 1, 1.2)), 1) + oscillation(T, 0.753, size)
     assert sorted(kinds(noisy(x))) == [*own, "sag", "swell"]
 
 
@@ -241,14 +245,14 @@ def test_a_lone_spike_is_not_timed_by_the_crests_of_harmonics(shift):
 
 
 def ringing(t, moments, size=0.5):
-    """Rings of 600 Hz, as RMS per unit."""
+    """Oscillations of 600 Hz, as RMS per unit."""
     ages = t - np.reshape(moments, (-1, 1))
-    rings = (ages >= 0) * np.exp(-abs(ages) / 0.005) * np.cos(2 * np.pi * 600 * ages)
-    return -np.sqrt(2) * size * rings.sum(axis=0)
+    oscillations = (ages >= 0) * np.exp(-abs(ages) / 0.005) * np.cos(2 * np.pi * 600 * ages)
+    return -np.sqrt(2) * size * oscillations.sum(axis=0)
 
 
 @pytest.mark.parametrize("spacing", [0.04, 0.047, 0.06, 0.08])
-def test_rings_a_few_cycles_apart_are_all_reported_and_are_no_notch(spacing):
+def test_oscillations_a_few_cycles_apart_are_all_reported_and_are_no_notch(spacing):
     t = time(1.5)
     moments = 0.505 + spacing * np.arange(6)
     found = events(noisy(mains(t, 1) + ringing(t, moments), 43))
@@ -257,7 +261,7 @@ def test_rings_a_few_cycles_apart_are_all_reported_and_are_no_notch(spacing):
 
 
 @pytest.mark.parametrize(("moment", "cause"), [(0.705, "sag"), (0.73, None)])
-def test_a_ring_is_the_side_effect_of_a_sag_only_at_its_edge(moment, cause):
+def test_an_oscillation_is_the_side_effect_of_a_sag_only_at_its_edge(moment, cause):
     t = time(1.2)
     x = mains(t, np.where((t >= 0.505) & (t < 0.705), 0.4, 1)) + ringing(t, moment, 0.4)
     found = all_events(noisy(x, 43))
@@ -275,7 +279,7 @@ def test_strong_white_noise_is_no_event(fs):
 
 @pytest.mark.parametrize("hertz", [183, 417, 733, 1266])
 @pytest.mark.parametrize("start", [0.23, 0.27, 0.31])
-def test_an_interharmonic_that_comes_and_goes_is_no_ring(hertz, start):
+def test_an_interharmonic_that_comes_and_goes_is_no_oscillation(hertz, start):
     t = time(1)
     tone = mains(t, 0.2 * ((t > start) & (t < start + 0.37)), frequency=hertz)
     assert [event.kind for event in events(noisy(mains(t, 1) + tone, 43))] == ["harmonics"]

@@ -8,7 +8,7 @@ import pytest
 import pqdcore
 from pqdcore import Thresholds
 from pqdcore.synth.three_phase import healthy_mains
-from waves import FS, all_events, events, kinds, levels, mains, noisy, ring, time
+from waves import FS, all_events, events, kinds, levels, mains, noisy, oscillation, time
 
 TAU, ROOT2 = 2 * np.pi, np.sqrt(2)
 T = time(1)
@@ -28,7 +28,7 @@ def scattered_notches(seed, count, ringing=0.0):
     for start in (np.arange(50 * count) + rng.uniform(0, 0.7, 50 * count)) / (50 * count):
         stop = start + rng.uniform(3e-4, 7e-4)
         depth = rng.uniform(0.15, 0.35) * np.sign(np.sin(TAU * 50 * start + 0.3))
-        x += ring(T, stop, ringing * depth, 1400, 8e-4) - ROOT2 * depth * between(start, stop)
+        x += oscillation(T, stop, ringing * depth, 1400, 8e-4) - ROOT2 * depth * between(start, stop)
     return noisy(x)
 
 
@@ -83,7 +83,7 @@ def test_a_neutral_that_swings_is_no_flicker_but_one_phase_may_flicker():
 
 
 @pytest.mark.parametrize("lifetime", [0.02, 0.05, 0.2])
-def test_inrush_is_no_ring(lifetime):
+def test_inrush_is_no_oscillation(lifetime):
     fading = (T > 0.4) * np.exp(-abs(T - 0.4) / lifetime)
     x = mains(T, 1 - 0.05 * fading) + ROOT2 * fading * (0.2 * np.sin(2 * ANGLE) + 0.06 * np.sin(3 * ANGLE))
     assert "oscillatory_transient" not in kinds(noisy(x))
@@ -149,7 +149,7 @@ SHAPES = {
     "flicker": mains(T, 1 + 0.05 * np.sin(TAU * 9 * T)),
     "notch": mains(T, 1 - 0.2 * ((50 * T - 0.19) % 1 < 0.03)),
     "spike": mains(T, 1) + 0.5 * between(0.504, 0.5046),
-    "oscillatory_transient": mains(T, 1) + ring(T, 0.5, 0.3),
+    "oscillatory_transient": mains(T, 1) + oscillation(T, 0.5, 0.3),
 }
 
 

@@ -4,7 +4,7 @@ import pytest
 import pqdcore
 from feeder import ABC, FS, HEALTHY, NAMES, UNITS, drawing, earth_fault, incidents, only, record, verdict
 from pqdcore.diagnose import story
-from waves import ring
+from waves import oscillation
 
 FAULT = record(0.8, (0.3, 0.4, earth_fault(1)))
 T = np.arange(FAULT.shape[1]) / FS
@@ -174,10 +174,10 @@ def test_a_tripped_line_that_rings_near_the_power_frequency(hertz, rows):
 
 
 @pytest.mark.parametrize(("apart", "count"), [(0.012, 1), (0.025, 1), (0.06, 1), (0.35, 2)])
-def test_rings_close_together_are_one_incident(apart, count):
+def test_oscillations_close_together_are_one_incident(apart, count):
     x = record(0.8)[:3]
-    x[0] += 325 * ring(T, 0.305, lifetime=0.002)
-    x[1] += 325 * ring(T, 0.305 + apart, lifetime=0.002)
+    x[0] += 325 * oscillation(T, 0.305, lifetime=0.002)
+    x[1] += 325 * oscillation(T, 0.305 + apart, lifetime=0.002)
     found = incidents(x)
     assert len(found) == count
     assert found[0].start < 0.31
@@ -196,4 +196,4 @@ def test_an_energised_line_starts_where_it_is_energised(dead):
 @pytest.mark.parametrize(("details", "words"), [({"frequency": 650.2}, " at 650 Hz"), ({}, "")])
 def test_the_evidence_gives_a_transients_frequency_only_if_it_was_measured(details, words):
     event = pqdcore.Event("oscillatory_transient", 0.1, 0.01, ("Va",), 0.4, False, "", {}, details=details)
-    assert story._ring(event) == f"an oscillatory transient of 0.40 pu{words}"
+    assert story._oscillation(event) == f"an oscillatory transient of 0.40 pu{words}"

@@ -102,11 +102,11 @@ def test_a_fault_is_named_for_the_phase_whose_depth_it_quotes(second, phases):
     assert (found.phases, "it began as CG" in found.evidence) == (phases, phases != "CG")
 
 
-@pytest.mark.parametrize(("ring", "nominal"), [(0.12, 300), (0.04, 360)])
-def test_a_rise_that_rings_is_a_switching_and_not_the_end_of_a_sag(ring, nominal):
+@pytest.mark.parametrize(("oscillation", "nominal"), [(0.12, 300), (0.04, 360)])
+def test_a_rise_that_rings_is_a_switching_and_not_the_end_of_a_sag(oscillation, nominal):
     x = record(0.4, (0.1, 0.4, 1.2 * ABC))[:3]
     since = seconds(x) - 0.1
-    x += 1.2 * ring * PEAK * np.sin(2 * np.pi * 600 * since) * np.exp(-abs(since) / 0.1) * (since > 0)
+    x += 1.2 * oscillation * PEAK * np.sin(2 * np.pi * 600 * since) * np.exp(-abs(since) / 0.1) * (since > 0)
     assert pqdcore.analyze(x * 300 / 230, fs=FS).circuits[0].nominal[0] == pytest.approx(nominal, rel=0.01)
 
 

@@ -88,7 +88,7 @@ def test_a_load_that_draws_little_in_a_deep_dip_is_not_tripped():
 @pytest.mark.parametrize(
     ("added", "cause"), [(0.8j, "capacitor_switching"), (-0.6 * np.exp(-0.7j), "switching")]
 )
-def test_a_ring_and_a_rise_are_a_capacitor_only_if_the_current_leads(added, cause):
+def test_an_oscillation_and_a_rise_are_a_capacitor_only_if_the_current_leads(added, cause):
     x = record(1.2, (0.405, 1.2, drawing(added * ABC)))
     since = np.arange(x.shape[1]) / FS - 0.405
     x[0] += 130 * np.sin(2 * np.pi * 600 * since) * np.exp(-abs(since) / 0.004) * (since > 0)

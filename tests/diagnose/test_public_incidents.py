@@ -19,6 +19,6 @@ def test_substation_earth_faults_are_told_from_switching(public_data):
 
 
 @pytest.mark.parametrize("number", [17, 18, 20])
-def test_one_ring_is_one_incident(public_data, number):
+def test_one_oscillation_is_one_incident(public_data, number):
     recordings = list(pqdcore.open_recordings(public_data / "pqdif/waveforms.pqd"))
     assert len(pqdcore.analyze(recordings[number - 1]).incidents) == 1

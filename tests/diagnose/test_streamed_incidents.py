@@ -10,16 +10,16 @@ import pytest
 import pqdcore
 from feeder import ABC, FS, HEALTHY, NAMES, UNITS, drawing, earth_fault, incidents, record, verdict
 from pqdcore.event import RMS_KINDS
-from waves import ring
+from waves import oscillation
 
 
 @pytest.fixture(scope="module")
 def day():
-    """A cleared fault, a reclosing, two rings and a fault in the currents alone."""
+    """A cleared fault, a reclosing, two oscillations and a fault in the currents alone."""
     reclosing = (4, 4.1, earth_fault(1)), (4.1, 5, np.zeros(6))
     x = record(12, (2, 2.1, earth_fault()), *reclosing, (10, 10.2, earth_fault(2, size=4)))
     for row, start in enumerate([8.005, 8.15]):
-        x[row] += 325 * ring(np.arange(x.shape[1]) / FS, start)
+        x[row] += 325 * oscillation(np.arange(x.shape[1]) / FS, start)
     return x, incidents(x)
 
 
@@ -42,7 +42,7 @@ def test_any_chunking_gives_the_incidents_of_the_whole_record(day, chunk, nomina
 
 
 def eventful(rng, seconds):
-    """Faults, trips, outages, steps and rings, at random times, so that they run into each other."""
+    """Faults, trips, outages, steps and oscillations, at random times, so that they run into each other."""
     kinds = [
         earth_fault(),
         earth_fault(1, size=4),
@@ -60,7 +60,7 @@ def eventful(rng, seconds):
         seconds, *((at, at + rng.choice([0.06, 0.3, 2, 12]), kinds[rng.integers(10)]) for at in starts)
     )
     for start in rng.uniform(0.2, seconds, 3):
-        x[0] += 325 * ring(np.arange(x.shape[1]) / FS, start)
+        x[0] += 325 * oscillation(np.arange(x.shape[1]) / FS, start)
     return x
 
 
@@ -90,7 +90,7 @@ def weight(stream):
 
 
 @pytest.mark.parametrize(
-    ("spans", "rings"),
+    ("spans", "oscillations"),
     [
         ([(0.1, 0.2, 0.5 * ABC), (0.6, 0.7, 0.5 * ABC)], 0),
         ([(k / 5, k / 5 + 0.08, 0.5 * ABC) for k in range(5)], 0),
@@ -98,10 +98,10 @@ def weight(stream):
         ([(0, 1, 0.5 * ABC)], 1),
         ([], 1),
     ],
-    ids=["dips", "dips without a pause", "standing sag", "rings in a standing sag", "rings"],
+    ids=["dips", "dips without a pause", "standing sag", "oscillations in a standing sag", "oscillations"],
 )
-def test_memory_is_bounded(spans, rings):
-    x = np.tile(record(1, *spans) + rings * 325 * ring(np.arange(FS) / FS, 0.305), 10)
+def test_memory_is_bounded(spans, oscillations):
+    x = np.tile(record(1, *spans) + oscillations * 325 * oscillation(np.arange(FS) / FS, 0.305), 10)
     stream, sizes = pqdcore.Stream(FS, 50, 230, channels=NAMES, incidents=True), []
     for _ in range(24):
         stream.push(x)

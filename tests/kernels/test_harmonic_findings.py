@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pqdcore import _kernels
-from ten_cycles import TAU, T, arguments, during, impulse, noise, ring, sine
+from ten_cycles import TAU, T, arguments, during, impulse, noise, oscillation, sine
 
 pytestmark = pytest.mark.usefixtures("cpu_level")
 
@@ -88,7 +88,7 @@ def test_the_filling_of_a_short_record_is_no_lasting_distortion():
 
 OTHERS = {
     "healthy": lambda u: HEALTHY,
-    "ring": lambda u: sine() + u(0.1, 1.5) * ring(u(-1, 9), u(5, 30), u(0.1, 2.5)),
+    "oscillation": lambda u: sine() + u(0.1, 1.5) * oscillation(u(-1, 9), u(5, 30), u(0.1, 2.5)),
     "spike": lambda u: sine() + u(0.3, 3) * impulse(u(0, 9), u(0.005, 0.05)),
     "sag": lambda u: np.where(during(u(0, 5), u(5, 10)), u(0, 1.8) * sine(phase=u(-1, 1)), sine()),
     "slide": lambda u: sine() * np.exp(-np.maximum(T - u(-3, 8), 0) / u(1, 15)),

@@ -10,7 +10,15 @@ from reference import flicker, harmonics, pulses, transients
 from reference.cyclewise import table
 from ten_cycles import envelopes, mixtures, noise, scattered, sine
 
-KINDS = ["harmonics", "flicker", "notches", "rings", "spikes", "detailed rings", "detailed spikes"]
+KINDS = [
+    "harmonics",
+    "flicker",
+    "notches",
+    "oscillations",
+    "spikes",
+    "detailed oscillations",
+    "detailed spikes",
+]
 RATE = 5  # its column
 
 
@@ -47,7 +55,7 @@ def test_a_kernel_agrees_with_its_twin(kind, cpu_level):
     found, twin = kernel(kind, *inputs(kind)), expected(kind)
     assert len(twin) > 10
     np.testing.assert_allclose(np.delete(found, RATE, 1), np.delete(twin, RATE, 1), atol=2e-5)
-    if "rings" in kind:  # A step that the model took for a ring has no rate to agree on.
+    if "oscillations" in kind:  # A step that the model took for an oscillation has no rate to agree on.
         assert np.isclose(found[:, RATE], twin[:, RATE], rtol=0.02).mean() > 0.8
     else:
         np.testing.assert_allclose(found[:, RATE], twin[:, RATE], rtol=1e-6)

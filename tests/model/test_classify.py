@@ -26,12 +26,12 @@ def waves(fs, frequency, cycles, at=1.2):
     sine = np.sin(2 * np.pi * t + 1)
     during = (t > at) & (t < at + 3)
     age = np.maximum(t - at - 4.3, 0)
-    ring = 0.5 * np.exp(-2 * age) * np.sin(2 * np.pi * 12 * age)
+    oscillation = 0.5 * np.exp(-2 * age) * np.sin(2 * np.pi * 12 * age)
     harmonics = 0.12 * np.sin(6 * np.pi * t) + 0.1 * np.sin(10 * np.pi * t)
     flicker = 1 + 0.12 * np.sin(2 * np.pi * 0.3 * t)
     sag, swell, outage = (np.where(during, level, 1) for level in (0.5, 1.5, 0.02))
     return np.array(
-        [sine, sine * sag, (sine + harmonics) * sag + ring, sine * swell * flicker, sine * outage]
+        [sine, sine * sag, (sine + harmonics) * sag + oscillation, sine * swell * flicker, sine * outage]
     )
 
 

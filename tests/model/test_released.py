@@ -42,7 +42,7 @@ PINNED = {
 
 
 def windows(shape):
-    """Clean, a sag on one phase, harmonics, and flicker with a ring; of three phases and a current."""
+    """Clean, a sag on one phase, harmonics, flicker with an oscillation; of three phases and a current."""
     t = np.arange(shape[-1]) * 60 / 4096
     turn = 2 * np.pi * (t - np.arange(4)[:, None] / 3) + 0.3
     sine = np.sin(turn)

@@ -48,11 +48,13 @@ def test_healthy_mains_raise_no_events(name, fs, frequency):
 @pytest.mark.parametrize(
     ("name", "kind"), [("dwt-pso-helm", "oscillatory_transient"), ("ambiguity-mlp", "capacitor_slow")]
 )
-def test_a_ring_is_found_in_a_recording(name, kind):
+def test_an_oscillation_is_found_in_a_recording(name, kind):
     t = np.arange(7680) / 7680
     since = np.maximum(t - 0.5, 0)
-    ring = 0.6 * np.exp(-since / 0.012) * np.sin(2 * np.pi * 450 * since)
-    (event,) = pqdcore.analyze(170 * (np.sin(2 * np.pi * 60 * t + 1) + ring), fs=7680, model=name).events
+    oscillation = 0.6 * np.exp(-since / 0.012) * np.sin(2 * np.pi * 450 * since)
+    (event,) = pqdcore.analyze(
+        170 * (np.sin(2 * np.pi * 60 * t + 1) + oscillation), fs=7680, model=name
+    ).events
     assert (event.kind, event.start) == (kind, pytest.approx(0.5, abs=0.02))
 
 

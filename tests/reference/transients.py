@@ -1,4 +1,4 @@
-"""A ring's rate comes from the padded spectrum of its whole burst, which the kernel only approaches."""
+"""A rate comes from the padded spectrum of the whole burst, which the kernel only approaches."""
 
 from typing import NamedTuple
 
@@ -15,12 +15,12 @@ WIDE_NOISE_RATIO, LASTING_RATIO, WIDE_BLOCKS = 4.6, 1.75, 4
 REPEAT_CYCLES, EDGE_CYCLES, REPEAT_SHARE = 3, 3, 0.35
 ARC_CYCLES, ARC_TURNS, LOBE_SHARE = 0.75, 4, 0.3
 WIDTH_SHARE, NARROW_CYCLES, BRIEF_CYCLES = 0.4, 0.1, 2 / CYCLE
-IMPULSE_REBOUND, RING_REBOUND = 0.2, 0.33
+SPIKE_REBOUND, OSCILLATION_REBOUND = 0.2, 0.33
 APART_CYCLES, CLEAR_EXCESS_PU, LONE_RATIO = 2, 0.4, 2
-SWING_SHARE, RING_SHARE, SLOW_RING_CYCLES, FAST_RING_CYCLES = 0.12, 0.4, 0.25, 1 / 24
-MIN_RING_PU, MIN_BRIEF_PU, MIN_TRAIN_PU = 0.06, 0.1, 0.08
+SWING_SHARE, OSCILLATION_SHARE, SLOW_OSCILLATION_CYCLES, FAST_OSCILLATION_CYCLES = 0.12, 0.4, 0.25, 1 / 24
+MIN_OSCILLATION_PU, MIN_BRIEF_PU, MIN_TRAIN_PU = 0.06, 0.1, 0.08
 CROSSING_PU, OVERSHOOT_SHARE = 0.2, 0.5
-MIN_RING_RATE, MIN_SMALL_RING_RATE = 2.5, 3.5
+MIN_OSCILLATION_RATE, MIN_SMALL_OSCILLATION_RATE = 2.5, 3.5
 GAPS, ONSET_SHARE, MIN_CLEAR_SHARE, LOPSIDED_SHARE = (2, 5, 12), 0.3, 0.2, 0.5
 MIN_RATE, PADDED_CYCLES = 2, 20
 
@@ -30,28 +30,30 @@ class Burst(NamedTuple):
     form: str | None
     narrow: bool
     rebound: float
-    impulse_onset: float = np.nan
+    spike_onset: float = np.nan
     is_clear: bool = True
 
     @property
     def swings(self):
-        return self.form == "ring" or self.rebound > RING_REBOUND
+        return self.form == "oscillation" or self.rebound > OSCILLATION_REBOUND
 
     @property
-    def is_impulse(self):
-        return self.form == "impulse" if self.form else self.narrow and self.rebound < IMPULSE_REBOUND
+    def is_spike(self):
+        return self.form == "spike" if self.form else self.narrow and self.rebound < SPIKE_REBOUND
 
 
-def findings(window, recorded, ring_seen, spike_seen):
+def findings(window, recorded, oscillation_seen, spike_seen):
     bursts = list(find_bursts(window, recorded))
-    possible = [b for b in bursts if ring_seen and not b.is_impulse]
-    rings = [b for b in bursts if b.form == "ring" or (b in possible and b.swings)]
-    rings = rings or sorted(possible, key=lambda burst: burst.finding.size)[-1:]
+    possible = [b for b in bursts if oscillation_seen and not b.is_spike]
+    oscillations = [b for b in bursts if b.form == "oscillation" or (b in possible and b.swings)]
+    oscillations = oscillations or sorted(possible, key=lambda burst: burst.finding.size)[-1:]
     spikes = [
-        b.finding._replace(start=b.impulse_onset, rate=np.nan)
+        b.finding._replace(start=b.spike_onset, rate=np.nan)
         for b in bursts
-        if b.form == "impulse" or (spike_seen and b.narrow and not b.swings) or (ring_seen and b.is_impulse)
-        if np.isfinite(b.impulse_onset)
+        if b.form == "spike"
+        or (spike_seen and b.narrow and not b.swings)
+        or (oscillation_seen and b.is_spike)
+        if np.isfinite(b.spike_onset)
     ]
     if spike_seen:
         plain = window.reshape(CYCLES * CYCLE, -1).mean(axis=1)
@@ -59,16 +61,18 @@ def findings(window, recorded, ring_seen, spike_seen):
         least = max([MIN_TRAIN_PU, *(s.size for s in spikes), *(OVERSHOOT_SHARE * n.size for n in notch)])
         trains = train(plain, recorded, OUTWARD, CROSSING_PU if notch else 0)
         trains = [found._replace(excess=found.size) for found in trains if found.size > least]
-        hidden = hidden_impulse(window, recorded)
+        hidden = hidden_spike(window, recorded)
         spikes = trains or spikes + [
             h for h in hidden if not any(s.start <= h.start < s.stop for s in spikes)
         ]
-    rings = [b.finding for b in rings if b.is_clear]
-    return [ring for ring in rings if ring.size > MIN_RING_PU and is_fast(ring)], spikes
+    oscillations = [b.finding for b in oscillations if b.is_clear]
+    return [one for one in oscillations if one.size > MIN_OSCILLATION_PU and is_fast(one)], spikes
 
 
-def is_fast(ring):
-    return ring.rate > (MIN_RING_RATE if ring.excess > CLEAR_EXCESS_PU else MIN_SMALL_RING_RATE)
+def is_fast(oscillation):
+    return oscillation.rate > (
+        MIN_OSCILLATION_RATE if oscillation.excess > CLEAR_EXCESS_PU else MIN_SMALL_OSCILLATION_RATE
+    )
 
 
 def noise_of(both, recorded):
@@ -96,7 +100,7 @@ def onset(score, run, size):
     return (run[0] + np.argmax(own >= ONSET_SHARE * own.max())) / SLOTS
 
 
-def hidden_impulse(window, recorded):
+def hidden_spike(window, recorded):
     distortion, aperiodic, novel = separate(window)
     heights, two_sided = clearance(aperiodic)
     heights *= heights > LOPSIDED_SHARE * np.maximum(two_sided, np.roll(two_sided, -1))
@@ -162,11 +166,13 @@ def find_bursts(window, recorded):
             and not ends_a_train(distortion, during, cycle)
         ):
             finding = Finding(start, stop, size, size, np.nan, excess(window, recorded)[during].max())
-            ring_onset = onset(two_sided, run, size)
-            finding = finding._replace(start=np.fmax(ring_onset, start))
+            oscillation_onset = onset(two_sided, run, size)
+            finding = finding._replace(start=np.fmax(oscillation_onset, start))
             ringing = aperiodic[int(finding.start * cycle) : during.stop]
             burst = describe(part, ringing, cycle, finding, present > LONE_RATIO * usual, quiet)
-            yield burst._replace(impulse_onset=onset(lopsided, run, size), is_clear=np.isfinite(ring_onset))
+            yield burst._replace(
+                spike_onset=onset(lopsided, run, size), is_clear=np.isfinite(oscillation_onset)
+            )
 
 
 def describe(part, ringing, cycle, finding, lone, quiet):
@@ -174,15 +180,18 @@ def describe(part, ringing, cycle, finding, lone, quiet):
     narrow, rebound = width < NARROW_CYCLES, max(min(part.max(), -part.min()), 0) / finding.size
     large = lone and finding.excess > CLEAR_EXCESS_PU
     brief = lone and cycle > CYCLE and width < BRIEF_CYCLES and finding.size > MIN_BRIEF_PU
-    for tried, period in ((cycle > CYCLE, int(FAST_RING_CYCLES * cycle)), (large, SLOW_RING_CYCLES * cycle)):
+    for tried, period in (
+        (cycle > CYCLE, int(FAST_OSCILLATION_CYCLES * cycle)),
+        (large, SLOW_OSCILLATION_CYCLES * cycle),
+    ):
         fast = high_pass(part, int(period // 2))
-        tall = abs(fast).max() > max(MIN_RING_PU, RING_SHARE * finding.size)
+        tall = abs(fast).max() > max(MIN_OSCILLATION_PU, OSCILLATION_SHARE * finding.size)
         if tried and tall and swings_six_times(fast, period, quiet):
-            return Burst(finding._replace(rate=rate(fast, cycle)), "ring", narrow, rebound)
-    form = "impulse" if (large or brief) and narrow and rebound < RING_REBOUND else None
+            return Burst(finding._replace(rate=rate(fast, cycle)), "oscillation", narrow, rebound)
+    form = "spike" if (large or brief) and narrow and rebound < OSCILLATION_REBOUND else None
     finding = finding._replace(rate=rate(ringing, cycle))
     fast = high_pass(ringing, int(period // 2))
-    tall = abs(fast).max() > RING_SHARE * finding.size
+    tall = abs(fast).max() > OSCILLATION_SHARE * finding.size
     if not is_fast(finding) and tall and swings_six_times(fast, period, quiet):
         finding = finding._replace(rate=rate(fast, cycle))
     return Burst(finding, form, narrow, rebound)

@@ -91,14 +91,14 @@ def is_scrap(near, far):
     return far <= 2 or (near < 0.5 and far < 4.5)
 
 
-def place(found, windows, kind, transient, impulse, least, opening):
+def place(found, windows, kind, transient, spike, least, opening):
     rows, slack = [], 1 / 16 if transient else 1
     for index, start, stop, size, weight, rate, excess in found:
         channel, origin, step, _, _, recorded, since, _, first, last = windows[int(index), :10]
         stop, period = min(stop, recorded), 128 * step
         begins, ends = first and start < slack, last and stop > recorded - slack
         scrap = (not first and is_scrap(start, stop)) or (not last and is_scrap(10 - stop, 10 - start))
-        if (transient and scrap) or (impulse and (begins or ends) and stop - start < 1):
+        if (transient and scrap) or (spike and (begins or ends) and stop - start < 1):
             continue
         if transient and size <= least:
             continue

@@ -91,11 +91,11 @@ def test_the_command_line_writes_a_page_without_matplotlib(example, monkeypatch)
         "2",
         "1",
     ]
-    head, sag, ring, *_ = rows(root, "event-table")
+    head, sag, oscillation, *_ = rows(root, "event-table")
     assert {"Kind": "sag", "Magnitude": "0.550 pu", "ITIC": "inside at a load"}.items() <= set(
         zip(head, sag, strict=True)
     )
-    assert ring[-1] == ""
+    assert oscillation[-1] == ""
     assert rows(root, "refusal-table")[1][0] == "empty.cfg"
     assert "1 pu = 230 V RMS" in text(part(root, "summary"))
     assert rows(root, "sag-table")[3] == ["70 > u ≥ 40", "1", "0", "0", "0", "0"]

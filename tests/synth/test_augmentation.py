@@ -73,7 +73,7 @@ def test_the_check_refuses_crops_that_lose_the_event():
 
 
 @pytest.mark.parametrize(("label", "low", "high"), [("oscillatory_transient", 45, 50), ("flicker", 0, 25)])
-def test_the_check_refuses_a_ring_that_grows(label, low, high):
+def test_the_check_refuses_an_oscillation_that_grows(label, low, high):
     assert low <= synth.augment(*rare(label), operations=["reverse"]).copied <= high
 
 

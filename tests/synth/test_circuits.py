@@ -71,8 +71,8 @@ def test_inrush_has_a_second_harmonic_and_decays():
 
 def test_a_capacitor_rings_and_raises_the_voltage():
     for made in records("capacitor_switching"):
-        ring = np.abs(np.fft.rfft(cycle(made, 0)[:3] - cycle(made, -1)[:3])).sum(axis=0)
-        assert 250 <= 50 * ring.argmax() <= 1250
+        oscillation = np.abs(np.fft.rfft(cycle(made, 0)[:3] - cycle(made, -1)[:3])).sum(axis=0)
+        assert 250 <= 50 * oscillation.argmax() <= 1250
         assert rms(made, None)[:3].mean() > rms(made, -2)[:3].mean()
 
 

@@ -88,7 +88,7 @@ def test_the_papers_pulses_are_as_stated(kind, sign):
     assert_allclose((abs(pulses) > 0.05).mean(axis=1), truth["width"], atol=1 / 128)
 
 
-def test_the_papers_harmonics_flicker_and_rings_are_as_stated():
+def test_the_papers_harmonics_flicker_and_oscillations_are_as_stated():
     sine = np.sin(2 * np.pi * T)
     windows, truth = make("harmonics", "paper", None, 8)
     assert_allclose([thd(window, 1) for window in windows], truth["thd"], atol=1e-4)
@@ -170,7 +170,7 @@ def test_physical_flicker_has_its_depth_and_rate():
     assert np.mean(abs(pitch(rms - rms.mean(axis=1, keepdims=True)) / 16 - truth["rate"]) < 0.03) > 0.85
 
 
-def test_physical_rings_have_their_time_and_rate():
+def test_physical_oscillations_have_their_time_and_rate():
     windows, truth = make("oscillatory_transient", count=48)
     rest = np.array([fit_harmonics(*pair)[1] for pair in zip(windows, truth["frequency"], strict=True)])
     first = (abs(rest) > 0.7 * abs(rest).max(axis=1, keepdims=True)).argmax(axis=1)  # It may strike again.

@@ -1,6 +1,7 @@
 """How far the samples of a window stand clear of both their neighbours, slot by slot.
 
-A spike stands clear to one side, a ring to both, and a step to neither. So each shows beside the others.
+A spike stands clear to one side, an oscillation to both, and a step to neither.
+So each shows beside the others.
 """
 
 from pqdcore._kernels.cyclewise cimport load
@@ -47,7 +48,7 @@ cdef inline void add_clearance(
 cdef inline void find_clearance(
     const float* x, Py_ssize_t cycle, Py_ssize_t first, Py_ssize_t stop, Clearance* out
 ) noexcept nogil:
-    """Fill in the slots from `first` to `stop`. No one gap suits every spike and every ring."""
+    """Fill in the slots from `first` to `stop`. No one gap suits every spike and every oscillation."""
     cdef Py_ssize_t i, block = cycle // CYCLE
     for i in range(first, stop):
         out.lopsided[i] = out.two_sided[i] = 0

@@ -1,7 +1,7 @@
 """Where in a window harmonic distortion lasts, and its THD.
 
 A uniform window gives the THD of its harmonic subgroups. Any other gives the THD of the shape that its
-steadily distorted cycles share, so that a ring, a spike or the edge of a sag does not count. A steady
+steadily distorted cycles share, so that an oscillation, a spike or the edge of a sag does not count. A steady
 interharmonic adds to the THD of a uniform window.
 """
 
@@ -27,7 +27,7 @@ cdef float MAX_NOISE_PU = 0.06  # Noise at 20 dB can put this much into the subg
 cdef float NOISE_MARGIN = 1.5  # The power of noise may be this multiple of what is expected.
 cdef float UNIFORM_LEVEL_PU = 0.1  # The level of a uniform window varies by less than a sag.
 cdef float UNIFORM_RATIO = 2  # Its THD varies by less than this; wandering notches need the room.
-cdef float STEADY_RATIO = 1.3  # A ring loses more than this in STEADY_CYCLES.
+cdef float STEADY_RATIO = 1.3  # An oscillation loses more than this in STEADY_CYCLES.
 cdef float TWIN_SHARE = 0.15  # Two cycles of one shape may differ by this share of their distortion.
 cdef float FLANK_SHARE = 0.4  # With this share of their power beside them, two cycles are nearly three.
 cdef float LEAKAGE_RATIO = 0.5  # A fundamental that changes by x a cycle looks like a THD of up to x / 2.

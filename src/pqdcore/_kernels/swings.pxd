@@ -17,15 +17,15 @@ cdef extern from * nogil:
 
 
 cdef enum:
-    RING_TURNS = 5  # six swings, which the corners of a step or of a pulse do not make
-    POINTS = 128  # of a ring go into its spectrum: a dozen oscillations or more, if it has them
+    OSCILLATION_TURNS = 5  # six swings, which the corners of a step or of a pulse do not make
+    POINTS = 128  # of an oscillation go into its spectrum: a dozen periods or more, if it has them
     LEAD_POINTS = 32  # at most so many of them come before its peak
     BINS = 2 * POINTS  # Padding makes the top of a peak close to a parabola.
 
 
 cdef struct Turns:
     Py_ssize_t count
-    double quickest  # the fewest samples from the first to the last of RING_TURNS in a row
+    double quickest  # the fewest samples from the first to the last of OSCILLATION_TURNS in a row
 
 
 cdef struct Fourier:
@@ -42,17 +42,17 @@ cdef inline void fill_fourier(Fourier* fourier) noexcept nogil:
 
 cdef inline Turns find_turns(const float* x, Py_ssize_t count, float floor) noexcept nogil:
     """Where it has swung from beyond `floor` on one side to beyond it on the other."""
-    cdef Py_ssize_t latest[RING_TURNS]
+    cdef Py_ssize_t latest[OSCILLATION_TURNS]
     cdef Turns turns = Turns(0, INFINITY)
     cdef Py_ssize_t t
     cdef float side = 0
     for t in range(count):
         if abs(x[t]) > floor:
             if x[t] * side < 0:
-                latest[turns.count % RING_TURNS] = t
+                latest[turns.count % OSCILLATION_TURNS] = t
                 turns.count += 1
-                if turns.count >= RING_TURNS:
-                    turns.quickest = min(turns.quickest, t - latest[turns.count % RING_TURNS])
+                if turns.count >= OSCILLATION_TURNS:
+                    turns.quickest = min(turns.quickest, t - latest[turns.count % OSCILLATION_TURNS])
             side = x[t]
     return turns
 
@@ -85,7 +85,7 @@ cdef inline void smooth(const float* x, Py_ssize_t count, float* out) noexcept n
 
 
 cdef inline Py_ssize_t take_points(const float* x, Py_ssize_t count, Complex* z) noexcept nogil:
-    """Fill `z` with the start of the ring, in sums of as many samples as its lobes allow. Returns that."""
+    """Fill `z` with the oscillation's start, in sums of as many samples as its lobes allow. Returns that."""
     cdef float top = peak(x, count), floor = LOBE_SHARE * top
     cdef Py_ssize_t lobe = count_above(x, count, floor) // (find_turns(x, count, floor).count + 1)
     cdef Py_ssize_t step = max(lobe // 2, 1), first = 0, crest = 0, i, t

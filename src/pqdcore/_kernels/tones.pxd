@@ -11,7 +11,7 @@ cdef extern from * nogil:
     """
     static const double MIN_TONE_ORDER = 1.65; /* Nearer the fundamental lie the side bands of flicker. */
     static const double MIN_TONE_SHARE = 0.3;  /* of the power that does not repeat; noise has no such line */
-    static const double TONE_RATIO = 2;        /* of its RMS between cycles; a ring dies away by more */
+    static const double TONE_RATIO = 2;        /* of its RMS between cycles; an oscillation loses more */
     """
     const double MIN_TONE_ORDER
     const double MIN_TONE_SHARE

@@ -4,6 +4,6 @@ from numpy.typing import NDArray
 def findings(
     windows: NDArray[np.float32],
     recorded: NDArray[np.float64],
-    rings_seen: NDArray[np.uint8],
+    oscillations_seen: NDArray[np.uint8],
     spikes_seen: NDArray[np.uint8],
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...

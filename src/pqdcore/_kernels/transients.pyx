@@ -1,7 +1,7 @@
-"""Where in a window rings and spikes lie, and how large they are.
+"""Where in a window oscillations and spikes lie, and how large they are.
 
 Take off the local fundamental, then the shape that every cycle shares. A stretch of what is left that
-stands out is a burst. Its form, and what the model saw, decide whether it is a ring or a spike.
+stands out is a burst. Its form, and what the model saw, decide whether it is an oscillation or a spike.
 
 A window has any multiple of CYCLE samples a cycle, so a fast recorder's detail is kept. A block is the
 samples that take the place of one of the model's.
@@ -21,7 +21,7 @@ from pqdcore._kernels.memory cimport aligned, scratch
 from pqdcore._kernels.shape.lanes cimport CYCLE, CYCLES, WINDOW, k, root, size, sort
 from pqdcore._kernels.simd cimport LANES32, f32v, lane_max32, lane_sum32, max32, min32
 from pqdcore._kernels.swings cimport (
-    BINS, LOBE_SHARE, RING_TURNS, Fourier, count_above, fill_fourier, find_rate, find_turns, high_pass,
+    BINS, LOBE_SHARE, OSCILLATION_TURNS, Fourier, count_above, fill_fourier, find_rate, find_turns, high_pass,
     smooth,
 )
 from pqdcore._kernels.tile cimport round_up
@@ -31,9 +31,9 @@ from pqdcore._kernels.trains cimport (
 
 
 # Which slots are loud.
-cdef float QUIET_SHARE = 0.4  # This share of a window's slots holds only noise, even beside a long ring.
+cdef float QUIET_SHARE = 0.4  # This share of the slots holds only noise, even beside a long oscillation.
 cdef float LOUD_RATIO = 2.2  # Noise alone does not reach this multiple of a quiet slot's peak.
-cdef float TAIL_SHARE = 0.15  # A ring is taken to end at this share of the window's peak.
+cdef float TAIL_SHARE = 0.15  # An oscillation is taken to end at this share of the window's peak.
 cdef float MIN_LOUD_PU = MIN_PULSE_PU / 2  # This is low enough to give the least transient a tail.
 cdef float CREST_SHARE = 0.8  # This share of the window's peak is loud in any noise.
 
@@ -48,43 +48,46 @@ cdef double ARC_CYCLES = 0.75  # Arcing rings in several cycles, and unlike harm
 # The form of a burst.
 cdef float WIDTH_SHARE = 0.4  # Its width is measured at this share of its peak.
 cdef double NARROW_CYCLES = 0.1  # What a step of level leaves is wider.
-cdef float SPIKE_REBOUND = 0.2  # A burst that swings back by less of its peak is surely no ring.
-cdef float RING_REBOUND = 0.33  # Interpolation makes a spike swing back by less than this.
+cdef float SPIKE_REBOUND = 0.2  # A burst that swings back by less of its peak is surely no oscillation.
+cdef float OSCILLATION_REBOUND = 0.33  # Interpolation makes a spike swing back by less than this.
 cdef float CLEAR_EXCESS_PU = 0.4  # From here on the form alone decides, whatever the model saw.
 cdef float LONE_RATIO = 2  # Noise and wandering notches stay under this multiple of most cycles' peak.
-cdef float SWING_SHARE = 0.12  # The sixth swing of a ring with a Q of 4 is over this share of the peak.
-cdef double SLOW_RING_CYCLES = 0.25  # A clear ring has at most this period. Steps leave slower swings.
-cdef double FAST_RING_CYCLES = 1.0 / 24  # The model may miss a ring of a shorter period.
-cdef float RING_SHARE = 0.4  # A ring holds this share of its burst's peak. The rest may be a step.
+cdef float SWING_SHARE = 0.12  # With a Q of 4, an oscillation's sixth swing is over this share of the peak.
+# A clear oscillation has at most this period. Steps leave slower swings.
+cdef double SLOW_OSCILLATION_CYCLES = 0.25
+cdef double FAST_OSCILLATION_CYCLES = 1.0 / 24  # The model may miss an oscillation of a shorter period.
+# An oscillation holds this share of its burst's peak. The rest may be a step.
+cdef float OSCILLATION_SHARE = 0.4
 cdef double BRIEF_CYCLES = 2.0 / CYCLE  # The model sees too little of a spike that is briefer.
 
 cdef float ONSET_SHARE = 0.3  # A transient begins at this share of its clearance. A step has less.
 cdef float MIN_CLEAR_SHARE = 0.2  # What a plain step leaves has less clearance than this share of its peak.
-cdef float LOPSIDED_SHARE = 0.5  # A dying ring is less lopsided than this share of its two-sided clearance.
+# A dying oscillation is less lopsided than this share of its two-sided clearance.
+cdef float LOPSIDED_SHARE = 0.5
 
 # What is reported.
-cdef float MIN_RING_PU = 0.06  # Ordinary switching of loads leaves smaller rings.
-cdef double MIN_RING_RATE = 2.5  # Fewer oscillations a cycle are inrush's second harmonic, or a step.
-cdef double MIN_SMALL_RING_RATE = 3.5  # Inrush has a third harmonic too, but not of CLEAR_EXCESS_PU.
+cdef float MIN_OSCILLATION_PU = 0.06  # Ordinary switching of loads leaves smaller oscillations.
+cdef double MIN_OSCILLATION_RATE = 2.5  # A lower rate is inrush's second harmonic, or a step.
+cdef double MIN_SMALL_OSCILLATION_RATE = 3.5  # Inrush has a third harmonic too, but not of CLEAR_EXCESS_PU.
 cdef float MIN_BRIEF_PU = 0.1  # Smaller clicks come from the recorder as often as from the mains.
 cdef float MIN_TRAIN_PU = 0.08  # Lower crests come with flicker and with healthy distortion.
 cdef float CROSSING_PU = 0.2  # This near zero, a pulse points both ways.
 cdef float OVERSHOOT_SHARE = 0.5  # A pulse under this share of a notch's depth is its overshoot.
 
 cdef enum:
-    GAP_SLOTS = 3  # Loud slots this near are one burst, as the crests of a slow ring are.
+    GAP_SLOTS = 3  # Loud slots this near are one burst, as the crests of a slow oscillation are.
     MOST_BURSTS = WINDOW_SLOTS // (GAP_SLOTS + 1)
     MOST_FOUND = MOST_BURSTS + 1  # A spike may hide in a burst.
     REPEAT_CYCLES = 3  # What so many cycles have is distortion.
     EDGE_CYCLES = 3  # This near the window's edge, a train may show too few of its pulses.
     ARC_TURNS = 4  # A notch or a spike makes fewer.
     WIDE_BLOCKS = 4  # Their mean halves the noise.
-    APART_CYCLES = 2  # from a sample to the wave before and after it, so that most rings have died away
+    APART_CYCLES = 2  # from a sample to the wave before and after it, so that most oscillations are over
 
 
 cdef enum Form:
     UNCLEAR
-    RING
+    OSCILLATION
     SPIKE
 
 
@@ -168,7 +171,7 @@ cdef void remove_shared_shape(Work* work) noexcept nogil:
     cdef Py_ssize_t s, c, t
     for s from 0 <= s < work.cycle by LANES32:
         sort_cycles(work.relative + s, work.cycle, ordered)
-        # Of the two middle values, that nearer zero leaves out a ring that every other cycle has.
+        # Of the two middle values, that nearer zero leaves out an oscillation that every other cycle has.
         median = min32(max32(k(0), ordered[CYCLES // 2 - 1]), ordered[CYCLES // 2])
         for c in range(CYCLES):
             t = c * work.cycle + s
@@ -224,13 +227,14 @@ cdef Finding from_onset(const Work* work, Finding burst, Form form) noexcept nog
     What a step leaves is loud for half a cycle each way, so a burst may begin before its transient.
     """
     cdef Clearance own, whole
-    cdef float* clear = &own.two_sided[0] if form == RING else &own.lopsided[0]
+    cdef float* clear = &own.two_sided[0] if form == OSCILLATION else &own.lopsided[0]
     cdef Py_ssize_t i, first = <Py_ssize_t>(burst.start * SLOTS), stop = <Py_ssize_t>(burst.stop * SLOTS)
     cdef float most = 0
     if first == 0 or stop == WINDOW_SLOTS:  # The clearance at an end of the window is unknown.
         return burst
     find_clearance(work.aperiodic, work.cycle, first, stop, &own)
-    if form == RING:  # A long ring leaks into the shared shape, and so into the cycles before it.
+    # A long oscillation leaks into the shared shape, and so into the cycles before it.
+    if form == OSCILLATION:
         find_clearance(work.distortion, work.cycle, first, stop, &whole)
         for i in range(first, stop):
             clear[i] = min(clear[i], whole.two_sided[i])
@@ -268,7 +272,7 @@ cdef float usual_peak(const float* slots, Py_ssize_t cycles) noexcept nogil:
 
 
 cdef void find_background(Work* work, Py_ssize_t cycles) noexcept nogil:
-    """A long ring leaks into the shared shape, and so into clean cycles. Hence the lower of two measures."""
+    """The lower of two measures, as a long oscillation leaks through the shared shape into clean cycles."""
     cdef Py_ssize_t i, cycle = work.cycle, slot = cycle // SLOTS
     for i in range(WINDOW_SLOTS):
         work.slots[i] = min(peak(work.aperiodic + i * slot, slot), peak(work.distortion + i * slot, slot))
@@ -364,24 +368,24 @@ cdef bint rings(Work* work, const float* x, Py_ssize_t count, Py_ssize_t period,
         return False
     smooth(fast, count, smoothed)
     floor = max(SWING_SHARE * peak(smoothed, count), work.quiet)
-    return find_turns(smoothed, count, floor).quickest < (RING_TURNS - 1) / 2.0 * period
+    return find_turns(smoothed, count, floor).quickest < (OSCILLATION_TURNS - 1) / 2.0 * period
 
 
 cdef void find_form(Work* work, const float* x, Py_ssize_t count, Burst* burst) noexcept nogil:
-    cdef float height = burst.finding.size, least = max(MIN_RING_PU, RING_SHARE * height)
+    cdef float height = burst.finding.size, least = max(MIN_OSCILLATION_PU, OSCILLATION_SHARE * height)
     cdef double width = <double>count_above(x, count, WIDTH_SHARE * height) / work.cycle
     cdef bint detailed = work.cycle > CYCLE
     cdef bint large = burst.lone and burst.finding.excess > CLEAR_EXCESS_PU
-    cdef Py_ssize_t fast = <Py_ssize_t>(FAST_RING_CYCLES * work.cycle)
-    cdef Py_ssize_t slow = <Py_ssize_t>(SLOW_RING_CYCLES * work.cycle)
+    cdef Py_ssize_t fast = <Py_ssize_t>(FAST_OSCILLATION_CYCLES * work.cycle)
+    cdef Py_ssize_t slow = <Py_ssize_t>(SLOW_OSCILLATION_CYCLES * work.cycle)
     cdef bint brief = burst.lone and detailed and width < BRIEF_CYCLES and height > MIN_BRIEF_PU
     burst.narrow = width < NARROW_CYCLES
     burst.rebound = find_rebound(x, count)
     burst.form = UNCLEAR
     if (detailed and rings(work, x, count, fast, least)) or (large and rings(work, x, count, slow, least)):
-        burst.form = RING
+        burst.form = OSCILLATION
         burst.finding.rate = find_rate(work.level, count, work.cycle, &fourier, work.spectrum)
-    elif (large or brief) and burst.narrow and burst.rebound < RING_REBOUND:
+    elif (large or brief) and burst.narrow and burst.rebound < OSCILLATION_REBOUND:
         burst.form = SPIKE
 
 
@@ -451,25 +455,25 @@ cdef void find_bursts(Work* work, double recorded) noexcept nogil:
 
 
 cdef inline bint swings(const Burst* burst) noexcept nogil:
-    return burst.form == RING or burst.rebound > RING_REBOUND
+    return burst.form == OSCILLATION or burst.rebound > OSCILLATION_REBOUND
 
 
 cdef inline bint is_spike(const Burst* burst) noexcept nogil:
-    """It is no ring, even if the model saw one, as it may amid harmonics."""
+    """It is no oscillation, even if the model saw one, as it may amid harmonics."""
     if burst.form == UNCLEAR:
         return burst.narrow and burst.rebound < SPIKE_REBOUND
     return burst.form == SPIKE
 
 
-cdef void choose_rings(const Work* work, bint seen, bint* chosen) noexcept nogil:
-    """If the model saw a ring and no burst has its form, it is the largest that may be one."""
+cdef void choose_oscillations(const Work* work, bint seen, bint* chosen) noexcept nogil:
+    """If the model saw an oscillation and no burst has its form, it is the largest that may be one."""
     cdef const Burst* burst
     cdef Py_ssize_t i, largest = -1
     cdef bint possible, found = False
     for i in range(work.count):
         burst = &work.bursts[i]
         possible = seen and not is_spike(burst)
-        chosen[i] = burst.form == RING or (possible and swings(burst))
+        chosen[i] = burst.form == OSCILLATION or (possible and swings(burst))
         found |= chosen[i]
         if possible and (largest < 0 or burst.finding.size >= work.bursts[largest].finding.size):
             largest = i
@@ -477,35 +481,36 @@ cdef void choose_rings(const Work* work, bint seen, bint* chosen) noexcept nogil
         chosen[largest] = True
 
 
-cdef inline bint is_fast(const Finding* ring) noexcept nogil:
-    return ring.rate > (MIN_RING_RATE if ring.excess > CLEAR_EXCESS_PU else MIN_SMALL_RING_RATE)
+cdef inline bint is_fast(const Finding* oscillation) noexcept nogil:
+    cdef bint is_clear = oscillation.excess > CLEAR_EXCESS_PU
+    return oscillation.rate > (MIN_OSCILLATION_RATE if is_clear else MIN_SMALL_OSCILLATION_RATE)
 
 
-cdef void measure_rate(Work* work, Finding* ring) noexcept nogil:
-    """Where a step outweighs the ring in the spectrum, the ring is filtered from it."""
-    cdef Py_ssize_t start = <Py_ssize_t>(ring.start * work.cycle)
-    cdef Py_ssize_t count = <Py_ssize_t>(ring.stop * work.cycle) - start
-    cdef Py_ssize_t slow = <Py_ssize_t>(SLOW_RING_CYCLES * work.cycle)
+cdef void measure_rate(Work* work, Finding* oscillation) noexcept nogil:
+    """Where a step outweighs the oscillation in the spectrum, the oscillation is filtered from it."""
+    cdef Py_ssize_t start = <Py_ssize_t>(oscillation.start * work.cycle)
+    cdef Py_ssize_t count = <Py_ssize_t>(oscillation.stop * work.cycle) - start
+    cdef Py_ssize_t slow = <Py_ssize_t>(SLOW_OSCILLATION_CYCLES * work.cycle)
     cdef const float* x = work.aperiodic + start
-    ring.rate = find_rate(x, count, work.cycle, &fourier, work.spectrum)
-    if not is_fast(ring) and rings(work, x, count, slow, RING_SHARE * ring.size):
-        ring.rate = find_rate(work.level, count, work.cycle, &fourier, work.spectrum)
+    oscillation.rate = find_rate(x, count, work.cycle, &fourier, work.spectrum)
+    if not is_fast(oscillation) and rings(work, x, count, slow, OSCILLATION_SHARE * oscillation.size):
+        oscillation.rate = find_rate(work.level, count, work.cycle, &fourier, work.spectrum)
 
 
-cdef Py_ssize_t list_rings(Work* work, bint seen, Finding* found) noexcept nogil:
+cdef Py_ssize_t list_oscillations(Work* work, bint seen, Finding* found) noexcept nogil:
     cdef bint chosen[MOST_BURSTS]
     cdef Py_ssize_t i, count = 0
-    cdef Finding ring
-    choose_rings(work, seen, chosen)
+    cdef Finding oscillation
+    choose_oscillations(work, seen, chosen)
     for i in range(work.count):
         if not chosen[i]:
             continue
-        ring = from_onset(work, work.bursts[i].finding, RING)
-        if ring.size > MIN_RING_PU:
-            if work.bursts[i].form != RING:
-                measure_rate(work, &ring)
-            if is_fast(&ring):
-                found[count] = ring
+        oscillation = from_onset(work, work.bursts[i].finding, OSCILLATION)
+        if oscillation.size > MIN_OSCILLATION_PU:
+            if work.bursts[i].form != OSCILLATION:
+                measure_rate(work, &oscillation)
+            if is_fast(&oscillation):
+                found[count] = oscillation
                 count += 1
     return count
 
@@ -538,7 +543,7 @@ cdef Finding find_spike_train(Work* work, double recorded) noexcept nogil:
 
 
 cdef Finding find_hidden_spike(const Work* work) noexcept nogil:
-    """The most lopsided slot that the other cycles lack. It may lie in a ring, or beside a step."""
+    """The most lopsided slot that the other cycles lack. It may lie in an oscillation, or beside a step."""
     cdef Finding found = Finding(0, 0, 0, 0, NAN, 0)
     cdef float height, tail = TAIL_SHARE * peak(work.slots, WINDOW_SLOTS)
     cdef float least = max(MIN_PULSE_PU, NOISE_RATIO * work.noise, tail)
@@ -560,7 +565,7 @@ cdef Finding find_hidden_spike(const Work* work) noexcept nogil:
 
 
 cdef Py_ssize_t list_spikes(
-    Work* work, bint seen, bint ring_seen, double recorded, Finding* found
+    Work* work, bint seen, bint oscillation_seen, double recorded, Finding* found
 ) noexcept nogil:
     cdef const Burst* burst
     cdef Py_ssize_t i, count = 0
@@ -571,7 +576,7 @@ cdef Py_ssize_t list_spikes(
         if (
             burst.form == SPIKE
             or (seen and burst.narrow and not swings(burst))
-            or (ring_seen and is_spike(burst))
+            or (oscillation_seen and is_spike(burst))
         ):
             found[count] = from_onset(work, burst.finding, SPIKE)
             tallest = max(tallest, found[count].size)
@@ -614,31 +619,31 @@ cdef bytearray lay_out(Py_ssize_t cycle):
 
 def findings(
     const float[:, ::1] windows, const double[::1] recorded,
-    const unsigned char[::1] rings_seen, const unsigned char[::1] spikes_seen,
+    const unsigned char[::1] oscillations_seen, const unsigned char[::1] spikes_seen,
 ):
-    """The findings of rings, and those of spikes. Sizes are peaks, per unit.
+    """The findings of oscillations, and those of spikes. Sizes are peaks, per unit.
 
-    `rings_seen` and `spikes_seen` say in which windows the model saw that kind.
+    `oscillations_seen` and `spikes_seen` say in which windows the model saw that kind.
     """
-    cdef Py_ssize_t i, j, ring_count = 0, spike_count = 0, count = windows.shape[0]
+    cdef Py_ssize_t i, j, oscillation_count = 0, spike_count = 0, count = windows.shape[0]
     if windows.shape[1] == 0 or windows.shape[1] % WINDOW:
         raise ValueError(f"windows must have a multiple of {WINDOW} samples")
-    if rings_seen.shape[0] != count or spikes_seen.shape[0] != count:
-        raise ValueError("rings_seen and spikes_seen need one value for each window")
+    if oscillations_seen.shape[0] != count or spikes_seen.shape[0] != count:
+        raise ValueError("oscillations_seen and spikes_seen need one value for each window")
     require_recorded(recorded, count)
     tables = np.empty((2, count * MOST_FOUND, COLUMNS))
     storage = lay_out(windows.shape[1] // CYCLES)
-    cdef double[:, ::1] ring_table = tables[0], spike_table = tables[1]
+    cdef double[:, ::1] oscillation_table = tables[0], spike_table = tables[1]
     cdef Work* work = <Work*>aligned(storage)
     cdef Finding found[MOST_FOUND]
     with nogil:
         for i in range(count):
             work.wave = &windows[i, 0]
             find_bursts(work, recorded[i])
-            for j in range(list_rings(work, rings_seen[i], found)):
-                store(ring_table, ring_count, i, found[j])
-                ring_count += 1
-            for j in range(list_spikes(work, spikes_seen[i], rings_seen[i], recorded[i], found)):
+            for j in range(list_oscillations(work, oscillations_seen[i], found)):
+                store(oscillation_table, oscillation_count, i, found[j])
+                oscillation_count += 1
+            for j in range(list_spikes(work, spikes_seen[i], oscillations_seen[i], recorded[i], found)):
                 store(spike_table, spike_count, i, found[j])
                 spike_count += 1
-    return tables[0, :ring_count].copy(), tables[1, :spike_count].copy()
+    return tables[0, :oscillation_count].copy(), tables[1, :spike_count].copy()

@@ -24,14 +24,18 @@ MAX_READING_CYCLES = 16  # A longer recording holds a whole base interval, even 
 MIN_SPECTRUM_CYCLES = 3  # With fewer, the subgroups of two harmonics would share their bins.
 CLEAR_DEVIATIONS = 4  # A transient stands so many deviations above the noise's highest likely sample.
 EDGE_SHARE = 0.1  # A transient lasts until it is down to this share of its peak.
-PAUSE_CYCLES = 1 / 8  # Even the slowest ring is quiet for less than this as it crosses zero.
-RING_SWINGS = 3  # A ring swings to each side in turn. A spike with an overshoot has only two swings.
-MIN_RING_ORDER = 3.5  # Anything slower than this multiple of the power frequency is a change of the wave.
+PAUSE_CYCLES = 1 / 8  # Even the slowest oscillation is quiet for less than this as it crosses zero.
+# An oscillation swings to each side in turn. A spike with an overshoot has only two swings.
+OSCILLATION_SWINGS = 3
+# Anything slower than this multiple of the power frequency is a change of the wave.
+MIN_OSCILLATION_ORDER = 3.5
 MAX_SPIKE_CYCLES = 1 / 8  # A longer pulse is a change of the wave, too.
-PADDING = 16  # A ring is padded to so many times its length, so that its spectrum shows its frequency.
+# An oscillation is padded to so many times its length, so that its spectrum shows its frequency.
+PADDING = 16
 ECHO_SHARE = 0.5  # A pulse with an echo this large, half a cycle away, belongs to a converter's steady train.
 ECHO_CYCLES = 1 / 64  # Such an echo may stray by this much.
-QUIET_SHARE = 0.25  # A ring may fill most of a recording, so the noise is that of its quietest quarter.
+# An oscillation may fill most of a recording, so the noise is that of its quietest quarter.
+QUIET_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -181,18 +185,18 @@ def _transients(misfit: Floats, period: float, settings: Settings) -> Iterator[_
             continue
         burst = _Burst("spike", start, stop, size[crest], {})
         quick = stop - start < MAX_SPIKE_CYCLES * period
-        if 1 + np.count_nonzero(np.diff(np.sign(misfit[run]))) >= RING_SWINGS:
+        if 1 + np.count_nonzero(np.diff(np.sign(misfit[run]))) >= OSCILLATION_SWINGS:
             rate = _strongest(misfit[start:stop])
             burst = burst._replace(kind="oscillatory_transient", details={"frequency": rate * settings.fs})
-            quick = rate * period > MIN_RING_ORDER
+            quick = rate * period > MIN_OSCILLATION_ORDER
         if quick and burst.size > max(limits[burst.kind], noise + CLEAR_DEVIATIONS * deviation):
             yield burst
 
 
-def _strongest(ring: Floats) -> float:
+def _strongest(oscillation: Floats) -> float:
     """Its frequency, in cycles a sample."""
-    padded = PADDING * len(ring)
-    return float(abs(np.fft.rfft(ring, padded)).argmax() / padded)
+    padded = PADDING * len(oscillation)
+    return float(abs(np.fft.rfft(oscillation, padded)).argmax() / padded)
 
 
 def _shape_events(phases: list[_Phase], length: int, fs: float) -> Iterator[Event]:

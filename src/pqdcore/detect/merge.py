@@ -182,7 +182,7 @@ class Merge:
             around = self._between(end - WINDOW_CYCLES * period, end + BRIEF_CYCLES * period)
             if side_effects.is_swing_of(flicker, levels, around, self._settings.thresholds):
                 return replace(event, explained_by="flicker")
-        # A ring can only add energy, so it explains no sag.
+        # An oscillation can only add energy, so it explains no sag.
         kinds = TRANSIENTS if event.kind == "swell" else ("spike",)
         for kind in kinds:
             found = self._found(kind, start - period, end)
@@ -259,8 +259,8 @@ class Merge:
             is_low = stretch[SIZE] < side_effects.MAX_ARC_PU
             return is_low and side_effects.is_arcing(*self._with_lead(start, end), wander=False)
         if kind == "spike":
-            rings = self._found("oscillatory_transient", start, end)
-            return side_effects.is_part_of_ring(rings, start, end, period)
+            oscillations = self._found("oscillatory_transient", start, end)
+            return side_effects.is_part_of_oscillation(oscillations, start, end, period)
         return False
 
     def _is_edge(self, stretch: list[float]) -> bool:

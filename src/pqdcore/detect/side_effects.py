@@ -18,9 +18,9 @@ MIN_STEP_PU = 0.05  # A smaller change is no switching.
 # A step that is a third of a cycle away moves it by less.
 MIN_ONSET_SHARE = 0.2
 # A network rings by no more than the step that strikes it. The rest allows for the error in both.
-MAX_EDGE_RING = 1.1
+MAX_EDGE_OSCILLATION = 1.1
 # At a step that crosses no threshold, a transient of under this share of it is an error in finding the step.
-MAX_PLAIN_RING = 0.3
+MAX_PLAIN_OSCILLATION = 0.3
 # `half_rms` is that of a cycle's first half, whose middle lies this far before the middle of the cycle.
 HALF_RMS_LEAD_CYCLES = 0.25
 
@@ -54,9 +54,9 @@ MAX_ARC_PU = 1.0  # An arc cuts off no more than the wave's peak, so a taller sp
 
 # Transients among other shapes
 
-ONSET_CYCLES = 0.2  # A spike that begins this near a ring is its first swing.
+ONSET_CYCLES = 0.2  # A spike that begins this near an oscillation is its first swing.
 LONE_CYCLES = 0.6  # A single spike is over within so many cycles.
-MAX_TONE_RATIO = 1.5  # A ring of under this many times an interharmonic is only its start or its end.
+MAX_TONE_RATIO = 1.5  # An oscillation of under this many times an interharmonic is only its start or its end.
 # The crests of brief distortion, and the step of its sag, are no taller than this many times its THD.
 MAX_CREST_RATIO = 4
 MIN_TRANSIENT_RATIO = 3  # A transient is at least this much taller than the change that it makes to the RMS.
@@ -76,7 +76,7 @@ def is_edge(around: Cycles, onset: float, excess: float, swing: float, threshold
     fall = np.take_along_axis(around.rms, before, axis=0) - around.half_rms
     change = abs(phasor - np.take_along_axis(phasor, before, axis=0))
     step = np.fmax.reduce(np.fmax(change, fall), axis=None)
-    share = MAX_EDGE_RING if crossed(around, thresholds) else MAX_PLAIN_RING
+    share = MAX_EDGE_OSCILLATION if crossed(around, thresholds) else MAX_PLAIN_OSCILLATION
     if not (step > MIN_STEP_PU and excess < share * step):
         return False
     cycles = (around.time - onset / around.fs) * around.frequency
@@ -159,16 +159,16 @@ def is_arcing(view: Cycles, lead: float, wander: bool) -> bool:
     return bool(lead > EDGE_CYCLES and (spread > MIN_FAULT_PU).any() and (wander or _jumps(view)))
 
 
-def is_part_of_ring(rings: Floats, start: float, end: float, period: float) -> bool:
-    """Whether a spike is only some swings of the rings that it overlaps. A lone one may strike amid them."""
+def is_part_of_oscillation(oscillations: Floats, start: float, end: float, period: float) -> bool:
+    """Whether a spike is only some swings of the oscillations around it. A lone one may strike amid them."""
     is_lone = end - start < LONE_CYCLES * period
     if not is_lone:
-        return len(rings) > 0
-    return bool((abs(rings[:, START] - start) < ONSET_CYCLES * period).any())
+        return len(oscillations) > 0
+    return bool((abs(oscillations[:, START] - start) < ONSET_CYCLES * period).any())
 
 
 def is_distortion(harmonics: Floats, start: float, end: float, size: float, period: float) -> bool:
-    """Whether a ring is only an end of an interharmonic, or the whole of some brief and steady distortion."""
+    """Whether an oscillation is only an end of an interharmonic, or all of some brief, steady distortion."""
     apart = np.maximum(abs(harmonics[:, START] - start), abs(harmonics[:, END] - end))
     is_crests = (apart < EDGE_CYCLES * period) & (size < MAX_CREST_RATIO * harmonics[:, SIZE])
     is_tone = size < MAX_TONE_RATIO * harmonics[:, EXCESS]

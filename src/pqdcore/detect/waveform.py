@@ -148,7 +148,7 @@ class WaveformDetector(Detector):
             found = _kernels.flicker.findings(windows[chosen, ENVELOPE:], windows[chosen, HALVES] / 2)
             yield self._placed("flicker", found, windows[chosen], seen["flicker"][chosen])
 
-        # A sample rate that is too low for rings is too low for spikes too.
+        # A sample rate that is too low for oscillations is too low for spikes too.
         if "oscillatory_transient" in self.kinds:
             yield from self._transients(samples, windows, seen["oscillatory_transient"], pulsed, wander)
 
@@ -164,10 +164,10 @@ class WaveformDetector(Detector):
             yield placed
 
     def _transients(
-        self, samples: "_WindowSamples", windows: Floats, rings: Mask, spikes: Mask, wander: Floats
+        self, samples: "_WindowSamples", windows: Floats, oscillations: Mask, spikes: Mask, wander: Floats
     ) -> Iterator[Floats]:
-        """`rings` and `spikes` are what the model sees. `wander` is the depth of any notches that wander."""
-        is_suspect = rings | spikes | (windows[:, CHANGE] > SUDDEN_PU)
+        """`oscillations` and `spikes` are what the model sees. `wander` is the depth of wandering notches."""
+        is_suspect = oscillations | spikes | (windows[:, CHANGE] > SUDDEN_PU)
         if self._detail > 1:
             is_suspect |= self._bent(samples, windows)
         suspects = is_suspect.nonzero()[0]
@@ -177,7 +177,7 @@ class WaveformDetector(Detector):
             both = _kernels.transients.findings(
                 samples.cut(rows, self._detail),
                 windows[rows, RECORDED],
-                rings[rows].view(np.uint8),
+                oscillations[rows].view(np.uint8),
                 spikes[rows].view(np.uint8),
             )
             for kind, found in zip(TRANSIENTS, both, strict=True):

@@ -78,7 +78,7 @@ class Diagnosis:
         thresholds: Thresholds,
         cycles: Cycles,
         marks: Sequence[Mark],
-        rings: Sequence[Event],
+        oscillations: Sequence[Event],
     ) -> "Diagnosis | None":
         """None if too little was measured, or if the line is dead all along."""
         trace = trace_of(circuit, thresholds, cycles)
@@ -90,7 +90,7 @@ class Diagnosis:
         slow = creeping(views[0])
         if slow:
             views.insert(0, slow)
-        return cls(read(views, rings), views[0], cycles, marks)
+        return cls(read(views, oscillations), views[0], cycles, marks)
 
     def continues(self, earlier: "Diagnosis", change: float) -> bool:
         """Whether it tells the same story as an `earlier` one, and goes on to the time of a later change."""

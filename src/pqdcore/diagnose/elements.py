@@ -237,7 +237,7 @@ def _by_sequences(episode: Episode) -> tuple[Direction | None, str]:
 
 
 def _of_bank(episode: Episode) -> tuple[Direction | None, str]:
-    """A ring's energy swings to and fro, but the bank's own current stays."""
+    """An oscillation's energy swings to and fro, but the bank's own current stays."""
     leading = -episode.added_power(episode.stages[-1].state.late).imag
     if leading > MIN_BANK_SHARE * sum(map(abs, episode.load)):
         return "downstream", "its leading current flows through the recorder"

@@ -197,8 +197,8 @@ class IncidentFinder:
             if not (one.is_transient and any(abs(one.start - step) <= near for step in steps))
         ]
         events = self._events[self._count_before(start - near) : self._count_before(self._end_of(count))]
-        rings = [one for one in events if one.kind == "oscillatory_transient" and not one.explained_by]
-        return Diagnosis.of(self._circuit, self._settings.thresholds, cycles, marks, rings)
+        oscillations = [one for one in events if one.kind == "oscillatory_transient" and not one.explained_by]
+        return Diagnosis.of(self._circuit, self._settings.thresholds, cycles, marks, oscillations)
 
     def _count_before(self, place: float) -> int:
         """How many of the events begin before a place."""

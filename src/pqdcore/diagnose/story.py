@@ -26,7 +26,7 @@ MIN_LAG = math.radians(45)  # A line, a locked rotor and a saturated core lag by
 # Earth faults that draw little current:
 MAX_SWING_PU = 0.5  # Only an earth fault shifts a neutral further, even one that keeps going out.
 MIN_STRIKE_PU = 0.2  # Over a cycle, poles that close in turn elsewhere move the neutral by less.
-MIN_COMMON_SHARE = 0.5  # A ring on one phase alone has a third of its energy in common to all three.
+MIN_COMMON_SHARE = 0.5  # An oscillation on one phase alone has a third of its energy in common to all three.
 MAX_HELD_MOVE = 0.1  # A fault holds the neutral to the supply's frequency, to this share in half a cycle.
 MAX_EARTHLESS_SHARE = 0.05  # The currents of a load with no neutral add up to less than this share of each.
 MIN_RETURN_SHARE = 0.6  # At least this much of what a fault takes from its phase returns through earth.
@@ -73,14 +73,14 @@ class Breaker(NamedTuple):
     """The time of the last step, in seconds."""
 
 
-def read(episodes: Sequence[Episode], rings: Sequence[Event]) -> Story:
+def read(episodes: Sequence[Episode], oscillations: Sequence[Event]) -> Story:
     """The first clear fault among the views from each onset, or else the view that tells most."""
     stories: list[Story] = []
     for episode in episodes:
         if stories and episode.is_recovery:
             continue
         unbalance = unbalance_of(episode)
-        story = Story(episode, unbalance, _finding(episode, unbalance) or _switching(episode, rings))
+        story = Story(episode, unbalance, _finding(episode, unbalance) or _switching(episode, oscillations))
         # A slight change may come first, and take the fault that follows for its own.
         is_clear = episode.step > MIN_SUDDEN_PU and episode.stages[0].condition != "load"
         if story.finding.cause == "fault" and is_clear:
@@ -384,8 +384,8 @@ def _balanced(episode: Episode, sags: bool, is_heavy: bool) -> Finding | None:
 # Switchings.
 
 
-def _switching(episode: Episode, rings: Sequence[Event]) -> Finding:
-    """A lasting step, or a ring."""
+def _switching(episode: Episode, oscillations: Sequence[Event]) -> Finding:
+    """A lasting step, or an oscillation."""
     if episode.was_dead:
         return Finding("switching", "a dead line was energised")
     last = episode.last
@@ -398,22 +398,22 @@ def _switching(episode: Episode, rings: Sequence[Event]) -> Finding:
     rise = _mean_level(episode, settled) - _mean_level(episode, last)
     step = max(abs(now - was) for now, was in zip(settled.early[3:], last.late[3:], strict=True))
     has_stepped = bool(last.flowing or settled.flowing) and step > MIN_CURRENT_STEP * max(last.amps)
-    ring = f"{_ring(rings[0])}, and " if rings else ""
+    oscillation = f"{_oscillation(oscillations[0])}, and " if oscillations else ""
     leads = -math.pi + MIN_LAG < episode.lag(settled.early) < -MIN_LAG
     is_small_rise = MIN_CAPACITOR_STEP_PU < rise < episode.trace.thresholds.swell - 1
-    if rings and is_small_rise and (leads or not has_stepped):
-        return Finding("capacitor_switching", f"{ring}the voltage stayed {100 * rise:.1f} % higher")
+    if oscillations and is_small_rise and (leads or not has_stepped):
+        return Finding("capacitor_switching", f"{oscillation}the voltage stayed {100 * rise:.1f} % higher")
     if has_stepped:
         was, now = (max(state.amps) if state.flowing else 0 for state in (last, settled))
-        return Finding("switching", ring + _current_went(episode, was, now))
+        return Finding("switching", oscillation + _current_went(episode, was, now))
     # In a voltage that keeps wandering, a step tells nothing.
     earlier = [_mean_level(episode, state) for state in episode.earlier if state.is_steady]
     wander = max(earlier, default=0) - min(earlier, default=0)
     wander += abs(_mean_level(episode, final) - _mean_level(episode, settled))
     wander += max(state.greatest - max(state.levels) for state in (last, settled))
     is_plain = not episode.count or not (episode.following or episode.is_unbalanced(settled))
-    if rings or (is_plain and abs(rise) > max(MIN_VOLTAGE_STEP_PU / 2, 2 * wander)):
-        return Finding("switching", f"{ring}the voltage changed by {100 * rise:+z.1f} %")
+    if oscillations or (is_plain and abs(rise) > max(MIN_VOLTAGE_STEP_PU / 2, 2 * wander)):
+        return Finding("switching", f"{oscillation}the voltage changed by {100 * rise:+z.1f} %")
     lowest = min(state.lowest for state in episode.during)
     highest = max(state.greatest for state in episode.during)
     return Finding(
@@ -433,7 +433,7 @@ def _lasted(episode: Episode) -> str:
     return f"for {over}{1000 * episode.duration:.0f} ms"
 
 
-def _ring(event: Event) -> str:
+def _oscillation(event: Event) -> str:
     """A model that the user has trained gives this kind no frequency."""
     evidence = f"an oscillatory transient of {event.magnitude:.2f} pu"
     if "frequency" in event.details:

@@ -41,7 +41,7 @@ EARLIEST_ONSET_CYCLES = 0.75
 LATEST_ONSET_CYCLES = 1.5
 MIN_HEALTHY_CYCLES = 1.25  # A change that shows sooner may have begun in the cycle that it is compared with.
 AXIS_CYCLES = 1.5  # Even the quickest breaker opens later than this.
-# Harmonics are taken over two windows after the onset. An edge or a ring reaches into only one of them.
+# Harmonics are taken over two windows after the onset. An edge or an oscillation reaches into only one.
 HARMONIC_WINDOW_CYCLES = 2
 HARMONIC_WINDOW_STARTS = (0.5, 2.5)
 MIN_SAMPLES_FOR_ORDERS = 7  # With fewer in a cycle, the fifth harmonic folds onto the second.

@@ -39,8 +39,8 @@ MAX_SENSOR_TURN = np.radians(25)  # Field sensors pick up this much of their nei
 MIN_NEUTRAL_SWING = 0.05  # This RMS share of the phase voltage moves a phase by as much as an event.
 CALM_FRAMES = 3  # They span two and a half cycles, which recorders keep from before a trigger.
 MAX_CALM_CHANGE = 0.03  # A swinging neutral moves a phase further than this over those frames.
-MIN_RING = 0.06  # A ring has this share of the RMS, as an oscillatory transient does.
-RING_FRAMES = 2  # So far into a new level, no frame holds the step itself.
+MIN_OSCILLATION = 0.06  # of the RMS, which is the least size of an oscillatory transient
+OSCILLATION_FRAMES = 2  # So far into a new level, no frame holds the step itself.
 EXACT = 0.01  # A level this near a standard voltage is no coincidence.
 SAME_LEVEL = 0.002  # Levels this close differ only by noise.
 # The opening counts as if it had lasted this much longer. Faults and motor starts are over sooner.
@@ -162,8 +162,8 @@ def _is_outlasted(height: float, level: Floats, usable: Mask, profile: Profile) 
 def _rings(profile: Profile, frame: int) -> bool:
     """Whether the level that begins at a frame rings, as after a switching. The end of a sag seldom does."""
     purity = profile.purity.mean(axis=0)
-    after = purity[min(frame + RING_FRAMES, len(purity) - 1)]
-    return bool(min(purity[0], purity[-1]) - after > MIN_RING**2)
+    after = purity[min(frame + OSCILLATION_FRAMES, len(purity) - 1)]
+    return bool(min(purity[0], purity[-1]) - after > MIN_OSCILLATION**2)
 
 
 def _neutral_swings(phasors: NDArray[np.complex128]) -> bool:

@@ -208,7 +208,7 @@ def _check_options(per_class: object, cycle: object, operations: Collection[str]
 def _traits(windows: NDArray[Any], samples_per_cycle: float) -> NDArray[np.float64]:
     """For each channel and band: the envelope's low, mean and peak, and whether it rises or falls faster.
 
-    The last changes sign when time is reversed, so it tells a decaying ring from a growing one.
+    The last changes sign when time is reversed, so it tells a decaying oscillation from a growing one.
     """
     length = windows.shape[-1]
     orders = np.fft.rfftfreq(length, 1 / samples_per_cycle)

@@ -242,9 +242,9 @@ FAULT_RESISTANCE_RATIO = (0.02, 1.0)
 # This is against the neutral's impedance, so the neutral shifts by about half or more.
 EARTH_RESISTANCE_RATIO = (0.01, 0.8)
 
-RING_HZ = (300.0, 1200.0)  # A bank rings against the source's inductance.
-# With this share of critical damping, a ring lasts from a fraction of a cycle to about two.
-RING_DAMPING = (0.05, 0.2)
+OSCILLATION_HZ = (300.0, 1200.0)  # A bank rings against the source's inductance.
+# With this share of critical damping, an oscillation lasts from a fraction of a cycle to about two.
+OSCILLATION_DAMPING = (0.05, 0.2)
 BANK_REACTANCE_PU = (0.02, 0.5)  # A line or a reactor lies before the bank.
 
 STEP_PU = (0.03, 0.08)  # Such a step in the bus voltage is a rapid voltage change, but seldom a sag.
@@ -278,11 +278,11 @@ def _draw_fault(rng: np.random.Generator, supply: _Supply) -> tuple[str, _Branch
 
 
 def _draw_capacitor(rng: np.random.Generator, supply: _Supply, frequency: float) -> _Branch:
-    """An uncharged bank. Its series resistance stands for all that damps the ring."""
-    order = _spanning(rng, RING_HZ) / frequency
+    """An uncharged bank. Its series resistance stands for all that damps the oscillation."""
+    order = _spanning(rng, OSCILLATION_HZ) / frequency
     own = _spanning(rng, BANK_REACTANCE_PU)
     reactance = supply.positive.imag + own
-    resistance = max(2 * _spanning(rng, RING_DAMPING) * order * reactance - supply.positive.real, 0)
+    resistance = max(2 * _spanning(rng, OSCILLATION_DAMPING) * order * reactance - supply.positive.real, 0)
     earthed = supply.earthing == "solid" and rng.random() < 0.5
     impedance = complex(resistance, own)
     return _Branch(_coupled(impedance, impedance), earthed=earthed, capacitive_reactance=order**2 * reactance)

@@ -9,17 +9,17 @@ import numpy as np
 from pqdcore.features.labels import WINDOW_CYCLES
 from pqdcore.synth.draws import TAU, Draws, Sampling, Wave, decay, fraction
 
-_RING = "oscillatory_transient"
+_OSCILLATION = "oscillatory_transient"
 _LEVELS = {"sag": (0.1, 0.9), "swell": (1.1, 1.8), "interruption": (0.0, 0.1)}
 # In the field, the wave has a little of each harmonic. These are their greatest relative sizes.
 _BACKGROUND = {3: 1.0, 5: 1.0, 7: 1.0, 9: 0.3, 11: 0.5, 13: 0.5}
 
 _SEVEN_STEPS = {"sag_sudden": _LEVELS["sag"], "swell": _LEVELS["swell"]}
-# Each ring has a range of oscillations a cycle, and a range of lifetimes.
-_SEVEN_RINGS = {"capacitor_fast": ((12, 15), (0.1, 0.4)), "capacitor_slow": ((6, 9), (0.4, 1))}
+# Each oscillation has a range of rates, and a range of lifetimes.
+_SEVEN_OSCILLATIONS = {"capacitor_fast": ((12, 15), (0.1, 0.4)), "capacitor_slow": ((6, 9), (0.4, 1))}
 
-_IGUAL_RING_HZ = (300, 900)
-_IGUAL_RING_LIFETIME_SECONDS = (0.008, 0.04)
+_IGUAL_OSCILLATION_HZ = (300, 900)
+_IGUAL_OSCILLATION_LIFETIME_SECONDS = (0.008, 0.04)
 _IGUAL_FLICKER_HZ = (8, 25)
 _IGUAL_SPIKE_SECONDS = 0.001
 _IGUAL_SPIKE_FALL_PER_SECOND = 344
@@ -47,14 +47,14 @@ def textbook(draw: Draws, components: tuple[str, ...], sampling: Sampling, *, fi
         rate = draw.within("flicker.rate", 0.1, 0.4)
         wave *= 1 + depth * np.sin(TAU * rate * t + _field_angle(draw, field))
         draw.record("flicker", magnitude=depth, rate=rate)
-    if _RING in components:
-        duration = draw.within(f"{_RING}.duration", 0.5, 3)
-        size = draw.within(f"{_RING}.magnitude", 0.1, 0.8)
-        rate = draw.within(f"{_RING}.rate", 6, 18)
+    if _OSCILLATION in components:
+        duration = draw.within(f"{_OSCILLATION}.duration", 0.5, 3)
+        size = draw.within(f"{_OSCILLATION}.magnitude", 0.1, 0.8)
+        rate = draw.within(f"{_OSCILLATION}.rate", 6, 18)
         start = draw.between(0, WINDOW_CYCLES - duration)
         since = np.where(t < start + duration, np.maximum(t - start, 0), 0)
         wave += size * np.exp(-since / draw.between(0.4, 2)) * np.sin(TAU * rate * since)
-        draw.record(_RING, start=start, duration=duration, magnitude=size, rate=rate)
+        draw.record(_OSCILLATION, start=start, duration=duration, magnitude=size, rate=rate)
     return wave * _field_factor(draw, field, 0.05)
 
 
@@ -76,7 +76,7 @@ def seven(draw: Draws, components: tuple[str, ...], sampling: Sampling, *, field
         lifetime = draw.within("sag_gradual.lifetime", 1, 3)
         wave *= 1 - (1 - level) * (t >= start) * decay((t - start) / lifetime)
         draw.record("sag_gradual", start=start, magnitude=level, lifetime=lifetime)
-    for kind, (rates, lifetimes) in _SEVEN_RINGS.items():
+    for kind, (rates, lifetimes) in _SEVEN_OSCILLATIONS.items():
         if kind in components:
             start = draw.between(0.5, 3.5)
             size = draw.within(f"{kind}.magnitude", 0.3, 0.8)
@@ -138,9 +138,9 @@ def igual(draw: Draws, components: tuple[str, ...], sampling: Sampling) -> Wave:
             duration = draw.within(f"{kind}.duration", 1, sampling.cycles - 1)
             span = draw.between(0, sampling.cycles - duration), duration
             change = _step(draw, t, kind, *span) - 1
-    ring = np.zeros_like(t)
-    if _RING in components:
-        ring = _igual_ring(draw, sampling, None if "harmonics" in components else span)
+    oscillation = np.zeros_like(t)
+    if _OSCILLATION in components:
+        oscillation = _igual_oscillation(draw, sampling, None if "harmonics" in components else span)
     flicker = np.ones_like(t)
     if "flicker" in components or "gated_flicker" in components:
         flicker = _igual_flicker(draw, sampling)
@@ -150,11 +150,11 @@ def igual(draw: Draws, components: tuple[str, ...], sampling: Sampling) -> Wave:
     if "notch" in components:
         return sine - np.sign(sine) * _igual_notches(draw, t)
     if gated:
-        return sine + (carrier * change + ring) * flicker
+        return sine + (carrier * change + oscillation) * flicker
     if "flicker" in components and "harmonics" not in components:
         # Here the flicker and the change add, where elsewhere they multiply.
         return sine * (flicker + change)
-    return (carrier * (1 + change) + ring) * flicker
+    return (carrier * (1 + change) + oscillation) * flicker
 
 
 def _igual_harmonics(draw: Draws, t: Wave, orders: tuple[int, ...]) -> Wave:
@@ -171,19 +171,19 @@ def _igual_flicker(draw: Draws, sampling: Sampling) -> Wave:
     return 1 + depth * np.sin(TAU * rate * sampling.times)
 
 
-def _igual_ring(draw: Draws, sampling: Sampling, span: tuple[Wave, Wave] | None) -> Wave:
-    """A ring within the start and duration of `span`, or else anywhere."""
+def _igual_oscillation(draw: Draws, sampling: Sampling, span: tuple[Wave, Wave] | None) -> Wave:
+    """An oscillation within the start and duration of `span`, or else anywhere."""
     if span:
         duration: Wave = draw.between(np.minimum(0.2, span[1]), span[1])
         start: Wave = span[0] + draw.between(0, span[1] - duration)
     else:
-        duration = draw.within(f"{_RING}.duration", 0.5, sampling.cycles / 3.33)
+        duration = draw.within(f"{_OSCILLATION}.duration", 0.5, sampling.cycles / 3.33)
         start = draw.between(0, sampling.cycles - duration)
-    size = draw.within(f"{_RING}.magnitude", 0.1, 0.8)
-    rate = draw.within(f"{_RING}.rate", *np.divide(_IGUAL_RING_HZ, sampling.frequency))
-    lifetimes = np.multiply(_IGUAL_RING_LIFETIME_SECONDS, sampling.frequency)
-    lifetime = draw.within(f"{_RING}.lifetime", *lifetimes)
-    draw.record(_RING, start=start, duration=duration, magnitude=size, rate=rate, lifetime=lifetime)
+    size = draw.within(f"{_OSCILLATION}.magnitude", 0.1, 0.8)
+    rate = draw.within(f"{_OSCILLATION}.rate", *np.divide(_IGUAL_OSCILLATION_HZ, sampling.frequency))
+    lifetimes = np.multiply(_IGUAL_OSCILLATION_LIFETIME_SECONDS, sampling.frequency)
+    lifetime = draw.within(f"{_OSCILLATION}.lifetime", *lifetimes)
+    draw.record(_OSCILLATION, start=start, duration=duration, magnitude=size, rate=rate, lifetime=lifetime)
     age = sampling.times - start
     wave = size * decay(age / lifetime) * np.sin(TAU * rate * age + draw.angle())
     return np.asarray(wave * ((age >= 0) & (age < duration)))

@@ -44,7 +44,7 @@ def recorded_windows(draw: Draws, components: tuple[str, ...], sampling: Samplin
         phase = phase + change.shift
         extra = extra + change.extra
         for edge in (change.start, change.stop):
-            extra += waveshapes.edge_ring(draw, t, edge, change.step, cycles)
+            extra += waveshapes.edge_oscillation(draw, t, edge, change.step, cycles)
     if "flicker" in components:
         gain = gain * envelope.flicker(draw, t, cycles, noise, mixed=bool(changes))
 
@@ -58,12 +58,12 @@ def recorded_windows(draw: Draws, components: tuple[str, ...], sampling: Samplin
     wave = gain * np.sin(TAU * phase) + scale * distortion + extra
 
     if "oscillatory_transient" in components:
-        wave += waveshapes.switching_ring(draw, t, _moment(draw, changes, cycles), bandwidth, noise)
+        wave += waveshapes.switching_oscillation(draw, t, _moment(draw, changes, cycles), bandwidth, noise)
     if "spike" in components:
         _add_lone_spikes(draw, wave, t, lone, changes, cycles, bandwidth, noise)
     # Loads switch all the time, and leave ticks too small to matter.
     tick = draw.either(0.15, draw.spanning(0.004, 0.025), 0)
-    wave += waveshapes.ring(
+    wave += waveshapes.oscillation(
         draw, t, draw.between(0, cycles), tick, draw.spanning(4, 60), draw.spanning(0.01, 0.5)
     )
     return _through_recorder(draw, wave, bandwidth, noise, samples_per_cycle)[:, : sampling.length]

@@ -1,4 +1,4 @@
-"""What changes the shape of the wave: distortion, trains of notches and spikes, rings and lone spikes.
+"""What changes the shape of the wave: distortion, trains of notches and spikes, oscillations and lone spikes.
 
 Time and phase are in nominal cycles, and rates are in oscillations a cycle.
 """
@@ -140,13 +140,14 @@ def _placed(
 def _plain(draw: Draws, across: Wave) -> Wave:
     """A pulse of height 1: a box, a triangle, a bell, a decay, or a box that overshoots."""
     box = across < 1
-    ring = decay((across - 1) / draw.between(0.3, 1)) * np.sin(TAU * draw.between(0.5, 1.5) * (across - 1))
+    after = across - 1
+    ringing = decay(after / draw.between(0.3, 1)) * np.sin(TAU * draw.between(0.5, 1.5) * after)
     return draw.among(
         box, box, box,
         np.maximum(0, 1 - abs(across / 0.8 - 1)),
         decay(4 * (across - 1) ** 2),
         decay(across / 0.8),
-        box - draw.between(0, 0.35) * ~box * ring,
+        box - draw.between(0, 0.35) * ~box * ringing,
     )  # fmt: skip
 
 
@@ -163,7 +164,7 @@ def _ringing(draw: Draws, across: Wave, width: Wave, bandwidth: Wave) -> Wave:
     return draw.among(recovery, recovery, recovery - share * opening, recovery - share * opening, opening)
 
 
-def ring(draw: Draws, t: Wave, start: Wave, size: Wave, rate: Wave, lifetime: Wave) -> Wave:
+def oscillation(draw: Draws, t: Wave, start: Wave, size: Wave, rate: Wave, lifetime: Wave) -> Wave:
     """A damped resonance, sometimes with a second mode."""
     since = np.clip(t - start, 0, 12)
     wave = np.sin(TAU * rate * since + draw.either(0.5, 0, draw.angle()))
@@ -171,8 +172,8 @@ def ring(draw: Draws, t: Wave, start: Wave, size: Wave, rate: Wave, lifetime: Wa
     return np.asarray(draw.sign() * size * (t >= start) * decay(since / lifetime) * wave)
 
 
-def switching_ring(draw: Draws, t: Wave, start: Wave, bandwidth: Wave, noise: Wave) -> Wave:
-    """Capacitor or line energising: 200 Hz up, for at least a few oscillations. An arc may strike again."""
+def switching_oscillation(draw: Draws, t: Wave, start: Wave, bandwidth: Wave, noise: Wave) -> Wave:
+    """Capacitor or line energising: 200 Hz up, for at least a few periods. An arc may strike again."""
     rate = draw.spanning(4.2, np.minimum(58, 0.75 * bandwidth))
     lifetime = np.maximum(draw.spanning(0.04, 2), 1 / rate)
     size = draw.spanning(0.08, draw.either(0.85, 0.8, 1.5))
@@ -182,7 +183,7 @@ def switching_ring(draw: Draws, t: Wave, start: Wave, bandwidth: Wave, noise: Wa
     draw.doubt(size > 0.85, "swell")
     strikes = (lifetime < 0.25) * draw.either(0.2, draw.among(2, 3, 3, 4), 0)
     t = where((t >= start) & (t < start + strikes), start + fraction(t - start), t)
-    return ring(draw, t, start, size, rate, lifetime) * (t < start + duration)
+    return oscillation(draw, t, start, size, rate, lifetime) * (t < start + duration)
 
 
 def lone_spike(draw: Draws, t: Wave, start: Wave, bandwidth: Wave, noise: Wave) -> Wave:
@@ -202,8 +203,8 @@ def lone_spike(draw: Draws, t: Wave, start: Wave, bandwidth: Wave, noise: Wave) 
     return draw.sign() * size * shape
 
 
-def edge_ring(draw: Draws, t: Wave, edge: Wave, step: Wave, cycles: float) -> Wave:
+def edge_oscillation(draw: Draws, t: Wave, edge: Wave, step: Wave, cycles: float) -> Wave:
     """The ringing with which a network answers a fault, or its clearing."""
     size = draw.either(0.35, draw.spanning(0.03, 1.2), 0) * step
     draw.doubt((size > 0.04) & (edge > -1) & (edge < cycles), "oscillatory_transient", "spike")
-    return ring(draw, t, edge, size, draw.spanning(2.5, 60), draw.spanning(0.01, 0.4))
+    return oscillation(draw, t, edge, size, draw.spanning(2.5, 60), draw.spanning(0.01, 0.4))

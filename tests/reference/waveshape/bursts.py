@@ -1,4 +1,4 @@
-"""Rings and impulses in the residual, told apart from noise and from the edges of sags."""
+"""Oscillations and spikes in the residual, told apart from noise and from the edges of sags."""
 
 from itertools import pairwise
 
@@ -65,7 +65,7 @@ def _clearance(rest, gap):
     return _quarter_peaks(np.maximum(rest - sides.max(axis=0), sides.min(axis=0) - rest))
 
 
-def _impulses(rest, s, calm):
+def _spikes(rest, s, calm):
     high, low = _quarter_peaks(rest), _quarter_peaks(-rest)
     calm = np.minimum(np.r_[calm[0], calm], np.r_[calm, calm[-1]])
     clearances = np.array([_clearance(rest, gap) for gap in (2, 5, 12)])
@@ -88,4 +88,4 @@ def describe(rest, s, calm):
     for low, stop in pairwise((LOWEST, 5, 11, 20, BINS)):
         columns += _band(s.power[:, low:stop], calm, s.noise)
     excess = s.total - s.noise
-    return [*columns, *_burst(s, calm, excess), *_burst(s, calm, excess * calm), *_impulses(rest, s, calm)]
+    return [*columns, *_burst(s, calm, excess), *_burst(s, calm, excess * calm), *_spikes(rest, s, calm)]

@@ -1,4 +1,4 @@
-"""Rings and spikes in the residual, told apart from noise and from the edges of sags."""
+"""Oscillations and spikes in the residual, told apart from noise and from the edges of sags."""
 
 from pqdcore._kernels.shape.lanes cimport (
     EIGHTH, FRAMES, QUARTER, QUARTERS, Column, Tables,
@@ -195,7 +195,7 @@ cdef inline void describe_clearance(
 cdef inline void describe_polarity(
     const f32v* high, const f32v* low, const Spectrogram* s, Column* out
 ) noexcept nogil:
-    """The most one-sided and the most two-sided stretch, so that a spike shows beside a larger ring."""
+    """The most one-sided and most two-sided stretches, so that a spike shows beside a larger oscillation."""
     cdef f32v up, down, calm, one_sided = k(0), two_sided = k(0)
     cdef Py_ssize_t q
     for q in range(QUARTERS - 2):
@@ -209,7 +209,7 @@ cdef inline void describe_polarity(
 
 
 cdef inline void describe_spikes(const Clearance* c, const Spectrogram* s, Column* out) noexcept nogil:
-    """A spike stands clear of both sides, unlike a step, and has no opposite swing, unlike a ring."""
+    """A spike stands clear of both sides, unlike a step, and has no opposite swing, unlike an oscillation."""
     cdef f32v high[QUARTERS]
     cdef f32v low[QUARTERS]
     cdef f32v clear[QUARTERS]

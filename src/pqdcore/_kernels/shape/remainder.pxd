@@ -1,7 +1,8 @@
 """What is left when the strongest disturbance is taken away, so that one does not hide another.
 
-Each score along the window is blind to one kind: lopsided clearance to rings and steps, two-sided clearance
-to spikes and steps. Each is then described without what every cycle has, and without its own highest place.
+Each score along the window is blind to one kind: lopsided clearance to oscillations and steps, two-sided
+clearance to spikes and steps. Each is then described without what every cycle has, and without its own
+highest place.
 """
 
 from libc.math cimport M_PI
@@ -128,7 +129,7 @@ cdef inline void describe_transients(const Clearance* c, const Spectrogram* s, C
 cdef inline void describe_unrung(
     const f32v* r, const Clearance* c, const Spectrogram* s, Column* out
 ) noexcept nogil:
-    """Each sample of a ring follows from its two neighbours. Where one does not, something new begins."""
+    """An oscillation's samples follow from their two neighbours. Where one does not, something new begins."""
     cdef f32v jumps[EIGHTHS]
     cdef f32v beside = k(0), square = k(1e-6), pitch, most
     cdef Py_ssize_t e, n
