@@ -164,3 +164,65 @@ def test_a_voltage_that_is_named_twice_gets_a_note(tmp_path):
     frame = pd.concat([SUPPLY.frame(), SUPPLY.frame()[["U L2 [V]"]] * 1.01], axis=1)
     frame.to_csv(tmp_path / "a.csv", index=False)
     assert any("several columns are named U L2 [V], and" in note for note in read(tmp_path / "a.csv").notes)
+
+
+def row_for_each_quantity():
+    wide = pd.DataFrame({"Time": SUPPLY.ends} | three("U L{} [V]", SUPPLY.rms))
+    rows = wide.melt("Time", var_name="Parameter", value_name="Value")
+    return rows.sort_values("Time", kind="stable", ignore_index=True)
+
+
+EXTRA_COLUMNS = {
+    "": lambda rows: rows.index,
+    "#": lambda rows: rows.index[::-1],
+    "id": lambda rows: rows.index,
+    "Record": lambda rows: [f"r{row:04}x" for row in rows.index],
+    "reading_id": lambda rows: rows.index // 3,
+    "tag_id": lambda rows: 101 + rows.index % 3,
+    "Day": lambda rows: rows["Time"].dt.day_name(),
+    "Comment": lambda rows: np.where(rows.index == 40, "voltage clamp checked", ""),
+}
+
+
+@pytest.mark.parametrize("heading", EXTRA_COLUMNS)
+def test_row_numbers_and_remarks_change_no_quantity(heading, tmp_path):
+    rows = row_for_each_quantity()
+    rows.insert(0, heading, EXTRA_COLUMNS[heading](rows))
+    rows.to_csv(tmp_path / "a.csv", index=False)
+    values = read(tmp_path / "a.csv")
+    np.testing.assert_allclose(values.rms, SUPPLY.rms)
+    if heading.strip("#"):
+        assert any(note.endswith(f"left out: {heading}") for note in values.notes)
+
+
+def test_the_column_of_values_needs_a_heading_only_beside_another(tmp_path):
+    rows = row_for_each_quantity().rename(columns={"Value": ""})
+    rows.to_csv(tmp_path / "a.csv", index=False)
+    np.testing.assert_allclose(read(tmp_path / "a.csv").rms, SUPPLY.rms)
+    rows.to_csv(tmp_path / "a.csv")
+    with pytest.raises(pqdcore.PQDError, match="no heading"):
+        read(tmp_path / "a.csv")
+
+
+def test_one_quantity_may_come_far_more_often_than_the_others():
+    times = pd.date_range(end=SUPPLY.ends[-1], periods=60 * len(SUPPLY.ends), freq="10s")
+    frequency = pd.DataFrame({"Time": times, "Parameter": "f [Hz]", "Value": 50.01})
+    values = read(pd.concat([row_for_each_quantity(), frequency]))
+    np.testing.assert_allclose(values.rms, SUPPLY.rms)
+    np.testing.assert_allclose(values.frequency, 50.01)
+
+
+def test_a_quantity_that_follows_another_is_no_remark():
+    rows = row_for_each_quantity()
+    is_later = rows.index >= len(rows) / 2
+    phases = rows["Parameter"].str[2:4]
+    values = read(rows.assign(Parameter=np.where(is_later, "Current [A]", "Voltage [V]"), Phase=phases))
+    np.testing.assert_allclose(values.rms[:100, :3], SUPPLY.rms[:100])
+    assert np.isnan(values.rms[100:, :3]).all()
+
+
+def test_exports_that_overlap_and_rows_with_only_a_remark_are_one_series():
+    wide = pd.DataFrame({"Time": SUPPLY.ends} | three("U L{} [V]", SUPPLY.rms))
+    remarks = pd.DataFrame({"Time": SUPPLY.ends[::20], "Text": "door open"})
+    frame = pd.concat([wide[:120].assign(Text="first"), wide[90:].assign(Text="second"), remarks])
+    np.testing.assert_allclose(read(frame).rms, SUPPLY.rms)

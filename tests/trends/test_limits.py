@@ -44,17 +44,28 @@ def test_a_heading_names_a_zone_only_if_there_is_one(hours, offset):
     assert read(frame).start_time.utcoffset() == offset
 
 
-def two_series(key, names, second_rows):
-    """A series of 20 rows, and a shorter one of a lower voltage."""
-    times = Supply(20).ends
+def two_series(key, names, second_rows, first_rows=20):
+    """A series, and a shorter one of a lower voltage."""
+    times = Supply(first_rows).ends
     first = pd.DataFrame({"Time": times, key: names[0], "Voltage [V]": 230.0})
     second = pd.DataFrame({"Time": times[:second_rows], key: names[1], "Voltage [V]": 190.0})
     return pd.concat([first, second])
 
 
-@pytest.mark.parametrize(("second_rows", "voltages"), [(9, 1), (11, 2)])
+@pytest.mark.parametrize(("second_rows", "voltages"), [(4, 1), (6, 2)])
 def test_any_words_name_the_rows_quantities_if_the_times_repeat_often(second_rows, voltages):
+    assert len(read(two_series("Remark", ["L1", "L2"], second_rows, 10)).circuit.voltages) == voltages
+
+
+@pytest.mark.parametrize(("second_rows", "voltages"), [(7, 1), (8, 2)])
+def test_any_words_name_the_rows_quantities_if_more_repeats_than_the_clocks_explain(second_rows, voltages):
     assert len(read(two_series("Remark", ["L1", "L2"], second_rows)).circuit.voltages) == voltages
+
+
+def test_the_clocks_may_go_back_each_year():
+    autumn = two_series("Season", ["summer", "winter"], 6)
+    later = autumn.assign(Time=autumn["Time"] + timedelta(days=364))
+    assert read(pd.concat([autumn, later])).rms.shape == (52, 1)
 
 
 @pytest.mark.parametrize("phases", [["L1", "L2"], [1, 2]])
@@ -63,8 +74,10 @@ def test_a_phase_that_is_logged_only_for_a_while_keeps_its_own_values(phases):
     np.testing.assert_array_equal(rms, [[230, 190]] * 3 + [[230, np.nan]] * 17)
 
 
-def test_a_meter_that_is_logged_only_for_a_while_is_another_site():
-    sites = pqdcore.read_trends(two_series("Meter", ["North", "South"], 3))
+@pytest.mark.parametrize("names", [["North", "South"], [17, 18]])
+@pytest.mark.parametrize("key", ["Meter", "Meter ID", "Site", "Station name", "Location"])
+def test_a_meter_that_is_logged_only_for_a_while_is_another_site(key, names):
+    sites = pqdcore.read_trends(two_series(key, names, 3))
     assert sorted(site.rms[:, 0].tolist() for site in sites) == [[190] * 3, [230] * 20]
 
 

@@ -21,7 +21,7 @@ from pqdcore.io.joining import MAX_NAMED_FILES
 from pqdcore.trends.filling import measurements_of
 from pqdcore.trends.logs import Log, logs_of, sites_of
 from pqdcore.trends.meanings import is_own
-from pqdcore.trends.tables import holds_trends
+from pqdcore.trends.series import holds_trends
 from pqdcore.trends.uses import LoggedMeasurements
 from pqdcore.trends.wiring import Choices, NoVoltageError
 

@@ -29,16 +29,15 @@ from pqdcore.trends.meanings import (
     meanings_of,
     own_meanings,
 )
+from pqdcore.trends.series import are_slow, wide_tables
 from pqdcore.trends.tables import (
     TEN_MINUTES,
     RowStamps,
     Statements,
-    are_slow,
     flags_in,
     lists_events,
     step_of,
     times_of,
-    wide_tables,
 )
 from pqdcore.trends.uses import MAX_NAMED_COLUMNS
 

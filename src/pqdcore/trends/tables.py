@@ -1,8 +1,7 @@
-"""A table as a trend: the times of its rows, its flags, and rows that hold one quantity each."""
+"""A table as a trend: the times of its rows and its flags, and whether it only lists events."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, timedelta, timezone, tzinfo
 from typing import NamedTuple
@@ -11,7 +10,7 @@ import numpy as np
 
 from pqdcore.errors import PQDError
 from pqdcore.event import clock_seconds
-from pqdcore.io.axis import MIN_JUMP_RATIO, MIN_TREND_SECONDS, UNIX_SECONDS
+from pqdcore.io.axis import MIN_JUMP_RATIO, UNIX_SECONDS
 from pqdcore.io.columns import (
     SPREADSHEET_DAYS,
     SPREADSHEET_EPOCH,
@@ -24,7 +23,7 @@ from pqdcore.io.columns import (
 )
 from pqdcore.io.disk import Floats, Indices, Vector
 from pqdcore.measure.values import DAY_SECONDS, SECONDS
-from pqdcore.trends.meanings import FLAGS, TIME_ROLES, Clues, is_own
+from pqdcore.trends.meanings import TIME_ROLES, Clues, is_own
 from pqdcore.trends.words import words_in
 
 TEN_MINUTES = SECONDS["10min"]
@@ -146,7 +145,7 @@ def _calendar_times(table: Table) -> RowStamps | None:
         return None
     import pandas as pd
 
-    moments = pd.to_datetime({name: _numbers(column) for name, column in parts.items()}, errors="coerce")
+    moments = pd.to_datetime({name: numbers_of(column) for name, column in parts.items()}, errors="coerce")
     return RowStamps((moments - pd.Timestamp(0)).dt.total_seconds().to_numpy(), list(parts.values()))
 
 
@@ -155,7 +154,7 @@ def _numbered_times(table: Table, stated: Statements) -> RowStamps | None:
     for column in table.columns:
         if not column.holds("iuf") or not (is_time_label(column.name, "") or _DATE_NAME.search(column.name)):
             continue
-        numbers = _numbers(column)
+        numbers = numbers_of(column)
         known = numbers[~np.isnan(numbers)]
         times = RowStamps(numbers, [column], _role_of(column, stated))
         if len(known) < 2:
@@ -174,12 +173,12 @@ def _numbered_times(table: Table, stated: Statements) -> RowStamps | None:
 def _own_times(table: Table) -> RowStamps:
     columns = {column.name: column for column in table.columns}
     clock = [columns["time"]] if "time" in columns else []
-    times = _written_times(table, clock) or RowStamps(_numbers(columns["start"]), [], has_clock=False)
+    times = _written_times(table, clock) or RowStamps(numbers_of(columns["start"]), [], has_clock=False)
     used = [*clock, columns["start"], columns["duration"]]
-    return times._replace(columns=used, role="start", lengths=_numbers(columns["duration"]))
+    return times._replace(columns=used, role="start", lengths=numbers_of(columns["duration"]))
 
 
-def _numbers(column: TableColumn) -> Floats:
+def numbers_of(column: TableColumn) -> Floats:
     if column.values is None:
         raise PQDError(f"the column {column.name!r} holds words; give it numbers")
     return Vector(column.values).read(slice(None))
@@ -234,115 +233,7 @@ def flags_in(column: TableColumn, quantity: str) -> Floats:
     return flags[rows] if is_understood else np.full(len(rows), np.nan)
 
 
-# Tables with a row for each quantity
-
-_MIN_ROWS_A_TIME = 1.5  # With fewer, the mean is nearer to one row for each time than to two.
-_MAX_ROWS_A_TIME = 3  # A waveform whose clock is coarse has more rows for each time. So has a long table.
-_SERIES_NAME = re.compile(
-    r"(?i)(phase|fase|channel|kanal|order|ordnung|harmonic|h|meter|device)[ _]?(no)?\.?"
-)
-_KEY_NAME = re.compile(rf"{_SERIES_NAME.pattern}|\w*id[ _]?(no)?\.?")
-_PLACE_NAME = re.compile(r"(?i)device|(?<![a-z])meter|site|station|location|source|ger[aä]t|messort|serial")
-_UNIT_NAME = re.compile(r"(?i)units?|einheit|unit[eéà]|unidade?|jednostka|единиц\w*|单位")
-_VALUE_NAME = re.compile(
-    r"(?i)_?(value|(mess)?wert|valor|valeur|valore|warto[sś][cć]|reading|значение|数?值)"
-)
-_MAX_SERIES = 10_000  # With more, a column of remarks has been taken to name the quantities.
-
-
-def _key_columns(table: Table, times: RowStamps) -> list[TableColumn]:
-    """The columns that say what each row holds, if the times repeat."""
-    stamps = times.stamps[~np.isnan(times.stamps)]
-    count = len(np.unique(stamps))
-    if len(stamps) == count:
-        return []
-    others = [column for column in table.columns if column not in times.columns]
-    keys = [
-        column
-        for column in others
-        if not _flag_kind(column) and (column.values is None or _KEY_NAME.fullmatch(column.name))
-    ]
-    if len(stamps) >= _MIN_ROWS_A_TIME * count:
-        return keys
-    # A phase or a meter that is logged only for a while repeats few times, as a change of clocks does.
-    named = [column for column in keys if _SERIES_NAME.fullmatch(column.name)]
-    return keys if any(_differs_at_one_time(column, times) for column in named) else []
-
-
-def _differs_at_one_time(column: TableColumn, times: RowStamps) -> bool:
-    firsts: dict[float, str] = {}
-    rows = zip(times.stamps.tolist(), column.as_text().read(), strict=False)
-    return any(firsts.setdefault(stamp, cell) != cell for stamp, cell in rows)
-
-
-def _flag_kind(column: TableColumn) -> str:
-    """One of `FLAGS`, or else nothing."""
-    quantity = Clues.of(words_in(column.name)).meaning().quantity
-    return quantity if quantity in FLAGS else ""
-
-
-def wide_tables(table: Table, times: RowStamps) -> Iterable[tuple[Table, RowStamps]]:
-    """The table itself, unless it has a row for each quantity."""
-    keys = [] if is_own([column.name for column in table.columns]) else _key_columns(table, times)
-    return _widened(table, times, keys) if keys else [(table, times)]
-
-
-def _widened(table: Table, times: RowStamps, keys: list[TableColumn]) -> Iterator[tuple[Table, RowStamps]]:
-    """A table with a column for each quantity, for each meter that the rows name."""
-    codes: dict[tuple[str, ...], int] = {}
-    cells = zip(*(column.as_text().read() for column in keys), strict=True)
-    series = np.fromiter((codes.setdefault(own, len(codes)) for own in cells), np.intp, len(times.stamps))
-    if len(codes) > _MAX_SERIES:
-        raise PQDError(f"the rows name over {_MAX_SERIES:,} quantities; remove the columns of remarks")
-    held = {
-        column: flags_in(column, _flag_kind(column)) if _flag_kind(column) else _numbers(column)
-        for column in table.columns
-        if column not in (*keys, *times.columns) and (column.holds("iuf") or _flag_kind(column))
-    }
-    order = series.argsort(kind="stable")
-    meters = defaultdict(list)
-    for cells_of_series, rows in zip(codes, np.split(order, np.bincount(series).cumsum()[:-1]), strict=True):
-        named = list(zip(keys, cells_of_series, strict=True))
-        meter = " ".join(cell for column, cell in named if _PLACE_NAME.search(column.name))
-        rows = rows[~np.isnan(times.stamps[rows])]
-        marks = np.column_stack([times.stamps[rows], *(np.nan_to_num(one[rows]) for one in held.values())])
-        rows = rows[np.sort(np.unique(marks, axis=0, return_index=True)[1])]
-        meters[meter].append((" ".join(filter(None, (_key_text(*pair) for pair in named))), rows))
-    for meter, own in meters.items():
-        # The real part is a row's time, and the imaginary part how often that has come before.
-        places = [times.stamps[rows] + 1j * occurrences(times.stamps[rows]) for _, rows in own]
-        distinct, firsts = np.unique(np.concatenate(places), return_index=True)
-        columns = {}
-        for (name, rows), place in zip(own, places, strict=True):
-            at = distinct.searchsorted(place)
-            for column, values in held.items():
-                label = "" if _VALUE_NAME.fullmatch(column.name) else "".join(column.headings[-1:])
-                heading = "flag" if _flag_kind(column) else f"{name} {label}".strip()
-                if heading not in columns:
-                    columns[heading] = np.full(len(distinct), np.nan)
-                columns[heading][at] = np.fmax(columns[heading][at], values[rows])
-        wide = [TableColumn(heading, values, headings=(heading,)) for heading, values in columns.items()]
-        sources = np.concatenate([rows for _, rows in own])[firsts]
-        lengths = None if times.lengths is None else times.lengths[sources]
-        yield (
-            replace(table, columns=wide, station=meter or table.station),
-            times._replace(stamps=distinct.real, lengths=lengths),
-        )
-
-
-def _key_text(column: TableColumn, cell: str) -> str:
-    if _PLACE_NAME.search(column.name) or not cell:
-        return ""
-    if _UNIT_NAME.fullmatch(column.name):
-        return f"[{cell}]"
-    return f"{column.name} {cell}" if cell.isdecimal() or len(cell) == 1 else cell
-
-
-def holds_trends(table: Table) -> bool:
-    """Whether its rows come too slowly for a waveform. The first of them are enough to tell."""
-    times = times_of(table, lambda _: "")
-    return times is not None and are_slow(table, times)
-
+# Lists of events
 
 _EVENTS = re.compile(r"(?i)[eé]v[eé]n|ereignis|zdarzen|событи|事件|alarm|transient|\b(dip|sag|swell)")
 
@@ -357,18 +248,3 @@ def lists_events(table: Table, times: RowStamps) -> bool:
     step = step_of(stamps)
     steady = np.count_nonzero(abs(np.diff(stamps) - step) <= JITTER_SHARE * step)
     return bool(2 * steady <= len(stamps))
-
-
-def are_slow(table: Table, times: RowStamps) -> bool:
-    if is_own([column.name for column in table.columns]):
-        return True
-    stamps = times.stamps[~np.isnan(times.stamps)]
-    if len(stamps) == 1:
-        return True  # The last of a meter's daily files may have one row.
-    step = step_of(stamps)
-    if len(stamps) <= _MAX_ROWS_A_TIME * len(np.unique(stamps)):
-        return step >= MIN_TREND_SECONDS
-    # Channels may take turns in a waveform's rows too. There, a name comes again at the same time.
-    keys = _key_columns(table, times)
-    rows = list(zip(times.stamps, *(column.as_text().read() for column in keys), strict=False))
-    return bool(keys) and 2 * len(set(rows)) > len(rows) and not 0 < step < MIN_TREND_SECONDS
