@@ -107,3 +107,13 @@ def test_a_neutral_that_rings_after_an_earth_fault_is_no_trip():
     x -= PEAK_VOLTS * np.sin(80 * np.pi * since) * np.exp(-abs(since) / 0.05) * (since >= 0)
     found = only(x)
     assert (found.phases, found.fault.sequence) == ("AG", ("cleared",))
+
+
+@pytest.mark.parametrize("rows", [3, 6])
+def test_an_earth_fault_that_changes_just_before_its_trip_lasts_until_the_trip(rows):
+    """Its last cycle is too brief to be steady, but it is not the ringing of the dead line."""
+    x = record(0.8, (0.2, 0.3, ABC - 0.5), (0.3, 0.32, ABC - 1))
+    x[:, seconds(x) >= 0.32] = 0
+    found = only(x[:rows])
+    assert (found.phases, found.fault.sequence) == ("AG", ("tripped",))
+    assert found.fault.duration == pytest.approx(0.12, abs=0.006)

@@ -4,6 +4,7 @@ import cmath
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
 from operator import sub
 from typing import NamedTuple
 
@@ -301,7 +302,9 @@ class Episode:
                 break
             elif state.is_steady and condition != "load":
                 # A line that has been switched off may ring, at first too briefly to show its frequency.
-                while count > 1 and not self.lasts(stages[count - 1]):
+                # But a neutral that has been shifted since the onset is the disturbance itself.
+                shifted = list(takewhile(lambda one: one.condition == "neutral_shifted", stages))
+                while count > max(1, len(shifted)) and not self.lasts(stages[count - 1]):
                     count -= 1
                 break
         return count
