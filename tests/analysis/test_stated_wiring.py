@@ -99,8 +99,8 @@ def test_two_breakers_are_summed_in_the_values_and_the_plots(tmp_path):
         currents = ["IAX", "IBX", "ICX"]
         ct_ratio = 200
     """)
-    oscillation = mains(T, 3, 3, 3, phase=2)
-    x = np.vstack([VOLTS, 0.4 * AMPS + oscillation, -(0.6 * AMPS - oscillation) / 2])
+    ring = mains(T, 3, 3, 3, phase=2)
+    x = np.vstack([VOLTS, 0.4 * AMPS + ring, -(0.6 * AMPS - ring) / 2])
     write(
         Recording.from_array(x, FS, [*PLAIN[:3], "IAW", "IBW", "ICW", "IAX", "IBX", "ICX"]),
         tmp_path / "a.cfg",

@@ -8,13 +8,14 @@ from itertools import compress
 
 import numpy as np
 
-from pqdcore.errors import PQDError
+from pqdcore.errors import PQDError, some
 from pqdcore.io.axis import MIN_TREND_SECONDS
 from pqdcore.io.columns import Table, TableColumn
 from pqdcore.io.disk import Floats, Indices, Mask
 from pqdcore.standards.sites import MAX_REPEATED_SECONDS, YEAR_SECONDS
 from pqdcore.trends.meanings import FLAGS, Clues, is_own
-from pqdcore.trends.tables import RowStamps, flags_in, numbers_of, occurrences, step_of, times_of
+from pqdcore.trends.tables import RowStamps, coded, flags_in, numbers_of, occurrences, step_of, times_of
+from pqdcore.trends.uses import MAX_NAMED_COLUMNS
 from pqdcore.trends.words import words_in
 
 _MIN_ROWS_A_TIME = 1.5  # With fewer, the mean is nearer to one row for each time than to two.
@@ -36,7 +37,7 @@ _MAX_SERIES = 10_000  # With more, a column of remarks has been taken to name th
 
 
 def _key_columns(table: Table, times: RowStamps) -> list[TableColumn]:
-    """The columns that say what each row holds, if the times repeat."""
+    """The columns that may say what each row holds, if the times repeat."""
     stamps = times.stamps[~np.isnan(times.stamps)]
     count = len(np.unique(stamps))
     if len(stamps) == count:
@@ -46,8 +47,12 @@ def _key_columns(table: Table, times: RowStamps) -> list[TableColumn]:
         # The ID of a row names no series, since it never comes again at another time.
         keys = [column for column in keys if _comes_again(column, times)]
     # A series that is short, or slower than the others, repeats few of the times.
-    if len(stamps) < _MIN_ROWS_A_TIME * count and not any(_parts_rows(one, table, times) for one in keys):
+    if len(stamps) < _MIN_ROWS_A_TIME * count and not _any_parts_rows(keys, table, times):
         return []
+    return keys
+
+
+def _without_remarks(keys: list[TableColumn], times: RowStamps) -> list[TableColumn]:
     # The numbers are tried first, so that of a name and its ID, the name stays.
     for column in sorted(keys, key=lambda one: one.values is None):
         others = [one for one in keys if one is not column]
@@ -72,8 +77,8 @@ def _is_remark(column: TableColumn, others: list[TableColumn], times: RowStamps)
         return False
     if _SERIES_NAME.fullmatch(column.name) or _names_quantities(column.as_text().sample):
         return False
-    own = _codes([column])[1]
-    series = _codes(others)[1] if others else np.zeros_like(own)
+    own = coded(column.as_text().read())[1]
+    series = coded(_row_cells(others))[1] if others else np.zeros_like(own)
     # Words that never change within a series are a part of its name. An ID adds nothing to the name.
     if column.values is None and _pair_count(series, own) == len(np.unique(series)):
         return False
@@ -87,24 +92,29 @@ def _names_quantities(cells: Sequence[str]) -> bool:
     return 2 * known > len(cells)
 
 
-def _codes(columns: list[TableColumn]) -> tuple[list[tuple[str, ...]], Indices]:
-    """The different sets of cells that the rows have, and the place of each row's among them."""
-    codes: dict[tuple[str, ...], int] = {}
-    rows = zip(*(column.as_text().read() for column in columns), strict=True)
-    places = np.fromiter((codes.setdefault(cells, len(codes)) for cells in rows), np.intp)
-    return list(codes), places
+def _row_cells(columns: list[TableColumn]) -> Iterator[tuple[str, ...]]:
+    return zip(*(column.as_text().read() for column in columns), strict=True)
 
 
 def _pair_count(first: Indices, second: Indices) -> int:
     return len(np.unique(first + 1j * second))
 
 
-def _parts_rows(column: TableColumn, table: Table, times: RowStamps) -> bool:
-    """Whether it tells the rows of one time apart. A remark may differ too, in the hour that comes twice."""
-    if _SERIES_NAME.fullmatch(column.name):
-        return bool(_times_with_two_cells(column, times, ~np.isnan(times.stamps)))
-    shared = np.array(sorted(_times_with_two_cells(column, times, _rivals(table, times))))
-    years = np.split(shared, 1 + np.flatnonzero(np.diff(shared) > YEAR_SECONDS / 2))
+def _any_parts_rows(keys: list[TableColumn], table: Table, times: RowStamps) -> bool:
+    """Whether one tells the rows of a time apart. A remark may differ too, in the hour that comes twice."""
+    named = [column for column in keys if _SERIES_NAME.fullmatch(column.name)]
+    if any(_times_with_two_cells(column, times, ~np.isnan(times.stamps)) for column in named):
+        return True
+    others = [column for column in keys if column not in named]
+    if not others:
+        return False
+    rivals = _rivals(table, times)
+    return any(_outlast_clock_change(_times_with_two_cells(column, times, rivals)) for column in others)
+
+
+def _outlast_clock_change(stamps: set[float]) -> bool:
+    ordered = np.array(sorted(stamps))
+    years = np.split(ordered, 1 + np.flatnonzero(np.diff(ordered) > YEAR_SECONDS / 2))
     return any(len(year) and np.ptp(year) > MAX_REPEATED_SECONDS for year in years)
 
 
@@ -164,12 +174,13 @@ def _flag_kind(column: TableColumn) -> str:
 def wide_tables(table: Table, times: RowStamps) -> Iterable[tuple[Table, RowStamps]]:
     """The table itself, unless it has a row for each quantity."""
     keys = [] if is_own([column.name for column in table.columns]) else _key_columns(table, times)
+    keys = _without_remarks(keys, times)
     return _widened(table, times, keys) if keys else [(table, times)]
 
 
 def _widened(table: Table, times: RowStamps, keys: list[TableColumn]) -> Iterator[tuple[Table, RowStamps]]:
     """A table with a column for each quantity, for each meter that the rows name."""
-    codes, series = _codes(keys)
+    codes, series = coded(_row_cells(keys))
     if len(codes) > _MAX_SERIES:
         raise PQDError(f"the rows name over {_MAX_SERIES:,} quantities; remove the columns of remarks")
     held = {column: numbers_of(column) for column in _value_columns(table, times)}
@@ -182,7 +193,7 @@ def _widened(table: Table, times: RowStamps, keys: list[TableColumn]) -> Iterato
     used = {*keys, *held, *times.columns}
     unused = [column.name for column in table.columns if column.name and column not in used]
     if unused:
-        notes.append(f"these columns name no quantity, and were left out: {', '.join(unused)}")
+        notes.append(f"these columns name no quantity, and were left out: {some(unused, MAX_NAMED_COLUMNS)}")
     order = series.argsort(kind="stable")
     meters = defaultdict(list)
     for cells_of_series, rows in zip(codes, np.split(order, np.bincount(series).cumsum()[:-1]), strict=True):

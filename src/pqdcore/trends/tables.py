@@ -1,10 +1,10 @@
 """A table as a trend: the times of its rows and its flags, and whether it only lists events."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, timedelta, timezone, tzinfo
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -28,6 +28,8 @@ from pqdcore.trends.words import words_in
 
 TEN_MINUTES = SECONDS["10min"]
 JITTER_SHARE = 0.02  # A time may be off by this share of the step, as 09:59:59 is.
+
+_Cell = TypeVar("_Cell")
 
 Statements = Callable[[str], str]
 """What the site file says of a column, by its name. It is empty if it says nothing."""
@@ -196,6 +198,13 @@ def step_of(stamps: Floats) -> float:
     return round_step if abs(round_step / step - 1) <= JITTER_SHARE else step
 
 
+def coded(cells: Iterable[_Cell]) -> tuple[dict[_Cell, int], Indices]:
+    """A number for each different cell, in the order in which they come, and the number of each row."""
+    codes: dict[_Cell, int] = {}
+    rows = np.fromiter((codes.setdefault(cell, len(codes)) for cell in cells), np.intp)
+    return codes, rows
+
+
 def occurrences(keys: np.ndarray) -> Indices:
     """For each key, how often it has come before."""
     order = keys.argsort(kind="stable")
@@ -221,8 +230,7 @@ def flags_in(column: TableColumn, quantity: str) -> Floats:
     That is so where unknown codes would flag every row. A status must show that it is a flag: it holds only
     plain marks, and at least one.
     """
-    codes: dict[str, int] = {}
-    rows = np.fromiter((codes.setdefault(cell, len(codes)) for cell in column.as_text().read()), np.intp)
+    codes, rows = coded(column.as_text().read())
     if codes.keys() == {"", "F"}:  # Among empty cells, an F is a flag, and not the word false.
         return (rows == codes["F"]).astype(float)
     flags = np.array([not _NOT_FLAGGED.fullmatch(cell) for cell in codes], float)
